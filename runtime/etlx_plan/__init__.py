@@ -1,0 +1,1 @@
+"""The plan: the one thing that the compiler and the runtime share."""

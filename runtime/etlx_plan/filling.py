@@ -1,0 +1,116 @@
+"""Put a run's values into holes, so that each stays a value."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import assert_never
+
+from etlx_plan.text import (
+    Context,
+    CredentialHole,
+    DateHole,
+    EnvHole,
+    FileHole,
+    Hole,
+    Lines,
+    NowHole,
+    OutputHole,
+    ScratchHole,
+    Text,
+    TmpHole,
+    display_hole,
+    substitute,
+)
+
+DATE_FIELDS = {
+    "YYYY": "%Y",
+    "AAAA": "%Y",
+    "YY": "%y",
+    "AA": "%y",
+    "MM": "%m",
+    "DD": "%d",
+    "HH": "%H",
+    "mm": "%M",
+    "SS": "%S",
+}
+DATE_FIELD = "|".join(DATE_FIELDS)
+_NUMBER_OR_NAME = re.compile(r"-?\d+(\.\d+)?|\w+")
+
+
+class UnfitValueError(ValueError):
+    """A value cannot stand where its hole is. The message never holds the value."""
+
+
+@dataclass(frozen=True)
+class RunValues:
+    date: datetime
+    started: datetime
+    environment: Mapping[str, str]
+    tmp: str
+    scratch: str
+    file: str | None = None
+    # Lets a step send an output to a hidden place until it commits.
+    redirect: Callable[[OutputHole, str], str] = lambda hole, path: path
+
+    def fill(self, text: Text) -> str:
+        return substitute(text, self._escaped)
+
+    def fill_lines(self, lines: Lines) -> str:
+        return "\n".join(map(self.fill, lines))
+
+    def _escaped(self, hole: Hole) -> str:
+        value = self._value(hole)
+        if hole.context == "bare" and not _NUMBER_OR_NAME.fullmatch(value):
+            raise UnfitValueError(
+                f"{display_hole(hole)} stands outside quotes, so it must be a number or a name"
+            )
+        if hole.context == "dollar_string" and "$" in value:
+            raise UnfitValueError(f"{display_hole(hole)} holds a `$`: put it in single quotes")
+        if hole.context == "bare" and value.startswith("-"):
+            return f" {value}"  # after a minus sign, it would start a comment
+        return escape(value, hole.context)
+
+    def _value(self, hole: Hole) -> str:
+        match hole:
+            case DateHole():
+                return format_date(self.date, hole.format)
+            case NowHole():
+                return f"{self.started:%Y%m%d%H%M%S}"
+            case EnvHole():
+                return self.environment[hole.name]
+            case CredentialHole():
+                return hole.value
+            case TmpHole():
+                return self.tmp
+            case ScratchHole():
+                return self.scratch
+            case FileHole():
+                return self.fill(hole.default) if self.file is None else self.file
+            case OutputHole():
+                return self.redirect(hole, self.fill(hole.path))
+        assert_never(hole)
+
+
+def escape(value: str, context: Context) -> str:
+    match context:
+        case "string":
+            return value.replace("'", "''")
+        case "escape_string":
+            return value.replace("\\", "\\\\").replace("'", "''")
+        case "identifier":
+            return value.replace('"', '""')
+        case _:
+            return value
+
+
+def quote_string(value: str) -> str:
+    return f"'{escape(value, 'string')}'"
+
+
+def quote_identifier(name: str) -> str:
+    return f'"{escape(name, "identifier")}"'
+
+
+def format_date(moment: datetime, pattern: str) -> str:
+    return re.sub(DATE_FIELD, lambda field: moment.strftime(DATE_FIELDS[field[0]]), pattern)

@@ -1,0 +1,44 @@
+"""Order and reach in a plan's DAG."""
+
+import heapq
+from collections.abc import Iterable, Mapping, Sequence
+
+Links = Mapping[str, Sequence[str]]
+
+
+def invert(links: Links) -> dict[str, list[str]]:
+    """From what each node needs, what needs each node."""
+    inverse: dict[str, list[str]] = {name: [] for name in links}
+    for name, targets in links.items():
+        for target in targets:
+            inverse.setdefault(target, []).append(name)
+    return inverse
+
+
+def reachable(links: Links, start: Iterable[str]) -> set[str]:
+    """The starting nodes and all that the links lead to."""
+    found = set(start)
+    pending = list(found)
+    while pending:
+        for target in links.get(pending.pop(), ()):
+            if target not in found:
+                found.add(target)
+                pending.append(target)
+    return found
+
+
+def run_order(needs: Links) -> list[str]:
+    """The order of a serial run: always the first node that is ready. Cycles are left out."""
+    names = list(needs)
+    position = {name: index for index, name in enumerate(names)}
+    waiting = {name: len(needed) for name, needed in needs.items()}
+    dependants = invert(needs)
+    ready = [position[name] for name in names if not waiting[name]]
+    order = []
+    while ready:
+        order.append(name := names[heapq.heappop(ready)])
+        for dependant in dependants[name]:
+            waiting[dependant] -= 1
+            if not waiting[dependant]:
+                heapq.heappush(ready, position[dependant])
+    return order

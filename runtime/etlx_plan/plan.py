@@ -1,0 +1,129 @@
+"""A plan: nodes made of steps, and the datasets that they read and write."""
+
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from etlx_plan.datasets import Dataset, Store
+from etlx_plan.operations import Guard, Operations
+from etlx_plan.record import Record
+from etlx_plan.text import Text
+
+FORMAT = 1
+
+EdgeReason = Literal[
+    "declared",  # `source`, `derived_from`, `depends_on` or `ref()`
+    "reads",  # reads what the other writes
+    "overwrites",  # writes what the other must read first
+    "writes_after",  # both write the dataset
+    "checked",  # reads what the other checks
+    "unanalysed",  # one of them cannot be analysed, and they share a store
+    "waits",  # only waits for the other to end, whatever the outcome
+]
+When = Literal["success", "failure", "always"]
+Maintenance = Literal["clean", "drop", "rows"]
+
+
+class Work(Record, frozen=True):
+    """A hook or a main part. In an atomic step, the main part's `operations` are one transaction.
+
+    `opening` runs before BEGIN and `closing` after COMMIT.
+    """
+
+    opening: Operations = ()
+    operations: Operations = ()
+    closing: Operations = ()
+    on_error: "Fallback | None" = None
+
+
+class Fallback(Record, frozen=True):
+    """What to do when the pattern is found in an error from `operations`.
+
+    The work stands in for the failed statement and all after it, `closing` included; the earlier
+    statements hold. With `retry`, it runs and then the whole original is tried once more.
+    """
+
+    pattern: str
+    work: Work
+    retry: bool = False
+
+
+class Lock(Record, frozen=True):
+    """Steps that hold one name overlap only if both share it in the same way."""
+
+    name: str
+    # Empty means alone.
+    shared_as: str = ""
+
+
+class Step(Record, frozen=True):
+    """Runs on a fresh connection: connect, before, guards, main, and then after, come what may."""
+
+    name: str
+    connect: Operations = ()
+    before: Work | None = None
+    guards: tuple[Guard, ...] = ()
+    main: Work = Work()
+    after: Work | None = None
+    # Main commits whole or not at all. Otherwise it commits statement by statement.
+    atomic: bool = True
+    # Running it twice leaves what running it once does.
+    repeatable: bool = False
+    # It may change the DuckDB instance itself (`memory` tables, settings, secrets), so no other
+    # step may see that instance.
+    private: bool = False
+    locks: tuple[Lock, ...] = ()
+    # It is skipped when this earlier step of the node was.
+    skipped_with: str = ""
+    # The `fname` of its log records.
+    file: Text = ""
+
+
+class Edge(Record, frozen=True):
+    node: str
+    reason: EdgeReason
+    dataset: str = ""
+
+
+class Node(Record, frozen=True, kw_only=True):
+    id: str
+    kind: str
+    file: str
+    section: str = ""
+    item: str = ""
+    description: str = ""
+    owner: str = ""
+    tags: tuple[str, ...] = ()
+    # The author's own keys, which have no effect on a run.
+    metadata: dict[str, Any] = {}
+    needs: tuple[str, ...]
+    edges: tuple[Edge, ...] = ()
+    reads: tuple[str, ...]
+    writes: tuple[str, ...]
+    # Without it, a node is blocked when a need that is more than a wait fails or is blocked.
+    when: When | None = None
+    # Its own run date, in ISO form.
+    date: str = ""
+    retries: Annotated[int, msgspec.Meta(ge=0)] = 0
+    # Seconds for each attempt at a step.
+    timeout: Annotated[float, msgspec.Meta(gt=0)] | None = None
+    # `--full-refresh`, `--clean` and `--drop` leave it alone.
+    protected: bool = False
+    steps: tuple[Step, ...]
+    # What `--clean`, `--drop` and `--rows` run in place of the steps.
+    maintenance: dict[Maintenance, Step] = {}
+
+
+class Plan(Record, frozen=True, kw_only=True):
+    """Nodes stand in document order; `needs` decides the order of a run."""
+
+    format: int
+    # The documents' front matter.
+    metadata: dict[str, Any] = {}
+    # The environment variables that the nodes need.
+    variables: tuple[str, ...] = ()
+    stores: tuple[Store, ...] = ()
+    nodes: tuple[Node, ...]
+    datasets: tuple[Dataset, ...]
+    # The documents, for templates that use them.
+    conf: dict[str, Any] | None = None

@@ -1,0 +1,22 @@
+"""The operation that all others are built from: one SQL statement."""
+
+from etlx_plan.record import Record
+from etlx_plan.text import Lines
+
+
+class BaseOperation(Record, frozen=True, tag_field="op"):
+    pass
+
+
+class Sql(BaseOperation, frozen=True, tag="sql"):
+    """One statement, in the author's own spelling."""
+
+    sql: Lines
+    # `file > heading > block`; empty for SQL that the compiler wrote.
+    origin: str = ""
+    # For each line, the QueryDoc field that gave it (`Doc.field`), or "".
+    fields: tuple[str, ...] = ()
+    # Its first cell adds to the step's row count.
+    counted: bool = False
+    # Why the compiler could not tell what it reads and writes.
+    unanalysed: str = ""

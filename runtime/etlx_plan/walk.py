@@ -1,0 +1,31 @@
+"""Find things in a plan, at any depth."""
+
+from collections.abc import Iterator
+from typing import TypeVar
+
+from etlx_plan.record import Record
+from etlx_plan.text import EnvHole
+
+Found = TypeVar("Found", bound=Record)
+
+
+def find_all(kind: type[Found], within: object) -> Iterator[Found]:
+    """Every record of a type inside a record, tuple or dict, in the order of the plan's text."""
+    pending = [within]
+    while pending:
+        value = pending.pop()
+        if isinstance(value, Record):
+            if isinstance(value, kind):
+                yield value
+            children = [getattr(value, name) for name in value.__struct_fields__]
+        elif isinstance(value, dict):
+            children = list(value.values())
+        elif isinstance(value, tuple | list):
+            children = list(value)
+        else:
+            continue
+        pending += [child for child in reversed(children) if child and type(child) is not str]
+
+
+def variables_of(within: object) -> tuple[str, ...]:
+    return tuple(sorted({hole.name for hole in find_all(EnvHole, within)}))
