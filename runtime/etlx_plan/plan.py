@@ -48,6 +48,15 @@ class Fallback(Record, frozen=True):
     retry: bool = False
 
 
+class Chore(Work, frozen=True):
+    """What `--clean`, `--drop` or `--rows` runs: the last step, with this as its main part.
+
+    Guards do not run, and the step is alone and private.
+    """
+
+    atomic: bool = True
+
+
 class Lock(Record, frozen=True):
     """Steps that hold one name overlap only if both share it in the same way."""
 
@@ -110,8 +119,7 @@ class Node(Record, frozen=True, kw_only=True):
     # `--full-refresh`, `--clean` and `--drop` leave it alone.
     protected: bool = False
     steps: tuple[Step, ...]
-    # What `--clean`, `--drop` and `--rows` run in place of the steps.
-    maintenance: dict[Maintenance, Step] = {}
+    maintenance: dict[Maintenance, Chore] = {}
 
 
 class Plan(Record, frozen=True, kw_only=True):
