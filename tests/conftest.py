@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from support import Project
@@ -8,3 +10,30 @@ def project(tmp_path):
     root = tmp_path / "project"
     root.mkdir()
     return Project(root)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def no_extension_server(tmp_path_factory):
+    os.environ["ETLX_EXTENSION_REPOSITORY"] = str(tmp_path_factory.mktemp("extensions"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if item.get_closest_marker("extension") or item.get_closest_marker("extra"):
+        refuse_skip(report)
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return refuse_skip((yield))
+
+
+def refuse_skip(report):
+    """In CI a missing server or extra is a failure. Only the reference data may be absent."""
+    required = os.environ.get("ETLX_REQUIRE_SERVICES")
+    if required and report.skipped and "reference data" not in str(report.longrepr):
+        report.outcome = "failed"
+        report.longrepr = f"skipped, though CI requires it: {report.longrepr}"
+    return report

@@ -18,5 +18,7 @@ class Sql(BaseOperation, frozen=True, tag="sql"):
     fields: tuple[str, ...] = ()
     # Its first cell adds to the step's row count.
     counted: bool = False
+    # Outside a transaction: it changes nothing that outlasts the step.
+    transient: bool = False
     # Why the compiler could not tell what it reads and writes.
     unanalysed: str = ""
