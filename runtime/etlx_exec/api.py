@@ -1,0 +1,128 @@
+"""`run_plan`: all that `etlx-exec` does, for Python callers."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import closing, nullcontext
+from pathlib import Path
+
+from etlx_exec import preflight
+from etlx_exec.call import Call, Day, Every, date_range
+from etlx_exec.errors import UsageError
+from etlx_exec.executor import Executor
+from etlx_exec.run import Listener
+from etlx_exec.selection import changed_since as changed_nodes
+from etlx_exec.series import RunResult, Series
+from etlx_exec.settings import Settings
+from etlx_exec.state import folder
+from etlx_exec.stopping import Stop, stopping_on_signals
+from etlx_plan.plan import Maintenance, Plan
+from etlx_plan.storage import PlanError, read_plan
+
+__all__ = ["RunResult", "run_plan"]
+
+PlanSource = Plan | str | os.PathLike[str]
+Names = str | Iterable[str]
+
+
+def run_plan(
+    plan: PlanSource,
+    *,
+    directory: str | os.PathLike[str] = ".",
+    date: Day | None = None,
+    date_from: Day | None = None,
+    date_to: Day | None = None,
+    every: Every | None = None,
+    only: Names = (),
+    skip: Names = (),
+    steps: Names = (),
+    file: str | os.PathLike[str] | None = None,
+    clean: bool = False,
+    drop: bool = False,
+    rows: bool = False,
+    all_items: bool = False,
+    full_refresh: bool = False,
+    changed_since: PlanSource | None = None,
+    dry_run: bool = False,
+    resume: bool = False,
+    assume_done: Names = (),
+    repeat: Names = (),
+    jobs: int = 1,
+    threads: int | None = None,
+    memory_limit: str | None = None,
+    lock_wait: float = Settings().lock_wait,
+    retry_pause: float = 1,
+    environment: Mapping[str, str] | None = None,
+    on_event: Listener | None = None,
+    on_progress: Callable[[str, float], None] | None = None,
+    stop: Stop | None = None,
+    executor: Executor | None = None,
+) -> RunResult:
+    """Run a plan. The options are those of `etlx-exec`; a wrong call raises UsageError.
+
+    `environment` is laid over the process's own. That and the working folder change for the whole
+    process until the run ends, so a process runs one plan at a time.
+    """
+    plan = _read(plan)
+    first, last = date_range(date, date_from, date_to, every)
+    call = Call(
+        first=first,
+        last=last,
+        every=every,
+        only=_names(only),
+        skip=_names(skip),
+        changed=None if changed_since is None else changed_nodes(_read(changed_since), plan),
+        steps=tuple(name.strip() for names in _names(steps) for name in names.split(",")),
+        file=None if file is None else os.fspath(file),
+        maintenance=_maintenance({"clean": clean, "drop": drop, "rows": rows}),
+        full_refresh=full_refresh,
+    )
+    if call.maintenance and (call.steps or full_refresh):
+        raise UsageError(f"--{call.maintenance} takes neither --steps nor --full-refresh")
+    if (clean or drop) and not (call.only or all_items or resume):
+        raise UsageError(f"--{call.maintenance} removes data: name items with --only, or say --all")
+    if (assume_done or repeat) and not resume:
+        raise UsageError("--assume-done and --repeat go with --resume")
+    if jobs < 1:
+        raise UsageError("--jobs must be 1 or more")
+
+    series = Series(plan, on_event, stop or Stop(), jobs, retry_pause, stored=not dry_run)
+    settings = Settings(threads=threads, memory_limit=memory_limit, lock_wait=lock_wait)
+    with (
+        folder.working_in(Path(directory), environment or {}),
+        nullcontext() if dry_run else folder.exclusive_use(),
+        stopping_on_signals(series.stop),
+    ):
+        if resume:
+            series.resume(call, done=_names(assume_done), repeat=_names(repeat))
+        else:
+            series.begin(call)
+        preflight.check_plan(series.nodes)
+        if dry_run:
+            from etlx_exec.dry_run import DryRunExecutor
+
+            return series.run(DryRunExecutor())
+        if executor:
+            return series.run(executor)
+        preflight.check_machine(plan, series.nodes)
+        from etlx_exec.engine.local import LocalExecutor
+
+        with closing(LocalExecutor(settings, on_progress)) as local:
+            return series.run(local)
+
+
+def _read(source: PlanSource) -> Plan:
+    try:
+        return source if isinstance(source, Plan) else read_plan(source)
+    except PlanError as error:
+        raise UsageError(str(error)) from error
+
+
+def _names(names: Names) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)
+
+
+def _maintenance(flags: dict[Maintenance, bool]) -> Maintenance | None:
+    chosen = [task for task, wanted in flags.items() if wanted]
+    if len(chosen) > 1:
+        raise UsageError("give only one of --clean, --drop and --rows")
+    return chosen[0] if chosen else None

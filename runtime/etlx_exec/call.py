@@ -1,0 +1,71 @@
+"""What a run is asked to do. It is kept with the run, so that `--resume` does the same."""
+
+from collections.abc import Iterator
+from datetime import date, datetime, time, timedelta
+from typing import Literal
+
+from msgspec import Struct
+
+from etlx_exec.errors import UsageError
+from etlx_plan.plan import Maintenance
+
+Every = Literal["day", "month"]
+Day = str | date
+
+
+class Call(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    # The first and the last run date; the same, unless this is a range.
+    first: datetime | None = None
+    last: datetime | None = None
+    every: Every | None = None
+    only: tuple[str, ...] = ()
+    skip: tuple[str, ...] = ()
+    # The nodes that `--changed-since` chose.
+    changed: tuple[str, ...] | None = None
+    steps: tuple[str, ...] = ()
+    file: str | None = None
+    maintenance: Maintenance | None = None
+    full_refresh: bool = False
+
+    def dates_after(self, moment: datetime) -> Iterator[datetime]:
+        while self.last and moment.date() < self.last.date():
+            if self.every == "month":
+                moment = (moment + timedelta(days=31)).replace(day=1)
+            else:
+                moment += timedelta(days=1)
+            yield moment
+
+
+def date_range(
+    day: Day | None, start: Day | None, end: Day | None, every: str | None
+) -> tuple[datetime | None, datetime | None]:
+    """The first and last run date, if the call gives any."""
+    if start is None and end is None:
+        if every:
+            raise UsageError("--every needs --from and --to")
+        return (None, None) if day is None else (parse_date(day), parse_date(day))
+    if day is not None:
+        raise UsageError("give either --date, or --from and --to")
+    if start is None or end is None:
+        raise UsageError("a range needs both --from and --to")
+    first, last = parse_date(start), parse_date(end)
+    if first > last:
+        raise UsageError(f"--from {show_date(first)} is after --to {show_date(last)}")
+    if every not in (None, "day", "month"):
+        raise UsageError("--every is `day` or `month`")
+    return (first.replace(day=1), last.replace(day=1)) if every == "month" else (first, last)
+
+
+def parse_date(day: Day) -> datetime:
+    try:
+        return datetime.fromisoformat(str(day)).replace(tzinfo=None)
+    except ValueError as error:
+        raise UsageError(f"{day!r} is not a date; write it as YYYY-MM-DD") from error
+
+
+def show_date(moment: datetime) -> str:
+    return (moment.date() if moment.time() == time() else moment).isoformat()
+
+
+def yesterday(now: datetime) -> datetime:
+    return datetime.combine(now.date() - timedelta(days=1), time())

@@ -1,0 +1,116 @@
+"""The `etlx-exec` command."""
+
+import os
+import signal
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from etlx_exec.errors import UsageError
+
+
+@click.command(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.argument("plan", required=False)
+@click.option("-C", "directory", metavar="DIR", default=".", help="Work in this folder.")
+@click.option("--date", metavar="D", help="The run date, YYYY-MM-DD. Default: yesterday.")
+@click.option("--from", "date_from", metavar="D", help="The first date of a range.")
+@click.option("--to", "date_to", metavar="D", help="The last date of a range.")
+@click.option("--every", type=click.Choice(["day", "month"]), help="A range's step. Default: day.")
+@click.option("--only", metavar="A,B", multiple=True, help="Run these: NAME, tag:NAME, +X or X+.")
+@click.option("--skip", metavar="A,B", multiple=True, help="Leave these out.")
+@click.option("--steps", metavar="A,B", multiple=True, help="Run only steps of these names.")
+@click.option("--file", metavar="F", help="The file for the one selected item that takes one.")
+@click.option("--changed-since", metavar="OLD", help="Run what differs from OLD, and dependants.")
+@click.option("--full-refresh", is_flag=True, help="Rebuild incremental tables.")
+@click.option("--clean", is_flag=True, help="Remove the items' rows. Needs --only or --all.")
+@click.option("--drop", is_flag=True, help="Drop the items' tables. Needs --only or --all.")
+@click.option("--rows", is_flag=True, help="Count the items' rows.")
+@click.option("--all", "all_items", is_flag=True, help="Let --clean or --drop act on every item.")
+@click.option("--dry-run", is_flag=True, help="Print what would run, and touch nothing.")
+@click.option("--resume", is_flag=True, help="Continue the last run or range.")
+@click.option("--assume-done", metavar="A,B", multiple=True, help="Resume past a step in doubt.")
+@click.option("--repeat", metavar="A,B", multiple=True, help="Resume, repeating a step in doubt.")
+@click.option("--json", "as_json", is_flag=True, help="Print events as JSON, one a line.")
+@click.option(
+    "--history",
+    metavar="[RUN]",
+    is_flag=False,
+    flag_value="",
+    default=None,
+    help="List earlier runs, or show one (an id, or `last`).",
+)
+@click.option("--limit", metavar="N", type=click.IntRange(1), default=50, help="Runs to list.")
+@click.option("--jobs", metavar="N", type=click.IntRange(1), default=1, help="Steps at a time.")
+@click.option("--threads", metavar="N", type=click.IntRange(1, 4096), help="DuckDB's threads.")
+@click.option("--memory-limit", metavar="SIZE", help="DuckDB's memory limit, such as 4GB.")
+@click.option(
+    "--lock-wait",
+    metavar="SECONDS",
+    type=click.FloatRange(0),
+    help="How long to wait for a database that another process holds. Default: 15.",
+)
+@click.version_option(package_name="etlxc")
+def main(plan: str | None, as_json: bool, history: str | None, limit: int, **options: Any) -> None:
+    """Run a compiled PLAN on DuckDB. A PLAN of - is standard input.
+
+    Exit status: 0 done; 1 a node failed, or the run was interrupted; 2 the call or the plan is
+    wrong, and nothing ran.
+    """
+    try:
+        if history is not None:
+            _show_history(Path(options["directory"]), history, limit, as_json)
+        elif plan is None:
+            raise click.UsageError("Missing argument 'PLAN'.")
+        else:
+            sys.exit(_run(plan, as_json, {k: v for k, v in options.items() if v is not None}))
+    except UsageError as error:
+        click.echo(f"error: {error}", err=True)
+        sys.exit(2)
+
+
+def _run(plan: str, as_json: bool, options: dict[str, Any]) -> int:
+    # A Ctrl-C that the run does not catch, such as a second one, ends the process at once.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    from etlx_exec import report
+    from etlx_exec.api import run_plan
+    from etlx_exec.run import Listener
+    from etlx_plan.events import Event
+
+    terminal = sys.stderr.isatty()
+    progress = report.Report(sys.stderr, colour=terminal and not os.environ.get("NO_COLOR"))
+    listeners: list[Listener] = [] if options["dry_run"] else [progress.event]
+    if as_json:
+        listeners.append(report.print_json)
+    elif options["dry_run"]:
+        listeners.append(report.print_listing)
+    elif options["rows"]:
+        listeners.append(report.print_rows)
+    elif options["clean"] or options["drop"]:
+        listeners.append(report.print_changes)
+
+    def on_event(event: Event) -> None:
+        for listener in listeners:
+            listener(event)
+
+    on_progress = progress.progress if terminal else None
+    return run_plan(plan, on_event=on_event, on_progress=on_progress, **options).exit_status
+
+
+def _show_history(directory: Path, run: str, limit: int, as_json: bool) -> None:
+    from etlx_exec import report
+    from etlx_exec.state.history import list_runs, run_events
+
+    if not directory.is_dir():
+        raise UsageError(f"the working folder {directory} does not exist")
+    if run:
+        show = report.print_json if as_json else report.Report(sys.stdout, hints=False).event
+        for event in run_events(directory, run):
+            show(event)
+        return
+    runs = list_runs(directory, limit)
+    for summary in runs:
+        (report.print_json if as_json else report.print_run)(summary)
+    if not runs:
+        click.echo("There has been no run in this folder.", err=True)

@@ -1,0 +1,155 @@
+"""Go templates. This is the only module that knows gotpl, and its differences from Go."""
+
+import re
+from collections.abc import Callable, Mapping
+from datetime import UTC, date, datetime, time
+from decimal import Decimal
+from typing import Any
+
+import gotpl
+from gotpl.funcs.sprig import text_func_map
+
+from etlx_exec.engine.context import DeliveryContext
+from etlx_exec.errors import StepError
+from etlx_plan.delivery import RenderTemplate
+from etlx_plan.statement import Sql
+
+_ACTION = re.compile(r"(\{\{.*?\}\})", re.DOTALL)
+# gotpl takes the slash of `<br />` for an attribute, and then refuses any branch around it.
+# It is given rare white space in place of the slash, which is put back afterwards.
+_SELF_CLOSING = "\x1c\x1d\x1e\x1f>"
+# gotpl prints this for NULL. It is removed, so the same words in the data travel in disguise.
+_NO_VALUE, _DISGUISED = "<no value>", "<no\x1c\x1d\x1evalue>"
+_SPRIG = text_func_map()
+
+
+def export_template(operation: RenderTemplate, context: DeliveryContext) -> None:
+    root = template_root(operation.queries, operation.data, context)
+    text = render("\n".join(operation.template), root, html=operation.html)
+    with context.publish(context.fill(operation.path)) as path:
+        path.write_bytes(text.encode())
+
+
+def template_root(
+    queries: Mapping[str, Sql], data: Mapping[str, Any], context: DeliveryContext
+) -> dict[str, Any]:
+    """What a template sees as `.`"""
+    root = {"conf": context.facts.conf or {}, **data}
+    for name, query in queries.items():
+        with context.query(query) as result:
+            rows = [dict(zip(result.columns, row, strict=True)) for row in result]
+        root[name] = {"success": True, "msg": "", "data": rows}
+    return root
+
+
+def render(source: str, root: Mapping[str, Any], *, html: bool) -> str:
+    functions: dict[str, Callable[..., object]] = {**_SPRIG, "index": _index, "date": _date}
+    sandbox = gotpl.SandboxPolicy(
+        allow_functions=functions,
+        allow_methods=["Format"],
+        max_template_chars=2**31,
+        default_budget=gotpl.ExecutionBudget(max_template_depth=100),
+    )
+    kind = gotpl.HTMLTemplate if html else gotpl.Template
+    try:
+        template = kind(
+            _hide_slashes(source) if html else source,
+            functions=functions,
+            missing_key="zero",
+            sandbox=sandbox,
+        )
+        text = template.render(_plain(root))
+    except gotpl.TemplateError as error:
+        raise _failure(error) from error
+    text = text.replace(_SELF_CLOSING, "/>").replace(_NO_VALUE, "")
+    return text.replace(_DISGUISED[1:-1], _NO_VALUE[1:-1])
+
+
+def _failure(error: Exception) -> StepError:
+    message = f"the template failed: {error}"
+    if "different HTML contexts" in message:
+        message += '\nClose each tag inside its branch, and write `checked` as `checked=""`.'
+    elif "is not allowed" in message:
+        message += "\nThe value before that dot is missing, or is not a mapping."
+    failure = StepError(message)
+    failure.retryable = False
+    return failure
+
+
+def _hide_slashes(source: str) -> str:
+    parts = _ACTION.split(source)
+    parts[::2] = [text.replace("/>", _SELF_CLOSING) for text in parts[::2]]
+    return "".join(parts)
+
+
+class _Moment(datetime):
+    """Prints as the SQL value did, and has Go's `Format` method."""
+
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+    def Format(self, layout: str) -> str:
+        return _date(layout, self)
+
+
+class _Exact(float):
+    """A DECIMAL: it compares and computes as a float, and prints with all its digits."""
+
+    exact: Decimal
+
+    def __go_format__(self, spec: gotpl.GoFormatSpec) -> str:
+        width = f"%{spec.flags}{spec.width or ''}"
+        if spec.verb in "eEfFgG":
+            precision = "" if spec.precision is None else f".{spec.precision}"
+            return f"{width}{precision}{spec.verb}" % float(self)
+        return f"{width}s" % f"{self.exact:f}"
+
+
+def _plain(value: object) -> Any:
+    """Only data reaches a template, since it could call the methods of anything else."""
+    match value:
+        case None | int():
+            return value
+        case str():
+            return value.replace(_NO_VALUE, _DISGUISED)
+        case float() | Decimal():
+            # Go would print a million as 1e+06.
+            number = _Exact(value)
+            number.exact = value if isinstance(value, Decimal) else _shortest(value)
+            return number
+        case date():
+            full = value if isinstance(value, datetime) else datetime.combine(value, time())
+            moment = _Moment.combine(full.date(), full.timetz())
+            moment.text = str(value)
+            return moment
+        case Mapping():
+            return {key: _plain(each) for key, each in value.items()}
+        case list() | tuple():
+            return [_plain(each) for each in value]
+    return str(value)
+
+
+def _shortest(value: float) -> Decimal:
+    return Decimal(repr(value)).normalize()
+
+
+def _index(value: Any, *keys: Any) -> Any:
+    """Go's `index`. gotpl's own breaks the pipeline that it stands in when a key is missing."""
+    for key in keys:
+        if value is not None:
+            value = value.get(key) if isinstance(value, Mapping) else value[key]
+    return value
+
+
+def _date(layout: str, value: object) -> str:
+    """Sprig's `date` prints today for what is not a time, and SQLite keeps dates as text."""
+    if value is None:
+        return ""
+    moment = datetime.fromisoformat(value) if isinstance(value, str) else value
+    in_zone: Callable[..., Any] = _SPRIG["dateInZone"]
+    if isinstance(moment, datetime):
+        # The clock as it is written, whatever zone this machine is in.
+        return str(in_zone(layout, moment.replace(tzinfo=UTC), "UTC"))
+    return str(in_zone(layout, moment, "UTC"))

@@ -1,0 +1,1 @@
+"""Performs steps on DuckDB. Nothing outside this package imports DuckDB."""

@@ -1,0 +1,45 @@
+"""What the connections of one attempt at a step share."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING
+
+from etlx_exec.executor import Checkpoint, StepRequest
+from etlx_exec.masking import Mask
+from etlx_exec.stopping import Stop
+from etlx_exec.values import Values
+
+if TYPE_CHECKING:
+    from etlx_exec.engine.session import Session
+
+# Opens a connection; the flag asks for a DuckDB instance that no other step sees.
+Connect = Callable[["Attempt", bool], AbstractContextManager["Session"]]
+
+
+class Attempt:
+    def __init__(
+        self, request: StepRequest, stop: Stop, checkpoint: Checkpoint, connect: Connect
+    ) -> None:
+        self.request = request
+        self.stop = Stop(stop, request.timeout)
+        self.values = Values(request.run)
+        self.mask = Mask(request)
+        # The statements that have been started, safe to print.
+        self.statements: list[str] = []
+        self._checkpoint = checkpoint
+        self._connect = connect
+        self._in_doubt = False
+
+    def connect(self, *, private: bool) -> AbstractContextManager["Session"]:
+        return self._connect(self, private)
+
+    def take_risk(self) -> None:
+        """Call before anything that outlasts the step, so that a crash cannot hide it."""
+        if not self._in_doubt and not self.request.step.repeatable:
+            self._checkpoint("in_doubt")
+            self._in_doubt = True
+
+    def note_commit(self) -> None:
+        if self._in_doubt:
+            self._checkpoint("committed")
+            self._in_doubt = False

@@ -1,0 +1,65 @@
+"""Find DuckDB's extensions on this machine before asking the network."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
+
+import duckdb
+
+from etlx_exec.errors import SqlError
+from etlx_plan.filling import quote_string
+
+_PACKAGED = ("ducklake", "excel", "httpfs", "postgres_scanner", "sqlite_scanner")
+_USUAL_FOLDER = "~/.duckdb/extensions"
+HOW_TO_GET = (
+    "DuckDB downloads an extension on first use. Without a network, install the common ones with "
+    "`pip install 'etlxc[offline]'`, or set ETLX_EXTENSION_REPOSITORY to a mirror."
+)
+
+
+def configure(connection: duckdb.DuckDBPyConnection, folder: Path) -> None:
+    """Let LOAD and autoloading find the `offline` extra's files, and use a mirror if one is set."""
+    if repository := os.environ.get("ETLX_EXTENSION_REPOSITORY"):
+        for setting in ("custom_extension_repository", "autoinstall_extension_repository"):
+            connection.execute(f"SET GLOBAL {setting} = {quote_string(repository)}")
+    if files := list(_packaged_files()):
+        [(platform,)] = connection.execute("PRAGMA platform").fetchall()
+        for file in files:
+            _link(file, folder / file.parent.name / platform / file.name)
+        folders = ", ".join(map(quote_string, (_USUAL_FOLDER, str(folder))))
+        connection.execute(f"SET GLOBAL extension_directories = [{folders}]")
+
+
+def load(connection: duckdb.DuckDBPyConnection, name: str) -> None:
+    try:
+        try:
+            connection.execute(f"LOAD {quote_string(name)}")
+        except duckdb.IOException:
+            connection.execute(f"INSTALL {quote_string(name)}; LOAD {quote_string(name)}")
+    except duckdb.Error as error:
+        cause = str(error).partition("\n")[0]
+        raise SqlError(
+            f"the DuckDB extension `{name}` is missing. {HOW_TO_GET}\n{cause}"
+        ) from error
+    if name.lower().startswith("sqlite"):
+        # Otherwise a statement that reads and writes one file hangs, and cannot be interrupted.
+        connection.execute("SET GLOBAL sqlite_disable_multithreaded_scans = true")
+
+
+def _packaged_files() -> Iterator[Path]:
+    for name in _PACKAGED:
+        if (package := find_spec(f"duckdb_extension_{name}")) and package.origin:
+            folder = Path(package.origin).with_name("extensions") / f"v{duckdb.__version__}"
+            yield from folder.glob("*.duckdb_extension")
+
+
+def _link(file: Path, link: Path) -> None:
+    """DuckDB looks in VERSION/PLATFORM/, and the packages have no such folder."""
+    link.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        link.symlink_to(file)
+    except OSError:
+        with suppress(OSError):  # Windows allows only hard links without a privilege
+            link.hardlink_to(file)

@@ -1,0 +1,118 @@
+"""A DuckDB instance, and the attachments that it keeps open from one step to the next."""
+
+import os
+import shutil
+import threading
+from dataclasses import dataclass
+
+import duckdb
+
+from etlx_exec.engine import extensions
+from etlx_exec.errors import StepError
+from etlx_exec.settings import Settings
+from etlx_exec.state.folder import INSTANCES
+from etlx_plan.filling import quote_identifier
+
+# These kinds remember a server's tables, which another connection may have changed since.
+_REFRESH = {"postgres": "CALL pg_clear_cache()", "mysql": "CALL mysql_clear_cache()"}
+
+
+@dataclass(frozen=True)
+class Attachment:
+    """An `attach` operation with its holes filled."""
+
+    alias: str
+    sql: str
+    kind: str
+    # The file that holds it, in full; empty for a server.
+    path: str
+    # The store's name, safe to print.
+    label: str
+
+
+class Instance:
+    """Detaching a DuckDB file writes a checkpoint, which costs more than most steps do.
+
+    So a file that a step lets go of stays attached, idle, in case the next step wants it. Idle
+    files are detached before any statement that could notice them.
+    """
+
+    def __init__(self, settings: Settings) -> None:
+        self._lock = threading.RLock()
+        self._loaded: set[str] = set()
+        self._attached: dict[str, Attachment] = {}
+        self._users: dict[str, int] = {}
+        self.sessions: set[object] = set()
+        self._folder = INSTANCES.absolute() / os.urandom(6).hex()
+        config: dict[str, str | bool | int | float | list[str]] = {
+            "python_enable_replacements": False,
+            "temp_directory": str(self._folder / "spill"),
+        }
+        if settings.threads:
+            config["threads"] = settings.threads
+        if settings.memory_limit:
+            config["memory_limit"] = settings.memory_limit
+        self._connection = duckdb.connect(":memory:", config=config)
+        self._connection.execute("SET GLOBAL TimeZone = 'UTC'")
+        self._folder.mkdir(parents=True)
+        extensions.configure(self._connection, self._folder)
+
+    def cursor(self) -> duckdb.DuckDBPyConnection:
+        with self._lock:
+            return self._connection.cursor()
+
+    def load(self, extension: str) -> None:
+        with self._lock:
+            if extension not in self._loaded:
+                extensions.load(self._connection, extension)
+                self._loaded.add(extension)
+
+    def attach(self, wanted: Attachment) -> None:
+        alias = wanted.alias
+        with self._lock:
+            if self._attached.get(alias) == wanted:
+                if wanted.kind in _REFRESH:
+                    self._connection.execute(_REFRESH[wanted.kind])
+            else:
+                self._make_room(wanted)
+                self._connection.execute(wanted.sql)
+                self._attached[alias] = wanted
+            self._users[alias] = self._users.get(alias, 0) + 1
+
+    def release(self, alias: str, *, keep: bool = True) -> None:
+        with self._lock:
+            self._users[alias] -= 1
+            if not self._users[alias] and not (keep and self._attached[alias].path):
+                self._detach(alias)
+
+    def detach_idle(self) -> None:
+        with self._lock:
+            for alias in self._idle():
+                self._detach(alias)
+
+    def is_broken(self) -> bool:
+        """After a fatal error DuckDB refuses every statement."""
+        with self._lock:
+            try:
+                self._connection.execute("SELECT 1").fetchall()
+            except duckdb.Error:
+                return True
+            return False
+
+    def close(self) -> None:
+        self._connection.close()
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _idle(self) -> list[str]:
+        return [alias for alias, users in self._users.items() if not users]
+
+    def _make_room(self, wanted: Attachment) -> None:
+        for alias in self._idle():
+            if alias == wanted.alias or self._attached[alias].path == wanted.path:
+                self._detach(alias)
+        if wanted.alias in self._attached:
+            raise StepError(f"another running step has a database named {wanted.alias}")
+
+    def _detach(self, alias: str) -> None:
+        del self._attached[alias], self._users[alias]
+        self._connection.execute(f"DETACH DATABASE IF EXISTS {quote_identifier(alias)}")

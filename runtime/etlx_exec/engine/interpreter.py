@@ -1,0 +1,202 @@
+"""Perform a plan's operations on one connection."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from etlx_exec import delivery
+from etlx_exec.engine import checks
+from etlx_exec.engine.attempt import Attempt
+from etlx_exec.engine.context import DeliveryContext
+from etlx_exec.engine.session import Rows, Session
+from etlx_exec.engine.stores import Stores
+from etlx_exec.errors import StepError, Stopped
+from etlx_plan import operations as ops
+from etlx_plan.events import Validation
+from etlx_plan.filling import quote_string
+from etlx_plan.statement import Sql
+
+
+class Skip(Exception):
+    """A guard says that the rest of main must not run. The argument is its message."""
+
+
+class Undo(Exception):
+    """A fix did not help: roll it back, and go on."""
+
+
+class Interpreter:
+    def __init__(self, session: Session, stores: Stores) -> None:
+        self.session = session
+        self.attempt = session.attempt
+        self.stores = stores
+        self.rows: int | None = None
+        self.validations: list[Validation] = []
+        # What the step has to say though it does not fail, and whether that is a warning.
+        self.remark = ""
+        self.warned = False
+        # The statements that succeeded, for a fallback to run again after a rollback.
+        self.succeeded: list[Sql] = []
+        # Whether a statement outside a transaction has changed something, or may have.
+        self.changed = False
+        self._generated: dict[str, list[Sql]] = {}
+
+    @classmethod
+    @contextmanager
+    def open(cls, attempt: Attempt, *, private: bool) -> Iterator["Interpreter"]:
+        """An interpreter on a connection that is fresh, as far as it can tell."""
+        with attempt.connect(private=private) as session:
+            stores = Stores(session, private=private)
+            try:
+                yield cls(session, stores)
+            finally:
+                session.outputs.discard()
+                session.cursor.close()
+                stores.release_all()
+
+    def run(self, operations: Iterable[ops.Operation]) -> None:
+        for operation in operations:
+            self.attempt.stop.check()
+            self._perform(operation)
+
+    def count(self, rows: int) -> None:
+        self.rows = (self.rows or 0) + rows
+
+    def _perform(self, operation: ops.Operation) -> None:
+        match operation:
+            case Sql():
+                self._statement(operation)
+            case ops.LoadExtension():
+                self.session.instance.load(operation.name)
+            case ops.Attach():
+                self.stores.attach(operation)
+            case ops.Detach():
+                self.stores.detach(operation)
+            case ops.Generate():
+                self._generate(operation)
+            case ops.RunGenerated():
+                if operation.name not in self._generated:
+                    raise StepError(f"the generator `{operation.name}` has not run")
+                self.run(self._generated[operation.name])
+            case ops.Guard():
+                self._guard(operation)
+            case ops.Rule():
+                self._rule(operation)
+            case ops.IfExists():
+                self.run(operation.then if self._exists(operation) else operation.otherwise)
+            case ops.ByExtension():
+                self.run(self._by_extension(operation))
+            case ops.WriteLog():
+                path = Path(self.attempt.values.fill(operation.path))
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(msgspec.json.encode(self.attempt.request.records))
+            case _:
+                self.attempt.take_risk()
+                delivery.perform(operation, DeliveryContext(self))
+
+    def _statement(self, statement: Sql) -> None:
+        commits_itself = not self.session.in_transaction
+        lasts = commits_itself and not statement.transient
+        if lasts:
+            self.attempt.take_risk()
+        try:
+            with self.session.query(statement) as result:
+                first = next(iter(result), None)
+                deque(result, maxlen=0)  # an error can come with the last row
+        except Stopped:
+            self.changed |= lasts
+            raise
+        self.changed |= lasts
+        self.succeeded.append(statement)
+        if commits_itself:
+            self.session.outputs.publish()
+        if statement.counted and (rows := _row_count(result, first)) is not None:
+            self.count(rows)
+
+    def _generate(self, operation: ops.Generate) -> None:
+        with self.session.query(operation.query) as result:
+            names = [name.lower() for name in result.columns]
+            if "query" not in names:
+                message = f"the generator `{operation.name}` has no column named `query`"
+                raise checks.failure(self.session, operation.query, message)
+            column = names.index("query")
+            texts = [str(row[column]) for row in result if row[column]]
+        origin = f"SQL generated by {operation.query.origin or operation.name}"
+        self._generated[operation.name] = [
+            Sql(sql=(self.attempt.mask.with_holes(text),), origin=origin) for text in texts
+        ]
+
+    def _guard(self, guard: ops.Guard) -> None:
+        result = checks.check_guard(self.session, guard)
+        self.validations.append(result)
+        if result.passed:
+            return
+        if guard.otherwise == "skip":
+            raise Skip(result.message)
+        raise checks.failure(self.session, guard.query, result.message, result.count)
+
+    def _rule(self, rule: ops.Rule) -> None:
+        found = left = checks.count_violations(self.session, rule)
+        fixing = found > 0 and bool(rule.fix)
+        if fixing:
+            self.run(rule.fix)
+            left = checks.count_violations(self.session, rule)
+        passed = left <= rule.threshold
+        undone = fixing and not passed and (rule.severity == "error" or left >= found)
+        self.remark = checks.describe_violations(rule, found, left if fixing else None)
+        if undone and self.session.in_transaction:
+            self.remark += "; the fix was rolled back"
+            left = found
+        self.validations.append(
+            Validation(
+                step=self.attempt.request.step.name,
+                passed=passed,
+                sql=self.attempt.values.show_lines(rule.query.sql),
+                message=self.remark,
+                count=found,
+                fixed=found - left if fixing else None,
+            )
+        )
+        if not passed and rule.severity == "error":
+            raise checks.failure(self.session, rule.query, self.remark)
+        self.warned |= not passed
+        if undone and self.session.in_transaction:
+            raise Undo
+
+    def _exists(self, operation: ops.IfExists) -> bool:
+        if operation.refreshable and self.attempt.request.run.full_refresh:
+            return False
+        kind = operation.relation
+        name, schema, database = (
+            quote_string(self.attempt.values.fill(part)) if part else ""
+            for part in (operation.name, operation.schema, operation.database)
+        )
+        sql = (
+            f"SELECT 1 FROM duckdb_{kind}s() WHERE lower({kind}_name) = lower({name})"
+            f" AND lower(schema_name) = lower({schema or 'current_schema()'})"
+            f" AND lower(database_name) = lower({database or 'current_database()'})"
+        )
+        with self.session.reporting(Sql(sql=(("-- is there a ", kind, "?"),))):
+            self.session.instance.detach_idle()
+            return bool(self.session.cursor.execute(sql).fetchall())
+
+    def _by_extension(self, operation: ops.ByExtension) -> ops.Operations:
+        name = self.attempt.values.fill(operation.file).lower()
+        endings = [ending for ending in operation.cases if name.endswith(f".{ending}")]
+        if endings:
+            return operation.cases[max(endings, key=len)]
+        if not operation.otherwise:
+            raise StepError(f"this step reads {', '.join(operation.cases)} files, and not {name}")
+        return operation.otherwise
+
+
+def _row_count(result: Rows, first: tuple[Any, ...] | None) -> int | None:
+    names = [name.lower() for name in result.columns]
+    try:
+        return int(first[names.index("nrows") if "nrows" in names else 0]) if first else None
+    except (TypeError, ValueError, OverflowError):
+        return None

@@ -1,0 +1,59 @@
+"""Turn what DuckDB raises into what a person needs: the cause, and where to look."""
+
+import re
+
+import duckdb
+
+from etlx_exec.engine.extensions import HOW_TO_GET
+from etlx_exec.errors import SqlError
+from etlx_plan.statement import Sql
+
+# An echo holds filled-in SQL, cut short at any point, so it cannot be masked.
+_ECHO = re.compile(r"(\n+)LINE (\d+): .*\n *\^+[^\n]*")
+_MISSING_EXTENSION = re.compile(
+    r"Extension Autoloading Error|Failed to (download|install).* extension"
+)
+_LINES_AROUND = 6
+
+
+def sql_error(error: duckdb.Error, statement: Sql, shown: str) -> SqlError:
+    text = str(error)
+    # DuckDB's own echo follows an empty line; a server's, of other SQL, does not.
+    lines = [int(number) for gap, number in _ECHO.findall(text) if len(gap) > 1]
+    cause = _ECHO.sub("", text).strip()
+    if _MISSING_EXTENSION.search(cause):
+        cause += f"\n{HOW_TO_GET}"
+    return SqlError(cause, where=locate(statement, shown, lines[-1] if lines else 0))
+
+
+def locate(statement: Sql, shown: str, line: int = 0) -> str:
+    """The statement's origin and its text, with the line at fault marked if it is known."""
+    origin = statement.origin
+    if 0 < line <= len(statement.fields) and statement.fields[line - 1]:
+        origin += f", field {statement.fields[line - 1]}"
+    lines = shown.split("\n")
+    first = max(min(line, len(lines)) - _LINES_AROUND, 1)
+    last = min(first + 2 * _LINES_AROUND, len(lines))
+    text = [f"  --> {origin}"] if origin else []
+    text += [f"{'>' if n == line else ' '}{n:4} | {lines[n - 1]}" for n in range(first, last + 1)]
+    if last < len(lines):
+        text.append(f"      | ... {len(lines) - last} more lines")
+    return "\n".join(text)
+
+
+def names_missing_table(error: SqlError, names: list[str]) -> bool:
+    found = re.match(r"Catalog Error: Table with name (.+?) does not exist", error.message)
+    missing = found[1].strip('"').lower() if found else ""
+    return any(f".{missing}".endswith(f".{name.lower()}") for name in names)
+
+
+def is_locked(error: SqlError) -> bool:
+    """Another process holds the file."""
+    pattern = r"database is locked|Could not set lock on file|File is already open in"
+    return bool(re.search(pattern, error.message))
+
+
+def is_conflict(error: SqlError) -> bool:
+    """Another transaction changed the same thing first, and this one can start again."""
+    pattern = r"write-write conflict|Transaction conflict|Conflict on (update|tuple)"
+    return bool(re.search(rf"(?s)TransactionContext Error.*({pattern})", error.message))

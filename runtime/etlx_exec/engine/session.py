@@ -1,0 +1,178 @@
+"""One step's connection: statements, transactions, and stopping them."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import duckdb
+
+from etlx_exec.engine import messages
+from etlx_exec.engine.attempt import Attempt
+from etlx_exec.engine.instance import Attachment, Instance
+from etlx_exec.engine.outputs import Outputs
+from etlx_exec.errors import SqlError, StepError, Stopped
+from etlx_plan.statement import Sql
+
+Result = TypeVar("Result")
+_BATCH = 2048
+_LONGEST_PAUSE = 1.0
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A query's result, fetched as it is iterated."""
+
+    columns: list[str]
+    types: list[str]
+    rows: Iterator[tuple[Any, ...]]
+
+    def __iter__(self) -> Iterator[tuple[Any, ...]]:
+        return self.rows
+
+
+class Session:
+    def __init__(self, attempt: Attempt, instance: Instance, lock_wait: float) -> None:
+        self.attempt = attempt
+        self.instance = instance
+        self.cursor = instance.cursor()
+        self.outputs = Outputs()
+        self.attached: dict[str, Attachment] = {}
+        self.in_transaction = False
+        self._lock_wait = lock_wait
+        self._interruptible = False
+        self._interrupting = threading.Lock()
+
+    @contextmanager
+    def query(self, statement: Sql) -> Iterator[Rows]:
+        """Start a statement. Its rows can be read until the block ends."""
+        sql = self.attempt.values.fill_lines(statement.sql, self.outputs.redirect)
+        self.attempt.statements.append(self.attempt.values.show_lines(statement.sql))
+
+        def start() -> None:
+            with self.reporting(statement):
+                self.instance.detach_idle()
+                self.cursor.execute(sql)
+
+        with self._stoppable():
+            if self.in_transaction:
+                start()
+            else:
+                self.patiently(start)
+            columns = self.cursor.description or []
+            names, types = [each[0] for each in columns], [str(each[1]) for each in columns]
+            yield Rows(names, types, self._fetch(statement))
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Commit the block's statements and then publish their files, or do neither."""
+        self.cursor.execute("BEGIN")
+        self.in_transaction = True
+        try:
+            yield
+            self.attempt.stop.check()
+            self.attempt.take_risk()
+            self._commit()
+        except BaseException:
+            self.roll_back()
+            raise
+        finally:
+            self.in_transaction = False
+        try:
+            self.outputs.publish()
+        except (OSError, StepError) as error:
+            raise StepError(str(error), in_doubt=True) from error
+
+    def roll_back(self) -> bool:
+        """Undo whatever is under way. Says whether there was a transaction."""
+        self.outputs.discard()
+        with suppress(duckdb.Error):
+            self.cursor.execute("ROLLBACK")
+            return True
+        return False
+
+    def patiently(self, action: Callable[[], Result]) -> Result:
+        """Repeat an all-or-nothing action for as long as someone else is in its way."""
+        deadline, pause = None, 0.02
+        while True:
+            try:
+                return action()
+            except SqlError as error:
+                locked = messages.is_locked(error)
+                if error.in_doubt or not (locked or messages.is_conflict(error)):
+                    raise
+                # A conflict with another step of this run ends when that step does.
+                if deadline is None or (not locked and len(self.instance.sessions) > 1):
+                    deadline = time.monotonic() + self._lock_wait
+                if time.monotonic() >= deadline:
+                    error.message = self._gave_up(error.message) if locked else error.message
+                    raise
+            self.attempt.stop.sleep(pause)
+            self.attempt.stop.check()
+            pause = min(pause * 2, _LONGEST_PAUSE)
+
+    @contextmanager
+    def reporting(self, statement: Sql) -> Iterator[None]:
+        """Report DuckDB's errors in the block as this statement's."""
+        try:
+            yield
+        except duckdb.Error as error:
+            shown = self.attempt.values.show_lines(statement.sql)
+            if reason := self.attempt.stop.reason:
+                raise Stopped(reason, where=messages.locate(statement, shown)) from error
+            raise messages.sql_error(error, statement, shown) from error
+
+    def interrupt(self) -> None:
+        """Called from another thread. A commit is never interrupted: its outcome must be known."""
+        with self._interrupting:
+            if self._interruptible:
+                self.cursor.interrupt()
+
+    def percent_done(self) -> float:
+        """Called from another thread. Negative when DuckDB cannot tell."""
+        with self._interrupting:
+            return self.cursor.query_progress() if self._interruptible else -1
+
+    @contextmanager
+    def _stoppable(self) -> Iterator[None]:
+        self.attempt.stop.check()
+        self._interruptible = True
+        try:
+            yield
+        finally:
+            with self._interrupting:
+                self._interruptible = False
+
+    def _fetch(self, statement: Sql) -> Iterator[tuple[Any, ...]]:
+        while True:
+            with self.reporting(statement):
+                batch = self.cursor.fetchmany(_BATCH)
+            yield from batch
+            if len(batch) < _BATCH:
+                return
+
+    def _commit(self) -> None:
+        try:
+            self.cursor.execute("COMMIT")
+        except duckdb.Error as error:
+            failure = CommitError(f"the commit failed: {error}")
+            # A server may have committed, and gone away before it could say so.
+            failure.in_doubt = isinstance(error, duckdb.FatalException) or (
+                any(not each.path for each in self.attached.values())
+                and not messages.is_conflict(failure)
+            )
+            raise failure from error
+
+    def _gave_up(self, cause: str) -> str:
+        # DuckDB's message names the file, and SQLite's does not.
+        files = [
+            each.label for each in self.attached.values() if each.kind != "duckdb" and each.path
+        ]
+        held = " or ".join(files) if files and "database is locked" in cause else "the database"
+        return f"another process still holds {held} after {self._lock_wait:g} s\n{cause}"
+
+
+class CommitError(SqlError):
+    """The statements ran, and the commit failed."""

@@ -1,0 +1,180 @@
+"""The life of a step: connect, before, guards, main, and after come what may."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from typing import Literal
+
+from etlx_exec.engine.attempt import Attempt
+from etlx_exec.engine.interpreter import Interpreter, Skip
+from etlx_exec.engine.work import run_until_closing, run_work
+from etlx_exec.errors import StepError
+from etlx_exec.executor import Phase, Progress, StepResult
+from etlx_exec.stopping import Stop
+from etlx_plan.delivery import Delivery
+from etlx_plan.events import Status
+from etlx_plan.operations import Operations, RunGenerated
+from etlx_plan.plan import Work
+from etlx_plan.statement import Sql
+
+
+def run_step(attempt: Attempt) -> StepResult:
+    step = _StepRun(attempt)
+    with step.catching(), Interpreter.open(attempt, private=attempt.request.step.private) as opened:
+        step.run(opened)
+    return step.result()
+
+
+class _StepRun:
+    def __init__(self, attempt: Attempt) -> None:
+        self._attempt = attempt
+        self._step = attempt.request.step
+        self._interpreter: Interpreter | None = None
+        self._progress: Progress = "committed" if attempt.request.hooks_only else "untouched"
+        self._retryable = True
+        self._skipped: Skip | None = None
+        self._errors: list[StepError] = []
+        self._phases: list[Phase] = []
+        self._rows: int | None = None
+
+    def run(self, interpreter: Interpreter) -> None:
+        self._interpreter = interpreter
+        step = self._step
+        interpreter.run(step.connect)
+        with self.catching():
+            self._up_to_after(interpreter)
+        if self._errors:
+            interpreter.session.roll_back()
+        if step.after:
+            if self._attempt.stop.reason:
+                self._attempt.stop = Stop(timeout=self._attempt.request.timeout)
+            with self.catching(), self._phase("After"):
+                run_work(interpreter, step.after)
+        if (interpreter.changed or not step.atomic) and interpreter.session.roll_back():
+            self._progress = "in_doubt"
+            raise StepError("the step left a transaction open, which was rolled back; add COMMIT")
+
+    @contextmanager
+    def catching(self) -> Iterator[None]:
+        try:
+            yield
+        except Skip as skip:
+            self._skipped = skip
+        except Exception as error:
+            self._errors.append(self._safe(error))
+
+    def result(self) -> StepResult:
+        interpreter = self._interpreter
+        status: Status = "warned" if interpreter and interpreter.warned else "ok"
+        progress: Progress = "done"
+        message = interpreter.remark if interpreter else ""
+        if self._errors:
+            status, progress, message = "failed", self._progress, self._failure_message()
+        elif self._skipped:
+            status, progress, message = "skipped", "skipped", str(self._skipped)
+        return StepResult(
+            status=status,
+            progress=progress,
+            retryable=self._retryable
+            and progress == "untouched"
+            and all(error.retryable for error in self._errors),
+            rows=self._rows,
+            message=message,
+            where=self._errors[0].where if self._errors else "",
+            file=self._attempt.values.show(self._step.file),
+            phases=tuple(self._phases),
+            validations=tuple(interpreter.validations) if interpreter else (),
+        )
+
+    def _up_to_after(self, interpreter: Interpreter) -> None:
+        step, hooks_only = self._step, self._attempt.request.hooks_only
+        if step.before:
+            with self._phase("Before"):
+                run_work(interpreter, _setup_only(step.before) if hooks_only else step.before)
+        if hooks_only:
+            run_work(interpreter, Work(opening=step.main.opening, closing=step.main.closing))
+            return
+        if step.guards:
+            with self._phase("Valid"):
+                interpreter.run(step.guards)
+        with self._phase("Main"):
+            self._main(interpreter)
+
+    def _main(self, interpreter: Interpreter) -> None:
+        main = self._step.main
+        # A delivery cannot be rolled back. It says itself whether its failure is in doubt.
+        delivers = any(isinstance(operation, Delivery) for operation in main.operations)
+        whole = self._step.atomic or delivers
+        self._retryable = whole
+        changed_by_hook, interpreter.changed = interpreter.changed, False
+        interpreter.rows = None
+        try:
+            closing = run_until_closing(interpreter, main, atomic=whole and not delivers)
+        except Exception as error:
+            if getattr(error, "in_doubt", False) or (interpreter.changed and not whole):
+                self._progress = "in_doubt"
+            raise
+        finally:
+            interpreter.changed |= changed_by_hook
+        self._rows = interpreter.rows
+        # A main that is not atomic may be inside a transaction that its after hook commits.
+        self._progress = "committed" if whole else "in_doubt"
+        if whole:
+            self._attempt.note_commit()
+        interpreter.run(closing)
+
+    @contextmanager
+    def _phase(self, name: Literal["Before", "Valid", "Main", "After"]) -> Iterator[None]:
+        began, error = datetime.now(UTC), ""
+        try:
+            yield
+        except Skip:
+            raise
+        except Exception as raised:
+            error = self._safe(raised).message
+            raise
+        finally:
+            sql = tuple(self._attempt.statements)
+            self._attempt.statements.clear()
+            ended = datetime.now(UTC)
+            self._phases.append(Phase(name=name, began=began, ended=ended, error=error, sql=sql))
+
+    def _safe(self, error: Exception) -> StepError:
+        """The error with its secrets masked."""
+        if not isinstance(error, StepError):
+            return StepError(self._attempt.mask(_describe(error)))
+        if not error.foreign:
+            return error
+        safe = StepError(self._attempt.mask(error.message), where=error.where)
+        safe.retryable = error.retryable
+        return safe
+
+    def _failure_message(self) -> str:
+        first, *later = self._errors
+        message = first.message
+        if self._progress == "committed":
+            message += "\n(main is committed; what failed came after it)"
+        # When the before hook failed, the after hook has nothing to undo and often fails too.
+        if later and not (self._phases[0].name == "Before" and self._phases[0].error):
+            message += f"\nThe after hook failed too: {later[0].message}"
+        return message
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return str(error) or type(error).__name__
+
+
+def _setup_only(hook: Work) -> Work:
+    """A before hook less what it has done for good: run again, a DELETE would undo main."""
+
+    def setup(operations: Operations) -> Operations:
+        return tuple(
+            operation
+            for operation in operations
+            if not isinstance(operation, RunGenerated)
+            and (not isinstance(operation, Sql) or operation.transient)
+        )
+
+    return Work(setup(hook.opening), setup(hook.operations), setup(hook.closing))

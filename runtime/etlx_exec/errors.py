@@ -1,0 +1,40 @@
+"""What can go wrong: the call before a run, or a step during it."""
+
+
+class UsageError(Exception):
+    """The call or the plan is wrong, and nothing has run. The exit status is 2."""
+
+
+class StepError(Exception):
+    """A step failed. The message is masked before anyone sees it.
+
+    `in_doubt` says that the work may have taken effect all the same, so it is never retried.
+    """
+
+    retryable = True
+    # Whether the message holds text from outside, in which there may be a secret.
+    foreign = True
+
+    def __init__(self, message: str, *, where: str = "", in_doubt: bool = False) -> None:
+        super().__init__(message)
+        self.message = message
+        # The statement and its origin, ready to print.
+        self.where = where
+        self.in_doubt = in_doubt
+
+
+class SqlError(StepError):
+    """DuckDB refused a statement. Only these can match a fallback's pattern."""
+
+
+class CheckFailed(StepError):
+    """The data failed a check, and would fail it again."""
+
+    retryable = False
+    foreign = False
+
+
+class Stopped(StepError):
+    """A signal or a timeout ended the step."""
+
+    foreign = False

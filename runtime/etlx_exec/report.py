@@ -1,0 +1,126 @@
+"""What a person sees: a line for each node, a bar for a long statement, and a summary."""
+
+import re
+import sys
+import threading
+from collections.abc import Mapping
+from contextlib import suppress
+from textwrap import indent
+from typing import TextIO
+
+import msgspec
+
+from etlx_exec.state.history import RunSummary
+from etlx_plan.events import Event, NodeEnded, RunEnded, RunStarted, Status, StepEnded
+
+_COLOURS = {"ok": 32, "warned": 33, "skipped": 2, "failed": 31, "blocked": 35}
+_BAR_WIDTH = 24
+# Messages quote data, which must not be able to steer the terminal.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+class Report:
+    """Prints a run's events. The bar is drawn from another thread."""
+
+    def __init__(self, stream: TextIO, *, colour: bool = False, hints: bool = True) -> None:
+        self._stream = stream
+        self._colour = colour
+        self._hints = hints
+        self._lock = threading.Lock()
+        self._bar_shown = False
+        self._width = 0
+
+    def event(self, event: Event) -> None:
+        match event:
+            case RunStarted():
+                self._width = min(max(map(len, event.nodes), default=0), 40)
+                self.line(
+                    f"run {event.run_id} for {event.date}: {_plural(len(event.nodes), 'node')}"
+                )
+            case StepEnded(attempt=attempt) if attempt > 1:
+                self.line(
+                    f"{'retried':8} {event.node}: attempt {attempt} at {event.step}, {event.status}"
+                )
+            case NodeEnded():
+                self._node(event)
+            case RunEnded():
+                self.line(f"{event.status} in {event.duration:.2f} s: {_counts(event.counts)}")
+                if event.status != "ok" and self._hints:
+                    self.line("To continue this run, add --resume.")
+
+    def progress(self, node: str, percent: float) -> None:
+        done = round(_BAR_WIDTH * min(percent, 100) / 100)
+        bar = "#" * done + "-" * (_BAR_WIDTH - done)
+        with self._lock:
+            write(self._stream, f"\r\x1b[K[{bar}] {percent:3.0f}% {_CONTROL.sub('', node)[:45]}")
+            self._bar_shown = True
+
+    def line(self, text: str, lead: str = "") -> None:
+        with self._lock:
+            erase = "\r\x1b[K" if self._bar_shown else ""
+            write(self._stream, f"{erase}{lead}{_CONTROL.sub('', text)}\n")
+            self._bar_shown = False
+
+    def _node(self, event: NodeEnded) -> None:
+        status = f"{event.status:8}"
+        if self._colour:
+            status = f"\x1b[{_COLOURS[event.status]}m{status}\x1b[0m"
+        text = f" {event.node:{self._width}} {event.duration:7.2f} s"
+        if event.rows is not None:
+            text += f"  {_plural(event.rows, 'row')}"
+        if "\n" in event.message:
+            text += "\n" + indent(event.message, "    ")
+        elif event.message:
+            text += f"  {event.message}"
+        self.line(text, lead=status)
+
+
+def print_json(value: Event | RunSummary) -> None:
+    with suppress(OSError):
+        sys.stdout.buffer.write(msgspec.json.encode(value) + b"\n")
+        sys.stdout.buffer.flush()
+
+
+def print_listing(event: Event) -> None:
+    """The result of `--dry-run`."""
+    if isinstance(event, RunStarted):
+        write(sys.stdout, f"-- dry run for {event.date}; nothing is run\n\n")
+    elif isinstance(event, NodeEnded):
+        lines = event.sql or (f"-- {event.status}: {event.message}",)
+        write(sys.stdout, "\n".join((f"-- {event.node}", *lines)) + "\n\n")
+
+
+def print_rows(event: Event) -> None:
+    """The result of `--rows`."""
+    if isinstance(event, NodeEnded) and event.rows is not None:
+        write(sys.stdout, f"{event.node}\t{event.rows}\n")
+
+
+def print_changes(event: Event) -> None:
+    """The result of `--clean` and `--drop`."""
+    if isinstance(event, NodeEnded) and event.status == "ok":
+        rows = "" if event.rows is None else f": {_plural(event.rows, 'row')}"
+        write(sys.stdout, f"-- {event.node}{rows}\n" + "".join(f"{sql};\n" for sql in event.sql))
+
+
+def print_run(run: RunSummary) -> None:
+    started = run.started[:19].replace("T", " ")
+    mode = "" if run.mode == "run" else f" (--{run.mode})"
+    line = f"{run.run_id}  {started} UTC  for {run.date}  {run.status:11} {run.duration:8.2f} s"
+    write(sys.stdout, f"{line}  {_counts(run.counts)}{mode}\n")
+
+
+def write(stream: TextIO, text: str) -> None:
+    # A run goes on when its reader has gone, or its log file's disk is full.
+    with suppress(OSError):
+        stream.write(text)
+        stream.flush()
+
+
+def _counts(counts: Mapping[Status, int]) -> str:
+    listed = [f"{count} {status}" for status, count in counts.items()]
+    return ", ".join(listed) or "nothing to do"
+
+
+def _plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,38 @@
+"""One run in progress: what its nodes share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from etlx_exec.executor import Executor, RunFacts
+from etlx_exec.state.journal import Journal
+from etlx_exec.stopping import Stop
+from etlx_plan.events import Event
+
+Listener = Callable[[Event], None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    facts: RunFacts
+    journal: Journal
+    executor: Executor
+    listener: Listener
+    stop: Stop
+    jobs: int = 1
+    # Seconds before the first retry.
+    retry_pause: float = 1
+    # Log records are made only for a plan that saves them.
+    keeps_records: bool = True
+    failed: list[str] = field(default_factory=list)
+
+    def emit(self, event: Event) -> None:
+        self.journal.add(event)
+        if self.journal.trouble:
+            self.stop.request(self.journal.trouble)
+        self.listener(event)
+
+
+def timestamp(moment: datetime | None = None) -> str:
+    moment = moment or datetime.now(UTC)
+    return moment.isoformat(timespec="microseconds").replace("+00:00", "Z")

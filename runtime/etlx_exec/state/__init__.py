@@ -1,0 +1,1 @@
+"""What the runtime keeps in `.etlx/`."""

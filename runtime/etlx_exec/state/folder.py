@@ -1,0 +1,143 @@
+"""The working folder: entering it, having it alone, and keeping `.etlx/` tidy."""
+
+import os
+import shutil
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import chdir, closing, contextmanager
+from pathlib import Path
+
+from etlx_exec.errors import UsageError
+
+STATE = Path(".etlx")
+RUNS = STATE / "runs"
+SCRATCH = STATE / "scratch"
+# A folder for each open DuckDB instance, for what does not fit in memory.
+INSTANCES = STATE / "tmp"
+_LOCK = STATE / "lock"
+_OWNER = STATE / "owner"
+
+RUN_DAYS = 90
+SCRATCH_DAYS = 7
+# Long enough to outlast `--history`, which takes the lock for a moment to see if it is free.
+_LOCK_SECONDS = 0.25
+_in_use = threading.Lock()
+
+
+@contextmanager
+def working_in(directory: Path, environment: Mapping[str, str]) -> Iterator[None]:
+    """DuckDB and its drivers read the process's folder and environment, so both are changed."""
+    if not directory.is_dir():
+        raise UsageError(f"the working folder {directory} does not exist")
+    if not _in_use.acquire(blocking=False):
+        raise UsageError("this process is running a plan already; use a process for each run")
+    try:
+        with chdir(directory), _variables({**_dotenv(), **environment}):
+            yield
+    finally:
+        _in_use.release()
+
+
+@contextmanager
+def exclusive_use() -> Iterator[None]:
+    """Hold the folder against other runs. The system lets go when the process dies."""
+    with storing_state():
+        RUNS.mkdir(parents=True, exist_ok=True)
+        SCRATCH.mkdir(mode=0o700, exist_ok=True)
+        lock = _take_lock(_LOCK_SECONDS)
+    if lock is None:
+        owner = _OWNER.read_text() if _OWNER.exists() else ""
+        raise UsageError(f"{owner or 'another run'} is using {Path.cwd()}; wait until it ends")
+    with closing(lock):
+        with storing_state():
+            (STATE / ".gitignore").write_text("*\n")
+            claim("a run")
+        shutil.rmtree(INSTANCES, ignore_errors=True)
+        yield
+
+
+def claim(run: str) -> None:
+    """Leave a name for the message that a second run gets."""
+    _OWNER.write_text(f"{run} (process {os.getpid()})")
+
+
+def is_running(directory: Path, run_id: str) -> bool:
+    owner = directory / _OWNER
+    if not owner.exists() or run_id not in owner.read_text():
+        return False
+    lock = _take_lock(0, directory)
+    if lock:
+        lock.close()
+    return lock is None
+
+
+@contextmanager
+def storing_state() -> Iterator[None]:
+    try:
+        yield
+    except (OSError, sqlite3.Error) as error:
+        cause = error.strerror if isinstance(error, OSError) else error
+        raise UsageError(f"cannot keep the run's state in {STATE.absolute()}: {cause}") from error
+
+
+def prune() -> None:
+    now = time.time()
+    for journal in sorted(RUNS.iterdir()):
+        if now - journal.stat().st_mtime < RUN_DAYS * 86400:
+            break
+        journal.unlink()
+    for folder in SCRATCH.iterdir():
+        newest = max(path.lstat().st_mtime for path in (folder, *folder.glob("*")))
+        if now - newest > SCRATCH_DAYS * 86400:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _take_lock(seconds: float, directory: Path = Path()) -> sqlite3.Connection | None:
+    # SQLite is the standard library's one file lock that works on every system.
+    lock = sqlite3.connect(directory / _LOCK, timeout=seconds, isolation_level=None)
+    try:
+        lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+    except sqlite3.OperationalError as error:
+        lock.close()
+        if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+            raise
+        return None
+    return lock
+
+
+def _dotenv() -> dict[str, str]:
+    """What `.env` sets and the real environment does not."""
+    if not Path(".env").is_file():
+        return {}
+    from dotenv.main import DotEnv
+
+    try:
+        values = DotEnv(".env", encoding="utf-8-sig", override=False).dict()
+    except OSError as error:
+        raise UsageError(f"cannot read .env: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise UsageError("cannot read .env: it is not UTF-8 text") from error
+    return {
+        name: value
+        for name, value in values.items()
+        if value is not None and name not in os.environ
+    }
+
+
+@contextmanager
+def _variables(values: Mapping[str, str]) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in values}
+    try:
+        for name, value in values.items():
+            if "\0" in name + value or "=" in name:
+                raise UsageError(f"{name!r} cannot be set as an environment variable")
+            os.environ[name] = value
+        yield
+    finally:
+        for name, old in before.items():
+            if old is not None:
+                os.environ[name] = old
+            elif name in os.environ:
+                del os.environ[name]

@@ -1,0 +1,69 @@
+"""A run's values: filled in for DuckDB, and shown to people without the secret ones."""
+
+import os
+import tempfile
+from collections.abc import Callable
+from dataclasses import replace
+
+import msgspec
+
+from etlx_exec.errors import StepError
+from etlx_exec.executor import RunFacts
+from etlx_exec.state.folder import SCRATCH
+from etlx_plan.filling import RunValues, UnfitValueError, escape
+from etlx_plan.text import (
+    CredentialHole,
+    EnvHole,
+    FileHole,
+    Hole,
+    Lines,
+    OutputHole,
+    Text,
+    display_hole,
+    substitute,
+)
+
+
+class Values:
+    def __init__(self, run: RunFacts) -> None:
+        self._values = RunValues(
+            date=run.date,
+            started=run.started,
+            environment=os.environ,
+            tmp=os.environ.get("ETL_TMPDIR") or tempfile.gettempdir(),
+            scratch=f"{SCRATCH.as_posix()}/{run.date:%Y%m%d%H%M%S}",
+            file=run.file,
+        )
+
+    def fill(self, text: Text) -> str:
+        return self.fill_lines((text,))
+
+    def fill_lines(
+        self, lines: Lines, redirect: Callable[[OutputHole, str], str] | None = None
+    ) -> str:
+        values = replace(self._values, redirect=redirect) if redirect else self._values
+        try:
+            return values.fill_lines(lines)
+        except UnfitValueError as error:
+            raise StepError(str(error)) from error
+        except KeyError as error:
+            raise StepError(f"the environment variable {error.args[0]} is not set") from error
+
+    def show(self, text: Text) -> str:
+        """Dates and paths are filled in; environment values and credentials are not."""
+        return substitute(text, self._shown)
+
+    def show_lines(self, lines: Lines) -> str:
+        return "\n".join(map(self.show, lines))
+
+    def _shown(self, hole: Hole) -> str:
+        match hole:
+            case EnvHole() | CredentialHole():
+                return display_hole(hole)
+            case FileHole() if self._values.file is None:
+                value = self.show(hole.default)
+            case OutputHole():
+                value = self.show(hole.path)
+            case _:
+                value = self.fill((msgspec.structs.replace(hole, context="text"),))
+        return escape(value, hole.context)

@@ -1,0 +1,110 @@
+"""A step as readable SQL: its statements, with comments for what is not SQL."""
+
+from collections.abc import Callable, Iterator
+
+from etlx_plan import operations as ops
+from etlx_plan.filling import quote_identifier
+from etlx_plan.plan import Step, Work
+from etlx_plan.statement import Sql
+from etlx_plan.text import Lines, Text, display
+from etlx_plan.walk import find_all
+
+Show = Callable[[Text], str]
+_EXPECTED = {"true": "is true", "rows": "gives rows", "no_rows": "gives no rows"}
+
+
+def list_step(step: Step, show: Show = display) -> list[str]:
+    """Each entry is a whole statement or a one-line comment."""
+    lister = _Lister(show)
+    listing = [_comment(f"step {step.name}"), *lister.operations(step.connect)]
+    if step.before:
+        listing += ["-- before", *lister.work(step.before)]
+    listing += lister.operations(step.guards)
+    listing += ["-- main, all or nothing" if step.atomic else "-- main", *lister.work(step.main)]
+    if step.after:
+        listing += ["-- after, come what may", *lister.work(step.after)]
+    return listing
+
+
+def _comment(text: str) -> str:
+    return f"-- {' '.join(text.split())}"
+
+
+class _Lister:
+    def __init__(self, show: Show) -> None:
+        self._show = show
+
+    def work(self, work: Work) -> Iterator[str]:
+        yield from self.operations(work.opening + work.operations + work.closing)
+        if fallback := work.on_error:
+            then = "run this and try again" if fallback.retry else "run this instead"
+            yield _comment(f"on an error that matches /{fallback.pattern}/, {then}:")
+            yield from self.work(fallback.work)
+            yield "-- end"
+
+    def operations(self, operations: ops.Operations) -> Iterator[str]:
+        for operation in operations:
+            yield from self._operation(operation)
+
+    def _operation(self, operation: ops.Operation) -> Iterator[str]:
+        show = self._show
+        match operation:
+            case Sql():
+                yield self._statement(operation.sql)
+            case ops.LoadExtension():
+                yield f"LOAD {operation.name};"
+            case ops.Attach():
+                yield self._statement(operation.sql)
+                if operation.use:
+                    yield f"USE {quote_identifier(show(operation.alias))};"
+            case ops.Detach():
+                lenient = "DATABASE IF EXISTS " if operation.if_present else ""
+                yield f"DETACH {lenient}{quote_identifier(show(operation.alias))};"
+            case ops.Generate():
+                yield _comment(f"generate the statements `{operation.name}` with:")
+                yield self._statement(operation.query.sql)
+            case ops.RunGenerated():
+                yield _comment(f"run the statements `{operation.name}`")
+            case ops.Guard():
+                yield _comment(f"{operation.otherwise} unless this {_EXPECTED[operation.expect]}:")
+                yield self._statement(operation.query.sql)
+            case ops.Rule():
+                verb = "fail" if operation.severity == "error" else "warn"
+                yield f"-- {verb} if this counts more than {operation.threshold:g}:"
+                yield self._statement(operation.query.sql)
+                yield from self._branches({"if it counts any, fix and count again": operation.fix})
+            case ops.IfExists():
+                parts = (operation.database, operation.schema, operation.name)
+                name = ".".join(show(part) for part in parts if part)
+                test = f"if the {operation.relation} {name} exists"
+                test += ", and this is no full refresh" if operation.refreshable else ""
+                other = "otherwise" if operation.then else f"unless{test.removeprefix('if')}"
+                yield from self._branches({test: operation.then, other: operation.otherwise})
+            case ops.ByExtension():
+                file = show(operation.file)
+                cases = {f"if {file} ends in .{end}": case for end, case in operation.cases.items()}
+                yield from self._branches(cases | {"otherwise": operation.otherwise})
+            case ops.WriteLog():
+                yield _comment(f"write the run's records to {show(operation.path)}")
+            case _:
+                yield from self._delivery(operation)
+
+    def _delivery(self, operation: ops.Operation) -> Iterator[str]:
+        action = str(operation.__struct_config__.tag).replace("_", " ")
+        path = getattr(operation, "path", "")
+        yield _comment(f"{action} to {self._show(path)}" if path else action)
+        for query in find_all(Sql, operation):
+            yield self._statement(query.sql)
+
+    def _branches(self, branches: dict[str, ops.Operations]) -> Iterator[str]:
+        for title, operations in branches.items():
+            if operations:
+                yield _comment(f"{title}:")
+                yield from self.operations(operations)
+        if any(branches.values()):
+            yield "-- end"
+
+    def _statement(self, lines: Lines) -> str:
+        shown = [self._show(line) for line in lines] or [""]
+        # The last line may end in a comment.
+        return "\n".join(shown) + ("\n;" if "--" in shown[-1] else ";")
