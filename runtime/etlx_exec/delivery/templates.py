@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime
 from decimal import Decimal
 from typing import Any
 
@@ -43,9 +43,8 @@ def template_root(
 
 
 def render(source: str, root: Mapping[str, Any], *, html: bool) -> str:
-    functions: dict[str, Callable[..., object]] = {**_SPRIG, "index": _index, "date": _date}
     sandbox = gotpl.SandboxPolicy(
-        allow_functions=functions,
+        allow_functions=_FUNCTIONS,
         allow_methods=["Format"],
         max_template_chars=2**31,
         default_budget=gotpl.ExecutionBudget(max_template_depth=100),
@@ -54,7 +53,7 @@ def render(source: str, root: Mapping[str, Any], *, html: bool) -> str:
     try:
         template = kind(
             _hide_slashes(source) if html else source,
-            functions=functions,
+            functions=_FUNCTIONS,
             missing_key="zero",
             sandbox=sandbox,
         )
@@ -82,13 +81,8 @@ def _hide_slashes(source: str) -> str:
     return "".join(parts)
 
 
-class _Moment(datetime):
-    """Prints as the SQL value did, and has Go's `Format` method."""
-
-    text: str
-
-    def __str__(self) -> str:
-        return self.text
+class _Moment(str):
+    """A date or timestamp: ISO text, so that it prints and becomes JSON, with Go's `Format`."""
 
     def Format(self, layout: str) -> str:
         return _date(layout, self)
@@ -120,10 +114,7 @@ def _plain(value: object) -> Any:
             number.exact = value if isinstance(value, Decimal) else _shortest(value)
             return number
         case date():
-            full = value if isinstance(value, datetime) else datetime.combine(value, time())
-            moment = _Moment.combine(full.date(), full.timetz())
-            moment.text = str(value)
-            return moment
+            return _Moment(value)
         case Mapping():
             return {key: _plain(each) for key, each in value.items()}
         case list() | tuple():
@@ -144,12 +135,44 @@ def _index(value: Any, *keys: Any) -> Any:
 
 
 def _date(layout: str, value: object) -> str:
-    """Sprig's `date` prints today for what is not a time, and SQLite keeps dates as text."""
+    """Prints the clock as it is written, whatever zone this machine is in."""
     if value is None:
         return ""
-    moment = datetime.fromisoformat(value) if isinstance(value, str) else value
-    in_zone: Callable[..., Any] = _SPRIG["dateInZone"]
+    moment = _as_time(value)
     if isinstance(moment, datetime):
-        # The clock as it is written, whatever zone this machine is in.
-        return str(in_zone(layout, moment.replace(tzinfo=UTC), "UTC"))
-    return str(in_zone(layout, moment, "UTC"))
+        moment = moment.replace(tzinfo=UTC)
+    return str(_SPRIG["dateInZone"](layout, moment, "UTC"))
+
+
+def _as_time(value: object) -> object:
+    """Sprig takes text for today's date, and SQLite keeps every date as text."""
+    if not isinstance(value, str):
+        return value
+    moment = datetime.fromisoformat(value)
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def _taking_text(name: str, position: int) -> Callable[..., object]:
+    def function(*arguments: object) -> object:
+        given = [_as_time(each) if n == position else each for n, each in enumerate(arguments)]
+        return _SPRIG[name](*given)
+
+    return function
+
+
+_TIME_ARGUMENT = {
+    "ago": 0,
+    "dateInZone": 1,
+    "dateModify": 1,
+    "date_in_zone": 1,
+    "date_modify": 1,
+    "htmlDateInZone": 0,
+    "unixEpoch": 0,
+}
+_FUNCTIONS: dict[str, Callable[..., object]] = {
+    **_SPRIG,
+    **{name: _taking_text(name, position) for name, position in _TIME_ARGUMENT.items()},
+    "date": _date,
+    "htmlDate": lambda value: _date("2006-01-02", value),
+    "index": _index,
+}
