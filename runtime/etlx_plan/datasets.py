@@ -62,6 +62,8 @@ class Dataset(Record, frozen=True):
     influences: tuple[Influence, ...]
     # There may be more columns than those listed.
     open: bool = False
+    # Why `influences` may be incomplete.
+    influences_unknown: str = ""
     schema: str = ""
     description: str = ""
     owner: str = ""
