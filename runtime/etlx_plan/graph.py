@@ -1,21 +1,23 @@
 """Order and reach in a plan's DAG."""
 
 import heapq
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
+from typing import TypeVar
 
-Links = Mapping[str, Sequence[str]]
+Name = TypeVar("Name", str, int)
+Links = Mapping[Name, Collection[Name]]
 
 
-def invert(links: Links) -> dict[str, list[str]]:
+def invert(links: Links[Name]) -> dict[Name, list[Name]]:
     """From what each node needs, what needs each node."""
-    inverse: dict[str, list[str]] = {name: [] for name in links}
+    inverse: dict[Name, list[Name]] = {name: [] for name in links}
     for name, targets in links.items():
         for target in targets:
             inverse.setdefault(target, []).append(name)
     return inverse
 
 
-def reachable(links: Links, start: Iterable[str]) -> set[str]:
+def reachable(links: Links[Name], start: Iterable[Name]) -> set[Name]:
     """The starting nodes and all that the links lead to."""
     found = set(start)
     pending = list(found)
@@ -27,7 +29,7 @@ def reachable(links: Links, start: Iterable[str]) -> set[str]:
     return found
 
 
-def run_order(needs: Links) -> list[str]:
+def run_order(needs: Links[Name]) -> list[Name]:
     """The order of a serial run: always the first node that is ready. Cycles are left out."""
     names = list(needs)
     position = {name: index for index, name in enumerate(names)}

@@ -1,0 +1,1 @@
+"""The analyse pass: what each statement, step and job reads and writes."""

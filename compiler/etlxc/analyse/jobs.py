@@ -1,0 +1,78 @@
+"""Analyse every job, and sum up the stores that they use."""
+
+import msgspec
+from sqlglot import exp
+
+from etlx_plan.datasets import Store
+from etlxc.analyse.attachments import Attachment, read_attach
+from etlxc.analyse.effects import ANY_STORE, AnalysedJob, Analysis, Read, Write
+from etlxc.analyse.steps import StepAnalyser, Surroundings
+from etlxc.declare.jobs import Job, Pipeline
+from etlxc.diagnostics import Report
+from etlxc.resolve.statements import Statements
+
+
+def analyse(pipeline: Pipeline, statements: Statements, report: Report) -> Analysis:
+    """A job with a fault is left out."""
+    sqlite_files = _sqlite_files(pipeline, statements)
+    surroundings = Surroundings(statements, sqlite_files, _reading_macros(statements), report)
+    jobs = []
+    for job in pipeline.jobs:
+        if all(script in statements and script.sources for script in job.scripts()):
+            with report:
+                jobs.append(_job(job, surroundings))
+    return Analysis(pipeline, jobs, _stores(jobs), sqlite_files)
+
+
+def _job(job: Job, surroundings: Surroundings) -> AnalysedJob:
+    analysers = [StepAnalyser(spec, surroundings) for spec in job.steps]
+    steps = [analyser.analyse() for analyser in analysers]
+    chores = {script: analysers[-1].chore(script) for script in (job.maintenance or {}).values()}
+    reads: dict[str, Read] = {}
+    writes: dict[str, list[Write]] = {}
+    fences: dict[str, bool] = {}
+    for step in steps:
+        statements = list(step.statements())
+        for read in [*(r for effects in statements for r in effects.reads), *step.file_reads]:
+            if not read.relation.local:
+                reads.setdefault(read.relation.id, read)
+        for write in [*(w for effects in statements for w in effects.writes), *step.file_writes]:
+            if not write.relation.local:
+                writes.setdefault(write.relation.id, []).append(write)
+        for effects in statements:
+            for store, may_write in effects.fences.items():
+                fences[store] = fences.get(store, False) or may_write
+    return AnalysedJob(job, steps, chores, reads, writes, fences)
+
+
+def _sqlite_files(pipeline: Pipeline, statements: Statements) -> frozenset[str]:
+    texts = {s.connection.attach for job in pipeline.jobs for s in job.steps if s.connection}
+    texts |= {
+        s.sql.text for script in statements.values() for s in script if "ATTACH" in s.words[:1]
+    }
+    stores = (attachment.store for attachment in map(read_attach, texts) if attachment)
+    return frozenset(store.id for store in stores if store and store.kind == "sqlite")
+
+
+def _reading_macros(statements: Statements) -> frozenset[str]:
+    trees = (statement.tree for script in statements.values() for statement in script)
+    macros = [t for t in trees if isinstance(t, exp.Create) and t.kind in ("MACRO", "FUNCTION")]
+    reading = [t for t in macros if t.expression and t.expression.find(exp.Table, exp.Anonymous)]
+    return frozenset(table.name.lower() for tree in reading if (table := tree.this.find(exp.Table)))
+
+
+def _stores(jobs: list[AnalysedJob]) -> dict[str, Store]:
+    stores: dict[str, Store] = {}
+    written: set[str] = set()
+    for job in jobs:
+        chores = [effects for script in job.maintenance.values() for effects in script]
+        named = [effects.operation for effects in chores]
+        for attachment in [*(a for step in job.steps for a in step.attachments()), *named]:
+            if isinstance(attachment, Attachment) and attachment.store:
+                stores.setdefault(attachment.store.id, attachment.store)
+        for effects in [*job.statements(), *chores]:
+            written |= effects.written_stores()
+    return {
+        name: msgspec.structs.replace(store, written=name in written or ANY_STORE in written)
+        for name, store in sorted(stores.items())
+    }

@@ -1,0 +1,192 @@
+"""Analyse the statements of one step, in the order in which they run."""
+
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from etlx_plan.datasets import FILE_STORE
+from etlxc.analyse.accesses import Accesses
+from etlxc.analyse.attachments import Attachment, read_attach
+from etlxc.analyse.controls import analyse_control
+from etlxc.analyse.effects import ANY_STORE, MAKES, AnalysedStep, Effects, Read, Write
+from etlxc.analyse.file_patterns import may_overlap
+from etlxc.analyse.relations import file_relation
+from etlxc.analyse.session import MEMORY, Session
+from etlxc.analyse.targets import output_edit, record_writes
+from etlxc.declare.jobs import Connection, Script, StepSpec
+from etlxc.diagnostics import Problem, Report, codes
+from etlxc.resolve.statements import Statement, Statements
+from etlxc.sql.parsing import parse_tree
+from etlxc.sql.shapes import with_empty_query
+from etlxc.sql.tokens import tokenize
+
+
+class Surroundings(NamedTuple):
+    """What analysing a step needs to know of the whole pipeline."""
+
+    statements: Statements
+    sqlite_files: frozenset[str]
+    # The macros whose bodies read tables.
+    reading_macros: frozenset[str]
+    report: Report
+
+
+def connect(connection: Connection | None, sqlite_files: frozenset[str]) -> Session:
+    session = Session()
+    if connection:
+        attachment = read_attach(connection.attach, sqlite_files)
+        if attachment is None or attachment.store is None:
+            advice = "write `ATTACH 'location' AS name (options)`"
+            raise Problem(codes.BAD_CONNECTION, connection.place, "this attaches no store", advice)
+        session.attached[attachment.key] = attachment
+        session.use(attachment.alias)
+    return session
+
+
+class StepAnalyser:
+    def __init__(self, spec: StepSpec, surroundings: Surroundings) -> None:
+        self._spec = spec
+        self._surroundings = surroundings
+        self._session = connect(spec.connection, surroundings.sqlite_files)
+        self._connection: Attachment | None = next(iter(self._session.attached.values()), None)
+        # The session as it was before the last script's closing DETACH or USE.
+        self._before_closing: Session | None = None
+        self._in_main = self._session
+
+    def analyse(self) -> AnalysedStep:
+        spec, main = self._spec, self._spec.main_scripts()
+        scripts = {}
+        for script in spec.scripts():
+            scripts[script] = self._script(script)
+            if main and script is main[0]:
+                self._in_main = (self._before_closing or self._session).fork()
+        files = spec.action.files()
+        step = AnalysedStep(
+            spec,
+            self._connection,
+            scripts,
+            [Read(file_relation(f.path), f.place, f.path) for f in files if not f.writes],
+            [
+                Write(file_relation(f.path), f.place, f.path, "replace", "file")
+                for f in files
+                if f.writes
+            ],
+        )
+        statements = list(step.statements())
+        if len(statements) > 1:
+            _keep_scratch_drops_in_memory(statements)
+            _write_in_place_what_is_read_back(statements)
+        if self._session.made:
+            self._check_nothing_vanishes(statements)
+        return step
+
+    def chore(self, script: Script) -> list[Effects]:
+        """Maintenance SQL, which runs in place of the main part. Call `analyse` first."""
+        self._session, self._before_closing = self._in_main.fork(), None
+        return self._script(script)
+
+    def _script(self, script: Script) -> list[Effects]:
+        session = self._session
+        if script.alternative:
+            session = (self._before_closing or session).fork()
+        closing = None
+        analysed = []
+        for statement in self._surroundings.statements[script]:
+            is_closing = statement.words[:1] in (("DETACH",), ("USE",))
+            closing = (closing or session.fork()) if is_closing else None
+            analysed.append(self._statement(statement, session))
+        if not script.alternative:
+            self._before_closing = closing
+        return analysed
+
+    def _statement(self, statement: Statement, session: Session) -> Effects:
+        effects = Effects(statement)
+        accesses = Accesses(effects, session, self._surroundings.report)
+        tree = statement.tree
+        if statement.role == "generated":
+            _give_up(accesses, "generated at run time")
+            effects.category = "control"
+        elif analyse_control(effects, session, self._surroundings.sqlite_files):
+            if isinstance(tree, exp.Set):
+                accesses.read_tables(tree)
+        elif tree is None:
+            head = with_empty_query(tokenize(statement.sql))
+            if head and (outline := parse_tree(statement.sql.text, head)):
+                record_writes(outline, accesses)
+                effects.relations.clear()
+            _give_up(accesses, "SQL that sqlglot cannot parse")
+        else:
+            if not record_writes(tree, accesses):
+                _give_up(
+                    accesses, f"a kind of {statement.words[0]} statement that is not understood"
+                )
+            elif not (isinstance(tree, exp.Create) and tree.kind in ("TABLE", "VIEW")):
+                accesses.read_tables(tree)
+            self._note_macro_calls(tree, accesses)
+        return effects
+
+    def _note_macro_calls(self, tree: exp.Expr, accesses: Accesses) -> None:
+        macros = self._surroundings.reading_macros
+        for call in tree.find_all(exp.Anonymous) if macros else ():
+            if call.name.lower() in macros:
+                stores = [*accesses.session.stores(), FILE_STORE]
+                accesses.give_up(f"the macro `{call.name}`", stores, writes=False)
+
+    def _check_nothing_vanishes(self, statements: list[Effects]) -> None:
+        unread: dict[str, Write] = {}
+        for effects in statements:
+            for read in effects.reads:
+                unread.pop(read.relation.id, None)
+            if effects.unanalysed and effects.statement.tree is None:
+                unread.clear()
+            for write in effects.writes:
+                if write.change == "drop":
+                    unread.pop(write.relation.id, None)
+                elif write.change in MAKES and _is_in_memory_unasked(write, effects):
+                    unread[write.relation.id] = write
+        for write in unread.values():
+            label = "this is created in memory, and nothing later in the step reads it"
+            advice = (
+                f"write the store's alias, as in `DB.{write.relation.name}`, "
+                "or give the item a `connection` such as `duckdb:warehouse.duckdb`"
+            )
+            self._surroundings.report.add(codes.VANISHING_TABLE, write.place, label, advice)
+
+
+def _give_up(accesses: Accesses, reason: str) -> None:
+    stores = accesses.session.stores() or [ANY_STORE]
+    accesses.give_up(reason, [*stores, FILE_STORE], writes=True)
+    accesses.effects.private = accesses.session.is_murky = True
+
+
+def _is_in_memory_unasked(write: Write, effects: Effects) -> bool:
+    return write.relation.store == MEMORY and MEMORY.upper() not in effects.statement.words
+
+
+def _keep_scratch_drops_in_memory(statements: list[Effects]) -> None:
+    """In `DROP TABLE IF EXISTS t; CREATE TABLE t ...`, both mean the scratch table in memory."""
+    made_later: set[str] = set()
+    for effects in reversed(statements):
+        match effects.writes:
+            case [write] if write.relation.local and write.change in MAKES:
+                made_later.add(write.relation.name.lower())
+            case [write] if write.change == "drop" and "EXISTS" in effects.statement.words:
+                if effects.edits and write.relation.name.lower() in made_later:
+                    effects.edits, effects.writes, effects.databases = [], [], (MEMORY,)
+                    effects.relations.clear()
+
+
+def _write_in_place_what_is_read_back(statements: list[Effects]) -> None:
+    read_later: list[str] = []
+    for effects in reversed(statements):
+        tree = effects.statement.tree
+        for write in effects.writes if isinstance(tree, exp.Copy) and effects.edits else ():
+            if write.kind == "file" and any(
+                may_overlap(path, write.spelling) for path in read_later
+            ):
+                assert tree is not None
+                in_place = output_edit(tree.args["files"][0], "in_place")
+                effects.edits = [e for e in effects.edits if e.start != in_place.start] + [in_place]
+        read_later += [read.spelling for read in effects.reads if read.relation.store == FILE_STORE]
+        if FILE_STORE in effects.fences:
+            read_later.append("**")

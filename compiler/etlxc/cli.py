@@ -1,0 +1,28 @@
+"""`etlxc`: one command for each module in `etlxc.commands`."""
+
+import pkgutil
+from importlib import import_module
+
+import click
+
+from etlxc import commands
+
+
+class _Commands(click.Group):
+    """Imports only the command that is called."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        modules = pkgutil.iter_modules(commands.__path__)
+        return sorted(module.name for module in modules if not module.name.startswith("_"))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = import_module(f"{commands.__name__}.{cmd_name}").command
+        return command
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="etlxc")
+def main() -> None:
+    """Compile Markdown data pipelines into plans, and look into plans."""

@@ -1,0 +1,47 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from etlxc.commands._shared import (
+    WrongCall,
+    compile_or_exit,
+    output_to,
+    print_diagnostics,
+    source_options,
+)
+
+
+@click.command("compile")
+@click.argument("path", required=False)
+@click.option("-o", "--output", metavar="FILE", help="Write the plan here, not to standard output.")
+@click.option("--check", metavar="PLAN", help="Write nothing; fail if this plan is out of date.")
+@source_options
+def command(path: str | None, output: str | None, check: str | None, **options: Any) -> None:
+    """Compile a pipeline to a plan, touching no data.
+
+    PATH is a file or a folder. The default is pipeline.md, else config.md, else definitions/.
+    """
+    if check and output:
+        raise click.UsageError("--check writes no plan, so it does not go with --output")
+    from etlx_plan.storage import to_json
+    from etlxc.sandbox import Sandbox
+
+    # Both files are opened now, because the sandbox will not allow it later.
+    committed = _read(check) if check else None
+    with output_to(output) as stream:
+        compilation = compile_or_exit(path, confine=Sandbox().confine, **options)
+        print_diagnostics(compilation.diagnostics, options["diagnostics"])
+        plan = to_json(compilation.plan)
+        if committed is None:
+            stream.write(plan)
+            stream.flush()
+        elif committed.splitlines() != plan.splitlines():
+            raise click.ClickException(f"{check} is out of date: run `etlxc compile -o {check}`")
+
+
+def _read(path: str) -> bytes:
+    try:
+        return Path(path).read_text(encoding="utf-8-sig", errors="replace").encode()
+    except OSError as error:
+        raise WrongCall(f"cannot read {path}: {error.strerror}") from error

@@ -1,0 +1,75 @@
+"""The compiler: a row of passes, each taking a typed value and giving another."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from etlx_plan.plan import Plan
+from etlxc.analyse.effects import Analysis
+from etlxc.analyse.jobs import analyse
+from etlxc.declare.pipeline import declare
+from etlxc.diagnostics import Diagnostic, Report
+from etlxc.emit import emit
+from etlxc.lineage import trace_columns
+from etlxc.link import Links, link
+from etlxc.load import load, locate
+from etlxc.parse import parse_all
+from etlxc.resolve.statements import resolve
+
+StrPath = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Compilation:
+    plan: Plan
+    # Warnings, in source order.
+    diagnostics: tuple[Diagnostic, ...]
+    # What the plan was made from, for tools that point back into the source.
+    analysis: Analysis
+    links: Links
+
+
+class CompileError(Exception):
+    """The pipeline has errors. `diagnostics` holds them, and the warnings too."""
+
+    def __init__(self, diagnostics: tuple[Diagnostic, ...]) -> None:
+        errors = [each for each in diagnostics if each.severity == "error"]
+        lines = (f"{e.file}:{e.line}: {e.code} {e.headline}: {e.label}" for e in errors)
+        super().__init__("\n".join(lines))
+        self.diagnostics = diagnostics
+
+
+def compile_pipeline(
+    path: StrPath | None = None,
+    *,
+    project: StrPath | None = None,
+    variables: Mapping[str, str] | None = None,
+    strict: bool = False,
+    confine: Callable[[Path | None], None] = lambda folder: None,
+) -> Compilation:
+    """Compile a file or a folder.
+
+    `confine` is told which folder is about to be read, and then `None` once all reading is done.
+    """
+    report = Report(strict=strict)
+    sources, target = locate(Path(path) if path else None, Path(project) if project else None)
+    confine(sources.root)
+    documents = parse_all(load(sources, target, report), report)
+    # Without one of its files, a project would only give more errors that follow from that.
+    _stop_if(report.broken, report)
+    pipeline = declare(documents, sources, report)
+    confine(None)
+
+    statements = resolve(pipeline, report)
+    analysis = analyse(pipeline, statements, report)
+    links = link(analysis, report)
+    datasets = trace_columns(analysis, links, report)
+    plan = emit(analysis, links, datasets, report)
+    _stop_if(report.failed, report)
+    return Compilation(plan, report.diagnostics, analysis, links)
+
+
+def _stop_if(failed: bool, report: Report) -> None:
+    if failed:
+        raise CompileError(report.diagnostics)

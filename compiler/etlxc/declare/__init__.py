@@ -1,0 +1,1 @@
+"""The declare pass: sections to typed jobs."""

@@ -1,0 +1,77 @@
+"""Turn a connection string into the ATTACH statement that it stands for."""
+
+import re
+from functools import lru_cache
+from pathlib import PurePosixPath
+
+from etlxc.declare.jobs import Connection
+from etlxc.diagnostics import Place, Problem, codes, did_you_mean
+from etlxc.sql import holes
+
+_DRIVERS = {
+    "duckdb": "DUCKDB",
+    "sqlite3": "SQLITE",
+    "sqlite": "SQLITE",
+    "postgres": "POSTGRES",
+    "postgresql": "POSTGRES",
+    "mysql": "MYSQL",
+}
+_OWN_DATABASES = ("main", "memory", "system", "temp")
+_EXAMPLES = "use `duckdb:`, `duckdb:FILE`, `sqlite3:FILE`, `postgres:DSN`, `mysql:DSN` or an ATTACH"
+
+
+def declare_connection(text: str, place: Place) -> Connection | None:
+    """`text` has its holes marked. `None` is the empty database in memory."""
+    try:
+        attach = _attach_statement(text.strip())
+    except ValueError as error:
+        raise Problem(codes.BAD_CONNECTION, place, *error.args) from None
+    return Connection(attach, place) if attach else None
+
+
+@lru_cache(maxsize=256)
+def _attach_statement(text: str) -> str:
+    if text.startswith("'") or text[:7].upper() in ("ATTACH ", "ATTACH'"):
+        return _written_attach(text)
+    driver, colon, location = text.partition(":")
+    if driver.lower() == "ducklake":
+        return f'ATTACH {holes.string_literal(text)} AS "lake"'
+    kind = _DRIVERS.get(driver.lower())
+    if not colon or holes.has_holes(driver):
+        raise ValueError(
+            "a connection starts with its driver, as in `postgres:@ENV.DSN`", _EXAMPLES
+        )
+    if kind is None:
+        advice = did_you_mean(driver, _DRIVERS, _EXAMPLES)
+        raise ValueError(f"there is no `{driver}` driver: all SQL runs in DuckDB", advice)
+    if kind in ("DUCKDB", "SQLITE"):
+        return _attach_file(location.strip(), kind)
+    address = holes.string_literal(text if location.startswith("//") else location.strip())
+    return f'ATTACH {address} AS "{kind.lower()}_db" (TYPE {kind})'
+
+
+def _attach_file(path: str, kind: str) -> str:
+    if path in ("", ":memory:"):
+        return ""
+    stem = PurePosixPath(path).name.lstrip(".").partition(".")[0]
+    if holes.has_holes(stem) or not stem:
+        stem = "db"
+    # DuckDB names a file's database after it; any other alias must not take one that hooks use.
+    if kind == "SQLITE":
+        alias = holes.identifier(f"sqlite_{stem}")
+        return f"ATTACH {holes.string_literal(path)} AS {alias} (TYPE SQLITE)"
+    alias = f"{stem}_db" if stem.lower() in _OWN_DATABASES else stem
+    return f"ATTACH {holes.string_literal(path)} AS {holes.identifier(alias)}"
+
+
+def _written_attach(text: str) -> str:
+    """The holes were marked as plain text; here they stand in SQL."""
+    statement = text.rstrip("; \n") if text[0] != "'" else f"ATTACH {text.rstrip('; ')}"
+    parts = re.split("(')", statement)
+    return "".join(
+        holes.substitute(
+            part,
+            lambda hole: holes.placed(holes.mark(hole), "string" if i % 4 == 2 else "bare"),  # noqa: B023
+        )
+        for i, part in enumerate(parts)
+    )

@@ -1,0 +1,186 @@
+"""One item being declared: its keys and scope, and the parts that all kinds share."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import cached_property
+from typing import Any
+
+from etlx_plan.text import DateHole, ScratchHole, TmpHole
+from etlxc.declare.connections import declare_connection
+from etlxc.declare.jobs import Connection, Job, Script, StepSpec
+from etlxc.declare.keys import Entry, Keys, Mention
+from etlxc.declare.querydoc import QueryDoc
+from etlxc.declare.scope import Library, Scope
+from etlxc.declare.sql_values import read_source
+from etlxc.diagnostics import Problem, Report, codes, did_you_mean
+from etlxc.load.project import Project
+from etlxc.parse.document import Heading
+from etlxc.resolve.placeholders import Style, resolve_text
+from etlxc.secrets import redact, redact_values
+from etlxc.sql import holes
+
+
+@dataclass
+class Workspace:
+    """What every section of a compile can reach."""
+
+    project: Project
+    library: Library
+    report: Report
+    # Set by a template that reads the documents.
+    needs_conf: bool = False
+
+
+@dataclass(frozen=True)
+class Section:
+    heading: Heading
+    keys: Keys
+    # The active ones.
+    headings: list[Heading]
+    workspace: Workspace
+
+    def items(self) -> list["Item"]:
+        return [Item(self, heading) for heading in self.headings]
+
+    def as_item(self) -> "Item":
+        """For a kind whose section is itself the node."""
+        return Item(self, self.heading)
+
+
+class Item:
+    def __init__(self, section: Section, heading: Heading) -> None:
+        self.section = section
+        self.heading = heading
+        self.workspace = section.workspace
+        self.report = section.workspace.report
+        self.keys = section.keys if heading is section.heading else Keys.of(heading)
+        # The file placeholder. A kind that has its own sets it before it reads any SQL.
+        self.file: str | None = None
+
+    @cached_property
+    def table(self) -> str:
+        """The table placeholder, with holes marked."""
+        named = self.keys.mention("table") or self.keys.mention("name")
+        return resolve_text(named, Style.TEXT, {}) if named else self.heading.title
+
+    @property
+    def default_file(self) -> str:
+        name = re.sub(r"[^\w.-]+", "_", holes.display(self.table))
+        return f"{holes.mark(ScratchHole())}/{name}_{holes.mark(DateHole('YYYYMMDD'))}.csv"
+
+    @cached_property
+    def scope(self) -> Scope:
+        file = self.file or self.text("file", "path", style=Style.PATH) or self.default_file
+        return Scope(
+            self.heading.title,
+            self.heading.span.file.path,
+            self.workspace.library,
+            (self.heading.blocks, self.section.heading.blocks),
+            {"table": self.table, "tmp": holes.mark(TmpHole()), "file": file},
+            self.keys.own_keys,
+        )
+
+    def resolve(self, mention: Mention, style: Style) -> str:
+        """Text that is not SQL, with its placeholders replaced and its holes marked."""
+        placeholders = {"table": self.table, "tmp": holes.mark(TmpHole())}
+        if self.file:
+            placeholders["file"] = self.file
+        return resolve_text(mention, style, placeholders, self.report)
+
+    def text(self, *names: str, style: Style = Style.TEXT, keys: Keys | None = None) -> str:
+        mention = (keys or self.keys).mention(*names)
+        return self.resolve(mention, style) if mention else ""
+
+    def inherited(self, *names: str) -> Mention | None:
+        return self.keys.mention(*names) or self.section.keys.mention(*names)
+
+    def connection(self, *names: str) -> Connection | None:
+        """From the first of these keys that is set, else the item's or section's `connection`."""
+        general = self.inherited("connection")
+        return self.connection_of(self.keys.mention(*names) or general)
+
+    def connection_of(self, mention: Mention | None) -> Connection | None:
+        return mention and declare_connection(self.resolve(mention, Style.ADDRESS), mention)
+
+    def script(self, *names: str, keys: Keys | None = None) -> Script | None:
+        """The value of a key that takes SQL, given its spellings."""
+        keys = keys or self.keys
+        entries = keys.entries(*names)
+        if not entries:
+            return None
+        first, *others = [name for name in names if keys.values.get(name) is not None]
+        if others:
+            place = keys.place.child(others[0], on_key=True)
+            label = f"`{others[0]}` is another spelling of `{first}`"
+            raise Problem(codes.REPEATED, place, label, "keep one of them")
+        return self.script_of(entries)
+
+    def script_of(self, entries: Sequence[Entry]) -> Script | None:
+        sources = []
+        for entry in entries:
+            if not isinstance(entry.value, str):
+                raise entry.wrong("SQL or a block's name", "if the SQL holds `: `, quote it")
+            if entry.value.strip():
+                with self.report:
+                    mention = Mention(entry.value, entry.place)
+                    sources.append(read_source(mention, self.scope, self.workspace.project))
+        is_blank = not any(entry.value.strip() for entry in entries)
+        return None if is_blank else Script(tuple(sources), self.scope, entries[0].place)
+
+    def required_script(self, *names: str) -> Script:
+        if script := self.script(*names):
+            return script
+        raise self.keys.missing(names[0])
+
+    def query_doc(self) -> QueryDoc | None:
+        if (name := self.keys.mention("_query_doc")) is None:
+            return None
+        library = self.workspace.library
+        found = library.find(name.text, self.heading.span.file.path, name)
+        if not isinstance(found, QueryDoc):
+            advice = did_you_mean(name.text, library.names())
+            raise Problem(codes.UNKNOWN_BLOCK, name, "no QueryDoc has this name", advice)
+        return found if found.active else None
+
+    def job(self, kind: str, steps: Sequence[StepSpec], **particulars: Any) -> Job:
+        """Call it last: the keys that are still unread are the author's own metadata."""
+        keys, section = self.keys, self.section.keys
+        is_item = self.heading is not self.section.heading
+        timeout = self._inherited_number("timeout")
+        job = Job(
+            id=self.heading.id,
+            kind=kind,
+            place=self.heading.span,
+            section=self.section.heading.title,
+            item=self.heading.title if is_item else "",
+            steps=tuple(steps),
+            description=redact(keys.text("description")),
+            owner=keys.text("owner") or section.text("owner"),
+            tags=tuple(dict.fromkeys(t.text for k in (section, keys) for t in k.mentions("tags"))),
+            date=_date(self.inherited("date_ref")),
+            retries=int(self._inherited_number("retries", whole=True) or 0),
+            timeout=timeout or None,
+            depends_on=keys.mentions("depends_on")
+            + (section.mentions("depends_on") if is_item else ()),
+            reads_previous=keys.mentions("reads_previous"),
+            **particulars,
+        )
+        keys.allow("table", "connection")
+        own = keys.remainder(self.report)
+        if not own:
+            return job
+        return replace(job, metadata={key: redact_values(own[key], key) for key in own})
+
+    def _inherited_number(self, name: str, *, whole: bool = False) -> float | None:
+        own, general = (keys.number(name, whole=whole) for keys in (self.keys, self.section.keys))
+        return general if own is None else own
+
+
+def _date(mention: Mention | None) -> str:
+    try:
+        return date.fromisoformat(mention.text).isoformat() if mention else ""
+    except ValueError:
+        assert mention
+        raise Problem(codes.BAD_VALUE, mention, "`date_ref` takes a date as YYYY-MM-DD") from None

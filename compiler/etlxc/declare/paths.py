@@ -1,0 +1,24 @@
+"""Paths that stand under a section's `path`."""
+
+import re
+
+from etlx_plan.text import EnvHole, TmpHole
+from etlxc.declare.item import Item
+from etlxc.declare.keys import Mention
+from etlxc.resolve.placeholders import Style
+from etlxc.sql import holes
+
+_ROOTED = re.compile(r"[/\\~]|[A-Za-z]:[/\\]|\w+://")
+
+
+def under_section_path(item: Item, mention: Mention) -> str:
+    """With holes marked. A URL, an absolute path or one that starts with a folder's hole stays."""
+    path = item.resolve(mention, Style.PATH)
+    folder = item.text("path", style=Style.PATH, keys=item.section.keys)
+    text = holes.to_text(path)
+    starts_at_folder = not isinstance(text, str) and (
+        isinstance(text[0], TmpHole) or (isinstance(text[0], EnvHole) and "/" in path)
+    )
+    if not folder or starts_at_folder or _ROOTED.match(path):
+        return path
+    return f"{folder.rstrip('/')}/{path}"

@@ -1,0 +1,99 @@
+"""Declare every section of every document."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from etlxc.declare.conf import build_conf
+from etlxc.declare.headings import active_headings
+from etlxc.declare.imports import follow_imports
+from etlxc.declare.item import Section, Workspace
+from etlxc.declare.jobs import Job, Pipeline
+from etlxc.declare.keys import Keys
+from etlxc.declare.querydoc import QueryDoc, declare_querydoc, is_querydoc
+from etlxc.declare.scope import Library
+from etlxc.diagnostics import Report, Span, codes
+from etlxc.kinds import declare_section, kind_of, warn_if_meant_to_run
+from etlxc.load.project import Project
+from etlxc.parse.document import Document, Heading
+from etlxc.secrets import redact_values
+
+
+def declare(documents: Sequence[Document], project: Project, report: Report) -> Pipeline:
+    workspace = Workspace(project, Library(), report)
+    running, imported = follow_imports(documents, workspace)
+    sections = [found for document in running for found in _sections(document, workspace)]
+    for document in imported:
+        _sections(document, workspace)
+
+    declared: list[object] = []
+    for heading, kind in sections:
+        with report:
+            items = active_headings(heading.items, report)
+            declared += declare_section(kind, Section(heading, Keys.of(heading), items, workspace))
+    jobs = _distinct((job for job in declared if isinstance(job, Job)), report)
+    if documents and not declared and not report.broken:
+        advice = "give a section a kind, such as `runs_as: ETL`, and items under `##` headings"
+        report.add(codes.NOTHING_TO_RUN, Span(documents[0].file), "the plan is empty", advice)
+    return Pipeline(
+        jobs=jobs,
+        others=tuple(other for other in declared if not isinstance(other, Job)),
+        dormant=frozenset(_names([*running, *imported])) if _has_depends_on(jobs) else frozenset(),
+        front_matter=_front_matter(running),
+        conf=build_conf([*running, *imported]) if workspace.needs_conf else None,
+    )
+
+
+def _sections(document: Document, workspace: Workspace) -> list[tuple[Heading, str]]:
+    """Put the document's QueryDocs in the library, and return its sections that have a kind."""
+    report, path = workspace.report, document.file.path
+    meaningful = [s for s in document.sections if s.metadata_block or s.items or kind_of(s)]
+    active = active_headings(meaningful, report, repeats_matter=_matters)
+    found = []
+    for section in meaningful if len(active) < len(meaningful) else ():
+        if not kind_of(section):
+            inactive = QueryDoc(section.title, section.span, {}, (), active=False)
+            workspace.library.add(section.title, path, inactive)
+    for section in active:
+        with report:
+            if kind := kind_of(section):
+                found.append((section, kind))
+            elif is_querydoc(section):
+                fields = active_headings(section.items, report)
+                workspace.library.add(
+                    section.title, path, declare_querydoc(section, fields, report)
+                )
+            else:
+                warn_if_meant_to_run(section, report)
+    return found
+
+
+def _matters(section: Heading) -> bool:
+    return bool(kind_of(section)) or is_querydoc(section)
+
+
+def _distinct(jobs: Iterable[Job], report: Report) -> tuple[Job, ...]:
+    seen: dict[str, Job] = {}
+    for job in jobs:
+        if (first := seen.setdefault(job.id, job)) is not job:
+            label = f"the node `{job.id}` is already declared at {first.place.describe()}"
+            report.add(codes.REPEATED, job.place, label, "rename one of them")
+    return tuple(seen.values())
+
+
+def _has_depends_on(jobs: Iterable[Job]) -> bool:
+    return any(job.depends_on for job in jobs)
+
+
+def _names(documents: Iterable[Document]) -> Iterable[str]:
+    for document in documents:
+        for section in document.sections:
+            for heading in (section, *section.items):
+                yield from (heading.id.lower(), heading.title.lower())
+
+
+def _front_matter(documents: Iterable[Document]) -> dict[str, Any]:
+    merged: dict[str, Any] = {}
+    for document in documents:
+        for key, value in document.front_matter.items():
+            merged.setdefault(key, redact_values(value, key))
+    return merged

@@ -1,0 +1,120 @@
+"""A query that is documented column by column."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from etlxc.declare.keys import Keys, Mention, is_active
+from etlxc.diagnostics import Report, Span, codes
+from etlxc.diagnostics.suggestions import near_miss
+from etlxc.parse.document import Block, Heading
+
+CLAUSES = (
+    "cte",
+    "select",
+    "from",
+    "join",
+    "where",
+    "group_by",
+    "having",
+    "window",
+    "qualify",
+    "order_by",
+)
+_KNOWN_CLAUSES = frozenset(CLAUSES)
+
+
+class Field(NamedTuple):
+    # The heading, which `@field` refers to.
+    title: str
+    # `Doc.title`.
+    id: str
+    place: Span
+    blocks: Mapping[str, Block]
+    # The `name` key, else the heading.
+    name: str = ""
+    description: str = ""
+    type: str = ""
+    owner: str = ""
+    formula: str = ""
+    derived_from: tuple[Mention, ...] = ()
+
+
+class QueryDoc(NamedTuple):
+    name: str
+    place: Span
+    blocks: Mapping[str, Block]
+    fields: tuple[Field, ...]
+    inactive_fields: tuple[Field, ...] = ()
+    active: bool = True
+    description: str = ""
+    owner: str = ""
+    # What `source` names: tables, and the `uri` of files with their placeholders still in.
+    tables: tuple[Mention, ...] = ()
+    uris: tuple[Mention, ...] = ()
+
+
+def is_querydoc(section: Heading) -> bool:
+    says_so = Keys.of(section).flag("is_query")
+    return says_so or any("select" in item.blocks for item in section.items)
+
+
+def declare_querydoc(section: Heading, items: list[Heading], report: Report) -> QueryDoc:
+    """`items` are the active ones."""
+    keys = Keys.of(section)
+    keys.flag("is_query")
+    fields = []
+    for item in items:
+        with report:
+            fields.append(_field(item, report))
+    inactive = (
+        [Field(i.title, i.id, i.span, i.blocks) for i in section.items if not is_active(i)]
+        if len(items) < len(section.items)
+        else []
+    )
+    tables: list[Mention] = []
+    uris: list[Mention] = []
+    for entry in keys.entries("source"):
+        if isinstance(entry.value, dict):
+            uris += keys.nested(entry).mentions("uri")
+        else:
+            tables.append(entry.as_mention())
+    document = QueryDoc(
+        section.title,
+        section.span,
+        section.blocks,
+        tuple(fields),
+        tuple(inactive),
+        description=keys.text("description"),
+        owner=keys.text("owner"),
+        tables=tuple(tables),
+        uris=tuple(uris),
+    )
+    keys.remainder(report)
+    return document
+
+
+def _field(item: Heading, report: Report) -> Field:
+    keys = Keys.of(item)
+    field = Field(
+        item.title,
+        item.id,
+        item.span,
+        item.blocks,
+        keys.text("name") or item.title,
+        keys.text("description"),
+        keys.text("type"),
+        keys.text("owner"),
+        keys.text("formula"),
+        keys.mentions("derived_from"),
+    )
+    keys.remainder(report)
+    if not _KNOWN_CLAUSES.issuperset(item.blocks):
+        _check_block_names(item, report)
+    return field
+
+
+def _check_block_names(item: Heading, report: Report) -> None:
+    for name, block in item.blocks.items():
+        if name not in CLAUSES and (clause := near_miss(name, CLAUSES)):
+            label = f"`{name}` is no clause, so this block is left out of the query"
+            report.add(codes.NEAR_MISS, block, label, f"did you mean `{clause}`?")

@@ -1,0 +1,65 @@
+"""What names and placeholders mean inside one item."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from etlxc.declare.querydoc import QueryDoc
+from etlxc.diagnostics import Place, Problem, codes
+from etlxc.parse.document import Block
+from etlxc.sql.text import SqlText, Written
+
+
+class Stack(NamedTuple):
+    """Queries to be joined by a set operator, each in its own item's scope."""
+
+    queries: "tuple[tuple[Source, Scope], ...]"
+    operator: str
+
+
+Source = Written | QueryDoc | Stack
+
+
+class Library:
+    """The QueryDocs and imported `.sql` files of the whole project."""
+
+    def __init__(self) -> None:
+        self._entries: dict[str, dict[str, QueryDoc | Block]] = {}
+
+    def add(self, name: str, file: str, entry: QueryDoc | Block) -> None:
+        self._entries.setdefault(name, {})[file] = entry
+
+    def names(self) -> list[str]:
+        return list(self._entries)
+
+    def find(self, name: str, file: str, place: Place) -> QueryDoc | Block | None:
+        """A file's own entry comes first."""
+        found = self._entries.get(name, {})
+        if file in found or len(found) <= 1:
+            return found.get(file) or next(iter(found.values()), None)
+        label = f"`{name}` is defined in {' and in '.join(found)}"
+        raise Problem(codes.AMBIGUOUS, place, label, "rename one of them")
+
+
+@dataclass(frozen=True, slots=True)
+class Scope:
+    title: str
+    file: str
+    library: Library
+    # Nearest first: the item's, then the section's.
+    blocks: tuple[Mapping[str, Source], ...]
+    # The `table`, `file` and `tmp` placeholders, with their holes marked.
+    placeholders: Mapping[str, str] = field(default_factory=dict)
+    # The metadata, under `has_placeholders`.
+    own_keys: Mapping[str, Any] = field(default_factory=dict)
+    # Evaluates `${...}`, where JavaScript is in scope.
+    interpolate: Callable[[SqlText], SqlText] | None = None
+
+    def find(self, name: str, place: Place) -> Source | None:
+        for blocks in self.blocks:
+            if name in blocks:
+                return blocks[name]
+        return self.library.find(name, self.file, place)
+
+    def names(self) -> list[str]:
+        return [*(name for blocks in self.blocks for name in blocks), *self.library.names()]

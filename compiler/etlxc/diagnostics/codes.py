@@ -1,0 +1,41 @@
+"""The problems that the core passes report. docs/errors.md explains each."""
+
+from etlxc.diagnostics.report import Code
+
+# Files and Markdown
+UNREADABLE = Code("E001", "cannot read source")
+OUTSIDE_PROJECT = Code("E002", "file outside the project")
+OVER_LIMIT = Code("E003", "limit exceeded")
+BROKEN_FENCE = Code("E004", "fence closed in the wrong place")
+HIDDEN_BY_HTML = Code("E005", "HTML hides part of the document")
+BAD_METADATA = Code("E006", "invalid metadata")
+REPEATED = Code("E007", "repeated name")
+FAULT_IN_INACTIVE = Code("W008", "fault in an inactive item")
+
+# Sections and keys
+BAD_VALUE = Code("E101", "invalid value")
+MISSING_KEY = Code("E102", "missing key")
+UNSUPPORTED = Code("E103", "not supported")
+BAD_CONNECTION = Code("E104", "invalid connection")
+NEAR_MISS = Code("W105", "possible misspelling")
+NOTHING_TO_RUN = Code("W106", "nothing to run")
+TYPED_CREDENTIAL = Code("W107", "credential in the document")
+
+# SQL
+UNKNOWN_BLOCK = Code("E201", "unknown SQL block")
+INSERTION_LOOP = Code("E202", "SQL inserts itself")
+BAD_SQL = Code("E203", "invalid SQL")
+BAD_PLACEHOLDER = Code("E204", "placeholder cannot stand here")
+BAD_QUERYDOC = Code("E205", "incomplete QueryDoc")
+NOT_A_QUERY = Code("E206", "one query expected")
+VANISHING_TABLE = Code("E207", "table would vanish")
+SHORT_VARIABLE = Code("W208", "not an environment variable here")
+NOT_ATOMIC = Code("W209", "step is not all or nothing")
+NO_STORE = Code("W210", "table has no store")
+
+# Order
+CYCLE = Code("E301", "dependency cycle")
+AMBIGUOUS = Code("E302", "ambiguous name")
+UNKNOWN_DEPENDENCY = Code("W303", "unknown dependency")
+READS_PREVIOUS = Code("W304", "reads the previous run's data")
+MOVED_DOWN = Code("W305", "step runs later than it stands")

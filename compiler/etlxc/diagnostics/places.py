@@ -1,0 +1,44 @@
+"""Positions in the author's files."""
+
+from bisect import bisect_right
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+from typing import NamedTuple, Protocol
+
+
+@dataclass(frozen=True, eq=False)
+class SourceFile:
+    # From the project's folder, with forward slashes.
+    path: str
+    text: str
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *accumulate(len(line) + 1 for line in self.text.split("\n"))]
+
+    def line_at(self, offset: int) -> int:
+        """The index, from 0, of the line that holds an offset."""
+        return bisect_right(self._line_starts, min(offset, len(self.text))) - 1
+
+    def line_bounds(self, index: int) -> tuple[int, int]:
+        index = min(index, len(self._line_starts) - 2)
+        return self._line_starts[index], self._line_starts[index + 1] - 1
+
+
+class Span(NamedTuple):
+    file: SourceFile
+    start: int = 0
+    end: int = 0
+
+    def locate(self) -> "Span":
+        return self
+
+    def describe(self) -> str:
+        return f"{self.file.path}:{self.file.line_at(self.start) + 1}"
+
+
+class Place(Protocol):
+    """A position that is worked out only if there is something to report."""
+
+    def locate(self) -> Span: ...

@@ -1,0 +1,60 @@
+"""Print diagnostics for people, programs and GitHub."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+
+import click
+import orjson
+
+from etlxc.diagnostics.report import Diagnostic
+
+_EXCERPT_WIDTH = 160
+
+
+def render(diagnostics: Sequence[Diagnostic], form: str) -> str:
+    """`form` is `text`, `json` or `github`."""
+    if form == "json":
+        return orjson.dumps([asdict(diagnostic) for diagnostic in diagnostics]).decode() + "\n"
+    if form == "github":
+        return "".join(map(_workflow_command, diagnostics))
+    return "\n".join(map(_paragraph, diagnostics))
+
+
+def _paragraph(diagnostic: Diagnostic) -> str:
+    colour = "red" if diagnostic.severity == "error" else "yellow"
+    gutter = " " * len(str(diagnostic.line))
+    source, indent = _excerpt(diagnostic)
+    carets = "^" * max(min(diagnostic.length, len(source) - indent), 1)
+    lines = [
+        click.style(f"{diagnostic.severity}[{diagnostic.code}]", fg=colour, bold=True)
+        + click.style(f": {diagnostic.headline}", bold=True),
+        f"{gutter}--> {diagnostic.file}:{diagnostic.line}:{diagnostic.column}",
+        f"{diagnostic.line} | {source}".rstrip(),
+        f"{gutter} | {' ' * indent}" + click.style(f"{carets} {diagnostic.label}", fg=colour),
+    ]
+    if diagnostic.help:
+        lines.append(f"help: {diagnostic.help}")
+    return "\n".join(lines) + "\n"
+
+
+def _excerpt(diagnostic: Diagnostic) -> tuple[str, int]:
+    """The part of the line around the problem, and where in it the problem starts."""
+    cut = max(diagnostic.column - 1 - _EXCERPT_WIDTH // 2, 0)
+    source = diagnostic.source[cut : cut + _EXCERPT_WIDTH]
+    return "".join(c if c.isprintable() else " " for c in source), diagnostic.column - 1 - cut
+
+
+def _workflow_command(diagnostic: Diagnostic) -> str:
+    properties = {
+        "file": diagnostic.file,
+        "line": str(diagnostic.line),
+        "col": str(diagnostic.column),
+        "title": f"{diagnostic.code} {diagnostic.headline}",
+    }
+    listed = ",".join(f"{key}={_escape(value, ':,')}" for key, value in properties.items())
+    message = "\n".join(filter(None, [diagnostic.label, diagnostic.help]))
+    return f"::{diagnostic.severity} {listed}::{_escape(message)}\n"
+
+
+def _escape(text: str, also: str = "") -> str:
+    return text.translate({ord(c): f"%{ord(c):02X}" for c in "%\r\n" + also})

@@ -1,0 +1,85 @@
+"""Collect every problem of a compile."""
+
+from dataclasses import dataclass, replace
+from types import TracebackType
+from typing import Literal, NamedTuple
+
+from etlxc.diagnostics.places import Place
+from etlxc.secrets import redact_line
+
+
+class Code(NamedTuple):
+    """A kind of problem. Ids that start with `E` are errors, and those with `W` warnings."""
+
+    id: str
+    headline: str
+
+
+@dataclass(frozen=True, order=True)
+class Diagnostic:
+    file: str
+    line: int
+    column: int
+    code: str
+    severity: Literal["error", "warning"]
+    headline: str
+    label: str
+    help: str
+    source: str
+    length: int
+
+
+class Problem(Exception):
+    """Raised to give up on one item. `with report:` records it, and the compile goes on."""
+
+    def __init__(self, code: Code, place: Place, label: str, help: str = "") -> None:
+        super().__init__(label)
+        self.code, self.place, self.label, self.help = code, place, label, help
+
+
+class Report:
+    def __init__(self, *, strict: bool = False) -> None:
+        self._found: set[Diagnostic] = set()
+        self._strict = strict
+        # Later passes would only report the consequences of an error. Strictness is not counted.
+        self.broken = False
+
+    def add(self, code: Code, place: Place, label: str, help: str = "") -> None:
+        file, start, end = place.locate()
+        index = file.line_at(start)
+        first, last = file.line_bounds(index)
+        is_error = code.id.startswith("E")
+        self.broken |= is_error
+        diagnostic = Diagnostic(
+            file=file.path,
+            line=index + 1,
+            column=max(start - first, 0) + 1,
+            code=code.id,
+            severity="error" if is_error else "warning",
+            headline=code.headline,
+            label=label,
+            help=help,
+            source=redact_line(file.text[first:last]),
+            length=max(min(end, last) - start, 1),
+        )
+        self._found.add(replace(diagnostic, severity="error") if self._strict else diagnostic)
+
+    def record(self, problem: Problem) -> None:
+        self.add(problem.code, problem.place, problem.label, problem.help)
+
+    @property
+    def failed(self) -> bool:
+        return self.broken or (self._strict and bool(self._found))
+
+    @property
+    def diagnostics(self) -> tuple[Diagnostic, ...]:
+        """In source order."""
+        return tuple(sorted(self._found))
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, error: BaseException | None, __: TracebackType | None) -> bool:
+        if isinstance(error, Problem):
+            self.record(error)
+        return isinstance(error, Problem)

@@ -1,0 +1,64 @@
+"""The load pass: find the pipeline's files and read them. Nothing else opens a file."""
+
+import os
+from pathlib import Path
+
+from etlxc.diagnostics import Report, SourceFile
+from etlxc.load.project import Project
+
+DEFAULT_PATHS = ("pipeline.md", "config.md", "definitions")
+_DOCUMENT_SUFFIXES = (".md", ".sqlx")
+
+
+class NoPipelineError(Exception):
+    """The call names no pipeline that exists."""
+
+
+def locate(path: Path | None, folder: Path | None) -> tuple[Project, Path]:
+    """The project, and the file or folder in it to compile."""
+    base = (folder or Path.cwd()).resolve()
+    if not base.is_dir():
+        raise NoPipelineError(f"the project's folder {folder} does not exist")
+    if path is None:
+        path = next((base / name for name in DEFAULT_PATHS if (base / name).exists()), None)
+        if path is None:
+            raise NoPipelineError(
+                "found no pipeline.md, config.md or definitions/ here; "
+                "name a pipeline, or start one with `etlxc init`"
+            )
+    elif folder and not path.exists():
+        path = base / path
+    if not path.exists():
+        raise NoPipelineError(f"{path} does not exist")
+    # A link to a file keeps its own name, so that reading it checks where it leads.
+    target = path.resolve() if path.is_dir() else path.parent.resolve() / path.name
+    if not target.is_relative_to(base):
+        if folder:
+            raise NoPipelineError(f"{path} is not inside the project's folder {folder}")
+        base = target if target.is_dir() else target.parent
+    return Project(base), target
+
+
+def load(project: Project, target: Path, report: Report) -> list[SourceFile]:
+    paths = _documents_below(target) if target.is_dir() else [target]
+    if not paths:
+        raise NoPipelineError(f"{target} holds no .md or .sqlx file")
+    files = []
+    for name in sorted(path.relative_to(project.root).as_posix() for path in paths):
+        with report:
+            files.append(project.read(name))
+    return files
+
+
+def _documents_below(folder: Path) -> list[Path]:
+    found = []
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if name[0] != "." and name != "node_modules"]
+        found += [
+            Path(parent, name)
+            for name in names
+            if name.lower().endswith(_DOCUMENT_SUFFIXES)
+            and name.lower() != "readme.md"
+            and name[0] != "."
+        ]
+    return found

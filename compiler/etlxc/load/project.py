@@ -1,0 +1,93 @@
+"""The project's folder, as the only source of text."""
+
+import posixpath
+import re
+from pathlib import Path
+
+import msgspec
+
+from etlxc import limits
+from etlxc.diagnostics import Place, Problem, SourceFile, Span, codes
+
+TEMPLATE_SUFFIXES = (".html", ".htm", ".xml", ".txt", ".md", ".tmpl", ".tpl", ".gotmpl")
+SOURCE_SUFFIXES = (".markdown", ".ipynb", ".sqlx", ".sql", ".js", ".yaml", *TEMPLATE_SUFFIXES)
+# NUL, and the two noncharacters that mark holes inside the compiler.
+FORBIDDEN_CHARACTERS = "\0\ufdd0\ufdd1"
+
+
+class _Cell(msgspec.Struct):
+    cell_type: str
+    source: str | list[str]
+
+
+class _Notebook(msgspec.Struct):
+    cells: list[_Cell]
+
+
+class Project:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._files: dict[str, SourceFile] = {}
+
+    def names_in(self, folder: str, pattern: str) -> list[str]:
+        found = (self.root / folder).glob(pattern)
+        return sorted(path.relative_to(self.root).as_posix() for path in found)
+
+    def find(self, name: str, beside: SourceFile, place: Place) -> SourceFile:
+        """Read a file that a document names: from the document's folder, else the project's."""
+        name = name.replace("\\", "/")
+        nearby = posixpath.normpath(posixpath.join(posixpath.dirname(beside.path), name))
+        try:
+            is_nearby = (self.root / nearby).exists()
+        except OSError:
+            is_nearby = False
+        return self.read(nearby if is_nearby else posixpath.normpath(name), place)
+
+    def read(self, name: str, place: Place | None = None) -> SourceFile:
+        if name not in self._files:
+            place = place or Span(SourceFile(name, ""))
+            try:
+                text = self._text_of(name, place)
+            except OSError as error:
+                raise Problem(codes.UNREADABLE, place, f"{name}: {error.strerror}") from error
+            self._files[name] = _checked(SourceFile(name, text))
+        return self._files[name]
+
+    def _text_of(self, name: str, place: Place) -> str:
+        path = self.root / name
+        path.stat()  # names a missing file or a loop of links before they can confuse `resolve`
+        path = path.resolve()
+        if posixpath.isabs(name) or not path.is_relative_to(self.root):
+            advice = "use a relative path inside the project, or widen it with `--project`"
+            raise Problem(codes.OUTSIDE_PROJECT, place, f"{name} leads out of the project", advice)
+        if not (path.is_file() and path.name.lower().endswith(SOURCE_SUFFIXES)):
+            advice = f"a compile reads only files that end in {', '.join(SOURCE_SUFFIXES)}"
+            raise Problem(codes.UNREADABLE, place, f"{name} is not a pipeline source", advice)
+        if path.stat().st_size > limits.SOURCE_BYTES:
+            label = f"{name} is larger than {limits.SOURCE_BYTES // 2**20} MiB"
+            raise Problem(codes.OVER_LIMIT, place, label, "split it into several files")
+        try:
+            text = path.read_text(encoding="utf-8-sig")
+        except UnicodeDecodeError as error:
+            line = error.object.count(b"\n", 0, error.start) + 1
+            label = f"line {line} of {name} is not UTF-8"
+            raise Problem(codes.UNREADABLE, place, label, "save the file as UTF-8") from error
+        return _markdown_cells(text, place) if path.suffix.lower() == ".ipynb" else text
+
+
+def _markdown_cells(text: str, place: Place) -> str:
+    try:
+        cells = msgspec.json.decode(text, type=_Notebook).cells
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise Problem(codes.UNREADABLE, place, f"not a notebook: {error}") from error
+    joined = "\n\n".join("".join(cell.source) for cell in cells if cell.cell_type == "markdown")
+    return re.sub(r"\r\n?", "\n", joined)
+
+
+def _checked(file: SourceFile) -> SourceFile:
+    for character in FORBIDDEN_CHARACTERS:
+        if (offset := file.text.find(character)) >= 0:
+            label = f"U+{ord(character):04X} cannot stand in a text file"
+            place = Span(file, offset, offset + 1)
+            raise Problem(codes.UNREADABLE, place, label, "remove it, and save the file as UTF-8")
+    return file

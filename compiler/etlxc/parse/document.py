@@ -1,0 +1,59 @@
+"""A parsed document: headings, their metadata and their blocks."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from etlxc.diagnostics import Problem, SourceFile, Span
+
+
+class Block(NamedTuple):
+    """A fence's content, or a whole file."""
+
+    file: SourceFile
+    start: int
+    text: str
+    language: str = ""
+    name: str = ""
+    # The id of the heading that it stands under.
+    owner: str = ""
+
+    @property
+    def origin(self) -> str:
+        return " > ".join(filter(None, (self.file.path, self.owner, self.name)))
+
+    def span(self, start: int, end: int) -> Span:
+        start = min(start, len(self.text))
+        if self.file.text.startswith(self.text, self.start):
+            return Span(self.file, self.start + start, self.start + end)
+        # An indented fence loses its indentation, so count from the end of the line.
+        line = self.file.line_at(self.start) + self.text.count("\n", 0, start)
+        line_end = self.file.line_bounds(line)[1]
+        offset = line_end - len(self.text[start:].partition("\n")[0])
+        return Span(self.file, offset, offset + end - start)
+
+    def locate(self) -> Span:
+        return self.span(len(self.text) - len(self.text.lstrip()), len(self.text))
+
+
+@dataclass(slots=True, eq=False)
+class Heading:
+    """A section or an item."""
+
+    title: str
+    # `Section` or `Section.Item`.
+    id: str
+    span: Span
+    metadata: dict[str, Any] = field(default_factory=dict)
+    metadata_block: Block | None = None
+    blocks: dict[str, Block] = field(default_factory=dict)
+    code: tuple[Block, ...] = ()
+    items: list["Heading"] = field(default_factory=list)
+    # Held back until it is known whether the heading is active.
+    problems: tuple[Problem, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Document:
+    file: SourceFile
+    front_matter: dict[str, Any]
+    sections: list[Heading]

@@ -1,0 +1,133 @@
+"""A document's headings and fences, from marko's block pass."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, cast
+
+from marko import block, inline
+from marko.element import Element
+from marko.parser import Parser
+from marko.source import Source
+
+from etlxc.diagnostics import Problem, SourceFile, Span, codes
+
+_INLINE_MARKUP = re.compile(r"[*`\[\\<]")
+_BLOCK_SCALAR_AT_END = re.compile(r": *[|>][+-]?\d? *\n(?:(?: .*)?\n)*\Z")
+_HEADING_OR_FENCE = re.compile(r"^(?:##? +\S|```\w).*", re.MULTILINE)
+
+
+class Title(NamedTuple):
+    level: int
+    text: str
+    start: int
+    end: int
+    may_be_prose: bool
+
+
+class Fence(NamedTuple):
+    opening: int
+    language: str
+    name: str
+    start: int
+    text: str
+
+
+def read_outline(file: SourceFile, start: int) -> Iterator[Title | Fence]:
+    source = Source(file.text)
+    source.parser = Parser()
+    source.pos = start
+    try:
+        with source.under_state(block.Document()):
+            elements = source.parser.parse_source(source)
+    except RecursionError:
+        place = Span(file, source.pos, source.pos)
+        raise Problem(codes.OVER_LIMIT, place, "lists or quotes are nested too deeply") from None
+    for element in elements:
+        if isinstance(element, block.FencedCode):
+            yield _fence(file, element)
+        elif isinstance(element, block.Heading | block.SetextHeading):
+            if element.level <= 2:
+                yield _title(element, source)
+        elif isinstance(element, block.List):
+            yield from _fences_in(file, element.children)
+        elif isinstance(element, block.HTMLBlock):
+            _check_html(file, element)
+
+
+def _bounds(element: Element) -> tuple[int, int]:
+    return element.source_span or (0, 0)
+
+
+def _fences_in(file: SourceFile, elements: Sequence[Element]) -> Iterator[Fence]:
+    for element in elements:
+        if isinstance(element, block.FencedCode):
+            yield _fence(file, element)
+        elif isinstance(element, block.List | block.ListItem):
+            yield from _fences_in(file, element.children)
+
+
+def _title(element: block.Heading | block.SetextHeading, source: Source) -> Title:
+    text = element.inline_body
+    if _INLINE_MARKUP.search(text):
+        with source.under_state(block.Document()):
+            source.parser.parse_inline(element, source)
+        text = _plain_text(element).strip()
+    may_be_prose = element.level == 2 and isinstance(element, block.SetextHeading)
+    return Title(element.level, " ".join(text.split()), *_bounds(element), may_be_prose)
+
+
+def _plain_text(element: Element) -> str:
+    children = getattr(element, "children", "")
+    if isinstance(element, inline.InlineHTML):
+        return ""
+    return children if isinstance(children, str) else "".join(map(_plain_text, children))
+
+
+def _fence(file: SourceFile, element: block.FencedCode) -> Fence:
+    opening, end = _bounds(element)
+    start = file.text.find("\n", opening, end) + 1 or end
+    text = cast(inline.RawText, element.children[0]).children
+    name = element.extra.split()[0] if element.extra else ""
+    fence = Fence(opening, element.lang.lower(), name, start, text)
+    _check_closing(file, fence, end)
+    return fence
+
+
+def _check_closing(file: SourceFile, fence: Fence, end: int) -> None:
+    """A fence that closes early or late would silently swallow the headings after it."""
+    opener = file.text[fence.opening : fence.start]
+    marker = opener.lstrip()[:3]
+    last = file.text.rfind("\n", 0, end - 1) + 1
+    closer = file.text[last:end]
+    if closer.rstrip() == marker and marker not in fence.text and last >= fence.start:
+        return
+    marker += marker[0] * (len(opener.lstrip()) - len(opener.lstrip().lstrip(marker[0])) - 3)
+    inner = re.search(rf"(?m)^{marker}[a-z]+.*\n", fence.text)
+    if inner or last < fence.start or closer.strip().strip(marker[0]):
+        where = "another fence opens inside it" if inner else "it runs to the end"
+        place = Span(file, fence.opening, fence.start)
+        advice = f"put {marker} on a line of its own where the block ends"
+        raise Problem(codes.BROKEN_FENCE, place, f"this fence is not closed: {where}", advice)
+    if closer.index(marker[0]) > opener.index(marker[0]) and _BLOCK_SCALAR_AT_END.search(
+        fence.text
+    ):
+        raise Problem(
+            codes.BROKEN_FENCE,
+            Span(file, last + closer.index(marker[0]), end),
+            "this closes the metadata block in the middle of a value",
+            "indent the inner fence by four spaces, or open the block with four backticks",
+        )
+
+
+def _check_html(file: SourceFile, element: block.HTMLBlock) -> None:
+    start, end = _bounds(element)
+    hidden = _HEADING_OR_FENCE.search(file.text, start, end)
+    if hidden is None:
+        return
+    if not element.body.lstrip().startswith("<!--"):
+        label = "this belongs to the HTML above it"
+        place = Span(file, *hidden.span())
+        raise Problem(codes.HIDDEN_BY_HTML, place, label, "put a blank line above it")
+    if "-->" not in element.body:
+        label = "this comment is not closed, so it hides the rest of the file"
+        raise Problem(codes.HIDDEN_BY_HTML, Span(file, start, end), label, "close it with `-->`")

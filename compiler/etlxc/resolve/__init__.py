@@ -1,0 +1,1 @@
+"""The resolve pass: scripts to final statements, with typed holes."""

@@ -1,0 +1,83 @@
+"""Lock the process that compiles, so that it cannot reach data even by a fault of ours.
+
+An audit hook guards Python everywhere. Landlock, where Linux has it, guards native code too.
+"""
+
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+_FORBIDDEN_EVENTS = (
+    *("socket.", "subprocess.", "sqlite3.connect"),
+    *("os.exec", "os.fork", "os.posix_spawn", "os.spawn", "os.system", "os.startfile"),
+)
+_CODE_SUFFIXES = (".py", ".pyc", ".so", ".pyd")
+# What the C library and DuckDB read as they load.
+_SYSTEM_PATHS = (
+    *("/usr/lib", "/usr/lib64", "/usr/local/lib", "/lib", "/lib64", "/usr/share/zoneinfo"),
+    *("/etc/ld.so.cache", "/etc/localtime", "/proc/self", "/proc/meminfo", "/sys", "/dev/urandom"),
+    "/nix/store",
+)
+
+
+class Sandbox:
+    """A lock cannot be undone, so only the command line uses one."""
+
+    def __init__(self) -> None:
+        self._folder: str | None = None
+        self._is_locked = False
+        here = Path(__file__).parent.parent
+        # A script's or the working folder may be on the path too, and hold the project's data.
+        libraries = [entry for entry in sys.path if "lib" in entry.lower() or "site-" in entry]
+        self._code = (*libraries, str(here), *_folders_of("etlx_plan", "sqlglot", "marko"))
+
+    def confine(self, folder: Path | None) -> None:
+        """From now on, allow reading Python's own code and the sources in a folder, if any."""
+        self._folder = f"{str(folder).rstrip(os.sep)}{os.sep}" if folder else None
+        _restrict_native_code([*self._code, *_SYSTEM_PATHS, *([str(folder)] if folder else [])])
+        if not self._is_locked:
+            self._is_locked = True
+            sys.dont_write_bytecode = True
+            sys.addaudithook(self._audit)
+
+    def _audit(self, event: str, arguments: tuple[object, ...]) -> None:
+        if event == "open":
+            if not self._may_open(arguments[0], arguments[2]):
+                raise PermissionError(13, "a compile may not open this", arguments[0])
+        elif event.startswith(_FORBIDDEN_EVENTS):
+            raise PermissionError(13, f"a compile may not use {event}")
+
+    def _may_open(self, target: object, flags: object) -> bool:
+        from etlxc.load.project import SOURCE_SUFFIXES
+
+        if not isinstance(target, str | bytes | os.PathLike) or not isinstance(flags, int):
+            return True  # a descriptor that is open already
+        if flags & (os.O_WRONLY | os.O_RDWR):
+            return False
+        if flags & getattr(os, "O_PATH", 0):
+            return True  # only names the file, as Landlock needs to
+        path = os.path.abspath(os.fsdecode(target))  # noqa: PTH100
+        if (
+            self._folder
+            and path.startswith(self._folder)
+            and path.lower().endswith(SOURCE_SUFFIXES)
+        ):
+            return True
+        return path.endswith(_CODE_SUFFIXES) or ".dist-info" in path
+
+
+def _folders_of(*packages: str) -> list[str]:
+    files = (sys.modules[name].__file__ for name in packages if name in sys.modules)
+    return [str(Path(file).parent.parent) for file in files if file]
+
+
+def _restrict_native_code(readable: list[str]) -> None:
+    if sys.platform != "linux":
+        return
+    from landlock import FSAccess, LandlockError, Ruleset
+
+    with suppress(LandlockError, OSError):  # an older kernel, or one built without it
+        rules = Ruleset(FSAccess.READ_FILE | FSAccess.WRITE_FILE | FSAccess.EXECUTE)
+        rules.allow(*filter(os.path.exists, readable), rules=FSAccess.READ_FILE)
+        rules.apply()

@@ -1,0 +1,64 @@
+"""Recognise credentials in connection strings, URLs and settings."""
+
+import re
+from collections.abc import Iterator
+
+from etlx_plan.text import MASK
+
+_SECRET_WORD = r"password|passwd|pwd|secret|token|(?:encryption|account|api|access)[-_]?key"
+_SECRET_NAME = re.compile(
+    rf"(?i)(?:.*[-_])?(?:{_SECRET_WORD}|pass|passphrase|authorization|cookie|connection_string)"
+)
+_IN_ADDRESS = re.compile(
+    r"://[^\s:/@]*:(?P<userinfo>[^\s/]+)@"
+    rf"|(?i:(?:{_SECRET_WORD}|\bsig|signature) ?= ?)"
+    r"(?:''(?P<doubled>.+?)''|'(?P<quoted>(?:[^'\\]|\\.)+)'|(?P<plain>(?:(?!&\w+=)[^\s;])+))"
+)
+_ASSIGNED = re.compile(
+    rf"""(?i)(?:{_SECRET_WORD}|authorization)(?:["']? ?[:=] *| +(?='))"""
+    r"""(?:'(?P<single>(?:[^']|'')+)'|"(?P<double>[^"]+)"|(?P<bare>(?:Bearer |Basic )?[^\s"']+))"""
+)
+
+
+def is_secret_name(name: str) -> bool:
+    return bool(_SECRET_NAME.fullmatch(name))
+
+
+def secrets_in_address(text: str) -> Iterator[tuple[int, int]]:
+    """Where the credentials are in a DSN or a URL."""
+    return (match.span(match.lastgroup or 0) for match in _IN_ADDRESS.finditer(text))
+
+
+def redact(text: str) -> str:
+    """Free text, with whatever looks like a typed credential masked."""
+    return _mask(_ASSIGNED, _mask(_IN_ADDRESS, text, MASK), MASK)
+
+
+def redact_line(line: str) -> str:
+    """As `redact`, keeping every column in its place."""
+    return _mask(_ASSIGNED, _mask(_IN_ADDRESS, line, ""), "")
+
+
+def redact_values(value: object, key: str = "") -> object:
+    """Metadata, with credentials masked."""
+    if isinstance(value, dict):
+        return {name: redact_values(inner, name) for name, inner in value.items()}
+    if isinstance(value, list):
+        return [redact_values(inner, key) for inner in value]
+    if is_secret_name(key) and value and value is not True and not _is_variable(str(value)):
+        return MASK
+    return redact(value) if isinstance(value, str) else value
+
+
+def _is_variable(text: str) -> bool:
+    return bool(re.fullmatch(r"""(\w+ )?@(ENV\.\w+|\.?[A-Z_][A-Z\d_]*)['",)]*""", text))
+
+
+def _mask(pattern: re.Pattern[str], text: str, mask: str) -> str:
+    def masked(match: re.Match[str]) -> str:
+        start, end = match.span(match.lastgroup or 0)
+        if _is_variable(text[start:end]):
+            return match[0]
+        return text[match.start() : start] + (mask or "*" * (end - start)) + text[end : match.end()]
+
+    return pattern.sub(masked, text)

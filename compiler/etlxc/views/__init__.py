@@ -1,0 +1,1 @@
+"""Views: functions from a plan to text."""
