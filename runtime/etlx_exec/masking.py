@@ -60,4 +60,5 @@ def _forms(secret: str) -> tuple[str, ...]:
         quote(raw, safe=""),
         quote_plus(raw),
         json.dumps(secret)[1:-1],
+        json.dumps(secret, ensure_ascii=False)[1:-1],
     )

@@ -14,8 +14,8 @@ from etlx_plan.filling import quote_string
 _PACKAGED = ("ducklake", "excel", "httpfs", "postgres_scanner", "sqlite_scanner")
 _USUAL_FOLDER = "~/.duckdb/extensions"
 HOW_TO_GET = (
-    "DuckDB downloads an extension on first use. Without a network, install the common ones with "
-    "`pip install 'etlxc[offline]'`, or set ETLX_EXTENSION_REPOSITORY to a mirror."
+    "`INSTALL name` in a before hook downloads an extension. Without a network, get the common "
+    "ones with `pip install 'etlxc[offline]'`, or set ETLX_EXTENSION_REPOSITORY to a mirror."
 )
 
 
@@ -30,6 +30,8 @@ def configure(connection: duckdb.DuckDBPyConnection, folder: Path) -> None:
             _link(file, folder / file.parent.name / platform / file.name)
         folders = ", ".join(map(quote_string, (_USUAL_FOLDER, str(folder))))
         connection.execute(f"SET GLOBAL extension_directories = [{folders}]")
+        # Left on, it would try to download even what it could load from these folders.
+        connection.execute("SET GLOBAL autoinstall_known_extensions = false")
 
 
 def load(connection: duckdb.DuckDBPyConnection, name: str) -> None:

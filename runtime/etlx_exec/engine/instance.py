@@ -3,11 +3,12 @@
 import os
 import shutil
 import threading
+from contextlib import suppress
 from dataclasses import dataclass
 
 import duckdb
 
-from etlx_exec.engine import extensions
+from etlx_exec.engine import extensions, postgres
 from etlx_exec.errors import StepError
 from etlx_exec.settings import Settings
 from etlx_exec.state.folder import INSTANCES
@@ -37,17 +38,21 @@ class Instance:
     files are detached before any statement that could notice them.
     """
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, *, for_postgres: bool = False) -> None:
+        self.for_postgres = for_postgres
+        self.broken = False
         self._lock = threading.RLock()
         self._loaded: set[str] = set()
         self._attached: dict[str, Attachment] = {}
         self._users: dict[str, int] = {}
-        self.sessions: set[object] = set()
         self._folder = INSTANCES.absolute() / os.urandom(6).hex()
         config: dict[str, str | bool | int | float | list[str]] = {
             "python_enable_replacements": False,
             "temp_directory": str(self._folder / "spill"),
         }
+        if for_postgres:
+            # See `postgres.is_lost_connection`. For real fatal errors, `note` does DuckDB's part.
+            config["disable_database_invalidation"] = True
         if settings.threads:
             config["threads"] = settings.threads
         if settings.memory_limit:
@@ -90,14 +95,17 @@ class Instance:
             for alias in self._idle():
                 self._detach(alias)
 
-    def is_broken(self) -> bool:
-        """After a fatal error DuckDB refuses every statement."""
-        with self._lock:
-            try:
-                self._connection.execute("SELECT 1").fetchall()
-            except duckdb.Error:
-                return True
-            return False
+    def note(self, error: duckdb.Error) -> None:
+        """After a fatal error nothing more may be written, not even a checkpoint."""
+        fatal = isinstance(error, duckdb.FatalException | duckdb.InternalException)
+        if fatal and not postgres.is_lost_connection(error):
+            self.broken = True
+            with self._lock, suppress(duckdb.Error):
+                self._connection.execute("PRAGMA disable_checkpoint_on_shutdown")
+
+    def check(self) -> None:
+        if self.broken:
+            raise StepError("DuckDB had to stop after a fatal error")
 
     def close(self) -> None:
         self._connection.close()
@@ -115,4 +123,5 @@ class Instance:
 
     def _detach(self, alias: str) -> None:
         del self._attached[alias], self._users[alias]
-        self._connection.execute(f"DETACH DATABASE IF EXISTS {quote_identifier(alias)}")
+        if not self.broken:
+            self._connection.execute(f"DETACH DATABASE IF EXISTS {quote_identifier(alias)}")

@@ -4,15 +4,14 @@ import re
 
 import duckdb
 
+from etlx_exec.engine import postgres
 from etlx_exec.engine.extensions import HOW_TO_GET
 from etlx_exec.errors import SqlError
 from etlx_plan.statement import Sql
 
 # An echo holds filled-in SQL, cut short at any point, so it cannot be masked.
 _ECHO = re.compile(r"(\n+)LINE (\d+): .*\n *\^+[^\n]*")
-_MISSING_EXTENSION = re.compile(
-    r"Extension Autoloading Error|Failed to (download|install).* extension"
-)
+_MISSING_EXTENSION = re.compile(r"the required extension|Failed to (download|install).* extension")
 _LINES_AROUND = 6
 
 
@@ -21,6 +20,9 @@ def sql_error(error: duckdb.Error, statement: Sql, shown: str) -> SqlError:
     # DuckDB's own echo follows an empty line; a server's, of other SQL, does not.
     lines = [int(number) for gap, number in _ECHO.findall(text) if len(gap) > 1]
     cause = _ECHO.sub("", text).strip()
+    if postgres.is_lost_connection(error):
+        detail = cause.partition("\n")[0].removeprefix("INTERNAL Error: ")
+        cause = f"the connection to PostgreSQL was lost ({detail})"
     if _MISSING_EXTENSION.search(cause):
         cause += f"\n{HOW_TO_GET}"
     return SqlError(cause, where=locate(statement, shown, lines[-1] if lines else 0))

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sized
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -34,7 +34,9 @@ class Rows:
 
 
 class Session:
-    def __init__(self, attempt: Attempt, instance: Instance, lock_wait: float) -> None:
+    def __init__(
+        self, attempt: Attempt, instance: Instance, lock_wait: float, open_sessions: Sized
+    ) -> None:
         self.attempt = attempt
         self.instance = instance
         self.cursor = instance.cursor()
@@ -42,6 +44,7 @@ class Session:
         self.attached: dict[str, Attachment] = {}
         self.in_transaction = False
         self._lock_wait = lock_wait
+        self._open_sessions = open_sessions
         self._interruptible = False
         self._interrupting = threading.Lock()
 
@@ -104,7 +107,7 @@ class Session:
                 if error.in_doubt or not (locked or messages.is_conflict(error)):
                     raise
                 # A conflict with another step of this run ends when that step does.
-                if deadline is None or (not locked and len(self.instance.sessions) > 1):
+                if deadline is None or (not locked and len(self._open_sessions) > 1):
                     deadline = time.monotonic() + self._lock_wait
                 if time.monotonic() >= deadline:
                     error.message = self._gave_up(error.message) if locked else error.message
@@ -116,19 +119,22 @@ class Session:
     @contextmanager
     def reporting(self, statement: Sql) -> Iterator[None]:
         """Report DuckDB's errors in the block as this statement's."""
+        self.instance.check()
         try:
             yield
         except duckdb.Error as error:
+            self.instance.note(error)
             shown = self.attempt.values.show_lines(statement.sql)
             if reason := self.attempt.stop.reason:
                 raise Stopped(reason, where=messages.locate(statement, shown)) from error
             raise messages.sql_error(error, statement, shown) from error
 
-    def interrupt(self) -> None:
+    def interrupt(self) -> bool:
         """Called from another thread. A commit is never interrupted: its outcome must be known."""
         with self._interrupting:
             if self._interruptible:
                 self.cursor.interrupt()
+            return self._interruptible
 
     def percent_done(self) -> float:
         """Called from another thread. Negative when DuckDB cannot tell."""
@@ -154,9 +160,11 @@ class Session:
                 return
 
     def _commit(self) -> None:
+        self.instance.check()
         try:
             self.cursor.execute("COMMIT")
         except duckdb.Error as error:
+            self.instance.note(error)
             failure = CommitError(f"the commit failed: {error}")
             # A server may have committed, and gone away before it could say so.
             failure.in_doubt = isinstance(error, duckdb.FatalException) or (
