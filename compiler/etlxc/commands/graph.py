@@ -1,0 +1,35 @@
+import click
+
+from etlxc.commands._shared import WrongCall, open_plan, output_to
+
+
+@click.command("graph")
+@click.argument("plan")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["mermaid", "dot", "svg"]),
+    default="mermaid",
+    show_default=True,
+    help="How to draw it.",
+)
+@click.option(
+    "--only", metavar="A,B", multiple=True, help="Draw only these nodes, as in `+orders+`."
+)
+@click.option("-o", "--output", metavar="FILE", help="Write here, not to standard output.")
+def command(plan: str, form: str, only: tuple[str, ...], output: str | None) -> None:
+    """Draw a plan's DAG."""
+    from etlx_exec.errors import UsageError
+    from etlx_exec.selection import Selectors
+    from etlxc.views.graph.mermaid import is_too_large
+    from etlxc.views.graph.render import graph
+
+    opened = open_plan(plan)
+    try:
+        picture = graph(opened, form, Selectors(opened).resolve(only) if only else None)
+    except UsageError as error:
+        raise WrongCall(str(error)) from error
+    with output_to(output) as stream:
+        stream.write(picture.encode())
+    if form == "mermaid" and is_too_large(picture):
+        click.echo("note: too large for Mermaid's defaults; try --only or --format svg", err=True)

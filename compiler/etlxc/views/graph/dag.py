@@ -1,0 +1,63 @@
+"""A plan's DAG as a diagram."""
+
+from collections.abc import Container, Iterator, Mapping
+
+from etlx_plan.plan import EdgeReason, Node, Plan
+from etlxc.views.graph.diagram import Arrow, Box, Diagram, Line
+
+# Nodes are coloured by what they are for, since there are more kinds than telling colours.
+COLOURS = {"build": "#4c6ef5", "check": "#12a373", "deliver": "#e08a1e", "record": "#8792a2"}
+_ROLES = {
+    "data_quality": "check",
+    "assertion": "check",
+    "exports": "deliver",
+    "notify": "deliver",
+    "actions": "deliver",
+    "logs": "record",
+}
+_KIND_NAMES = {"etl": "ETL", "data_quality": "quality rule", "exports": "export"}
+_CARRIES_DATA: set[EdgeReason] = {"declared", "reads"}
+# More lines than this into one LOGS or NOTIFY node would hide the rest of the picture.
+_MOST_WAITS = 6
+
+
+def role_of(node: Node) -> str:
+    return _ROLES.get(node.kind, "build")
+
+
+def kind_name(node: Node) -> str:
+    return _KIND_NAMES.get(node.kind, node.kind.replace("_", " "))
+
+
+def dag_diagram(plan: Plan, only: Container[str] | None = None) -> Diagram:
+    """Solid arrows carry data, dashed ones only keep an order, and dotted ones are waits."""
+    nodes = {node.id: node for node in plan.nodes if only is None or node.id in only}
+    lines = {name: _lines(node, nodes) for name, node in nodes.items()}
+    boxes = tuple(_box(node) for node in nodes.values())
+    return Diagram(boxes, tuple(arrow for name in nodes for arrow in _arrows(name, lines)))
+
+
+def _box(node: Node) -> Box:
+    waits = sum(edge.reason == "waits" for edge in node.edges)
+    section = node.section if node.item else ""
+    details = (section, kind_name(node), f"waits for {waits}" if waits else "")
+    return Box(node.id, node.item or node.id, " · ".join(filter(None, details)), role_of(node))
+
+
+def _lines(node: Node, shown: Container[str]) -> dict[str, Line]:
+    """One line for each need, by the strongest of its reasons."""
+    lines: dict[str, Line] = {need: "dotted" for need in node.needs if need in shown}
+    for edge in node.edges:
+        if edge.node in lines and edge.reason != "waits" and lines[edge.node] != "solid":
+            lines[edge.node] = "solid" if edge.reason in _CARRIES_DATA else "dashed"
+    return lines
+
+
+def _arrows(name: str, lines: Mapping[str, Mapping[str, Line]]) -> Iterator[Arrow]:
+    own = lines[name]
+    waits = {need for need, line in own.items() if line == "dotted"}
+    if waits:  # waiting for a node implies waiting for what that one needs
+        waits.difference_update(*(lines[need] for need in own))
+    for need, line in own.items():
+        if line != "dotted" or (need in waits and len(waits) <= _MOST_WAITS):
+            yield Arrow(need, name, line=line)
