@@ -1,0 +1,89 @@
+"""Words that mean something to DuckDB and not to sqlglot. Tests hold them against DuckDB."""
+
+from typing import Final
+
+from sqlglot import exp
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+AGGREGATES: Final = _words("""
+    arbitrary arg_max_null arg_max_nulls_last arg_min_null arg_min_nulls_last bitstring_agg
+    count_star entropy favg fsum geomean geometric_mean histogram histogram_exact
+    json_group_array json_group_object json_group_structure kahan_sum kurtosis_pop mad mean
+    product reservoir_quantile sem sum_no_overflow sumkahan wavg weighted_avg
+""")
+
+# Window functions that hand on one row's value, which sqlglot counts as aggregates.
+ROW_PICKERS: Final = (exp.Lag, exp.Lead, exp.FirstValue, exp.LastValue, exp.NthValue)
+
+LAMBDA_FUNCTIONS: Final = _words("""
+    apply array_apply array_filter array_reduce array_transform filter list_apply list_filter
+    list_reduce list_transform reduce
+""")
+
+# Table functions whose columns are those of the file or the table that they name.
+READERS: Final = _words("""
+    delta_scan iceberg_scan mysql_scan parquet_scan postgres_scan postgres_scan_pushdown query_table
+    read_csv read_csv_auto read_json read_json_auto read_ndjson read_ndjson_auto read_parquet
+    read_xlsx sqlite_scan
+""")
+
+BUILT_IN_SCHEMAS: Final = _words("main pg_catalog system")
+
+# Without a plural's final "s".
+DATE_PARTS: Final = _words("""
+    c cent centurie century d day dayofmonth dayofweek dayofweekiso dayofweek_iso dayofyear dec
+    decade dow doy epoch era h hour hr isodow isoyear jd julian m microsecond mil millenium
+    millennia millennium millisecond min minute mon month msec msecond quarter sec second
+    timezone timezone_hour timezone_minute u usec usecond w week weekday weekofyear y year
+    yearweek yr
+""") | {""}
+
+# DuckDB quotes these when it names a column after its expression.
+KEYWORDS: Final = _words("""
+    abort absolute access action add admin after aggregate all also alter always analyse analyze
+    and anti any array as asc asof assertion assignment asymmetric at attach attribute
+    authorization backward before begin between bigint binary bit boolean both by cache call
+    called cascade cascaded case cast catalog centuries century chain char character
+    characteristics check checkpoint class close cluster coalesce collate collation column
+    columns comment comments commit committed compression concurrently configuration conflict
+    connection constraint constraints content continue conversion copy cost create cross csv
+    cube current cursor cycle data database day days deallocate dec decade decades decimal
+    declare default defaults deferrable deferred definer delete delimiter delimiters depends
+    desc describe detach dictionary disable discard distinct do document domain double drop each
+    else enable encoding encrypted end enum error escape event except exclude excluding
+    exclusive execute exists explain export export_state extension extensions external extract
+    false family fetch filter first float following for force foreign forward freeze from full
+    function functions generated glob global grant granted group grouping grouping_id groups
+    handler having header hold hour hours identity if ignore ilike immediate immutable implicit
+    import in include including increment index indexes inherit inherits initially inline inner
+    inout input insensitive insert install instead int integer intersect interval into invoker
+    is isnull isolation join json key label lambda language large last lateral leading leakproof
+    left level like limit listen load local location lock locked logged macro map mapping match
+    matched materialized maxvalue merge method microsecond microseconds millennia millennium
+    millisecond milliseconds minute minutes minvalue mode month months move name names national
+    natural nchar new next no none not nothing notify notnull nowait null nullif nulls numeric
+    object of off offset oids old on only operator option options or order ordinality others out
+    outer over overlaps overlay overriding owned owner parallel parser partial partition
+    partitioned passing password percent persistent pivot pivot_longer pivot_wider placing plans
+    policy position positional pragma preceding precision prepare prepared preserve primary
+    prior privileges procedural procedure program publication qualify quarter quarters quote
+    range read real reassign recheck recursive ref references referencing refresh reindex
+    relative release rename repeatable replace replica reset respect restart restrict returning
+    returns revoke right role rollback rollup row rows rule sample savepoint schema schemas
+    scope scroll search second seconds secret security select semi sequence sequences
+    serializable server session set setof sets share show similar simple skip smallint snapshot
+    some sorted source sql stable standalone start statement statistics stdin stdout storage
+    stored strict strip struct subscription substring summarize symmetric sysid system table
+    tables tablesample tablespace target temp template temporary text then ties time timestamp
+    to trailing transaction transform treat trigger trim true truncate trusted try_cast type
+    types unbounded uncommitted unencrypted union unique unknown unlisten unlogged unpack
+    unpivot until update use user using vacuum valid validate validator value values varchar
+    variable variadic varying verbose version view views virtual volatile week weeks when where
+    whitespace window with within without work wrapper write xml xmlattributes xmlconcat
+    xmlelement xmlexists xmlforest xmlnamespaces xmlparse xmlpi xmlroot xmlserialize xmltable
+    year years yes zone
+""")
