@@ -46,7 +46,8 @@ def run_plan(
     resume: bool = False,
     assume_done: Names = (),
     repeat: Names = (),
-    jobs: int = 1,
+    jobs: int | None = None,
+    cluster: str | None = None,
     threads: int | None = None,
     memory_limit: str | None = None,
     lock_wait: float = Settings().lock_wait,
@@ -82,10 +83,10 @@ def run_plan(
         raise UsageError(f"--{call.maintenance} removes data: name items with --only, or say --all")
     if (assume_done or repeat) and not resume:
         raise UsageError("--assume-done and --repeat go with --resume")
-    if jobs < 1:
+    if jobs is not None and jobs < 1:
         raise UsageError("--jobs must be 1 or more")
 
-    series = Series(plan, on_event, stop or Stop(), jobs, retry_pause, stored=not dry_run)
+    series = Series(plan, on_event, stop or Stop(), retry_pause, stored=not dry_run)
     settings = Settings(threads=threads, memory_limit=memory_limit, lock_wait=lock_wait)
     with (
         folder.working_in(Path(directory), environment or {}),
@@ -97,17 +98,25 @@ def run_plan(
         else:
             series.begin(call)
         preflight.check_plan(series.nodes)
+        if cluster is not None:
+            import etlx_exec.cluster as many_machines
+
+            many_machines.check_portable(plan, series.nodes)
         if dry_run:
             from etlx_exec.dry_run import DryRunExecutor
 
             return series.run(DryRunExecutor())
         if executor:
-            return series.run(executor)
+            return series.run(executor, jobs or 1)
+        if cluster is not None:
+            connected = many_machines.connect(cluster, plan, series.nodes, settings, series.stop)
+            with closing(connected) as remote:
+                return series.run(remote, jobs or remote.threads)
         preflight.check_machine(plan, series.nodes)
         from etlx_exec.engine.local import LocalExecutor
 
         with closing(LocalExecutor(settings, on_progress)) as local:
-            return series.run(local)
+            return series.run(local, jobs or 1)
 
 
 def _read(source: PlanSource) -> Plan:

@@ -1,5 +1,6 @@
 """The `etlx-exec` command."""
 
+import gc
 import os
 import signal
 import sys
@@ -42,7 +43,15 @@ from etlx_exec.errors import UsageError
     help="List earlier runs, or show one (an id, or `last`).",
 )
 @click.option("--limit", metavar="N", type=click.IntRange(1), default=50, help="Runs to list.")
-@click.option("--jobs", metavar="N", type=click.IntRange(1), default=1, help="Steps at a time.")
+@click.option(
+    "--jobs",
+    metavar="N",
+    type=click.IntRange(1),
+    help="Steps at a time. Default: 1, or a cluster's threads.",
+)
+@click.option(
+    "--cluster", metavar="ADDRESS", help="Run the steps on this Dask scheduler's workers."
+)
 @click.option("--threads", metavar="N", type=click.IntRange(1, 4096), help="DuckDB's threads.")
 @click.option("--memory-limit", metavar="SIZE", help="DuckDB's memory limit, such as 4GB.")
 @click.option(
@@ -73,6 +82,8 @@ def main(plan: str | None, as_json: bool, history: str | None, limit: int, **opt
 def _run(plan: str, as_json: bool, options: dict[str, Any]) -> int:
     # A Ctrl-C that the run does not catch, such as a second one, ends the process at once.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+    # Imports and the plan make many objects and little garbage.
+    gc.set_threshold(200_000)
     from etlx_exec import report
     from etlx_exec.api import run_plan
     from etlx_exec.run import Listener

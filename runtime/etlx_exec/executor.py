@@ -47,6 +47,8 @@ class RunFacts(Struct, frozen=True, kw_only=True):
     started: datetime
     file: str | None = None
     full_refresh: bool = False
+    # The folder for files that pass between steps, if not in the working folder.
+    scratch: str = ""
     # Names only: an executor reads the values from its own environment.
     variables: tuple[str, ...] = ()
     stores: dict[str, Store] = {}

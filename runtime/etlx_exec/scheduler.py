@@ -3,7 +3,7 @@
 import heapq
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from queue import SimpleQueue
 
@@ -24,7 +24,15 @@ _LOOKAHEAD = 32
 class Scheduler:
     """Nodes that are not selected stay in the graph, so order and failure pass through them."""
 
-    def __init__(self, run: Run, graph: Sequence[Node], selected: Sequence[Node]) -> None:
+    def __init__(
+        self,
+        run: Run,
+        graph: Sequence[Node],
+        selected: Sequence[Node],
+        elsewhere: Mapping[str, NodeEnded] | None = None,
+    ) -> None:
+        """`elsewhere` says how nodes ended that another process ran."""
+        self._elsewhere = elsewhere or {}
         self._run = run
         self._graph = graph
         self._selected = {node.id: NodeRun(run, node) for node in selected}
@@ -84,7 +92,7 @@ class Scheduler:
             node = self._graph[position]
             task = self._selected.get(node.id)
             if task is None:
-                self._settle(node, None)
+                self._settle(node, self._elsewhere.get(node.id))
             elif not task.has_begun and (verdict := self._why_not(node, task.node)):
                 self._settle(node, task.end(*verdict))
             elif (step := task.next_step()) is None:

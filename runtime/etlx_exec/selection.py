@@ -66,7 +66,7 @@ class Selectors:
         names: dict[str, list[str]] = {}
         for node in self._plan.nodes:
             tags = (f"tag:{tag}" for tag in node.tags)
-            for name in filter(None, (node.id, node.item, node.section, *tags)):
+            for name in filter(None, (node.id, f"id:{node.id}", node.item, node.section, *tags)):
                 names.setdefault(name, []).append(node.id)
         return names
 

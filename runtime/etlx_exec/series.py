@@ -42,7 +42,6 @@ class Series:
         plan: Plan,
         listener: Listener | None,
         stop: Stop,
-        jobs: int,
         retry_pause: float,
         *,
         stored: bool,
@@ -51,7 +50,6 @@ class Series:
         self.nodes: list[Node] = []
         self._plan = plan
         self._listener = listener or (lambda event: None)
-        self._jobs = jobs
         self._retry_pause = retry_pause
         self._stored = stored
         self._call = Call()
@@ -76,12 +74,13 @@ class Series:
                 repeat=selectors.resolve(repeat),
             )
 
-    def run(self, executor: Executor) -> RunResult:
+    def run(self, executor: Executor, jobs: int = 1) -> RunResult:
         runs, nodes = [], {}
         for journal in self._journals():
             with closing(journal):
                 to_run = [node for node in self.nodes if resume.has_work_left(journal, node)]
-                scheduler = Scheduler(self._new_run(journal, executor), self._graph(), to_run)
+                run = self._new_run(journal, executor, jobs)
+                scheduler = Scheduler(run, self._graph(), to_run)
                 runs.append(scheduler.run())
             nodes = scheduler.nodes
             if runs[-1].status != "ok":
@@ -121,27 +120,16 @@ class Series:
             last.journal.add(decision)
         return last.journal
 
-    def _new_run(self, journal: Journal, executor: Executor) -> Run:
-        plan, call, header = self._plan, self._call, journal.header
-        facts = RunFacts(
-            run_id=header.run_id,
-            date=header.date,
-            started=header.started,
-            file=call.file,
-            full_refresh=call.full_refresh and header.date == call.first,
-            variables=plan.variables,
-            stores={store.id: store for store in plan.stores},
-            conf=plan.conf,
-        )
+    def _new_run(self, journal: Journal, executor: Executor, jobs: int) -> Run:
         return Run(
-            facts=facts,
+            facts=run_facts(self._plan, journal.header),
             journal=journal,
             executor=executor,
             listener=self._listener,
             stop=self.stop,
-            jobs=1 if call.maintenance else self._jobs,
+            jobs=1 if self._call.maintenance else jobs,
             retry_pause=self._retry_pause,
-            keeps_records=any(node.kind == "logs" for node in plan.nodes),
+            keeps_records=any(node.kind == "logs" for node in self._plan.nodes),
         )
 
     def _graph(self) -> Sequence[Node]:
@@ -151,3 +139,16 @@ class Series:
         nodes = {node.id: replace(node, needs=(), edges=()) for node in self._plan.nodes}
         order = run_order({node.id: node.needs for node in self._plan.nodes})
         return [nodes[id] for id in (order if self._call.maintenance == "rows" else order[::-1])]
+
+
+def run_facts(plan: Plan, header: Header) -> RunFacts:
+    return RunFacts(
+        run_id=header.run_id,
+        date=header.date,
+        started=header.started,
+        file=header.call.file,
+        full_refresh=header.call.full_refresh and header.date == header.call.first,
+        variables=plan.variables,
+        stores={store.id: store for store in plan.stores},
+        conf=plan.conf,
+    )

@@ -31,7 +31,7 @@ class Values:
             started=run.started,
             environment=os.environ,
             tmp=os.environ.get("ETL_TMPDIR") or tempfile.gettempdir(),
-            scratch=f"{SCRATCH.as_posix()}/{run.date:%Y%m%d%H%M%S}",
+            scratch=run.scratch or f"{SCRATCH.as_posix()}/{run.date:%Y%m%d%H%M%S}",
             file=run.file,
         )
 

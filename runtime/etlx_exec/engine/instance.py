@@ -5,6 +5,7 @@ import shutil
 import threading
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import duckdb
 
@@ -45,7 +46,7 @@ class Instance:
         self._loaded: set[str] = set()
         self._attached: dict[str, Attachment] = {}
         self._users: dict[str, int] = {}
-        self._folder = INSTANCES.absolute() / os.urandom(6).hex()
+        self._folder = Path(settings.instances or INSTANCES).absolute() / os.urandom(6).hex()
         config: dict[str, str | bool | int | float | list[str]] = {
             "python_enable_replacements": False,
             "temp_directory": str(self._folder / "spill"),

@@ -16,6 +16,7 @@ from etlx_exec.engine.session import Rows, Session
 from etlx_exec.engine.stores import Stores
 from etlx_exec.errors import StepError, Stopped
 from etlx_plan import operations as ops
+from etlx_plan.delivery import Delivery as Lasting
 from etlx_plan.events import Validation
 from etlx_plan.filling import quote_string
 from etlx_plan.statement import Sql
@@ -95,7 +96,8 @@ class Interpreter:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(msgspec.json.encode(self.attempt.request.records))
             case _:
-                self.attempt.take_risk()
+                if isinstance(operation, Lasting):
+                    self.attempt.take_risk()
                 delivery.perform(operation, DeliveryContext(self))
 
     def _statement(self, statement: Sql) -> None:

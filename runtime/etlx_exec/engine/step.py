@@ -11,7 +11,7 @@ from etlx_exec.engine.work import run_until_closing, run_work
 from etlx_exec.errors import StepError
 from etlx_exec.executor import Phase, Progress, StepResult
 from etlx_exec.stopping import Stop
-from etlx_plan.delivery import Delivery
+from etlx_plan.delivery import Delivery as Lasting
 from etlx_plan.events import Status
 from etlx_plan.operations import Operations, RunGenerated
 from etlx_plan.plan import Work
@@ -50,7 +50,7 @@ class _StepRun:
                 self._attempt.stop = Stop(timeout=self._attempt.request.timeout)
             with self.catching(), self._phase("After"):
                 run_work(interpreter, step.after)
-        if (interpreter.changed or not step.atomic) and interpreter.session.roll_back():
+        if (step.private or not step.atomic) and interpreter.session.roll_back():
             self._progress = "in_doubt"
             raise StepError("the step left a transaction open, which was rolled back; add COMMIT")
 
@@ -103,19 +103,16 @@ class _StepRun:
     def _main(self, interpreter: Interpreter) -> None:
         main = self._step.main
         # A delivery cannot be rolled back. It says itself whether its failure is in doubt.
-        delivers = any(isinstance(operation, Delivery) for operation in main.operations)
+        delivers = any(isinstance(operation, Lasting) for operation in main.operations)
         whole = self._step.atomic or delivers
         self._retryable = whole
-        changed_by_hook, interpreter.changed = interpreter.changed, False
-        interpreter.rows = None
+        interpreter.changed, interpreter.rows = False, None
         try:
             closing = run_until_closing(interpreter, main, atomic=whole and not delivers)
         except Exception as error:
             if getattr(error, "in_doubt", False) or (interpreter.changed and not whole):
                 self._progress = "in_doubt"
             raise
-        finally:
-            interpreter.changed |= changed_by_hook
         self._rows = interpreter.rows
         # A main that is not atomic may be inside a transaction that its after hook commits.
         self._progress = "committed" if whole else "in_doubt"

@@ -12,13 +12,16 @@ from etlx_exec.engine.session import Session
 ProgressListener = Callable[[str, float], None]
 _TICK_SECONDS = 0.05
 _TICKS_TO_CANCEL = 10
+# A cluster's worker may have several, and a server sees all their connections as one process's.
+_watching: set["Watchdog"] = set()
 
 
 class Watchdog:
     def __init__(self, sessions: set[Session], on_progress: ProgressListener | None) -> None:
-        self._sessions = sessions
+        self.sessions = sessions
         self._on_progress = on_progress
         self._closed = threading.Event()
+        _watching.add(self)
         os.environ.setdefault("PGAPPNAME", postgres.APPLICATION_NAME)
         self._thread = threading.Thread(target=self._watch, daemon=True)
         self._thread.start()
@@ -26,28 +29,30 @@ class Watchdog:
     def close(self) -> None:
         self._closed.set()
         self._thread.join()
-        if os.environ.get("PGAPPNAME") == postgres.APPLICATION_NAME:
+        _watching.discard(self)
+        if not _watching and os.environ.get("PGAPPNAME") == postgres.APPLICATION_NAME:
             del os.environ["PGAPPNAME"]
 
     def _watch(self) -> None:
         for tick in itertools.count(1):
             if self._closed.wait(_TICK_SECONDS):
                 return
-            sessions = self._sessions.copy()
+            sessions = self.sessions.copy()
             # DuckDB forgets an interrupt that comes between statements, so it is sent again.
             stopping = {each for each in sessions if each.attempt.stop.reason and each.interrupt()}
             if stopping and tick % _TICKS_TO_CANCEL == 0:
-                _cancel_on_servers(sessions, stopping)
+                _cancel_on_servers(stopping)
             if self._on_progress:
                 for session in sessions - stopping:
                     if (percent := session.percent_done()) >= 0:
                         self._on_progress(session.attempt.request.node, percent)
 
 
-def _cancel_on_servers(sessions: set[Session], stopping: set[Session]) -> None:
+def _cancel_on_servers(stopping: set[Session]) -> None:
     servers = [
         (session, store.alias)
-        for session in sessions
+        for watchdog in _watching.copy()
+        for session in watchdog.sessions.copy()
         for store in session.attached.copy().values()
         if store.kind == "postgres"
     ]

@@ -10,6 +10,7 @@ from etlx_exec.engine.session import CommitError
 from etlx_exec.errors import SqlError
 from etlx_plan.operations import Operations
 from etlx_plan.plan import Work
+from etlx_plan.statement import Sql
 
 
 def run_work(interpreter: Interpreter, work: Work, *, atomic: bool = False) -> None:
@@ -53,5 +54,13 @@ def _commit(interpreter: Interpreter, operations: Operations) -> None:
         with suppress(Undo), interpreter.session.transaction():
             interpreter.run(operations)
 
-    if operations:
-        interpreter.session.patiently(transaction)
+    match operations:
+        case ():
+            pass
+        # One statement is its own transaction. Its commit can be interrupted, leaving the outcome
+        # unknown, which matters only if it is unsafe to repeat.
+        case (Sql(),) if interpreter.attempt.request.step.repeatable:
+            interpreter.succeeded.clear()
+            interpreter.run(operations)
+        case _:
+            interpreter.session.patiently(transaction)

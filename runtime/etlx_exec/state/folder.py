@@ -34,7 +34,7 @@ def working_in(directory: Path, environment: Mapping[str, str]) -> Iterator[None
     if not _in_use.acquire(blocking=False):
         raise UsageError("this process is running a plan already; use a process for each run")
     try:
-        with chdir(directory), _variables({**_dotenv(), **environment}):
+        with chdir(directory), _variables({**dotenv(), **environment}):
             yield
     finally:
         _in_use.release()
@@ -107,7 +107,7 @@ def _take_lock(seconds: float, directory: Path = Path()) -> sqlite3.Connection |
     return lock
 
 
-def _dotenv() -> dict[str, str]:
+def dotenv() -> dict[str, str]:
     """What `.env` sets and the real environment does not."""
     if not Path(".env").is_file():
         return {}

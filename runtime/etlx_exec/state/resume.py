@@ -69,7 +69,7 @@ def settle_doubts(
     for node in nodes:
         for step in node.steps:
             mark = journal.marks.get((node.id, step.name))
-            if not mark or not (doubt := _doubt(node, step, mark)):
+            if not mark or not (reason := doubt(node, step, mark)):
                 continue
             if node.id in done or node.id in repeat:
                 progress = "done" if node.id in done else "untouched"
@@ -77,7 +77,7 @@ def settle_doubts(
                     msgspec.structs.replace(mark, progress=progress, fingerprint=fingerprint(step))
                 )
             else:
-                undecided.append(f"  {node.id}, step {step.name}: {doubt}")
+                undecided.append(f"  {node.id}, step {step.name}: {reason}")
     if undecided:
         raise UsageError(
             f"cannot resume {journal.header.run_id} safely:\n" + "\n".join(undecided) + "\n"
@@ -87,7 +87,8 @@ def settle_doubts(
     return decisions
 
 
-def _doubt(node: Node, step: Step, mark: Mark) -> str:
+def doubt(node: Node, step: Step, mark: Mark) -> str:
+    """Why a run cannot be resumed past this step unasked, or nothing."""
     if mark.progress == "in_doubt" and not step.repeatable and node.kind != "notify":
         return "it is in doubt: some or all of it may have taken effect, and it is unsafe to repeat"
     committed = mark.progress in ("committed", "done") and node.kind not in REPORTING_KINDS
