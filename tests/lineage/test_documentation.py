@@ -272,3 +272,9 @@ def test_faults_in_sources(project, declaration, code):
 def test_a_source_without_a_connection_must_mean_one_table(project):
     reads = steps("CREATE TABLE out AS FROM one.orders, two.orders")
     assert project.codes(sources(None, orders={"columns": ["id"]}) + reads) == ["E302"]
+
+
+def test_an_unknown_filter_excuses_only_columns_that_exist(project):
+    clauses = {"from": "FROM a, one, two", "where": "WHERE u > 0"}
+    document = querydoc(field("x", "SELECT x", clauses, derived_from=["a.x", "one.u", "a.u"]))
+    assert findings(trace(project, BUILD, before=document)) == [("W404", "a.u")]

@@ -164,3 +164,10 @@ def test_sql_that_is_nested_too_deeply_is_unknown(project):
     query = "(SELECT 1 + " * 190 + "x" + ")" * 190
     traced = trace(project, f"INSERT INTO t (p) SELECT {query} FROM a")
     assert traced.lineage("t") in ("p <- ?; q <- ?", "p <- a.x; q <-")
+
+
+@pytest.mark.parametrize(
+    "statement", ["UPDATE t SET p = 1, q", "MERGE INTO t USING c ON 1 WHEN NOT UPDATE *"]
+)
+def test_malformed_sql_that_sqlglot_accepts_is_unknown(project, statement):
+    assert trace(project, statement).lineage("t") == "p <- ?; q <- ?"

@@ -4,8 +4,8 @@ import csv
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from etlxc.declare.connections import Connection
 from etlxc.declare.item import Item, Section
-from etlxc.declare.jobs import Connection
 from etlxc.declare.keys import Entry, Keys, Mention
 from etlxc.declare.paths import under_section_path
 from etlxc.diagnostics import Place, Problem, codes
@@ -35,6 +35,8 @@ class OutsideSource(NamedTuple):
     open: bool = True
     description: str = ""
     owner: str = ""
+    # The item's heading.
+    title: str = ""
 
 
 def declare(section: Section) -> Iterable[OutsideSource]:
@@ -61,6 +63,7 @@ def _source(item: Item) -> OutsideSource:
         keys.flag("open") or not columns,
         keys.text("description"),
         keys.text("owner") or item.section.keys.text("owner"),
+        item.heading.title,
     )
     keys.remainder(item.report)
     return source

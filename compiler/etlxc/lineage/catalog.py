@@ -42,6 +42,9 @@ class Catalog:
         made = self._local if relation.local else self._made_at
         return relation.id in made and relation.id not in self._dropped
 
+    def current(self, dataset: str) -> Frame:
+        return self._history[dataset][-1].frame
+
     def spelling(self, source: Source) -> str:
         """`table.column`, for a message."""
         dataset, key = source

@@ -54,6 +54,12 @@ def report_missing(missing: Missing, effects: Effects, report: Report) -> None:
     report.add(codes.UNKNOWN_COLUMN, place, f"there is no column `{wanted}` in {where}", advice)
 
 
+def _split(entry: str) -> tuple[str, str]:
+    """The table and the column's key in an entry of `derived_from`."""
+    table, _, column = entry.rpartition(".")
+    return table, fold(column.strip().strip('"'))
+
+
 def _listing(names: Sequence[str]) -> str:
     shown = ", ".join(f"`{name}`" for name in names[:_MOST_LISTED])
     return shown + (f" and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else "")
@@ -133,7 +139,7 @@ class DocumentationCheck:
                 omitted.clear()
             elif meant:
                 omitted.difference_update(meant)
-            elif all(dataset != UNKNOWN for dataset, _ in [*inputs, *influences]):
+            elif not self._may_hide(mention.text, [*inputs, *influences]):
                 self._report_unused(mention, found, omitted)
         if names := self._spelt(omitted):
             label = f"`{found.field.name}` is also computed from {_listing(names)}"
@@ -144,8 +150,7 @@ class DocumentationCheck:
         self, text: str, inputs: Mapping[Source, int], influences: set[Source], select: TracedSelect
     ) -> list[Source] | None:
         """What an entry names of all that the column uses; None if that cannot be told."""
-        table, _, column = text.rpartition(".")
-        key = fold(column.strip().strip('"'))
+        table, key = _split(text)
         datasets = self._datasets(table)
         if key == "*" and datasets:
             return [*(source for source in inputs if source[0] in datasets), (UNKNOWN, "")]
@@ -164,6 +169,14 @@ class DocumentationCheck:
         return (
             None if is_member or reads_file or through_local or self._is_inner_name(table) else []
         )
+
+    def _may_hide(self, text: str, used: Iterable[Source]) -> bool:
+        """Whether the entry may name a column among those that are unknown."""
+        if all(dataset != UNKNOWN for dataset, _ in used):
+            return False
+        table, key = _split(text)
+        frames = [self._catalog.current(dataset) for dataset in self._datasets(table)]
+        return not frames or any(key in frame.columns or frame.rest for frame in frames)
 
     def _report_unused(self, mention: Mention, found: FieldColumn, omitted: set[Source]) -> None:
         names = self._spelt(found.column.value.inputs)

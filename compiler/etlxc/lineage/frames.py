@@ -110,12 +110,20 @@ class Frame:
     def _may_be_a_repeat(self, key: str) -> bool:
         """`x_1` is DuckDB's name for a second `x`, which the star may have brought."""
         first, _, number = key.rpartition("_")
-        return number.isdigit() and first in self.columns and first in _own_keys(self)
+        return number.isdigit() and first in self.columns and self.is_own(first)
+
+    def is_own(self, key: str) -> bool:
+        """Whether a listed column is more than one that the star of an open frame has brought."""
+        rest = self.rest
+        return rest is None or key in rest.excluded or key not in rest.origins[0].columns
 
     def in_place(self) -> list[Field]:
         """The columns whose position is known."""
         fields = list(self.columns.values())
         return fields if self.rest is None else fields[: self.placed]
+
+    def with_influences(self, influences: Influences) -> "Frame":
+        return Frame(dict(self.columns), influences, self.rest, self.placed)
 
     def run(self) -> Run:
         return Run(list(self.columns.values()), self.rest, self.placed)
@@ -163,13 +171,8 @@ def _same_layout(one: Frame, other: Frame) -> bool:
 
 
 def _own_keys(frame: Frame) -> list[str]:
-    assert frame.rest is not None
-    rest = frame.rest
-    return [
-        key
-        for position, key in enumerate(frame.columns)
-        if position < frame.placed or key in rest.excluded or key not in rest.origins[0].columns
-    ]
+    keys = list(frame.columns)
+    return keys[: frame.placed] + [key for key in keys[frame.placed :] if frame.is_own(key)]
 
 
 def stacked(frames: Sequence[Frame]) -> Frame:

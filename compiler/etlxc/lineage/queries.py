@@ -1,15 +1,14 @@
 """The columns of a query: SELECT and its clauses, set operations, CTEs and VALUES."""
 
-from itertools import groupby
-
 from sqlglot import exp
 
 from etlxc.lineage import joins, pivots, stars
 from etlxc.lineage.builder import renamed
 from etlxc.lineage.expressions import evaluate, restrict
-from etlxc.lineage.frames import Frame, aligned, stacked, unknown_frame
+from etlxc.lineage.frames import Frame, stacked, unknown_frame
 from etlxc.lineage.projection import Projection
 from etlxc.lineage.scope import Binding, Scope, TracedSelect
+from etlxc.lineage.set_operations import trace_set_operation
 from etlxc.lineage.values import Field, Value, either, fold, influence
 
 _GROUPINGS = (exp.Rollup, exp.Cube, exp.GroupingSets, exp.Tuple, exp.Paren)
@@ -22,7 +21,7 @@ def trace_query(node: exp.Expr, outer: Scope) -> Frame:
         return _select(node, scope, outer)
     bind_ctes(node, scope, outer)
     if isinstance(node, exp.SetOperation):
-        frame = _set_operation(node, scope)
+        frame = trace_set_operation(node, scope)
     elif type(node) is exp.Subquery:
         frame = trace_query(node.this, scope)
     elif type(node) is exp.Values:
@@ -41,9 +40,7 @@ def trace_query(node: exp.Expr, outer: Scope) -> Frame:
     result.ctes = scope.ctes
     result.bind(Binding("", frame))
     _order_and_limit(node, frame, result, quiet=True)
-    return Frame(
-        dict(frame.columns), frame.influences | result.influences, frame.rest, frame.placed
-    )
+    return frame.with_influences(frame.influences | result.influences)
 
 
 def bind_ctes(node: exp.Expr, scope: Scope, outer: Scope) -> None:
@@ -186,33 +183,6 @@ def _nth(number: exp.Expr, frame: Frame) -> Value:
     fields = frame.in_place()
     position = int(number.name) - 1
     return fields[position].value if 0 <= position < len(fields) else frame.unlisted()
-
-
-def _set_operation(node: exp.Expr, scope: Scope) -> Frame:
-    # A long chain leans left, so it is unrolled, and like operations are done in one go.
-    chain = [node]
-    while isinstance(chain[-1].this, exp.SetOperation):
-        chain.append(chain[-1].this)
-    frame = trace_query(chain[-1].this, scope)
-    for (kind, by_name, distinct), links in groupby(reversed(chain), _operation):
-        others = [trace_query(link.expression, scope) for link in links]
-        if not by_name:
-            others = [aligned(other, frame) for other in others]
-        if kind is exp.Except:
-            influences = frame.influences.union(*(other.influences for other in others))
-            influence(influences, [v for other in others for v in other.values()], "filter")
-            frame = Frame(dict(frame.columns), influences, frame.rest, frame.placed)
-        else:
-            frame = stacked([frame, *others])
-        if distinct or kind is not exp.Union:
-            influence(
-                frame.influences, frame.values(), "group_by" if kind is exp.Union else "filter"
-            )
-    return frame
-
-
-def _operation(node: exp.Expr) -> tuple[type, bool, bool]:
-    return type(node), bool(node.args.get("by_name")), bool(node.args.get("distinct"))
 
 
 def _values(node: exp.Expr, scope: Scope) -> Frame:

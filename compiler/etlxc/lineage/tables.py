@@ -13,8 +13,8 @@ class Table:
         self.dataset = dataset
         self.outside = outside
         self._label = label
-        self._shape = self._stored(rows) if dataset else None
-        self._view = self._shape
+        self._shape = self._stored(rows)
+        self._view = self._shape if dataset else None
         self._created = self.frame if outside else rows
         # The columns that the last statement wrote.
         self.latest = rows
@@ -52,12 +52,11 @@ class Table:
         self._writes.append(rows)
         self.latest = rows
         self._contents = None
-        if self._shape is not None:
-            self._list(self._shape, rows)
+        self._list(self._shape, rows)
 
     def insert(self, rows: Frame) -> None:
         """Write whole rows, by position."""
-        frame = self.frame
+        frame = self._shape
         if frame.rest is None:
             columns = {k: f for k, f in frame.columns.items() if k not in self.generated}
             self.write(aligned(rows, Frame(columns, set())))
@@ -72,7 +71,7 @@ class Table:
 
     def contents(self) -> Frame:
         """Where each column's values come from, over all that has been written."""
-        if self._shape is None and self._contents is not None:
+        if not self.dataset and self._contents is not None:
             return self._contents
         self.list_upstream()
         created = self._created
@@ -84,7 +83,7 @@ class Table:
 
     def list_upstream(self) -> None:
         """A column that a reader names must have come through the star that made the table."""
-        if self._shape is not None and self._created.rest is not None:
+        if self._created.rest is not None:
             for key, field in list(self._shape.columns.items()):
                 if key not in self._created.columns and self._created.may_have(key):
                     self._created.assume(field.name)
@@ -94,5 +93,5 @@ class Table:
         rest = self._created.rest
         for origin in rest.origins if rest else ():
             for key, field in list(origin.columns.items()):
-                if self._shape is not None and field.name and self._created.may_have(key):
+                if field.name and self._created.may_have(key):
                     self._shape.assume(field.name)

@@ -50,10 +50,12 @@ class Tracer:
             tracer = StatementTracer(self.catalog, effects.relations, certain=certain)
             try:
                 tracer.trace(tree)
+                self._check(effects, tracer.context)
             except RecursionError:
                 self._trace_unanalysed(effects, "SQL that is nested too deeply", certain)
-            else:
-                self._check(effects, tracer.context)
+            except (AttributeError, LookupError, TypeError):
+                # sqlglot takes much that DuckDB does not, and gives trees with parts missing.
+                self._trace_unanalysed(effects, "SQL that is not understood", certain)
         if effects.unanalysed:
             self.catalog.doubt([store for store, may_write in effects.fences.items() if may_write])
 
