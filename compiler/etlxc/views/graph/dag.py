@@ -1,5 +1,6 @@
 """A plan's DAG as a diagram."""
 
+from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping
 
 from etlx_plan.plan import EdgeReason, Node, Plan
@@ -35,6 +36,27 @@ def dag_diagram(plan: Plan, only: Container[str] | None = None) -> Diagram:
     lines = {name: _lines(node, nodes) for name, node in nodes.items()}
     boxes = tuple(_box(node) for node in nodes.values())
     return Diagram(boxes, tuple(arrow for name in nodes for arrow in _arrows(name, lines)))
+
+
+def tidy_diagram(plan: Plan, only: Container[str] | None = None) -> Diagram:
+    """As `dag_diagram`, but a table that several nodes write is drawn passing through each in turn.
+
+    So a reader has one arrow, from the last writer, and not one from every writer.
+    """
+    diagram = dag_diagram(plan, only)
+    nodes = [node for node in plan.nodes if only is None or node.id in only]
+    earlier: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
+    for node in nodes:
+        written = set(node.writes)
+        for edge in node.edges:
+            if edge.dataset in written:
+                earlier[node.id, edge.dataset].add(edge.node)
+    kept: set[tuple[str, str]] = set()
+    for node in nodes:
+        uses = {(edge.node, edge.dataset) for edge in node.edges}
+        passed_on = {(name, use[1]) for use in uses for name in earlier.get(use, ())}
+        kept.update((name, node.id) for name, _ in uses - passed_on)
+    return Diagram(diagram.boxes, tuple(a for a in diagram.arrows if (a.source, a.target) in kept))
 
 
 def _box(node: Node) -> Box:

@@ -41,7 +41,7 @@ class Layout:
 def lay_out(diagram: Diagram, widths: Mapping[str, int]) -> Layout:
     """Joined groups stand one below the other, and then the boxes that have no arrow, in rows.
 
-    The diagram must have no cycle.
+    An arrow that closes a cycle gets no route.
     """
     layers = assign_layers(diagram)
     groups = connected_groups(diagram)
@@ -52,18 +52,19 @@ def lay_out(diagram: Diagram, widths: Mapping[str, int]) -> Layout:
     layers |= {name: index % per_row for index, name in enumerate(loose)}
 
     slots = {name: Slot(_ROW) for name in layers}
-    lanes = _open_lanes(diagram.arrows, layers, slots)
+    arrows = [arrow for arrow in diagram.arrows if layers[arrow.source] < layers[arrow.target]]
+    lanes = _open_lanes(arrows, layers, slots)
     bottom = 0.0
     for group in joined:
         bottom = _arrange(_columns(group, layers, slots), bottom)
     for index, name in enumerate(loose):
         slots[name].y = bottom + (index // per_row + 0.5) * _ROW
 
-    spans = _column_spans(diagram, layers, widths, slots)
+    spans = _column_spans(layers, widths, slots)
     boxes = {name: Run(*spans[layers[name]], _pixel(slot.y)) for name, slot in slots.items()}
     routes = {
         arrow: _route(spans, layers[arrow.source] + 1, layers[arrow.target], lanes.get(arrow))
-        for arrow in diagram.arrows
+        for arrow in arrows
     }
     lowest = max([bottom, *(slot.y + _ROW / 2 for slot in slots.values())])
     return Layout(spans[-1][1] + _MARGIN, _pixel(lowest) + _MARGIN, boxes, routes)
@@ -126,18 +127,14 @@ def _arrange(columns: Sequence[list[Slot]], top: float) -> float:
 
 
 def _column_spans(
-    diagram: Diagram,
-    layers: Mapping[str, int],
-    widths: Mapping[str, int],
-    slots: Mapping[str, Slot],
+    layers: Mapping[str, int], widths: Mapping[str, int], slots: Mapping[str, Slot]
 ) -> list[tuple[int, int]]:
     """Each column's left and right edge. A gutter is wider where its arrows are steeper."""
     count = max(layers.values(), default=0) + 1
     widest, gutters = [0] * count, [_NARROWEST_GUTTER] * count
-    for box in diagram.boxes:
-        layer, slot = layers[box.id], slots[box.id]
-        widest[layer] = max(widest[layer], widths[box.id])
-        drop = max((abs(other.y - slot.y) for other in slot.right), default=0)
+    for name, layer in layers.items():
+        widest[layer] = max(widest[layer], widths[name])
+        drop = max((abs(other.y - slots[name].y) for other in slots[name].right), default=0)
         gutters[layer] = max(gutters[layer], min(round(drop / 6), _WIDEST_GUTTER))
     lefts = accumulate(map(sum, zip(widest, gutters, strict=True)), initial=_MARGIN)
     return [(left, left + width) for left, width in zip(lefts, widest, strict=False)]

@@ -14,6 +14,8 @@ _LABEL_SIZE, _DETAIL_SIZE = 13, 10.5
 _INDENT, _PADDING = 16, 10
 _NARROWEST_TEXT, _WIDEST_TEXT = 70, 230
 _HEAD = 6
+# An arrow that climbs more than a screen is drawn faintly, so that it hides no nearer ones.
+_FAR = 800
 _WHITE_SPACE = {code: f"&#{code};" for code in b"\t\n\r"}
 
 
@@ -21,18 +23,25 @@ def stylesheet() -> str:
     return files(__package__).joinpath("graph.css").read_text("utf-8")
 
 
-def svg(diagram: Diagram, *, styled: bool = True) -> str:
-    """Unless `styled`, the page that embeds it must hold `stylesheet()`."""
-    layout = lay_out(diagram, {box.id: _box_width(box) for box in diagram.boxes})
+def svg(diagram: Diagram) -> str:
+    return draw(diagram, layout_of(diagram), f"<style>\n{stylesheet()}</style>")
+
+
+def layout_of(diagram: Diagram) -> Layout:
+    return lay_out(diagram, {box.id: _box_width(box) for box in diagram.boxes})
+
+
+def draw(diagram: Diagram, layout: Layout, style: str = "") -> str:
+    """Without a style element, the page that embeds it must hold `stylesheet()`."""
     width, height = layout.width, layout.height
     # The colours here are for viewers that know no CSS variables. Any CSS overrides them.
     lines = [
         f'<svg xmlns="http://www.w3.org/2000/svg" class="etlx-graph" width="{width}" '
         f'height="{height}" viewBox="0 0 {width} {height}" font-family="sans-serif" '
         'role="group" aria-label="The pipeline\'s nodes, and what each needs">',
-        *([f"<style>\n{stylesheet()}</style>"] if styled else []),
+        style,
         '<g class="edges" fill="none" stroke="gray">',
-        *(_arrow(arrow, layout) for arrow in diagram.arrows),
+        *(_arrow(arrow, layout) for arrow in diagram.arrows if arrow in layout.routes),
         '</g>\n<g class="nodes">',
         *(_box(box, layout.boxes[box.id]) for box in diagram.boxes),
         "</g>\n</svg>\n",
@@ -57,8 +66,9 @@ def _box(box: Box, at: Run) -> str:
 
 def _arrow(arrow: Arrow, layout: Layout) -> str:
     runs = [layout.boxes[arrow.source], *layout.routes[arrow], layout.boxes[arrow.target]]
+    far = " far" if abs(runs[0].y - runs[-1].y) > _FAR else ""
     return (
-        f'<path class="edge {arrow.line}" data-from="{_attribute(arrow.source)}" '
+        f'<path class="edge {arrow.line}{far}" data-from="{_attribute(arrow.source)}" '
         f'data-to="{_attribute(arrow.target)}" d="{_path(runs)}"/>'
     )
 

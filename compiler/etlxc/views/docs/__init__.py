@@ -1,0 +1,1 @@
+"""The governance page: a plan as one HTML file that needs nothing else."""

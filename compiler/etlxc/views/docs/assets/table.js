@@ -1,0 +1,89 @@
+// The page of one table, and of one of its columns.
+
+const INFLUENCE_KINDS = { join: "join", filter: "filter", group_by: "grouping", sort: "sort" };
+
+function tablePage(label = "", name) {
+  const table = tableByLabel.get(label.toLowerCase()) ?? tableById.get(label);
+  if (!table) return missingPage("table", label);
+  const chosen = table.columnByName.get(name?.toLowerCase());
+  const ownName = (column) => h("a.name", { href: columnAddress(column) }, column.name);
+  const render = (some) => columnGrid(some, ownName, chosen);
+  const place = isFile(table) ? [] : [table.store, table.schema];
+  return [
+    heading({
+      above: [kindOf(table), ...place].filter(Boolean).join(" · "),
+      title: table.label,
+      description: table.description,
+      notes: ownerLink(table.owner),
+      shared: true,
+    }),
+    name && !chosen && h("p.notice", `This table has no column named “${name}”.`),
+    h("div.split", tableCloseup(table, chosen), chosen ? columnPanel(chosen) : tablePanel(table)),
+    section(
+      "Columns",
+      table.columns.length,
+      table.open && h("p.notice", "There may be more columns than the pipeline names."),
+      table.columns.length > MOST_ROWS
+        ? filtered(table.columns, { noun: "column", text: columnText, render })
+        : table.columns.length > 0 && render(table.columns),
+    ),
+    table.rules.length > 0 && section("Quality rules", table.rules.length, ruleGrid(table.rules)),
+    table.writers.length > 0 && section("SQL", 0, writersSql(table, chosen)),
+  ];
+}
+
+function writersSql(table, chosen) {
+  const holder = h("div");
+  const sql = (job) => h("div.listing", h("h3", jobLink(job)), sqlBlock(job.sql, chosen?.name));
+  return [holder, growing(holder, table.writers, sql, 3)];
+}
+
+const influenceTag = (kind) => tag(INFLUENCE_KINDS[kind] ?? kind);
+
+function tablePanel(table) {
+  const influence = ({ column, kind }) => [columnLink(column), " ", influenceTag(kind)];
+  const unknown = table.influences_unknown;
+  const influences = list(table.influences, influence);
+  return h(
+    "aside.panel",
+    { "aria-label": "About this table" },
+    table.columns.length > 0 && h("p.hint", "Choose a column to light up its path."),
+    facts({
+      "Written by": list(table.writers, jobLink),
+      "Built from": list(table.up, tableLink),
+      "Its rows depend on": unknown
+        ? [influences, h("p", tag("unknown", "warns"), " ", muted(unknown))]
+        : influences,
+      "Read by": list(table.readers, jobLink),
+    }),
+  );
+}
+
+function columnPanel(column) {
+  const { up, down } = pathThrough(column);
+  const origins = up.filter((source) => !source.up.length);
+  const isDirect = origins.every((origin) => column.up.includes(origin));
+  const decided = ({ table, kind }) => [tableLink(table), " ", influenceTag(kind)];
+  const inherited = (key) => column.inherited?.includes(key) && muted(" (from its source)");
+  const close = { href: tableAddress(column.table), "aria-label": "Back to the whole table" };
+  return h(
+    "aside.panel",
+    { "aria-label": "About this column" },
+    h("div.row", h("h2", column.name), tag(column.type), h("a.close", close, "×")),
+    h(
+      "p",
+      column.description
+        ? [column.description, inherited("description")]
+        : muted("No description."),
+    ),
+    facts({
+      Formula: column.formula && h("p.formula", column.formula),
+      Owner: column.owner && [ownerLink(column.owner), inherited("owner")],
+      "Comes from": sourceOf(column),
+      "Starts at": !isDirect && list(origins, columnLink),
+      "Declared by its author": list(column.declared ?? [], (name) => h("code", name)),
+      [`Flows into ${count(down.length, "column")}`]: list(down, columnLink),
+      "Decides the rows of": list(column.decides, decided),
+    }),
+  );
+}
