@@ -1,0 +1,1 @@
+"""Column lineage as text, Mermaid, JSON or OpenLineage events."""
