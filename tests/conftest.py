@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from browser import chromium, page  # noqa: F401
 from support import Project
 
 

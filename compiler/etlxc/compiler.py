@@ -14,7 +14,7 @@ from etlxc.emit import emit
 from etlxc.lineage import trace_columns
 from etlxc.link import Links, link
 from etlxc.load import load, locate
-from etlxc.parse import parse_all
+from etlxc.parse.outline import parse_all
 from etlxc.resolve.statements import resolve
 
 StrPath = str | os.PathLike[str]
@@ -58,7 +58,7 @@ def compile_pipeline(
     documents = parse_all(load(sources, target, report), report)
     # Without one of its files, a project would only give more errors that follow from that.
     _stop_if(report.broken, report)
-    pipeline = declare(documents, sources, report)
+    pipeline = declare(documents, sources, variables or {}, report)
     confine(None)
 
     statements = resolve(pipeline, report)

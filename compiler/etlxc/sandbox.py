@@ -12,7 +12,7 @@ _FORBIDDEN_EVENTS = (
     *("socket.", "subprocess.", "sqlite3.connect"),
     *("os.exec", "os.fork", "os.posix_spawn", "os.spawn", "os.system", "os.startfile"),
 )
-_CODE_SUFFIXES = (".py", ".pyc", ".so", ".pyd")
+_CODE_SUFFIXES = (".py", ".pyc", ".so", ".pyd", os.path.join("javascript", "prelude.js"))  # noqa: PTH118
 # What the C library and DuckDB read as they load.
 _SYSTEM_PATHS = (
     *("/usr/lib", "/usr/lib64", "/usr/local/lib", "/lib", "/lib64", "/usr/share/zoneinfo"),

@@ -31,6 +31,8 @@ def secrets_in_address(text: str) -> Iterator[tuple[int, int]]:
 
 def redact(text: str) -> str:
     """Free text, with whatever looks like a typed credential masked."""
+    if ":" not in text and "=" not in text and "'" not in text:
+        return text
     return _mask(_ASSIGNED, _mask(_IN_ADDRESS, text, MASK), MASK)
 
 

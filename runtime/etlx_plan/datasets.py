@@ -21,6 +21,8 @@ class Store(Record, frozen=True):
     location: Text
     # The file on this machine that holds it, or that holds a DuckLake's catalog.
     path: Text | None = None
+    # A DuckLake's DATA_PATH, if an ATTACH gives one.
+    data_path: Text | None = None
     written: bool = False
 
 

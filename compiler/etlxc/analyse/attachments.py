@@ -141,7 +141,8 @@ def _store(kind: StoreKind, location: str, options: dict[str, str]) -> Store:
         if name in options:
             identity += f" {name.lower()}={fold(options[name])}"
     file = None if path is None else holes.value_text(path)
-    return Store(f"{kind}:{identity.strip()}", kind, holes.value_text(location), file)
+    data = holes.value_text(options["DATA_PATH"]) if "DATA_PATH" in options else None
+    return Store(f"{kind}:{identity.strip()}", kind, holes.value_text(location), file, data)
 
 
 def _extensions(kind: StoreKind, location: str, options: dict[str, str]) -> tuple[str, ...]:

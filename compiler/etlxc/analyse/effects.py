@@ -10,6 +10,7 @@ from etlxc.analyse.attachments import Attachment
 from etlxc.analyse.relations import Relation
 from etlxc.declare.jobs import Job, Pipeline, Script, StepSpec
 from etlxc.diagnostics import Place
+from etlxc.models.targets import Reference
 from etlxc.resolve.statements import Statement
 from etlxc.sql.text import Edit
 
@@ -89,6 +90,8 @@ class Effects:
 class AnalysedStep:
     spec: StepSpec
     connection: Attachment | None
+    # The other stores that its `ref()`s name.
+    borrowed: list[Attachment]
     # In the order in which they run. Local relations are shared within a step, and end with it.
     scripts: dict[Script, list[Effects]]
     # For the action's own `files()`.
@@ -101,7 +104,11 @@ class AnalysedStep:
 
     def attachments(self) -> list[Attachment]:
         named = (effects.operation for effects in self.statements())
-        return [each for each in (self.connection, *named) if isinstance(each, Attachment)]
+        return [
+            each
+            for each in (self.connection, *self.borrowed, *named)
+            if isinstance(each, Attachment)
+        ]
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,12 +120,9 @@ class AnalysedJob:
     reads: dict[str, Read]
     writes: dict[str, list[Write]]
     fences: dict[str, bool]
-
-    @property
-    def ignored(self) -> set[str]:
-        """The datasets that it reads without depending on them."""
-        names = self.job.ignores
-        return {d for d, read in self.reads.items() if read.spelling in names} if names else set()
+    references: list[Reference]
+    # The datasets that it reads only through `resolve()`, and so does not depend on.
+    ignored: set[str]
 
     def statements(self) -> Iterator[Effects]:
         for step in self.steps:

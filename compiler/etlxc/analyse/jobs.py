@@ -1,12 +1,11 @@
-"""Analyse every job, and sum up the stores that they use."""
+"""Analyse every job."""
 
-import msgspec
 from sqlglot import exp
 
-from etlx_plan.datasets import Store
-from etlxc.analyse.attachments import Attachment, read_attach
-from etlxc.analyse.effects import ANY_STORE, AnalysedJob, Analysis, Read, Write
+from etlxc.analyse.attachments import read_attach
+from etlxc.analyse.effects import AnalysedJob, Analysis, Read, Write
 from etlxc.analyse.steps import StepAnalyser, Surroundings
+from etlxc.analyse.stores import stores_of
 from etlxc.declare.jobs import Job, Pipeline
 from etlxc.diagnostics import Report
 from etlxc.resolve.statements import Statements
@@ -21,7 +20,7 @@ def analyse(pipeline: Pipeline, statements: Statements, report: Report) -> Analy
         if all(script in statements and script.sources for script in job.scripts()):
             with report:
                 jobs.append(_job(job, surroundings))
-    return Analysis(pipeline, jobs, _stores(jobs), sqlite_files)
+    return Analysis(pipeline, jobs, stores_of(jobs), sqlite_files)
 
 
 def _job(job: Job, surroundings: Surroundings) -> AnalysedJob:
@@ -42,7 +41,10 @@ def _job(job: Job, surroundings: Surroundings) -> AnalysedJob:
         for effects in statements:
             for store, may_write in effects.fences.items():
                 fences[store] = fences.get(store, False) or may_write
-    return AnalysedJob(job, steps, chores, reads, writes, fences)
+    references = [r for step in steps for e in step.statements() for r in e.statement.references]
+    resolved = {r.spelling for r in references} - {r.spelling for r in references if r.depends}
+    ignored = {dataset for dataset, read in reads.items() if read.spelling in resolved}
+    return AnalysedJob(job, steps, chores, reads, writes, fences, references, ignored)
 
 
 def _sqlite_files(pipeline: Pipeline, statements: Statements) -> frozenset[str]:
@@ -59,20 +61,3 @@ def _reading_macros(statements: Statements) -> frozenset[str]:
     macros = [t for t in trees if isinstance(t, exp.Create) and t.kind in ("MACRO", "FUNCTION")]
     reading = [t for t in macros if t.expression and t.expression.find(exp.Table, exp.Anonymous)]
     return frozenset(table.name.lower() for tree in reading if (table := tree.this.find(exp.Table)))
-
-
-def _stores(jobs: list[AnalysedJob]) -> dict[str, Store]:
-    stores: dict[str, Store] = {}
-    written: set[str] = set()
-    for job in jobs:
-        chores = [effects for script in job.maintenance.values() for effects in script]
-        named = [effects.operation for effects in chores]
-        for attachment in [*(a for step in job.steps for a in step.attachments()), *named]:
-            if isinstance(attachment, Attachment) and attachment.store:
-                stores.setdefault(attachment.store.id, attachment.store)
-        for effects in [*job.statements(), *chores]:
-            written |= effects.written_stores()
-    return {
-        name: msgspec.structs.replace(store, written=name in written or ANY_STORE in written)
-        for name, store in sorted(stores.items())
-    }

@@ -13,11 +13,12 @@ from etlxc.analyse.file_patterns import may_overlap
 from etlxc.analyse.relations import file_relation
 from etlxc.analyse.session import MEMORY, Session
 from etlxc.analyse.targets import output_edit, record_writes
-from etlxc.declare.jobs import Connection, Script, StepSpec
+from etlxc.declare.connections import Connection
+from etlxc.declare.jobs import Script, StepSpec
 from etlxc.diagnostics import Problem, Report, codes
 from etlxc.resolve.statements import Statement, Statements
 from etlxc.sql.parsing import parse_tree
-from etlxc.sql.shapes import with_empty_query
+from etlxc.sql.shapes import outline_of
 from etlxc.sql.tokens import tokenize
 
 
@@ -55,6 +56,7 @@ class StepAnalyser:
 
     def analyse(self) -> AnalysedStep:
         spec, main = self._spec, self._spec.main_scripts()
+        borrowed = self._borrow()
         scripts = {}
         for script in spec.scripts():
             scripts[script] = self._script(script)
@@ -64,6 +66,7 @@ class StepAnalyser:
         step = AnalysedStep(
             spec,
             self._connection,
+            borrowed,
             scripts,
             [Read(file_relation(f.path), f.place, f.path) for f in files if not f.writes],
             [
@@ -79,6 +82,23 @@ class StepAnalyser:
         if self._session.made:
             self._check_nothing_vanishes(statements)
         return step
+
+    def _borrow(self) -> list[Attachment]:
+        """Attach the other stores that the step's `ref()`s name."""
+        statements, sqlite_files, *_ = self._surroundings
+        own = [statement for script in self._spec.scripts() for statement in statements[script]]
+        borrowed: list[Attachment] = []
+        for reference in (r for statement in own for r in statement.references if r.is_foreign):
+            connection = reference.target.connection
+            for key, wanted in connect(connection, sqlite_files).attached.items():
+                known = self._session.attached.setdefault(key, wanted)
+                if known.store != wanted.store:
+                    label = f"its store and another of this step are both called `{known.alias}`"
+                    advice = "write one of the connections as `ATTACH '...' AS other_name`"
+                    raise Problem(codes.BAD_CONNECTION, reference.place, label, advice)
+                if known is wanted and wanted not in (self._connection, *borrowed):
+                    borrowed.append(wanted)
+        return borrowed
 
     def chore(self, script: Script) -> list[Effects]:
         """Maintenance SQL, which runs in place of the main part. Call `analyse` first."""
@@ -110,7 +130,7 @@ class StepAnalyser:
             if isinstance(tree, exp.Set):
                 accesses.read_tables(tree)
         elif tree is None:
-            head = with_empty_query(tokenize(statement.sql))
+            head = outline_of(tokenize(statement.sql))
             if head and (outline := parse_tree(statement.sql.text, head)):
                 record_writes(outline, accesses)
                 effects.relations.clear()

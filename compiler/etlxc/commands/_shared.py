@@ -2,6 +2,7 @@
 
 import gc
 import os
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -91,7 +92,7 @@ def open_plan(path: str) -> "Plan":
 def output_to(path: str | None) -> Iterator[IO[bytes]]:
     """Standard output, or a file that appears whole when the block ends well."""
     if path is None or path == "-":
-        yield click.get_binary_stream("stdout")
+        yield sys.stdout.buffer
         return
     target = Path(path).resolve()
     is_device = target.exists() and not target.is_file()

@@ -3,8 +3,8 @@
 import re
 from functools import lru_cache
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
-from etlxc.declare.jobs import Connection
 from etlxc.diagnostics import Place, Problem, codes, did_you_mean
 from etlxc.sql import holes
 
@@ -18,6 +18,13 @@ _DRIVERS = {
 }
 _OWN_DATABASES = ("main", "memory", "system", "temp")
 _EXAMPLES = "use `duckdb:`, `duckdb:FILE`, `sqlite3:FILE`, `postgres:DSN`, `mysql:DSN` or an ATTACH"
+
+
+class Connection(NamedTuple):
+    """The ATTACH statement that a connection stands for, with holes marked."""
+
+    attach: str
+    place: Place
 
 
 def declare_connection(text: str, place: Place) -> Connection | None:

@@ -7,8 +7,8 @@ from etlxc.declare.item import Workspace
 from etlxc.declare.keys import Keys, is_active
 from etlxc.diagnostics import Problem, codes
 from etlxc.kinds import IMPORTS, kind_of
-from etlxc.parse import parse
 from etlxc.parse.document import Block, Document, Heading
+from etlxc.parse.outline import parse
 
 
 def follow_imports(

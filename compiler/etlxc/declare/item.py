@@ -5,17 +5,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
-from typing import Any
+from typing import Any, get_args
 
+from etlx_plan.plan import Maintenance
 from etlx_plan.text import DateHole, ScratchHole, TmpHole
-from etlxc.declare.connections import declare_connection
-from etlxc.declare.jobs import Connection, Job, Script, StepSpec
+from etlxc.declare.connections import Connection, declare_connection
+from etlxc.declare.jobs import Job, Script, StepSpec
 from etlxc.declare.keys import Entry, Keys, Mention
 from etlxc.declare.querydoc import QueryDoc
 from etlxc.declare.scope import Library, Scope
 from etlxc.declare.sql_values import read_source
 from etlxc.diagnostics import Problem, Report, codes, did_you_mean
+from etlxc.javascript.host import Code, Host
 from etlxc.load.project import Project
+from etlxc.models.targets import Target
 from etlxc.parse.document import Heading
 from etlxc.resolve.placeholders import Style, resolve_text
 from etlxc.secrets import redact, redact_values
@@ -28,6 +31,7 @@ class Workspace:
 
     project: Project
     library: Library
+    javascript: Host
     report: Report
     # Set by a template that reads the documents.
     needs_conf: bool = False
@@ -58,6 +62,8 @@ class Item:
         self.keys = section.keys if heading is section.heading else Keys.of(heading)
         # The file placeholder. A kind that has its own sets it before it reads any SQL.
         self.file: str | None = None
+        # Likewise set for a managed model.
+        self.target: Target | None = None
 
     @cached_property
     def table(self) -> str:
@@ -77,10 +83,26 @@ class Item:
             self.heading.title,
             self.heading.span.file.path,
             self.workspace.library,
+            self._code(),
             (self.heading.blocks, self.section.heading.blocks),
             {"table": self.table, "tmp": holes.mark(TmpHole()), "file": file},
             self.keys.own_keys,
         )
+
+    def _code(self) -> Code:
+        host, heading, section = self.workspace.javascript, self.heading, self.section.heading
+        blocks = heading.code if heading is section else section.code + heading.code
+        if blocks or self.target:
+            host.read_includes()
+        elif not host.is_in_querydocs:
+            return Code(host)
+        target = self.target or Target(self.table, heading.span, connection=self._main_connection())
+        return Code(host, blocks, target, is_on=bool(blocks or self.target))
+
+    def _main_connection(self) -> Connection | None:
+        steps = ("load", "transform", "extract")
+        own = next((f"{step}_conn" for step in steps if self.keys.values.get(f"{step}_conn")), "")
+        return self.connection(own) if own else self.connection()
 
     def resolve(self, mention: Mention, style: Style) -> str:
         """Text that is not SQL, with its placeholders replaced and its holes marked."""
@@ -133,6 +155,10 @@ class Item:
         if script := self.script(*names):
             return script
         raise self.keys.missing(names[0])
+
+    def maintenance(self) -> dict[Maintenance, Script]:
+        scripts = {chore: self.script(f"{chore}_sql") for chore in get_args(Maintenance)}
+        return {chore: script for chore, script in scripts.items() if script}
 
     def query_doc(self) -> QueryDoc | None:
         if (name := self.keys.mention("_query_doc")) is None:

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 from etlx_plan.operations import Operations
 from etlx_plan.plan import Maintenance, When, Work
 from etlx_plan.statement import Sql
+from etlxc.declare.connections import Connection
 from etlxc.declare.keys import Mention
 from etlxc.declare.querydoc import QueryDoc
 from etlxc.declare.scope import Scope, Source
@@ -52,6 +53,12 @@ class Lowering(Protocol):
     def work(self, script: Script) -> Work:
         """With what must stay outside a transaction moved to `opening` and `closing`."""
 
+    def leading(self, script: Script) -> Work:
+        """For SQL ahead of a transaction's own work. What cannot join it is in `opening`."""
+
+    def trailing(self, script: Script) -> Work:
+        """For SQL behind a transaction's own work. What cannot join it is in `closing`."""
+
     def operations(self, script: Script) -> Operations: ...
 
     def query(self, script: Script) -> Sql:
@@ -63,6 +70,11 @@ class Action:
 
     # Whether doing it twice is as doing it once. `None` leaves that to the analysis of its SQL.
     repeatable: bool | None = None
+
+    @property
+    def replaces_rows(self) -> bool:
+        """Whether the rows that it inserts take the place of those that it inserted before."""
+        return False
 
     def scripts(self) -> Sequence[Script]:
         """In the order in which they run."""
@@ -92,13 +104,6 @@ class Check(NamedTuple):
     expect: Literal["true", "rows", "no_rows"]
     otherwise: Literal["fail", "skip"]
     message: str
-
-
-class Connection(NamedTuple):
-    """The ATTACH statement that a connection stands for, with holes marked."""
-
-    attach: str
-    place: Place
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -168,9 +173,8 @@ class Job:
     # `_query_doc`, and descriptions by column name: both document the table that it writes.
     query_doc: QueryDoc | None = None
     columns: Mapping[str, str] = field(default_factory=dict)
-    # A managed model's reads are declared dependencies, but for the tables that it `ignores`.
+    # A managed model's reads are declared dependencies.
     managed: bool = False
-    ignores: frozenset[str] = frozenset()
     protected: bool = False
 
     def scripts(self) -> Iterator[Script]:

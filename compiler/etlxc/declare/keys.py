@@ -54,6 +54,13 @@ class Entry(NamedTuple):
         key = next((step for step in reversed(self.place.path) if isinstance(step, str)), "this")
         return Problem(codes.BAD_VALUE, self.place, f"`{key}` takes {expected}", help)
 
+    def entries(self) -> list["Entry"]:
+        """A list's entries; a single value counts as a list of one."""
+        if not isinstance(self.value, list):
+            return [self]
+        listed = enumerate(self.value)
+        return [Entry(value, self.place.child(i)) for i, value in listed if value is not None]
+
     def as_mention(self) -> Mention:
         if isinstance(self.value, dict | list):
             raise self.wrong("text", "if it holds `: ` or starts with a bracket, put it in quotes")
@@ -108,13 +115,8 @@ class Keys:
         return None
 
     def entries(self, *names: str) -> list[Entry]:
-        """A list's entries; a single value counts as a list of one."""
-        if (entry := self.entry(*names)) is None:
-            return []
-        if not isinstance(entry.value, list):
-            return [entry]
-        listed = enumerate(entry.value)
-        return [Entry(value, entry.place.child(i)) for i, value in listed if value is not None]
+        entry = self.entry(*names)
+        return entry.entries() if entry else []
 
     def mention(self, *names: str) -> Mention | None:
         entry = self.entry(*names)

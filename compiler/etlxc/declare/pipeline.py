@@ -1,7 +1,8 @@
 """Declare every section of every document."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from typing import TYPE_CHECKING, Any
 
 from etlxc.declare.conf import build_conf
 from etlxc.declare.headings import active_headings
@@ -12,34 +13,91 @@ from etlxc.declare.keys import Keys
 from etlxc.declare.querydoc import QueryDoc, declare_querydoc, is_querydoc
 from etlxc.declare.scope import Library
 from etlxc.diagnostics import Report, Span, codes
+from etlxc.javascript.host import Host
 from etlxc.kinds import declare_section, kind_of, warn_if_meant_to_run
+from etlxc.kinds.sources import OutsideSource
 from etlxc.load.project import Project
+from etlxc.models.targets import Target
 from etlxc.parse.document import Document, Heading
 from etlxc.secrets import redact_values
+from etlxc.sqlx.parse import SqlxFile
+from etlxc.sqlx.settings import read_settings
+
+if TYPE_CHECKING:
+    from etlxc.sqlx.declare import SqlxFrontEnd
 
 
-def declare(documents: Sequence[Document], project: Project, report: Report) -> Pipeline:
-    workspace = Workspace(project, Library(), report)
+def declare(
+    files: Sequence[Document | SqlxFile],
+    project: Project,
+    variables: Mapping[str, str],
+    report: Report,
+) -> Pipeline:
+    documents = [file for file in files if isinstance(file, Document)]
+    settings = read_settings(project, report)
+    host = Host(project, _project_config(settings, documents, variables))
+    workspace = Workspace(project, Library(), host, report)
     running, imported = follow_imports(documents, workspace)
-    sections = [found for document in running for found in _sections(document, workspace)]
+    # Every QueryDoc goes into the library before any item looks one up.
+    sections = {document.file.path: _sections(document, workspace) for document in running}
     for document in imported:
         _sections(document, workspace)
 
     declared: list[object] = []
-    for heading, kind in sections:
-        with report:
-            items = active_headings(heading.items, report)
-            declared += declare_section(kind, Section(heading, Keys.of(heading), items, workspace))
-    jobs = _distinct((job for job in declared if isinstance(job, Job)), report)
-    if documents and not declared and not report.broken:
+    sqlx = cache(lambda: _sqlx_front_end(workspace, settings))
+    for file in files:
+        if isinstance(file, SqlxFile):
+            with report:
+                declared += sqlx().declare(file)
+        for heading, kind in sections.get(file.file.path, ()):
+            with report:
+                items = active_headings(heading.items, report)
+                declared += declare_section(
+                    kind, Section(heading, Keys.of(heading), items, workspace)
+                )
+    if not declared and not report.broken:
         advice = "give a section a kind, such as `runs_as: ETL`, and items under `##` headings"
-        report.add(codes.NOTHING_TO_RUN, Span(documents[0].file), "the plan is empty", advice)
+        report.add(codes.NOTHING_TO_RUN, Span(files[0].file), "the plan is empty", advice)
+    host.targets += (_as_target(each) for each in declared if isinstance(each, OutsideSource))
+    jobs = _distinct((job for job in declared if isinstance(job, Job)), report)
+    dormant = {*_names([*running, *imported])} if _has_depends_on(jobs) else set()
     return Pipeline(
         jobs=jobs,
         others=tuple(other for other in declared if not isinstance(other, Job)),
-        dormant=frozenset(_names([*running, *imported])) if _has_depends_on(jobs) else frozenset(),
+        dormant=frozenset(dormant | (sqlx().dormant if len(files) > len(documents) else set())),
         front_matter=_front_matter(running),
         conf=build_conf([*running, *imported]) if workspace.needs_conf else None,
+    )
+
+
+def _sqlx_front_end(workspace: Workspace, settings: Keys) -> "SqlxFrontEnd":
+    from etlxc.sqlx.declare import SqlxFrontEnd
+
+    return SqlxFrontEnd(workspace, settings)
+
+
+def _project_config(
+    settings: Keys, documents: Sequence[Document], variables: Mapping[str, str]
+) -> dict[str, Any]:
+    """`dataform.projectConfig`. Later `vars` win: the settings, front matter, then `--var`."""
+    merged: dict[str, Any] = {}
+    for holder in (settings.values, *(document.front_matter for document in documents)):
+        if isinstance(holder.get("vars"), dict):
+            merged |= holder["vars"]
+    schema = settings.values.get("defaultDataset") or "main"
+    return {"vars": merged | dict(variables), "defaultSchema": schema}
+
+
+def _as_target(source: OutsideSource) -> Target:
+    title = source.title
+    return Target(
+        source.table or title,
+        source.place,
+        source.schema,
+        source.connection,
+        source.file,
+        "",
+        title,
     )
 
 
@@ -59,6 +117,9 @@ def _sections(document: Document, workspace: Workspace) -> list[tuple[Heading, s
                 found.append((section, kind))
             elif is_querydoc(section):
                 fields = active_headings(section.items, report)
+                if section.code or any(field.code for field in fields):
+                    workspace.javascript.is_in_querydocs = True
+                    workspace.javascript.read_includes()
                 workspace.library.add(
                     section.title, path, declare_querydoc(section, fields, report)
                 )

@@ -37,6 +37,8 @@ class Field(NamedTuple):
     owner: str = ""
     formula: str = ""
     derived_from: tuple[Mention, ...] = ()
+    # The `js` blocks in scope: the section's, then the field's.
+    code: tuple[Block, ...] = ()
 
 
 class QueryDoc(NamedTuple):
@@ -65,7 +67,7 @@ def declare_querydoc(section: Heading, items: list[Heading], report: Report) -> 
     fields = []
     for item in items:
         with report:
-            fields.append(_field(item, report))
+            fields.append(_field(item, section, report))
     inactive = (
         [Field(i.title, i.id, i.span, i.blocks) for i in section.items if not is_active(i)]
         if len(items) < len(section.items)
@@ -93,7 +95,7 @@ def declare_querydoc(section: Heading, items: list[Heading], report: Report) -> 
     return document
 
 
-def _field(item: Heading, report: Report) -> Field:
+def _field(item: Heading, section: Heading, report: Report) -> Field:
     keys = Keys.of(item)
     field = Field(
         item.title,
@@ -106,6 +108,7 @@ def _field(item: Heading, report: Report) -> Field:
         keys.text("owner"),
         keys.text("formula"),
         keys.mentions("derived_from"),
+        section.code + item.code,
     )
     keys.remainder(report)
     if not _KNOWN_CLAUSES.issuperset(item.blocks):

@@ -1,13 +1,14 @@
 """What names and placeholders mean inside one item."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from etlxc.declare.querydoc import QueryDoc
-from etlxc.diagnostics import Place, Problem, codes
+from etlxc.diagnostics import Place, Problem, Span, codes
+from etlxc.javascript.host import Code
 from etlxc.parse.document import Block
-from etlxc.sql.text import SqlText, Written
+from etlxc.sql.text import Written
 
 
 class Stack(NamedTuple):
@@ -17,7 +18,17 @@ class Stack(NamedTuple):
     operator: str
 
 
-Source = Written | QueryDoc | Stack
+class Composed(NamedTuple):
+    """The author's texts, between pieces of the compiler's own, whose holes are marked."""
+
+    parts: tuple[str | Written, ...]
+    place: Place
+
+    def locate(self) -> Span:
+        return self.place.locate()
+
+
+Source = Written | QueryDoc | Stack | Composed
 
 
 class Library:
@@ -46,14 +57,13 @@ class Scope:
     title: str
     file: str
     library: Library
+    code: Code
     # Nearest first: the item's, then the section's.
     blocks: tuple[Mapping[str, Source], ...]
     # The `table`, `file` and `tmp` placeholders, with their holes marked.
     placeholders: Mapping[str, str] = field(default_factory=dict)
     # The metadata, under `has_placeholders`.
     own_keys: Mapping[str, Any] = field(default_factory=dict)
-    # Evaluates `${...}`, where JavaScript is in scope.
-    interpolate: Callable[[SqlText], SqlText] | None = None
 
     def find(self, name: str, place: Place) -> Source | None:
         for blocks in self.blocks:

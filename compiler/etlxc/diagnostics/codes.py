@@ -39,3 +39,10 @@ AMBIGUOUS = Code("E302", "ambiguous name")
 UNKNOWN_DEPENDENCY = Code("W303", "unknown dependency")
 READS_PREVIOUS = Code("W304", "reads the previous run's data")
 MOVED_DOWN = Code("W305", "step runs later than it stands")
+
+# Models and JavaScript
+BAD_MODEL = Code("E501", "invalid model")
+JAVASCRIPT_ERROR = Code("E502", "JavaScript error")
+UNKNOWN_REF = Code("E503", "unknown table in ref")
+BAD_SQLX = Code("E504", "invalid SQLX")
+BIGQUERY_ONLY = Code("W505", "setting has no effect")

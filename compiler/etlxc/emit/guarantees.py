@@ -24,6 +24,7 @@ def is_repeatable(step: AnalysedStep, *, trust_main: bool) -> bool:
     main = step.spec.main_scripts() if trust_main else []
     seen = {read.relation.id for read in step.file_reads}
     renewed: set[str] = set()
+    renewing = ("replace", "clear", "drop", *(["append"] if step.spec.action.replaces_rows else []))
     for script, statements in step.scripts.items():
         # A fallback cannot count on what the statement that failed would have done.
         known = set() if script.alternative else renewed
@@ -37,7 +38,7 @@ def is_repeatable(step: AnalysedStep, *, trust_main: bool) -> bool:
                 dataset = write.relation.id
                 if write.relation.local or dataset in known or write.change == "ensure":
                     continue
-                if write.change not in ("replace", "clear", "drop") or dataset in seen:
+                if write.change not in renewing or dataset in seen:
                     return False
                 known.add(dataset)
     return all(write.relation.id not in seen for write in step.file_writes)

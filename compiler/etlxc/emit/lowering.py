@@ -18,6 +18,7 @@ from etlxc.analyse.attachments import Attachment
 from etlxc.analyse.effects import MAKES, Analysis, Effects
 from etlxc.declare.jobs import Script
 from etlxc.diagnostics import Problem, Report, codes
+from etlxc.emit.guarantees import is_atomic
 from etlxc.emit.staging import DROP_STAGED, needs_staging, staged
 from etlxc.sql import holes
 from etlxc.sql.text import SqlText
@@ -53,7 +54,11 @@ def lower_attach(attachment: Attachment, facts: Facts, *, use: bool = False) -> 
 class ScriptLowering:
     """Lowers a step's scripts, and notes which statements a transaction would have to hold."""
 
-    def __init__(self, scripts: Mapping[Script, list[Effects]], facts: Facts) -> None:
+    def __init__(
+        self, scripts: Mapping[Script, list[Effects]], facts: Facts, database: str = ""
+    ) -> None:
+        """`database` is the key of the step's connection."""
+        self._database = database
         self._scripts = scripts
         self._facts = facts
         self.enclosed: list[Effects] = []
@@ -72,6 +77,33 @@ class ScriptLowering:
             start += 1
         while end > start and statements[end - 1].category in ("detach", "use"):
             end -= 1
+        return self._work(script, start, end)
+
+    def leading(self, script: Script) -> Work:
+        statements = self._scripts[script]
+        start = max(self._outsiders(script), default=-1) + 1
+        while start < len(statements) and statements[start].category in ("setup", "use"):
+            start += 1
+        return self._work(script, start, len(statements))
+
+    def trailing(self, script: Script) -> Work:
+        statements = self._scripts[script]
+        end = min(self._outsiders(script), default=len(statements))
+        # An ATTACH for the sake of what is outside goes out with it.
+        while 0 < end < len(statements) and statements[end - 1].category in ("setup", "use"):
+            end -= 1
+        return self._work(script, 0, end)
+
+    def _outsiders(self, script: Script) -> list[int]:
+        """Which statements cannot share a transaction with a write to the step's own store."""
+        return [
+            index
+            for index, effects in enumerate(self._scripts[script])
+            if not is_atomic([effects]) or set(effects.databases) - {self._database}
+        ]
+
+    def _work(self, script: Script, start: int, end: int) -> Work:
+        statements = self._scripts[script]
         self.enclosed += statements[start:end]
         return Work(
             self.lower(statements[:start], script),

@@ -16,7 +16,7 @@ from etlxc.sql import holes
 
 def lower_step(step: AnalysedStep, job: Job, facts: Facts) -> Step:
     spec = step.spec
-    sql = ScriptLowering(step.scripts, facts)
+    sql = ScriptLowering(step.scripts, facts, step.connection.key if step.connection else "")
     main = spec.action.lower(sql)
     if spec.recovery:
         fallback = Fallback(spec.recovery.pattern, sql.work(spec.recovery.script))
@@ -24,6 +24,9 @@ def lower_step(step: AnalysedStep, job: Job, facts: Facts) -> Step:
     atomic = is_atomic(sql.enclosed)
     if not atomic:
         _warn_of_partial_commits(sql.enclosed, facts)
+    # A hook that begins a transaction holds the main part in it.
+    hooks = (effects for script in spec.before_scripts() for effects in step.scripts[script])
+    atomic = atomic and not any(e.statement.words[:1] in (("BEGIN",), ("START",)) for e in hooks)
     private = any(effects.private for effects in step.statements())
     repeatable = spec.action.repeatable
     return Step(
@@ -44,6 +47,7 @@ def lower_step(step: AnalysedStep, job: Job, facts: Facts) -> Step:
 
 def _connect(step: AnalysedStep, facts: Facts) -> Operations:
     operations: list[Operation] = [*map(LoadExtension, dict.fromkeys(_extensions(step)))]
+    operations += (lower_attach(attachment, facts) for attachment in step.borrowed)
     if step.connection:
         operations.append(lower_attach(step.connection, facts, use=True))
     if step.spec.log_file:
@@ -52,7 +56,8 @@ def _connect(step: AnalysedStep, facts: Facts) -> Operations:
 
 
 def _extensions(step: AnalysedStep) -> Iterator[str]:
-    yield from step.connection.extensions if step.connection else ()
+    for attachment in filter(None, (step.connection, *step.borrowed)):
+        yield from attachment.extensions
     for script, statements in step.scripts.items():
         for effects in statements if not script.alternative else ():
             # From here on, the author says where extensions come from.

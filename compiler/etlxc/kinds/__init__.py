@@ -45,8 +45,10 @@ _SECTION_KEYS = (
 
 def kind_of(section: Heading) -> str | None:
     kind = KINDS.get(_spelling(section))
-    # `# Model` or `# Workflow` with no metadata is a heading of prose.
-    return None if kind == _FOREIGN and not section.metadata_block else kind
+    if kind is None or section.metadata_block:
+        return kind
+    # With no metadata anywhere, `# Logs` or `# Workflow` is a heading of prose.
+    return kind if any(item.metadata_block for item in section.items) else None
 
 
 def declare_section(kind: str, section: Section) -> list[object]:

@@ -3,16 +3,17 @@
 import posixpath
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, get_args
+from typing import Literal
 
 from etlx_plan.operations import ByExtension
-from etlx_plan.plan import Maintenance, Work
-from etlx_plan.text import FileHole, OutputHole, TmpHole
+from etlx_plan.plan import Work
+from etlx_plan.text import FileHole, TmpHole
 from etlxc.declare.item import Item, Section
 from etlxc.declare.jobs import Action, Check, Job, Lowering, Script, StepSpec
 from etlxc.declare.steps import RunScript, condition, hook, recovery
 from etlxc.diagnostics import Problem, codes
 from etlxc.kinds import each_item
+from etlxc.models.targets import Target
 from etlxc.resolve.placeholders import Style
 from etlxc.sql import holes
 
@@ -42,20 +43,27 @@ class RunByExtension(Action):
 
 
 def declare(section: Section) -> Iterable[Job]:
+    section.keys.allow("schema")
     return each_item(section, _job)
 
 
 def _job(item: Item) -> Job | None:
     item.file = holes.mark(FileHole(holes.to_text(_file(item))))
+    if item.keys.entry("materialize"):
+        from etlxc.models.declare import declare_markdown_model
+
+        return declare_markdown_model(item)
     steps: list[StepSpec] = []
     to_csv = item.keys.flag("to_csv")
     for name in STEPS:
         if action := _action(item, name, into_csv=to_csv and name == "extract"):
             follows_csv = to_csv and bool(steps) and steps[0].name == "extract"
             steps.append(_step(item, name, action, "extract" if follows_csv else ""))
-    chores = {chore: item.script(f"{chore}_sql") for chore in get_args(Maintenance)}
-    maintenance = {chore: script for chore, script in chores.items() if script}
-    job = item.job("etl", steps, maintenance=maintenance, query_doc=item.query_doc())
+    job = item.job("etl", steps, maintenance=item.maintenance(), query_doc=item.query_doc())
+    if steps and steps[-1].connection and "." not in item.table:
+        place, title = item.heading.span, item.heading.title
+        target = Target(item.table, place, "", steps[-1].connection, "", job.id, title, True)
+        item.workspace.javascript.targets.append(target)
     if not steps:
         advice = "add `extract_sql`, `transform_sql` or `load_sql`"
         item.report.add(codes.NOTHING_TO_RUN, item.heading.span, "this item has no SQL", advice)
@@ -72,9 +80,8 @@ def _file(item: Item) -> str:
 def _action(item: Item, name: str, *, into_csv: bool) -> Action | None:
     main = item.script(*_MAIN_KEYS[name])
     if main and into_csv:
-        output = holes.mark(OutputHole(holes.to_text(item.scope.placeholders["file"]), "replace"))
-        tail = f"\n) TO {holes.string_literal(output)} (FORMAT csv, HEADER)"
-        main = replace(main, wrap=("COPY (\n", tail))
+        file = holes.string_literal(item.scope.placeholders["file"])
+        main = replace(main, wrap=("COPY (\n", f"\n) TO {file} (FORMAT csv, HEADER)"))
     if (entry := item.keys.entry(f"{name}_from_file")) is None:
         return RunScript(main) if main else None
     by_extension = item.keys.nested(entry)

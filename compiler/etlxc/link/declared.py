@@ -26,6 +26,7 @@ def add_declared(dag: Dag, usage: Usage, pipeline: Pipeline, report: Report) -> 
     for write in usage.written.values():
         by_name[write.relation.name.lower()].append(write.relation)
     _add_depends_on(dag, pipeline, report)
+    _add_refs(dag)
     declarations = Declarations([], [])
     for job, reads in zip(dag.jobs, usage.reads, strict=True):
         previous = _previous(job, reads, by_name, report)
@@ -101,6 +102,16 @@ def _relation_named(
         label = f"`{written}` may mean {' or '.join(f'`{relation.id}`' for relation in found)}"
         raise Problem(codes.AMBIGUOUS, place, label, "put the alias or the schema before the name")
     return found[0] if found else None
+
+
+def _add_refs(dag: Dag) -> None:
+    positions = {job.job.id: position for position, job in enumerate(dag.jobs)}
+    for position, job in enumerate(dag.jobs):
+        datasets = {read.spelling: dataset for dataset, read in job.reads.items()}
+        for reference in job.references:
+            if reference.depends and reference.target.node in positions:
+                dataset = datasets.get(reference.spelling, "")
+                dag.add(position, positions[reference.target.node], "declared", dataset)
 
 
 def _add_depends_on(dag: Dag, pipeline: Pipeline, report: Report) -> None:

@@ -33,7 +33,7 @@ class Usage:
     def _all_reads(self, job: AnalysedJob) -> dict[str, Read]:
         reads = dict(job.reads)
         for dataset, read in job.reads.items():
-            if dataset in self._views:
+            if dataset in self._views and dataset not in job.ignored:
                 for base, inner in self._bases_of(dataset).items():
                     reads.setdefault(base, inner._replace(place=read.place))
         for read in list(reads.values()) if self._files else ():

@@ -41,10 +41,30 @@ def read_metadata(block: Block) -> dict[str, Any]:
     if not isinstance(value, dict | None):
         advice = "write `key: value` lines; or name the fence, if it is not the heading's metadata"
         raise Problem(codes.BAD_METADATA, block, "metadata must be a mapping", advice)
-    # Escapes can spell what the file itself may not hold.
-    if "\\" in block.text and re.search(f"[{FORBIDDEN_CHARACTERS}\ud800-\udfff]", _strings(value)):
-        raise Problem(codes.BAD_METADATA, block, "an escape here is not a text character")
+    if "\\" in block.text:
+        _check_escapes(value, block)
     return value or {}
+
+
+def plain_values(value: dict[str, Any], block: Block) -> dict[str, Any]:
+    """Metadata that code has computed, held to the same rules as the written kind."""
+    try:
+        plain = {key: _plain(inner, 1) for key, inner in value.items()}
+    except RecursionError:
+        raise _too_deep(block) from None
+    _check_escapes(plain, block)
+    return plain
+
+
+def _check_escapes(value: object, block: Block) -> None:
+    """Escapes can spell what the file itself may not hold."""
+    if re.search(f"[{FORBIDDEN_CHARACTERS}\ud800-\udfff]", _strings(value)):
+        raise Problem(codes.BAD_METADATA, block, "an escape here is not a text character")
+
+
+def _too_deep(block: Block) -> Problem:
+    label = f"values are nested more than {limits.METADATA_DEPTH} deep"
+    return Problem(codes.OVER_LIMIT, block, label)
 
 
 def salvage_active(block: Block) -> dict[str, Any]:
@@ -79,8 +99,7 @@ def _read_strictly(block: Block) -> object:
             return _plain(json.loads(block.text, object_pairs_hook=unique), 0)
         return _plain(tomllib.loads(block.text), 0)
     except RecursionError:
-        label = f"values are nested more than {limits.METADATA_DEPTH} deep"
-        raise Problem(codes.OVER_LIMIT, block, label) from None
+        raise _too_deep(block) from None
     except ValueError as error:
         message, *position = re.split(r"(?: \(at|:) line (\d+),? column (\d+).*", str(error))
         line, column = map(int, position[:2] or (1, 1))

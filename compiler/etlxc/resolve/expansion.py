@@ -12,10 +12,11 @@ from etlx_plan.text import Context, DateHole, NowHole
 from etlxc import limits
 from etlxc.declare.keys import Mention, fill_own_keys, scalar_text
 from etlxc.declare.querydoc import CLAUSES, Field, QueryDoc
-from etlxc.declare.scope import Scope, Source, Stack
+from etlxc.declare.scope import Composed, Scope, Source, Stack
 from etlxc.declare.sql_values import unknown_name
 from etlxc.diagnostics import Place, Problem, Report, Span, codes
 from etlxc.diagnostics.suggestions import near_miss
+from etlxc.models.targets import Reference
 from etlxc.resolve.clauses import expression_bounds, join_clause
 from etlxc.resolve.contexts import Contexts
 from etlxc.resolve.fragments import insertable, stack
@@ -62,6 +63,7 @@ class _Stretch(NamedTuple):
 class Expansion:
     def __init__(self, report: Report) -> None:
         self.querydocs: list[UsedQueryDoc] = []
+        self.references: list[Reference] = []
         self._report = report
         self._open: dict[int, str] = {}
         self._insertions = 0
@@ -76,7 +78,20 @@ class Expansion:
             if isinstance(source, Stack):
                 queries = [self.expand(query, scope, place) for query, scope in source.queries]
                 return stack(queries, source.operator)
+            if isinstance(source, Composed):
+                return self._composed(source, site)
             return self._text(SqlText.of(source, site.field), site)
+
+    def _composed(self, source: Composed, site: _Site) -> SqlText:
+        has_own_text = any(isinstance(part, str) for part in source.parts)
+        parts = []
+        for part in source.parts:
+            if isinstance(part, str):
+                parts.append(SqlText.of(Mention("", source.place)).wrap(part, ""))
+            else:
+                sql = self._text(SqlText.of(part), site)
+                parts.append(insertable(sql) if has_own_text else sql)
+        return SqlText.join("", parts)
 
     @contextmanager
     def _inserting(self, source: object, name: str, place: Place) -> Iterator[None]:
@@ -122,14 +137,16 @@ class Expansion:
 
     def _fragment(self, document: QueryDoc, field: Field, clause: str, scope: Scope) -> SqlText:
         text = SqlText.of(field.blocks[clause], field.id)
+        if field.code:
+            scope = replace(scope, code=scope.code.with_blocks(field.code))
         if "[[" in text.text:
             scope = replace(scope, blocks=(field.blocks, document.blocks, *scope.blocks))
         text = self._text(text, _Site(scope, document, field.id))
         return text.slice(len(text.text) - len(text.text.lstrip("\n")), len(text.text.rstrip()))
 
     def _text(self, sql: SqlText, site: _Site) -> SqlText:
-        if site.scope.interpolate:
-            sql = site.scope.interpolate(sql)
+        if site.scope.code.is_on:
+            sql = site.scope.code.interpolate(sql, self.references)
         placeholders = list(find_placeholders(sql.text))
         if not placeholders:
             return sql

@@ -1,7 +1,7 @@
 """Split each script into statements, and parse each statement once."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from sqlglot import exp
@@ -10,8 +10,10 @@ from sqlglot.tokenizer_core import Token, TokenType
 from etlxc.declare.jobs import Generator, Pipeline, Script
 from etlxc.declare.keys import Mention
 from etlxc.declare.querydoc import QueryDoc
-from etlxc.declare.scope import Source, Stack
+from etlxc.declare.scope import Composed, Source, Stack
 from etlxc.diagnostics import Problem, Report, codes
+from etlxc.models.targets import Reference
+from etlxc.parse.document import Block
 from etlxc.resolve.credentials import credential_edits
 from etlxc.resolve.expansion import Expansion, UsedQueryDoc
 from etlxc.sql.parsing import parse_statement
@@ -30,6 +32,7 @@ class Statement:
     words: tuple[str, ...]
     origin: str
     querydocs: tuple[UsedQueryDoc, ...] = ()
+    references: tuple[Reference, ...] = ()
     # A `generator` gives statements, which run where the `generated` of the same name stands.
     role: Literal["plain", "generator", "generated"] = "plain"
     name: str = ""
@@ -63,16 +66,14 @@ def resolve_script(script: Script, report: Report) -> tuple[Statement, ...]:
         else:
             listed.append(query)
         slot = SqlText.of(Mention(source.name, script.place))
-        listed.append(Statement(slot, None, (), query.origin, (), "generated", source.name))
+        listed.append(Statement(slot, None, (), query.origin, role="generated", name=source.name))
     return (*ahead, *listed)
 
 
 def _generator(generator: Generator, script: Script, report: Report) -> Statement:
     match _statements(generator.query, script, report):
         case [query]:
-            return Statement(
-                query.sql, query.tree, query.words, query.origin, (), "generator", generator.name
-            )
+            return replace(query, role="generator", name=generator.name)
     raise Problem(codes.NOT_A_QUERY, script.place, f"`{generator.name}` must be one query")
 
 
@@ -93,7 +94,8 @@ def _statements(
         is_load = words[0] == "LOAD" and len(tokens) == 2
         tree = None if is_load else parse_statement(sql, tokens)
         used = _querydocs_in(sql, expansion.querydocs) if len(parts) > 1 else expansion.querydocs
-        statements.append(Statement(sql, tree, words, _origin(source, script), tuple(used)))
+        origin, references = _origin(source, script), tuple(expansion.references)
+        statements.append(Statement(sql, tree, words, origin, tuple(used), references))
     return statements
 
 
@@ -132,8 +134,8 @@ def _querydocs_in(sql: SqlText, candidates: list[UsedQueryDoc]) -> list[UsedQuer
 def _origin(source: Source, script: Script) -> str:
     if isinstance(source, QueryDoc):
         return f"{source.place.file.path} > {source.name}"
-    return (
-        f"{script.scope.file} > {script.scope.title}"
-        if isinstance(source, Stack)
-        else source.origin
-    )
+    if isinstance(source, Composed) and isinstance(source.place, Block):
+        return source.place.origin
+    if isinstance(source, Stack | Composed):
+        return f"{script.scope.file} > {script.scope.title}"
+    return source.origin

@@ -32,6 +32,14 @@ def has_holes(marked: str) -> bool:
     return OPEN in marked
 
 
+def is_well_marked(text: str) -> bool:
+    """For text that has been through the author's code, which may have cut a hole up."""
+    try:
+        return OPEN not in display(text)
+    except ValueError:
+        return False
+
+
 def holes_in(marked: str) -> Iterator[Hole]:
     return map(_decode, _MARK.findall(marked))
 

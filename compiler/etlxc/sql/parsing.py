@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from sqlglot import exp
 from sqlglot.errors import ParseError
@@ -62,12 +62,13 @@ def _check_depth(sql: SqlText, tokens: Sequence[Token]) -> None:
             raise Problem(codes.OVER_LIMIT, span_of(sql, token), label, "split it up with CTEs")
 
 
-def locked_duckdb() -> "duckdb.DuckDBPyConnection":
+def locked_duckdb(**settings: Any) -> "duckdb.DuckDBPyConnection":
     """An empty database that can reach no file and no network."""
     import duckdb
 
     return duckdb.connect(
         config={
+            **settings,
             "enable_external_access": False,
             "autoload_known_extensions": False,
             "autoinstall_known_extensions": False,

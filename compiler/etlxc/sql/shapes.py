@@ -1,8 +1,10 @@
 """The outline of a statement that writes a query's rows, from its tokens."""
 
-from sqlglot.tokenizer_core import Token, TokenType
+from sqlglot.tokenizer_core import Token
 
-from etlxc.sql.tokens import starts_query, top_level, word
+from etlxc.sql.tokens import starts_query, tokens_of, top_level, word
+
+_BEFORE_TARGET = ("OR", "REPLACE", "IGNORE", "INTO", "FROM", "TABLE", "VIEW", "IF", "EXISTS")
 
 
 def query_start(tokens: list[Token]) -> int | None:
@@ -21,12 +23,20 @@ def query_start(tokens: list[Token]) -> int | None:
     return None
 
 
-def with_empty_query(tokens: list[Token]) -> list[Token] | None:
-    """The statement with `SELECT NULL` for its query, which still tells what it writes."""
-    start = query_start(tokens) if word(tokens, 0) in ("CREATE", "INSERT") else None
-    if start is None:
+def outline_of(tokens: list[Token]) -> list[Token] | None:
+    """A simple statement that writes the same table, for one that sqlglot cannot parse."""
+    verb = word(tokens, 0)
+    if verb in ("CREATE", "INSERT") and (start := query_start(tokens)):
+        return [*tokens[:start], *tokens_of("SELECT NULL")]
+    if verb not in ("ALTER", "DELETE", "INSERT", "MERGE", "UPDATE"):
         return None
-    return [*tokens[:start], Token(TokenType.SELECT, "SELECT"), Token(TokenType.NULL, "NULL")]
+    start = 1
+    while word(tokens, start) in _BEFORE_TARGET:
+        start += 1
+    end = start + 1
+    while word(tokens, end) == ".":
+        end += 2
+    return [*tokens_of("DELETE FROM"), *tokens[start:end], *tokens_of("WHERE NULL")]
 
 
 def as_sqlglot_reads(tokens: list[Token]) -> list[Token]:
@@ -37,10 +47,7 @@ def as_sqlglot_reads(tokens: list[Token]) -> list[Token]:
     if word(head, start - 2) + word(head, start - 1) == "BYPOSITION":
         head = head[:-2]
     if word(query, 0) in ("PIVOT", "UNPIVOT"):
-        select = [Token(TokenType.SELECT, "SELECT"), Token(TokenType.STAR, "*")]
-        opening = [*select, Token(TokenType.FROM, "FROM"), Token(TokenType.L_PAREN, "(")]
-        return [*head, *opening, *query, Token(TokenType.R_PAREN, ")")]
+        return [*head, *tokens_of("SELECT * FROM ("), *query, *tokens_of(")")]
     if word(tokens, 0) == "INSERT" and word(query, 0) + word(query, 1) == "(FROM":
-        select = [Token(TokenType.SELECT, "SELECT"), Token(TokenType.STAR, "*")]
-        return [*head, *select, Token(TokenType.FROM, "FROM"), *query]
+        return [*head, *tokens_of("SELECT * FROM"), *query]
     return head + query

@@ -1,0 +1,1 @@
+"""Compile-time JavaScript: `js` blocks, includes, and `${...}` in SQL."""

@@ -1,0 +1,114 @@
+"""An embedded QuickJS with no files, network, clock or randomness, and with limits."""
+
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import quickjs
+
+from etlxc import limits
+from etlxc.diagnostics import Place, Problem, Span, codes
+from etlxc.parse.document import Block
+
+# QuickJS gives every script one name, so each is told by the line numbers that it is moved to.
+_FIRST_BLOCK_LINE = 1_000
+_FIRST_INCLUDE_LINE = 100_000
+_FRAME = re.compile(r"<input>:(\d+):(\d+)")
+_LIMITS = {
+    "InternalError: interrupted": f"this ran for more than {limits.JAVASCRIPT_SECONDS} seconds",
+    "InternalError: out of memory": f"this took more than {limits.JAVASCRIPT_BYTES // 2**20} MiB",
+}
+
+
+class Unknown(msgspec.Struct):
+    """A `ref` that matched no table, or several."""
+
+    name: str
+    candidates: list[int]
+
+
+class Reply(msgspec.Struct):
+    value: Any = None
+    # A table's index, whether it is a dependency, and whether it is in another store.
+    references: list[tuple[int, bool, bool]] = []
+    logs: list[str] = []
+    unknown: Unknown | None = None
+
+
+class UnknownTableError(Exception):
+    def __init__(self, unknown: Unknown, place: Place) -> None:
+        self.unknown, self.place = unknown, place
+
+
+class Engine:
+    def __init__(
+        self, settings: Mapping[str, Any], includes: Sequence[Block], place: Place
+    ) -> None:
+        context = quickjs.Context()
+        context.set_memory_limit(limits.JAVASCRIPT_BYTES)
+        context.set_time_limit(limits.JAVASCRIPT_SECONDS)
+        context.set_max_stack_size(2**20)
+        self._call = context.eval(Path(__file__).with_name("prelude.js").read_text("utf-8"))
+        self._includes = _first_lines(includes, _FIRST_INCLUDE_LINE)
+        self._exhausted: Problem | None = None
+        modules = {
+            block.file.path.removesuffix(".js"): "\n" * (line - 1) + block.text
+            for line, block in self._includes
+        }
+        self.call({"settings": settings, "includes": modules}, place)
+
+    @staticmethod
+    def padded(blocks: Sequence[Block]) -> list[str]:
+        """Blocks as the prelude wants them. It puts one line break after each."""
+        texts = [block.text for block in blocks]
+        return ["\n" * (_FIRST_BLOCK_LINE - 1) + texts[0], *texts[1:]] if texts else []
+
+    def call(self, request: Mapping[str, Any], place: Place, blocks: Sequence[Block] = ()) -> Reply:
+        """`place` gets the blame for an error that is in none of the blocks and includes."""
+        # A runaway that every model calls would otherwise cost its limit each time.
+        if self._exhausted:
+            raise self._exhausted
+        try:
+            return self._exchange(request)
+        except quickjs.JSException as error:
+            message = str(error).partition("\n    at ")[0].removesuffix("\nundefined")
+            place = self._blame(str(error), blocks) or place
+            if message in _LIMITS or message == "null":
+                label = _LIMITS.get(message, _LIMITS["InternalError: out of memory"])
+                self._exhausted = Problem(
+                    codes.OVER_LIMIT, place, label, "look for an endless loop"
+                )
+                raise self._exhausted from error
+            if unknown := self._exchange({"explain": True}).unknown:
+                raise UnknownTableError(unknown, place) from error
+            raise Problem(codes.JAVASCRIPT_ERROR, place, message[:500]) from error
+        except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
+            raise Problem(codes.JAVASCRIPT_ERROR, place, "this gives no plain value") from error
+
+    def _exchange(self, request: Mapping[str, Any]) -> Reply:
+        reply = msgspec.json.decode(self._call(msgspec.json.encode(request).decode()), type=Reply)
+        for line in reply.logs:
+            print(line, file=sys.stderr)
+        return reply
+
+    def _blame(self, stack: str, blocks: Sequence[Block]) -> Span | None:
+        scripts = _first_lines(blocks, _FIRST_BLOCK_LINE) + self._includes
+        for line, column in (map(int, frame) for frame in _FRAME.findall(stack)):
+            for first, block in scripts:
+                lines = block.text.split("\n")
+                if 0 <= line - first < len(lines):
+                    start = sum(len(text) + 1 for text in lines[: line - first])
+                    end = start + len(lines[line - first])
+                    return block.span(min(start + column - 1, end), end)
+        return None
+
+
+def _first_lines(blocks: Sequence[Block], line: int) -> list[tuple[int, Block]]:
+    numbered = []
+    for block in blocks:
+        numbered.append((line, block))
+        line += block.text.count("\n") + 1
+    return numbered

@@ -1,0 +1,76 @@
+"""Find where JavaScript starts and ends inside SQL."""
+
+import re
+from collections.abc import Iterator
+from typing import Literal
+
+from sqlglot.errors import TokenError
+
+from etlxc.sql.tokens import tokens_of
+
+_IN_CODE = re.compile(
+    r"""[{}`]|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|//[^\n]*|/\*.*?\*/"""
+    # A slash after an operator or an opening bracket starts a regular expression.
+    r"|(?:[(,=:\[!&|?;]|\breturn)\s*/(?![/*])(?:[^/\\\[\n]|\\.|\[(?:[^\]\\\n]|\\.)*\])+/",
+    re.DOTALL,
+)
+_IN_TEMPLATE = re.compile(r"\\.|`|\$\{", re.DOTALL)
+INTERPOLATION = r"(?P<interpolation>\\?\$\{)"
+
+
+def end_of_code(text: str, position: int) -> int | None:
+    """The offset of the `}` that closes JavaScript which starts at a position."""
+    closers = ["}"]
+    while match := (_IN_CODE if closers[-1] == "}" else _IN_TEMPLATE).search(text, position):
+        position = match.end()
+        if match[0] == closers[-1]:
+            closers.pop()
+            if not closers:
+                return match.start()
+        elif match[0] in ("{", "${", "`"):
+            closers.append("`" if match[0] == "`" else "}")
+    return None
+
+
+class SqlScanner:
+    """Walks SQL that holds JavaScript. The tokenizer sees only the SQL, a stretch at a time."""
+
+    def __init__(self, text: str, position: int = 0) -> None:
+        self._text = text
+        self._position = self._consumed = position
+        # The SQL since the last place that was known to be outside strings and comments.
+        self._pending = ""
+
+    def marks(self, pattern: re.Pattern[str]) -> Iterator[re.Match[str]]:
+        """Matches in bare SQL; and those of `INTERPOLATION`, which count in strings too."""
+        while match := pattern.search(self._text, self._position):
+            self._pending += self._text[self._consumed : match.start()]
+            self._position = match.end()
+            self._consumed = match.start()
+            if match.lastgroup == "interpolation":
+                may_be_comment = "--" in self._pending or "/*" in self._pending
+                if not may_be_comment or self._state() != "comment":
+                    yield match
+            elif self._state() == "bare":
+                yield match
+
+    def skip_to(self, position: int) -> None:
+        """Pass over JavaScript."""
+        self._position = self._consumed = position
+        self._pending += " "
+
+    def _state(self) -> Literal["bare", "quoted", "comment"]:
+        if not self._pending.strip():
+            return "bare"
+        try:
+            tokens = tokens_of(f"{self._pending} ;")
+        except TokenError:
+            try:
+                tokens_of(f"{self._pending} */")
+            except TokenError:
+                return "quoted"
+            return "comment"
+        if not tokens or tokens[-1].end <= len(self._pending):
+            return "comment"
+        self._pending = ""
+        return "bare"

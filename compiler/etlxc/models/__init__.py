@@ -1,0 +1,1 @@
+"""Managed models: the author writes the SELECT, and the compiler the rest."""

@@ -1,0 +1,1 @@
+"""`.sqlx` files, the second front end."""
