@@ -1,0 +1,1 @@
+"""Compare two plans: what changed, how much it matters, and what it reaches."""

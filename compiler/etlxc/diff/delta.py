@@ -1,0 +1,89 @@
+"""How a table, a file or a query's result may differ between the two plans."""
+
+import re
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+# Starts the key of a column whose name only DuckDB can tell. Alone, it stands for any column.
+NAMELESS = "\0"
+# DuckDB tells a repeated name apart by a number.
+_NUMBERED = re.compile(r"([_:]\d+)+$")
+
+
+@dataclass(frozen=True)
+class Delta:
+    """Columns go by their folded names."""
+
+    # Rows may come or go, so any value may differ.
+    rows: bool = False
+    values: frozenset[str] = frozenset()
+    added: frozenset[str] = frozenset()
+    removed: frozenset[str] = frozenset()
+    moved: bool = False
+    # A new column stands ahead of a star, and takes the name of any namesake that the star brings.
+    shadows: bool = False
+
+    def __bool__(self) -> bool:
+        return self.rows or bool(self.values) or self.reshapes
+
+    def __or__(self, other: "Delta") -> "Delta":
+        if not (self and other):
+            return self or other
+        return Delta(
+            self.rows or other.rows,
+            self.values | other.values,
+            self.added | other.added,
+            self.removed | other.removed,
+            self.moved or other.moved,
+            self.shadows or other.shadows,
+        )
+
+    def __sub__(self, known: "Delta") -> "Delta":
+        """What is news to someone who knows the other."""
+        return Delta(
+            self.rows and not known.rows,
+            frozenset() if self.rows or known.rows else self.values - known.values,
+            self.added - known.added,
+            self.removed - known.removed,
+            self.moved and not known.moved,
+        )
+
+    @property
+    def reshapes(self) -> bool:
+        return bool(self.added or self.removed or self.moved)
+
+    @property
+    def shape(self) -> "Delta":
+        return replace(self, rows=False, values=frozenset())
+
+    @property
+    def contents(self) -> "Delta":
+        return Delta(self.rows, self.values)
+
+    @cached_property
+    def is_blurred(self) -> bool:
+        """Values may differ in a column that we cannot name."""
+        return any(key.startswith(NAMELESS) for key in self.values)
+
+    def alters(self, name: str) -> bool:
+        return self.is_blurred or name in self.values or _NUMBERED.sub("", name) in self.values
+
+
+def values(*names: str) -> Delta:
+    return Delta(values=frozenset(names))
+
+
+def union(deltas: list[Delta]) -> Delta:
+    return Delta(
+        any(delta.rows for delta in deltas),
+        frozenset().union(*(delta.values for delta in deltas)),
+        frozenset().union(*(delta.added for delta in deltas)),
+        frozenset().union(*(delta.removed for delta in deltas)),
+        any(delta.moved for delta in deltas),
+        any(delta.shadows for delta in deltas),
+    )
+
+
+NOTHING = Delta()
+ROWS = Delta(rows=True)
+ANY_VALUE = values(NAMELESS)

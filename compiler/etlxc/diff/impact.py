@@ -1,0 +1,179 @@
+"""Spread the deltas downstream, column by column, until nothing more differs."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+
+from etlx_plan.datasets import Dataset
+from etlxc.diff.delta import NOTHING, ROWS, Delta
+from etlxc.diff.flow import NodeFlow, Outcome
+from etlxc.diff.nodes import Finding, shadowing
+from etlxc.diff.result import Cause
+from etlxc.diff.side import Side
+from etlxc.diff.words import code
+from etlxc.lineage.values import fold
+
+# A table may have a thousand writers, and a thousand readers to name them all.
+_MOST_SENDERS = 10
+_LEADS = {"breaking": "would break", "data": "may give other data", "unknown": "may be harmed"}
+
+
+@dataclass
+class Reach:
+    """What has reached a node."""
+
+    via: dict[str, None] = field(default_factory=dict)
+    writes: dict[str, Delta] = field(default_factory=dict)
+    breaks: bool = False
+
+
+@dataclass
+class _News:
+    delta: Delta = NOTHING
+    senders: dict[str, None] = field(default_factory=dict)
+
+
+class Spread:
+    """Order is left aside: a reader above a writer sees the difference on the next run."""
+
+    def __init__(self, old: Side, new: Side, findings: Mapping[str, Finding]) -> None:
+        self._old, self._new, self._findings = old, new, findings
+        self.reached: dict[str, Reach] = defaultdict(Reach)
+        self.deltas: dict[str, Delta] = {}
+        # By dataset and origin. Only a new shape has an origin: the node to blame for its harm.
+        self._news: dict[tuple[str, str], _News] = {}
+        self._queue: list[tuple[int, str, str]] = []
+        self._upset: set[str] = set()
+
+    def start_at(self, name: str) -> None:
+        finding = self._findings[name]
+        for dataset, delta in finding.deltas.items():
+            self._send(dataset, delta, name, name)
+        self._upset_stores(finding.upsets, name)
+
+    def spoil(self, name: str, via: Iterable[str]) -> None:
+        """All that a node writes may differ."""
+        self._record(name, dict.fromkeys(self._new.nodes[name].writes, ROWS), via, "")
+
+    def run(self) -> None:
+        while self._queue:
+            _, dataset, origin = heapq.heappop(self._queue)
+            news = self._news.pop((dataset, origin))
+            known = self.deltas.get(dataset, NOTHING)
+            if delta := news.delta - known:
+                self.deltas[dataset] = known | news.delta
+                self._tell(self._new.datasets[dataset], delta, news, origin)
+
+    def _send(self, dataset: str, delta: Delta, sender: str, origin: str) -> None:
+        if dataset not in self._new.datasets:
+            return
+        writers = self._new.writers[dataset]
+        for part, blamed in ((delta.contents, ""), (delta.shape, origin)):
+            if part:
+                if (dataset, blamed) not in self._news:
+                    rank = self._new.rank[writers[-1]] if writers else -1
+                    heapq.heappush(self._queue, (rank, dataset, blamed))
+                news = self._news.setdefault((dataset, blamed), _News())
+                news.delta |= part
+                news.senders[sender] = None
+
+    def _tell(self, dataset: Dataset, delta: Delta, news: _News, origin: str) -> None:
+        new = self._new
+        via = list(news.senders)[:_MOST_SENDERS]
+        if delta.rows:
+            for name in new.readers[dataset.id]:
+                self.spoil(name, via)
+        else:
+            for name in dict.fromkeys([*new.readers[dataset.id], *new.writers[dataset.id]]):
+                self._judge(name, dataset, delta, via, origin)
+        for name in new.blind_readers.get(dataset.store, ()):
+            self.spoil(name, via)
+            self._blame(origin, name, Cause("unknown", "has SQL that cannot be analysed"))
+        for name in new.catalog_readers.get(dataset.store, ()) if delta.reshapes else ():
+            self.spoil(name, via)
+            self._blame(origin, name, Cause("data", "reads the list of columns"))
+
+    def _judge(
+        self, name: str, dataset: Dataset, delta: Delta, via: list[str], origin: str
+    ) -> None:
+        new = self._new
+        if not delta.reshapes and self._is_spoilt(name):
+            return
+        flow = NodeFlow(new.program(name), new.datasets, new.creator_of, self._findings[name].edits)
+        outcome = flow.of_input(dataset, delta)
+        if delta.reshapes:
+            self._weigh(name, outcome, delta, origin)
+        else:
+            for written, own in outcome.writes.items():
+                outcome.writes[written] = _narrowed(own, new.datasets[written], dataset, delta)
+        if outcome.is_seen or any(outcome.writes.values()):
+            self._record(name, outcome.writes, via, origin)
+
+    def _is_spoilt(self, name: str) -> bool:
+        writes = self._new.nodes[name].writes
+        known = self.reached[name].writes if name in self.reached else {}
+        return bool(writes) and all(known.get(dataset, NOTHING).rows for dataset in writes)
+
+    def _weigh(self, name: str, outcome: Outcome, delta: Delta, origin: str) -> None:
+        """Blame the origin of a new shape for the harm that it does to a node."""
+        hazards = list(outcome.hazards.found)
+        if self._findings[name].old is None and not delta.removed:
+            return  # a new node was written for the new shape
+        for written, own in outcome.writes.items():
+            before = self._old.datasets.get(written)
+            if before and not own.rows and (cause := shadowing(before, own)):
+                hazards.append(cause)
+                outcome.writes[written] |= ROWS
+        if not hazards and not delta.removed and any(d.contents for d in outcome.writes.values()):
+            hazards.append(Cause("data", "depends on which columns there are"))
+        for hazard in hazards:
+            self._blame(origin, name, hazard)
+            self.reached[name].breaks |= hazard.class_ == "breaking"
+
+    def _blame(self, origin: str, name: str, hazard: Cause) -> None:
+        if origin:
+            subject = "it" if name == origin else code(name)
+            text = f"{subject} {_LEADS[hazard.class_]}: it {hazard.text}"
+            self._findings[origin].say(hazard.class_, text)
+
+    def _record(
+        self, name: str, writes: Mapping[str, Delta], via: Iterable[str], origin: str
+    ) -> None:
+        is_first = name not in self.reached or not self.reached[name].via
+        reach = self.reached[name]
+        reach.via |= dict.fromkeys(via)
+        for dataset, delta in writes.items():
+            reach.writes[dataset] = reach.writes.get(dataset, NOTHING) | delta
+            self._send(dataset, delta, name, origin)
+        if is_first and any(name in names for names in self._new.blind_readers.values()):
+            self._upset_stores(self._new.stores_of(name), name)
+
+    def _upset_stores(self, stores: set[str], sender: str) -> None:
+        """Anything in these stores may differ, macros too, and so may every node that uses them."""
+        stores, new = stores - self._upset, self._new
+        self._upset |= stores
+        for name, node in new.nodes.items() if stores else ():
+            used = {new.datasets[dataset].store for dataset in (*node.reads, *node.writes)}
+            if (
+                name != sender
+                and node.kind != "logs"
+                and stores & (used | new.program(name).stores)
+            ):
+                self.spoil(name, [sender])
+
+
+def _narrowed(delta: Delta, written: Dataset, read: Dataset, change: Delta) -> Delta:
+    """Where positions or stars hid which columns differ, lineage may still know."""
+    is_listed = not written.open and all(column.name for column in written.columns)
+    if not (delta.is_blurred and is_listed) or change.is_blurred or written is read:
+        return delta
+    keys = (
+        fold(column.name)
+        for column in written.columns
+        if column.status != "resolved"
+        or any(
+            each.dataset == read.id and change.alters(fold(each.column)) for each in column.inputs
+        )
+    )
+    return replace(delta, values=frozenset(keys) or delta.values)

@@ -1,0 +1,167 @@
+"""Compare what two versions of a node run."""
+
+from dataclasses import dataclass, field
+from difflib import SequenceMatcher
+
+from etlx_plan.operations import Attach, Generate, Guard, LoadExtension, Rule
+from etlx_plan.plan import Fallback, Step
+from etlx_plan.statement import Sql
+from etlx_plan.text import MASK, BaseHole, display, display_hole, display_lines
+from etlx_plan.walk import find_all
+from etlxc.diff import targets
+from etlxc.diff.program import Entry, Program, is_ours
+from etlxc.diff.result import Cause, Class
+from etlxc.diff.sql.edits import ColumnEdit, Edit, compare_statements
+from etlxc.diff.words import code, now_and_before
+from etlxc.lineage.values import fold
+from etlxc.secrets import is_secret_name
+
+
+@dataclass
+class Rewrite:
+    causes: list[Cause] = field(default_factory=list)
+    columns: list[ColumnEdit] = field(default_factory=list)
+    # By the new program's entries.
+    edits: dict[Entry, Edit] = field(default_factory=dict)
+    # More differs than select lists, so all that the node writes may.
+    rows: bool = False
+    may_reshape: bool = False
+
+    def say(self, class_: Class, text: str) -> None:
+        self.causes.append(Cause(class_, text))
+        self.rows |= class_ in ("data", "unknown")
+
+
+def compare_programs(old: Program, new: Program) -> Rewrite:
+    rewrite = Rewrite()
+    was, now = ([_outline(entry) for entry in each.entries] for each in (old, new))
+    for tag, i, j, k, m in SequenceMatcher(None, was, now, autojunk=False).get_opcodes():
+        before, after = old.entries[i:j], new.entries[k:m]
+        if tag == "equal" or [*map(_place, before)] == [*map(_place, after)]:
+            for pair in zip(before, after, strict=True):
+                _compare_entries(*pair, new, rewrite)
+            continue
+        rewrite.rows = True
+        for entries, fate in ((before, "is removed"), (after, "is new")):
+            for entry in entries:
+                rewrite.may_reshape |= _verb(entry) in ("create", "alter", "copy")
+                if subject := _subject(entry, entries):
+                    rewrite.say("unknown" if _unanalysed(entry) else "data", f"{subject} {fate}")
+        rewrite.edits |= {entry: Edit(fresh=[range(2**31)]) for entry in after}
+    return rewrite
+
+
+def _verb(entry: Entry) -> str:
+    return entry.statement.verb if entry.statement and isinstance(entry.record, Sql) else ""
+
+
+def _place(entry: Entry) -> tuple[object, ...]:
+    return entry.path, type(entry.record), _verb(entry)
+
+
+def _outline(entry: Entry) -> tuple[object, ...]:
+    """Enough to find an entry again after an edit. Checks are alike, so they go by their text."""
+    query = entry.record.query if isinstance(entry.record, Guard) else entry.record
+    if isinstance(entry.owner or entry.record, Guard) and isinstance(query, Sql):
+        return _place(entry), query.sql
+    return _place(entry), fold(targets.table_of(entry.tree).name) if entry.tree else ""
+
+
+def _unanalysed(entry: Entry) -> str:
+    if isinstance(entry.owner, Generate) and not is_ours(entry.owner):
+        return "it generates SQL at run time"
+    return entry.record.unanalysed if isinstance(entry.record, Sql) else ""
+
+
+def _subject(entry: Entry, with_it: list[Entry]) -> str:
+    """What to call an entry that came or went; nothing if another entry says it better."""
+    record, holder = entry.record, entry.holder
+    if holder in with_it and not isinstance(holder.record, Step) and not _is_branch(holder):
+        return ""
+    if isinstance(record, Step):
+        return f"the step {code(record.name)}"
+    if isinstance(record, Fallback):
+        return f"the fallback for {code(record.pattern)}"
+    if isinstance(record, Guard | Rule):
+        return f"{entry.role} {code(display_lines(record.query.sql))}"
+    if entry.statement:
+        return f"{_in(entry)}{code(entry.statement.whole.text)}"
+    if isinstance(record, LoadExtension):
+        return f"the extension {code(record.name)}"
+    return "" if _is_branch(entry) else _noun(entry)
+
+
+def _is_branch(entry: Entry) -> bool:
+    return hasattr(entry.record, "otherwise") and not isinstance(entry.record, Guard)
+
+
+def _noun(entry: Entry) -> str:
+    tag = str(entry.record.__struct_config__.tag or type(entry.record).__name__.lower())
+    is_named = entry.role and isinstance(entry.record, Guard | Rule | Attach)
+    return entry.role if is_named else f"the {code(tag)} operation"
+
+
+def _in(entry: Entry) -> str:
+    return f"in {entry.role}, " if entry.role else ""
+
+
+def _compare_entries(old: Entry, new: Entry, program: Program, rewrite: Rewrite) -> None:
+    for name in old.settings | new.settings:
+        before, after = old.settings.get(name, ""), new.settings.get(name, "")
+        if before != after or type(before) is not type(after):
+            subject = f"in {_noun(new)}, {code(name)}"
+            is_secret = is_secret_name(name.rpartition(".")[2])
+            texts = (MASK, MASK) if is_secret else (_shown(before), _shown(after))
+            class_: Class = "docs" if name == "message" else "data"
+            rewrite.say(class_, now_and_before(subject, *texts))
+    if isinstance(old.record, Attach) and isinstance(new.record, Attach):
+        _compare_attachments(old, new, program, rewrite)
+    elif isinstance(old.record, Sql) and old.record.sql != getattr(new.record, "sql", None):
+        _compare_sql(old, new, rewrite)
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, tuple | list):
+        has_holes = any(isinstance(part, BaseHole) for part in value)
+        return ("" if has_holes else " ").join(map(_shown, value))
+    if holes := list(find_all(BaseHole, value)):
+        return display_hole(holes[0])  # type: ignore[arg-type]
+    return f"{value:g}" if isinstance(value, float) else display(str(value))
+
+
+def _compare_attachments(old: Entry, new: Entry, program: Program, rewrite: Rewrite) -> None:
+    assert old.statement and new.statement and isinstance(new.record, Attach)
+    # The compiler adds READ_ONLY for as long as no node at all writes the store.
+    is_written = any(name.startswith(f"{new.record.store}#") for name in program.node.writes)
+    ignored = {"(", ")", ",", *(() if is_written else ["READ_ONLY"])}
+    before, after = (
+        [word for word in each.whole.spelling.split(" ") if word not in ignored]
+        for each in (old.statement, new.statement)
+    )
+    if before != after and old.settings == new.settings:
+        was, now = old.statement.whole.text, new.statement.whole.text
+        text = now_and_before("the connection", was, now)
+        rewrite.say("data", text if was != now else f"a credential in {code(now)} changed")
+
+
+def _compare_sql(old: Entry, new: Entry, rewrite: Rewrite) -> None:
+    assert old.statement and new.statement
+    edit = compare_statements(old.statement, new.statement)
+    if not (edit.rows or edit.causes or edit.columns):
+        rewrite.say("cosmetic", "the SQL is spelt differently, with the same results")
+        return
+    rewrite.edits[new] = edit
+    rewrite.rows |= edit.rows
+    rewrite.may_reshape |= edit.may_reshape
+    if isinstance(new.owner, Generate) and is_ours(new.owner):
+        rewrite.say("data", "the way that new columns are fitted to the stored table changed")
+        return
+    if reason := _unanalysed(new) or _unanalysed(old):
+        rewrite.say("unknown", f"{_in(new)}the SQL cannot be analysed: {code(reason)}")
+    causes = edit.causes
+    if isinstance(new.owner, Guard | Rule | Generate):
+        # Such a query's columns are stored nowhere.
+        causes = causes + [Cause("data", column.cause.text) for column in edit.columns]
+    else:
+        rewrite.columns += edit.columns
+    rewrite.causes += [Cause(cause.class_, _in(new) + cause.text) for cause in causes]

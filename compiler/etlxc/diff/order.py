@@ -1,0 +1,62 @@
+"""Find the nodes that stand in another place in a run, or wait for other nodes."""
+
+from collections.abc import Iterator, Mapping
+
+from etlx_plan.plan import Edge, Node
+from etlxc.diff.result import Cause
+from etlxc.diff.side import Side
+from etlxc.diff.words import code, listed
+
+
+def reordered(old: Side, new: Side, was: Mapping[str, str]) -> Iterator[tuple[str, Cause]]:
+    """Each node that now sees a dataset after other writers than before."""
+    now = {before: name for name, before in was.items()}
+    for dataset in old.writers.keys() & new.writers.keys():
+        writers = {now.get(name) for name in old.writers[dataset]} & {*new.writers[dataset]}
+        before = _last_writers([now.get(name) for name in _users(old, dataset)], writers)
+        after = _last_writers([*_users(new, dataset)], writers)
+        shown = code(new.datasets[dataset].name)
+        for name, (count, last) in after.items():
+            if name in before and before[name] != (count, last):
+                verb = "writes" if name in writers else "reads"
+                place = f"after {code(last)} does" if last else "before any other node writes it"
+                place = place if name in writers or not last else f"after {code(last)} writes it"
+                yield name, Cause("data", f"it now {verb} {shown} {place}")
+
+
+def _users(side: Side, dataset: str) -> list[str]:
+    return sorted({*side.readers[dataset], *side.writers[dataset]}, key=side.rank.__getitem__)
+
+
+def _last_writers(users: list[str | None], writers: set[str | None]) -> dict[str, tuple[int, str]]:
+    """For each user, how many of the writers run before it, and the last of them."""
+    seen, places = (0, ""), {}
+    for name in filter(None, users):
+        places[name] = seen
+        seen = (seen[0] + 1, name) if name in writers else seen
+    return places
+
+
+def of_edges(name: str, old: Side, new: Side, was: Mapping[str, str]) -> Iterator[Cause]:
+    """Edges that no read or write explains. One that turns round may change what either sees."""
+    before, after = old.nodes[was[name]], new.nodes[name]
+    if before.edges == after.edges:
+        return
+    needs = {was.get(needed, needed) for needed in after.needs}
+    unexplained = [
+        edge for edge in after.edges if edge.node in was and _is_unexplained(edge, after)
+    ]
+    gained = dict.fromkeys(edge.node for edge in unexplained if was[edge.node] not in before.needs)
+    if turned := [each for each in gained if old.rank[was[each]] > old.rank[before.id]]:
+        yield Cause("data", f"it now runs after {listed(turned)}, not before")
+    declared = {edge.node for edge in unexplained if edge.reason == "declared"}
+    if waits := [each for each in gained if each in declared and each not in turned]:
+        yield Cause("docs", f"it now waits for {listed(waits)}")
+    lost = (e.node for e in before.edges if e.reason == "declared" and _is_unexplained(e, before))
+    if freed := [each for each in dict.fromkeys(lost) if each in new.nodes and each not in needs]:
+        is_turned = any(new.rank[each] > new.rank[name] for each in freed)
+        yield Cause("data" if is_turned else "docs", f"it no longer waits for {listed(freed)}")
+
+
+def _is_unexplained(edge: Edge, node: Node) -> bool:
+    return edge.reason in ("declared", "unanalysed") and edge.dataset not in node.reads

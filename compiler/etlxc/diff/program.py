@@ -1,0 +1,136 @@
+"""A node's steps as one flat list, so that operations of any kind can be compared and followed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from sqlglot import exp
+
+from etlx_plan.operations import Attach, Generate, Guard, Rule, RunGenerated
+from etlx_plan.plan import Fallback, Node, Step, Work
+from etlx_plan.record import Record
+from etlx_plan.statement import BaseOperation, Sql
+from etlx_plan.text import BaseHole
+from etlxc.diff.sql.statement import Statement
+
+Path = tuple[str, ...]
+
+# These say where SQL came from and how it is scheduled, not what it does. SQL is compared apart.
+_NO_SETTINGS: dict[type, set[str]] = {
+    Step: {"name", "atomic", "repeatable", "private", "locks", "file"},
+    Sql: set(Sql.__struct_fields__),
+    Attach: {"sql", "read_only"},
+    Guard: {"may_be_missing", "show_rows"},
+}
+_PARTS = {"connect": "the connection", "before": "the before hook", "after": "the after hook"}
+
+
+@dataclass(eq=False)
+class Entry:
+    """A step, a fallback or an operation, less the operations inside it."""
+
+    record: Record
+    # The fields that lead to it from its step.
+    path: Path
+    holder: "Entry | None"
+    # By dotted name. A hole stays a hole, so that it can be masked.
+    settings: dict[str, object]
+
+    @cached_property
+    def statement(self) -> Statement | None:
+        return Statement(self.record.sql) if isinstance(self.record, Sql | Attach) else None
+
+    @property
+    def tree(self) -> exp.Expr | None:
+        return self.statement.tree if self.statement else None
+
+    @property
+    def owner(self) -> Record | None:
+        """The operation that takes this query's result, if one does."""
+        held = self.holder and self.holder.record
+        is_run = self.path[-1:] in (("fix",), ("then",), ("otherwise",)) or "cases" in self.path
+        return held if isinstance(held, BaseOperation) and not is_run else None
+
+    @property
+    def role(self) -> str:
+        """Where it stands, in words; nothing for the main SQL."""
+        subject = self.owner or self.record
+        if isinstance(subject, Guard):
+            is_condition = subject.expect == "true"
+            kind = "validation" if self.path[0] == "guards" else "assertion"
+            return "the condition" if is_condition else f"the {kind}"
+        if isinstance(subject, Rule):
+            return "the rule"
+        if "fix" in self.path:
+            return "the rule's fix"
+        return _PARTS.get(self.path[0], "") if self.path else ""
+
+
+class Program:
+    def __init__(self, node: Node) -> None:
+        self.node = node
+
+    @cached_property
+    def entries(self) -> list[Entry]:
+        return [entry for step in self.node.steps for entry in _entries(step, (), None)]
+
+    @cached_property
+    def statements(self) -> list[Entry]:
+        return [entry for entry in self.entries if isinstance(entry.record, Sql)]
+
+    @cached_property
+    def stores(self) -> set[str]:
+        return {entry.record.store for entry in self.entries if isinstance(entry.record, Attach)}
+
+    @cached_property
+    def unanalysed(self) -> str:
+        """Why it may read or write more than the plan lists."""
+        records = [entry.record for entry in self.entries]
+        own = {each.name for each in records if isinstance(each, Generate) and is_ours(each)}
+        for record in records:
+            if isinstance(record, Sql) and record.unanalysed:
+                return record.unanalysed
+            if isinstance(record, RunGenerated) and record.name not in own:
+                return "SQL that is generated at run time"
+        return ""
+
+
+def is_ours(generator: Generate) -> bool:
+    """The compiler wrote it, to fit an incremental model's new rows to its table."""
+    return not generator.query.origin
+
+
+def _entries(record: Record, path: Path, holder: Entry | None) -> Iterator[Entry]:
+    entry = Entry(record, path, holder, {})
+    inner: list[tuple[Record, Path]] = []
+    for name in record.__struct_fields__:
+        if name not in _NO_SETTINGS.get(type(record), ()):
+            _sort_out(getattr(record, name), (name,), entry.settings, inner)
+    yield entry
+    for child, steps in inner:
+        yield from _entries(child, path + steps, entry)
+
+
+def _sort_out(
+    value: object, path: Path, settings: dict[str, object], inner: list[tuple[Record, Path]]
+) -> None:
+    if isinstance(value, BaseOperation | Fallback):
+        inner.append((value, path))
+    elif isinstance(value, Record) and not isinstance(value, BaseHole):
+        if not isinstance(value, Work):
+            settings[".".join(path)] = value.__struct_config__.tag
+        for name in value.__struct_fields__:
+            _sort_out(getattr(value, name), (*path, name), settings, inner)
+    elif isinstance(value, dict):
+        for key, member in value.items():
+            _sort_out(member, (*path, key), settings, inner)
+    elif isinstance(value, tuple) and value and all(map(_is_structure, value)):
+        for index, member in enumerate(value):
+            place = path if isinstance(member, BaseOperation) else (*path, str(index + 1))
+            _sort_out(member, place, settings, inner)
+    elif value is not None and value != ():
+        settings[".".join(path)] = value
+
+
+def _is_structure(value: object) -> bool:
+    return isinstance(value, Record) and not isinstance(value, BaseHole)

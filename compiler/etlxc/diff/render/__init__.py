@@ -1,0 +1,1 @@
+"""A diff for people: in a terminal, and as a pull-request comment."""

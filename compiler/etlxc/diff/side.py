@@ -1,0 +1,78 @@
+"""One of the two plans, indexed."""
+
+import re
+from collections import defaultdict
+from functools import cached_property
+
+import msgspec
+
+from etlx_plan.datasets import FILE_STORE
+from etlx_plan.graph import run_order
+from etlx_plan.plan import Node, Plan
+from etlxc.diff.program import Program
+
+# A first sieve over a node's JSON, so that most nodes are never walked.
+_MAY_BE_BLIND = re.compile(rb'"unanalysed"|"run_generated"')
+_CATALOG = re.compile(rb"(?i)information_schema|pg_catalog|duckdb_(?:columns|tables|views)|pragma_")
+
+
+class Side:
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.nodes = {node.id: node for node in plan.nodes}
+        self.datasets = {dataset.id: dataset for dataset in plan.datasets}
+        self.order = run_order({node.id: node.needs for node in plan.nodes})
+        self.rank = {name: rank for rank, name in enumerate(self.order)}
+        # Both in the order of a run.
+        self.readers: dict[str, list[str]] = defaultdict(list)
+        self.writers: dict[str, list[str]] = defaultdict(list)
+        for name in self.order:
+            for dataset in self.nodes[name].reads:
+                self.readers[dataset].append(name)
+            for dataset in self.nodes[name].writes:
+                self.writers[dataset].append(name)
+        self._programs: dict[str, Program] = {}
+
+    def program(self, name: str) -> Program:
+        if name not in self._programs:
+            self._programs[name] = Program(self.nodes[name])
+        return self._programs[name]
+
+    def creator_of(self, dataset: str) -> Program:
+        return self.program(self.writers[dataset][0])
+
+    def stores_of(self, name: str) -> set[str]:
+        """All that a node could reach, if its SQL hid something."""
+        program = self.program(name)
+        return {FILE_STORE, *(program.stores or (store.id for store in self.plan.stores))}
+
+    @cached_property
+    def blind_readers(self) -> dict[str, list[str]]:
+        """By store, the nodes that may read any of its datasets."""
+        return self._by_store(
+            [name for name in self._matching(_MAY_BE_BLIND) if self._is_blind(name)]
+        )
+
+    @cached_property
+    def catalog_readers(self) -> dict[str, list[str]]:
+        """By store, the nodes that may list its tables and columns."""
+        return self._by_store(self._matching(_CATALOG))
+
+    def _is_blind(self, name: str) -> bool:
+        return bool(self.program(name).unanalysed)
+
+    def _matching(self, pattern: re.Pattern[bytes]) -> list[str]:
+        # The log of a run differs from every other anyway.
+        nodes = (node for node in self.plan.nodes if node.kind != "logs")
+        return [node.id for node in nodes if pattern.search(_as_json(node))]
+
+    def _by_store(self, names: list[str]) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = defaultdict(list)
+        for name in names:
+            for store in self.stores_of(name):
+                found[store].append(name)
+        return found
+
+
+def _as_json(node: Node) -> bytes:
+    return msgspec.json.encode(node.steps)

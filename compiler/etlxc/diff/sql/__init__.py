@@ -1,0 +1,1 @@
+"""Compare two statements, and follow a difference through one."""
