@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import closing, nullcontext
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 from etlx_exec import preflight
 from etlx_exec.call import Call, Day, Every, date_range
+from etlx_exec.dry_run import DryRunExecutor
 from etlx_exec.errors import UsageError
 from etlx_exec.executor import Executor
 from etlx_exec.run import Listener
@@ -86,13 +87,13 @@ def run_plan(
     if jobs is not None and jobs < 1:
         raise UsageError("--jobs must be 1 or more")
 
-    series = Series(plan, on_event, stop or Stop(), retry_pause, stored=not dry_run)
+    series = Series(plan, stop or Stop(), retry_pause, stored=not dry_run)
+    series.listeners += [on_event] if on_event else []
     settings = Settings(threads=threads, memory_limit=memory_limit, lock_wait=lock_wait)
-    with (
-        folder.working_in(Path(directory), environment or {}),
-        nullcontext() if dry_run else folder.exclusive_use(),
-        stopping_on_signals(series.stop),
-    ):
+    with ExitStack() as stack:
+        stack.enter_context(folder.working_in(Path(directory), environment or {}))
+        if not dry_run:
+            stack.enter_context(folder.exclusive_use())
         if resume:
             series.resume(call, done=_names(assume_done), repeat=_names(repeat))
         else:
@@ -102,21 +103,22 @@ def run_plan(
             import etlx_exec.cluster as many_machines
 
             many_machines.check_portable(plan, series.nodes)
+        if os.environ.get("OPENLINEAGE_URL") and not (dry_run or series.call.maintenance):
+            from etlx_exec.openlineage import reporting
+
+            series.listeners.append(stack.enter_context(reporting(plan)))
+        stack.enter_context(stopping_on_signals(series.stop))
         if dry_run:
-            from etlx_exec.dry_run import DryRunExecutor
+            executor = DryRunExecutor()
+        elif executor is None and cluster is not None:
+            remote = many_machines.connect(cluster, plan, series.nodes, settings, series.stop)
+            executor, jobs = stack.enter_context(closing(remote)), jobs or remote.threads
+        elif executor is None:
+            preflight.check_machine(plan, series.nodes)
+            from etlx_exec.engine.local import LocalExecutor
 
-            return series.run(DryRunExecutor())
-        if executor:
-            return series.run(executor, jobs or 1)
-        if cluster is not None:
-            connected = many_machines.connect(cluster, plan, series.nodes, settings, series.stop)
-            with closing(connected) as remote:
-                return series.run(remote, jobs or remote.threads)
-        preflight.check_machine(plan, series.nodes)
-        from etlx_exec.engine.local import LocalExecutor
-
-        with closing(LocalExecutor(settings, on_progress)) as local:
-            return series.run(local, jobs or 1)
+            executor = stack.enter_context(closing(LocalExecutor(settings, on_progress)))
+        return series.run(executor, 1 if dry_run else jobs or 1)
 
 
 def _read(source: PlanSource) -> Plan:

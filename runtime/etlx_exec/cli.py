@@ -106,7 +106,9 @@ def _run(plan: str, as_json: bool, options: dict[str, Any]) -> int:
             listener(event)
 
     on_progress = progress.progress if terminal else None
-    return run_plan(plan, on_event=on_event, on_progress=on_progress, **options).exit_status
+    result = run_plan(plan, on_event=on_event, on_progress=on_progress, **options)
+    gc.freeze()  # or Python would search all of them for cycles on its way out
+    return result.exit_status
 
 
 def _show_history(directory: Path, run: str, limit: int, as_json: bool) -> None:

@@ -33,6 +33,7 @@ class NodeRun:
             full_refresh=run.facts.full_refresh and not node.protected,
         )
         self._left = [step for step in node.steps if self._before(step) not in ("done", "skipped")]
+        self._fingerprints = {step.name: fingerprint(step) for step in self._left}
         self._results: list[tuple[str, StepResult]] = []
         self._attempt = 1
         self._began: datetime | None = None
@@ -163,7 +164,7 @@ class NodeRun:
             node=self.node.id,
             step=step.name,
             progress=progress,
-            fingerprint=fingerprint(step),
+            fingerprint=self._fingerprints[step.name],
             records=self._records_seen,
         )
 

@@ -17,7 +17,7 @@ from etlx_exec.state import folder, resume
 from etlx_exec.state.journal import FORMAT, Header, Journal, Mark
 from etlx_exec.state.resume import LastRun
 from etlx_exec.stopping import Stop
-from etlx_plan.events import NodeEnded, RunEnded
+from etlx_plan.events import Event, NodeEnded, RunEnded
 from etlx_plan.graph import run_order
 from etlx_plan.plan import Node, Plan
 
@@ -37,34 +37,26 @@ class RunResult:
 class Series:
     """Call `begin` or `resume`, which change nothing, and then `run`."""
 
-    def __init__(
-        self,
-        plan: Plan,
-        listener: Listener | None,
-        stop: Stop,
-        retry_pause: float,
-        *,
-        stored: bool,
-    ) -> None:
+    def __init__(self, plan: Plan, stop: Stop, retry_pause: float, *, stored: bool) -> None:
         self.stop = stop
         self.nodes: list[Node] = []
+        self.listeners: list[Listener] = []
         self._plan = plan
-        self._listener = listener or (lambda event: None)
         self._retry_pause = retry_pause
         self._stored = stored
-        self._call = Call()
+        self.call = Call()
         self._last: LastRun | None = None
         self._decisions: list[Mark] = []
 
     def begin(self, call: Call) -> None:
         day = yesterday(datetime.now())
-        self._call = call if call.first else replace(call, first=day, last=day)
+        self.call = call if call.first else replace(call, first=day, last=day)
         self.nodes = select(self._plan, call)
 
     def resume(self, call: Call, *, done: Sequence[str], repeat: Sequence[str]) -> None:
         self._last = resume.last_run()
-        self._call = resume.continued_call(self._last.journal.header.call, call)
-        self.nodes = select(self._plan, self._call)
+        self.call = resume.continued_call(self._last.journal.header.call, call)
+        self.nodes = select(self._plan, self.call)
         if not self._last.succeeded:
             selectors = Selectors(self._plan)
             self._decisions = resume.settle_doubts(
@@ -88,25 +80,25 @@ class Series:
         return RunResult(nodes, tuple(runs))
 
     def _journals(self) -> Iterator[Journal]:
-        last, first = self._last, self._call.first
+        last, first = self._last, self.call.first
         assert first
         if last is None:
             yield self._new_journal(first)
         elif not last.succeeded:
             yield self._reopened(last)
-        for date in self._call.dates_after(last.journal.header.date if last else first):
+        for date in self.call.dates_after(last.journal.header.date if last else first):
             yield self._new_journal(date)
 
     def _new_journal(self, date: datetime) -> Journal:
         started = datetime.now().astimezone()
         run_id = f"{started.astimezone(UTC):%Y%m%dT%H%M%S}-{os.urandom(3).hex()}"
-        header = Header(format=FORMAT, run_id=run_id, date=date, started=started, call=self._call)
+        header = Header(format=FORMAT, run_id=run_id, date=date, started=started, call=self.call)
         journal = Journal(header)
         if self._stored:
             with folder.storing_state():
                 folder.claim(f"run {run_id}")
                 # Only now, and not on --rows: the run before could still have been resumed.
-                if date == self._call.first and self._call.maintenance != "rows":
+                if date == self.call.first and self.call.maintenance != "rows":
                     folder.prune()
                 journal.create()
         return journal
@@ -125,20 +117,24 @@ class Series:
             facts=run_facts(self._plan, journal.header),
             journal=journal,
             executor=executor,
-            listener=self._listener,
+            listener=self._announce,
             stop=self.stop,
-            jobs=1 if self._call.maintenance else jobs,
+            jobs=1 if self.call.maintenance else jobs,
             retry_pause=self._retry_pause,
             keeps_records=any(node.kind == "logs" for node in self._plan.nodes),
         )
 
+    def _announce(self, event: Event) -> None:
+        for listener in self.listeners:
+            listener(event)
+
     def _graph(self) -> Sequence[Node]:
-        if not self._call.maintenance:
+        if not self.call.maintenance:
             return self._plan.nodes
         # Each item is tried whatever befalls the others, and dependants are emptied first.
         nodes = {node.id: replace(node, needs=(), edges=()) for node in self._plan.nodes}
         order = run_order({node.id: node.needs for node in self._plan.nodes})
-        return [nodes[id] for id in (order if self._call.maintenance == "rows" else order[::-1])]
+        return [nodes[id] for id in (order if self.call.maintenance == "rows" else order[::-1])]
 
 
 def run_facts(plan: Plan, header: Header) -> RunFacts:

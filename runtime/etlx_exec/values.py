@@ -1,9 +1,9 @@
 """A run's values: filled in for DuckDB, and shown to people without the secret ones."""
 
 import os
-import tempfile
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 
 import msgspec
 
@@ -23,38 +23,45 @@ from etlx_plan.text import (
     substitute,
 )
 
+Redirect = Callable[[OutputHole, str], str]
+
 
 class Values:
     def __init__(self, run: RunFacts) -> None:
-        self._values = RunValues(
-            date=run.date,
-            started=run.started,
-            environment=os.environ,
-            tmp=os.environ.get("ETL_TMPDIR") or tempfile.gettempdir(),
-            scratch=run.scratch or f"{SCRATCH.as_posix()}/{run.date:%Y%m%d%H%M%S}",
-            file=run.file,
-        )
+        self._run = run
 
-    def fill(self, text: Text) -> str:
-        return self.fill_lines((text,))
-
-    def fill_lines(
-        self, lines: Lines, redirect: Callable[[OutputHole, str], str] | None = None
-    ) -> str:
+    def fill(self, text: Text, redirect: Redirect | None = None) -> str:
+        if isinstance(text, str):
+            return text
         values = replace(self._values, redirect=redirect) if redirect else self._values
         try:
-            return values.fill_lines(lines)
+            return values.fill(text)
         except UnfitValueError as error:
             raise StepError(str(error)) from error
         except KeyError as error:
             raise StepError(f"the environment variable {error.args[0]} is not set") from error
 
+    def fill_lines(self, lines: Lines, redirect: Redirect | None = None) -> str:
+        return "\n".join([self.fill(line, redirect) for line in lines])
+
     def show(self, text: Text) -> str:
         """Dates and paths are filled in; environment values and credentials are not."""
-        return substitute(text, self._shown)
+        return text if isinstance(text, str) else substitute(text, self._shown)
 
     def show_lines(self, lines: Lines) -> str:
-        return "\n".join(map(self.show, lines))
+        return "\n".join([self.show(line) for line in lines])
+
+    @cached_property
+    def _values(self) -> RunValues:
+        run = self._run
+        return RunValues(
+            date=run.date,
+            started=run.started,
+            environment=os.environ,
+            tmp=os.environ.get("ETL_TMPDIR") or _system_tmp(),
+            scratch=run.scratch or f"{SCRATCH.as_posix()}/{run.date:%Y%m%d%H%M%S}",
+            file=run.file,
+        )
 
     def _shown(self, hole: Hole) -> str:
         match hole:
@@ -67,3 +74,9 @@ class Values:
             case _:
                 value = self.fill((msgspec.structs.replace(hole, context="text"),))
         return escape(value, hole.context)
+
+
+def _system_tmp() -> str:
+    import tempfile
+
+    return tempfile.gettempdir()

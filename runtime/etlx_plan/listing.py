@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Iterator
 
+from etlx_plan import delivery
 from etlx_plan import operations as ops
+from etlx_plan.delivery_summary import summarise
 from etlx_plan.filling import quote_identifier
 from etlx_plan.plan import Step, Work
 from etlx_plan.statement import Sql
@@ -89,10 +91,9 @@ class _Lister:
             case _:
                 yield from self._delivery(operation)
 
-    def _delivery(self, operation: ops.Operation) -> Iterator[str]:
-        action = str(operation.__struct_config__.tag).replace("_", " ")
-        path = getattr(operation, "path", "")
-        yield _comment(f"{action} to {self._show(path)}" if path else action)
+    def _delivery(self, operation: delivery.Delivery) -> Iterator[str]:
+        if summary := summarise(operation, self._show):
+            yield _comment(summary)
         for query in find_all(Sql, operation):
             yield self._statement(query.sql)
 

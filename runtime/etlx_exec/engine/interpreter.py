@@ -16,7 +16,7 @@ from etlx_exec.engine.session import Rows, Session
 from etlx_exec.engine.stores import Stores
 from etlx_exec.errors import StepError, Stopped
 from etlx_plan import operations as ops
-from etlx_plan.delivery import Delivery as Lasting
+from etlx_plan.delivery import Lasting
 from etlx_plan.events import Validation
 from etlx_plan.filling import quote_string
 from etlx_plan.statement import Sql
@@ -197,8 +197,10 @@ class Interpreter:
 
 
 def _row_count(result: Rows, first: tuple[Any, ...] | None) -> int | None:
-    names = [name.lower() for name in result.columns]
+    if not first:
+        return None
+    names = [name.lower() for name in result.columns] if len(first) > 1 else []
     try:
-        return int(first[names.index("nrows") if "nrows" in names else 0]) if first else None
+        return int(first[names.index("nrows") if "nrows" in names else 0])
     except (TypeError, ValueError, OverflowError):
         return None

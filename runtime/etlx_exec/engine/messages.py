@@ -12,6 +12,12 @@ from etlx_plan.statement import Sql
 # An echo holds filled-in SQL, cut short at any point, so it cannot be masked.
 _ECHO = re.compile(r"(\n+)LINE (\d+): .*\n *\^+[^\n]*")
 _MISSING_EXTENSION = re.compile(r"the required extension|Failed to (download|install).* extension")
+_CONFLICT = re.compile(
+    r"(?s)TransactionContext Error.*(write-write conflict|Transaction conflict|Conflict on )"
+    # Two connections created the same schema, or the same DuckLake, in PostgreSQL.
+    r'|unique constraint "pg_(type_typname_nsp|class_relname_nsp|namespace_nspname)_index"'
+    r'|"ducklake_metadata" already exists'
+)
 _LINES_AROUND = 6
 
 
@@ -57,5 +63,4 @@ def is_locked(error: SqlError) -> bool:
 
 def is_conflict(error: SqlError) -> bool:
     """Another transaction changed the same thing first, and this one can start again."""
-    pattern = r"write-write conflict|Transaction conflict|Conflict on (update|tuple)"
-    return bool(re.search(rf"(?s)TransactionContext Error.*({pattern})", error.message))
+    return bool(_CONFLICT.search(error.message))

@@ -2,9 +2,10 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Sized
+from collections.abc import Callable, Iterator, Sequence, Sized
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeVar
 
 import duckdb
@@ -25,9 +26,16 @@ _LONGEST_PAUSE = 1.0
 class Rows:
     """A query's result, fetched as it is iterated."""
 
-    columns: list[str]
-    types: list[str]
+    description: Sequence[tuple[Any, ...]]
     rows: Iterator[tuple[Any, ...]]
+
+    @cached_property
+    def columns(self) -> list[str]:
+        return [column[0] for column in self.description]
+
+    @cached_property
+    def types(self) -> list[str]:
+        return [str(column[1]) for column in self.description]
 
     def __iter__(self) -> Iterator[tuple[Any, ...]]:
         return self.rows
@@ -35,7 +43,7 @@ class Rows:
 
 class Session:
     def __init__(
-        self, attempt: Attempt, instance: Instance, lock_wait: float, open_sessions: Sized
+        self, attempt: Attempt, instance: Instance, lock_wait: float, open_sessions: Sized = ()
     ) -> None:
         self.attempt = attempt
         self.instance = instance
@@ -64,9 +72,7 @@ class Session:
                 start()
             else:
                 self.patiently(start)
-            columns = self.cursor.description or []
-            names, types = [each[0] for each in columns], [str(each[1]) for each in columns]
-            yield Rows(names, types, self._fetch(statement))
+            yield Rows(self.cursor.description or (), self._fetch(statement))
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

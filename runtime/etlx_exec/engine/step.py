@@ -11,7 +11,7 @@ from etlx_exec.engine.work import run_until_closing, run_work
 from etlx_exec.errors import StepError
 from etlx_exec.executor import Phase, Progress, StepResult
 from etlx_exec.stopping import Stop
-from etlx_plan.delivery import Delivery as Lasting
+from etlx_plan.delivery import Lasting
 from etlx_plan.events import Status
 from etlx_plan.operations import Operations, RunGenerated
 from etlx_plan.plan import Work

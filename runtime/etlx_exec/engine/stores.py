@@ -1,5 +1,6 @@
 """Attach and detach stores for one session."""
 
+import os
 from pathlib import Path
 
 from etlx_exec.engine.instance import Attachment
@@ -94,12 +95,12 @@ class Stores:
         location = self._values.fill(store.path or "")
         if not location or "://" in location or location.startswith(":memory:"):
             return ""
-        path = Path(location).expanduser().absolute()
-        if not path.exists():
+        path = os.path.realpath(Path(location).expanduser() if location[0] == "~" else location)
+        if not os.access(path, os.F_OK):
             if not store.written:
                 raise StepError(f"the database {location} does not exist, and no node creates it")
-            path.parent.mkdir(parents=True, exist_ok=True)
-        return str(path)
+            Path(path).parent.mkdir(parents=True, exist_ok=True)
+        return path
 
     def _exists(self, alias: str) -> bool:
         names = self._session.cursor.execute("SELECT database_name FROM duckdb_databases()")
