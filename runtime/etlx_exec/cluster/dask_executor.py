@@ -1,0 +1,178 @@
+"""The executor that hands each step to a Dask worker."""
+
+# mypy: allow-untyped-calls
+
+import threading
+import time
+import uuid
+from collections.abc import Sequence
+from contextlib import closing
+
+import msgspec
+from distributed import Future, KilledWorker
+from msgspec.structs import replace
+
+from etlx_exec.cluster import handover
+from etlx_exec.cluster.dask_link import Link
+from etlx_exec.cluster.dask_orders import Order, Reply, Ticket
+from etlx_exec.errors import StepError
+from etlx_exec.executor import Checkpoint, Progress, StepRequest, StepResult
+from etlx_exec.settings import Settings
+from etlx_exec.stopping import Stop
+from etlx_plan.placement import files_left
+from etlx_plan.plan import Node
+
+_POLL_SECONDS = 0.2
+# A step that kills its workers, by using too much memory, must not kill them all.
+_MOST_LOSSES = 3
+_LOST = "its worker was lost"
+
+
+class _NoResult(Exception):
+    """The step will give no result. The argument says why."""
+
+    # Whether the step may have begun. Only a ticket that was taken back proves otherwise.
+    began = True
+    # Whether it may have changed what it is unsafe to change twice.
+    in_doubt = False
+
+
+class DaskExecutor:
+    def __init__(self, link: Link, nodes: Sequence[Node], settings: Settings) -> None:
+        self.threads = sum(link.workers().values()) or 1
+        self._link = link
+        self._nodes = {node.id: node for node in nodes}
+        self._settings = settings
+        self._caller = uuid.uuid4().hex
+        # By run and node, the worker that ran the last step and holds its files.
+        self._homes: dict[tuple[str, str], str] = {}
+        # Why the cluster can run nothing more.
+        self._gone = ""
+
+    def run(self, request: StepRequest, stop: Stop, checkpoint: Checkpoint) -> StepResult:
+        for losses in range(_MOST_LOSSES):
+            try:
+                result = self._run_beside_its_file(request, stop, checkpoint)
+            except _NoResult as loss:
+                self._homes.pop((request.run.run_id, request.node), None)
+                if self._gone:
+                    stop.request(self._gone)
+                if loss.in_doubt or stop.reason:
+                    return _failure(request, str(loss), in_doubt=loss.in_doubt)
+            else:
+                return self._with_remarks(request, result, repeated=losses > 0)
+        return _failure(request, f"{_LOST} {_MOST_LOSSES} times; does the step need more memory?")
+
+    def close(self) -> None:
+        if not self._gone:
+            self._link.finish(self._caller)
+        self._link.close()
+
+    def _with_remarks(self, request: StepRequest, result: StepResult, repeated: bool) -> StepResult:
+        node = self._nodes[request.node]
+        remarks = [result.message, f"repeated, because {_LOST}" if repeated else ""]
+        is_last = result.status == "ok" and request.step is node.steps[-1]
+        if is_last and (files := files_left(node)):
+            worker = self._homes[request.run.run_id, node.id]
+            remarks.append(f"left {', '.join(files)} on the worker {worker}")
+        return replace(result, message="; ".join(filter(None, remarks)))
+
+    def _run_beside_its_file(
+        self, request: StepRequest, stop: Stop, checkpoint: Checkpoint
+    ) -> StepResult:
+        node, home = self._nodes[request.node], (request.run.run_id, request.node)
+        if not handover.needs_file(node, request):
+            return self._send(request, None, stop, checkpoint)
+        if home not in self._homes:
+            made = self._send(handover.remake(node, request), None, stop, checkpoint)
+            if made.status == "failed":
+                del self._homes[home]
+                return handover.not_remade(made)
+        return self._send(request, self._homes[home], stop, checkpoint)
+
+    def _send(
+        self, request: StepRequest, worker: str | None, stop: Stop, checkpoint: Checkpoint
+    ) -> StepResult:
+        if reason := self._gone or stop.reason:
+            raise _NoResult(reason)
+        if not request.step.repeatable:
+            checkpoint("in_doubt")
+        key = f"etlx-{uuid.uuid4().hex}"
+        order = Order(caller=self._caller, key=key, settings=self._settings, request=request)
+        try:
+            reply = self._exchange(order, worker, stop)
+        except _NoResult as loss:
+            loss.in_doubt = loss.began and not request.step.repeatable
+            raise
+        assert reply.result
+        self._homes[request.run.run_id, request.node] = reply.worker
+        return reply.result
+
+    def _exchange(self, order: Order, worker: str | None, stop: Stop) -> Reply:
+        try:
+            with closing(Ticket(self._link.client, order.key)) as ticket:
+                ticket.issue()
+                future = self._link.submit(order, worker)
+                try:
+                    self._wait(future, ticket, worker, stop)
+                    return self._reply(future, ticket)
+                except _NoResult as loss:
+                    loss.began = loss.began and not ticket.take()
+                    raise
+                finally:
+                    future.release()
+        except (_NoResult, StepError):
+            raise
+        # Dask has many ways to say that it has lost its connection.
+        except Exception as error:
+            self._gone = f"the Dask scheduler was lost ({type(error).__name__}: {error})"
+            raise _NoResult(self._gone) from error
+
+    def _wait(
+        self, future: "Future[bytes | str]", ticket: Ticket, worker: str | None, stop: Stop
+    ) -> None:
+        """Until the task has ended. A step that has begun is stopped, and says how it ended."""
+        asked, deadline = False, time.monotonic() + self._link.patience
+        ended = threading.Event()
+        future.add_done_callback(lambda _: ended.set())
+        while not ended.wait(_POLL_SECONDS):
+            if stop.reason and not asked:
+                if ticket.take():
+                    withdrawn = _NoResult(stop.reason)
+                    withdrawn.began = False
+                    raise withdrawn
+                ticket.ask_to_stop(stop.reason)
+                asked = True
+            workers = self._link.workers()
+            if worker and worker not in workers:
+                raise _NoResult(_LOST)
+            if workers:
+                deadline = time.monotonic() + self._link.patience
+            elif time.monotonic() > deadline:
+                self._gone = f"the cluster has had no worker for {self._link.patience:g} s"
+                raise _NoResult(self._gone)
+
+    def _reply(self, future: "Future[bytes | str]", ticket: Ticket) -> Reply:
+        try:
+            answer = future.result(timeout=self._link.patience)
+        except (KilledWorker, TimeoutError) as error:
+            raise _NoResult(_LOST) from error
+        except Exception as error:
+            answer = f"{type(error).__name__}: {error}"
+        if isinstance(answer, str):
+            # With the ticket gone, this is only what a second worker said to a repeated task.
+            if not ticket.take():
+                raise _NoResult(_LOST)
+            raise StepError(f"a worker refused the step: {answer}")
+        reply = msgspec.json.decode(answer, type=Reply)
+        if reply.result is None:
+            raise _NoResult(_LOST)
+        return reply
+
+
+def _failure(request: StepRequest, message: str, *, in_doubt: bool = False) -> StepResult:
+    progress: Progress = "committed" if request.hooks_only else "untouched"
+    if in_doubt:
+        progress = "in_doubt"
+        message += ", so the step is in doubt: it may have taken effect, and is unsafe to repeat"
+    return StepResult(status="failed", progress=progress, message=message)

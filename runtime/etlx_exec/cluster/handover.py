@@ -1,0 +1,32 @@
+"""A file that one step leaves for the next is lost when the node goes on elsewhere."""
+
+from msgspec.structs import replace
+
+from etlx_exec.errors import StepError
+from etlx_exec.executor import StepRequest, StepResult
+from etlx_plan.placement import file_makers
+from etlx_plan.plan import Node
+
+
+def needs_file(node: Node, request: StepRequest) -> bool:
+    return not request.hooks_only and bool(file_makers(node, request.step.name))
+
+
+def remake(node: Node, request: StepRequest) -> StepRequest:
+    """The request that writes the step's file again. Raises a StepError if that is unsafe."""
+    maker, *others = file_makers(node, request.step.name)
+    # A step in between may have changed what the maker reads.
+    adjacent = node.steps[node.steps.index(maker) + 1].name == request.step.name
+    if others or not adjacent or not maker.repeatable:
+        raise StepError(
+            f"the local file that step {maker.name} wrote is not at hand, and that step is unsafe "
+            "to repeat; look at the data, and then run the node anew, from its first step"
+        )
+    # The scheduler holds no locks for it, so it must share no attachment.
+    return replace(request, step=replace(maker, private=True))
+
+
+def not_remade(result: StepResult) -> StepResult:
+    """The outcome of a step whose file could not be written again."""
+    message = f"cannot write this step's local file again: {result.message}"
+    return replace(result, progress="untouched", message=message, phases=(), validations=())
