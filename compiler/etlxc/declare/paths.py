@@ -12,9 +12,13 @@ _ROOTED = re.compile(r"[/\\~]|[A-Za-z]:[/\\]|\w+://")
 
 
 def under_section_path(item: Item, mention: Mention) -> str:
-    """With holes marked. A URL, an absolute path or one that starts with a folder's hole stays."""
-    path = item.resolve(mention, Style.PATH)
+    """With holes marked."""
     folder = item.text("path", style=Style.PATH, keys=item.section.keys)
+    return under(folder, item.resolve(mention, Style.PATH))
+
+
+def under(folder: str, path: str) -> str:
+    """A URL, an absolute path or one that starts with a folder's hole stays as it is."""
     text = holes.to_text(path)
     starts_at_folder = not isinstance(text, str) and (
         isinstance(text[0], TmpHole) or (isinstance(text[0], EnvHole) and "/" in path)

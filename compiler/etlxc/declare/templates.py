@@ -3,20 +3,36 @@
 import re
 from typing import Any, NamedTuple
 
+from etlx_plan import delivery
 from etlxc.declare.item import Item
-from etlxc.declare.jobs import Script
+from etlxc.declare.jobs import Lowering, Script
 from etlxc.declare.keys import Mention
 from etlxc.declare.sql_values import unknown_name
+from etlxc.diagnostics import Problem
+from etlxc.kinds.delivery.codes import BAD_TEMPLATE
 from etlxc.load.project import TEMPLATE_SUFFIXES
 from etlxc.parse.document import Block
+from etlxc.resolve.placeholders import find_placeholders, value_of
+from etlxc.sql import holes
 from etlxc.sql.text import Written
 
 
 class Template(NamedTuple):
+    # With holes marked.
     text: str
     queries: dict[str, Script]
     data: dict[str, Any]
-    source: Written
+
+    def lower(self, sql: Lowering, *, html: bool) -> delivery.Template:
+        marked = {key: _with_holes(v) for key, v in self.data.items() if isinstance(v, str)}
+        texts = {key: holes.to_text(text) for key, text in marked.items() if holes.has_holes(text)}
+        return delivery.Template(
+            holes.to_lines(self.text),
+            html,
+            {name: sql.query(query) for name, query in self.queries.items()},
+            {key: value for key, value in (self.data | marked).items() if key not in texts},
+            texts,
+        )
 
 
 def declare_template(item: Item, key: str) -> Template:
@@ -27,11 +43,12 @@ def declare_template(item: Item, key: str) -> Template:
         if (script := item.script_of([entry]))
     }
     data = item.keys.entry("data")
+    if "{{" in source.text:
+        _check_syntax(source)
     if re.search(r"""[."`]conf\b""", source.text):
         item.workspace.needs_conf = True
-    return Template(
-        source.text, queries, dict(item.keys.nested(data).values) if data else {}, source
-    )
+    values = dict(item.keys.nested(data).values) if data else {}
+    return Template(_with_holes(source.text), queries, values)
 
 
 def _source(item: Item, mention: Mention, *, is_name: bool) -> Written:
@@ -42,6 +59,31 @@ def _source(item: Item, mention: Mention, *, is_name: bool) -> Written:
     if re.fullmatch(r"[\w ./\\-]+", name) and name.lower().endswith(TEMPLATE_SUFFIXES):
         file = item.workspace.project.find(name, item.heading.span.file, mention)
         return Block(file, 0, file.text)
-    if is_name and re.fullmatch(r"[\w./-]+", name):
+    # A mail may say just `Done`, but hardly `mail_body`.
+    if re.fullmatch(r"[\w./-]+", name) and (is_name or "_" in name):
         raise unknown_name(name, item.scope, mention)
     return mention
+
+
+def _check_syntax(source: Written) -> None:
+    from gotpl import TemplateSyntaxError
+    from gotpl.funcs.sprig import text_func_map
+    from gotpl.parse.parser import parse_template
+
+    try:
+        parse_template(source.text, functions=text_func_map())
+    except TemplateSyntaxError as error:
+        offset = len(source.text.encode()[: error.position].decode(errors="ignore"))
+        start = min(offset, len(source.text.rstrip()) - 1)
+        cause = str(error).partition(": ")[2]
+        raise Problem(BAD_TEMPLATE, source.span(start, start + 1), cause) from None
+
+
+def _with_holes(text: str) -> str:
+    """Only dates and `@ENV.X` count here: `<table>` is a tag, and `$X` a template's variable."""
+    for found in reversed(list(find_placeholders(text))):
+        if found.kind in ("date", "now", "env"):
+            text = f"{text[: found.start]}{value_of(found, {})}{text[found.end :]}"
+        elif found.kind == "escape" and found.name.startswith(("{", "@ENV.")):
+            text = text[: found.start] + found.name + text[found.end :]
+    return text

@@ -3,24 +3,29 @@
 Each module is imported when its operation first runs, since their libraries are slow to load.
 """
 
-from collections.abc import Iterable
+from importlib import import_module
 from typing import TYPE_CHECKING
 
-from etlx_plan.delivery import Delivery, RenderTemplate
-from etlx_plan.plan import Node
+from etlx_exec.delivery.needs import preflight
+from etlx_plan import delivery as ops
 
 if TYPE_CHECKING:
     from etlx_exec.engine.context import DeliveryContext
 
+__all__ = ["perform", "preflight"]
 
-def perform(operation: Delivery, context: "DeliveryContext") -> None:
-    match operation:
-        case RenderTemplate():
-            from etlx_exec.delivery.templates import export_template
+_PERFORMERS = {
+    ops.RenderTemplate: ("templates", "export_template"),
+    ops.FillWorkbook: ("workbook", "fill_workbook"),
+    ops.SendMail: ("mail", "send_mail"),
+    ops.Transfer: ("transfer", "transfer"),
+    ops.Pack: ("archives", "pack"),
+    ops.Unpack: ("archives", "unpack"),
+    ops.ReadExactly: ("exact_reading", "read_exactly"),
+    ops.InsertExactly: ("exact_writing", "insert_exactly"),
+}
 
-            export_template(operation, context)
 
-
-def preflight(nodes: Iterable[Node]) -> list[str]:
-    """The extras and settings that these nodes need and this machine lacks, a line for each."""
-    return []
+def perform(operation: ops.Delivery, context: "DeliveryContext") -> None:
+    module, function = _PERFORMERS[type(operation)]
+    getattr(import_module(f"{__name__}.{module}"), function)(operation, context)

@@ -1,5 +1,6 @@
 """Go templates. This is the only module that knows gotpl, and its differences from Go."""
 
+import json
 import re
 from collections.abc import Callable, Mapping
 from datetime import UTC, date, datetime
@@ -9,10 +10,10 @@ from typing import Any
 import gotpl
 from gotpl.funcs.sprig import text_func_map
 
+from etlx_exec.delivery.failures import Refused
 from etlx_exec.engine.context import DeliveryContext
-from etlx_exec.errors import StepError
-from etlx_plan.delivery import RenderTemplate
-from etlx_plan.statement import Sql
+from etlx_plan.delivery import RenderTemplate, Template
+from etlx_plan.text import EnvHole, Lines
 
 _ACTION = re.compile(r"(\{\{.*?\}\})", re.DOTALL)
 # gotpl takes the slash of `<br />` for an attribute, and then refuses any branch around it.
@@ -24,25 +25,38 @@ _SPRIG = text_func_map()
 
 
 def export_template(operation: RenderTemplate, context: DeliveryContext) -> None:
-    root = template_root(operation.queries, operation.data, context)
-    text = render("\n".join(operation.template), root, html=operation.html)
+    text = fill_template(operation.template, context)
     with context.publish(context.fill(operation.path)) as path:
         path.write_bytes(text.encode())
 
 
-def template_root(
-    queries: Mapping[str, Sql], data: Mapping[str, Any], context: DeliveryContext
-) -> dict[str, Any]:
-    """What a template sees as `.`"""
-    root = {"conf": context.facts.conf or {}, **data}
-    for name, query in queries.items():
+def fill_template(template: Template, context: DeliveryContext, **given: object) -> str:
+    texts = {key: context.fill(text) for key, text in template.texts.items()}
+    root = {"conf": context.facts.conf or {}, **given, **template.data, **texts}
+    for name, query in template.queries.items():
         with context.query(query) as result:
             rows = [dict(zip(result.columns, row, strict=True)) for row in result]
         root[name] = {"success": True, "msg": "", "data": rows}
-    return root
+    return _render(_source(template.lines, context), root, html=template.html)
 
 
-def render(source: str, root: Mapping[str, Any], *, html: bool) -> str:
+def _source(lines: Lines, context: DeliveryContext) -> str:
+    """A variable's value goes in as a string literal, so it is escaped and never run."""
+    source = ""
+    for line in lines:
+        for part in [line] if isinstance(line, str) else line:
+            if isinstance(part, str):
+                source += part
+                continue
+            literal = json.dumps(context.fill((part,)), ensure_ascii=False)
+            is_in_action = source.rfind("{{") > source.rfind("}}")
+            is_foreign = isinstance(part, EnvHole) and not is_in_action
+            source += f"{{{{{literal}}}}}" if is_foreign else literal[1:-1]
+        source += "\n"
+    return source[:-1]
+
+
+def _render(source: str, root: Mapping[str, Any], *, html: bool) -> str:
     sandbox = gotpl.SandboxPolicy(
         allow_functions=_FUNCTIONS,
         allow_methods=["Format"],
@@ -64,15 +78,13 @@ def render(source: str, root: Mapping[str, Any], *, html: bool) -> str:
     return text.replace(_DISGUISED[1:-1], _NO_VALUE[1:-1])
 
 
-def _failure(error: Exception) -> StepError:
+def _failure(error: Exception) -> Refused:
     message = f"the template failed: {error}"
     if "different HTML contexts" in message:
         message += '\nClose each tag inside its branch, and write `checked` as `checked=""`.'
     elif "is not allowed" in message:
         message += "\nThe value before that dot is missing, or is not a mapping."
-    failure = StepError(message)
-    failure.retryable = False
-    return failure
+    return Refused(message)
 
 
 def _hide_slashes(source: str) -> str:

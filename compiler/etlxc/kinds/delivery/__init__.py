@@ -1,0 +1,1 @@
+"""The parts of EXPORTS, NOTIFY and ACTIONS."""

@@ -1,0 +1,58 @@
+"""The values that mail and transfers share: credentials, addresses and time limits."""
+
+import re
+from dataclasses import replace
+
+from etlx_plan.delivery import TIMEOUT, Tls
+from etlx_plan.text import Text
+from etlxc.declare.item import Item
+from etlxc.declare.jobs import Action, StepSpec
+from etlxc.declare.keys import Keys, Mention
+from etlxc.declare.steps import single_step
+from etlxc.diagnostics import Problem, codes
+from etlxc.resolve.credentials import protect
+from etlxc.resolve.placeholders import Style
+from etlxc.sql import holes
+
+_VARIABLE = re.compile(r"@\.?[A-Z][A-Z\d_]*|.*@ENV\..*", re.DOTALL)
+
+
+def setting(item: Item, keys: Keys, *names: str) -> Text:
+    return holes.to_text(item.text(*names, style=Style.ADDRESS, keys=keys))
+
+
+def secret(item: Item, mention: Mention | None) -> Text:
+    """A typed password is taken as it is, whatever in it looks like a placeholder."""
+    if mention is None:
+        return ""
+    is_variable = _VARIABLE.fullmatch(mention.text)
+    marked = item.resolve(mention, Style.ADDRESS) if is_variable else mention.text
+    return holes.to_text(protect(marked, mention, item.report))
+
+
+def port(item: Item, keys: Keys, name: str) -> Text:
+    text = setting(item, keys, name)
+    if (
+        isinstance(text, str)
+        and text
+        and not (re.fullmatch(r"\d{1,5}", text) and int(text) < 2**16)
+    ):
+        raise Problem(codes.BAD_VALUE, keys.required(name), f"`{name}` takes a port's number")
+    return text
+
+
+def tls(keys: Keys, name: str) -> Tls:
+    if keys.entry(name) is None:
+        return "offered"
+    return "required" if keys.flag(name) else "off"
+
+
+def timeout(item: Item) -> float:
+    own, general = item.keys.number("timeout"), item.section.keys.number("timeout")
+    return float(own or general or TIMEOUT)
+
+
+def delivery_step(item: Item, action: Action, file: str = "") -> StepSpec:
+    """With no SQL to run, the step leaves the section's database closed."""
+    step = single_step(item, action, file=file)
+    return step if step.scripts() else replace(step, connection=None)
