@@ -1,0 +1,1 @@
+"""The web console. It reaches the compiler and the runtime only as subprocesses."""

@@ -1,0 +1,161 @@
+"""Pipelines, their versions and their variables."""
+
+import re
+import sqlite3
+import unicodedata
+from datetime import datetime
+
+import msgspec
+from msgspec import Struct
+
+from etlx_console.errors import Conflict, NotFound, Refused
+from etlx_console.registry.database import Database
+from etlx_console.tools import Diagnostic, PlanDiff
+
+LONGEST_NAME = 80
+LONGEST_VALUE = 65_536
+_VERSION_COLUMNS = "pipeline, number, saved_at, note, warnings, diff"
+
+
+class Pipeline(Struct, frozen=True):
+    id: int
+    name: str
+    # The project folder, and what to compile in it. Both are empty for pasted Markdown.
+    folder: str
+    entry: str
+    # The latest one, which is the one that runs.
+    version: int
+
+
+class Version(Struct, frozen=True):
+    pipeline: int
+    number: int
+    saved_at: datetime
+    note: str
+    warnings: tuple[Diagnostic, ...]
+    # Against the version before.
+    diff: PlanDiff | None
+
+
+class Draft(Struct, frozen=True):
+    """What would become a version. Without a plan, it cannot."""
+
+    source: str
+    plan: bytes | None
+    diagnostics: tuple[Diagnostic, ...]
+    diff: PlanDiff | None = None
+
+
+class Pipelines:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def all(self) -> list[Pipeline]:
+        found = self._db.all(Pipeline, "SELECT * FROM pipelines")
+        return sorted(found, key=lambda pipeline: pipeline.name.casefold())
+
+    def names(self) -> dict[int, str]:
+        return {pipeline.id: pipeline.name for pipeline in self.all()}
+
+    def get(self, id: int) -> Pipeline:
+        if found := self._db.first(Pipeline, "SELECT * FROM pipelines WHERE id = :id", id=id):
+            return found
+        raise NotFound("There is no such pipeline. It may have been deleted.")
+
+    def add(
+        self, name: str, draft: Draft, at: datetime, *, folder: str = "", entry: str = ""
+    ) -> Pipeline:
+        with self._db.transaction():
+            id = self._db.value(
+                "INSERT INTO pipelines (name, folder, entry, version)"
+                " VALUES (:name, :folder, :entry, 0) RETURNING id",
+                name=self._free_name(name),
+                folder=folder,
+                entry=entry,
+            )
+            return self.add_version(id, draft, at, after=0)
+
+    def add_version(
+        self, id: int, draft: Draft, at: datetime, *, after: int, note: str = ""
+    ) -> Pipeline:
+        """`after` is the version that the author started from."""
+        with self._db.transaction():
+            if (latest := self.get(id).version) != after:
+                raise Conflict(f"Someone saved version {latest} while you were working.")
+            self._db.execute(
+                f"INSERT INTO versions ({_VERSION_COLUMNS}, source, plan)"
+                " VALUES (:id, :number, :at, :note, :warnings, :diff, :source, :plan)",
+                id=id,
+                number=after + 1,
+                at=at,
+                note=note,
+                warnings=draft.diagnostics,
+                diff=draft.diff,
+                source=draft.source,
+                plan=draft.plan,
+            )
+            self._db.execute("UPDATE pipelines SET version = version + 1 WHERE id = :id", id=id)
+            return self.get(id)
+
+    def rename(self, id: int, name: str, *, was: str) -> None:
+        with self._db.transaction():
+            if (current := self.get(id).name) != was:
+                raise Conflict(f"Someone has just renamed this pipeline to “{current}”.")
+            self._db.execute(
+                "UPDATE pipelines SET name = :name WHERE id = :id",
+                id=id,
+                name=self._free_name(name, own=id),
+            )
+
+    def delete(self, id: int) -> None:
+        with self._db.transaction():
+            running = "SELECT id FROM runs WHERE pipeline = :id AND status = 'running'"
+            if run := self._db.value(running, id=id):
+                raise Conflict(f"Run {run} is still going. Cancel it, or wait until it ends.")
+            self._db.execute("DELETE FROM pipelines WHERE id = :id", id=id)
+
+    def versions(self, id: int) -> list[Version]:
+        """Newest first."""
+        sql = f"SELECT {_VERSION_COLUMNS} FROM versions WHERE pipeline = :id ORDER BY number DESC"
+        return self._db.all(Version, sql, id=id)
+
+    def version(self, id: int, number: int) -> Version:
+        return msgspec.convert(dict(self._version_row(_VERSION_COLUMNS, id, number)), Version)
+
+    def source(self, id: int, number: int) -> str:
+        return str(self._version_row("source", id, number)[0])
+
+    def plan(self, id: int, number: int) -> bytes:
+        return bytes(self._version_row("plan", id, number)[0])
+
+    def variables(self, id: int) -> dict[str, str]:
+        rows = self._db.execute("SELECT name, value FROM variables WHERE pipeline = :id", id=id)
+        return {row["name"]: row["value"] for row in rows}
+
+    def set_variable(self, id: int, name: str, value: str) -> None:
+        if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,199}", name):
+            raise Refused("A variable's name is letters, digits and _, and starts with no digit.")
+        if "\0" in value or len(value.encode()) > LONGEST_VALUE:
+            raise Refused(f"A variable holds at most {LONGEST_VALUE:,} bytes, and no NUL.")
+        self._db.execute(
+            "REPLACE INTO variables VALUES (:id, :name, :value)", id=id, name=name, value=value
+        )
+
+    def unset_variable(self, id: int, name: str) -> None:
+        sql = "DELETE FROM variables WHERE pipeline = :id AND name = :name"
+        self._db.execute(sql, id=id, name=name)
+
+    def _free_name(self, typed: str, own: int | None = None) -> str:
+        name = unicodedata.normalize("NFC", " ".join(typed.split()))
+        if not 0 < len(name) <= LONGEST_NAME or not name.isprintable():
+            raise Refused(f"Give the pipeline a name of 1 to {LONGEST_NAME} visible characters.")
+        for other in self.all():
+            if other.id != own and other.name.casefold() == name.casefold():
+                raise Refused(f"There is a pipeline named “{other.name}” already.")
+        return name
+
+    def _version_row(self, columns: str, id: int, number: int) -> sqlite3.Row:
+        sql = f"SELECT {columns} FROM versions WHERE pipeline = :id AND number = :number"
+        if rows := self._db.execute(sql, id=id, number=number):
+            return rows[0]
+        raise NotFound(f"This pipeline has no version {number}.")

@@ -1,0 +1,187 @@
+"""Runs: the queue and the history in one table."""
+
+import datetime as dt
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from etlx_console.errors import NotFound
+from etlx_console.registry.database import Database
+
+Mode = Literal["run", "clean", "drop", "rows"]
+Stop = Literal["cancel", "kill"]
+RunStatus = Literal[
+    "queued",
+    "running",
+    "ok",
+    "warned",
+    "failed",
+    "refused",  # it could not start, so nothing ran
+    "cancelled",  # stopped from the console
+    "interrupted",  # stopped by anything else
+    "missed",  # a job's time passed without a run
+]
+ACTIVE: tuple[RunStatus, ...] = ("queued", "running")
+SUCCEEDED: tuple[RunStatus, ...] = ("ok", "warned")
+TROUBLED: tuple[RunStatus, ...] = ("failed", "refused", "interrupted", "missed")
+
+RUNS_KEPT = 2000
+
+
+class Resumption(Struct, frozen=True):
+    run: int
+    runtime_id: str
+    # What the person decided about nodes whose steps are in doubt.
+    assume_done: tuple[str, ...] = ()
+    repeat: tuple[str, ...] = ()
+
+
+class Order(Struct, frozen=True, kw_only=True):
+    """What a run is asked to do."""
+
+    pipeline: int
+    version: int
+    mode: Mode
+    target: str
+    date: dt.date
+    resumes: Resumption | None = None
+
+
+class Run(Order, frozen=True, kw_only=True):
+    id: int
+    job: int | None
+    # A job's time, or the moment at which a person asked.
+    due_at: dt.datetime
+    status: RunStatus
+    message: str
+    stop: Stop | None
+    process: int | None
+    # Its id in `etlx-exec --history`, once it has begun.
+    runtime_id: str
+    started_at: dt.datetime | None
+    duration: float | None
+    rows: int | None
+
+    @property
+    def is_active(self) -> bool:
+        return self.status in ACTIVE
+
+
+class Ending(Struct, frozen=True):
+    status: RunStatus
+    message: str = ""
+    duration: float | None = None
+    rows: int | None = None
+
+
+class Runs:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def get(self, id: int) -> Run:
+        if found := self._db.first(Run, "SELECT * FROM runs WHERE id = :id", id=id):
+            return found
+        raise NotFound("There is no such run. Its pipeline may have been deleted.")
+
+    def active(self, pipeline: int | None = None) -> list[Run]:
+        """Oldest first."""
+        return self._db.all(
+            Run,
+            "SELECT * FROM runs WHERE status IN ('queued', 'running')"
+            " AND (:pipeline IS NULL OR pipeline = :pipeline) ORDER BY id",
+            pipeline=pipeline,
+        )
+
+    def newest(
+        self,
+        limit: int,
+        *,
+        pipeline: int | None = None,
+        job: int | None = None,
+        mode: Mode | None = None,
+        statuses: tuple[RunStatus, ...] | None = None,
+        before: int | None = None,
+    ) -> list[Run]:
+        filters = {
+            "pipeline = :pipeline": pipeline,
+            "job = :job": job,
+            "mode = :mode": mode,
+            "status IN (SELECT value FROM json_each(:statuses))": statuses,
+            "id < :before": before,
+        }
+        where = " AND ".join(test for test, value in filters.items() if value is not None)
+        return self._db.all(
+            Run,
+            f"SELECT * FROM runs WHERE {where or 'true'} ORDER BY id DESC LIMIT :limit",
+            limit=limit,
+            pipeline=pipeline,
+            job=job,
+            mode=mode,
+            statuses=statuses,
+            before=before,
+        )
+
+    def last_to_change_data(self, pipeline: int) -> Run | None:
+        return self._db.first(
+            Run,
+            "SELECT * FROM runs WHERE pipeline = :pipeline AND runtime_id != '' AND mode != 'rows'"
+            " ORDER BY id DESC LIMIT 1",
+            pipeline=pipeline,
+        )
+
+    def add(
+        self, order: Order, due_at: dt.datetime, *, job: int | None = None, missed: str = ""
+    ) -> int | None:
+        """Queue a run, or note why it was missed. A job's time is taken only once."""
+        id: int | None = self._db.value(
+            "INSERT INTO runs"
+            " (pipeline, version, mode, target, date, resumes, job, due_at, status, message)"
+            " VALUES (:pipeline, :version, :mode, :target, :date, :resumes, :job, :due_at,"
+            " :status, :missed) ON CONFLICT DO NOTHING RETURNING id",
+            job=job,
+            due_at=due_at,
+            status="missed" if missed else "queued",
+            missed=missed,
+            **asdict(order),
+        )
+        return id
+
+    def begin(self, id: int, now: dt.datetime) -> None:
+        sql = "UPDATE runs SET status = 'running', started_at = :now WHERE id = :id"
+        self._db.execute(sql, id=id, now=now)
+
+    def set_process(self, id: int, process: int) -> None:
+        self._db.execute(
+            "UPDATE runs SET process = :process WHERE id = :id", id=id, process=process
+        )
+
+    def set_runtime_id(self, id: int, runtime_id: str) -> None:
+        self._db.execute("UPDATE runs SET runtime_id = :to WHERE id = :id", id=id, to=runtime_id)
+
+    def ask_to_stop(self, id: int, stop: Stop) -> None:
+        self._db.execute(
+            "UPDATE runs SET stop = :stop, status = iif(status = 'queued', 'cancelled', status)"
+            " WHERE id = :id AND status IN ('queued', 'running')",
+            id=id,
+            stop=stop,
+        )
+
+    def end(self, run: Run, ending: Ending) -> None:
+        self._db.execute(
+            "UPDATE runs SET status = :status, message = :message, duration = :duration,"
+            " rows = :rows WHERE id = :id",
+            id=run.id,
+            **asdict(ending),
+        )
+        # By count and not by age, so that a wrong clock cannot empty the history.
+        self._db.execute(
+            "DELETE FROM runs WHERE status NOT IN ('queued', 'running') AND id IN (SELECT id"
+            " FROM runs WHERE pipeline = :pipeline ORDER BY id DESC LIMIT -1 OFFSET :kept)",
+            pipeline=run.pipeline,
+            kept=RUNS_KEPT,
+        )
+
+    def forget_missed(self, job: int, after: dt.datetime) -> None:
+        sql = "DELETE FROM runs WHERE job = :job AND status = 'missed' AND due_at > :after"
+        self._db.execute(sql, job=job, after=after)

@@ -1,0 +1,151 @@
+"""Start queued runs, follow those that are going, and record how they end."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from etlx_console import tools
+from etlx_console.clock import Clock
+from etlx_console.errors import Refused
+from etlx_console.folder import DataFolder
+from etlx_console.plans import EVERYTHING, Workflow, Workflows
+from etlx_console.process import RunProcess
+from etlx_console.registry import Registry
+from etlx_console.registry.results import Result
+from etlx_console.registry.runs import Ending, Run, RunStatus
+from etlx_plan.events import RunEnded, RunStarted
+
+
+@dataclass
+class _Followed:
+    process: RunProcess
+    ended: RunEnded | None = None
+
+
+class Supervisor:
+    """All that it needs is in the registry and the runs' files, so a new one can take over."""
+
+    def __init__(
+        self,
+        registry: Registry,
+        workflows: Workflows,
+        folder: DataFolder,
+        clock: Clock,
+        max_runs: int,
+    ) -> None:
+        self._registry = registry
+        self._workflows = workflows
+        self._folder = folder
+        self._clock = clock
+        self._max_runs = max_runs
+        self._followed: dict[int, _Followed] = {}
+
+    def tick(self) -> None:
+        for run in self._registry.runs.active():
+            if run.status == "running":
+                self._follow(run)
+        while ready := self._next_in_line():
+            self._start(ready)
+
+    def _next_in_line(self) -> Run | None:
+        """The oldest queued run whose folder is free. Two pipelines may share a folder."""
+        with self._registry.database.transaction():
+            runs = self._registry.runs.active()
+            busy = {self._folder_of(run) for run in runs if run.status == "running"}
+            ready = (run for run in runs if self._folder_of(run) not in busy)
+            run = next(ready, None) if len(busy) < self._max_runs else None
+            if run:
+                self._registry.runs.begin(run.id, self._clock())
+            return run
+
+    def _folder_of(self, run: Run) -> Path:
+        return self._folder.working_folder(self._registry.pipelines.get(run.pipeline))
+
+    def _start(self, run: Run) -> None:
+        process, folder = RunProcess(self._folder.runs, run.id), self._folder_of(run)
+        try:
+            workflow = self._workflows.get(run.pipeline, run.version)
+            if not self._registry.pipelines.get(run.pipeline).folder:
+                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if run.resumes and tools.run_to_resume(folder) != run.resumes.runtime_id:
+                raise Refused(f"Another run has used the folder since run {run.resumes.run}.")
+            arguments = ["-C", str(folder), *_arguments(run, workflow)]
+            id = process.start(arguments, self._registry.pipelines.variables(run.pipeline))
+        except (Refused, OSError) as error:
+            self._registry.runs.end(run, Ending("refused", str(error)))
+            process.discard(keep_log=False)
+            return
+        self._followed[run.id] = _Followed(process)
+        # In this order, a process that the registry does not know of runs nothing.
+        plan = b""
+        try:
+            self._registry.runs.set_process(run.id, id)
+            plan = workflow.json
+        finally:
+            process.give(plan)
+
+    def _follow(self, run: Run) -> None:
+        followed = self._followed.get(run.id) or _Followed(RunProcess(self._folder.runs, run.id))
+        self._followed[run.id] = followed
+        alive = followed.process.is_alive()  # asked first, so that no last event is lost
+        try:
+            with self._registry.database.transaction():
+                self._record_events(run, followed)
+                ending = None if alive else self._end(self._registry.runs.get(run.id), followed)
+        except Exception:
+            followed.process.rewind()
+            raise
+        if ending:
+            del self._followed[run.id]
+            followed.process.discard(keep_log=ending.status == "interrupted")
+        elif run.stop and run.process:
+            followed.process.stop(run.process, run.stop)
+
+    def _record_events(self, run: Run, followed: _Followed) -> None:
+        for event in followed.process.new_events():
+            self._registry.results.record(run, event)
+            if isinstance(event, RunStarted):
+                self._registry.runs.set_runtime_id(run.id, event.run_id)
+            elif isinstance(event, RunEnded):
+                followed.ended = event
+
+    def _end(self, run: Run, followed: _Followed) -> Ending:
+        self._registry.results.abandon(run.id)
+        if followed.ended:
+            ending = _reported_ending(run, followed.ended, self._registry.results.of_run(run.id))
+        else:
+            ending = _silent_ending(run, followed.process)
+        self._registry.runs.end(run, ending)
+        return ending
+
+
+def _arguments(run: Run, workflow: Workflow) -> list[str]:
+    """Each value is joined to its option, so none can be taken for an option itself."""
+    if resumes := run.resumes:
+        done = [f"--assume-done=id:{node}" for node in resumes.assume_done]
+        return ["--resume", *done, *(f"--repeat=id:{node}" for node in resumes.repeat)]
+    mode = [] if run.mode == "run" else [f"--{run.mode}"]
+    only = [f"--only=id:{node.id}" for node in workflow.select(run.target)]
+    return [f"--date={run.date}", *mode, *(["--all"] if run.target == EVERYTHING else only)]
+
+
+def _reported_ending(run: Run, ended: RunEnded, results: list[Result]) -> Ending:
+    status: RunStatus = ended.status
+    if status == "ok" and ended.counts.get("warned"):
+        status = "warned"
+    elif status == "interrupted" and run.stop:
+        status = "cancelled"
+    wanted = "warned" if status == "warned" else "failed"
+    notable = [result for result in results if result.status == wanted]
+    message = "\n".join(f"{result.node}: {result.headline}" for result in notable[:3])
+    counts = [result.rows for result in results if result.rows is not None]
+    return Ending(status, message, ended.duration, sum(counts) if counts else None)
+
+
+def _silent_ending(run: Run, process: RunProcess) -> Ending:
+    """The process is gone, and never said that the run had ended."""
+    if run.stop:
+        return Ending("cancelled")
+    if not run.runtime_id and (complaint := process.complaint()):
+        return Ending("refused", complaint)
+    cause = "Its process vanished: it was killed or ran out of memory, or the machine went down."
+    return Ending("interrupted", f"{cause}\nWhat it printed is in {process.log}.")

@@ -1,0 +1,141 @@
+"""Call `etlxc` and `etlx-exec`, and read their JSON."""
+
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from etlx_console.errors import Refused
+
+SECONDS_ALLOWED = 300
+
+
+def _program(package: str) -> tuple[str, ...]:
+    # This installation's, whatever PATH holds. -P keeps a project's own .py files from loading.
+    return (sys.executable, "-P", "-c", f"from {package}.cli import main; main()")
+
+
+ETLXC = _program("etlxc")
+ETLX_EXEC = _program("etlx_exec")
+
+
+class Diagnostic(Struct, frozen=True):
+    file: str
+    line: int
+    column: int
+    length: int
+    code: str
+    severity: Literal["error", "warning"]
+    headline: str
+    label: str
+    help: str
+    # The line, with credentials masked.
+    source: str
+
+
+class Compiled(Struct, frozen=True):
+    plan: bytes | None
+    diagnostics: tuple[Diagnostic, ...]
+
+
+class Cause(Struct, frozen=True):
+    severity: str = msgspec.field(name="class")
+    text: str
+
+
+class Change(Struct, frozen=True):
+    node: str
+    severity: str = msgspec.field(name="class")
+    status: str
+    causes: tuple[Cause, ...]
+    # The lines of a unified diff.
+    sql: tuple[str, ...]
+
+
+class Impact(Struct, frozen=True):
+    node: str
+    owners: tuple[str, ...]
+    breaks: bool
+
+
+class PlanDiff(Struct, frozen=True):
+    """The part of `etlxc diff` that is shown, and kept with each version."""
+
+    changes: tuple[Change, ...]
+    impacts: tuple[Impact, ...]
+    notes: tuple[Cause, ...]
+
+
+class _PastRun(Struct):
+    run_id: str
+    mode: str
+
+
+@cache
+def example() -> str:
+    with TemporaryDirectory() as scratch:
+        _output(*ETLXC, "init", scratch)
+        return Path(scratch, "pipeline.md").read_text(encoding="utf-8")
+
+
+def compile_text(source: str) -> Compiled:
+    with TemporaryDirectory() as scratch:
+        Path(scratch, "pipeline.md").write_text(source, encoding="utf-8")
+        return compile_folder(Path(scratch))
+
+
+def compile_folder(folder: Path, entry: str = "") -> Compiled:
+    path = [str(folder / entry)] if entry else []
+    done = _call(*ETLXC, "compile", "--diagnostics=json", f"--project={folder}", "--", *path)
+    try:
+        # What a pipeline's JavaScript logs comes first.
+        last_line = done.stderr.rstrip().rpartition(b"\n")[2]
+        diagnostics = msgspec.json.decode(last_line, type=tuple[Diagnostic, ...])
+    except msgspec.DecodeError as error:
+        raise Refused(f"It cannot be compiled: {complaint(done.stderr)}") from error
+    return Compiled(None if done.returncode else done.stdout, diagnostics)
+
+
+def diff(old: bytes, new: bytes) -> PlanDiff:
+    with TemporaryDirectory() as scratch:
+        paths = {Path(scratch, "old.json"): old, Path(scratch, "new.json"): new}
+        for path, plan in paths.items():
+            path.write_bytes(plan)
+        found = _output(*ETLXC, "diff", "--format=json", *map(str, paths))
+    return msgspec.json.decode(found, type=PlanDiff)
+
+
+def graph(plan: bytes) -> str:
+    return _output(*ETLXC, "graph", "--format=svg", "-", stdin=plan).decode()
+
+
+def run_to_resume(folder: Path) -> str | None:
+    """The id of the run that `--resume` would continue in the folder."""
+    lines = _output(*ETLX_EXEC, "-C", str(folder), "--history", "--json")
+    runs = msgspec.json.Decoder(_PastRun).decode_lines(lines)
+    return next((run.run_id for run in runs if run.mode != "rows"), None)
+
+
+def complaint(stderr: bytes) -> str:
+    """A command's error message, without the word that introduces it."""
+    text = stderr.decode(errors="replace").strip()
+    return text.removeprefix("Error: ").removeprefix("error: ") or "it stopped without a message"
+
+
+def _output(*command: str, stdin: bytes = b"") -> bytes:
+    done = _call(*command, stdin=stdin)
+    if done.returncode:
+        raise Refused(complaint(done.stderr))
+    return done.stdout
+
+
+def _call(*command: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+    try:
+        return subprocess.run(command, input=stdin, capture_output=True, timeout=SECONDS_ALLOWED)
+    except subprocess.TimeoutExpired as error:
+        raise Refused(f"It took longer than the limit of {SECONDS_ALLOWED} seconds.") from error

@@ -1,0 +1,1 @@
+"""The pages. Each view reads its form, calls the console, and fills a template."""

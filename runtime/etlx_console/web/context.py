@@ -1,0 +1,62 @@
+"""What every view needs: the console, and typed values from the request."""
+
+from datetime import date, timedelta
+from typing import Any
+
+from flask import current_app, redirect, request, url_for
+from werkzeug import Response
+
+from etlx_console.console import Console
+from etlx_console.errors import Conflict, NotFound, Refused
+from etlx_console.registry import Registry
+
+# So that SQLite can hold any number that is let in.
+MOST_DIGITS = 15
+DATE_COOKIE = "etlx-date"
+
+
+def console() -> Console:
+    found: Console = current_app.extensions["console"]
+    return found
+
+
+def registry() -> Registry:
+    return console().registry
+
+
+def go_to(endpoint: str, **values: Any) -> Response:
+    return redirect(url_for(endpoint, **values), 303)
+
+
+def status_of(error: Refused) -> int:
+    return {NotFound: 404, Conflict: 409}.get(type(error), 422)
+
+
+def text(name: str) -> str:
+    return request.values.get(name, "")
+
+
+def number(name: str) -> int:
+    typed = text(name).strip()
+    if not (typed.isdecimal() and len(typed) <= MOST_DIGITS):
+        raise Refused(f"“{name.replace('_', ' ')}” must be a whole number.")
+    return int(typed)
+
+
+def optional_number(name: str) -> int | None:
+    return number(name) if text(name) else None
+
+
+def run_date() -> date:
+    try:
+        return date.fromisoformat(text("date"))
+    except ValueError as error:
+        raise Refused("Choose a run date, as YYYY-MM-DD.") from error
+
+
+def suggested_date() -> date:
+    """The one in the address, else the one this person has been using, else yesterday."""
+    try:
+        return date.fromisoformat(text("date") or request.cookies.get(DATE_COOKIE, ""))
+    except ValueError:
+        return console().clock().astimezone().date() - timedelta(days=1)

@@ -1,0 +1,82 @@
+"""Values as people read them. These are the templates' filters."""
+
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
+
+from markupsafe import Markup, escape
+from pygments import highlight
+from pygments.formatters.html import HtmlFormatter
+from pygments.lexers.sql import SqlLexer
+
+from etlx_console import cron, plans
+from etlx_console.registry.runs import Order
+
+_CODE_SPAN = re.compile(r"(?<!`)(`+)(?!`)(.+?)(?<!`)\1(?!`)")
+_LONGEST_COLOURED = 100_000
+_STATUSES = {"ok": "succeeded", "refused": "did not start", "": "not run"}
+_VERBS = {"run": "Run", "clean": "Clean", "drop": "Drop", "rows": "Count rows of"}
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    if seconds < 0.9995:
+        return f"{seconds * 1000:.0f} ms"
+    if seconds < 59.95:
+        return f"{round(seconds, 1):g} s"
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes < 60:
+        return f"{minutes} min {rest} s".removesuffix(" 0 s")
+    return f"{minutes // 60} h {minutes % 60} min".removesuffix(" 0 min")
+
+
+def count(number: float | None, noun: str = "") -> str:
+    if number is None:
+        return ""
+    digits = f"{round(number, 6):,}".removesuffix(".0")
+    return f"{digits} {noun}{'' if number == 1 else 's'}" if noun else digits
+
+
+def moment(at: datetime | None, style: str = "relative") -> Markup:
+    """The page's script respells it for the reader's own time zone."""
+    if at is None:
+        return Markup()
+    at = at.astimezone(UTC)
+    return Markup('<time datetime="{}" data-style="{}">{}</time>').format(
+        at.isoformat(timespec="seconds"), style, f"{at:%Y-%m-%d %H:%M} UTC"
+    )
+
+
+def in_zone(at: datetime, zone: str) -> str:
+    local = at.astimezone(ZoneInfo(zone))
+    return f"{local:%a} {local.day} {local:%b %Y, %H:%M %Z}"
+
+
+def status_name(status: str) -> str:
+    return _STATUSES.get(status, status)
+
+
+def order_name(order: Order) -> str:
+    return f"{'Resume' if order.resumes else _VERBS[order.mode]} {plans.target_name(order.target)}"
+
+
+def with_code(message: str) -> Markup:
+    """The compiler puts names in Markdown's code spans."""
+    return Markup(_CODE_SPAN.sub(r"<code>\2</code>", str(escape(message))))
+
+
+def coloured(sql: str) -> str:
+    if len(sql) > _LONGEST_COLOURED:
+        return sql
+    return Markup(highlight(sql, SqlLexer(), HtmlFormatter(nowrap=True)))
+
+
+FILTERS: dict[str, Callable[..., object]] = {
+    function.__name__: function
+    for function in (
+        *(duration, count, moment, in_zone, status_name, order_name, with_code, coloured),
+        *(cron.in_words, plans.target_name, plans.section_target, plans.item_target),
+    )
+}

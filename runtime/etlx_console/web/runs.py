@@ -1,0 +1,107 @@
+"""The dashboard of past runs, and one run's page."""
+
+from dataclasses import dataclass
+from statistics import median
+
+from flask import Blueprint, render_template, request
+from werkzeug import Response
+
+from etlx_console.registry.results import Result
+from etlx_console.registry.runs import SUCCEEDED, TROUBLED, Run
+from etlx_console.web import charts
+from etlx_console.web.context import console, go_to, optional_number, registry, text
+
+pages = Blueprint("runs", __name__)
+
+_PAGE_SIZE = 25
+
+
+@dataclass(frozen=True)
+class Progress:
+    run: Run
+    results: list[Result]
+    can_resume: bool
+
+    @property
+    def ended(self) -> int:
+        return sum(result.status not in ("queued", "running") for result in self.results)
+
+
+@dataclass(frozen=True)
+class Figures:
+    runs: int
+    succeeded: int
+    troubled: int
+    usual_duration: float | None
+
+
+def activity(pipeline: int) -> list[Progress]:
+    """The runs that are going or waiting, or else the last one."""
+    runs = registry().runs.active(pipeline) or registry().runs.newest(1, pipeline=pipeline)
+    return [_progress(run) for run in runs]
+
+
+def _progress(run: Run) -> Progress:
+    return Progress(run, registry().results.of_run(run.id), console().orders.can_resume(run))
+
+
+@pages.get("/runs")
+@pages.get("/pipelines/<int:id>/runs")
+def dashboard(id: int | None = None) -> str:
+    runs = registry().runs
+    recent = [run for run in runs.newest(charts.BARS, pipeline=id, mode="run") if not run.is_active]
+    listed = runs.newest(
+        _PAGE_SIZE + 1,
+        pipeline=id,
+        statuses=TROUBLED if text("show") == "failures" else None,
+        before=optional_number("before"),
+    )
+    points = [
+        charts.Point(run.id, run.started_at or run.due_at, run.status, run.duration, run.rows)
+        for run in recent
+    ]
+    return render_template(
+        "dashboard.html",
+        pipeline=None if id is None else registry().pipelines.get(id),
+        names=registry().pipelines.names(),
+        figures=_figures(recent),
+        charts=charts.charts(points),
+        runs=listed[:_PAGE_SIZE],
+        has_older=len(listed) > _PAGE_SIZE,
+    )
+
+
+def _figures(runs: list[Run]) -> Figures:
+    succeeded = [run.duration or 0 for run in runs if run.status in SUCCEEDED]
+    troubled = sum(run.status in TROUBLED for run in runs)
+    return Figures(len(runs), len(succeeded), troubled, median(succeeded) if succeeded else None)
+
+
+@pages.get("/runs/<int:id>")
+def run(id: int) -> str:
+    found = registry().runs.get(id)
+    return render_template(
+        "run.html",
+        pipeline=registry().pipelines.get(found.pipeline),
+        progress=_progress(found),
+        in_doubt=console().orders.in_doubt(found),
+    )
+
+
+@pages.post("/runs/<int:id>/cancel")
+def cancel(id: int) -> Response:
+    registry().runs.ask_to_stop(id, "kill" if text("force") else "cancel")
+    return go_to(".run", id=id)
+
+
+@pages.post("/runs/<int:id>/repeat")
+def repeat(id: int) -> Response:
+    return go_to(".run", id=console().orders.repeat(registry().runs.get(id)))
+
+
+@pages.post("/runs/<int:id>/resume")
+def resume(id: int) -> Response:
+    """A field for each node in doubt holds the decision about it."""
+    done = [node for node, decision in request.form.items() if decision == "assume-done"]
+    again = [node for node, decision in request.form.items() if decision == "repeat"]
+    return go_to(".run", id=console().orders.resume(registry().runs.get(id), done, again))

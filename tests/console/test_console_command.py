@@ -1,0 +1,124 @@
+import os
+import re
+import socket
+import stat
+import subprocess
+import sys
+import time
+from pathlib import Path
+from urllib.parse import urlencode
+from urllib.request import ProxyHandler, Request, build_opener
+
+import pytest
+
+from support import BIN, etl
+
+GATED = "CREATE TABLE g AS FROM read_csv('gate', columns={x: 'INT'}, auto_detect=false)"
+
+
+class Served:
+    def __init__(self, data, *arguments):
+        command = [BIN / "etlx-console", "--port", "0", "--data", data, *arguments]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        self.process = subprocess.Popen(command, text=True, **pipes)
+        self.address, _, self.token = self.process.stdout.readline().strip().partition("/?token=")
+
+    def ask(self, path, **form):
+        headers = {"Authorization": f"Bearer {self.token}"}
+        request = Request(self.address + path, urlencode(form).encode() or None, headers)
+        with build_opener(ProxyHandler({})).open(request) as response:
+            return response.read().decode()
+
+    def wait_for(self, path, text):
+        while text not in self.ask(path):
+            time.sleep(0.05)
+
+
+@pytest.fixture
+def serve(tmp_path):
+    pytest.importorskip("flask")
+    started = []
+
+    def serve(*arguments):
+        started.append(Served(tmp_path / "data", *arguments))
+        return started[-1]
+
+    yield serve
+    for each in started:
+        each.process.kill()
+        each.process.communicate()
+
+
+def test_without_the_extra_it_says_how_to_install_it():
+    code = "import sys; sys.modules['flask'] = None; from etlx_console.cli import main; main()"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    message = "Error: the console is an extra: pip install 'etlxc[console]'\n"
+    assert (done.returncode, done.stderr) == (2, message)
+
+
+@pytest.mark.extra
+def test_a_killed_console_loses_nothing(serve, project, tmp_path):
+    first = serve()
+    assert re.fullmatch(r"http://127\.0\.0\.1:\d+", first.address)
+    assert stat.S_IMODE((tmp_path / "data/token").stat().st_mode) == 0o600
+    rival = serve().process
+    assert f"another console (process {first.process.pid})" in rival.communicate()[1]
+    assert rival.returncode == 2
+
+    os.mkfifo(project.root / "gate")
+    project.write("pipeline.md", etl(g=GATED))
+    first.ask("/pipelines/new", name="p", folder=project.root, **{"from": "folder"})
+    first.ask("/pipelines/1/run", target="all", date="2024-05-15", version=1)
+    with (project.root / "gate").open("w") as gate:
+        first.process.kill()
+        first.process.wait()
+        gate.write("7\n")
+
+    second = serve()
+    assert second.token == first.token
+    second.wait_for("/runs/1", "Run again")
+    assert "succeeded" in second.ask("/runs/1")
+    assert project.query("FROM g") == [(7,)]
+    second.process.terminate()
+    assert first.token not in second.process.communicate()[1]
+    assert second.process.returncode == 0
+    assert serve("--new-token").token not in ("", first.token)
+
+
+@pytest.mark.extra
+@pytest.mark.skipif(not Path("/proc/self/environ").exists(), reason="needs Linux")
+def test_the_token_reaches_no_run(serve, project, tmp_path):
+    console = serve()
+    os.mkfifo(project.root / "gate")
+    project.write("pipeline.md", etl(g=GATED))
+    console.ask("/pipelines/new", name="p", folder=project.root, **{"from": "folder"})
+    console.ask("/pipelines/1/run", target="all", date="2024-05-15", version=1)
+    with (project.root / "gate").open("w"):
+        console.process.terminate()
+        [run] = re.findall(
+            r"Still going: run 1 \(process (\d+)\)", console.process.communicate()[1]
+        )
+        files = [path for path in tmp_path.rglob("*") if path.is_file()]
+        files += [Path("/proc", run, "environ"), Path("/proc", run, "cmdline")]
+        holders = [path.name for path in files if console.token.encode() in path.read_bytes()]
+    assert holders == ["token"]
+
+
+@pytest.mark.extra
+def test_a_port_in_use_is_named(serve):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        process = serve("--port", str(port)).process
+        [line] = process.communicate()[1].splitlines()
+    assert f"cannot listen on 127.0.0.1, port {port}" in line
+
+
+@pytest.mark.extra
+@pytest.mark.parametrize("url", [None, "etl.example", "https://etl.example/console"])
+def test_listening_everywhere_needs_a_proper_url(url):
+    pytest.importorskip("flask")
+    from etlx_console.errors import Refused
+    from etlx_console.web.guard import public_url
+
+    with pytest.raises(Refused, match="--url"):
+        public_url(url, "0.0.0.0", 8470)

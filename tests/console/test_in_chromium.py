@@ -1,0 +1,131 @@
+"""The console as a new user meets it, in a real browser."""
+
+import threading
+
+import pytest
+
+from browser import chromium, expect, page  # noqa: F401
+from support import ROOT, etl
+
+pytestmark = pytest.mark.extra
+
+
+@pytest.fixture
+def address(site):
+    from etlx_console.server import listen, web_server
+
+    server = web_server(site.app, listen("127.0.0.1", 0))
+    thread = threading.Thread(target=server.run)
+    thread.start()
+    with site.console.at_work():
+        yield f"http://127.0.0.1:{server.effective_port}"
+    server.task_dispatcher.shutdown()
+    server.trigger.pull_trigger(lambda: server.asyncore.close_all(server._map))
+    thread.join()
+
+
+@pytest.fixture
+def tab(page, site, address):  # noqa: F811
+    """Signed in. The test fails if a page asks any other address for anything."""
+    asked = []
+    page.on("request", lambda request: asked.append(request.url))
+    page.goto(f"{address}/?token={site.token}")
+    yield page
+    assert [url for url in asked if not url.startswith((f"{address}/", "data:"))] == []
+
+
+def press(tab, name):
+    tab.get_by_role("button", name=name, exact=True).click()
+
+
+def follow(tab, name):
+    tab.get_by_role("link", name=name, exact=True).click()
+
+
+def row(tab, node):
+    return tab.locator(f'[data-item="{node}"]')
+
+
+def test_from_pasting_the_taxi_example_to_a_scheduled_run(tab, site):
+    taxi = (ROOT / "fixtures/taxi/pipeline.md").read_text()
+    mistaken = taxi.replace("load_sql: list_methods", "load_sql: list_method")
+    line = mistaken.splitlines().index("load_sql: list_method") + 1
+    assert site.token not in tab.url
+
+    follow(tab, "Add a pipeline")
+    tab.get_by_label("Name").fill("Taxi tips")
+    tab.get_by_label("Markdown").fill(mistaken)
+    press(tab, "Save")
+    expect(tab.locator(".diagnostic")).to_contain_text("did you mean list_methods?")
+    expect(tab.locator(".painted .error")).to_have_attribute("data-number", str(line))
+    press(tab, f"Line {line}")
+    tab.keyboard.type("list_methods")  # the diagnostic has selected the wrong word
+    expect(tab.locator(".painted .error")).to_have_count(0)
+    press(tab, "Save")
+
+    tab.get_by_label("Run date").fill("2024-05-15")
+    press(tab, "Run SAMPLE.month")
+    expect(row(tab, "SAMPLE.month")).to_contain_text("succeeded")
+    expect(tab.locator('[data-node="SAMPLE.month"]')).to_have_class("node ok")
+    expect(row(tab, "LOAD.trips")).to_contain_text("not run")
+    expect(tab.get_by_role("button", name="Next step")).to_have_text("Next step: trips")
+
+    press(tab, "Run all")
+    expect(row(tab, "LOAD.trips")).to_contain_text("3,000 rows")
+    expect(tab.locator("#activity-2")).to_contain_text("warned")
+
+    press(tab, "Run LOAD.trips")
+    expect(row(tab, "LOAD.trips")).to_contain_text("failed")
+    tab.locator('[data-node="LOAD.trips"]').click()
+    validations = tab.get_by_role("region", name="Validations")
+    expect(validations).to_contain_text("2024-05 is already in the warehouse.")
+    expect(validations).to_contain_text("FROM trips WHERE month = '2024-05'")
+
+    follow(tab, "Jobs")
+    follow(tab, "Add a job")
+    tab.get_by_label("Schedule").fill("30 6 2 * *")
+    tab.get_by_label("Time zone").fill("America/New_York")
+    expect(tab.locator("#coming")).to_contain_text("Sun 2 Jun 2024, 06:30 EDT")
+    press(tab, "Save the job")
+    expect(tab.locator("#job-1")).to_contain_text("None yet")
+    follow(tab, "Runs")
+    expect(tab.locator("tbody tr")).to_have_count(3)
+    site.clock.set("2024-06-02 10:30")
+    for words in ("scheduled", "2024-06-01", "warned"):
+        expect(tab.locator("#run-4")).to_contain_text(words)
+
+
+def test_dropping_asks_first_and_a_refusal_is_shown_in_place(tab, site, project):
+    id = site.add(project, etl(a="CREATE TABLE a AS SELECT 1 AS x"), in_folder=True)
+    project.run()
+    follow(tab, "p")
+    tab.get_by_label("Run date").press("Enter")
+    tab.get_by_label("More for S.a").click()
+    press(tab, "Drop…")
+    expect(tab.locator("main")).to_contain_text("DROP TABLE")
+    assert site.registry.runs.newest(9) == []
+    press(tab, "Drop 1 item")
+    expect(tab.locator(".facts")).to_contain_text("succeeded")
+    assert project.query("SHOW TABLES") == []
+
+    follow(tab, "Settings")
+    tab.get_by_label("Type its name to confirm").fill("q")
+    press(tab, "Delete")
+    expect(tab.get_by_role("alert")).to_contain_text("type its name exactly")
+    assert site.registry.pipelines.get(id)
+
+
+def test_the_second_of_two_editors_sees_the_first_and_keeps_their_text(tab, site, project):
+    first, theirs, mine = (etl(a=f"CREATE TABLE a AS SELECT {n} AS x") for n in (1, 2, 3))
+    id = site.add(project, "\n" + first)
+    follow(tab, "p")
+    follow(tab, "Edit")
+    expect(tab.get_by_label("Markdown")).to_have_value("\n" + first)
+    site.post(f"/pipelines/{id}/edit", source=theirs, base=1)
+    tab.get_by_label("Markdown").fill(mine)
+    press(tab, "Save")
+    expect(tab.locator("#findings .added")).to_contain_text("SELECT 2")
+    expect(tab.get_by_label("Markdown")).to_have_value(mine)
+    press(tab, "Save mine as version 3")
+    expect(tab.get_by_role("region", name="Changes to the plan")).to_contain_text("S.a")
+    assert [site.registry.pipelines.source(id, n) for n in (2, 3)] == [theirs, mine]
