@@ -1,7 +1,4 @@
-"""Drive the Chromium on PATH. Import both fixtures, and mark the module `extra`:
-
-from browser import chromium, page  # noqa: F401
-"""
+"""Drive the Chromium on PATH. Mark a module that uses these fixtures `extra`."""
 
 import shutil
 

@@ -1,7 +1,6 @@
 """The first stage of the layout: which column each box stands in."""
 
-from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from etlx_plan.graph import invert, reachable
 from etlxc.views.graph.diagram import Diagram
@@ -14,7 +13,8 @@ def assign_layers(diagram: Diagram) -> dict[str, int]:
         if arrow.source != arrow.target:
             sources[arrow.target].append(arrow.source)
     targets = invert(sources)
-    order = list(_sources_first(sources, targets))
+    roots_first = sorted(sources, key=lambda name: bool(sources[name]))
+    order = list(_targets_first(targets, roots_first))[::-1]
     layers: dict[str, int] = {}
     for name in order:
         layers[name] = max((layers[s] + 1 for s in sources[name] if s in layers), default=0)
@@ -28,20 +28,19 @@ def assign_layers(diagram: Diagram) -> dict[str, int]:
     return layers
 
 
-def _sources_first(sources: dict[str, list[str]], targets: dict[str, list[str]]) -> Iterator[str]:
-    """A topological order, which enters a cycle at its first box."""
-    waiting = {name: len(before) for name, before in sources.items()}
-    ready = deque(name for name, count in waiting.items() if not count)
-    unvisited = (name for name in sources if name in waiting)
-    while waiting:
-        name = ready.popleft() if ready else next(unvisited)
-        del waiting[name]
-        yield name
-        for target in targets[name]:
-            if target in waiting:
-                waiting[target] -= 1
-                if not waiting[target]:
-                    ready.append(target)
+def _targets_first(targets: Mapping[str, list[str]], starts: Iterable[str]) -> Iterator[str]:
+    """A depth-first walk. Reversed, it goes against no arrow but those that close a cycle."""
+    seen = set()
+    path = [("", iter(starts))]
+    while True:
+        following = next((name for name in path[-1][1] if name not in seen), None)
+        if following is not None:
+            seen.add(following)
+            path.append((following, iter(targets[following])))
+        elif len(path) > 1:
+            yield path.pop()[0]
+        else:
+            return
 
 
 def connected_groups(diagram: Diagram) -> Sequence[list[str]]:

@@ -14,6 +14,7 @@ _LABEL_SIZE, _DETAIL_SIZE = 13, 10.5
 _INDENT, _PADDING = 16, 10
 _NARROWEST_TEXT, _WIDEST_TEXT = 70, 230
 _HEAD = 6
+_DASHES = {"solid": "", "dashed": ' stroke-dasharray="6 4"', "dotted": ' stroke-dasharray="1 5"'}
 # An arrow that climbs more than a screen is drawn faintly, so that it hides no nearer ones.
 _FAR = 800
 _WHITE_SPACE = {code: f"&#{code};" for code in b"\t\n\r"}
@@ -40,7 +41,7 @@ def draw(diagram: Diagram, layout: Layout, style: str = "") -> str:
         f'height="{height}" viewBox="0 0 {width} {height}" font-family="sans-serif" '
         'role="group" aria-label="The pipeline\'s nodes, and what each needs">',
         style,
-        '<g class="edges" fill="none" stroke="gray">',
+        '<g class="edges" fill="none" stroke="gray" stroke-linecap="round">',
         *(_arrow(arrow, layout) for arrow in diagram.arrows if arrow in layout.routes),
         '</g>\n<g class="nodes">',
         *(_box(box, layout.boxes[box.id]) for box in diagram.boxes),
@@ -69,7 +70,7 @@ def _arrow(arrow: Arrow, layout: Layout) -> str:
     far = " far" if abs(runs[0].y - runs[-1].y) > _FAR else ""
     return (
         f'<path class="edge {arrow.line}{far}" data-from="{_attribute(arrow.source)}" '
-        f'data-to="{_attribute(arrow.target)}" d="{_path(runs)}"/>'
+        f'data-to="{_attribute(arrow.target)}" d="{_path(runs)}"{_DASHES[arrow.line]}/>'
     )
 
 
@@ -119,7 +120,7 @@ def _width(text: str) -> float:
 def _ems(character: str) -> float:
     """A generous guess, since the font is the viewer's."""
     if character in "mwMW@%…" or east_asian_width(character) in "WF":
-        return 1.0
+        return 1.08
     if character in " .,:;'|!·ijlI":
-        return 0.32
-    return 0.74 if character.isupper() else 0.44 if character in "frt-()/" else 0.63
+        return 0.35
+    return 0.77 if character.isupper() else 0.46 if character in "frt-()/" else 0.65

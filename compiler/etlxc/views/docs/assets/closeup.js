@@ -57,7 +57,7 @@ function stackCards(cards, ports) {
   return [...stacks.values()];
 }
 
-/** A wire's ports: its two ends and, in each stack between, a lane that its source's wires share. */
+/** A wire's ports: its ends and, in each stack between, a lane that its source's wires share. */
 function route(source, target, ports, stacks) {
   const [from, to] = [ports.get(source), ports.get(target)];
   const crossed = stacks.slice(from.slot.stack.index + 1, to.slot.stack.index);
@@ -94,6 +94,7 @@ const pointOf = ({ slot, offset }) => ({ x: slot.x, y: slot.y + offset });
 
 function wirePath(ports) {
   const [first, ...rest] = ports.map(pointOf);
+  if (rest[0].x <= first.x) return returnPath(first, rest[0]);
   let [path, from] = [`M${first.x + CARD.width} ${first.y}`, first];
   for (const to of rest) {
     const [start, bend] = [from.x + CARD.width, CARD.gutter / 2];
@@ -101,6 +102,14 @@ function wirePath(ports) {
     from = to;
   }
   return `${path}h5m-4-3.5l4 3.5l-4 3.5`;
+}
+
+/** For a column that feeds its own table, or an earlier one: it arrives from the right. */
+function returnPath(from, to) {
+  const end = to.x + CARD.width;
+  const [start, bend] = from.x === to.x ? [end, end + 24] : [from.x, from.x - 24];
+  const curve = `M${start} ${from.y}C${bend} ${from.y} ${end + 24} ${to.y} ${end + 6} ${to.y}`;
+  return `${curve}h-5m4-3.5l-4 3.5l4 3.5`;
 }
 
 function cardElement(card, { x, y }, isFocus, links) {

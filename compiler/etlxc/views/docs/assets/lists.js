@@ -40,7 +40,7 @@ function tableGrid(some) {
   return grid(some, {
     Name: tableLink,
     Kind: (table) => tag(kindOf(table)),
-    Description: (table) => table.description,
+    Description: (table) => prose(table.description),
     Owner: ownerCell,
     Columns: ({ columns, open }) =>
       columns.length ? number(columns.length) + (open ? "+" : "") : muted("unknown"),
@@ -62,7 +62,10 @@ function columnGrid(some, name = columnLink, chosen = null) {
   const cells = {
     Column: name,
     Type: (column) => column.type && h("code", column.type),
-    Description: (column) => [column.description, column.formula && h("p.formula", column.formula)],
+    Description: (column) => [
+      prose(column.description),
+      column.formula && h("p.formula", column.formula),
+    ],
     Owner: ownerCell,
     Source: (column) => sourceOf(column, 3),
   };
@@ -89,7 +92,7 @@ function jobGrid(some) {
   return grid(some, {
     Node: jobLink,
     Kind: (job) => tag(job.kind, job.role),
-    Description: (job) => job.description,
+    Description: (job) => prose(job.description),
     Owner: ownerCell,
     Writes: (job) => list(job.writes, tableLink, 3),
   });
@@ -145,7 +148,7 @@ const messageOf = ({ message }) => message && [muted("If broken, it says "), h("
 
 function ruleGrid(some) {
   return grid(some, {
-    Rule: (rule) => [jobLink(rule.job), h("p", rule.says || messageOf(rule))],
+    Rule: (rule) => [jobLink(rule.job), prose(rule.says || messageOf(rule))],
     On: (rule) => list(rule.tables, tableLink, 3),
     Effect: (rule) => [tag(EFFECTS[rule.effect], rule.effect), h("p.muted", `if ${rule.when}`)],
     Query: (rule) => [sqlBlock(rule.sql), rule.fix && [h("p.muted", "Fix"), sqlBlock(rule.fix)]],

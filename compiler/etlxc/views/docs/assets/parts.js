@@ -3,6 +3,7 @@
 const ROWS_AT_ONCE = 100;
 
 const muted = (...text) => h("span.muted", text);
+const prose = (text) => text && h("p.prose", text);
 const tag = (text, look = "plain") => text && h(`span.tag.${look}`, text);
 const button = (label, onclick, attributes) =>
   h("button", { type: "button", onclick, ...attributes }, label);

@@ -35,10 +35,10 @@ function pipelinePicture(chosen) {
   const jobAt = (element) => jobOf.get(element.closest(".node"));
   const open = ({ target }) => jobAt(target) && location.assign(jobAddress(jobAt(target)));
 
-  for (const [job, box] of boxes) fill(box, [{ role: "link", "aria-label": job.id }]);
+  for (const box of boxes.values()) box.setAttribute("role", "link");
   fill(picture, [{ onclick: open, onkeydown: (event) => event.key === "Enter" && open(event) }]);
   lightOnVisit(picture, jobAt, pathLighter(picture, boxes), chosen);
-  const start = chosen ?? jobs.reduce((a, b) => (b.place.x < a.place.x ? b : a));
+  const start = chosen ?? middleSource();
   const stops = new Map([...boxes].map(([job, box]) => [box, job.place]));
   const linked = (box) => [...jobOf.get(box).up, ...jobOf.get(box).down].map((j) => boxes.get(j));
   arrowKeys(picture, stops, boxes.get(start), linked);
@@ -50,10 +50,17 @@ function pipelinePicture(chosen) {
   return viewport(picture, {
     width,
     height,
-    centre: chosen ? chosen.place : { x: 0, y: height / 2 },
+    centre: start.place,
     legible: 0.56,
     footer: legend(Object.fromEntries(drawn)),
   });
+}
+
+/** Of the jobs in the first column, the one in the middle. */
+function middleSource() {
+  const left = jobs.reduce((least, job) => Math.min(least, job.place.x), Infinity);
+  const first = jobs.filter((job) => job.place.x === left).sort((a, b) => a.place.y - b.place.y);
+  return first[first.length >> 1];
 }
 
 function pathLighter(picture, boxes) {

@@ -46,7 +46,7 @@ function resultGrid(results) {
   return grid(results, {
     Name: ({ href, title }) => h("a.name", { href }, title),
     Kind: ({ kind }) => tag(kind),
-    Description: ({ about }) => about,
+    Description: ({ about }) => prose(about),
   });
 }
 

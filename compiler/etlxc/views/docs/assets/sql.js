@@ -13,7 +13,7 @@ const KEYWORDS = new Set(
 /** `marked` is a name to point out wherever it stands. */
 function sqlBlock(text, marked = "") {
   const code = h("code", text.length > LONGEST_COLOURED ? text : colour(text, marked));
-  const scroller = h("pre", { tabindex: 0, role: "region", "aria-label": "SQL" }, code);
+  const scroller = h("pre", { tabindex: 0, role: "group", "aria-label": "SQL" }, code);
   return h(
     "div.sql",
     scroller,

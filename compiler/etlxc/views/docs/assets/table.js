@@ -22,7 +22,7 @@ function tablePage(label = "", name) {
     section(
       "Columns",
       table.columns.length,
-      table.open && h("p.notice", "There may be more columns than the pipeline names."),
+      table.open && h("p.notice", "It may have columns that the pipeline never names."),
       table.columns.length > MOST_ROWS
         ? filtered(table.columns, { noun: "column", text: columnText, render })
         : table.columns.length > 0 && render(table.columns),
