@@ -9,10 +9,12 @@ from etlx_plan.plan import Node, Plan
 from etlx_plan.text import display_lines
 from etlx_plan.walk import find_all
 from etlxc.diff import attributes
+from etlxc.diff.columns import Spelling
 from etlxc.diff.delta import NAMELESS, NOTHING, Delta
+from etlxc.diff.finding import Finding
 from etlxc.diff.impact import Reach, Spread
 from etlxc.diff.matching import listing, match_nodes
-from etlxc.diff.nodes import Finding, NodeComparison, column_names, show_key
+from etlxc.diff.nodes import NodeComparison
 from etlxc.diff.result import (
     CLASSES,
     Cause,
@@ -130,11 +132,11 @@ def _impact(node: Node, reach: Reach, old: Side, new: Side) -> Impact:
     outputs, owners = [], [node.owner]
     for name, delta in reach.writes.items():
         dataset = new.datasets[name]
-        names = column_names(old.datasets.get(name), dataset)
+        names = Spelling(old.datasets.get(name), dataset)
         everything = delta.rows or NAMELESS in delta.values
         changed = frozenset() if everything else delta.values - delta.added
         columns = (
-            tuple(names.get(key) or show_key(key) for key in sorted(keys))
+            tuple(names[key] for key in sorted(keys))
             for keys in (changed, delta.added, delta.removed)
         )
         outputs.append(Output(name, dataset.name, everything, *columns))

@@ -4,11 +4,13 @@ import heapq
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from etlx_plan.datasets import Dataset
+from etlxc.diff.columns import shadowing
 from etlxc.diff.delta import NOTHING, ROWS, Delta
+from etlxc.diff.finding import Finding
 from etlxc.diff.flow import NodeFlow, Outcome
-from etlxc.diff.nodes import Finding, shadowing
 from etlxc.diff.result import Cause
 from etlxc.diff.side import Side
 from etlxc.diff.words import code
@@ -16,7 +18,6 @@ from etlxc.lineage.values import fold
 
 # A table may have a thousand writers, and a thousand readers to name them all.
 _MOST_SENDERS = 10
-_LEADS = {"breaking": "would break", "data": "may give other data", "unknown": "may be harmed"}
 
 
 @dataclass
@@ -45,6 +46,11 @@ class Spread:
         self._news: dict[tuple[str, str], _News] = {}
         self._queue: list[tuple[int, str, str]] = []
         self._upset: set[str] = set()
+
+    @cached_property
+    def _blind_writers(self) -> set[str]:
+        names = {name for names in self._new.blind_readers.values() for name in names}
+        return {name for name in names if self._new.program(name).hides_writes}
 
     def start_at(self, name: str) -> None:
         finding = self._findings[name]
@@ -121,8 +127,7 @@ class Spread:
         if self._findings[name].old is None and not delta.removed:
             return  # a new node was written for the new shape
         for written, own in outcome.writes.items():
-            before = self._old.datasets.get(written)
-            if before and not own.rows and (cause := shadowing(before, own)):
+            if cause := shadowing(self._old.datasets.get(written), own):
                 hazards.append(cause)
                 outcome.writes[written] |= ROWS
         if not hazards and not delta.removed and any(d.contents for d in outcome.writes.values()):
@@ -133,20 +138,17 @@ class Spread:
 
     def _blame(self, origin: str, name: str, hazard: Cause) -> None:
         if origin:
-            subject = "it" if name == origin else code(name)
-            text = f"{subject} {_LEADS[hazard.class_]}: it {hazard.text}"
-            self._findings[origin].say(hazard.class_, text)
+            self._findings[origin].harms("it" if name == origin else code(name), hazard)
 
     def _record(
         self, name: str, writes: Mapping[str, Delta], via: Iterable[str], origin: str
     ) -> None:
-        is_first = name not in self.reached or not self.reached[name].via
         reach = self.reached[name]
         reach.via |= dict.fromkeys(via)
         for dataset, delta in writes.items():
             reach.writes[dataset] = reach.writes.get(dataset, NOTHING) | delta
             self._send(dataset, delta, name, origin)
-        if is_first and any(name in names for names in self._new.blind_readers.values()):
+        if name in self._blind_writers:
             self._upset_stores(self._new.stores_of(name), name)
 
     def _upset_stores(self, stores: set[str], sender: str) -> None:

@@ -6,15 +6,14 @@ from difflib import SequenceMatcher
 from etlx_plan.operations import Attach, Generate, Guard, LoadExtension, Rule
 from etlx_plan.plan import Fallback, Step
 from etlx_plan.statement import Sql
-from etlx_plan.text import MASK, BaseHole, display, display_hole, display_lines
-from etlx_plan.walk import find_all
+from etlx_plan.text import MASK, Hole, display_hole, display_lines
 from etlxc.diff import targets
-from etlxc.diff.program import Entry, Program, is_ours
+from etlxc.diff.program import BRANCHES, Entry, Program, is_ours
 from etlxc.diff.result import Cause, Class
-from etlxc.diff.sql.edits import ColumnEdit, Edit, compare_statements
+from etlxc.diff.sql.edits import ALL_NEW, ColumnEdit, Edit, compare_statements
+from etlxc.diff.sql.phrases import replaced
 from etlxc.diff.words import code, now_and_before
 from etlxc.lineage.values import fold
-from etlxc.secrets import is_secret_name
 
 
 @dataclass
@@ -26,10 +25,12 @@ class Rewrite:
     # More differs than select lists, so all that the node writes may.
     rows: bool = False
     may_reshape: bool = False
+    # A macro, a type or a sequence differs.
+    redefines: bool = False
 
     def say(self, class_: Class, text: str) -> None:
         self.causes.append(Cause(class_, text))
-        self.rows |= class_ in ("data", "unknown")
+        self.rows |= class_ == "data"
 
 
 def compare_programs(old: Program, new: Program) -> Rewrite:
@@ -44,10 +45,11 @@ def compare_programs(old: Program, new: Program) -> Rewrite:
         rewrite.rows = True
         for entries, fate in ((before, "is removed"), (after, "is new")):
             for entry in entries:
+                rewrite.redefines |= bool(entry.definition)
                 rewrite.may_reshape |= _verb(entry) in ("create", "alter", "copy")
                 if subject := _subject(entry, entries):
-                    rewrite.say("unknown" if _unanalysed(entry) else "data", f"{subject} {fate}")
-        rewrite.edits |= {entry: Edit(fresh=[range(2**31)]) for entry in after}
+                    rewrite.say("data", f"{subject} {fate}")
+        rewrite.edits |= dict.fromkeys(after, ALL_NEW)
     return rewrite
 
 
@@ -67,16 +69,10 @@ def _outline(entry: Entry) -> tuple[object, ...]:
     return _place(entry), fold(targets.table_of(entry.tree).name) if entry.tree else ""
 
 
-def _unanalysed(entry: Entry) -> str:
-    if isinstance(entry.owner, Generate) and not is_ours(entry.owner):
-        return "it generates SQL at run time"
-    return entry.record.unanalysed if isinstance(entry.record, Sql) else ""
-
-
 def _subject(entry: Entry, with_it: list[Entry]) -> str:
     """What to call an entry that came or went; nothing if another entry says it better."""
     record, holder = entry.record, entry.holder
-    if holder in with_it and not isinstance(holder.record, Step) and not _is_branch(holder):
+    if holder in with_it and not isinstance(holder.record, (Step, *BRANCHES)):
         return ""
     if isinstance(record, Step):
         return f"the step {code(record.name)}"
@@ -88,11 +84,7 @@ def _subject(entry: Entry, with_it: list[Entry]) -> str:
         return f"{_in(entry)}{code(entry.statement.whole.text)}"
     if isinstance(record, LoadExtension):
         return f"the extension {code(record.name)}"
-    return "" if _is_branch(entry) else _noun(entry)
-
-
-def _is_branch(entry: Entry) -> bool:
-    return hasattr(entry.record, "otherwise") and not isinstance(entry.record, Guard)
+    return "" if isinstance(record, BRANCHES) else _noun(entry)
 
 
 def _noun(entry: Entry) -> str:
@@ -109,11 +101,11 @@ def _compare_entries(old: Entry, new: Entry, program: Program, rewrite: Rewrite)
     for name in old.settings | new.settings:
         before, after = old.settings.get(name, ""), new.settings.get(name, "")
         if before != after or type(before) is not type(after):
-            subject = f"in {_noun(new)}, {code(name)}"
-            is_secret = is_secret_name(name.rpartition(".")[2])
-            texts = (MASK, MASK) if is_secret else (_shown(before), _shown(after))
-            class_: Class = "docs" if name == "message" else "data"
-            rewrite.say(class_, now_and_before(subject, *texts))
+            was, now = _shown(before), _shown(after)
+            text = now_and_before(code(name), was, now)
+            if was == now and MASK in now:
+                text = f"a credential in {code(name)} changed"
+            rewrite.say("docs" if name == "message" else "data", f"in {_noun(new)}, {text}")
     if isinstance(old.record, Attach) and isinstance(new.record, Attach):
         _compare_attachments(old, new, program, rewrite)
     elif isinstance(old.record, Sql) and old.record.sql != getattr(new.record, "sql", None):
@@ -122,11 +114,11 @@ def _compare_entries(old: Entry, new: Entry, program: Program, rewrite: Rewrite)
 
 def _shown(value: object) -> str:
     if isinstance(value, tuple | list):
-        has_holes = any(isinstance(part, BaseHole) for part in value)
+        has_holes = any(isinstance(part, Hole) for part in value)
         return ("" if has_holes else " ").join(map(_shown, value))
-    if holes := list(find_all(BaseHole, value)):
-        return display_hole(holes[0])  # type: ignore[arg-type]
-    return f"{value:g}" if isinstance(value, float) else display(str(value))
+    if isinstance(value, Hole):
+        return display_hole(value)
+    return f"{value:g}" if isinstance(value, float) else str(value)
 
 
 def _compare_attachments(old: Entry, new: Entry, program: Program, rewrite: Rewrite) -> None:
@@ -153,15 +145,13 @@ def _compare_sql(old: Entry, new: Entry, rewrite: Rewrite) -> None:
     rewrite.edits[new] = edit
     rewrite.rows |= edit.rows
     rewrite.may_reshape |= edit.may_reshape
+    rewrite.redefines |= bool(old.definition or new.definition)
     if isinstance(new.owner, Generate) and is_ours(new.owner):
-        rewrite.say("data", "the way that new columns are fitted to the stored table changed")
-        return
-    if reason := _unanalysed(new) or _unanalysed(old):
-        rewrite.say("unknown", f"{_in(new)}the SQL cannot be analysed: {code(reason)}")
-    causes = edit.causes
-    if isinstance(new.owner, Guard | Rule | Generate):
+        rewrite.say("data", "it fits new columns to the stored table in another way")
+    elif isinstance(new.owner, Guard | Rule | Generate):
         # Such a query's columns are stored nowhere.
-        causes = causes + [Cause("data", column.cause.text) for column in edit.columns]
+        was, now = old.statement.whole.text, new.statement.whole.text
+        rewrite.say("data", replaced(new.role or "the generator", was, now))
     else:
         rewrite.columns += edit.columns
-    rewrite.causes += [Cause(cause.class_, _in(new) + cause.text) for cause in causes]
+        rewrite.causes += [Cause(cause.class_, _in(new) + cause.text) for cause in edit.causes]

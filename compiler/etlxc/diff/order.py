@@ -1,6 +1,7 @@
 """Find the nodes that stand in another place in a run, or wait for other nodes."""
 
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 from etlx_plan.plan import Edge, Node
 from etlxc.diff.result import Cause
@@ -8,32 +9,36 @@ from etlxc.diff.side import Side
 from etlxc.diff.words import code, listed
 
 
+class _Place(NamedTuple):
+    # A bit for each writer that runs earlier.
+    earlier: int = 0
+    last: str = ""
+
+
 def reordered(old: Side, new: Side, was: Mapping[str, str]) -> Iterator[tuple[str, Cause]]:
     """Each node that now sees a dataset after other writers than before."""
     now = {before: name for name, before in was.items()}
-    for dataset in old.writers.keys() & new.writers.keys():
-        writers = {now.get(name) for name in old.writers[dataset]} & {*new.writers[dataset]}
-        before = _last_writers([now.get(name) for name in _users(old, dataset)], writers)
-        after = _last_writers([*_users(new, dataset)], writers)
-        shown = code(new.datasets[dataset].name)
-        for name, (count, last) in after.items():
-            if name in before and before[name] != (count, last):
-                verb = "writes" if name in writers else "reads"
-                place = f"after {code(last)} does" if last else "before any other node writes it"
-                place = place if name in writers or not last else f"after {code(last)} writes it"
-                yield name, Cause("data", f"it now {verb} {shown} {place}")
+    for dataset in new.datasets:
+        kept = {now.get(name) for name in old.writers[dataset]}
+        bits = {name: 1 << n for n, name in enumerate(new.writers[dataset]) if name in kept}
+        before = _places([now[name] for name in _users(old, dataset) if name in now], bits)
+        for name, (earlier, last) in _places(_users(new, dataset), bits).items():
+            if name in before and before[name].earlier != earlier:
+                verb = "writes" if name in bits else "reads"
+                when = f"after {code(last)}" if last else "before any other node"
+                shown = code(new.datasets[dataset].name)
+                yield name, Cause("data", f"it now {verb} {shown} {when} writes it")
 
 
 def _users(side: Side, dataset: str) -> list[str]:
     return sorted({*side.readers[dataset], *side.writers[dataset]}, key=side.rank.__getitem__)
 
 
-def _last_writers(users: list[str | None], writers: set[str | None]) -> dict[str, tuple[int, str]]:
-    """For each user, how many of the writers run before it, and the last of them."""
-    seen, places = (0, ""), {}
-    for name in filter(None, users):
-        places[name] = seen
-        seen = (seen[0] + 1, name) if name in writers else seen
+def _places(users: list[str], bits: Mapping[str, int]) -> dict[str, _Place]:
+    place, places = _Place(), {}
+    for name in users:
+        places[name] = place
+        place = _Place(place.earlier | bits[name], name) if name in bits else place
     return places
 
 

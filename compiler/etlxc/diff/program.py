@@ -6,7 +6,8 @@ from functools import cached_property
 
 from sqlglot import exp
 
-from etlx_plan.operations import Attach, Generate, Guard, Rule, RunGenerated
+from etlx_plan.delivery import Lasting
+from etlx_plan.operations import Attach, ByExtension, Generate, Guard, IfExists, Rule
 from etlx_plan.plan import Fallback, Node, Step, Work
 from etlx_plan.record import Record
 from etlx_plan.statement import BaseOperation, Sql
@@ -14,6 +15,7 @@ from etlx_plan.text import BaseHole
 from etlxc.diff.sql.statement import Statement
 
 Path = tuple[str, ...]
+BRANCHES = (IfExists, ByExtension)
 
 # These say where SQL came from and how it is scheduled, not what it does. SQL is compared apart.
 _NO_SETTINGS: dict[type, set[str]] = {
@@ -22,6 +24,7 @@ _NO_SETTINGS: dict[type, set[str]] = {
     Attach: {"sql", "read_only"},
     Guard: {"may_be_missing", "show_rows"},
 }
+_TRACKED = ("TABLE", "VIEW", "SCHEMA", "INDEX")
 _PARTS = {"connect": "the connection", "before": "the before hook", "after": "the after hook"}
 
 
@@ -48,8 +51,25 @@ class Entry:
     def owner(self) -> Record | None:
         """The operation that takes this query's result, if one does."""
         held = self.holder and self.holder.record
-        is_run = self.path[-1:] in (("fix",), ("then",), ("otherwise",)) or "cases" in self.path
+        is_run = isinstance(held, BRANCHES) or (isinstance(held, Rule) and self.path[-1] == "fix")
         return held if isinstance(held, BaseOperation) and not is_run else None
+
+    @property
+    def unanalysed(self) -> str:
+        if isinstance(self.owner, Generate) and not is_ours(self.owner):
+            return "SQL that is generated at run time"
+        if self.path[-1:] == ("placements_from",):
+            return "a workbook's mapping that is read at run time"
+        return self.record.unanalysed if isinstance(self.record, Sql) else ""
+
+    @property
+    def definition(self) -> str:
+        """The name of a macro, type or sequence that it stores. The plan lists no users of one."""
+        tree = self.tree
+        if not isinstance(tree, exp.Create | exp.Drop) or tree.kind in _TRACKED:
+            return ""
+        named = tree.find(exp.Table)
+        return named.name if named and not tree.find(exp.TemporaryProperty) else ""
 
     @property
     def role(self) -> str:
@@ -84,15 +104,18 @@ class Program:
 
     @cached_property
     def unanalysed(self) -> str:
-        """Why it may read or write more than the plan lists."""
-        records = [entry.record for entry in self.entries]
-        own = {each.name for each in records if isinstance(each, Generate) and is_ours(each)}
-        for record in records:
-            if isinstance(record, Sql) and record.unanalysed:
-                return record.unanalysed
-            if isinstance(record, RunGenerated) and record.name not in own:
-                return "SQL that is generated at run time"
-        return ""
+        """Why it may read more than the plan lists. A log differs from run to run anyway."""
+        reasons = (entry.unanalysed for entry in self.entries if self.node.kind != "logs")
+        return next(filter(None, reasons), "")
+
+    @cached_property
+    def hides_writes(self) -> bool:
+        """It may write more than the plan lists, too."""
+        murky = (entry for entry in self.entries if self.unanalysed and entry.unanalysed)
+        return not all(
+            isinstance(entry.tree, exp.Create | exp.Insert) or isinstance(entry.owner, Lasting)
+            for entry in murky
+        )
 
 
 def is_ours(generator: Generate) -> bool:

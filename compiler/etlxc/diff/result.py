@@ -8,6 +8,7 @@ from msgspec import Struct, field
 # From harmless to harmful.
 Class = Literal["cosmetic", "docs", "additive", "data", "unknown", "breaking"]
 CLASSES: tuple[Class, ...] = get_args(Class)
+DATA_OR_WORSE = CLASSES[CLASSES.index("data") :]
 ColumnFate = Literal["added", "removed", "renamed", "retyped", "recomputed"]
 Status = Literal["added", "removed", "renamed", "changed"]
 

@@ -8,12 +8,12 @@ import msgspec
 
 from etlx_plan.datasets import FILE_STORE
 from etlx_plan.graph import run_order
-from etlx_plan.plan import Node, Plan
+from etlx_plan.plan import Plan
 from etlxc.diff.program import Program
 
-# A first sieve over a node's JSON, so that most nodes are never walked.
-_MAY_BE_BLIND = re.compile(rb'"unanalysed"|"run_generated"')
-_CATALOG = re.compile(rb"(?i)information_schema|pg_catalog|duckdb_(?:columns|tables|views)|pragma_")
+# A first sieve, so that most nodes are never walked.
+_MAY_BE_BLIND = '"unanalysed"|"generate"|"placements_from"'
+_CATALOG = "information_schema|pg_catalog|pg_attribute|sqlite_master|duckdb_(?:col|tab)|pragma_"
 
 
 class Side:
@@ -49,22 +49,32 @@ class Side:
     @cached_property
     def blind_readers(self) -> dict[str, list[str]]:
         """By store, the nodes that may read any of its datasets."""
-        return self._by_store(
-            [name for name in self._matching(_MAY_BE_BLIND) if self._is_blind(name)]
-        )
+        suspects = self.mentioning(_MAY_BE_BLIND)
+        return self._by_store([name for name in suspects if self.program(name).unanalysed])
 
     @cached_property
     def catalog_readers(self) -> dict[str, list[str]]:
         """By store, the nodes that may list its tables and columns."""
-        return self._by_store(self._matching(_CATALOG))
+        return self._by_store(self.mentioning(_CATALOG))
 
-    def _is_blind(self, name: str) -> bool:
-        return bool(self.program(name).unanalysed)
+    @cached_property
+    def gated(self) -> dict[str, list[str]]:
+        """By check, the nodes that do not run when it fails."""
+        found: dict[str, list[str]] = defaultdict(list)
+        for node in self.plan.nodes:
+            for check in dict.fromkeys(e.node for e in node.edges if e.reason == "checked"):
+                found[check].append(node.id)
+        return found
 
-    def _matching(self, pattern: re.Pattern[bytes]) -> list[str]:
-        # The log of a run differs from every other anyway.
+    def mentioning(self, pattern: str) -> list[str]:
+        """The nodes in whose steps, as JSON, the pattern is found. Logs do not count."""
+        search = re.compile(pattern.lower()).search
+        return [name for name, text in self._texts.items() if search(text)]
+
+    @cached_property
+    def _texts(self) -> dict[str, str]:
         nodes = (node for node in self.plan.nodes if node.kind != "logs")
-        return [node.id for node in nodes if pattern.search(_as_json(node))]
+        return {node.id: msgspec.json.encode(node.steps).decode().lower() for node in nodes}
 
     def _by_store(self, names: list[str]) -> dict[str, list[str]]:
         found: dict[str, list[str]] = defaultdict(list)
@@ -72,7 +82,3 @@ class Side:
             for store in self.stores_of(name):
                 found[store].append(name)
         return found
-
-
-def _as_json(node: Node) -> bytes:
-    return msgspec.json.encode(node.steps)

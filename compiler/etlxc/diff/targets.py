@@ -69,16 +69,6 @@ def is_bare_definition(statement: exp.Expr) -> bool:
     return isinstance(statement, exp.Create) and statement.kind in ("TABLE", "SCHEMA")
 
 
-def defines_more_than_tables(program: Program) -> bool:
-    """It stores a macro, a type or a sequence, whose users the plan does not list."""
-    return any(
-        isinstance(tree, exp.Create | exp.Drop)
-        and tree.kind not in ("TABLE", "VIEW", "SCHEMA", "INDEX")
-        and not tree.find(exp.TemporaryProperty)
-        for tree in _trees(program)
-    )
-
-
 def may_be_local(program: Program, name: str) -> bool:
     """The node makes a scratch table of this name."""
     return any(
@@ -109,7 +99,7 @@ def lacking(program: Program, columns: Set[str]) -> list[str]:
                 return []
     alterations = (tree for tree in _trees(program) if isinstance(tree, exp.Alter))
     added = {fold(column.name) for tree in alterations for column in tree.find_all(exp.ColumnDef)}
-    return [holes.display(key.removeprefix(NAMELESS)) for key in sorted(columns - added)]
+    return [key.removeprefix(NAMELESS) for key in sorted(columns - added)]
 
 
 def _trees(program: Program) -> Iterator[exp.Expr]:

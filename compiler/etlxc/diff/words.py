@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from etlx_plan.text import Text, display
+from etlxc.sql import holes
 
 _LONGEST = 100
 
@@ -12,9 +12,9 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else " " for c in text.expandtabs(4))
 
 
-def code(text: Text) -> str:
-    """A short code span on one line."""
-    line = " ".join(printable(display(text)).split()) or " "
+def code(text: str) -> str:
+    """A short code span on one line. Marked holes are spelt as placeholders."""
+    line = " ".join(printable(holes.display(text)).split()) or " "
     if len(line) > _LONGEST:
         line = line[: _LONGEST - 3] + "..."
     if "`" not in line:

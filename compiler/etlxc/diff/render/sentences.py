@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from etlxc.diff.result import Class, Diff, Impact, Output
+from etlxc.diff.result import DATA_OR_WORSE, Class, Diff, Impact, Output
 from etlxc.diff.words import code, counted, joined, listed
 
 MEANINGS: dict[Class, str] = {
@@ -17,7 +17,7 @@ MEANINGS: dict[Class, str] = {
 
 def bystanders(diff: Diff) -> list[Impact]:
     """The impacts that a node's own change does not already warn of."""
-    warned = {c.node for c in diff.changes if c.class_ in ("data", "unknown", "breaking")}
+    warned = {c.node for c in diff.changes if c.class_ in DATA_OR_WORSE}
     return [impact for impact in diff.impacts if impact.node not in warned]
 
 

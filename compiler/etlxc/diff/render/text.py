@@ -28,7 +28,7 @@ def as_text(diff: Diff) -> str:
         lines += ["", *_change(change)]
     if impacts := bystanders(diff):
         lines += ["", click.style("Affected", bold=True)]
-        lines += [f"  {printable(impact.node)}: {effect(impact)}" for impact in impacts]
+        lines += [f"  * {printable(impact.node)}: {effect(impact)}" for impact in impacts]
     return "\n".join(lines) + "\n"
 
 

@@ -1,5 +1,6 @@
 """What differs between two versions of a statement."""
 
+import sys
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from sqlglot import exp
 from etlxc.diff.delta import NAMELESS, ROWS, Delta
 from etlxc.diff.result import Cause, Class, ColumnFate
 from etlxc.diff.sql import phrases
-from etlxc.diff.sql.selects import RowKeys, aggregates, is_nameless, is_star, is_taken_by_position
+from etlxc.diff.sql.selects import RowKeys, aggregates, is_star, is_taken_by_position
 from etlxc.diff.sql.statement import Item, SelectList, Statement
 from etlxc.diff.words import code
 from etlxc.lineage.values import fold
@@ -43,6 +44,10 @@ class Edit:
 
     def is_fresh(self, name: exp.Expr) -> bool:
         return any(name.meta.get("start", -1) in offsets for offsets in self.fresh)
+
+
+# For a statement that has no older version.
+ALL_NEW = Edit(fresh=[range(sys.maxsize)])
 
 
 def compare_statements(old: Statement, new: Statement) -> Edit:
@@ -96,7 +101,7 @@ class _Lists:
 
     def __init__(self, old: SelectList, new: SelectList, edit: Edit) -> None:
         self._old, self._new, self._edit = old, new, edit
-        self._place = f"in {code(holes.display(new.within))}, " if new.within else ""
+        self._place = f"in {code(new.within)}, " if new.within else ""
         self._by_position = len(old.items) == len(new.items) and is_taken_by_position(new.select)
         keys = [item.key for item in (new if self._by_position else old).items]
         self._before = dict(zip(keys, old.items, strict=True))
@@ -144,10 +149,10 @@ class _Lists:
         self._edit.columns.append(ColumnEdit(change, item.key, phrases.name_of(item), cause))
 
     def _describe_change(self, old: Item, new: Item) -> None:
-        if phrases.name_of(old) != phrases.name_of(new) and not self._by_position:
-            is_named = all(item.node.alias or is_nameless(item.node) for item in (old, new))
-            if is_named and not is_star(new.node):
-                self._note("renamed", new, "breaking", phrases.renamed(old, new))
+        is_named = not (self._by_position or is_star(new.node))
+        if is_named and phrases.name_of(old) != phrases.name_of(new):
+            self._note("renamed", new, "breaking", phrases.renamed(old, new))
+            if old.node.unalias() == new.node.unalias() or not new.node.alias:
                 return
         if retyped := phrases.of_new_type(old, new):
             self._note("retyped", new, "breaking", retyped)
@@ -192,28 +197,28 @@ class _Lists:
         is_summary = [any(map(aggregates, select.expressions)) for select in (old, new)]
         if is_summary[0] != is_summary[1] and not new.args.get("group"):
             return "an aggregate with no GROUP BY"
-        return self._captured_name(edited)
+        return self._captured_name()
 
-    def _captured_name(self, edited: set[str]) -> str:
+    def _captured_name(self) -> str:
         """An alias that comes or goes can change what a name elsewhere in the query means."""
         select = self._new.select
-        items = [*self._before.values(), *self._after.values()]
-        has_merged_columns = any(j.args.get("using") or j.method for j in select.find_all(exp.Join))
-        names = {
-            fold(item.node.alias_or_name)
-            for item in items
-            if item.key in edited and (item.node.alias or has_merged_columns)
-            if item.key not in self._before or item.key not in self._after
-        }
+        before, after = _rival_names(self._old.select), _rival_names(select)
         is_correlated = select.find_ancestor(exp.Join) is not None
+        come_or_gone, gone = before ^ after, before - after
         for part in select.iter_expressions():
-            is_exposed = is_correlated or part.arg_key in _LATE_CLAUSES or names - {*self._after}
-            if names and is_exposed and part.arg_key not in ("from_", "with_"):
+            names = come_or_gone if is_correlated or part.arg_key in _LATE_CLAUSES else gone
+            if names and part.arg_key not in ("from_", "with_"):
                 for column in part.find_all(exp.Column):
-                    is_old = not self._edit.is_fresh(column.this)
-                    if is_old and not column.table and fold(column.name) in names:
-                        return f"another use of the name {code(holes.display(column.name))}"
+                    is_rival = not column.table and fold(column.name) in names
+                    if is_rival and not self._edit.is_fresh(column.this):
+                        return f"another use of the name {code(column.name)}"
         return ""
+
+
+def _rival_names(select: exp.Select) -> set[str]:
+    """The names of items that may differ from the table's column of that name."""
+    merges = any(join.args.get("using") or join.method for join in select.find_all(exp.Join))
+    return {fold(item.alias_or_name) for item in select.expressions if item.alias or merges}
 
 
 def _keys(items: list[Item]) -> frozenset[str]:

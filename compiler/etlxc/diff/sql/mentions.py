@@ -9,7 +9,6 @@ from etlxc.diff.delta import Delta
 from etlxc.diff.result import Cause, Class
 from etlxc.diff.words import code
 from etlxc.lineage.values import fold
-from etlxc.sql import holes
 
 _WHOLE_ROWS = (exp.Star, exp.Columns, exp.PositionalColumn)
 
@@ -108,11 +107,11 @@ class Mentions:
 
     def _is_reshaped(self, name: str, node: exp.Expr, delta: Delta, *, is_shared: bool) -> bool:
         if name in delta.removed:
-            self._hazards.breaks(f"reads {code(holes.display(name))}")
+            self._hazards.breaks(f"reads {code(name)}")
             return True
         if name not in delta.added or self._is_fresh(node):
             return False
-        shown = code(holes.display(name))
+        shown = code(name)
         if is_shared:
             self._hazards.breaks(f"names {shown}, which two of its tables may now have")
         else:

@@ -114,16 +114,16 @@ def keeps_columns(clause: Stretch) -> bool:
 def of_clauses(old: Sequence[Stretch], new: Sequence[Stretch]) -> Iterator[str]:
     if [*map(_kind, old)] == [*map(_kind, new)]:
         for before, after in zip(old, new, strict=True):
-            yield _replaced(_CLAUSES.get(_kind(after), "the SQL"), before.text, after.text)
+            yield replaced(_CLAUSES.get(_kind(after), "the SQL"), before.text, after.text)
     elif len(old) + len(new) <= 3 and all(_kind(clause) in _CLAUSES for clause in [*old, *new]):
         yield from (f"{_CLAUSES[_kind(each)]} {code(each.text)} is removed" for each in old)
         yield from (f"{_CLAUSES[_kind(each)]} {code(each.text)} is new" for each in new)
     else:
         was, now = (" ".join(clause.text for clause in clauses) for clauses in (old, new))
-        yield _replaced("the SQL", was, now)
+        yield replaced("the SQL", was, now)
 
 
-def _replaced(subject: str, old: str, new: str) -> str:
+def replaced(subject: str, old: str, new: str) -> str:
     if old == new:
         return f"{subject} {code(new)} has another credential, or its names mean other things"
     if not (old and new):

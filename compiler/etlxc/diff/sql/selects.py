@@ -51,7 +51,7 @@ def is_star(item: exp.Expr) -> bool:
         return inner.is_star
     if isinstance(inner, exp.Binary) and isinstance(inner.this, exp.Star):
         return True  # * LIKE 'x%'
-    return any(isinstance(node, exp.Columns) for node in _own_nodes(item))
+    return any(isinstance(node, exp.Columns) for node in own_nodes(item))
 
 
 def is_nameless(item: exp.Expr) -> bool:
@@ -114,19 +114,13 @@ def is_taken_by_position(select: exp.Expr) -> bool:
         if isinstance(parent, exp.SetOperation) and parent.args.get("by_name"):
             return False
         if node.arg_key == "expression":
-            return not select.args.get("order") and not any(
-                item.alias for item in select.expressions if _is_mentioned(item.alias, select)
-            )
+            return True
         node = parent
     return isinstance(parent, exp.Insert) and not parent.args.get("by_name")
 
 
-def _is_mentioned(name: str, select: exp.Expr) -> bool:
-    return any(fold(column.name) == fold(name) for column in select.find_all(exp.Column))
-
-
 def aggregates(item: exp.Expr) -> bool:
-    return any(_is_aggregate(node) and not _is_windowed(node) for node in _own_nodes(item))
+    return any(_is_aggregate(node) and not _is_windowed(node) for node in own_nodes(item))
 
 
 def _is_aggregate(node: exp.Expr) -> bool:
@@ -141,7 +135,8 @@ def _is_windowed(call: exp.Expr) -> bool:
     return isinstance(call.parent, exp.Window) and call.arg_key == "this"
 
 
-def _own_nodes(item: exp.Expr) -> Iterator[exp.Expr]:
+def own_nodes(item: exp.Expr) -> Iterator[exp.Expr]:
+    """Leaving out what is inside its subqueries."""
     return item.walk(prune=lambda node: isinstance(node, exp.Query))
 
 
@@ -177,7 +172,7 @@ class RowKeys:
             return "a column's number"
         if self._groups_by_all and not aggregates(item):
             return "GROUP BY ALL"
-        for node in _own_nodes(item):
+        for node in own_nodes(item):
             if isinstance(node, exp.Func) and function_name(node) in _SPREADING:
                 return "UNNEST or the like"
             if self._is_cut and isinstance(node, exp.Window | exp.Query):

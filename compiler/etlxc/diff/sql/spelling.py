@@ -11,7 +11,7 @@ from sqlglot import exp
 from sqlglot.tokenizer_core import Token, TokenType
 
 from etlxc.analyse.references import referenced_tables
-from etlxc.diff.sql.selects import is_in_expression, is_nameless, sources_of
+from etlxc.diff.sql.selects import is_in_expression, is_nameless, own_nodes, sources_of
 from etlxc.lineage.values import fold
 from etlxc.lineage.vocabulary import DATE_PARTS, KEYWORDS
 from etlxc.sql.tokens import DIALECT, QUOTED, word
@@ -20,6 +20,7 @@ _UNRESERVED = DIALECT.parser_class.ID_VAR_TOKENS
 _OPTIONS = {"read_only", "sqlite", "postgres", "mysql", "format", "parquet", "nulls", "rows"}
 _CASELESS = KEYWORDS | DATE_PARTS | _OPTIONS
 _AFTER_A_NAME = frozenset({":", ":=", "=>", "."})
+_AROUND = ("from_", "with_")
 _PLAIN_SOURCES = (exp.Table, exp.Subquery)
 
 
@@ -178,9 +179,8 @@ class _Names:
             if len(sources) != 1 or is_in_expression(select) or select.find_ancestor(exp.Join):
                 continue
             alias = fold(sources[0].alias_or_name)
-            own = list(select.walk(prune=lambda node: node.arg_key in ("from_", "with_")))
-            if any(isinstance(node, exp.Query) for node in own[1:]):
-                continue
+            parts = (part for part in select.iter_expressions() if part.arg_key not in _AROUND)
+            own = [node for part in parts for node in own_nodes(part)]
             bare = [node for node in own if isinstance(node, exp.Identifier)]
             taken = Counter(fold(n.name) for n in bare if not isinstance(n.parent, exp.Column))
             for column in own:

@@ -1,0 +1,82 @@
+"""Which columns a dataset gains and loses, and what to say of them."""
+
+from collections.abc import Sequence
+
+from etlx_plan.datasets import Dataset
+from etlxc.diff.delta import NAMELESS, NOTHING, Delta
+from etlxc.diff.finding import Finding
+from etlxc.diff.result import Cause, ColumnChange, ColumnFate
+from etlxc.diff.sql.edits import ColumnEdit
+from etlxc.diff.words import code, listed
+from etlxc.lineage.values import fold
+from etlxc.sql import holes
+
+
+def new_shape(before: Dataset | None, after: Dataset) -> Delta:
+    """As far as lineage lists all of the columns in both plans."""
+    if before is None or before.open or after.open:
+        return NOTHING
+    old, new = _names(before), _names(after)
+    return Delta(
+        added=frozenset(new.keys() - old),
+        removed=frozenset(old.keys() - new),
+        moved=[key for key in old if key in new] != [key for key in new if key in old],
+    )
+
+
+def shadowing(before: Dataset | None, delta: Delta) -> Cause | None:
+    """The hazard that a new column takes the name of one that the dataset has."""
+    if before is None or delta.rows or not delta.added:
+        return None
+    if before.open:
+        hazard = Cause("unknown", "has a `*` that may bring a column of the same name")
+        return hazard if delta.shadows else None
+    taken = sorted(delta.added & _names(before).keys())
+    return Cause("data", f"now selects {listed(taken)} twice") if taken else None
+
+
+class Spelling(dict[str, str]):
+    """From a column's key to its name."""
+
+    def __init__(self, *versions: Dataset | None) -> None:
+        super().__init__(pair for each in versions if each for pair in _names(each).items())
+
+    def __missing__(self, key: str) -> str:
+        return holes.display(key.removeprefix(NAMELESS))
+
+
+def describe(
+    finding: Finding,
+    edits: Sequence[ColumnEdit],
+    versions: Sequence[tuple[Dataset | None, Dataset]],
+) -> None:
+    """A column that a select list loses breaks readers only if a dataset loses it too."""
+    by_key = {(edit.change, edit.key): edit for edit in edits}
+    told = set()
+    for before, dataset in versions:
+        spelling = Spelling(before, dataset)
+        for key, fate in _fates(finding.deltas.get(dataset.id, NOTHING)).items():
+            kinds: tuple[ColumnFate, ...] = ("renamed", "retyped", fate)
+            edit = next((by_key[kind, key] for kind in kinds if (kind, key) in by_key), None)
+            name = edit.name if edit else spelling[key]
+            finding.columns.append(ColumnChange(dataset.id, name, edit.change if edit else fate))
+            if fate == "removed":
+                gone = f"column {code(name)} of {code(dataset.name)} is gone"
+                finding.say("breaking", edit.cause.text if edit and edit.change != fate else gone)
+                told.add(edit and edit.cause)
+            elif fate == "added" and not edit:
+                finding.say("additive", f"new column {code(name)}")
+    finding.causes += [edit.cause for edit in edits if edit.cause not in told]
+
+
+def _fates(delta: Delta) -> dict[str, ColumnFate]:
+    kinds: dict[ColumnFate, frozenset[str]] = {
+        "recomputed": delta.values - {NAMELESS},
+        "added": delta.added,
+        "removed": delta.removed,
+    }
+    return {key: fate for fate, keys in kinds.items() for key in sorted(keys)}
+
+
+def _names(dataset: Dataset) -> dict[str, str]:
+    return {fold(column.name): column.name for column in dataset.columns if column.name}
