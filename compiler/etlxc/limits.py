@@ -1,6 +1,7 @@
 """Bounds on input, far above real use, so that a runaway document is refused quickly."""
 
 SOURCE_BYTES = 128 * 2**20
+MARKDOWN_DEPTH = 32
 METADATA_DEPTH = 64
 # Values in one metadata block, with its aliases written out.
 METADATA_VALUES = 1_000_000

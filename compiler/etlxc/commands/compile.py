@@ -24,6 +24,8 @@ def command(path: str | None, output: str | None, check: str | None, **options: 
     """
     if check and output:
         raise click.UsageError("--check writes no plan, so it does not go with --output")
+    if output and output.lower().endswith((".md", ".sqlx", ".sql", ".ipynb")):
+        raise click.UsageError(f"a plan is JSON, and {output} may be a source: name another file")
     from etlx_plan.storage import to_json
     from etlxc.sandbox import Sandbox
 

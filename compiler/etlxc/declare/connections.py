@@ -1,6 +1,5 @@
 """Turn a connection string into the ATTACH statement that it stands for."""
 
-import re
 from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import NamedTuple
@@ -38,8 +37,6 @@ def declare_connection(text: str, place: Place) -> Connection | None:
 
 @lru_cache(maxsize=256)
 def _attach_statement(text: str) -> str:
-    if text.startswith("'") or text[:7].upper() in ("ATTACH ", "ATTACH'"):
-        return _written_attach(text)
     driver, colon, location = text.partition(":")
     if driver.lower() == "ducklake":
         return f'ATTACH {holes.string_literal(text)} AS "lake"'
@@ -69,16 +66,3 @@ def _attach_file(path: str, kind: str) -> str:
         return f"ATTACH {holes.string_literal(path)} AS {alias} (TYPE SQLITE)"
     alias = f"{stem}_db" if stem.lower() in _OWN_DATABASES else stem
     return f"ATTACH {holes.string_literal(path)} AS {holes.identifier(alias)}"
-
-
-def _written_attach(text: str) -> str:
-    """The holes were marked as plain text; here they stand in SQL."""
-    statement = text.rstrip("; \n") if text[0] != "'" else f"ATTACH {text.rstrip('; ')}"
-    parts = re.split("(')", statement)
-    return "".join(
-        holes.substitute(
-            part,
-            lambda hole: holes.placed(holes.mark(hole), "string" if i % 4 == 2 else "bare"),  # noqa: B023
-        )
-        for i, part in enumerate(parts)
-    )

@@ -21,6 +21,7 @@ from etlxc.load.project import Project
 from etlxc.models.targets import Target
 from etlxc.parse.document import Heading
 from etlxc.resolve.placeholders import Style, resolve_text
+from etlxc.resolve.statements import resolve_script
 from etlxc.secrets import redact, redact_values
 from etlxc.sql import holes
 
@@ -124,7 +125,15 @@ class Item:
         return self.connection_of(self.keys.mention(*names) or general)
 
     def connection_of(self, mention: Mention | None) -> Connection | None:
-        return mention and declare_connection(self.resolve(mention, Style.ADDRESS), mention)
+        if mention is None:
+            return None
+        if not (attach := re.match(r"(?i)\s*(ATTACH\s*)?'|\s*(ATTACH)\s", mention.text)):
+            return declare_connection(self.resolve(mention, Style.ADDRESS), mention)
+        sql = mention if attach.lastindex else mention._replace(text=f"ATTACH {mention.text}")
+        workspace = self.workspace
+        scope = Scope(self.heading.title, "", workspace.library, Code(workspace.javascript), ())
+        statements = resolve_script(Script((sql,), scope, mention), self.report)
+        return Connection("; ".join(statement.sql.text for statement in statements), mention)
 
     def script(self, *names: str, keys: Keys | None = None) -> Script | None:
         """The value of a key that takes SQL, given its spellings."""

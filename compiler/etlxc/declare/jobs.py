@@ -59,6 +59,9 @@ class Lowering(Protocol):
     def trailing(self, script: Script) -> Work:
         """For SQL behind a transaction's own work. What cannot join it is in `closing`."""
 
+    def hook(self, script: Script) -> Work:
+        """For SQL outside the transaction."""
+
     def operations(self, script: Script) -> Operations: ...
 
     def query(self, script: Script) -> Sql:

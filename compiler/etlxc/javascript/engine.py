@@ -17,6 +17,7 @@ from etlxc.parse.document import Block
 _FIRST_BLOCK_LINE = 1_000
 _FIRST_INCLUDE_LINE = 100_000
 _FRAME = re.compile(r"<input>:(\d+):(\d+)")
+_LOOP = re.compile(r"\b(?:while|for) *\(")
 _LIMITS = {
     "InternalError: interrupted": f"this ran for more than {limits.JAVASCRIPT_SECONDS} seconds",
     "InternalError: out of memory": f"this took more than {limits.JAVASCRIPT_BYTES // 2**20} MiB",
@@ -78,6 +79,11 @@ class Engine:
             place = self._blame(str(error), blocks) or place
             if message in _LIMITS or message == "null":
                 label = _LIMITS.get(message, _LIMITS["InternalError: out of memory"])
+                place = (
+                    _next_loop(place.locate(), [*blocks, *(b for _, b in self._includes)])
+                    if "seconds" in label
+                    else place
+                )
                 self._exhausted = Problem(
                     codes.OVER_LIMIT, place, label, "look for an endless loop"
                 )
@@ -104,6 +110,15 @@ class Engine:
                     end = start + len(lines[line - first])
                     return block.span(min(start + column - 1, end), end)
         return None
+
+
+def _next_loop(span: Span, blocks: Sequence[Block]) -> Span:
+    """For a loop that calls nothing, QuickJS only knows the function that it is in."""
+    ends = [block.start + len(block.text) for block in blocks if block.file is span.file]
+    end = min((end for end in ends if end >= span.start), default=span.start)
+    line_start = span.file.line_bounds(span.file.line_at(span.start))[0]
+    loop = _LOOP.search(span.file.text, line_start, end)
+    return Span(span.file, *loop.span()) if loop else span
 
 
 def _first_lines(blocks: Sequence[Block], line: int) -> list[tuple[int, Block]]:

@@ -9,6 +9,7 @@ from marko.element import Element
 from marko.parser import Parser
 from marko.source import Source
 
+from etlxc import limits
 from etlxc.diagnostics import Problem, SourceFile, Span, codes
 
 _INLINE_MARKUP = re.compile(r"[*`\[\\<]")
@@ -32,16 +33,25 @@ class Fence(NamedTuple):
     text: str
 
 
+class _Source(Source):
+    def __init__(self, file: SourceFile) -> None:
+        super().__init__(file.text)
+        self.file = file
+
+    def push_state(self, element: block.BlockElement) -> None:
+        # Each level of a list is two states.
+        if len(self._states) > 2 * limits.MARKDOWN_DEPTH:
+            label = f"lists or quotes are nested more than {limits.MARKDOWN_DEPTH} deep"
+            raise Problem(codes.OVER_LIMIT, Span(self.file, self.pos, self.pos), label)
+        super().push_state(element)
+
+
 def read_outline(file: SourceFile, start: int) -> Iterator[Title | Fence]:
-    source = Source(file.text)
+    source = _Source(file)
     source.parser = Parser()
     source.pos = start
-    try:
-        with source.under_state(block.Document()):
-            elements = source.parser.parse_source(source)
-    except RecursionError:
-        place = Span(file, source.pos, source.pos)
-        raise Problem(codes.OVER_LIMIT, place, "lists or quotes are nested too deeply") from None
+    with source.under_state(block.Document()):
+        elements = source.parser.parse_source(source)
     for element in elements:
         if isinstance(element, block.FencedCode):
             yield _fence(file, element)
@@ -78,7 +88,8 @@ def _title(element: block.Heading | block.SetextHeading, source: Source) -> Titl
 
 def _plain_text(element: Element) -> str:
     children = getattr(element, "children", "")
-    if isinstance(element, inline.InlineHTML):
+    # An anchor or a comment is no part of the title; `<table>` may well be.
+    if isinstance(element, inline.InlineHTML) and re.match(r"</?a\b|<!--", str(children)):
         return ""
     return children if isinstance(children, str) else "".join(map(_plain_text, children))
 

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from sqlglot import exp
 from sqlglot.errors import ParseError
@@ -62,21 +62,21 @@ def _check_depth(sql: SqlText, tokens: Sequence[Token]) -> None:
             raise Problem(codes.OVER_LIMIT, span_of(sql, token), label, "split it up with CTEs")
 
 
-def locked_duckdb(**settings: Any) -> "duckdb.DuckDBPyConnection":
-    """An empty database that can reach no file and no network."""
+def locked_duckdb(*setup: str) -> "duckdb.DuckDBPyConnection":
+    """An empty database that can reach no file and no network. `setup` runs before the lock."""
     import duckdb
 
-    return duckdb.connect(
-        config={
-            **settings,
-            "enable_external_access": False,
-            "autoload_known_extensions": False,
-            "autoinstall_known_extensions": False,
-            "python_enable_replacements": False,
-            "threads": 1,
-            "lock_configuration": True,
-        }
+    off = (
+        "autoload_known_extensions",
+        "autoinstall_known_extensions",
+        "python_enable_replacements",
     )
+    connection = duckdb.connect(config={"threads": 1, **dict.fromkeys(off, False)})
+    # The temporary folder would stay open to SQL.
+    closing = ("SET temp_directory = ''", "SET enable_external_access = false")
+    for statement in (*closing, *setup, "SET lock_configuration = true"):
+        connection.execute(statement)
+    return connection
 
 
 _judge = cache(locked_duckdb)
