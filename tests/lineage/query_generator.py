@@ -133,9 +133,12 @@ class Generator:
     def select(self, depth, first=None):
         source, columns = self.source(depth, first)
         items = []
+        # These pick from a FULL JOIN's merged columns in a way that is left unknown.
+        picks_by_name = ("LIKE", "COLUMNS([") if "FULL JOIN" in source else ()
+        stars = [star for star in STARS if not any(word in star for word in picks_by_name)]
         for _ in range(self.random.randint(1, 3)):
             if self.chance(0.3):
-                items.append(self.fill(self.random.choice(STARS), columns))
+                items.append(self.fill(self.random.choice(stars), columns))
             elif self.chance(0.2):
                 items.append(self.column(columns))
             else:

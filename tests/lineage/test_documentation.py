@@ -278,3 +278,12 @@ def test_an_unknown_filter_excuses_only_columns_that_exist(project):
     clauses = {"from": "FROM a, one, two", "where": "WHERE u > 0"}
     document = querydoc(field("x", "SELECT x", clauses, derived_from=["a.x", "one.u", "a.u"]))
     assert findings(trace(project, BUILD, before=document)) == [("W404", "a.u")]
+
+
+def test_both_forms_of_an_incremental_model(project):
+    query = "SELECT id, ${when(incremental(), 'x', 'y')} AS v FROM a"
+    keys = {"materialize": "incremental", "unique_key": "id", "columns": {"v": "Either."}}
+    model = item("out", query=query, assertions={"non_null": ["v"]}, **keys)
+    traced = Traced(project.compilation(etl(item("tables", load_sql=TABLES), model)))
+    assert traced.lineage() == "id <- a.id; v <- a.x a.y"
+    assert (traced.column("out", "v").description, findings(traced)) == ("Either.", [])

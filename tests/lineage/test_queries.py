@@ -110,6 +110,8 @@ OPEN = {
     "SELECT trim(u) AS u, upper(u) AS v FROM one": "u <- one.u; v <- one.u",
     "SELECT (SELECT u + y FROM one) AS r FROM a": "r <- one.u ?",
     "SELECT (SELECT max(u) FROM one) AS r FROM two": "r <- one.u",
+    "SELECT (SELECT max(u) + min(v) FROM one) AS r FROM one": "r <- one.u one.v",
+    "SELECT u + 1 AS w, alias.w * 2 AS v FROM one": "w <- one.u; v <- one.u",
     "SELECT *, u + 1 AS w FROM one": "w <- one.u; u <- one.u; ...",
     "SELECT *, upper(u) AS u FROM one": "u <- one.u; u_1 <- one.u; ...",
     "SELECT * REPLACE (v AS u) FROM one": "u <- one.v; v <- one.v; ...",
@@ -127,6 +129,7 @@ OPEN = {
     "SELECT y, jan FROM (PIVOT a ON id USING sum(x))": "y <- a.y; jan <- a.id a.x",
     "SELECT f FROM (SELECT unnest(s) FROM n)": "f <- n.s",
     "SELECT COLUMNS(lambda c: length(c) = 1) FROM a": "...",
+    "SELECT * NOT LIKE 'x%' FROM a FULL JOIN b USING (x)": "...",
     "SELECT table_name FROM duckdb_tables()": "table_name <- ?",
     "SELECT x, upper(y::TEXT) FROM a": "x <- a.x; #2 <- a.y",
 }

@@ -8,13 +8,14 @@ from etlxc.lineage.builder import frame_of
 from etlxc.lineage.frames import Frame, Rest, Run, stacked, unknown_frame, unknown_rest
 from etlxc.lineage.scope import Macro
 from etlxc.lineage.tables import Table
-from etlxc.lineage.values import CONSTANT, Field, Source, fold
+from etlxc.lineage.values import CONSTANT, Field, Source, Value, fold
 from etlxc.sql import holes
 
 
 class Catalog:
     def __init__(self) -> None:
         self.macros: dict[str, Macro] = {}
+        self.variables: dict[str, Value] = {}
         # Each dataset's tables, oldest first: every CREATE starts a new one.
         self._history: dict[str, list[Table]] = {}
         self._in_order: list[Table] = []
@@ -48,7 +49,7 @@ class Catalog:
     def spelling(self, source: Source) -> str:
         """`table.column`, for a message."""
         dataset, key = source
-        frames = [table.frame for table in self._history[dataset]]
+        frames = [table.shape for table in self._history[dataset]]
         name = next((frame.columns[key].name for frame in frames if key in frame.columns), "")
         return f"{frames[0].label.strip('`')}.{holes.display(name) or key}"
 
@@ -93,6 +94,7 @@ class Catalog:
 
     def end_step(self) -> None:
         self._local.clear()
+        self.variables.clear()
 
     def doubt(self, stores: Iterable[str]) -> None:
         """SQL that cannot be seen may have changed any table in these stores."""
@@ -115,18 +117,18 @@ class Catalog:
         for relation in relations:
             self.table(relation)
         for first, *later in self._history.values():
-            if first.outside and first.frame.rest and later and later[-1].frame.rest is None:
+            if first.outside and first.shape.rest and later and later[-1].shape.rest is None:
                 # What was read before its writer ran is the last run's table.
-                for field in later[-1].frame.columns.values():
+                for field in later[-1].shape.columns.values():
                     if field.name:
-                        first.frame.assume(field.name)
-        open_tables = [table for table in self._in_order if table.frame.rest is not None]
-        for table in reversed(open_tables):
-            table.list_upstream()
-        for table in open_tables:
-            table.list_from_upstream()
-        for table in reversed(open_tables):
-            table.list_upstream()
+                        first.shape.assume(field.name)
+        open_tables = [table for table in self._in_order if table.shape.rest is not None]
+        listed = None
+        while listed != (listed := sum(len(table.shape.columns) for table in open_tables)):
+            for table in reversed(self._in_order):
+                table.contents()
+            for table in open_tables:
+                table.list_from_upstream()
         return self._history
 
 

@@ -203,5 +203,5 @@ class DocumentationCheck:
         statement = self._effects.statement
         names = {used.document.name for used in statement.querydocs}
         for node in statement.tree.find_all(exp.TableAlias, exp.Table) if statement.tree else ():
-            names |= {node.name, f"{node.text('db')}.{node.name}", node.this and node.this.name}
+            names |= {node.name, f"{node.text('db')}.{node.name}"}
         return {name.lower() for name in names if name}

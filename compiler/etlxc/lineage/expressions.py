@@ -213,6 +213,9 @@ class Walk:
         name = fold(node.name)
         if macro := self.scope.context.macros.get(name):
             absorb(self.inputs, _expand_macro(node, macro, self.scope), use)
+        elif name == "getvariable" and node.expressions:
+            variable = self.scope.context.variables.get(fold(node.expressions[0].name))
+            absorb(self.inputs, variable or unknown("it is not known what set a variable"), use)
         elif name == "unlist" and node.expressions:
             restrict(node.expressions[0], self.scope, "join")
             self.push(node.expressions, use)

@@ -94,7 +94,8 @@ class Frame:
         key = fold(name)
         if key in self.columns:
             return self.columns[key]
-        assert self.rest is not None
+        if self.rest is None or key in self.rest.excluded:
+            return Field(name, unknown(f"there is no column `{name}`"))
         if self.dataset:
             field = Field(name, Value({(self.dataset, key): IDENTITY}))
         elif self.rest.value is not None:

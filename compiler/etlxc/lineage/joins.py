@@ -141,6 +141,7 @@ def merge_column(
     influence(scope.influences, values, "join")
     merged = pair[1] if side == "RIGHT" else pair[0]
     if side == "FULL":
+        scope.coalesces = True
         merged = Field(merged.name, combine(values, TRANSFORMATION))
     holder = next((binding for binding in left if binding.get(key)), None)
     if holder is not None:

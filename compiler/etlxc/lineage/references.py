@@ -12,6 +12,12 @@ def reference(node: exp.Expr, scope: Scope) -> Field:
     args = node.args
     table = args.get("table")
     if table is not None:
+        if (
+            table.name == "alias"
+            and "alias" not in scope.tables
+            and fold(node.name) in scope.aliases
+        ):
+            return Field(node.name, scope.aliases[fold(node.name)])
         path = [args[part] for part in ("catalog", "db") if args.get(part)]
         return scope.resolve([*path, table, args["this"]])
     if scope.first_aliases and fold(node.name) in scope.first_aliases and not _aggregated(node):

@@ -59,6 +59,7 @@ class Context:
     # Expressions and tables hold queries, and queries hold both.
     query: "Callable[[exp.Expr, Scope], Frame]"
     macros: Mapping[str, Macro]
+    variables: Mapping[str, Value]
     missing: list[Missing] = field(default_factory=list)
     # Each SELECT, after those inside it.
     selects: list[TracedSelect] = field(default_factory=list)
@@ -112,6 +113,8 @@ class Scope:
         self.aggregate_aliases: set[str] = set()
         # In HAVING, these aliases come before columns, except inside an aggregate.
         self.first_aliases: Mapping[str, Value] = {}
+        # A FULL JOIN has merged a column.
+        self.coalesces = False
         # The COLUMNS(...) last met, and the column that it stands for at present.
         self.columns_node: exp.Expr | None = None
         self.each_column: Value | None = None
@@ -197,7 +200,7 @@ class Scope:
             if named or not candidates:
                 return Field(last, CONSTANT)
             return _ambiguous(last, candidates, "DuckDB's own value of that name")
-        if len(candidates) == 1 and not named:
+        if len({id(binding.frame) for binding in candidates}) == 1 and not named:
             return _descend(candidates[0].frame.assume(first), path, 1)
         if candidates and not named:
             return Field(last, _ambiguous(first, candidates).value)

@@ -41,14 +41,16 @@ def expand(node: exp.Expr, scope: Scope, evaluate: Evaluate) -> list[Run]:
         return _modified(node.this, [_qualifier(node, scope)], scope, evaluate)
     if type(node) is exp.Dot and type(node.expression) is exp.Star:
         return [members_of(evaluate(node.this, scope))]
+    # But for a regex, DuckDB tests a merged column by the text of its COALESCE, not by its name.
+    test = _name_test(node) if node.is_string or not scope.coalesces else None
     if is_star(node):
         star = node.this.this if type(node) is exp.Not else node.this
-        return _matching(expand(star, scope, evaluate), _name_test(node))
+        return _matching(expand(star, scope, evaluate), test)
     if type(node) is exp.Array:
         for name in node.expressions:
             if name.is_string:
                 column_of(scope.bindings, name.name)
-    return _matching(expand(exp.Star(), scope, evaluate), _name_test(node))
+    return _matching(expand(exp.Star(), scope, evaluate), test)
 
 
 def together(node: exp.Expr, scope: Scope, evaluate: Evaluate) -> Value:

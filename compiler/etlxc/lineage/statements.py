@@ -15,7 +15,17 @@ from etlxc.lineage.queries import bind_ctes, trace_query
 from etlxc.lineage.scope import Binding, Context, Macro, Scope, column_of
 from etlxc.lineage.table_functions import is_off
 from etlxc.lineage.tables import Table
-from etlxc.lineage.values import CONSTANT, TRANSFORMATION, Field, combine, fold, unknown
+from etlxc.lineage.values import (
+    CONDITIONAL,
+    CONSTANT,
+    TRANSFORMATION,
+    Field,
+    Value,
+    combine,
+    fold,
+    unknown,
+)
+from etlxc.sql.tokens import tokens_of
 
 _CHANGES: Final[dict[type, Callable[[exp.Expr, Table, Scope], None]]] = {
     exp.Insert: changes.insert,
@@ -35,7 +45,7 @@ class StatementTracer:
         self.catalog = catalog
         self.relations = relations
         self.certain = certain
-        self.context = Context(self._read, trace_query, catalog.macros)
+        self.context = Context(self._read, trace_query, catalog.macros, catalog.variables)
         self.scope = Scope(self.context)
 
     def trace(self, tree: exp.Expr) -> None:
@@ -53,6 +63,8 @@ class StatementTracer:
             for table in tree.args.get("tables") or ():
                 if dropped := self._relation(table):
                     self.catalog.drop(dropped)
+        elif type(tree) is exp.Set:
+            self._set_variables(tree)
         elif isinstance(tree, QUERIES):
             trace_query(tree, self.scope)
 
@@ -105,6 +117,14 @@ class StatementTracer:
         parameters = tuple(fold(parameter.name) for parameter in signature.expressions)
         self.catalog.macros[fold(name)] = Macro(parameters, body)
 
+    def _set_variables(self, tree: exp.Expr) -> None:
+        for setting in tree.expressions:
+            if setting.text("kind").upper() == "VARIABLE":
+                inputs = dict(evaluate(setting.this.expression, self.scope).inputs)
+                for source, _ in self.scope.influences:
+                    inputs.setdefault(source, CONDITIONAL)
+                self.catalog.variables[fold(setting.this.this.name)] = Value(inputs)
+
     def _copy(self, tree: exp.Expr) -> None:
         files = tree.args.get("files") or []
         file = self._relation(files[0]) if files else None
@@ -119,7 +139,12 @@ class StatementTracer:
             )
             format_ = options.get("format")
             is_json = fold(format_.name) == "json" if format_ else _is_json(files[0].name)
-            changes.load(rows, self.catalog.table(target), names, self.scope, by_name=is_json)
+            table = self.catalog.table(target)
+            if is_json and table.frame.rest is None:
+                # Keys that the table has no column for are passed over.
+                wanted = {k: f for k, f in rows.columns.items() if k in table.frame.columns}
+                rows = Frame(wanted, rows.influences, rows.rest)
+            changes.load(rows, table, names, self.scope, by_name=is_json)
 
     def _export(
         self,
@@ -155,7 +180,7 @@ class StatementTracer:
             elif type(action) is exp.RenameColumn:
                 self._rename_column(action.this.name, action.args["to"].name, target)
             elif type(action) is exp.Command and action.name.upper() == "DROP":
-                self._rename_column(action.text("expression").strip(' "'), "", target)
+                self._rename_column(_dropped_name(action.text("expression")), "", target)
             elif type(action) is exp.AlterRename and (to := tree.find(exp.ToTableProperty)):
                 # sqlglot reads `RENAME a TO b` as a new name for the table.
                 self._rename_column(action.this.name, to.this.name, target)
@@ -192,6 +217,12 @@ class StatementTracer:
         placed = rows.placed - (not new and key in list(rows.columns)[: rows.placed])
         run = Run(fields, rows.rest and rows.rest.without([key]), placed)
         self.catalog.create(target, frame_of([run], rows.influences), certain=self.certain)
+
+
+def _dropped_name(text: str) -> str:
+    """sqlglot leaves what follows DROP unparsed, unless it is COLUMN."""
+    words = [token.text for token in tokens_of(text)]
+    return words[2] if [word.upper() for word in words[:2]] == ["IF", "EXISTS"] else words[0]
 
 
 def _is_json(path: str) -> bool:

@@ -13,8 +13,9 @@ class Table:
         self.dataset = dataset
         self.outside = outside
         self._label = label
-        self._shape = self._stored(rows)
-        self._view = self._shape if dataset else None
+        # Its columns, each as a stored value.
+        self.shape = self._stored(rows)
+        self._view = self.shape if dataset else None
         self._created = self.frame if outside else rows
         # The columns that the last statement wrote.
         self.latest = rows
@@ -52,11 +53,11 @@ class Table:
         self._writes.append(rows)
         self.latest = rows
         self._contents = None
-        self._list(self._shape, rows)
+        self._list(self.shape, rows)
 
     def insert(self, rows: Frame) -> None:
         """Write whole rows, by position."""
-        frame = self._shape
+        frame = self.shape
         if frame.rest is None:
             columns = {k: f for k, f in frame.columns.items() if k not in self.generated}
             self.write(aligned(rows, Frame(columns, set())))
@@ -73,7 +74,7 @@ class Table:
         """Where each column's values come from, over all that has been written."""
         if not self.dataset and self._contents is not None:
             return self._contents
-        self.list_upstream()
+        self._list_upstream()
         created = self._created
         frame = stacked([created, *self._writes, *(aligned(r, created) for r in self._unplaced)])
         if created.rest is None and frame.rest is not None:
@@ -81,10 +82,10 @@ class Table:
         self._contents = frame
         return frame
 
-    def list_upstream(self) -> None:
+    def _list_upstream(self) -> None:
         """A column that a reader names must have come through the star that made the table."""
         if self._created.rest is not None:
-            for key, field in list(self._shape.columns.items()):
+            for key, field in list(self.shape.columns.items()):
                 if key not in self._created.columns and self._created.may_have(key):
                     self._created.assume(field.name)
 
@@ -94,4 +95,4 @@ class Table:
         for origin in rest.origins if rest else ():
             for key, field in list(origin.columns.items()):
                 if field.name and self._created.may_have(key):
-                    self._shape.assume(field.name)
+                    self.shape.assume(field.name)

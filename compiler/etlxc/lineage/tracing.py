@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 
 from etlx_plan.datasets import FILE_STORE
 from etlxc.analyse.effects import MAKES, AnalysedJob, AnalysedStep, Effects, Read
@@ -72,12 +73,8 @@ class Tracer:
                     if "select" in field.blocks:
                         self._list_column(write.relation, field.name)
                         self.notes[write.relation.id].add_field(field.name, field, effects.reads)
-        words = effects.statement.words
-        for index, word in enumerate(words[:-1] if words[:1] == ("CREATE",) else ()):
-            if word in ("MACRO", "FUNCTION"):
-                self.catalog.macros.update(
-                    {fold(w): Macro((), None) for w in words[index + 1 :][:1]}
-                )
+        if macro := _macro_named_by(effects.statement.words):
+            self.catalog.macros[fold(macro)] = Macro((), None)
 
     def _list_column(self, relation: Relation, name: str) -> None:
         frame = self.catalog.table(relation).frame
@@ -157,3 +154,8 @@ class Tracer:
         for pattern, files in matches.items():
             if pattern in analysed.reads:
                 self.catalog.gather(analysed.reads[pattern].relation, files)
+
+
+def _macro_named_by(words: Sequence[str]) -> str:
+    names = (name for kind, name in pairwise(words) if kind in ("MACRO", "FUNCTION"))
+    return next(names, "") if words and words[0] == "CREATE" else ""
