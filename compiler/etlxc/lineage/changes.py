@@ -147,6 +147,9 @@ def _merge_action(action: exp.Expr, table: Table, scope: Scope, new_rows: Scope)
         cells = [Field("", _cell(cell, scope)) for cell in action.expression.expressions]
         load(frame_of([Run(cells)]), table, action.this.expressions if action.this else [], scope)
     elif isinstance(action, exp.Update | exp.Insert):
-        table.insert(joins.joined(new_rows))
+        # sqlglot reads `BY NAME`, `BY POSITION` and `DEFAULT VALUES` as a list of columns.
+        words = {fold(word.name) for word in action.find_all(exp.Identifier)}
+        if "default" not in words:
+            load(joins.joined(new_rows), table, [], scope, by_name="name" in words)
     elif type(action) is not exp.Var:
         table.write(unknown_frame("this action of a MERGE is not followed"))
