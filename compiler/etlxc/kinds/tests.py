@@ -8,8 +8,10 @@ from typing import NamedTuple
 from etlxc.declare.item import Item, Section
 from etlxc.declare.jobs import Script
 from etlxc.declare.keys import Entry, Keys, Mention
+from etlxc.declare.scope import Scope
 from etlxc.diagnostics import Place, Problem, codes
 from etlxc.kinds import each_item
+from etlxc.parse.metadata import KeyPlace
 
 _ROWS_HELP = "write each row as `- {id: 1, name: Ann}`, name a `sql` block, or write `[]` for none"
 
@@ -20,7 +22,7 @@ class Rows(NamedTuple):
     columns: tuple[Mention, ...]
     # A column that a row leaves out is None.
     values: tuple[tuple[object, ...], ...]
-    place: Place
+    place: KeyPlace
 
 
 class Given(NamedTuple):
@@ -43,6 +45,8 @@ class UnitTest:
     ordered: bool | None = None
     date: datetime | None = None
     environment: Mapping[str, str] = field(default_factory=dict)
+    # Where a QueryDoc that no item uses is looked up.
+    scope: Scope | None = None
 
 
 def declare(section: Section) -> Iterable[UnitTest]:
@@ -70,6 +74,7 @@ def _test(item: Item) -> UnitTest:
         ordered=ordered,
         date=date,
         environment={name.text: entry.as_mention().text for e in settings for name, entry in e},
+        scope=item.scope,
     )
 
 

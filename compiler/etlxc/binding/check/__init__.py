@@ -1,0 +1,33 @@
+"""`etlxc check`: bind every statement, in the order of a run, against empty tables."""
+
+from contextlib import closing
+from dataclasses import dataclass
+
+from etlxc.binding.check.checker import Checker
+from etlxc.binding.check.findings import Findings, Unchecked
+from etlxc.binding.stage import Stage
+from etlxc.compiler import Compilation
+from etlxc.diagnostics import Diagnostic, Report
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    # With the compile's own warnings.
+    diagnostics: tuple[Diagnostic, ...]
+    statements: int
+    unchecked: tuple[Unchecked, ...]
+
+    @property
+    def failed(self) -> bool:
+        return any(diagnostic.severity == "error" for diagnostic in self.diagnostics)
+
+
+def check_pipeline(compilation: Compilation, *, strict: bool = False) -> CheckResult:
+    findings = Findings(Report(strict=strict))
+    with closing(Stage()) as stage:
+        checker = Checker(compilation, stage, findings)
+        for position in compilation.links.order:
+            job = compilation.analysis.jobs[position]
+            checker.bind(job.job, job.steps, job.maintenance.values())
+    diagnostics = tuple(sorted((*compilation.diagnostics, *findings.report.diagnostics)))
+    return CheckResult(diagnostics, findings.statements, tuple(findings.unchecked))

@@ -1,0 +1,96 @@
+"""Bind one statement, and leave stand-ins for what it makes. No query is ever run."""
+
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from etlx_plan.datasets import FILE_STORE
+from etlxc.analyse.effects import MAKES, Effects, Write
+from etlxc.analyse.relations import Relation
+from etlxc.binding.check.shapes import SNIFFED, Shape, Shapes
+from etlxc.binding.messages import execute
+from etlxc.binding.splicing import Spliced
+from etlxc.binding.stage import Columns, Cursor, Stage, describe
+from etlxc.binding.types import is_sqlite, through_sqlite
+from etlxc.sql.text import SqlText
+
+
+class Binder(NamedTuple):
+    cursor: Cursor
+    stage: Stage
+    shapes: Shapes
+
+    def bind(
+        self, effects: Effects, spliced: Spliced, doubt: str, is_spare: bool
+    ) -> Columns | None:
+        """Returns the columns of the query that fills a new table or file.
+
+        A spare statement may not run, so what the run has made already stays as it is.
+        """
+        tree = effects.statement.tree
+        made = next((write for write in effects.writes if write.change in MAKES), None)
+        if isinstance(tree, exp.Alter) and made:
+            old = self.shapes.get(self.cursor, effects.writes[0].relation)
+            self.shapes.create(self.cursor, made.relation, old)
+        elif isinstance(tree, exp.Create | exp.Copy) and made:
+            keeps = is_spare or made.change == "ensure"
+            return self._create(made, effects, spliced, doubt, keeps=keeps)
+        elif isinstance(tree, exp.Alter):
+            execute(self.cursor, spliced.statement())
+            relation = effects.writes[0].relation
+            doubt = doubt or (f"a fallback may alter `{relation.name}`" if is_spare else "")
+            self._note_stand_in(relation, doubt)
+        elif isinstance(tree, exp.Create):
+            execute(self.cursor, spliced.statement())
+        elif isinstance(tree, exp.Describe | exp.Show):
+            execute(self.cursor, spliced.statement().wrap("DESCRIBE FROM (", "\n)"))
+        else:
+            execute(self.cursor, spliced.statement().wrap("EXPLAIN ", ""))
+        return None
+
+    def columns_of(self, query: SqlText) -> Columns:
+        return {row[0]: row[1] for row in execute(self.cursor, query.wrap("DESCRIBE ", ""))}
+
+    def _create(
+        self, write: Write, effects: Effects, spliced: Spliced, doubt: str, *, keeps: bool
+    ) -> Columns | None:
+        relation, tree = write.relation, effects.statement.tree
+        assert tree
+        keeps = keeps and not relation.local and not self.shapes.is_new(relation)
+        if query := spliced.query():
+            columns = self.columns_of(query)
+            if isinstance(tree, exp.Create) and isinstance(tree.this, exp.Schema):
+                names = [column.name for column in tree.this.expressions]
+                names += list(columns)[len(names) :]
+                columns = dict(zip(names, columns.values(), strict=False))
+            if not keeps:
+                self._store(write, Shape(columns, doubt or _doubt_of_file(write)))
+            return columns
+        if not keeps:
+            self.cursor.execute(f"DROP TABLE IF EXISTS {self.stage.name(relation)}")
+            execute(self.cursor, spliced.statement())
+            is_listed = isinstance(tree.this, exp.Schema)
+            self._note_stand_in(relation, doubt, spliced.definition() if is_listed else "")
+        return None
+
+    def _store(self, write: Write, shape: Shape) -> None:
+        if is_sqlite(write.relation) and write.kind == "table":
+            shape = _in_sqlite(shape)
+        self.shapes.create(self.cursor, write.relation, shape)
+
+    def _note_stand_in(self, relation: Relation, doubt: str, definition: str = "") -> None:
+        shape = Shape(describe(self.cursor, self.stage.name(relation)), doubt, definition)
+        if is_sqlite(relation):
+            self.shapes.create(self.cursor, relation, _in_sqlite(shape))
+        else:
+            self.shapes.note(relation, shape)
+
+
+def _in_sqlite(shape: Shape) -> Shape:
+    columns = {name: through_sqlite(kind) for name, kind in (shape.columns or {}).items()}
+    return Shape(columns, shape.doubt)
+
+
+def _doubt_of_file(write: Write) -> str:
+    is_typed = write.relation.store != FILE_STORE or write.spelling.lower().endswith(".parquet")
+    return "" if is_typed else SNIFFED.format(write.relation.name)

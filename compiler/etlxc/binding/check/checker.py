@@ -1,0 +1,88 @@
+"""Walk a pipeline's steps, binding every branch of each."""
+
+from collections import deque
+from collections.abc import Iterable, Sequence
+
+import duckdb
+
+from etlxc.analyse.effects import MAKES, AnalysedStep, Effects
+from etlxc.binding.check.binder import Binder
+from etlxc.binding.check.findings import Findings, Unchecked
+from etlxc.binding.check.shapes import Shapes
+from etlxc.binding.check.statements import Judge, Rescue, Vocabulary, needed_by
+from etlxc.binding.messages import IN_DETAIL, Refusal
+from etlxc.binding.splicing import defined_name
+from etlxc.binding.stage import Stage
+from etlxc.compiler import Compilation
+from etlxc.declare.jobs import Job, Recovery, Script
+
+_STEP_SECONDS = 30
+
+
+class Checker:
+    def __init__(self, compilation: Compilation, stage: Stage, findings: Findings) -> None:
+        self.shapes = Shapes(compilation, stage)
+        self._stage, self._findings = stage, findings
+        statements = (effects for job in compilation.analysis.jobs for effects in job.statements())
+        self._vocabulary = Vocabulary(set(map(defined_name, statements)) - {""})
+
+    def bind(
+        self, job: Job, steps: Sequence[AnalysedStep], chores: Iterable[list[Effects]] = ()
+    ) -> None:
+        for step in steps:
+            try:
+                self._bind_step(job, step, chores if step is steps[-1] else ())
+            except duckdb.Error as error:
+                reason = f"DuckDB cannot set its step up: {Refusal.of(error).label}"
+                left = [Unchecked(job.id, e.statement.sql, reason) for e in step.statements()]
+                self._findings.statements += len(left)
+                self._findings.unchecked += left
+            self.shapes.end_step()
+
+    def _bind_step(self, job: Job, step: AnalysedStep, chores: Iterable[list[Effects]]) -> None:
+        with self._stage.step(step, _STEP_SECONDS) as cursor:
+            # The optimiser computes constants, however long that takes.
+            cursor.execute(f"{IN_DETAIL}; PRAGMA disable_optimizer")
+            binder = Binder(cursor, self._stage, self.shapes)
+            _Walk(Judge(job, step, binder, self._vocabulary, self._findings)).bind(chores)
+
+
+class _Walk:
+    def __init__(self, judge: Judge) -> None:
+        self._judge, self._step, self._shapes = judge, judge.step, judge.binder.shapes
+
+    def bind(self, chores: Iterable[list[Effects]]) -> None:
+        spec = self._step.spec
+        if spec.before:
+            self._scripts([spec.before.script], spec.before.recovery)
+        guards = [check.query for check in spec.checks]
+        # A guard may read the table that the step makes on its first run.
+        late = [g for g in guards if any(map(self._new_to, self._step.scripts[g]))]
+        self._scripts([guard for guard in guards if guard not in late])
+        self._scripts(spec.action.scripts(), spec.recovery)
+        self._scripts(late)
+        self._judge.check_keys()
+        for effects in (effects for chore in chores for effects in chore):
+            self._judge.check(effects, is_spare=True)
+        if spec.after:
+            self._scripts([spec.after.script], spec.after.recovery)
+
+    def _scripts(self, scripts: Sequence[Script], recovery: Recovery | None = None) -> None:
+        """The fallback is bound where a first run would need it, else after the rest."""
+        fallback = deque(self._step.scripts[recovery.script] if recovery else ())
+        made = {w.relation.id for each in fallback for w in each.writes if w.change in MAKES}
+
+        def fall_back() -> None:
+            while fallback:
+                self._judge.check(fallback.popleft(), is_spare=True)
+
+        rescue = Rescue(recovery.pattern, fall_back) if recovery else None
+        for script in scripts:
+            for effects in self._step.scripts[script]:
+                if made and made & self._new_to(effects):
+                    fall_back()
+                self._judge.check(effects, is_spare=script.alternative, rescue=rescue)
+        fall_back()
+
+    def _new_to(self, effects: Effects) -> set[str]:
+        return {relation.id for relation in needed_by(effects) if self._shapes.is_new(relation)}

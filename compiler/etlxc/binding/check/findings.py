@@ -1,0 +1,41 @@
+"""What a check found, and what it had to leave out."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from etlxc.diagnostics import Place, Report
+
+_SHOWN = 5
+
+
+class Unchecked(NamedTuple):
+    node: str
+    place: Place
+    reason: str
+
+
+@dataclass
+class Findings:
+    report: Report = field(default_factory=Report)
+    statements: int = 0
+    unchecked: list[Unchecked] = field(default_factory=list)
+
+
+def summary(statements: int, unchecked: Sequence[Unchecked], *, in_full: bool = False) -> str:
+    """The statements that were left out, under their first cause."""
+    by_reason: dict[str, list[Unchecked]] = defaultdict(list)
+    for each in unchecked:
+        by_reason[each.reason].append(each)
+    lines = []
+    for reason, group in by_reason.items():
+        group.sort(key=lambda each: (each.place.locate().file.path, each.place.locate().start))
+        shown = group if in_full else group[:_SHOWN]
+        lines.append(f"not checked: {reason}")
+        lines += [f"  {each.place.locate().describe()}  {each.node}" for each in shown]
+        if len(shown) < len(group):
+            lines.append(f"  and {len(group) - len(shown):,} more (--verbose lists them)")
+    noun = "statement" if statements == 1 else "statements"
+    lines.append(f"checked {statements - len(unchecked):,} of {statements:,} {noun}")
+    return "\n".join(lines)

@@ -1,0 +1,51 @@
+"""Without its tables a statement cannot be bound, but its syntax and functions can be checked."""
+
+from collections.abc import Iterator
+
+import duckdb
+from sqlglot import exp
+
+from etlxc.binding.messages import Refusal, RefusedError
+from etlxc.binding.stage import Cursor
+from etlxc.diagnostics import Span
+from etlxc.resolve.statements import Statement
+from etlxc.sql.text import SqlText
+
+# These take brackets in DuckDB's grammar, and are no functions.
+_SYNTAX = frozenset({"array", "map", "row", "struct", "union", "list"})
+
+
+def check_syntax(cursor: Cursor, sql: SqlText) -> int:
+    """Returns how many statements DuckDB makes of it."""
+    try:
+        return len(cursor.extract_statements(sql.text))
+    except duckdb.Error as error:
+        raise RefusedError(error, sql) from error
+
+
+def unknown_functions(
+    cursor: Cursor, statement: Statement, known: set[str]
+) -> Iterator[tuple[Refusal, Span]]:
+    """`known` grows by the names that turn out to exist."""
+    sql, tree = statement.sql, statement.tree
+    for call in tree.find_all(exp.Func) if tree else ():
+        start, end = call.meta.get("start", 0), call.meta.get("end", -1) + 1
+        name = sql.text[start:end].lower()
+        is_call = name.isidentifier() and sql.text[end : end + 80].lstrip().startswith("(")
+        # After a dot it may be a macro in another schema.
+        if not is_call or name in known or name in _SYNTAX or sql.text[start - 1] == ".":
+            continue
+        plain, windowed = (_missing(cursor, name, ending) for ending in ("", " OVER ()"))
+        if plain and windowed:
+            yield plain, sql.span(start, end)
+        else:
+            known.add(name)
+
+
+def _missing(cursor: Cursor, name: str, ending: str) -> Refusal | None:
+    try:
+        cursor.execute(f"DESCRIBE SELECT {name}(NULL){ending}")
+    except duckdb.Error as error:
+        refusal = Refusal.of(error)
+        return refusal if refusal.missing_name == name else None
+    return None

@@ -1,0 +1,117 @@
+"""What is known of each table and file at one point of a run."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple, get_type_hints
+
+import duckdb
+
+from etlx_exec.executor import LogRecord
+from etlx_plan.datasets import FILE_STORE
+from etlxc.analyse.effects import ANY_STORE, MAKES
+from etlxc.analyse.relations import Relation, file_relation
+from etlxc.binding.stage import Columns, Cursor, Stage
+from etlxc.binding.types import family_of
+from etlxc.compiler import Compilation
+
+SNIFFED = "the types in `{}` depend on its data"
+_USUAL_TYPES = {"number": "DOUBLE", "text": "VARCHAR", "moment": "TIMESTAMP"}
+_LOG_TYPES = {str: "VARCHAR", int: "BIGINT", float: "DOUBLE", bool: "BOOLEAN"}
+
+
+class Shape(NamedTuple):
+    # `None` if they are not known. Then there is no stand-in.
+    columns: Columns | None
+    # Why the real one may differ. An error in a statement that uses it then proves nothing.
+    doubt: str = ""
+    # The brackets of its CREATE TABLE, if it has keys or defaults.
+    definition: str = ""
+
+
+class Shapes:
+    def __init__(self, compilation: Compilation, stage: Stage) -> None:
+        self._stage = stage
+        self._datasets = {dataset.id: dataset for dataset in compilation.plan.datasets}
+        jobs = compilation.analysis.jobs
+        writes = (write for job in jobs for each in job.writes.values() for write in each)
+        self._made = {w.relation.id for w in writes if w.change in MAKES and w.kind != "file"}
+        steps = (step for job in jobs for step in job.job.steps)
+        self._logs = {file_relation(step.log_file).id for step in steps if step.log_file}
+        self._known: dict[str, Shape] = {}
+        self._local: dict[str, Shape] = {}
+        # By store: the ids whose shape is beyond doubt.
+        self._certain: dict[str, set[str]] = defaultdict(set)
+
+    def forget(self) -> None:
+        """For when the stage has been cleared."""
+        self._known.clear()
+        self._certain.clear()
+
+    def end_step(self) -> None:
+        self._local.clear()
+
+    def is_new(self, relation: Relation) -> bool:
+        """Whether only the documentation, if anything, tells of it so far."""
+        shape = (self._local if relation.local else self._known).get(relation.id)
+        return shape is None or shape.columns is None or shape.doubt == _not_yet(relation)
+
+    def get(self, cursor: Cursor, relation: Relation) -> Shape:
+        if relation.local:
+            unknown = Shape(None, f"it is not known what makes `{relation.name}`")
+            return self._local.get(relation.id, unknown)
+        if relation.id not in self._known:
+            self.create(cursor, relation, self._described(cursor, relation))
+        return self._known[relation.id]
+
+    def create(self, cursor: Cursor, relation: Relation, shape: Shape) -> None:
+        if shape.columns:
+            self._stage.create(cursor, relation, shape.columns)
+        self.note(relation, shape)
+
+    def note(self, relation: Relation, shape: Shape) -> None:
+        (self._local if relation.local else self._known)[relation.id] = shape
+        if not shape.doubt and not relation.local:
+            self._certain[relation.store].add(relation.id)
+
+    def doubt(self, stores: Iterable[str], reason: str) -> None:
+        """After SQL that cannot be seen, and may have altered any table in these stores."""
+        stores = set(stores)
+        for store in (self._certain.keys() if ANY_STORE in stores else stores) - {FILE_STORE}:
+            for dataset in self._certain.pop(store, ()):
+                shape = self._known[dataset]
+                self._known[dataset] = shape._replace(doubt=shape.doubt or reason)
+        self._local = {k: s._replace(doubt=s.doubt or reason) for k, s in self._local.items()}
+
+    def _described(self, cursor: Cursor, relation: Relation) -> Shape:
+        name = relation.name
+        if relation.id in self._logs:
+            columns = {key: _LOG_TYPES[kind] for key, kind in get_type_hints(LogRecord).items()}
+            moments = {"ref": "DATE", "start_at": "TIMESTAMP", "end_at": "TIMESTAMP"}
+            return Shape(columns | moments, "the types in a run's log depend on its data")
+        dataset = self._datasets.get(relation.id)
+        listed = dataset.columns if dataset else ()
+        types = {column.name: _as_duckdb(cursor, column.type) for column in listed}
+        columns = {column: kind for column, kind in types.items() if kind}
+        untyped = [column for column, kind in types.items() if not kind]
+        if relation.id in self._made:
+            return Shape(columns or None, _not_yet(relation))
+        if not columns:
+            return Shape(None, f"`{name}` needs its columns and types in a SOURCES section")
+        if untyped:
+            return Shape(columns, f"`{name}` has no DuckDB type for `{untyped[0]}` in SOURCES")
+        is_open = dataset is not None and dataset.open
+        return Shape(columns, f"not all columns of `{name}` are described" if is_open else "")
+
+
+def _not_yet(relation: Relation) -> str:
+    return f"`{relation.name}` is used before the run makes it"
+
+
+def _as_duckdb(cursor: Cursor, written: str) -> str:
+    """DuckDB's name for a type that an author wrote; nothing if it is none."""
+    if not written:
+        return ""
+    try:
+        return str(cursor.sqltype(written))
+    except duckdb.Error:
+        return _USUAL_TYPES.get(family_of(written) or "", "")

@@ -1,0 +1,150 @@
+"""Point a statement at the stand-ins, by editing the author's text."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from sqlglot import exp
+from sqlglot.tokenizer_core import Token
+
+from etlx_plan.filling import quote_identifier
+from etlxc.analyse.effects import Effects
+from etlxc.analyse.relations import Relation
+from etlxc.binding.samples import Samples
+from etlxc.binding.stage import SETTINGS, Stage
+from etlxc.lineage.table_functions import default_alias
+from etlxc.sql import holes
+from etlxc.sql.shapes import query_start
+from etlxc.sql.text import Edit, SqlText
+from etlxc.sql.tokens import CLOSERS, OPENERS, tokenize, top_level, word
+
+_DEFINED = frozenset({"FUNCTION", "MACRO", "SEQUENCE", "TYPE"})
+_SESSION_SETTINGS = frozenset({"variable", "schema", "search_path", "time", *SETTINGS})
+
+
+def has_stand_in(effects: Effects) -> bool:
+    """False for what concerns only real stores: attaching, loading, secrets and tuning."""
+    words = [each for each in effects.statement.words if each not in ("SESSION", "GLOBAL", "LOCAL")]
+    if effects.statement.role == "generated":
+        return True
+    if effects.operation is not None or effects.schema or effects.category == "control":
+        return False
+    if words[0] in ("SET", "RESET"):
+        return words[1].lower() in _SESSION_SETTINGS
+    if effects.category == "setup":
+        return words[0] == "ATTACH"
+    return words[0] not in ("COMMENT", "ANALYZE") and words[:2] != ["DROP", "SCHEMA"]
+
+
+def defined_name(effects: Effects) -> str:
+    """The macro, type or sequence that a statement creates, in lower case."""
+    words = effects.statement.words
+    at = next((i for i, each in enumerate(words[:5]) if each in (*_DEFINED, "TABLE", "VIEW")), 0)
+    if not at or words[0] != "CREATE" or words[at] not in _DEFINED:
+        return ""
+    tokens = tokenize(effects.statement.sql)
+    at += 4 if word(tokens, at + 1) == "IF" else 1
+    while word(tokens, at + 1) == ".":
+        at += 2
+    return tokens[at].text.lower() if at < len(tokens) else ""
+
+
+class Spliced:
+    def __init__(self, effects: Effects, stage: Stage, samples: Samples) -> None:
+        self._effects = effects
+        self._sql, self._tree = effects.statement.sql, effects.statement.tree
+        self._stage = stage
+        self._edits = list(self._name_edits())
+        if holes.has_holes(self._sql.text):
+            paths = [self._after_copy()] if self._copied_file else []
+            self._edits += list(samples.edits(self._sql, self._tokens, self._edits + paths))
+
+    def statement(self) -> SqlText:
+        if (file := self._copied_file) is None:
+            return self._sql.edit(self._edits)
+        name = self._stage.name(file)
+        if query := self.query():
+            return query.wrap(f"CREATE OR REPLACE TABLE {name} AS ", "")
+        return self._part(self._tokens[1].start, self._after_copy().start).wrap(
+            "INSERT INTO ", f" FROM {name}"
+        )
+
+    def query(self) -> SqlText | None:
+        """The rows that a CREATE, a plain INSERT or a COPY writes."""
+        tree, tokens = self._tree, self._tokens
+        if isinstance(tree, exp.Copy) and not tree.args.get("kind"):
+            source = self._part(tokens[1].start, self._after_copy().start)
+            if isinstance(tree.this, exp.Schema):
+                table = self._part(*_bounds(tree.this.this))
+                listed = ", ".join(quote_identifier(each.name) for each in tree.this.expressions)
+                return table.wrap(f"SELECT {listed} FROM ", "")
+            return source.wrap("FROM ", "")
+        if not isinstance(tree, exp.Create | exp.Insert) or word(tokens, 0) == "WITH":
+            return None
+        start = query_start(tokens)
+        if start is None or tree.args.get("conflict") or tree.args.get("returning"):
+            return None
+        ending = [word(tokens, len(tokens) - back) for back in (2, 1)]
+        cut = {"WITH DATA": 2, "NO DATA": 3}.get(" ".join(ending), 0)
+        query = self._part(tokens[start].start, tokens[-1 - cut].end + 1)
+        # As in a table, columns of one name are then numbered.
+        return query.wrap("FROM (", ")")
+
+    def definition(self) -> str:
+        """The brackets of a `CREATE TABLE name (...)`, with its keys and defaults."""
+        tokens = self._tokens
+        opening = next(i for i in top_level(tokens) if word(tokens, i) == "(")
+        return self._part(tokens[opening].start, self._closing(opening).end + 1).text
+
+    @cached_property
+    def _tokens(self) -> list[Token]:
+        return tokenize(self._sql)
+
+    @cached_property
+    def _copied_file(self) -> Relation | None:
+        files = self._tree.args.get("files") if isinstance(self._tree, exp.Copy) else None
+        relations = self._effects.relations.get(id(files[0])) if files else None
+        return relations[0] if relations else None
+
+    def _after_copy(self) -> Edit:
+        """The part of a COPY that is about the file."""
+        tokens = self._tokens
+        at = next(i for i in top_level(tokens) if word(tokens, i) in ("TO", "FROM"))
+        return Edit(tokens[at].start, len(self._sql.text), "")
+
+    def _part(self, start: int, end: int) -> SqlText:
+        inside = (edit for edit in self._edits if start <= edit.start and edit.end <= end)
+        moved = [Edit(edit.start - start, edit.end - start, edit.new) for edit in inside]
+        return self._sql.slice(start, end).edit(moved)
+
+    def _name_edits(self) -> Iterator[Edit]:
+        relations = self._effects.relations
+        for table in self._tree.find_all(exp.Table) if self._tree and relations else ():
+            named = relations.get(id(table))
+            # A table's new name takes no database.
+            if not named or named[0].local or isinstance(table.parent, exp.AlterRename):
+                continue
+            new, *others = map(self._stage.name, named)
+            if others:
+                new = f"({' UNION ALL BY NAME '.join(f'FROM {name}' for name in (new, *others))})"
+            is_call = isinstance(table.this, exp.Func)
+            if (is_call or not named[0].schema) and not table.args.get("alias"):
+                new += f" AS {quote_identifier(holes.display(default_alias(table)) or 'file')}"
+            start, end = self._call_bounds(table.this) if is_call else _bounds(table)
+            yield Edit(start, end, f" {new} ")
+
+    def _call_bounds(self, call: exp.Expr) -> tuple[int, int]:
+        start = call.meta["start"]
+        opening = next(i for i, token in enumerate(self._tokens) if token.start > start)
+        return start, self._closing(opening).end + 1
+
+    def _closing(self, opening: int) -> Token:
+        depth = 0
+        for token in self._tokens[opening:]:
+            depth += (token.token_type in OPENERS) - (token.token_type in CLOSERS)
+            if not depth:
+                break
+        return token
+
+
+def _bounds(table: exp.Table) -> tuple[int, int]:
+    return table.parts[0].meta["start"], table.parts[-1].meta["end"] + 1

@@ -1,0 +1,50 @@
+"""Families of types, so that a type can be named as loosely as people do."""
+
+import re
+from typing import Literal
+
+from etlxc.analyse.relations import Relation
+
+Family = Literal["number", "text", "moment", "time", "interval", "boolean", "bytes", "nested"]
+
+INTEGERS = frozenset(
+    f"{sign}{size}"
+    for sign in ("", "u")
+    for size in ("tinyint", "smallint", "integer", "bigint", "hugeint")
+)
+_WORDS: dict[Family, str] = {
+    "number": f"int long short number numeric decimal float double real {' '.join(INTEGERS)}",
+    "text": "string str text char character varchar nvarchar enum",
+    "moment": "date datetime timestamp timestamptz",
+    "time": "time timetz",
+    "interval": "interval",
+    "boolean": "bool boolean",
+    "bytes": "blob bytes bytea binary",
+    "nested": "list array struct record map",
+}
+_FAMILIES: dict[str, Family] = {
+    word: family for family, words in _WORDS.items() for word in words.split()
+}
+
+
+def first_word(kind: str) -> str:
+    """`timestamp` for `TIMESTAMP_NS`, `int` for `int64`, and `list` for `INTEGER[]`."""
+    found = re.match(r"[a-z]*", kind.strip().lower())
+    return "list" if kind.endswith("]") else found[0] if found else ""
+
+
+def family_of(kind: str) -> Family | None:
+    """`None` for a word that is no type, and for JSON and the like, which can hold anything."""
+    return _FAMILIES.get(first_word(kind))
+
+
+def is_sqlite(relation: Relation) -> bool:
+    return relation.store.startswith("sqlite:")
+
+
+def through_sqlite(kind: str) -> str:
+    """The type with which a column that DuckDB created in SQLite comes back."""
+    word = first_word(kind)
+    if word == "boolean" or (word in INTEGERS and word not in ("ubigint", "hugeint", "uhugeint")):
+        return "BIGINT"
+    return {"float": "DOUBLE", "double": "DOUBLE", "blob": "BLOB"}.get(word, "VARCHAR")

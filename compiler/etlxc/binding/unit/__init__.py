@@ -1,0 +1,40 @@
+"""`etlxc test`: run one item at a time on made-up rows, and compare what it gives."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+
+from etlxc.binding.stage import Stage
+from etlxc.binding.unit.outcomes import Outcome
+from etlxc.binding.unit.preparation import Upstream
+from etlxc.binding.unit.subjects import Subject, Subjects
+from etlxc.binding.unit.trial import Trial
+from etlxc.compiler import Compilation
+from etlxc.diagnostics import Report
+from etlxc.kinds.tests import UnitTest
+
+DEFAULT_TIMEOUT = 60
+
+
+def run_tests(
+    compilation: Compilation,
+    tests: Sequence[UnitTest] | None = None,
+    *,
+    timeout: float = DEFAULT_TIMEOUT,
+) -> Iterator[Outcome]:
+    """By default, all the pipeline's tests. `timeout` is in seconds, for each step of a test."""
+    if tests is None:
+        tests = compilation.analysis.pipeline.declared(UnitTest)
+    subjects = Subjects(compilation)
+    reports = {test: Report() for test in tests}
+    found: dict[UnitTest, Subject] = {}
+    for test, report in reports.items():
+        with report:
+            found[test] = subjects.find(test, report)
+    with closing(Stage()) as stage:
+        upstream = Upstream(compilation, stage, found.values())
+        for test, report in reports.items():
+            failure = ""
+            if not report.broken:
+                with report:
+                    failure = Trial(test, found[test], upstream, stage, report, timeout).run()
+            yield Outcome(test, failure, report.diagnostics)

@@ -1,0 +1,125 @@
+"""Which of a model's tables and files a test's names mean."""
+
+import posixpath
+from collections import defaultdict
+from collections.abc import Iterable
+
+from sqlglot import exp
+
+from etlx_plan.datasets import FILE_STORE
+from etlxc.analyse.effects import MAKES
+from etlxc.analyse.relations import Relation, fold
+from etlxc.binding import codes
+from etlxc.binding.unit.subjects import Subject
+from etlxc.declare.keys import Mention
+from etlxc.diagnostics import Code, Problem, Report, did_you_mean
+from etlxc.diagnostics.codes import AMBIGUOUS, REPEATED
+from etlxc.kinds.tests import Given, UnitTest
+from etlxc.models.actions import BuildModel
+
+
+class Roles:
+    def __init__(self, subject: Subject) -> None:
+        self._subject = subject
+        statements = subject.statements()
+        reads = [r for effects in statements for r in effects.reads if not r.relation.local]
+        writes = [w for effects in statements for w in effects.writes if not w.relation.local]
+        self.read = {read.relation.id: read.relation for read in reads}
+        self.written = {w.relation.id: w.relation for w in writes if w.change != "drop"}
+        # Those that it needs to find in place, unless it makes them itself.
+        self.made = {write.relation.id for write in writes if write.change in MAKES}
+        self.all = self.read | self.written | {w.relation.id: w.relation for w in writes}
+        self._spellings: dict[str, set[str]] = defaultdict(set)
+        targets = {r.spelling: r.target for e in statements for r in e.statement.references}
+        for read in reads:
+            self._spellings[read.relation.id].add(fold(read.spelling))
+            if target := targets.get(read.spelling):
+                self._spellings[read.relation.id] |= {fold(target.name), fold(target.title)}
+
+    def inputs(self, test: UnitTest, report: Report) -> dict[str, Given]:
+        """By the id of the dataset that each stands for."""
+        found: dict[str, Given] = {}
+        for given in test.given:
+            with report:
+                relation = self._named(given.name, self.all.values(), codes.UNUSED_INPUT, "use")
+                if found.setdefault(relation.id, given) is not given:
+                    raise Problem(REPEATED, given.name, f"`{relation.name}` is given twice")
+        for relation in () if report.broken else self.read.values():
+            if relation.id not in found and relation.id not in self.written:
+                report.record(self.missing(test, relation, "reads"))
+        return found
+
+    def missing(self, test: UnitTest, relation: Relation, verb: str) -> Problem:
+        label = f"`{self._subject.job.id}` {verb} `{relation.name}`, and the test does not give it"
+        advice = "add its rows under `given`; `[]` is none"
+        return Problem(codes.MISSING_INPUT, test.model, label, advice)
+
+    def output(self, test: UnitTest) -> Relation:
+        if test.output:
+            return self._named(test.output, self.written.values(), codes.UNKNOWN_MODEL, "write")
+        step = self._subject.steps[-1]
+        if isinstance(model := step.spec.action, BuildModel):
+            return step.scripts[model.full.build][-1].writes[0].relation
+        final: dict[str, Relation] = {}
+        for effects in self._subject.statements():
+            stored = [write for write in effects.writes if not write.relation.local]
+            for read in effects.reads if stored else ():
+                final.pop(read.relation.id, None)
+            for write in stored:
+                final[write.relation.id] = write.relation
+                if write.change == "drop":
+                    del final[write.relation.id]
+        candidates = list(final.values())
+        named = [each for each in candidates if test.model.text.lower() in self._names(each)]
+        match named or candidates:
+            case [only]:
+                return only
+            case []:
+                raise Problem(codes.UNKNOWN_MODEL, test.model, "this writes no table and no file")
+        label = f"this writes {_listed(candidates)}"
+        raise Problem(AMBIGUOUS, test.model, label, "name the one to compare in `output`")
+
+    def sorts(self, output: Relation) -> bool:
+        """Whether all its rows come from one query that ends in ORDER BY."""
+        trees = [
+            effects.statement.tree
+            for step in self._subject.steps
+            for script, statements in step.scripts.items()
+            for effects in statements
+            if not script.alternative and any(w.relation.id == output.id for w in effects.writes)
+        ]
+        match [tree for tree in trees if tree and not isinstance(tree, exp.Drop | exp.Comment)]:
+            case [
+                exp.Copy(this=query) | exp.Create(expression=query) | exp.Insert(expression=query)
+            ]:
+                while isinstance(query, exp.Subquery) and not query.args.get("order"):
+                    query = query.this
+                return bool(query and query.args.get("order"))
+        return False
+
+    def _named(self, name: Mention, among: Iterable[Relation], code: Code, verb: str) -> Relation:
+        among, text = list(among), name.text.lower().replace('"', "").removeprefix("./")
+        match [relation for relation in among if text in self._names(relation)]:
+            case [only]:
+                return only
+            case []:
+                otherwise = f"it {verb}s {_listed(among) or 'no table and no file'}"
+                advice = did_you_mean(text, [relation.name for relation in among], otherwise)
+                label = f"`{self._subject.job.id}` does not {verb} this"
+                raise Problem(code, name, label, advice)
+            case several:
+                label = f"this may mean {' or '.join(f'`{each.id}`' for each in several)}"
+                raise Problem(AMBIGUOUS, name, label, "write `schema.table`, or one of these")
+
+    def _names(self, relation: Relation) -> set[str]:
+        is_file = relation.store == FILE_STORE
+        other = (
+            posixpath.basename(relation.name) if is_file else f"{relation.schema}.{relation.name}"
+        )
+        own = {name.lower() for name in (relation.id, relation.name, other)}
+        return own | self._spellings[relation.id]
+
+
+def _listed(relations: list[Relation]) -> str:
+    shown = ", ".join(f"`{relation.name}`" for relation in relations[:8])
+    return shown + (" and others" if len(relations) > 8 else "")

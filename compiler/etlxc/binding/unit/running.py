@@ -1,0 +1,92 @@
+"""Run a step on the stage, with the runtime's own interpreter."""
+
+from contextlib import nullcontext
+from dataclasses import replace
+
+import duckdb
+import msgspec
+
+from etlx_exec.engine.attempt import Attempt
+from etlx_exec.engine.instance import Instance
+from etlx_exec.engine.session import Session
+from etlx_exec.engine.step import run_step
+from etlx_exec.executor import RunFacts, StepRequest, StepResult
+from etlx_exec.stopping import Stop
+from etlx_exec.values import Redirect, Values
+from etlx_plan.plan import Step
+from etlx_plan.text import Text, display
+from etlxc.analyse.effects import AnalysedStep, Effects
+from etlxc.binding.samples import Samples
+from etlxc.binding.splicing import Spliced, has_stand_in
+from etlxc.binding.stage import Cursor, Stage
+from etlxc.declare.jobs import Job
+from etlxc.diagnostics import Report
+from etlxc.emit.lowering import Facts
+from etlxc.emit.steps import lower_step
+
+
+class _Staged(Instance):
+    """The stage has attached all that the step needs, so this only hands over its connection."""
+
+    def __init__(self, cursor: Cursor) -> None:
+        self.broken = False
+        self._cursor = cursor
+
+    def cursor(self) -> Cursor:
+        return self._cursor
+
+    def detach_idle(self) -> None:
+        pass
+
+    def note(self, error: duckdb.Error) -> None:
+        pass
+
+
+class _Unfilled(Values):
+    """The holes that are left are in names, which stand-ins spell as placeholders."""
+
+    def fill(self, text: Text, redirect: Redirect | None = None) -> str:
+        return display(text)
+
+
+def run_on_stage(
+    step: AnalysedStep,
+    job: Job,
+    *,
+    stage: Stage,
+    samples: Samples,
+    seconds: float,
+) -> StepResult:
+    stop = Stop(timeout=seconds)
+    with stage.step(step, seconds) as cursor:
+        lowered = _lowered(step, job, stage, samples)
+        run = RunFacts(run_id="test", date=samples.date, started=samples.date)
+        attempt = Attempt(
+            StepRequest(run=run, node=job.id, step=lowered),
+            stop,
+            lambda progress: None,
+            lambda attempt, private: nullcontext(Session(attempt, _Staged(cursor), 0, ())),
+        )
+        attempt.values = _Unfilled(run)
+        return run_step(attempt)
+
+
+def _lowered(step: AnalysedStep, job: Job, stage: Stage, samples: Samples) -> Step:
+    def stand_in(effects: Effects) -> Effects:
+        sql = Spliced(effects, stage, samples).statement()
+        return replace(
+            effects,
+            statement=replace(effects.statement, sql=sql),
+            writes=[write._replace(may_be_sqlite=False) for write in effects.writes],
+            edits=[],
+            extensions=(),
+        )
+
+    scripts = {
+        script: [stand_in(effects) for effects in statements if has_stand_in(effects)]
+        for script, statements in step.scripts.items()
+    }
+    stores = {each.store.id: each.store for each in step.attachments() if each.store}
+    lowered = lower_step(replace(step, scripts=scripts), job, Facts(stores, frozenset(), Report()))
+    # A transaction could not write both a store and the stand-ins for files.
+    return msgspec.structs.replace(lowered, connect=(), atomic=False, private=True)
