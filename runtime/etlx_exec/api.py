@@ -74,7 +74,7 @@ def run_plan(
         skip=_names(skip),
         changed=None if changed_since is None else changed_nodes(_read(changed_since), plan),
         steps=tuple(name.strip() for names in _names(steps) for name in names.split(",")),
-        file=None if file is None else os.fspath(file),
+        file=None if file is None else _file_name(file),
         maintenance=_maintenance({"clean": clean, "drop": drop, "rows": rows}),
         full_refresh=full_refresh,
     )
@@ -130,6 +130,13 @@ def _read(source: PlanSource) -> Plan:
 
 def _names(names: Names) -> tuple[str, ...]:
     return (names,) if isinstance(names, str) else tuple(names)
+
+
+def _file_name(file: str | os.PathLike[str]) -> str:
+    name = os.fspath(file)
+    if not name or name != name.encode(errors="replace").decode():
+        raise UsageError(f"--file {name!r} is empty, or is not UTF-8")
+    return name
 
 
 def _maintenance(flags: dict[Maintenance, bool]) -> Maintenance | None:

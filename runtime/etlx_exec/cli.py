@@ -90,7 +90,8 @@ def _run(plan: str, as_json: bool, options: dict[str, Any]) -> int:
     from etlx_plan.events import Event
 
     terminal = sys.stderr.isatty()
-    progress = report.Report(sys.stderr, colour=terminal and not os.environ.get("NO_COLOR"))
+    colour = terminal and not os.environ.get("NO_COLOR")
+    progress = report.Report(sys.stderr, colour=colour, hints=not options["rows"])
     listeners: list[Listener] = [] if options["dry_run"] else [progress.event]
     if as_json:
         listeners.append(report.print_json)

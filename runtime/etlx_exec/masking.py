@@ -35,7 +35,7 @@ class Mask:
         if not forms:
             return text
         longest_first = sorted(forms, key=len, reverse=True)
-        parts = re.split(f"({'|'.join(map(re.escape, longest_first))})", text)
+        parts = re.split(f"({'|'.join(map(re.escape, longest_first))})", text, flags=re.I)
         return tuple(CredentialHole(value=part) if n % 2 else part for n, part in enumerate(parts))
 
     def _secrets(self) -> Iterable[str]:

@@ -6,7 +6,6 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from etlx_exec.executor import LogRecord, RunFacts, StepResult
-from etlx_exec.run import timestamp
 from etlx_plan.events import NodeEnded, Validation
 from etlx_plan.plan import Node
 
@@ -17,8 +16,8 @@ def node_record(
     counted = _counted(ended.validations)
     return replace(
         _blank(run, node),
-        start_at=timestamp(began),
-        end_at=ended.at,
+        start_at=_stamp(began),
+        end_at=_stamp(datetime.fromisoformat(ended.at)),
         duration=ended.duration,
         success=ended.status not in ("failed", "blocked"),
         msg=last.message if last and last.status == "failed" else ended.message,
@@ -38,8 +37,8 @@ def phase_records(run: RunFacts, node: Node, step: str, result: StepResult) -> I
         yield replace(
             blank,
             name=f"{blank.name}->{step}:{phase.name}",
-            start_at=timestamp(phase.began),
-            end_at=timestamp(phase.ended),
+            start_at=_stamp(phase.began),
+            end_at=_stamp(phase.ended),
             duration=(phase.ended - phase.began).total_seconds(),
             success=not phase.error,
             msg=phase.error,
@@ -47,6 +46,11 @@ def phase_records(run: RunFacts, node: Node, step: str, result: StepResult) -> I
             fname=result.file,
             sql=";\n".join(phase.sql),
         )
+
+
+def _stamp(moment: datetime) -> str:
+    """In UTC, and with no zone, so that every DuckDB takes it for a TIMESTAMP."""
+    return f"{moment:%Y-%m-%d %H:%M:%S.%f}"
 
 
 def _counted(validations: Sequence[Validation]) -> Validation | None:

@@ -29,6 +29,7 @@ class Report:
         self._lock = threading.Lock()
         self._bar_shown = False
         self._width = 0
+        self._last_failure: dict[str, str] = {}
 
     def event(self, event: Event) -> None:
         match event:
@@ -37,10 +38,8 @@ class Report:
                 self.line(
                     f"run {event.run_id} for {event.date}: {_plural(len(event.nodes), 'node')}"
                 )
-            case StepEnded(attempt=attempt) if attempt > 1:
-                self.line(
-                    f"{'retried':8} {event.node}: attempt {attempt} at {event.step}, {event.status}"
-                )
+            case StepEnded():
+                self._step(event)
             case NodeEnded():
                 self._node(event)
             case RunEnded():
@@ -60,6 +59,13 @@ class Report:
             erase = "\r\x1b[K" if self._bar_shown else ""
             write(self._stream, f"{erase}{lead}{_CONTROL.sub('', text)}\n")
             self._bar_shown = False
+
+    def _step(self, event: StepEnded) -> None:
+        if event.attempt > 1:
+            cause = self._last_failure.get(event.node, "").partition("\n")[0]
+            self.line(f"retried  {event.node}: attempt {event.attempt}, after: {cause}")
+        if event.status == "failed":
+            self._last_failure[event.node] = event.message
 
     def _node(self, event: NodeEnded) -> None:
         status = f"{event.status:8}"

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from etlx_exec.call import Call
 from etlx_exec.errors import UsageError
 from etlx_exec.fingerprint import fingerprint
-from etlx_plan.delivery import RenderTemplate
+from etlx_plan.delivery import Template
 from etlx_plan.graph import invert, reachable
 from etlx_plan.plan import Maintenance, Node, Plan, Step
 from etlx_plan.text import FileHole
@@ -104,8 +104,12 @@ def changed_since(old: Plan, new: Plan) -> tuple[str, ...]:
     before = {node.id: _operations(node) for node in old.nodes}
     changed = {node.id for node in new.nodes if before.get(node.id) != _operations(node)}
     if old.conf != new.conf:
-        changed |= {node.id for node in new.nodes if any(find_all(RenderTemplate, node.steps))}
+        changed |= {node.id for node in new.nodes if _reads_conf(node)}
     return tuple(sorted(Selectors(new).with_dependants(changed)))
+
+
+def _reads_conf(node: Node) -> bool:
+    return any("conf" in line for found in find_all(Template, node.steps) for line in found.lines)
 
 
 def _operations(node: Node) -> tuple[str, ...]:

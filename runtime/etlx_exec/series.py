@@ -14,7 +14,7 @@ from etlx_exec.run import Listener, Run
 from etlx_exec.scheduler import Scheduler
 from etlx_exec.selection import Selectors, select
 from etlx_exec.state import folder, resume
-from etlx_exec.state.journal import FORMAT, Header, Journal, Mark
+from etlx_exec.state.journal import FORMAT, Header, Journal, Mark, free_numbers
 from etlx_exec.state.resume import LastRun
 from etlx_exec.stopping import Stop
 from etlx_plan.events import Event, NodeEnded, RunEnded
@@ -47,6 +47,7 @@ class Series:
         self.call = Call()
         self._last: LastRun | None = None
         self._decisions: list[Mark] = []
+        self._numbers = free_numbers()
 
     def begin(self, call: Call) -> None:
         day = yesterday(datetime.now())
@@ -97,10 +98,10 @@ class Series:
         if self._stored:
             with folder.storing_state():
                 folder.claim(f"run {run_id}")
-                # Only now, and not on --rows: the run before could still have been resumed.
+                # Not on --rows, after which the run before can still be resumed.
                 if date == self.call.first and self.call.maintenance != "rows":
-                    folder.prune()
-                journal.create()
+                    folder.prune(date)
+                journal.create(next(self._numbers))
         return journal
 
     def _reopened(self, last: LastRun) -> Journal:

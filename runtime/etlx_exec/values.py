@@ -9,7 +9,7 @@ import msgspec
 
 from etlx_exec.errors import StepError
 from etlx_exec.executor import RunFacts
-from etlx_exec.state.folder import SCRATCH
+from etlx_exec.state.folder import scratch_folder
 from etlx_plan.filling import RunValues, UnfitValueError, escape
 from etlx_plan.text import (
     CredentialHole,
@@ -59,7 +59,7 @@ class Values:
             started=run.started,
             environment=os.environ,
             tmp=os.environ.get("ETL_TMPDIR") or _system_tmp(),
-            scratch=run.scratch or f"{SCRATCH.as_posix()}/{run.date:%Y%m%d%H%M%S}",
+            scratch=run.scratch or scratch_folder(run.date).as_posix(),
             file=run.file,
         )
 

@@ -1,6 +1,7 @@
 import pytest
 
 from etlx_exec import UsageError
+from etlx_exec.stopping import Stop
 from runtime.parts import ENDLESS, logs, statuses
 from support import etl, item
 
@@ -167,3 +168,10 @@ def test_a_timeout_rolls_back_and_lets_the_after_hook_and_other_nodes_run(projec
     assert result.nodes["S.a"].message.startswith("timed out after 1 s")
     assert statuses(result)["b"] == "ok"
     assert values(project) == ["after"]
+
+
+def test_the_pause_between_retries_grows_to_a_limit(project, monkeypatch):
+    pauses = []
+    monkeypatch.setattr(Stop, "sleep", lambda stop, seconds: pauses.append(seconds))
+    project.run(etl(item("a", load_sql="FROM nope", retries=8)))
+    assert pauses == [1, 2, 4, 8, 16, 32, 60, 60]

@@ -1,7 +1,7 @@
 import pytest
 
 from etlx_exec import UsageError
-from runtime.parts import logs, scripts, statuses, tables
+from runtime.parts import exports, logs, scripts, statuses, tables
 from support import etl, item
 
 CHAIN = (
@@ -26,6 +26,7 @@ CHAIN = (
         ({"only": "+b+"}, "a|b|c|LOG"),
         ({"only": "tag:raw"}, "a|x, y+|LOG"),
         ({"only": "x, y+"}, "x, y+|LOG"),
+        ({"only": "id:T.x, y+"}, "x, y+|LOG"),
         ({"only": "+LOG"}, "LOG"),
         ({"skip": "b+"}, "a|x, y+|LOG"),
         ({"only": "a", "skip": "LOG"}, "a"),
@@ -147,3 +148,34 @@ def test_an_item_may_have_its_own_date(project):
     own = item("a", date_ref="2020-05-06", load_sql="CREATE TABLE t AS SELECT '{YYYY-MM-DD}'")
     project.run(etl(own), date="2024-01-01")
     assert project.query("FROM t") == [("2020-05-06",)]
+
+
+def test_full_refresh_rebuilds_on_the_first_date_only_and_spares_what_is_protected(project):
+    query = "SELECT '{DD}' AS day"
+    models = [
+        item(name, materialize="incremental", query=query, protected=name == "kept")
+        for name in ("rebuilt", "kept")
+    ]
+    project.run(etl(*models), date="2024-01-09")
+    project.run(date_from="2024-01-01", date_to="2024-01-02", full_refresh=True)
+    assert project.query("FROM rebuilt") == [("01",), ("02",)]
+    assert project.query("FROM kept") == [("09",), ("01",), ("02",)]
+    assert statuses(project.run(drop=True, all_items=True)) == {"rebuilt": "ok", "kept": "skipped"}
+    assert tables(project) == ["kept"]
+
+
+def test_a_key_with_a_null_is_loaded_once(project):
+    query = "SELECT 1 AS p, NULL::INTEGER AS q"
+    project.run(etl(item("t", materialize="incremental", unique_key=["p", "q"], query=query)))
+    assert project.run().exit_status == 0
+    assert project.query("FROM t") == [(1, None)]
+
+
+def test_changed_since_renders_a_page_again_when_the_documents_that_it_reads_change(project):
+    def page(name, text):
+        return item(name, text_template=True, template=text, path=f"{name}.txt")
+
+    pages = exports(page("dictionary", "{{.conf.S.a.metadata.tags}}"), page("plain", "{{1}}"))
+    old = project.compile(CHAIN + pages)
+    result = project.run(CHAIN.replace("raw", "new") + pages, changed_since=old, skip="LOG")
+    assert statuses(result) == {"dictionary": "ok"}

@@ -204,3 +204,17 @@ def test_an_error_names_the_node_step_file_block_and_field(project):
         assert part in message
     [marked] = [line for line in message.splitlines() if line.startswith(">")]
     assert "nope AS bad" in marked
+
+
+@pytest.mark.parametrize("pre", [None, "SELECT 1"])
+@pytest.mark.parametrize("schema", ["main", 'o"dd.one'])
+def test_a_model_finds_out_whether_it_is_missing_a_view_or_a_table(project, schema, pre):
+    def build(kind, table):
+        keys = {"table": table, "schema": schema, "pre_operations": pre}
+        node = item("m", materialize=kind, query="SELECT 1 AS n", **keys)
+        assert project.run(etl(node)).exit_status == 0
+        quoted = schema.replace('"', '""')
+        return len(project.query(f'FROM "{quoted}".t'))
+
+    kinds = [("incremental", "t"), ("incremental", "T"), ("view", "t"), ("incremental", "T")]
+    assert [build(*each) for each in (*kinds, ("table", "t"))] == [1, 2, 1, 1, 1]

@@ -41,7 +41,11 @@ def test_values_print_as_people_expect(project, template, value, html, text):
 
 @pytest.mark.parametrize(
     ("template", "query"),
-    [("{{.v.upper}}", "SELECT 'a' AS v"), ("{{if}}", "SELECT 1"), ("{{.v}}", "SELECT error('no')")],
+    [
+        ("{{.v.upper}}", "SELECT 'a' AS v"),
+        ('{{fail "no"}}', "SELECT 1"),
+        ("{{.v}}", "SELECT error('no')"),
+    ],
 )
 def test_a_failure_keeps_the_old_page(project, template, query):
     page = project.write("page.html", "old")

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from etlx_exec import delivery
-from etlx_exec.engine import checks
+from etlx_exec.engine import checks, relations
 from etlx_exec.engine.attempt import Attempt
 from etlx_exec.engine.context import DeliveryContext
 from etlx_exec.engine.session import Rows, Session
@@ -18,7 +18,6 @@ from etlx_exec.errors import StepError, Stopped
 from etlx_plan import operations as ops
 from etlx_plan.delivery import Lasting
 from etlx_plan.events import Validation
-from etlx_plan.filling import quote_string
 from etlx_plan.statement import Sql
 
 
@@ -88,7 +87,7 @@ class Interpreter:
             case ops.Rule():
                 self._rule(operation)
             case ops.IfExists():
-                self.run(operation.then if self._exists(operation) else operation.otherwise)
+                self.run(relations.branch(self.session, operation))
             case ops.ByExtension():
                 self.run(self._by_extension(operation))
             case ops.WriteLog():
@@ -168,23 +167,6 @@ class Interpreter:
         self.warned |= not passed
         if undone and self.session.in_transaction:
             raise Undo
-
-    def _exists(self, operation: ops.IfExists) -> bool:
-        if operation.refreshable and self.attempt.request.run.full_refresh:
-            return False
-        kind = operation.relation
-        name, schema, database = (
-            quote_string(self.attempt.values.fill(part)) if part else ""
-            for part in (operation.name, operation.schema, operation.database)
-        )
-        sql = (
-            f"SELECT 1 FROM duckdb_{kind}s() WHERE lower({kind}_name) = lower({name})"
-            f" AND lower(schema_name) = lower({schema or 'current_schema()'})"
-            f" AND lower(database_name) = lower({database or 'current_database()'})"
-        )
-        with self.session.reporting(Sql(sql=(("-- is there a ", kind, "?"),))):
-            self.session.instance.detach_idle()
-            return bool(self.session.cursor.execute(sql).fetchall())
 
     def _by_extension(self, operation: ops.ByExtension) -> ops.Operations:
         name = self.attempt.values.fill(operation.file).lower()

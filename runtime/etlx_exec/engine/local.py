@@ -1,6 +1,7 @@
 """The executor that runs steps in this process."""
 
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
@@ -15,7 +16,7 @@ from etlx_exec.engine.watchdog import ProgressListener, Watchdog
 from etlx_exec.errors import UsageError
 from etlx_exec.executor import Checkpoint, StepRequest, StepResult
 from etlx_exec.settings import Settings
-from etlx_exec.stopping import Stop
+from etlx_exec.stopping import POLL_SECONDS, Stop
 
 
 class LocalExecutor:
@@ -42,20 +43,28 @@ class LocalExecutor:
     @contextmanager
     def _connect(self, attempt: Attempt, private: bool) -> Iterator[Session]:
         for_postgres = postgres.is_used(attempt.request.run.stores.values())
-        with self._replacing:
-            if self._shared.broken or (for_postgres and not self._shared.for_postgres):
-                self._shared.close()
-                self._shared = Instance(self._settings, for_postgres=for_postgres)
-            instance = self._shared
         with ExitStack() as stack:
-            if private:
-                instance.detach_idle()
-                instance = Instance(self._settings, for_postgres=for_postgres)
-                stack.callback(instance.close)
-            session = Session(attempt, instance, self._settings.lock_wait, self._sessions)
+            with self._replacing:
+                if self._shared.broken or (for_postgres and not self._shared.for_postgres):
+                    self._replace_shared(for_postgres, wait=not private)
+                instance = self._shared
+                if private:
+                    instance.detach_idle()
+                    instance = Instance(self._settings, for_postgres=for_postgres)
+                    stack.callback(instance.close)
+                session = Session(attempt, instance, self._settings.lock_wait, self._sessions)
+                self._sessions.add(session)
+                stack.callback(self._sessions.remove, session)
             if self._on_progress:
                 session.cursor.execute("SET enable_progress_bar = true")
                 session.cursor.execute("SET enable_progress_bar_print = false")
-            self._sessions.add(session)
-            stack.callback(self._sessions.remove, session)
             yield session
+
+    def _replace_shared(self, for_postgres: bool, *, wait: bool) -> None:
+        """Closing an instance under a running statement is not safe."""
+        while any(session.instance is self._shared for session in self._sessions.copy()):
+            if not wait:
+                return
+            time.sleep(POLL_SECONDS)
+        self._shared.close()
+        self._shared = Instance(self._settings, for_postgres=for_postgres)

@@ -5,10 +5,11 @@ from contextlib import suppress
 
 import msgspec
 
+from etlx_exec.engine import relations
 from etlx_exec.engine.interpreter import Interpreter, Undo
 from etlx_exec.engine.session import CommitError
 from etlx_exec.errors import SqlError
-from etlx_plan.operations import Operations
+from etlx_plan.operations import IfExists, Operations
 from etlx_plan.plan import Work
 from etlx_plan.statement import Sql
 
@@ -46,6 +47,9 @@ def run_until_closing(
 
 def _commit(interpreter: Interpreter, operations: Operations) -> None:
     checked = len(interpreter.validations)
+    # A choice that comes first can be made before BEGIN, where it costs far less.
+    while operations and isinstance(first := operations[0], IfExists):
+        operations = relations.branch(interpreter.session, first, may_fail=True) + operations[1:]
 
     def transaction() -> None:
         interpreter.rows = None

@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import chdir, closing, contextmanager
+from datetime import datetime
 from pathlib import Path
 
 from etlx_exec.errors import UsageError
@@ -82,13 +83,25 @@ def storing_state() -> Iterator[None]:
         raise UsageError(f"cannot keep the run's state in {STATE.absolute()}: {cause}") from error
 
 
-def prune() -> None:
+def scratch_folder(date: datetime) -> Path:
+    return SCRATCH / f"{date:%Y%m%d%H%M%S}"
+
+
+def journal_names(directory: Path = Path()) -> list[str]:
+    """Oldest first. They are numbered, because a clock can be set back."""
+    # A run each minute leaves 130,000, which is too many to make paths of.
+    names = os.listdir(directory / RUNS) if (directory / RUNS).is_dir() else []  # noqa: PTH208
+    return sorted(name for name in names if name[:8].isdigit() and name.endswith(".jsonl"))
+
+
+def prune(date: datetime) -> None:
+    """Remove what is old, but not the files that a run for this date may want."""
     now = time.time()
-    for journal in sorted(RUNS.iterdir()):
+    for journal in map(RUNS.joinpath, journal_names()):
         if now - journal.stat().st_mtime < RUN_DAYS * 86400:
             break
         journal.unlink()
-    for folder in SCRATCH.iterdir():
+    for folder in set(SCRATCH.iterdir()) - {scratch_folder(date)}:
         newest = max(path.lstat().st_mtime for path in (folder, *folder.glob("*")))
         if now - newest > SCRATCH_DAYS * 86400:
             shutil.rmtree(folder, ignore_errors=True)

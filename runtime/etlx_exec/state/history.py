@@ -1,7 +1,9 @@
 """Earlier runs, as `--history` shows them."""
 
 from collections import Counter
+from contextlib import suppress
 from datetime import UTC
+from itertools import islice
 from pathlib import Path
 from typing import Literal
 
@@ -10,7 +12,7 @@ from msgspec import Struct
 from etlx_exec.call import show_date
 from etlx_exec.errors import UsageError
 from etlx_exec.state.folder import is_running
-from etlx_exec.state.journal import journal_paths, read_journal
+from etlx_exec.state.journal import newest_journals, read_journal
 from etlx_plan.events import BaseEvent, Event, NodeEnded, RunEnded, RunStarted, Status
 
 
@@ -28,13 +30,17 @@ class RunSummary(Struct, frozen=True, kw_only=True):
 
 
 def list_runs(directory: Path, limit: int) -> list[RunSummary]:
-    """Newest first."""
-    return [_summary(directory, path) for path in journal_paths(directory)[::-1][:limit]]
+    """Newest first. A journal that cannot be read must not hide the others."""
+    runs = []
+    for path in islice(newest_journals(directory), limit):
+        with suppress(UsageError):
+            runs.append(_summary(directory, path))
+    return runs
 
 
 def run_events(directory: Path, run: str) -> list[Event]:
     """The events of a run, given by its id or as `last`."""
-    for path in reversed(journal_paths(directory)):
+    for path in newest_journals(directory):
         if run in ("last", path.name.split(".")[1]):
             return [entry for entry in read_journal(path)[1] if isinstance(entry, BaseEvent)]
     raise UsageError(f"there is no run {run!r} in {directory.absolute()}; see --history")

@@ -1,5 +1,6 @@
 """A run's journal: a file of JSON lines that only grows, so a crash can cut off only its end."""
 
+import itertools
 import os
 import threading
 from collections.abc import Iterator
@@ -13,7 +14,7 @@ from msgspec import Struct
 from etlx_exec.call import Call
 from etlx_exec.errors import StepError, UsageError
 from etlx_exec.executor import LogRecord, Progress
-from etlx_exec.state.folder import RUNS
+from etlx_exec.state.folder import RUNS, journal_names
 from etlx_plan.events import Event
 
 FORMAT = 1
@@ -69,9 +70,7 @@ class Journal:
         self._file: int | None = None
         self._lock = threading.Lock()
 
-    def create(self) -> None:
-        earlier = journal_paths()
-        number = int(earlier[-1].name.partition(".")[0]) + 1 if earlier else 1
+    def create(self, number: int) -> None:
         path = RUNS / f"{number:08}.{self.header.run_id}.jsonl"
         unnamed = RUNS / "new.tmp"
         unnamed.write_bytes(msgspec.json.encode(self.header))
@@ -120,9 +119,13 @@ class Journal:
         self.trouble = f"cannot keep the run's state in {RUNS}: {error.strerror}"
 
 
-def journal_paths(directory: Path = Path()) -> list[Path]:
-    """Oldest first. They are numbered, because a clock can be set back."""
-    return sorted((directory / RUNS).glob(f"{'[0-9]' * 8}.*.jsonl"))
+def free_numbers() -> Iterator[int]:
+    earlier = journal_names()
+    yield from itertools.count(int(earlier[-1][:8]) + 1 if earlier else 1)
+
+
+def newest_journals(directory: Path = Path()) -> Iterator[Path]:
+    return (directory / RUNS / name for name in reversed(journal_names(directory)))
 
 
 def read_journal(path: Path) -> tuple[Header, Iterator[Entry]]:

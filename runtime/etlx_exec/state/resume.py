@@ -9,7 +9,7 @@ import msgspec
 from etlx_exec.call import Call
 from etlx_exec.errors import UsageError
 from etlx_exec.fingerprint import fingerprint
-from etlx_exec.state.journal import Journal, Mark, journal_paths, read_journal
+from etlx_exec.state.journal import Journal, Mark, newest_journals, read_journal
 from etlx_plan.events import RunEnded, RunStarted
 from etlx_plan.plan import Node, Step
 
@@ -36,7 +36,7 @@ class LastRun:
 
 def last_run() -> LastRun:
     """The latest run that could change anything, if it or its range has work left."""
-    for path in reversed(journal_paths()):
+    for path in newest_journals():
         header, entries = read_journal(path)
         if header.call.maintenance == "rows":
             continue
