@@ -36,39 +36,41 @@ def keep(table, columns):
     return Counter(tuple(repr(row[names.index(name)]) for name in columns) for row in rows)
 
 
-def judge(diff, plan, before, after, statuses):
+def judge(diff, plans, before, after, statuses):
     changed = {change.node for change in diff.changes}
     failed = {name for name, status in statuses.items() if status == "failed"}
     assert failed <= changed | {*diff.affected}, "a node fails, and was not named"
-    is_harmless = diff.class_ in (None, "cosmetic", "docs", "additive")
+    is_harmless = diff.class_ in ("cosmetic", "docs", "additive")
     assert not (failed and is_harmless), "a node fails after a harmless verdict"
-    names = {dataset.id: dataset.name for dataset in plan.datasets}
-    impacts = {impact.node: impact for impact in diff.impacts}
-    for node in plan.nodes:
-        for dataset in node.writes if statuses[node.id] in ("ok", "skipped") else ():
-            old, new = before.get(names[dataset]), after.get(names[dataset])
-            if old is None or new is None:
-                assert old == new or (node.id in changed | impacts.keys() and not is_harmless)
-                continue
-            if not {*old[0]} <= {*new[0]}:
-                assert diff.class_ in ("unknown", "breaking"), f"{dataset} lost a column"
-            if diff.class_ != "additive" and is_harmless:
-                assert old[0] == new[0], f"{dataset} has other columns"
-            if is_harmless:
-                assert keep(old, old[0]) == keep(new, old[0]), f"{dataset} has other data"
-            elif node.id not in changed:
-                check_columns(old, new, impacts.get(node.id), dataset)
+    for dataset in plans[1].datasets:
+        writers = {node.id for plan in plans for node in plan.nodes if dataset.id in node.writes}
+        if any(statuses.get(name) in ("failed", "blocked") for name in writers):
+            continue
+        outputs = [each for i in diff.impacts for each in i.outputs if each.dataset == dataset.id]
+        old, new = before.get(dataset.name), after.get(dataset.name)
+        if old is None or new is None:
+            assert old == new or ((outputs or writers & changed) and not is_harmless)
+            continue
+        if not {*old[0]} <= {*new[0]}:
+            assert diff.class_ in ("unknown", "breaking"), f"{dataset.id} lost a column"
+        if diff.class_ in ("cosmetic", "docs"):
+            assert old[0] == new[0], f"{dataset.id} has other columns"
+        if is_harmless:
+            assert keep(old, old[0]) == keep(new, old[0]), f"{dataset.id} has other data"
+        if not writers & changed:
+            check_columns(old, new, outputs, dataset.id)
 
 
-def check_columns(old, new, impact, dataset):
+def check_columns(old, new, outputs, dataset):
     """What the diff does not name is as it was."""
-    outputs = [each for each in (impact.outputs if impact else ()) if each.dataset == dataset]
     if not outputs:
         assert old[0] == new[0], f"{dataset} has other columns, and was not named"
     named = {
         name.lower() for each in outputs for name in (*each.columns, *each.removed, *each.added)
     }
     if not any(each.rows for each in outputs):
+        # DuckDB numbers a repeated name, and spells that of an unaliased expression in its own way.
+        named |= {name.lower() for name in old[0] if "(" in name and any("(" in n for n in named)}
         rest = [name for name in old[0] if not {name.lower(), name.lower().split("_")[0]} & named]
         assert {*rest} <= {*new[0]}, f"{dataset} lost a column"
         assert keep(old, rest) == keep(new, rest), f"{dataset} differs outside {named}"

@@ -97,6 +97,7 @@ class Model:
             "file": f"COPY ({query}) TO {self.source}",
             "temp": f"CREATE TEMP TABLE part AS {query}; {create} FROM part",
             "update": f"{create}{query}; {self.extra}",
+            "patch": query,
         }[self.write]
         return item(name, load_sql=sql, **self.keys)
 
@@ -150,6 +151,10 @@ class Generator:
                 f"DELETE FROM {model.name} WHERE {one} = 2",
             ]
         )
+        if model.write == "by name" and any("_" in name for name in columns):
+            model.write = "table"
+        if model.write in ("append", "by name"):
+            self._database.execute(f"INSERT INTO {model.name} FROM {model.name}")
         if model.write == "incremental":
             model.keys = {"on_schema_change": self.random.choice(["fail", "extend", "ignore"])}
             repeats = f"SELECT count(*) - count(DISTINCT id) FROM {model.name}"
@@ -167,6 +172,9 @@ class Generator:
             model.keys = model.keys if source in self.columns else {}
         self.columns[model.source] = plain
         self.models.append(model)
+        for number in range(self.random.choice([0, 0, 0, 1, 2]) if model.write == "table" else 0):
+            patch = f"UPDATE {model.name} SET {one} = {other} {'+*'[number]} 2 WHERE id > 1"
+            self.models.append(Model(f"{model.name}_{number}", "patch", Query([], patch, str)))
 
     def _filler(self, source, columns, other):
         def fill(template):
@@ -217,8 +225,15 @@ def mutate(models, random):
     # The first models have the most readers.
     index = min(random.randrange(len(models)), random.randrange(len(models)))
     model, mutant = models[index], list(models)
-    if random.random() < 0.04:
+    patches = [place for place, each in enumerate(models) if each.write == "patch"]
+    if (chance := random.random()) < 0.04:
         mutant[index] = replace(model, keys=model.keys | {"description": "Rewritten."})
+    elif chance < 0.2 and patches:
+        patch = mutant.pop(place := random.choice(patches))
+        # It moves down, runs twice, or is left out.
+        twin = replace(patch, name=f"{patch.name}_again")
+        later = random.randint(place, len(mutant))
+        mutant[later:later] = random.choice([[patch], [patch], [patch, twin], []])
     else:
         mutant[index] = replace(model, query=_edit(model.query, random))
     return mutant
@@ -230,7 +245,7 @@ def _edit(query, random):
     items, kind = list(query.items), random.choice(_EDITS if query.items else _EDITS[-3:])
     at = random.randrange(len(items) or 1)
     menu = AGGREGATES + VALUES[:2] if "GROUP BY" in query.tail else [*VALUES, "unnest([1, 2])"]
-    value = query.fill(random.choice(menu))
+    value = query.fill(random.choice(menu)) if items else ""
     if kind == "add":
         place = random.choice([at, len(items)])
         items.insert(place, random.choice([f"{value} AS {random.choice(NAMES)}"] * 5 + [value]))

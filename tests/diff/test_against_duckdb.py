@@ -27,7 +27,7 @@ def test_verdicts_hold_when_both_versions_run(seed, project, tmp_path):
     start = tmp_path / "first" if seed % 2 else None
     if start:
         statuses, before = run(old, tmp_path / "second", start)
-    assert {*statuses.values()} <= {"ok", "skipped"}
+    assert {*statuses.values()} <= {"ok", "skipped"}, document(models)
     judged = Counter()
     for number, (text, new) in enumerate(mutants(models, project, Random(seed))):
         diff = diff_plans(old, new)
@@ -37,7 +37,7 @@ def test_verdicts_hold_when_both_versions_run(seed, project, tmp_path):
         if not is_a_mistake(diff, statuses, new, tmp_path / f"{number}-fresh"):
             judged[diff.class_] += 1
             try:
-                judge(diff, new, before, after, statuses)
+                judge(diff, (old, new), before, after, statuses)
             except AssertionError as error:
                 error.add_note(f"{diff}\n{text}")
                 raise
@@ -57,5 +57,5 @@ def mutants(models, project, random):
 
 def is_a_mistake(diff, statuses, plan, folder):
     """The edited SQL fails even on an empty database, which is for `etlxc check` to find."""
-    failed = [change.node for change in diff.changes if statuses[change.node] == "failed"]
+    failed = [change.node for change in diff.changes if statuses.get(change.node) == "failed"]
     return bool(failed) and run(plan, folder)[0][failed[0]] != "ok"

@@ -128,11 +128,12 @@ def test_a_reader_may_take_up_a_new_column_in_the_same_change(project):
     assert classes(diff) == {"a": "additive", "r": "additive", "n": "additive"}
 
 
-def test_tables_of_one_name_in_two_schemas_are_told_apart(project):
+@pytest.mark.parametrize("name", ["clean.orders", "orders"])
+def test_tables_of_one_name_in_two_schemas_are_told_apart(project, name):
     text = etl(
         raw=table("raw.orders", "SELECT 1 AS id, 2 AS y"),
-        clean=table("clean.orders", "SELECT id, y AS kept FROM raw.orders WHERE y > 0"),
-        r=table("r", "SELECT id FROM clean.orders"),
+        clean=table(name, "SELECT id, y AS kept FROM raw.orders WHERE y > 0"),
+        r=table("r", f"SELECT id FROM {name}"),
     )
     diff = edited(project, text, "y AS kept", "y AS kept, y")
     assert (classes(diff), affected(diff)) == ({"clean": "additive"}, set())

@@ -1,5 +1,6 @@
 """Which columns a dataset gains and loses, and what to say of them."""
 
+import re
 from collections.abc import Sequence
 
 from etlx_plan.datasets import Dataset
@@ -12,9 +13,14 @@ from etlxc.lineage.values import fold
 from etlxc.sql import holes
 
 
+def is_listed(dataset: Dataset) -> bool:
+    """Lineage knows every column's name. It writes `#3` for one that only DuckDB can tell."""
+    return not dataset.open and len(_names(dataset)) == len(dataset.columns)
+
+
 def new_shape(before: Dataset | None, after: Dataset) -> Delta:
     """As far as lineage lists all of the columns in both plans."""
-    if before is None or before.open or after.open:
+    if before is None or not (is_listed(before) and is_listed(after)):
         return NOTHING
     old, new = _names(before), _names(after)
     return Delta(
@@ -79,4 +85,5 @@ def _fates(delta: Delta) -> dict[str, ColumnFate]:
 
 
 def _names(dataset: Dataset) -> dict[str, str]:
-    return {fold(column.name): column.name for column in dataset.columns if column.name}
+    names = (column.name for column in dataset.columns)
+    return {fold(name): name for name in names if not re.fullmatch(r"#\d+", name)}

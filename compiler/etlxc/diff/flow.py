@@ -66,7 +66,7 @@ class NodeFlow:
                 self._entry(entry)
             if self._local == earlier:
                 break
-        if any(hazard.class_ != "data" for hazard in self._outcome.hazards.found):
+        if self._outcome.hazards.found:
             self._spoil_everything()
         return self._outcome
 
@@ -163,7 +163,9 @@ class NodeFlow:
     def _read(self, table: exp.Table, among: list[Dataset] | None = None) -> Delta:
         found = targets.find(table, self._reads if among is None else among)
         is_input = any(dataset is self._input for dataset in found)
-        return self._local.get(fold(table.name), NOTHING) | (self._delta if is_input else NOTHING)
+        is_stored = found and fold(table.db) not in ("", "main", *targets.LOCAL_DATABASES)
+        local = NOTHING if is_stored else self._local.get(fold(table.name), NOTHING)
+        return local | self._delta if is_input else local
 
     def _write(self, tree: exp.Expr, delta: Delta) -> None:
         table = targets.table_of(tree)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from etlx_plan.datasets import Dataset
-from etlxc.diff.columns import shadowing
+from etlxc.diff.columns import is_listed, shadowing
 from etlxc.diff.delta import NOTHING, ROWS, Delta
 from etlxc.diff.finding import Finding
 from etlxc.diff.flow import NodeFlow, Outcome
@@ -167,8 +167,7 @@ class Spread:
 
 def _narrowed(delta: Delta, written: Dataset, read: Dataset, change: Delta) -> Delta:
     """Where positions or stars hid which columns differ, lineage may still know."""
-    is_listed = not written.open and all(column.name for column in written.columns)
-    if not (delta.is_blurred and is_listed) or change.is_blurred or written is read:
+    if not (delta.is_blurred and is_listed(written)) or change.is_blurred or written is read:
         return delta
     keys = (
         fold(column.name)

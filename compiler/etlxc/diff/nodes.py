@@ -118,7 +118,11 @@ class NodeComparison:
         for dataset in datasets:
             finding.spoil([dataset])
             if not self._new.writers[dataset]:
-                text = f"nothing writes {code(self._old.datasets[dataset].name)} any more"
+                gone = self._old.datasets[dataset]
+                is_moved = finding.new and any(
+                    self._new.datasets[each].name == gone.name for each in finding.new.writes
+                )
+                text = f"nothing writes {code(dataset if is_moved else gone.name)} any more"
                 if readers := self._new.readers[dataset]:
                     text += f", though {listed(readers)} still read{'s' * (len(readers) == 1)} it"
                 finding.say("breaking", text)
@@ -129,7 +133,7 @@ class NodeComparison:
         before, after = self._old.datasets.get(name), self._new.datasets[name]
         if is_new:
             finding.say("data", f"it now writes {code(after.name)}")
-        if before and rewrite.may_reshape and (before.open or after.open):
+        if before and rewrite.may_reshape and not all(map(columns.is_listed, (before, after))):
             finding.say("unknown", f"the plan cannot tell which columns {code(after.name)} has")
         elif hazard := columns.shadowing(before, finding.deltas.get(name, NOTHING)):
             finding.harms("it", hazard)

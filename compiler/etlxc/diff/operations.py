@@ -1,13 +1,14 @@
 """Compare what two versions of a node run."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from difflib import SequenceMatcher
 
 from etlx_plan.operations import Attach, Generate, Guard, LoadExtension, Rule
 from etlx_plan.plan import Fallback, Step
 from etlx_plan.statement import Sql
 from etlx_plan.text import MASK, Hole, display_hole, display_lines
 from etlxc.diff import targets
+from etlxc.diff.alignment import align
 from etlxc.diff.program import BRANCHES, Entry, Program, is_ours
 from etlxc.diff.result import Cause, Class
 from etlxc.diff.sql.edits import ALL_NEW, ColumnEdit, Edit, compare_statements
@@ -35,10 +36,8 @@ class Rewrite:
 
 def compare_programs(old: Program, new: Program) -> Rewrite:
     rewrite = Rewrite()
-    was, now = ([_outline(entry) for entry in each.entries] for each in (old, new))
-    for tag, i, j, k, m in SequenceMatcher(None, was, now, autojunk=False).get_opcodes():
-        before, after = old.entries[i:j], new.entries[k:m]
-        if tag == "equal" or [*map(_place, before)] == [*map(_place, after)]:
+    for before, after, is_same in align(old.entries, new.entries, _outline):
+        if is_same or [*map(_place, before)] == [*map(_place, after)]:
             for pair in zip(before, after, strict=True):
                 _compare_entries(*pair, new, rewrite)
             continue
@@ -69,10 +68,10 @@ def _outline(entry: Entry) -> tuple[object, ...]:
     return _place(entry), fold(targets.table_of(entry.tree).name) if entry.tree else ""
 
 
-def _subject(entry: Entry, with_it: list[Entry]) -> str:
+def _subject(entry: Entry, with_it: Sequence[Entry]) -> str:
     """What to call an entry that came or went; nothing if another entry says it better."""
     record, holder = entry.record, entry.holder
-    if holder in with_it and not isinstance(holder.record, (Step, *BRANCHES)):
+    if holder and holder in with_it and not isinstance(holder.record, (Step, *BRANCHES)):
         return ""
     if isinstance(record, Step):
         return f"the step {code(record.name)}"

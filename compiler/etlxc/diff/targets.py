@@ -17,7 +17,7 @@ from etlxc.lineage.table_functions import is_off
 from etlxc.lineage.values import fold
 from etlxc.sql import holes
 
-_LOCAL_DATABASES = ("temp", "memory")
+LOCAL_DATABASES = ("temp", "memory")
 
 
 def table_of(statement: exp.Expr) -> exp.Table:
@@ -72,7 +72,7 @@ def is_bare_definition(statement: exp.Expr) -> bool:
 def may_be_local(program: Program, name: str) -> bool:
     """The node makes a scratch table of this name."""
     return any(
-        tree.find(exp.TemporaryProperty) or not table.db or fold(table.db) in _LOCAL_DATABASES
+        tree.find(exp.TemporaryProperty) or not table.db or fold(table.db) in LOCAL_DATABASES
         for tree in _trees(program)
         if isinstance(tree, exp.Create) and fold((table := table_of(tree)).name) == name
     )

@@ -2,11 +2,11 @@
 
 import sys
 from dataclasses import dataclass, field
-from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from sqlglot import exp
 
+from etlxc.diff.alignment import align
 from etlxc.diff.delta import NAMELESS, ROWS, Delta
 from etlxc.diff.result import Cause, Class, ColumnFate
 from etlxc.diff.sql import phrases
@@ -70,10 +70,8 @@ def compare_statements(old: Statement, new: Statement) -> Edit:
 
 
 def _compare_clauses(old: Statement, new: Statement, edit: Edit) -> None:
-    was, now = ([clause.spelling for clause in each.clauses] for each in (old, new))
-    for tag, i, j, k, m in SequenceMatcher(None, was, now, autojunk=False).get_opcodes():
-        if tag != "equal":
-            before, after = old.clauses[i:j], new.clauses[k:m]
+    for before, after, is_same in align(old.clauses, new.clauses, lambda each: each.spelling):
+        if not is_same:
             edit.rows = True
             edit.may_reshape |= not all(map(phrases.keeps_columns, [*before, *after]))
             edit.fresh += [clause.offsets for clause in after]
@@ -101,7 +99,7 @@ class _Lists:
 
     def __init__(self, old: SelectList, new: SelectList, edit: Edit) -> None:
         self._old, self._new, self._edit = old, new, edit
-        self._place = f"in {code(new.within)}, " if new.within else ""
+        self._place = f"in {code(new.place.within)}, " if new.place.within else ""
         self._by_position = len(old.items) == len(new.items) and is_taken_by_position(new.select)
         keys = [item.key for item in (new if self._by_position else old).items]
         self._before = dict(zip(keys, old.items, strict=True))
@@ -203,7 +201,7 @@ class _Lists:
         """An alias that comes or goes can change what a name elsewhere in the query means."""
         select = self._new.select
         before, after = _rival_names(self._old.select), _rival_names(select)
-        is_correlated = select.find_ancestor(exp.Join) is not None
+        is_correlated = self._new.place.is_lateral
         come_or_gone, gone = before ^ after, before - after
         for part in select.iter_expressions():
             names = come_or_gone if is_correlated or part.arg_key in _LATE_CLAUSES else gone

@@ -1,10 +1,11 @@
 """Say in words how a select item or a clause changed."""
 
 from collections.abc import Iterator, Sequence
-from itertools import takewhile, zip_longest
+from itertools import zip_longest
 
 from sqlglot import exp
 
+from etlxc.diff.alignment import shared_ends
 from etlxc.diff.sql.selects import is_nameless
 from etlxc.diff.sql.statement import Item, Stretch
 from etlxc.diff.words import code, counted
@@ -142,19 +143,12 @@ def _trimmed(old: str, new: str) -> tuple[str, str]:
     if max(len(old), len(new)) <= _SHORT:
         return old, new
     texts = [old.split(), new.split()]
-    head = _in_common(*texts)
-    tail = _in_common(*(words[head:][::-1] for words in texts))
-    head, tail = max(head - _CONTEXT, 0), max(tail - _CONTEXT, 0)
+    head, tail = (max(count - _CONTEXT, 0) for count in shared_ends(*texts))
     was, now = (
         " ".join(["..."] * bool(head) + words[head : len(words) - tail] + ["..."] * bool(tail))
         for words in texts
     )
     return was, now
-
-
-def _in_common(old: list[str], new: list[str]) -> int:
-    """How many words they start with alike."""
-    return len([*takewhile(bool, map(str.__eq__, old, new))])
 
 
 def _sql(node: exp.Expr) -> str:

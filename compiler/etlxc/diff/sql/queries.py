@@ -150,7 +150,9 @@ class QueryFlow:
                 delta = self._star(item, scope, is_last=index == len(select.expressions) - 1)
             else:
                 is_changed = self.touches(item.unalias(), scope) or key in seed.values
-                delta = values(key) if is_changed else NOTHING
+                # After a star, a repeated name may get any number.
+                names = (key, fold(item.alias_or_name) or key) if stars and item.alias else (key,)
+                delta = values(*names) if is_changed else NOTHING
                 if is_changed and item.alias:
                     scope.aliases.add(fold(item.alias))
             if delta and (why := (row_keys := row_keys or RowKeys(select)).why(index)):

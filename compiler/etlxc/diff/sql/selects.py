@@ -1,6 +1,7 @@
 """Facts about a SELECT: its sources, its columns' names, and the items that decide its rows."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from sqlglot import exp
 
@@ -90,21 +91,32 @@ def column_keys(query: exp.Expr | None) -> list[str] | None:
     return None
 
 
-def is_in_expression(select: exp.Expr) -> bool:
-    node = select
-    while (parent := node.parent) is not None and parent.parent is not None:
-        if not isinstance(parent, _STRUCTURE) or _is_operand(node):
-            return True
-        node = parent
-    return _is_operand(node) or not isinstance(
-        parent, exp.Query | exp.Create | exp.Insert | exp.Copy | None
-    )
+class Place(NamedTuple):
+    """Where a query or a table stands."""
+
+    # The CTE or the subquery that it is in; None outside all, and empty in one with no name.
+    within: str | None = None
+    # It may see the tables that stand before it in a join.
+    is_lateral: bool = False
 
 
-def _is_operand(node: exp.Expr) -> bool:
-    return node.arg_key == "on" or (
-        node.arg_key == "expressions" and isinstance(node.parent, exp.Select)
-    )
+def places_in(statement: exp.Expr) -> dict[int, Place]:
+    """By `id()`, the queries and tables that make the statement's rows: none in an expression."""
+    places: dict[int, Place] = {}
+    is_followed = isinstance(statement, exp.Query | exp.Create | exp.Insert | exp.Copy)
+    pending = [(statement, Place())] if is_followed else []
+    while pending:
+        node, place = pending.pop()
+        places[id(node)] = place
+        is_source = isinstance(node.parent, exp.From | exp.Join)
+        if isinstance(node, exp.CTE | exp.Subquery) and (node.alias or is_source):
+            place = place._replace(within=node.alias)
+        elif isinstance(node, exp.Join):
+            place = place._replace(is_lateral=True)
+        skipped = "expressions" if isinstance(node, exp.Select) else "on"
+        parts = (part for part in node.iter_expressions() if part.arg_key != skipped)
+        pending += [(part, place) for part in parts if isinstance(part, _STRUCTURE)]
+    return places
 
 
 def is_taken_by_position(select: exp.Expr) -> bool:

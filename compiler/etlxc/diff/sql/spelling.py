@@ -11,7 +11,7 @@ from sqlglot import exp
 from sqlglot.tokenizer_core import Token, TokenType
 
 from etlxc.analyse.references import referenced_tables
-from etlxc.diff.sql.selects import is_in_expression, is_nameless, own_nodes, sources_of
+from etlxc.diff.sql.selects import is_nameless, own_nodes, places_in, sources_of
 from etlxc.lineage.values import fold
 from etlxc.lineage.vocabulary import DATE_PARTS, KEYWORDS
 from etlxc.sql.tokens import DIALECT, QUOTED, word
@@ -98,6 +98,7 @@ class _Names:
 
     def __init__(self, tree: exp.Expr) -> None:
         self._tree = tree
+        self._places = places_in(tree)
         self._identifiers = list(tree.find_all(exp.Identifier))
         self._spelt = {id(name): _quoted(name.name) for name in self._identifiers}
         self._sources = [
@@ -119,14 +120,31 @@ class _Names:
         return {name.meta["start"]: self._spelt[id(name)] for name in placed}
 
     def _fold_case(self) -> None:
+        kept = {id(name) for name in self._named_as_spelt()}
         for name in self._identifiers:
-            if name.name.isidentifier() and self._is_reference(name):
+            if name.name.isidentifier() and self._is_reference(name) and id(name) not in kept:
                 self._spelt[id(name)] = _quoted(fold(name.name))
+
+    def _named_as_spelt(self) -> Iterator[exp.Expr]:
+        """A selected name takes the case of a table's column, but only if it is plainly that."""
+        for select in self._tree.find_all(exp.Select):
+            items = [item.unnest() for item in select.expressions]
+            place, joins = self._places.get(id(select)), select.args.get("joins") or ()
+            is_doubtful = (place and place.is_lateral) or any(j.side == "FULL" for j in joins)
+            others = {"rowid", *(fold(item.alias) for item in items)}
+            for item in items:
+                if isinstance(item, exp.Column) and not item.table:
+                    key = fold(item.name)
+                    if is_doubtful or key in others or key in self._aliases:
+                        yield item.this
 
     def _is_reference(self, name: exp.Identifier) -> bool:
         parent = name.parent
         if isinstance(parent, exp.Table):
-            return fold(parent.name) not in ("csv", "parquet", "json")  # FROM Data.csv
+            is_made = isinstance(self._tree, exp.Create) and parent is self._tree.this.find(
+                exp.Table
+            )
+            return not is_made and fold(parent.name) not in ("csv", "parquet")  # FROM Data.csv
         if isinstance(parent, exp.Column):
             # A struct's member is named as it is spelt, and an option's value may be a bare word.
             is_member = parent.table and fold(parent.table) not in self._aliases
@@ -148,7 +166,7 @@ class _Names:
         }
         numbers: dict[str, str] = {}
         # Subqueries in expressions come last, so that a new one leaves the other numbers alone.
-        for source in sorted(self._sources, key=is_in_expression):
+        for source in sorted(self._sources, key=lambda source: id(source) not in self._places):
             alias, key = source.args.get("alias"), fold(source.alias_or_name)
             name = alias.this if alias else source.this
             if key not in others and isinstance(name, exp.Identifier) and key.isidentifier():
@@ -176,7 +194,8 @@ class _Names:
         """With one table in sight, `t.x` is `x`, unless something else there is called x."""
         for select in self._tree.find_all(exp.Select):
             sources = [source for source, _ in sources_of(select)]
-            if len(sources) != 1 or is_in_expression(select) or select.find_ancestor(exp.Join):
+            place = self._places.get(id(select))
+            if len(sources) != 1 or place is None or place.is_lateral:
                 continue
             alias = fold(sources[0].alias_or_name)
             parts = (part for part in select.iter_expressions() if part.arg_key not in _AROUND)

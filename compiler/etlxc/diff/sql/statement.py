@@ -10,7 +10,7 @@ from sqlglot.errors import TokenError
 from sqlglot.tokenizer_core import Token, TokenType
 
 from etlx_plan.text import Lines
-from etlxc.diff.sql.selects import is_in_expression, keys_of
+from etlxc.diff.sql.selects import Place, keys_of, places_in
 from etlxc.diff.sql.spelling import names_a_column, spell
 from etlxc.lineage.values import fold
 from etlxc.sql import holes
@@ -22,7 +22,6 @@ _CLAUSES = frozenset(
     | {"UNION", "EXCEPT", "INTERSECT", "RETURNING", "SELECT"}
 )
 _LIST_ENDS = _CLAUSES | {"ON"}
-_UNNAMED = "("
 _JOIN_WORDS = frozenset(
     {"JOIN", "LEFT", "RIGHT", "FULL", "INNER", "OUTER", "CROSS", "NATURAL", "SEMI", "ANTI"}
     | {"ASOF", "POSITIONAL"}
@@ -46,8 +45,7 @@ class Item(NamedTuple):
 
 class SelectList(NamedTuple):
     select: exp.Select
-    # The CTE or the subquery that it is in.
-    within: str
+    place: Place
     items: list[Item]
 
 
@@ -73,17 +71,16 @@ class Statement:
         return self._stretch(range(len(self._tokens)))
 
     @cached_property
-    def lists(self) -> dict[tuple[str, int], SelectList]:
+    def lists(self) -> dict[tuple[str | None, int], SelectList]:
         """The lists that make columns, in the order of the text. Others are part of a clause."""
-        lists, seen = {}, Counter[str]()
+        lists, seen = {}, Counter[str | None]()
         for select, ranges in self._open_lists:
             parts = zip(keys_of(select), select.expressions, ranges, strict=True)
             items = [Item(key, node, self._stretch(tokens)) for key, node, tokens in parts]
-            within = _within(select)
-            lists[fold(within), seen[fold(within)]] = SelectList(
-                select, within.removeprefix(_UNNAMED), items
-            )
-            seen[fold(within)] += 1
+            place = self._places[id(select)]
+            name = place.within and fold(place.within)
+            lists[name, seen[name]] = SelectList(select, place, items)
+            seen[name] += 1
         return lists
 
     @cached_property
@@ -124,9 +121,13 @@ class Statement:
         return spell(self._text, self._tokens, self.tree if is_all_split else None, verbatim)
 
     @cached_property
+    def _places(self) -> dict[int, Place]:
+        return places_in(self.tree) if self.tree else {}
+
+    @cached_property
     def _open_lists(self) -> list[tuple[exp.Select, list[range]]]:
         return [
-            (select, items) for select, items in self._split_lists if not is_in_expression(select)
+            (select, items) for select, items in self._split_lists if id(select) in self._places
         ]
 
     @cached_property
@@ -176,13 +177,3 @@ class Statement:
                 yield from [index] if word(tokens, index - 1) not in _JOIN_WORDS else ()
             elif in_query[-1] and keyword in _CLAUSES:
                 yield index
-
-
-def _within(select: exp.Expr) -> str:
-    while holder := select.find_ancestor(exp.CTE, exp.Subquery):
-        if holder.alias:
-            return holder.alias
-        if isinstance(holder.parent, exp.From | exp.Join):
-            return _UNNAMED
-        select = holder
-    return ""
