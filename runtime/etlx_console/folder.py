@@ -24,7 +24,7 @@ class DataFolder:
     def exclusive_use(self) -> Iterator[None]:
         """Two consoles on one folder would each start every scheduled run."""
         self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with (self.root / "lock").open("a+") as lock:
+        with (self.root / "console.lock").open("a+") as lock:
             if not try_lock(lock):
                 lock.seek(0)
                 raise Refused(f"another console (process {lock.read()}) is using {self.root}")

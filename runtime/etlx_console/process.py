@@ -19,7 +19,7 @@ from etlx_console.registry.runs import Stop
 from etlx_plan.events import Event
 
 _SIGNALS = {"cancel": signal.SIGTERM, "kill": signal.SIGKILL}
-_LONGEST_COMPLAINT = 20_000
+_LONGEST_REFUSAL = 20_000
 
 
 class RunProcess:
@@ -75,9 +75,10 @@ class RunProcess:
             with suppress(ProcessLookupError):
                 os.kill(process, _SIGNALS[how])
 
-    def complaint(self) -> str:
-        text = self.log.read_bytes()[-_LONGEST_COMPLAINT:] if self.log.exists() else b""
-        return tools.complaint(text) if text else ""
+    def refusal(self) -> str:
+        """Why it would not start, if it said so."""
+        text = self.log.read_text(errors="replace") if self.log.exists() else ""
+        return f"\n{text}".partition("\nerror: ")[2].strip()[:_LONGEST_REFUSAL]
 
     def discard(self, *, keep_log: bool) -> None:
         if self._child:

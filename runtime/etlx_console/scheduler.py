@@ -1,6 +1,7 @@
 """Put a run in the queue for each time that a job is due, once."""
 
 from datetime import datetime, timedelta
+from functools import lru_cache
 
 from etlx_console import cron
 from etlx_console.clock import Clock
@@ -38,7 +39,7 @@ class Scheduler:
 
     def _catch_up(self, job: Job, now: datetime) -> None:
         """The latest time runs, however late. Those before it are missed."""
-        first = next(cron.times_after(job, job.handled_until), None)
+        first = _next_due(job)
         if first is None or first > now:
             return
         *missed, latest = cron.last_times(job, first - _INSTANT, now, MISSES_LISTED + 1)
@@ -62,3 +63,8 @@ class Scheduler:
             date=cron.run_date(job, due),
         )
         self._registry.runs.add(order, due, job=job.id, missed=missed)
+
+
+@lru_cache(maxsize=4096)
+def _next_due(job: Job) -> datetime | None:
+    return next(cron.times_after(job, job.handled_until), None)

@@ -1,5 +1,6 @@
 """Start queued runs, follow those that are going, and record how they end."""
 
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,11 +41,16 @@ class Supervisor:
         self._followed: dict[int, _Followed] = {}
 
     def tick(self) -> None:
-        for run in self._registry.runs.active():
-            if run.status == "running":
-                self._follow(run)
-        while ready := self._next_in_line():
-            self._start(ready)
+        # Callbacks run last to first, and all of them: a fault with one run holds up no other.
+        with ExitStack() as tasks:
+            tasks.callback(self._start_what_can)
+            for run in self._registry.runs.active():
+                if run.status == "running":
+                    tasks.callback(self._follow, run)
+
+    def _start_what_can(self) -> None:
+        while run := self._next_in_line():
+            self._start(run)
 
     def _next_in_line(self) -> Run | None:
         """The oldest queued run whose folder is free. Two pipelines may share a folder."""
@@ -111,11 +117,22 @@ class Supervisor:
     def _end(self, run: Run, followed: _Followed) -> Ending:
         self._registry.results.abandon(run.id)
         if followed.ended:
-            ending = _reported_ending(run, followed.ended, self._registry.results.of_run(run.id))
+            results = self._registry.results.of_run(run.id)
+            ending = _reported_ending(run, followed.ended, results, self._rows(run, results))
         else:
             ending = _silent_ending(run, followed.process)
         self._registry.runs.end(run, ending)
         return ending
+
+    def _rows(self, run: Run, results: list[Result]) -> int | None:
+        """The sum over the run's items, less the records that LOGS saves."""
+        try:
+            nodes = self._workflows.get(run.pipeline, run.version).plan.nodes
+        except Refused:  # an upgrade during the run has made its plan unreadable
+            return None
+        logs = {node.id for node in nodes if node.kind == "logs"}
+        counts = [each.rows for each in results if each.rows is not None and each.node not in logs]
+        return sum(counts) if counts else None
 
 
 def _arguments(run: Run, workflow: Workflow) -> list[str]:
@@ -128,7 +145,7 @@ def _arguments(run: Run, workflow: Workflow) -> list[str]:
     return [f"--date={run.date}", *mode, *(["--all"] if run.target == EVERYTHING else only)]
 
 
-def _reported_ending(run: Run, ended: RunEnded, results: list[Result]) -> Ending:
+def _reported_ending(run: Run, ended: RunEnded, results: list[Result], rows: int | None) -> Ending:
     status: RunStatus = ended.status
     if status == "ok" and ended.counts.get("warned"):
         status = "warned"
@@ -137,15 +154,14 @@ def _reported_ending(run: Run, ended: RunEnded, results: list[Result]) -> Ending
     wanted = "warned" if status == "warned" else "failed"
     notable = [result for result in results if result.status == wanted]
     message = "\n".join(f"{result.node}: {result.headline}" for result in notable[:3])
-    counts = [result.rows for result in results if result.rows is not None]
-    return Ending(status, message, ended.duration, sum(counts) if counts else None)
+    return Ending(status, message, ended.duration, rows)
 
 
 def _silent_ending(run: Run, process: RunProcess) -> Ending:
     """The process is gone, and never said that the run had ended."""
     if run.stop:
         return Ending("cancelled")
-    if not run.runtime_id and (complaint := process.complaint()):
-        return Ending("refused", complaint)
+    if not run.runtime_id and (refusal := process.refusal()):
+        return Ending("refused", refusal)
     cause = "Its process vanished: it was killed or ran out of memory, or the machine went down."
     return Ending("interrupted", f"{cause}\nWhat it printed is in {process.log}.")

@@ -1,6 +1,8 @@
 """The console as a new user meets it, in a real browser."""
 
 import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
@@ -72,7 +74,7 @@ def test_from_pasting_the_taxi_example_to_a_scheduled_run(tab, site):
 
     press(tab, "Run all")
     expect(row(tab, "LOAD.trips")).to_contain_text("3,000 rows")
-    expect(tab.locator("#activity-2")).to_contain_text("warned")
+    expect(tab.locator(".activity")).to_contain_text("warned #2")
 
     press(tab, "Run LOAD.trips")
     expect(row(tab, "LOAD.trips")).to_contain_text("failed")
@@ -129,3 +131,23 @@ def test_the_second_of_two_editors_sees_the_first_and_keeps_their_text(tab, site
     press(tab, "Save mine as version 3")
     expect(tab.get_by_role("region", name="Changes to the plan")).to_contain_text("S.a")
     assert [site.registry.pipelines.source(id, n) for n in (2, 3)] == [theirs, mine]
+
+
+def test_a_page_on_another_port_cannot_use_the_cookie(page, site, address, project):  # noqa: F811
+    site.add(project, etl(a="SELECT 1"))
+    form = f'<form method="post" action="{address}/pipelines/1/delete">'
+    project.write("index.html", form + '<button name="name" value="p">Go</button></form>')
+    page.goto(address)
+    expect(page.get_by_role("heading")).to_have_text("Sign in")
+    page.get_by_label("Token").fill(site.token)
+    press(page, "Sign in")
+    expect(page.get_by_role("heading")).to_have_text("Pipelines")
+
+    handler = partial(SimpleHTTPRequestHandler, directory=project.root)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as other:
+        threading.Thread(target=other.serve_forever, daemon=True).start()
+        page.goto(f"http://127.0.0.1:{other.server_port}/")
+        other.shutdown()
+    press(page, "Go")
+    expect(page.locator("main")).to_contain_text("Requests from other sites are refused.")
+    assert site.registry.pipelines.names() == {1: "p"}

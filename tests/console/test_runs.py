@@ -58,7 +58,10 @@ def test_next_step_count_clean_and_drop(site, project):
 
 def test_names_stay_text(site, project):
     odd = "--all, +`<i>x</i>`+"
-    text = etl(item(odd, load_sql="CREATE TABLE a AS SELECT '<i>y</i>'", description="<i>z</i>"), b="SELECT 1")
+    text = etl(
+        item(odd, load_sql="CREATE TABLE a AS SELECT '<i>y</i>'", description="<i>z</i>"),
+        b="SELECT 1",
+    )
     id = site.add(project, text, name="../<i>p</i>")
     [node, _] = site.console.workflows.get(id, 1).nodes
     assert "<i>" in node
@@ -193,6 +196,12 @@ def test_events_survive_a_failed_write(site, project, monkeypatch):
         with pytest.raises(ZeroDivisionError):
             site.finish(id)
     assert (site.finish(id).status, site.statuses(id)) == ("ok", {"S.a": "ok", "S.b": "ok"})
+
+
+def test_a_count_too_large_to_keep_does_not_jam_the_queue(site, project):
+    huge = item("a", load_sql="CREATE TABLE a (x INT)", rows_sql=f"SELECT {10**30} AS nrows")
+    run = site.run(site.add(project, etl(huge)), "rows")
+    assert (run.status, run.rows) == ("ok", None)
 
 
 def test_variables_reach_the_run_and_no_page(site, project):

@@ -86,4 +86,6 @@ def _stored(value: object) -> object:
         return value.isoformat()
     if isinstance(value, msgspec.Struct | tuple):
         return msgspec.json.encode(value).decode()
+    if isinstance(value, int) and value.bit_length() > 63:
+        return None  # an author's `rows_sql` can give a count that SQLite cannot hold
     return value

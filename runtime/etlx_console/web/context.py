@@ -12,7 +12,8 @@ from etlx_console.registry import Registry
 
 # So that SQLite can hold any number that is let in.
 MOST_DIGITS = 15
-DATE_COOKIE = "etlx-date"
+# The page's script sets it.
+_DATE_COOKIE = "etlx-date"
 
 
 def console() -> Console:
@@ -57,6 +58,6 @@ def run_date() -> date:
 def suggested_date() -> date:
     """The one in the address, else the one this person has been using, else yesterday."""
     try:
-        return date.fromisoformat(text("date") or request.cookies.get(DATE_COOKIE, ""))
+        return date.fromisoformat(text("date") or request.cookies.get(_DATE_COOKIE, ""))
     except ValueError:
         return console().clock().astimezone().date() - timedelta(days=1)

@@ -21,6 +21,8 @@ class Progress:
     run: Run
     results: list[Result]
     can_resume: bool
+    # How many runs are queued behind it.
+    waiting: int
 
     @property
     def ended(self) -> int:
@@ -35,14 +37,15 @@ class Figures:
     usual_duration: float | None
 
 
-def activity(pipeline: int) -> list[Progress]:
-    """The runs that are going or waiting, or else the last one."""
+def activity(pipeline: int) -> Progress | None:
+    """The run that is going or next in line, or else the last one."""
     runs = registry().runs.active(pipeline) or registry().runs.newest(1, pipeline=pipeline)
-    return [_progress(run) for run in runs]
+    return _progress(runs[0], waiting=len(runs) - 1) if runs else None
 
 
-def _progress(run: Run) -> Progress:
-    return Progress(run, registry().results.of_run(run.id), console().orders.can_resume(run))
+def _progress(run: Run, waiting: int = 0) -> Progress:
+    results = registry().results.of_run(run.id)
+    return Progress(run, results, console().orders.can_resume(run), waiting)
 
 
 @pages.get("/runs")

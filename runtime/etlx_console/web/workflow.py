@@ -1,9 +1,8 @@
 """A pipeline's sections and items, and the buttons that run them."""
 
 from collections import Counter
-from datetime import timedelta
 
-from flask import Blueprint, render_template, url_for
+from flask import Blueprint, render_template
 from werkzeug import Response
 
 from etlx_console.errors import Refused
@@ -12,7 +11,6 @@ from etlx_console.registry.results import Result
 from etlx_console.registry.runs import Mode, Order
 from etlx_console.web import charts
 from etlx_console.web.context import (
-    DATE_COOKIE,
     console,
     go_to,
     number,
@@ -30,9 +28,6 @@ from etlx_plan.text import display_lines
 from etlx_plan.walk import find_all
 
 pages = Blueprint("workflow", __name__, url_prefix="/pipelines/<int:id>")
-
-# Long enough for a sitting, and too short for tomorrow's run to get today's date.
-_DATE_KEPT_FOR = timedelta(hours=2)
 
 
 @pages.get("")
@@ -114,12 +109,6 @@ def _chore(node: Node, mode: Maintenance) -> str:
 def start(id: int, mode: Mode) -> Response:
     if mode in ("clean", "drop") and text("confirmed") != "yes":
         raise Refused("This removes data, so it needs a confirmation.")
-    day = run_date()
-    order = Order(
-        pipeline=id, version=number("version"), mode=mode, target=text("target"), date=day
-    )
-    run = console().orders.place(order)
-    response = go_to("runs.run", id=run)
-    path = url_for(".overview", id=id)
-    response.set_cookie(DATE_COOKIE, str(day), _DATE_KEPT_FOR, path=path, samesite="Strict")
-    return response
+    version, target = number("version"), text("target")
+    order = Order(pipeline=id, version=version, mode=mode, target=target, date=run_date())
+    return go_to("runs.run", id=console().orders.place(order))

@@ -2,6 +2,8 @@
 
 import { pageOf, redraw } from "./live.js";
 
+// Long enough for a sitting, and too short for tomorrow's run to get today's date.
+const DATE_KEPT_SECONDS = 2 * 60 * 60;
 const toast = document.getElementById("toast");
 
 function say(message) {
@@ -47,22 +49,24 @@ async function onSubmit(event) {
   }
 }
 
-// The next step depends on the run date.
 function onChange({ target }) {
   if (!target.matches("#order [name=date]") || !target.value) return;
-  const url = new URL(location);
-  url.searchParams.set("date", target.value);
-  history.replaceState(null, "", url);
-  redraw().catch(() => {});
+  const path = target.dataset.cookiePath;
+  document.cookie = `etlx-date=${target.value}; path=${path}; max-age=${DATE_KEPT_SECONDS}; samesite=strict`;
+  redraw().catch(() => {}); // the next step depends on the date
+}
+
+function onClick(event) {
+  // The second click of a double click would press whatever has taken the button's place.
+  if (event.detail > 1 && event.target.closest("button")) return event.preventDefault();
+  toast.hidden = true;
+  closeMenus(event.target);
 }
 
 export function setUpForms() {
   document.addEventListener("submit", onSubmit);
   document.addEventListener("change", onChange);
-  document.addEventListener("click", ({ target }) => {
-    toast.hidden = true;
-    closeMenus(target);
-  });
+  document.addEventListener("click", onClick);
   document.addEventListener("keydown", ({ key }) => {
     if (key !== "Escape") return;
     toast.hidden = true;

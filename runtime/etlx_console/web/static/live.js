@@ -14,7 +14,10 @@ export async function pageOf(response) {
 
 export async function redraw() {
   const request = ++latestRequest;
-  const page = await pageOf(await fetch(location.href));
+  const url = new URL(location);
+  const date = document.forms.order?.elements.date.value;
+  if (date) url.searchParams.set("date", date);
+  const page = await pageOf(await fetch(url));
   if (request !== latestRequest) return;
   patch(main, page.querySelector("main"));
   document.dispatchEvent(new Event("redrawn"));
@@ -22,9 +25,12 @@ export async function redraw() {
 
 export async function keepLive() {
   const offline = document.getElementById("offline");
+  let effort = 0;
   while (main.dataset.stamp) {
-    await new Promise((resolve) => setTimeout(resolve, POLL_MILLISECONDS));
+    // A big page redraws less often, and leaves the machine to the run.
+    await new Promise((resolve) => setTimeout(resolve, Math.max(POLL_MILLISECONDS, 3 * effort)));
     if (document.hidden) continue;
+    const began = performance.now();
     try {
       const stamp = await (await fetch("/changes")).text();
       if (stamp !== main.dataset.stamp) await redraw();
@@ -32,6 +38,7 @@ export async function keepLive() {
     } catch {
       offline.hidden = false;
     }
+    effort = Math.min(performance.now() - began, 2000);
   }
 }
 
