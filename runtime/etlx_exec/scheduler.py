@@ -61,11 +61,12 @@ class Scheduler:
                 raise
         counts = Counter(node.status for node in self.nodes.values())
         unfinished = counts["failed"] or counts["blocked"]
+        interrupted = run.stop.reason not in ("", run.journal.trouble)
         ended = RunEnded(
             run_id=run_id,
             at=timestamp(),
             date=date,
-            status="ok" if not unfinished else "interrupted" if run.stop.reason else "failed",
+            status="ok" if not unfinished else "interrupted" if interrupted else "failed",
             duration=time.perf_counter() - began,
             counts=dict(counts),
         )

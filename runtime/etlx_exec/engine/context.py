@@ -1,7 +1,7 @@
 """All that a delivery operation may ask of the runtime."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -36,6 +36,10 @@ class DeliveryContext:
         """Mask a value that came through no hole, such as SMTP_PASSWORD."""
         self._attempt.mask.add(secret)
 
+    def masked(self, text: str) -> Text:
+        """SQL made at run time, as a line of a statement that is safe to log."""
+        return self._attempt.mask.with_holes(text)
+
     def count(self, rows: int) -> None:
         """Add to the step's row count."""
         self._interpreter.count(rows)
@@ -48,13 +52,8 @@ class DeliveryContext:
         self._interpreter.run(operations)
 
     def transaction(self) -> AbstractContextManager[None]:
-        return self._interpreter.session.transaction()
-
-    @contextmanager
-    def connect(self) -> Iterator["DeliveryContext"]:
-        """Another connection, on an instance of its own. A DuckDB file opens in one at a time."""
-        with self._interpreter.open(self._attempt, private=True) as interpreter:
-            yield DeliveryContext(interpreter)
+        session = self._interpreter.session
+        return nullcontext() if session.in_transaction else session.transaction()
 
     @contextmanager
     def publish(self, path: str | Path) -> Iterator[Path]:

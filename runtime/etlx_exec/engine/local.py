@@ -46,7 +46,7 @@ class LocalExecutor:
         with ExitStack() as stack:
             with self._replacing:
                 if self._shared.broken or (for_postgres and not self._shared.for_postgres):
-                    self._replace_shared(for_postgres, wait=not private)
+                    self._replace_shared(for_postgres)
                 instance = self._shared
                 if private:
                     instance.detach_idle()
@@ -60,11 +60,9 @@ class LocalExecutor:
                 session.cursor.execute("SET enable_progress_bar_print = false")
             yield session
 
-    def _replace_shared(self, for_postgres: bool, *, wait: bool) -> None:
+    def _replace_shared(self, for_postgres: bool) -> None:
         """Closing an instance under a running statement is not safe."""
         while any(session.instance is self._shared for session in self._sessions.copy()):
-            if not wait:
-                return
             time.sleep(POLL_SECONDS)
         self._shared.close()
         self._shared = Instance(self._settings, for_postgres=for_postgres)

@@ -1,4 +1,4 @@
-"""Two weak points of DuckDB's PostgreSQL extension, and what the runtime does about them."""
+"""The weak points of DuckDB's PostgreSQL extension, and what the runtime does about them."""
 
 import os
 from collections.abc import Callable, Iterable
@@ -32,5 +32,16 @@ def cancel_queries(connect: Callable[[], duckdb.DuckDBPyConnection], alias: str)
         f"AND application_name = {quote_string(APPLICATION_NAME)} AND pid <> pg_backend_pid()"
     )
     with suppress(duckdb.Error), connect() as cursor:
-        cursor.execute(f"FROM postgres_query({quote_string(alias)}, {quote_string(cancel)})")
-        cursor.fetchall()
+        _ask(cursor, alias, cancel)
+
+
+def is_view(cursor: duckdb.DuckDBPyConnection, alias: str, schema: str, name: str) -> bool:
+    views = (
+        f"pg_views WHERE schemaname = {quote_string(schema)} AND viewname = {quote_string(name)}"
+    )
+    return bool(_ask(cursor, alias, f"SELECT 1 FROM {views}"))
+
+
+def _ask(cursor: duckdb.DuckDBPyConnection, alias: str, sql: str) -> list[tuple[object, ...]]:
+    query = f"FROM postgres_query({quote_string(alias)}, {quote_string(sql)})"
+    return cursor.execute(query).fetchall()

@@ -2,6 +2,7 @@
 
 import duckdb
 
+from etlx_exec.engine import postgres
 from etlx_exec.engine.session import Session
 from etlx_plan.filling import quote_identifier, quote_string
 from etlx_plan.operations import IfExists, Operations
@@ -27,13 +28,22 @@ def branch(session: Session, choice: IfExists, *, may_fail: bool = False) -> Ope
 
 
 def _is_listed(session: Session, kind: str, parts: list[str]) -> bool:
+    # DuckDB lists PostgreSQL's views as tables.
+    servers = [store.alias for store in session.attached.values() if store.kind == "postgres"]
+    for database, schema, name in _listed(session, "table", parts) if servers else ():
+        if database.lower() in servers:
+            return postgres.is_view(session.cursor, database, schema, name) == (kind == "view")
+    return bool(_listed(session, kind, parts))
+
+
+def _listed(session: Session, kind: str, parts: list[str]) -> list[tuple[str, str, str]]:
     database, schema, name = (quote_string(part) if part else "" for part in parts)
-    session.cursor.execute(
-        f"SELECT 1 FROM duckdb_{kind}s() WHERE lower({kind}_name) = lower({name})"
+    return session.cursor.execute(
+        f"SELECT database_name, schema_name, {kind}_name FROM duckdb_{kind}s()"
+        f" WHERE lower({kind}_name) = lower({name})"
         f" AND lower(schema_name) = lower({schema or 'current_schema()'})"
         f" AND lower(database_name) = lower({database or 'current_database()'})"
-    )
-    return bool(session.cursor.fetchall())
+    ).fetchall()
 
 
 def _by_binding(session: Session, parts: list[str]) -> str | None:
