@@ -77,6 +77,7 @@ def test_a_fault_is_marked_in_the_authors_text(check, sql, marked):
         "CREATE UNIQUE INDEX k ON orders (id); INSERT OR IGNORE INTO orders DEFAULT VALUES",
         "CREATE VIEW v AS FROM orders; DROP VIEW v; CREATE VIEW v AS SELECT 1 n; SELECT n FROM v",
         "WITH x AS (SELECT 1 AS id) INSERT INTO orders BY NAME FROM x",
+        "CREATE INDEX k ON orders (id); DROP INDEX k; ALTER TABLE orders DROP COLUMN id",
         "BEGIN; TRUNCATE orders; COMMIT; CHECKPOINT; COMMENT ON TABLE orders IS 'x'",
         "SET threads = 4; SET TimeZone = 'Asia/Tokyo'; INSTALL excel; SELECT 1",
         "COPY orders (id) TO 'o.csv'; COPY orders (id) FROM 'o.csv' (HEADER)",

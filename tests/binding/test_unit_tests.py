@@ -203,6 +203,14 @@ def test_keys_defaults_and_macros_come_from_upstream(passes):
     passes(pipeline, "m", [{"id": 1, "n": 4, "tag": "new"}], given)
 
 
+def test_a_table_that_a_macro_reads_can_be_given(passes):
+    pipeline = etl(
+        setup="CREATE TABLE t (n INT); CREATE MACRO above(x) AS TABLE FROM t WHERE n > x",
+        m="CREATE TABLE m AS FROM above(1)",
+    )
+    passes(pipeline, "m", [{"n": 2}], {"t": [{"n": 1}, {"n": 2}]})
+
+
 def test_a_quality_rules_fix(passes):
     rule = item(
         "r", query="SELECT count(*) FROM t WHERE n < 0", fix_quality_err="DELETE FROM t WHERE n < 0"

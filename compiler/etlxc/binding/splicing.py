@@ -1,5 +1,6 @@
 """Point a statement at the stand-ins, by editing the author's text."""
 
+from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -134,12 +135,12 @@ class Spliced:
 
     def _call_bounds(self, call: exp.Expr) -> tuple[int, int]:
         start = call.meta["start"]
-        opening = next(i for i, token in enumerate(self._tokens) if token.start > start)
+        opening = bisect_right(self._tokens, start, key=lambda token: token.start)
         return start, self._closing(opening).end + 1
 
     def _closing(self, opening: int) -> Token:
         depth = 0
-        for token in self._tokens[opening:]:
+        for token in map(self._tokens.__getitem__, range(opening, len(self._tokens))):
             depth += (token.token_type in OPENERS) - (token.token_type in CLOSERS)
             if not depth:
                 break

@@ -51,11 +51,10 @@ class Names:
         if dataset.store not in self._addresses:
             self._addresses[dataset.store] = self._address(dataset.store)
         namespace, database = self._addresses[dataset.store]
-        has_schemas = not dataset.store.startswith("mysql:") or dataset.schema != "main"
-        # What MySQL calls a database, DuckDB calls a schema.
-        if dataset.store.startswith("mysql:") and has_schemas:
-            database = ""
-        parts = (database, dataset.schema if has_schemas else "", dataset.name)
+        parts: tuple[str, ...] = database, dataset.schema, dataset.name
+        if dataset.store.startswith("mysql:"):
+            # What MySQL calls a database, DuckDB calls a schema.
+            parts = database if dataset.schema == "main" else dataset.schema, dataset.name
         return Name(namespace, _escaped(_stable(".".join(filter(None, parts)))))
 
     def _file(self, path: str) -> Name:
@@ -105,10 +104,9 @@ class Names:
 def read_mapping(text: str) -> dict[str, str]:
     """The value of `MAPPING_VARIABLE`. Raises ValueError, with a message that holds none of it."""
     try:
-        mapping = msgspec.json.decode(text or "{}", type=dict[str, str])
+        return msgspec.json.decode(text or "{}", type=dict[str, str])
     except msgspec.DecodeError:
         raise ValueError(f"{MAPPING_VARIABLE} is not a JSON object of texts") from None
-    return mapping
 
 
 def _mapped(address: str) -> _Address:

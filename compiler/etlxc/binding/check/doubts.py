@@ -53,6 +53,8 @@ def excuse_for(refusal: Refusal, step: AnalysedStep, defined: Set[str]) -> str:
         return "it takes too long or too much memory, even on empty tables"
     if isinstance(refusal.error, duckdb.InternalException | duckdb.FatalException):
         return "DuckDB failed with an internal error"
+    if isinstance(refusal.error, duckdb.DependencyException):
+        return "it depends on what the store holds besides its tables"
     if isinstance(refusal.error, duckdb.PermissionException):
         return "it needs a file or an extension"
     if found := re.search(r"exists in the (\w+) extension", refusal.message):

@@ -99,6 +99,8 @@ class _Case:
                 self._pass_over()
             elif not isinstance(self._statement.tree, exp.Drop):
                 self._judged(rescue)
+            elif not effects.writes:
+                self._attempt()
         except duckdb.Error as error:
             self._leave_out(f"DuckDB cannot make a stand-in: {Refusal.of(error).label}")
         for write in effects.writes:

@@ -1,11 +1,11 @@
 """What a test takes from the rest of the pipeline: its inputs' types, and macros."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from etlx_plan.graph import reachable
-from etlxc.analyse.effects import AnalysedStep, Effects
+from etlxc.analyse.effects import AnalysedJob, AnalysedStep, Effects
 from etlxc.analyse.relations import Relation
 from etlxc.binding.check.checker import Checker
 from etlxc.binding.check.findings import Findings
@@ -15,14 +15,24 @@ from etlxc.binding.stage import Stage
 from etlxc.binding.unit.roles import Roles
 from etlxc.binding.unit.subjects import Subject
 from etlxc.compiler import Compilation
+from etlxc.sql.tokens import tokens_of
 
 
 class Definition(NamedTuple):
-    """A statement that creates a macro, a type or a sequence."""
+    """A stored macro, type or sequence."""
 
     name: str
     step: AnalysedStep
-    effects: Effects
+    # The USE statements before it, and then the one that creates it.
+    statements: tuple[Effects, ...]
+
+
+class Setting(NamedTuple):
+    """What a subject finds when its turn comes in a run."""
+
+    roles: Roles
+    shapes: Mapping[str, Shape]
+    definitions: list[Definition]
 
 
 class Upstream:
@@ -30,34 +40,23 @@ class Upstream:
 
     def __init__(self, compilation: Compilation, stage: Stage, subjects: Iterable[Subject]) -> None:
         self.datasets = {dataset.id: dataset for dataset in compilation.plan.datasets}
+        self.settings: dict[Subject, Setting] = {}
         self._stage = stage
         self._checker = Checker(compilation, stage, Findings())
-        self._shapes: dict[Subject, dict[str, Shape]] = {}
         self._definitions: list[Definition] = []
-        # How many definitions come before each.
-        self._defined: dict[Subject, int] = {}
         at: dict[int | None, list[Subject]] = defaultdict(list)
         for subject in subjects:
             at[subject.position].append(subject)
-        jobs, nodes = compilation.analysis.jobs, compilation.plan.nodes
-        needs = {node.id: node.needs for node in nodes}
-        wanted = reachable(needs, (need for i in at if i is not None for need in nodes[i].needs))
+        nodes = compilation.plan.nodes
+        needed = (need for position in at if position is not None for need in nodes[position].needs)
+        wanted = reachable({node.id: node.needs for node in nodes}, needed)
         for position in compilation.links.order:
-            job = jobs[position]
-            self._take_note(at.get(position, ()))
+            job = compilation.analysis.jobs[position]
+            self.settings |= {subject: self._setting(subject) for subject in at.get(position, ())}
             if job.job.id in wanted or None in at:
                 self._checker.bind(job.job, job.steps)
-                self._definitions += [
-                    Definition(name, step, effects)
-                    for step in job.steps
-                    for effects in step.statements()
-                    if effects.databases and (name := defined_name(effects))
-                ]
-        self._take_note(at.get(None, ()))
-
-    def shapes(self, subject: Subject) -> dict[str, Shape]:
-        """Of the datasets that it uses, as they are just before it runs."""
-        return dict(self._shapes[subject])
+                self._definitions += _definitions_in(job)
+        self.settings |= {subject: self._setting(subject) for subject in at.get(None, ())}
 
     def shapes_after(
         self, subject: Subject, inputs: Mapping[Relation, Shape], wanted: Iterable[Relation]
@@ -68,25 +67,42 @@ class Upstream:
         for relation, shape in inputs.items():
             shapes.note(relation, shape)
         self._checker.bind(subject.job, subject.steps)
-        return self._look_up(wanted)
+        return self._shapes(wanted)
 
-    def definitions(self, subject: Subject, more_text: str) -> list[Definition]:
-        """Those whose names occur in its SQL, or in one another's."""
-        if not (earlier := self._definitions[: self._defined[subject]]):
-            return []
-        text = " ".join([more_text, *(e.statement.sql.text for e in subject.statements())]).lower()
-        needed = []
-        for definition in reversed(earlier):
-            if definition.name in text:
-                needed.append(definition)
-                text += definition.effects.statement.sql.text.lower()
-        return needed[::-1]
+    def _setting(self, subject: Subject) -> Setting:
+        roles = Roles(subject)
+        shapes = self._shapes(roles.all.values())
+        texts = [effects.statement.sql.text for effects in subject.statements()]
+        definitions = self._named_in([*texts, *(shape.definition for shape in shapes.values())])
+        if reads := [read for each in definitions for read in each.statements[-1].reads]:
+            roles = Roles(subject, through_macros=reads)
+            shapes = self._shapes(roles.all.values())
+        return Setting(roles, shapes, definitions)
 
-    def _take_note(self, subjects: Iterable[Subject]) -> None:
-        for subject in subjects:
-            self._shapes[subject] = self._look_up(Roles(subject).all.values())
-            self._defined[subject] = len(self._definitions)
+    def _named_in(self, texts: list[str]) -> list[Definition]:
+        """The definitions whose names occur in these texts, or in one another's."""
+        words, named = {word for text in texts if self._definitions for word in _words(text)}, []
+        for definition in reversed(self._definitions):
+            if definition.name in words:
+                named.append(definition)
+                words |= _words(definition.statements[-1].statement.sql.text)
+        return named[::-1]
 
-    def _look_up(self, relations: Iterable[Relation]) -> dict[str, Shape]:
+    def _shapes(self, relations: Iterable[Relation]) -> dict[str, Shape]:
         with self._stage.cursor() as cursor:
             return {each.id: self._checker.shapes.get(cursor, each) for each in relations}
+
+
+def _words(sql: str) -> set[str]:
+    """Strings count, since that is how `nextval` names a sequence."""
+    return {token.text.lower().rpartition(".")[2] for token in tokens_of(sql)}
+
+
+def _definitions_in(job: AnalysedJob) -> Iterator[Definition]:
+    for step in job.steps:
+        uses = []
+        for effects in step.statements():
+            if effects.category == "use":
+                uses.append(effects)
+            elif (effects.databases or effects.unanalysed) and (name := defined_name(effects)):
+                yield Definition(name, step, (*uses, effects))

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from sqlglot import exp
 
 from etlx_plan.datasets import FILE_STORE
-from etlxc.analyse.effects import MAKES
+from etlxc.analyse.effects import MAKES, Read
 from etlxc.analyse.relations import Relation, fold
 from etlxc.binding import codes
 from etlxc.binding.unit.subjects import Subject
@@ -19,16 +19,17 @@ from etlxc.models.actions import BuildModel
 
 
 class Roles:
-    def __init__(self, subject: Subject) -> None:
+    def __init__(self, subject: Subject, through_macros: Iterable[Read] = ()) -> None:
         self._subject = subject
         statements = subject.statements()
         reads = [r for effects in statements for r in effects.reads if not r.relation.local]
         writes = [w for effects in statements for w in effects.writes if not w.relation.local]
         self.read = {read.relation.id: read.relation for read in reads}
         self.written = {w.relation.id: w.relation for w in writes if w.change != "drop"}
-        # Those that it needs to find in place, unless it makes them itself.
         self.made = {write.relation.id for write in writes if write.change in MAKES}
-        self.all = self.read | self.written | {w.relation.id: w.relation for w in writes}
+        # A word that only looks like a macro's name must not make its tables required.
+        self.all = {read.relation.id: read.relation for read in through_macros} | self.read
+        self.all |= {write.relation.id: write.relation for write in writes}
         self._spellings: dict[str, set[str]] = defaultdict(set)
         targets = {r.spelling: r.target for e in statements for r in e.statement.references}
         for read in reads:

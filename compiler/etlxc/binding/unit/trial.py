@@ -1,6 +1,5 @@
 """One test: load its inputs, run its model, and compare the result."""
 
-from contextlib import suppress
 from datetime import datetime
 
 import duckdb
@@ -16,7 +15,6 @@ from etlxc.binding.types import is_sqlite
 from etlxc.binding.unit.comparison import compare
 from etlxc.binding.unit.differences import as_table
 from etlxc.binding.unit.preparation import Definition, Upstream
-from etlxc.binding.unit.roles import Roles
 from etlxc.binding.unit.running import run_on_stage
 from etlxc.binding.unit.subjects import Subject
 from etlxc.binding.unit.tables import Query, bind_query, check_columns, load
@@ -41,8 +39,8 @@ class Trial:
         self._stage, self._report, self._seconds = stage, report, seconds
         own_date = datetime.fromisoformat(subject.job.date) if subject.job.date else None
         self._samples = Samples(test.date or own_date or DEFAULT_DATE, test.environment)
-        self._roles = Roles(subject)
-        self._shapes = upstream.shapes(subject)
+        self._roles, shapes, self._definitions = upstream.settings[subject]
+        self._shapes = dict(shapes)
         self._given = self._roles.inputs(test, report)
 
     def run(self) -> str:
@@ -71,9 +69,8 @@ class Trial:
     def _load(self, leave_out: set[str]) -> dict[Relation, Shape]:
         """Clear the stage, and put on it what the model needs to find there."""
         self._stage.clear()
-        defaults = " ".join(shape.definition for shape in self._shapes.values())
         # A table may need a type, and a macro a table.
-        postponed = self._define(self._upstream.definitions(self._subject, defaults))
+        postponed = self._define(self._definitions)
         loaded = {}
         with self._stage.step(self._subject.steps[-1], self._seconds) as cursor:
             cursor.execute(IN_DETAIL)
@@ -133,16 +130,10 @@ class Trial:
         refused = []
         for definition in definitions:
             with self._stage.step(definition.step, self._seconds) as cursor:
-                steering = (e for e in definition.step.statements() if e.category == "use")
-                for effects in [*steering][:1]:
-                    with suppress(duckdb.Error):
-                        cursor.execute(
-                            Spliced(effects, self._stage, self._samples).statement().text
-                        )
                 try:
-                    cursor.execute(
-                        Spliced(definition.effects, self._stage, self._samples).statement().text
-                    )
+                    for effects in definition.statements:
+                        spliced = Spliced(effects, self._stage, self._samples)
+                        cursor.execute(spliced.statement().text)
                 except duckdb.Error:
                     refused.append(definition)
         return refused
