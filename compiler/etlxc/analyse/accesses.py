@@ -80,8 +80,9 @@ class Accesses:
         self.changes_database(found)
         if relation.local and change in MAKES:
             self.session.made.add(relation.id)
-        elif change == "drop":
-            self.session.made.discard(relation.id)
+        elif change == "drop" and relation.id in self.session.made:
+            self.session.made.remove(relation.id)
+            self.session.dropped.add(relation.id)
 
     def changes_database(self, found: Resolved) -> None:
         if found.database != TEMP:

@@ -44,6 +44,7 @@ class Session:
     using: tuple[str, str] | None = None
     # The ids of the tables and schemas that the step has made in memory.
     made: set[str] = field(default_factory=set)
+    dropped: set[str] = field(default_factory=set)
     # SQL that we cannot see may have made or attached anything.
     is_murky: bool = False
 

@@ -109,13 +109,17 @@ class StepAnalyser:
         session = self._session
         if script.alternative:
             session = (self._before_closing or session).fork()
+            # The statement that failed may have come before the one that dropped these.
+            session.made = session.made | session.dropped
         closing = None
         analysed = []
         for statement in self._surroundings.statements[script]:
             is_closing = statement.words[:1] in (("DETACH",), ("USE",))
             closing = (closing or session.fork()) if is_closing else None
             analysed.append(self._statement(statement, session))
-        if not script.alternative:
+        if script.alternative:
+            self._session.made |= session.made - session.dropped
+        else:
             self._before_closing = closing
         return analysed
 

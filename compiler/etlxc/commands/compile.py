@@ -1,3 +1,5 @@
+import os
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +42,9 @@ def command(path: str | None, output: str | None, check: str | None, **options: 
             stream.flush()
         elif committed.splitlines() != plan.splitlines():
             raise click.ClickException(f"{check} is out of date: run `etlxc compile -o {check}`")
+    # Freeing a large project's objects one by one would add a tenth to the time.
+    sys.stderr.flush()
+    os._exit(0)
 
 
 def _read(path: str) -> bytes:

@@ -4,7 +4,7 @@ from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from etlxc.diagnostics import Place, Problem, codes, did_you_mean
+from etlxc.diagnostics import Place, Problem, codes
 from etlxc.sql import holes
 
 _DRIVERS = {
@@ -46,8 +46,7 @@ def _attach_statement(text: str) -> str:
             "a connection starts with its driver, as in `postgres:@ENV.DSN`", _EXAMPLES
         )
     if kind is None:
-        advice = did_you_mean(driver, _DRIVERS, _EXAMPLES)
-        raise ValueError(f"there is no `{driver}` driver: all SQL runs in DuckDB", advice)
+        raise ValueError(f"there is no `{driver}` driver: all SQL runs in DuckDB", _EXAMPLES)
     if kind in ("DUCKDB", "SQLITE"):
         return _attach_file(location.strip(), kind)
     address = holes.string_literal(text if location.startswith("//") else location.strip())

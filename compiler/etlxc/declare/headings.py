@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from etlxc.declare.keys import is_active
+from etlxc.declare.keys import Keys, is_active
 from etlxc.diagnostics import Report, codes
 from etlxc.parse.document import Heading
 
@@ -20,6 +20,10 @@ def active_headings(
             if not is_active(heading):
                 for problem in heading.problems:
                     report.add(codes.FAULT_IN_INACTIVE, problem.place, problem.label, problem.help)
+                for each in (heading, *heading.items):
+                    Keys.of(each).warn_of_credentials(
+                        each.metadata.keys() - {"description"}, report
+                    )
                 continue
             for problem in heading.problems:
                 report.record(problem)

@@ -1,7 +1,7 @@
 """Read typed values out of metadata. Untyped dicts go no further than this."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
@@ -9,6 +9,7 @@ from etlxc.diagnostics import Place, Problem, Report, Span, codes, did_you_mean
 from etlxc.diagnostics.suggestions import near_miss
 from etlxc.parse.document import Block, Heading
 from etlxc.parse.metadata import KeyPlace
+from etlxc.secrets import redact_values
 
 Choice = TypeVar("Choice", bound=str)
 
@@ -123,9 +124,15 @@ class Keys:
         return entry and self._filled(entry.as_mention())
 
     def mentions(self, *names: str) -> tuple[Mention, ...]:
-        return tuple([self._filled(entry.as_mention()) for entry in self.entries(*names)])
+        found = map(Entry.as_mention, self.entries(*names))
+        return tuple(map(self._filled, found) if self._own_keys else found)
 
     def text(self, *names: str) -> str:
+        self._asked.update(names)
+        value = self.values.get(names[0])
+        # Places are made only for what may need one: this runs for each key of each field.
+        if len(names) == 1 and not self._own_keys and (value is None or type(value) is str):
+            return value or ""
         mention = self.mention(*names)
         return mention.text if mention else ""
 
@@ -173,6 +180,7 @@ class Keys:
         unknown = self.values.keys() - self._asked - _COMMON_KEYS
         if not unknown:
             return {}
+        self.warn_of_credentials(unknown, report)
         known = frozenset(self._asked | _COMMON_KEYS)
         kept = {
             key: value
@@ -185,6 +193,14 @@ class Keys:
                 label = f"`{key}` is kept as metadata, and has no effect"
                 report.add(codes.NEAR_MISS, place, label, f"did you mean `{meant}`?")
         return kept
+
+    def warn_of_credentials(self, names: Iterable[str], report: Report) -> None:
+        """For keys that have no effect: the plan masks these, but the document shows them."""
+        for name in names:
+            if redact_values(self.values[name], name) != self.values[name]:
+                label = "this looks like a credential"
+                advice = "remove it, or write `@ENV.NAME`"
+                report.add(codes.TYPED_CREDENTIAL, self.place.child(name), label, advice)
 
     def _filled(self, mention: Mention) -> Mention:
         return mention._replace(text=self.fill(mention.text)) if self._own_keys else mention

@@ -55,7 +55,7 @@ def declare(
                 declared += declare_section(
                     kind, Section(heading, Keys.of(heading), items, workspace)
                 )
-    if not declared and not report.broken:
+    if not declared and not report.diagnostics:
         advice = "give a section a kind, such as `runs_as: ETL`, and items under `##` headings"
         report.add(codes.NOTHING_TO_RUN, Span(files[0].file), "the plan is empty", advice)
     host.targets += (_as_target(each) for each in declared if isinstance(each, OutsideSource))

@@ -18,9 +18,10 @@ _FIRST_BLOCK_LINE = 1_000
 _FIRST_INCLUDE_LINE = 100_000
 _FRAME = re.compile(r"<input>:(\d+):(\d+)")
 _LOOP = re.compile(r"\b(?:while|for) *\(")
+_OUT_OF_MEMORY = "InternalError: out of memory"
 _LIMITS = {
     "InternalError: interrupted": f"this ran for more than {limits.JAVASCRIPT_SECONDS} seconds",
-    "InternalError: out of memory": f"this took more than {limits.JAVASCRIPT_BYTES // 2**20} MiB",
+    _OUT_OF_MEMORY: f"this took more than {limits.JAVASCRIPT_BYTES // 2**20} MiB",
 }
 
 
@@ -77,13 +78,11 @@ class Engine:
         except quickjs.JSException as error:
             message = str(error).partition("\n    at ")[0].removesuffix("\nundefined")
             place = self._blame(str(error), blocks) or place
-            if message in _LIMITS or message == "null":
-                label = _LIMITS.get(message, _LIMITS["InternalError: out of memory"])
-                place = (
-                    _next_loop(place.locate(), [*blocks, *(b for _, b in self._includes)])
-                    if "seconds" in label
-                    else place
-                )
+            # With no memory left, QuickJS cannot even make an error to throw.
+            if label := _LIMITS.get(_OUT_OF_MEMORY if message.strip() == "null" else message):
+                scripts = [*blocks, *(block for _, block in self._includes)]
+                if message != _OUT_OF_MEMORY:
+                    place = _next_loop(place.locate(), scripts)
                 self._exhausted = Problem(
                     codes.OVER_LIMIT, place, label, "look for an endless loop"
                 )
@@ -113,7 +112,7 @@ class Engine:
 
 
 def _next_loop(span: Span, blocks: Sequence[Block]) -> Span:
-    """For a loop that calls nothing, QuickJS only knows the function that it is in."""
+    """QuickJS may know no more than the function that a runaway loop is in."""
     ends = [block.start + len(block.text) for block in blocks if block.file is span.file]
     end = min((end for end in ends if end >= span.start), default=span.start)
     line_start = span.file.line_bounds(span.file.line_at(span.start))[0]

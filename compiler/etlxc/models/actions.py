@@ -5,13 +5,16 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from etlx_plan.operations import Guard, IfExists, Operations
-from etlx_plan.plan import Work
+from etlx_plan.plan import Fallback, Work
+from etlx_plan.statement import Sql
 from etlxc.declare.jobs import Action, Lowering, Script
 from etlxc.diagnostics import Problem, codes
-from etlxc.models import statements
+from etlxc.models import postgres, statements
 from etlxc.models.statements import NEW_ROWS, SchemaChange, own_sql
 from etlxc.models.targets import Target
 from etlxc.sql import holes
+
+_REBUILD = "rebuild the table with --full-refresh"
 
 
 class Assertion(NamedTuple):
@@ -73,7 +76,23 @@ class BuildModel(Action):
             addition = self._addition(self.incremental, sql)
             work = self._either(self._around(self.incremental, addition, sql), work)
         checks = tuple(assertion.lower(sql) for assertion in self.assertions)
-        return Work(work.opening, work.operations + checks, work.closing)
+        return Work(
+            work.opening, work.operations + checks, work.closing, self._in_place(sql, checks)
+        )
+
+    def _in_place(self, sql: Lowering, checks: Operations) -> Fallback | None:
+        store = self.target.attachment and self.target.attachment.store
+        create = sql.operations(self.full.build)[-1] if store and store.kind == "postgres" else None
+        if not isinstance(create, Sql):
+            return None
+        rebuild = postgres.refill_table if self.relation == "table" else postgres.redefine_view
+        post = sql.trailing(self.full.post) if self.full.post else Work()
+        rest = (*rebuild(self.target, create), *self._key_check(), *post.operations, *checks)
+        return Fallback(postgres.HAS_DEPENDANTS, Work((), rest, post.closing))
+
+    def _key_check(self, table: str = "") -> Operations:
+        keys = self.unique_key
+        return (statements.no_duplicates(table or self.target.sql(), keys),) if keys else ()
 
     def _around(self, form: Form, build: Operations, sql: Lowering) -> Work:
         pre = sql.leading(form.pre) if form.pre else Work()
@@ -101,9 +120,7 @@ class BuildModel(Action):
         build = sql.operations(self.full.build)
         if not (self.protected and other == "table"):
             build = (self._if_exists(other, (own_sql(f"DROP {other.upper()} {table}"),)), *build)
-        if self.unique_key:
-            build += (statements.no_duplicates(table, self.unique_key),)
-        return build
+        return build + self._key_check()
 
     def _addition(self, form: Form, sql: Lowering) -> Operations:
         assert form.insert
@@ -111,8 +128,8 @@ class BuildModel(Action):
         keys = [key for key in (self.unique_key, self.partition_by) if key]
         return (
             *sql.operations(form.build),
-            *([statements.no_duplicates(NEW_ROWS, self.unique_key)] if self.unique_key else []),
-            *statements.reconcile_columns(table, self.on_schema_change),
+            *self._key_check(NEW_ROWS),
+            *statements.reconcile_columns(table, self.on_schema_change, _REBUILD),
             *(statements.delete_matching(table, key) for key in keys),
             *sql.operations(form.insert),
             own_sql(f"DROP TABLE {NEW_ROWS}"),

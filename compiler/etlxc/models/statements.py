@@ -32,9 +32,8 @@ _COLUMNS = """(
     replace(name, '"', '""') AS quoted, replace(name, '''', '''''') AS literal
   FROM (DESCRIBE {table})
 )"""
-_REBUILD = "rebuild the table with --full-refresh"
 _LOSSY = (
-    f"SELECT error('new values of `{{3}}` do not fit its stored type, {{4}}: {_REBUILD}') "
+    "SELECT error('new values of `{3}` do not fit its stored type, {4}: REMEDY') "
     f"FROM {NEW_ROWS} "
     'WHERE TRY_CAST(TRY_CAST("{0}" AS {1}) AS {2}) IS DISTINCT FROM "{0}"'
 )
@@ -71,19 +70,19 @@ def delete_matching(table: str, keys: Sequence[str]) -> Sql:
     return own_sql(f"DELETE FROM {table}\nUSING {new_keys}\nWHERE {same}")
 
 
-def reconcile_columns(table: str, on_change: SchemaChange) -> Operations:
+def reconcile_columns(table: str, on_change: SchemaChange, remedy: str) -> Operations:
     add = holes.string_literal(f'ALTER TABLE {table} ADD COLUMN "')
-    advice = f"`: set on_schema_change, or {_REBUILD}"
+    advice = f"`: set on_schema_change, or {remedy}"
     added = {
         "fail": _error("the query has a new column `", "new", advice),
         "extend": f"""{add} || new.quoted || '" ' || new.type""",
         "ignore": f"""'ALTER TABLE {NEW_ROWS} DROP COLUMN "' || new.quoted || '"'""",
     }[on_change]
-    removed = _error("the query no longer has the column `", "old", f"`: {_REBUILD}")
+    removed = _error("the query no longer has the column `", "old", f"`: {remedy}")
     query = _RECONCILE.format(
         added=added,
         removed="NULL" if on_change == "ignore" else removed,
-        lossy=holes.string_literal(_LOSSY),
+        lossy=holes.string_literal(_LOSSY.replace("REMEDY", remedy)),
         new=_COLUMNS.format(table=NEW_ROWS),
         old=_COLUMNS.format(table=table),
     )

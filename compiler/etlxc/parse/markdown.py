@@ -2,15 +2,14 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from typing import NamedTuple, cast
 
 from marko import block, inline
 from marko.element import Element
-from marko.parser import Parser
-from marko.source import Source
 
-from etlxc import limits
 from etlxc.diagnostics import Problem, SourceFile, Span, codes
+from etlxc.parse.commonmark import FileSource
 
 _INLINE_MARKUP = re.compile(r"[*`\[\\<]")
 _BLOCK_SCALAR_AT_END = re.compile(r": *[|>][+-]?\d? *\n(?:(?: .*)?\n)*\Z")
@@ -33,26 +32,9 @@ class Fence(NamedTuple):
     text: str
 
 
-class _Source(Source):
-    def __init__(self, file: SourceFile) -> None:
-        super().__init__(file.text)
-        self.file = file
-
-    def push_state(self, element: block.BlockElement) -> None:
-        # Each level of a list is two states.
-        if len(self._states) > 2 * limits.MARKDOWN_DEPTH:
-            label = f"lists or quotes are nested more than {limits.MARKDOWN_DEPTH} deep"
-            raise Problem(codes.OVER_LIMIT, Span(self.file, self.pos, self.pos), label)
-        super().push_state(element)
-
-
 def read_outline(file: SourceFile, start: int) -> Iterator[Title | Fence]:
-    source = _Source(file)
-    source.parser = Parser()
-    source.pos = start
-    with source.under_state(block.Document()):
-        elements = source.parser.parse_source(source)
-    for element in elements:
+    source = FileSource(file, start)
+    for element in source.blocks():
         if isinstance(element, block.FencedCode):
             yield _fence(file, element)
         elif isinstance(element, block.Heading | block.SetextHeading):
@@ -76,11 +58,10 @@ def _fences_in(file: SourceFile, elements: Sequence[Element]) -> Iterator[Fence]
             yield from _fences_in(file, element.children)
 
 
-def _title(element: block.Heading | block.SetextHeading, source: Source) -> Title:
+def _title(element: block.Heading | block.SetextHeading, source: FileSource) -> Title:
     text = element.inline_body
     if _INLINE_MARKUP.search(text):
-        with source.under_state(block.Document()):
-            source.parser.parse_inline(element, source)
+        source.parse_inline(element)
         text = _plain_text(element).strip()
     may_be_prose = element.level == 2 and isinstance(element, block.SetextHeading)
     return Title(element.level, " ".join(text.split()), *_bounds(element), may_be_prose)
@@ -95,26 +76,24 @@ def _plain_text(element: Element) -> str:
 
 
 def _fence(file: SourceFile, element: block.FencedCode) -> Fence:
-    opening, end = _bounds(element)
+    opening, end = element.source_span or (0, 0)
     start = file.text.find("\n", opening, end) + 1 or end
     text = cast(inline.RawText, element.children[0]).children
     name = element.extra.split()[0] if element.extra else ""
     fence = Fence(opening, element.lang.lower(), name, start, text)
-    _check_closing(file, fence, end)
+    if "```" in text or not file.text.startswith("```\n", start + len(text)):
+        _check_closing(file, fence, start + len(file.text[start:end].rstrip("\n")))
     return fence
 
 
 def _check_closing(file: SourceFile, fence: Fence, end: int) -> None:
     """A fence that closes early or late would silently swallow the headings after it."""
     opener = file.text[fence.opening : fence.start]
-    marker = opener.lstrip()[:3]
-    last = file.text.rfind("\n", 0, end - 1) + 1
+    marker = "".join(takewhile(opener.lstrip()[0].__eq__, opener.lstrip()))
+    last = file.text.rfind("\n", 0, end) + 1
     closer = file.text[last:end]
-    if closer.rstrip() == marker and marker not in fence.text and last >= fence.start:
-        return
-    marker += marker[0] * (len(opener.lstrip()) - len(opener.lstrip().lstrip(marker[0])) - 3)
     inner = re.search(rf"(?m)^{marker}[a-z]+.*\n", fence.text)
-    if inner or last < fence.start or closer.strip().strip(marker[0]):
+    if inner or last < fence.start or marker not in closer or closer.strip().strip(marker[0]):
         where = "another fence opens inside it" if inner else "it runs to the end"
         place = Span(file, fence.opening, fence.start)
         advice = f"put {marker} on a line of its own where the block ends"

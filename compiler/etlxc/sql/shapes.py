@@ -41,6 +41,8 @@ def outline_of(tokens: list[Token]) -> list[Token] | None:
 
 def as_sqlglot_reads(tokens: list[Token]) -> list[Token]:
     """Respell the forms that sqlglot refuses or misreads. Tokens keep their offsets."""
+    if word(tokens, 0) == "ALTER" and word(tokens[-4:], 0) + word(tokens[-4:], 2) == "RENAMETO":
+        return [*tokens[:-3], *tokens_of("COLUMN"), *tokens[-3:]]
     if word(tokens, 0) not in ("CREATE", "INSERT") or not (start := query_start(tokens)):
         return tokens
     head, query = tokens[:start], tokens[start:]

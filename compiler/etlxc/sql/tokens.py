@@ -1,5 +1,6 @@
 """sqlglot's tokens of a piece of SQL."""
 
+import threading
 from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
@@ -24,12 +25,22 @@ class _Tokenizer(DuckDB.Tokenizer):
     COMMANDS: ClassVar[set[TokenType]] = set()
 
 
+class _PerThread(threading.local):
+    """Making a tokenizer costs more than a short text does."""
+
+    def __init__(self) -> None:
+        self.tokenizer = _Tokenizer(DIALECT)
+
+
+_reused = _PerThread()
+
+
 def tokens_of(sql: str) -> list[Token]:
-    return _Tokenizer(DIALECT).tokenize(sql)
+    return _reused.tokenizer.tokenize(sql)
 
 
 def tokenize(sql: SqlText) -> list[Token]:
-    tokenizer = _Tokenizer(DIALECT)
+    tokenizer = _reused.tokenizer
     try:
         return tokenizer.tokenize(sql.text)
     except TokenError as error:
