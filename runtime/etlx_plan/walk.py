@@ -4,19 +4,24 @@ from collections.abc import Iterator
 from typing import TypeVar
 
 from etlx_plan.record import Record
-from etlx_plan.text import EnvHole
+from etlx_plan.statement import Sql
+from etlx_plan.text import BaseHole, EnvHole
 
 Found = TypeVar("Found", bound=Record)
 
 
 def find_all(kind: type[Found], within: object) -> Iterator[Found]:
     """Every record of a type inside a record, tuple or dict, in the order of the plan's text."""
+    wants_holes = issubclass(kind, BaseHole) or issubclass(BaseHole, kind)
     pending = [within]
     while pending:
         value = pending.pop()
         if isinstance(value, Record):
             if isinstance(value, kind):
                 yield value
+            # Most of a plan is lines of SQL, and they hold nothing but holes.
+            if isinstance(value, Sql) and not wants_holes:
+                continue
             children = [getattr(value, name) for name in value.__struct_fields__]
         elif isinstance(value, dict):
             children = list(value.values())

@@ -53,9 +53,8 @@ def main():
     options = parser.parse_args()
     if {"compile", "run"} & {*options.parts} and not options.generator.exists():
         parser.error("`compile` and `run` need the project generator: name it with --generator")
-    print(
-        f"Seed {options.seed}, {os.cpu_count()} {platform.machine()} cores, load {os.getloadavg()[0]:.1f}"
-    )
+    machine = f"{os.cpu_count()} {platform.machine()} cores, load {os.getloadavg()[0]:.1f}"
+    print(f"Seed {options.seed}, {machine}")
     workshop = Workshop(options.generator.resolve(), options.seed)
     parts = {
         "compile": lambda: time_compiles(workshop, options.models),

@@ -73,9 +73,11 @@ def test_types_work_together_and_with_markdown(project):
     project.write("workflow_settings.yaml", "defaultDataset: shop\nvars: {floor: 0}")
     define(
         project,
-        a_report='config { type: "view", dependencies: ["off", {name: "note"}] }\nFROM ${ref("events")}',
+        a_report='config { type: "view", dependencies: ["off", {name: "note"}] }\n'
+        'FROM ${ref("events")}',
         events="""config { type: "incremental", uniqueKey: ["id"], onSchemaChange: "EXTEND",
-            assertions: { nonNull: ["id"], uniqueKeys: [["id"]], rowConditions: ["id > " + vars.floor] } }
+            assertions: { nonNull: ["id"], uniqueKeys: [["id"]],
+                          rowConditions: ["id > " + vars.floor] } }
             FROM ${ref({schema: "shop", name: "made"})}""",
         made="config { hasOutput: true }\nCREATE OR REPLACE TABLE ${self()} AS SELECT 1 AS id",
         note="SELECT 1",
@@ -104,7 +106,8 @@ def test_a_declaration_names_an_outside_table_and_a_test_replaces_it(project):
         project,
         raw='config { type: "declaration", schema: "in", columns: { v: "A value." } }',
         m='config { type: "table" } SELECT v, v * 2 AS w FROM ${ref("raw")}',
-        m_test='config { type: "test", dataset: "m" }\ninput "raw" { SELECT 2 AS v }\nSELECT 2 AS v, 4 AS w',
+        m_test='config { type: "test", dataset: "m" }\ninput "raw" { SELECT 2 AS v }\n'
+        "SELECT 2 AS v, 4 AS w",
     )
     made = next(dataset for dataset in project.compile().datasets if dataset.name == "m")
     assert made.columns[0].description == "A value."

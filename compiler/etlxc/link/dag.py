@@ -6,7 +6,7 @@ from etlxc.analyse.effects import AnalysedJob
 from etlxc.diagnostics import Report, codes
 
 _EXPLANATIONS: dict[EdgeReason, str] = {
-    "declared": "declares that it needs {}",
+    "declared": "declares a need for {}",
     "reads": "reads {}",
     "overwrites": "overwrites {}, which must be read first",
     "writes_after": "writes {} next",
@@ -70,7 +70,7 @@ class Dag:
         lines = []
         for step, (job, needed) in enumerate(zip(path, path[1:], strict=False)):  # noqa: RUF007
             reason, dataset = self.needs[job][needed][0]
-            why = _EXPLANATIONS[reason].format(f"`{dataset}`" if dataset else "it")
+            why = _EXPLANATIONS[reason].format(f"`{dataset}`" if dataset else "that node")
             lines.append(f"\n  {names[step]} follows {names[step + 1]}: it {why}")
         advice = "remove one of these, or add `reads_previous: [TABLE]` where old data is meant:"
         place = self.jobs[path[0]].job.place

@@ -1,0 +1,110 @@
+"""The manual keeps up with the product."""
+
+import re
+import subprocess
+
+import click
+import pytest
+
+from etlx_console.cli import main as console
+from etlx_exec.cli import main as runtime
+from etlxc.cli import main as compiler
+from etlxc.declare.keys import Keys
+from support import BIN, ROOT, Project
+
+PAGES = {
+    path: path.read_text("utf-8") for path in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+}
+MANUAL = "\n".join(PAGES.values())
+EXAMPLES = {
+    f"{path.stem}-{number}": text
+    for path, page in sorted(PAGES.items())
+    for number, text in enumerate(re.findall(r"(?ms)^````markdown\n(.*?)^````$", page), 1)
+}
+
+
+def without_fences(page):
+    return re.sub(r"(?ms)^(`{3,}).*?^\1$", "", page)
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_each_example_compiles_without_a_warning(project, name):
+    assert project.diagnostics(EXAMPLES[name]) == ()
+
+
+def test_the_tutorial_does_what_it_says(project):
+    page = PAGES[ROOT / "docs/tutorial.md"]
+    rest = re.sub(r"(?ms)^````markdown.*?^````$", "", page)
+    blocks = re.findall(r"(?ms)^```(\w+)\n(.*?)^```$", rest)
+    project.write("orders.csv", dict(blocks)["csv"])
+    project.write("pipeline.md", EXAMPLES["tutorial-1"])
+    *first, review = (text for language, text in blocks if language == "sh")
+
+    def shell(script):
+        command = ["bash", "-ec", f'PATH="{BIN}:$PATH"\n{script}']
+        return subprocess.check_output(command, cwd=project.root, text=True)
+
+    assert dict(blocks)["text"] in shell("".join(first))
+    project.write("pipeline.md", EXAMPLES["tutorial-1"].replace("= 'paid'", "<> 'cancelled'"))
+    assert "Shop.revenue" in shell(review)
+
+
+def commands(command, name):
+    yield name, command
+    if isinstance(command, click.Group):
+        context = click.Context(command)
+        for child in command.list_commands(context):
+            yield from commands(command.get_command(context, child), f"{name} {child}")
+
+
+def test_each_command_and_option_is_documented():
+    programs = {"etlxc": compiler, "etlx-exec": runtime, "etlx-console": console}
+    found = [each for name, program in programs.items() for each in commands(program, name)]
+    options = [
+        p.opts for _, command in found for p in command.params if isinstance(p, click.Option)
+    ]
+    assert len(found) > 10
+    assert [name for name, _ in found if f"`{name}" not in MANUAL] == []
+    assert [
+        names for names in options if not re.search(rf"({'|'.join(names)})\b(?!-)", MANUAL)
+    ] == []
+
+
+def test_each_diagnostic_code_is_documented():
+    sources = (path.read_text("utf-8") for path in (ROOT / "compiler").rglob("*.py"))
+    codes = [code for text in sources for code in re.findall(r'Code\("([EW]\d+)"', text)]
+    assert len({code[1:] for code in codes}) == len(codes) > 40
+    assert [code for code in codes if code not in MANUAL] == []
+
+
+def test_each_key_that_the_compiler_looks_for_is_documented(project, monkeypatch):
+    created, original = [], Keys.__init__
+
+    def remember(self, *arguments):
+        original(self, *arguments)
+        created.append(self)
+
+    monkeypatch.setattr(Keys, "__init__", remember)
+    for folder in (ROOT / "fixtures").glob("*/plan.json"):
+        Project(folder.parent).compilation()
+    for text in EXAMPLES.values():
+        project.compilation(text)
+    asked = {
+        re.sub("^(extract|transform|load)", "X", key) for keys in created for key in keys._asked
+    }
+    words = set(re.findall(r"\w+", " ".join(re.findall("`(.+?)`", without_fences(MANUAL)))))
+    assert len(asked) > 100
+    assert asked - words == set()
+
+
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+def test_links_lead_somewhere(path):
+    broken = []
+    for link in re.findall(r"\]\(([\w./#-]+)\)", without_fences(PAGES[path])):
+        file, _, anchor = link.partition("#")
+        target = (path.parent / file).resolve() if file else path
+        titles = re.findall(r"(?m)^#+ (.*)", without_fences(PAGES.get(target, "")))
+        anchors = {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles}
+        if not target.exists() or (anchor and anchor not in anchors):
+            broken.append(link)
+    assert broken == []
