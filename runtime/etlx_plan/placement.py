@@ -47,8 +47,12 @@ def file_makers(node: Node, step: str) -> list[Step]:
 
 def files_left(node: Node) -> list[str]:
     """The local files that a node writes for good. They stay on whichever machine runs it."""
-    paths = (id.removeprefix(_FILE) for id in node.writes if id.startswith(_FILE))
-    return [path for path in paths if _is_local(path, None) and not path.startswith(_PASSING)]
+    paths = (id.removeprefix(_FILE) for id in node.writes if is_local_file(id))
+    return [path for path in paths if not path.startswith(_PASSING)]
+
+
+def is_local_file(dataset: str, environment: Environment = None) -> bool:
+    return dataset.startswith(_FILE) and _is_local(dataset.removeprefix(_FILE), environment)
 
 
 def _is_local(path: str, environment: Environment) -> bool:
@@ -98,11 +102,9 @@ def _passed_files(plan: Plan, nodes: Sequence[Node], environment: Environment) -
         for dataset in {*node.reads, *node.writes}:
             users[dataset].append(node.id)
     for dataset, (writer, *_) in writers.items():
-        path = dataset.removeprefix(_FILE)
-        if path == dataset or chosen.isdisjoint(users[dataset]):
-            continue
         others = [user for user in users[dataset] if user != writer]
-        if others and _is_local(path, environment):
+        if others and is_local_file(dataset, environment) and not chosen.isdisjoint(users[dataset]):
+            path = dataset.removeprefix(_FILE)
             yield (
                 f"{writer} writes the local file {path}, and {_some(others)} uses it; "
                 "pass it through a URL, such as s3://, or through a table"

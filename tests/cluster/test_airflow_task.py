@@ -124,12 +124,26 @@ def test_nothing_commits_when_airflow_cannot_note_it(project, database):
 
 
 def test_a_retry_on_another_machine_writes_its_file_again(project, database):
-    node = item("a", to_csv=True, extract_sql="SELECT 7 n", load_sql="INSERT INTO u FROM '<fname>'")
+    extract, load = "SELECT count(*) + 7 AS n FROM t", "INSERT INTO t SELECT n FROM '<fname>', late"
+    node = item("a", to_csv=True, extract_sql=extract, load_sql=load)
     run = DagRun(project, etl(node, connection=SHARED))
     assert run.run("S.a").action == "retry"
-    database.sql("CREATE TABLE u (n INTEGER)")
+    database.sql("CREATE TABLE late AS SELECT 1 AS one")
     assert run.run("S.a").action == "succeed"
-    assert database.sql("TABLE u") == ["7"]
+    assert database.sql("TABLE t") == ["7"]
+
+
+def test_a_file_is_not_written_again_from_a_table_that_the_next_step_replaced(project, database):
+    database.sql(APPEND)
+    extract, load = "SELECT n || 'x' AS n FROM t", "CREATE OR REPLACE TABLE t AS FROM '<fname>'"
+    node = item("a", to_csv=True, extract_sql=extract, load_sql=load)
+    run = DagRun(project, etl(node, connection=SHARED))
+    run.run("S.a")
+    # As if it had been killed just after the commit.
+    run.stores["S.a"].delete("etlx.load")
+    outcome = run.run("S.a")
+    assert (outcome.action, "is not at hand" in outcome.message) == ("fail", True)
+    assert database.sql("TABLE t") == ["1x"]
 
 
 def test_logs_get_each_record_once_and_hear_of_a_task_that_was_killed(project, database):

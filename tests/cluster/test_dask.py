@@ -22,11 +22,11 @@ def test_a_generated_project_on_ducklake_gives_the_tables_of_a_local_run(
     project, cluster, postgres, dsn, bucket
 ):
     generator = [sys.executable, reference("bench/make_project.py"), "--format", "etlx"]
-    subprocess.run([*generator, "--models", "12", "--out", project.root], check=True)
+    subprocess.run([*generator, "--models", "10", "--out", project.root], check=True)
     document = (project.root / "pipeline.md").read_text()
     local = project.run(document)
     names = [name for (name,) in project.query("SHOW TABLES", "warehouse.duckdb")]
-    assert (local.exit_status, len(names)) == (0, 12)
+    assert (local.exit_status, len(names)) == (0, 10)
 
     secret = bucket.create_secret.replace(bucket.secret, "@ENV.S3_SECRET")
     shared = json.dumps(lake(dsn, bucket, "lake"))

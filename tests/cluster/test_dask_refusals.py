@@ -6,6 +6,7 @@ import pytest
 
 from cluster.dask_cluster import Cluster
 from etlx_exec import UsageError
+from etlx_exec.settings import Settings
 from runtime.parts import SAY_STARTED
 from servers import free_port
 from support import etl
@@ -40,12 +41,24 @@ def test_variables_that_a_worker_lacks_are_all_reported(project, cluster):
     assert "TWO is not set" in message
 
 
+def test_a_worker_that_joins_later_refuses_a_step_that_it_is_unfit_for(project, cluster):
+    from etlx_exec.cluster.dask_executor import DaskExecutor
+    from etlx_exec.cluster.dask_link import Link
+
+    plan = project.compile(etl(a=[SAY_STARTED, "SELECT '@ENV.ONE'"], connection="duckdb:"))
+    # Not through `connect`, which would have inspected the worker.
+    with closing(DaskExecutor(Link(cluster.address), plan.nodes, Settings())) as executor:
+        message = project.run(executor=executor).nodes["S.a"].message
+    assert message.startswith("a worker refused the step: ONE is not set on the worker tcp://")
+    assert not list(cluster.root.glob("*/started.csv"))
+
+
 def test_a_worker_reads_the_dotenv_of_its_own_folder(project, cluster):
-    (cluster.workers[0].folder / ".env").write_text("FROM_FILE=3\nFOLDER=loses\n")
+    (cluster.workers[0].folder / ".env").write_text("FROM_FILE=3\nFOLDER=ignored\n")
     document = etl(
-        a="SELECT error(@ENV.FROM_FILE * 2 || upper('@ENV.FOLDER'))", connection="duckdb:"
+        a="SELECT error(@ENV.FROM_FILE * 2 || ':' || length('@ENV.FOLDER'))", connection="duckdb:"
     )
-    assert "6LOCAL" in project.run(document, cluster=cluster.address).nodes["S.a"].message
+    assert "6:5" in project.run(document, cluster=cluster.address).nodes["S.a"].message
 
 
 def test_a_variable_that_makes_a_path_local_is_found_on_the_worker(project, cluster):

@@ -57,11 +57,12 @@ class DaskExecutor:
                 self._homes.pop((request.run.run_id, request.node), None)
                 if self._gone:
                     stop.request(self._gone)
+                reason = str(loss)
                 if loss.in_doubt or stop.reason:
-                    return _failure(request, str(loss), in_doubt=loss.in_doubt)
+                    return _failure(request, reason, in_doubt=loss.in_doubt)
             else:
                 return self._with_remarks(request, result, repeated=losses > 0)
-        return _failure(request, f"{_LOST} {_MOST_LOSSES} times; does the step need more memory?")
+        return _failure(request, f"{reason}, {_MOST_LOSSES} times; does it need more memory?")
 
     def close(self) -> None:
         if not self._gone:
@@ -72,7 +73,7 @@ class DaskExecutor:
         node = self._nodes[request.node]
         remarks = [result.message, f"repeated, because {_LOST}" if repeated else ""]
         is_last = result.status == "ok" and request.step is node.steps[-1]
-        if is_last and (files := files_left(node)):
+        if is_last and request.step.name not in node.maintenance and (files := files_left(node)):
             worker = self._homes[request.run.run_id, node.id]
             remarks.append(f"left {', '.join(files)} on the worker {worker}")
         return replace(result, message="; ".join(filter(None, remarks)))
@@ -160,9 +161,9 @@ class DaskExecutor:
         except Exception as error:
             answer = f"{type(error).__name__}: {error}"
         if isinstance(answer, str):
-            # With the ticket gone, this is only what a second worker said to a repeated task.
+            # With the ticket gone, the step began: here, or on a worker that was lost.
             if not ticket.take():
-                raise _NoResult(_LOST)
+                raise _NoResult(f"its worker gave no result ({answer})")
             raise StepError(f"a worker refused the step: {answer}")
         reply = msgspec.json.decode(answer, type=Reply)
         if reply.result is None:

@@ -1,7 +1,6 @@
 """What runs on a Dask worker: the local executor, on that worker's DuckDB and environment."""
 
 import os
-import shutil
 import tempfile
 import threading
 import time
@@ -35,11 +34,11 @@ class _Desk:
 
     def __init__(self, worker: Worker, settings: Settings) -> None:
         os.environ.update(dotenv())
-        self._folder = Path(tempfile.mkdtemp(prefix="etlx-", dir=worker.local_directory))
+        self._folder = tempfile.TemporaryDirectory(prefix="etlx-", dir=worker.local_directory)
         limit = worker.memory_manager.memory_limit
         if limit and not settings.memory_limit:
             settings = replace(settings, memory_limit=f"{int(limit * _MEMORY_SHARE)}B")
-        self._executor = LocalExecutor(replace(settings, instances=str(self._folder)))
+        self._executor = LocalExecutor(replace(settings, instances=self._folder.name))
         self._running: set[Stop] = set()
         self._last_used = time.monotonic()
 
@@ -48,7 +47,7 @@ class _Desk:
         return not self._running and time.monotonic() - self._last_used > _ABANDONED_SECONDS
 
     def run(self, request: StepRequest, stop: Stop) -> StepResult:
-        facts = replace(request.run, scratch=(self._folder / request.run.run_id).as_posix())
+        facts = replace(request.run, scratch=Path(self._folder.name, request.run.run_id).as_posix())
         self._running.add(stop)
         try:
             # The caller has put the step in doubt already, if it is unsafe to repeat.
@@ -59,7 +58,7 @@ class _Desk:
 
     def close(self) -> None:
         self._executor.close()
-        shutil.rmtree(self._folder, ignore_errors=True)
+        self._folder.cleanup()
 
 
 _desks: dict[str, _Desk] = {}

@@ -4,8 +4,10 @@ from msgspec.structs import replace
 
 from etlx_exec.errors import StepError
 from etlx_exec.executor import StepRequest, StepResult
-from etlx_plan.placement import file_makers
-from etlx_plan.plan import Node
+from etlx_plan.placement import file_makers, is_local_file
+from etlx_plan.plan import Node, Step
+from etlx_plan.statement import Sql
+from etlx_plan.walk import find_all
 
 
 def needs_file(node: Node, request: StepRequest) -> bool:
@@ -17,13 +19,26 @@ def remake(node: Node, request: StepRequest) -> StepRequest:
     maker, *others = file_makers(node, request.step.name)
     # A step in between may have changed what the maker reads.
     adjacent = node.steps[node.steps.index(maker) + 1].name == request.step.name
-    if others or not adjacent or not maker.repeatable:
+    if (
+        others
+        or not adjacent
+        or not maker.repeatable
+        or _may_have_changed_input(node, request.step)
+    ):
         raise StepError(
             f"the local file that step {maker.name} wrote is not at hand, and that step is unsafe "
             "to repeat; look at the data, and then run the node anew, from its first step"
         )
     # The scheduler holds no locks for it, so it must share no attachment.
     return replace(request, step=replace(maker, private=True))
+
+
+def _may_have_changed_input(node: Node, step: Step) -> bool:
+    """Whether an earlier attempt at the step may have changed what the step before it reads."""
+    statements = find_all(Sql, (step.before, step.after))
+    # Nothing notes the commit of a repeatable step whose worker dies.
+    may_last = step.repeatable or not all(statement.transient for statement in statements)
+    return may_last and any(not is_local_file(id) for id in {*node.reads} & {*node.writes})
 
 
 def not_remade(result: StepResult) -> StepResult:
