@@ -65,6 +65,7 @@ def test_a_fault_is_marked_in_the_authors_text(check, sql, marked):
     [
         "CREATE TABLE t AS SELECT sum(range), range(1e12::BIGINT) FROM range(1e12::BIGINT)",
         "INSERT INTO orders (id) SELECT count(*) FROM range(1000000000000)",
+        "UPDATE orders SET note = repeat('x', 4000000000)",
         "CREATE TABLE t AS SELECT error('only when run') AS e, 'x'::INTEGER AS n",
         "CREATE TABLE t (a, b) AS SELECT id, id, note FROM orders; SELECT a + b, note FROM t",
         "CREATE TABLE t AS FROM orders WITH NO DATA; FROM t -- the end",
@@ -149,6 +150,11 @@ def test_a_store_is_the_same_under_every_alias(check):
         load_sql="CREATE TABLE DB.t AS SELECT 'a' AS n; SELECT lower(n) FROM t",
     )
     assert check(etl(make, twice, other, connection="duckdb:")) == (["E601 lower"], [])
+
+
+def test_an_alias_that_duckdb_keeps_for_itself_is_an_error(check):
+    step = item("a", load_before_sql="ATTACH 'x.duckdb' AS main", load_sql="SELECT 1")
+    assert len(check(etl(step))[0]) == 1
 
 
 def test_postgres_tables_are_in_public(check):

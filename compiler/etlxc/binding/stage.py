@@ -25,14 +25,20 @@ SETTINGS = (
     *("old_implicit_casting", "scalar_subquery_error_on_multiple_rows"),
 )
 _UTC = "SET GLOBAL TimeZone = 'UTC'"
+# What `PRAGMA disable_optimizer` changes. Before DuckDB 2 it is no setting.
+_OPTIMISER = () if duckdb.__version__.startswith("1.") else ("enable_optimizer",)
+_SETUP = (
+    _UTC,
+    "SET memory_limit = '2GB'",
+    f"SET allowed_configs = {[*SETTINGS, 'errors_as_json', *_OPTIMISER]}",
+)
 
 
 class Stage:
     """A store's database goes by the alias that the current step has for it."""
 
     def __init__(self) -> None:
-        allowed = f"SET allowed_configs = {[*SETTINGS, 'errors_as_json']}"
-        self._connection = locked_duckdb(_UTC, "SET memory_limit = '2GB'", allowed)
+        self._connection = locked_duckdb(*_SETUP)
         self._execute("ATTACH ':memory:' AS etlx_home; USE etlx_home")
         self._databases: dict[str, str] = {}
         # The stores that go by an alias, each with the name that it has otherwise.

@@ -6,9 +6,10 @@ from collections.abc import Iterable, Sequence
 import duckdb
 
 from etlxc.analyse.effects import MAKES, AnalysedStep, Effects
+from etlxc.binding import codes
 from etlxc.binding.check.binder import Binder
-from etlxc.binding.check.findings import Findings, Unchecked
-from etlxc.binding.check.shapes import Shapes
+from etlxc.binding.check.findings import Findings
+from etlxc.binding.check.shapes import Shape, Shapes
 from etlxc.binding.check.statements import Judge, Rescue, Vocabulary, needed_by
 from etlxc.binding.messages import IN_DETAIL, Refusal
 from etlxc.binding.splicing import defined_name
@@ -33,10 +34,12 @@ class Checker:
             try:
                 self._bind_step(job, step, chores if step is steps[-1] else ())
             except duckdb.Error as error:
-                reason = f"DuckDB cannot set its step up: {Refusal.of(error).label}"
-                left = [Unchecked(job.id, e.statement.sql, reason) for e in step.statements()]
-                self._findings.statements += len(left)
-                self._findings.unchecked += left
+                label = f"in its step {step.spec.name}: {Refusal.of(error).label}"
+                self._findings.report.add(codes.REFUSED, job.place, label)
+                for write in (write for effects in step.statements() for write in effects.writes):
+                    self.shapes.note(
+                        write.relation, Shape(None, f"it follows an error in {job.id}")
+                    )
             self.shapes.end_step()
 
     def _bind_step(self, job: Job, step: AnalysedStep, chores: Iterable[list[Effects]]) -> None:

@@ -12,6 +12,7 @@ from etlx_plan.text import EnvHole
 from etlxc.analyse.effects import AnalysedStep, Effects
 from etlxc.analyse.references import function_name
 from etlxc.binding.messages import Refusal
+from etlxc.resolve.statements import Statement
 from etlxc.sql import holes
 
 _PLAIN_READERS = ("read_csv", "read_parquet", "parquet_scan", "read_json", "read_nd", "read_xlsx")
@@ -45,6 +46,17 @@ def doubt_in(effects: Effects) -> str:
             if options & _RESHAPING_OPTIONS or not name.startswith(_PLAIN_READERS):
                 return f"`{name}` may give other columns here than the file has"
     return ""
+
+
+def pivots_on_data(statement: Statement) -> bool:
+    """Whether it has a PIVOT whose values are not listed."""
+    tree = statement.tree if "pivot" in statement.sql.text.lower() else None
+    return any(
+        not isinstance(column, exp.In) or column.find(exp.Select)
+        for pivot in (tree.find_all(exp.Pivot) if tree else ())
+        if not pivot.unpivot
+        for column in pivot.fields or pivot.expressions
+    )
 
 
 def excuse_for(refusal: Refusal, step: AnalysedStep, defined: Set[str]) -> str:

@@ -15,10 +15,10 @@ from etlxc.sql.text import SqlText
 _SYNTAX = frozenset({"array", "map", "row", "struct", "union", "list"})
 
 
-def check_syntax(cursor: Cursor, sql: SqlText) -> int:
-    """Returns how many statements DuckDB makes of it."""
+def check_syntax(cursor: Cursor, sql: SqlText) -> None:
+    """sqlglot lets through some SQL that DuckDB does not."""
     try:
-        return len(cursor.extract_statements(sql.text))
+        cursor.extract_statements(sql.text)
     except duckdb.Error as error:
         raise RefusedError(error, sql) from error
 

@@ -14,7 +14,7 @@ from etlxc.analyse.relations import Relation
 from etlxc.binding import codes
 from etlxc.binding.check.binder import Binder
 from etlxc.binding.check.documented import check_types, typed_fields
-from etlxc.binding.check.doubts import doubt_in, excuse_for
+from etlxc.binding.check.doubts import doubt_in, excuse_for, pivots_on_data
 from etlxc.binding.check.findings import Findings, Unchecked
 from etlxc.binding.check.functions import check_syntax, unknown_functions
 from etlxc.binding.check.shapes import Shape
@@ -144,23 +144,22 @@ class _Case:
     def _why_unbound(self) -> str:
         if unknown := next((shape.doubt for shape in self._used() if shape.columns is None), ""):
             return unknown
-        may_pivot = "pivot" in self._statement.sql.text.lower()
-        if may_pivot and check_syntax(self._cursor, self._spliced.statement()) > 1:
-            return "the columns of a PIVOT without IN depend on the data"
-        return ""
+        return "a PIVOT's columns depend on the data" if pivots_on_data(self._statement) else ""
 
     def _check_in_part(self, reason: str) -> None:
         """Find what is wrong whatever the tables that are not known may hold."""
         effects, tree, cursor = self._effects, self._statement.tree, self._cursor
-        doubted = doubt_in(effects) or any(
-            self._shapes.get(cursor, read.relation).doubt for read in effects.reads
+        doubted = (
+            doubt_in(effects)
+            or pivots_on_data(self._statement)
+            or any(self._shapes.get(cursor, read.relation).doubt for read in effects.reads)
         )
         # VALUES is stricter outside an INSERT: it takes no DEFAULT and no mixed types.
         is_insert = isinstance(tree, exp.Insert) and not tree.find(exp.Values)
         self._leave_out(reason)
         try:
-            is_single = check_syntax(cursor, self._spliced.statement()) == 1
-            if is_insert and is_single and not doubted and (query := self._spliced.query()):
+            check_syntax(cursor, self._spliced.statement())
+            if is_insert and not doubted and (query := self._spliced.query()):
                 self._check_types(self._binder.columns_of(query))
         except RefusedError as error:
             if not (self._excuse(error.refusal) or doubt_in(effects)):
