@@ -14,9 +14,12 @@ _IN_ADDRESS = re.compile(
     rf"|(?i:(?:{_SECRET_WORD}|\bsig|signature) ?= ?)"
     r"(?:''(?P<doubled>.+?)''|'(?P<quoted>(?:[^'\\]|\\.)+)'|(?P<plain>(?:(?!&\w+=)[^\s;])+))"
 )
-_ASSIGNED = re.compile(
-    rf"""(?i)(?:{_SECRET_WORD}|authorization)(?:["']? ?[:=] *| +(?='))"""
-    r"""(?:'(?P<single>(?:[^']|'')+)'|"(?P<double>[^"]+)"|(?P<bare>(?:Bearer |Basic )?[^\s"']+))"""
+_QUOTED = r"""'(?P<single>(?:[^']|'')+)'|"(?P<double>[^"]+)\""""
+_ASSIGNMENT = rf"""(?i)(?:{_SECRET_WORD}|authorization)(?:["']? ?[:=] *| +(?='))"""
+_IN_SQL = re.compile(f"{_ASSIGNMENT}(?:{_QUOTED})")
+_IN_SOURCE = re.compile(rf"""{_ASSIGNMENT}(?:{_QUOTED}|(?P<bare>(?:Bearer |Basic )?[^\s"']+))""")
+_CONNECTING = re.compile(
+    r"(?i)\b(?:secret(?: +\w+)?\s*\(|attach\s|set\s+\w+(?: \w+)?\s*(?:=|to\b))"
 )
 
 
@@ -30,15 +33,16 @@ def secrets_in_address(text: str) -> Iterator[tuple[int, int]]:
 
 
 def redact(text: str) -> str:
-    """Free text, with whatever looks like a typed credential masked."""
+    """Prose or SQL, with the credentials in its addresses and connecting statements masked."""
     if ":" not in text and "=" not in text and "'" not in text:
         return text
-    return _mask(_ASSIGNED, _mask(_IN_ADDRESS, text, MASK), MASK)
+    masked = _mask(_IN_ADDRESS, text, MASK)
+    return _mask(_IN_SQL, masked, MASK) if _CONNECTING.search(text) else masked
 
 
 def redact_line(line: str) -> str:
-    """As `redact`, keeping every column in its place."""
-    return _mask(_ASSIGNED, _mask(_IN_ADDRESS, line, ""), "")
+    """A line of a document, with any credential masked and every column in its place."""
+    return _mask(_IN_SOURCE, _mask(_IN_ADDRESS, line, ""), "")
 
 
 def redact_values(value: object, key: str = "") -> object:

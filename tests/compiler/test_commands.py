@@ -73,6 +73,13 @@ def test_the_project_is_the_files_own_folder_when_it_is_elsewhere(project):
     )
 
 
+def test_github_annotations_name_files_from_the_repositorys_root(project):
+    project.write("pipeline.md", WARNING)
+    workspace = {"GITHUB_WORKSPACE": str(project.root.parent)}
+    result = etlxc(project, "compile", "--diagnostics", "github", env=workspace)
+    assert result.stderr.startswith("::warning file=project/pipeline.md,line=12,")
+
+
 def test_show_prints_the_sql_of_the_selected_nodes(project):
     project.compile(etl(a="SELECT '@ENV.X {YYYY}'", b="SELECT 2"))
     shown = etlxc(project, "show", "plan.json", "a").stdout

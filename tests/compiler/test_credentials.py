@@ -59,3 +59,10 @@ def test_a_dollar_in_a_password_is_no_variable(project):
 def test_a_credential_in_an_inactive_item_gets_the_warning_too(project):
     off = item("off", active=False, load_conn=f"postgres:password={SECRET}")
     assert project.codes(etl(off, a="SELECT 1")) == ["W107"]
+
+
+@pytest.mark.parametrize("text", ["API token: the key in use.", "The token 'N/A' means none."])
+def test_prose_about_credentials_stays_whole(project, text):
+    plan = project.compile(etl(item("a", load_sql="SELECT 1", description=text, details=text)))
+    assert (plan.nodes[0].description, plan.nodes[0].metadata) == (text, {"details": text})
+    assert project.codes() == []

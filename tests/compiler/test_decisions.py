@@ -91,6 +91,18 @@ def test_an_unqualified_name_means_the_only_store_and_the_plan_says_so(project):
     ]
 
 
+def test_a_stored_view_keeps_no_alias_of_the_step_that_made_it(project):
+    steps = {
+        "DB": "CREATE TABLE DB.t AS SELECT 1; CREATE VIEW DB.v AS FROM t",
+        "SRC": "FROM SRC.v",
+    }
+    items = (
+        item(alias, load_before_sql=f"ATTACH 'a.duckdb' AS {alias}", load_sql=sql)
+        for alias, sql in steps.items()
+    )
+    assert project.run(etl(*items, connection="duckdb:")).exit_status == 0
+
+
 def test_dropping_a_scratch_table_leaves_the_stores_table_of_that_name(project):
     sql = "DROP TABLE IF EXISTS s; CREATE TABLE s AS SELECT 1; INSERT INTO u FROM s"
     assert project.compile(in_memory(sql)).nodes[0].writes == ("sqlite:a.db#main.u",)

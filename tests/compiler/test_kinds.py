@@ -188,7 +188,9 @@ def test_connections(project, connection, store):
     assert plan.nodes[0].writes[0].startswith(f"{store}#")
 
 
-@pytest.mark.parametrize("connection", ["mssql:x", "odbc:x", "quack:x", "a.db", "@ENV.CONN"])
+@pytest.mark.parametrize(
+    "connection", ["mssql:x", "odbc:x", "quack:x", "a.db", "@ENV.CONN", "duckdb:a?x=1"]
+)
 def test_another_driver_is_an_error_only_where_it_is_used(project, connection):
     assert project.codes(etl(a="SELECT 1", connection=connection)) == ["E104"]
     assert (

@@ -42,6 +42,7 @@ def only_error(project, text):
         lambda text: text.replace("```", "~~~~"),
         lambda text: text.replace("\n```\n", "\n ``` \n"),
         lambda text: text.replace("\n\n", "\n"),
+        lambda text: text + "\n# Examples\n\n```json\n[1, ...]\n```\n\n```yaml\na: 1\n```\n",
         lambda text: text + "\n# Workflow\n\nProse.\n\n## Logs\n\n# Sources\n\n## One\n",
     ],
 )

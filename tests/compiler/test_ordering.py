@@ -64,6 +64,9 @@ def attaching(title, attach, sql):
         ("DELETE FROM a USING b WHERE a.x = b.x", ["main.a", "main.b"]),
         ("MERGE INTO a USING b ON a.x = b.x WHEN MATCHED THEN DELETE", ["main.a", "main.b"]),
         ("ALTER TABLE a RENAME p TO r", ["main.a"]),
+        ("SUMMARIZE 'x.csv'", ["file:x.csv"]),
+        ("FROM a, LATERAL read_csv('x.csv')", ["main.a", "file:x.csv"]),
+        ("WITH RECURSIVE r USING KEY (i) AS (FROM a UNION FROM recurring.r) FROM r", ["main.a"]),
         ("INSERT INTO t (FROM a)", ["main.a"]),
         ("CREATE TABLE t AS PIVOT a ON k USING sum(x)", ["main.a"]),
         ("SET VARIABLE m = (SELECT max(x) FROM a)", ["main.a"]),
@@ -236,6 +239,7 @@ def test_a_rule_does_not_precede_a_reader_that_it_needs(project):
     [
         "get_dyn_queries[statements]",
         "CALL something()",
+        "COPY FROM DATABASE memory TO w",
         "FROM postgres_execute('w', 'DELETE FROM t')",
         "CREATE MACRO m(x) AS x + 1",
     ],

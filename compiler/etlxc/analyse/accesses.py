@@ -26,17 +26,22 @@ class Accesses:
         self.claimed: set[int] = set()
 
     def read_tables(self, tree: exp.Expr) -> None:
-        for table in references.referenced_tables(tree):
-            if id(table) in self.claimed:
+        for node in references.sources_in(tree):
+            inner = node.this
+            if id(node) in self.claimed or inner is None:
                 continue
-            if isinstance(table.this, exp.Func):
-                self._read_function(table, table.this)
-            elif not isinstance(table.this, exp.Identifier):
-                continue
-            elif (path := references.path_named_by(table, self.sql)) is not None:
-                self.read_files(table, [path])
-            elif not self.session.is_own_view(name_of(table)):
-                self.read(table, self.find(table).relation)
+            if isinstance(inner, exp.Func):
+                self._read_function(node, inner)
+            elif isinstance(node, exp.Summarize) and inner.is_string:
+                self.read_files(inner, [inner.name])
+            elif isinstance(node, exp.Table) and isinstance(inner, exp.Identifier):
+                self._read_table(node)
+
+    def _read_table(self, table: exp.Table) -> None:
+        if (path := references.path_named_by(table, self.sql)) is not None:
+            self.read_files(table, [path])
+        elif not self.session.is_own_view(name_of(table)):
+            self.read(table, self.find(table).relation)
 
     def find(self, table: exp.Table, *, may_be_absent: bool = False) -> Resolved:
         found = self.session.find(name_of(table))
@@ -111,7 +116,7 @@ class Accesses:
         for store in stores:
             self.effects.fences[store] = self.effects.fences.get(store, False) or writes
 
-    def _read_function(self, table: exp.Table, call: exp.Func) -> None:
+    def _read_function(self, table: exp.Expr, call: exp.Func) -> None:
         function = references.function_name(call)
         if references.is_harmless(function):
             return

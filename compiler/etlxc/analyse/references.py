@@ -44,18 +44,23 @@ def name_of(table: exp.Table) -> Name:
     return Name(table.catalog, table.db, table.name)
 
 
-def referenced_tables(tree: exp.Expr) -> Iterator[exp.Table]:
-    """Every table node but those that name a CTE."""
-    found = list(tree.find_all(exp.Table, exp.CTE))
+def sources_in(tree: exp.Expr) -> Iterator[exp.Expr]:
+    """Every node that may stand for stored rows, but the tables that name a CTE."""
+    found = list(tree.find_all(exp.Table, exp.CTE, exp.Lateral, exp.Summarize))
     ctes = {node.alias.lower() for node in found if isinstance(node, exp.CTE)}
     for node in found:
-        if isinstance(node, exp.Table) and not (
-            ctes and not node.db and node.name.lower() in ctes and _sees_cte(node)
-        ):
+        may_name_cte = ctes and isinstance(node, exp.Table) and node.name.lower() in ctes
+        if not isinstance(node, exp.CTE) and not (may_name_cte and _sees_cte(node)):
             yield node
 
 
-def _sees_cte(table: exp.Table) -> bool:
+def referenced_tables(tree: exp.Expr) -> Iterator[exp.Table]:
+    return (node for node in sources_in(tree) if isinstance(node, exp.Table))
+
+
+def _sees_cte(table: exp.Expr) -> bool:
+    if table.text("db"):
+        return table.text("db").lower() == "recurring"
     name = table.name.lower()
     path: list[exp.Expr] = [table]
     while (parent := path[-1].parent) is not None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from etlx_plan.datasets import Store
+from etlx_plan.datasets import FILE_STORE, Store
 from etlxc.analyse.attachments import Attachment
 from etlxc.analyse.effects import ANY_STORE, AnalysedJob, Effects
 from etlxc.analyse.file_patterns import may_overlap
@@ -43,6 +43,9 @@ def _fence_stores_handled_as_files(job: AnalysedJob, stores: dict[str, Store]) -
     """An action that uploads a database reads all of it, and one that downloads it writes all."""
     uses = [(read.spelling, False) for step in job.steps for read in step.file_reads]
     uses += [(write.spelling, True) for step in job.steps for write in step.file_writes]
+    for read in job.reads.values():
+        if read.relation.store == FILE_STORE and f"duckdb:{read.relation.name}" in stores:
+            uses.append((read.spelling, False))  # as by `read_duckdb`
     for path, writes in uses:
         for store in stores.values():
             if store.path is not None and may_overlap(path, holes.from_text(store.path)):

@@ -60,6 +60,9 @@ def _create(tree: exp.Create, accesses: Accesses) -> bool:
     # The query cannot see the table that it makes.
     accesses.claimed.add(id(table))
     accesses.read_tables(tree)
+    if tree.kind == "VIEW" and not found.relation.local:
+        # A stored view finds its own store's tables, and must not keep this step's alias.
+        accesses.effects.edits.clear()
     accesses.write(
         table, found, "replace" if tree.args.get("replace") else change, view=tree.kind == "VIEW"
     )
@@ -89,7 +92,8 @@ def _insert(tree: exp.Insert | exp.Merge, accesses: Accesses) -> bool:
 
 
 def _update(tree: exp.Update | exp.Alter, accesses: Accesses) -> bool:
-    return _change(tree.this, accesses, "modify", reads=True)
+    is_table = isinstance(tree, exp.Alter) or bool(tree.expressions)  # not UPDATE EXTENSIONS
+    return is_table and _change(tree.this, accesses, "modify", reads=True)
 
 
 def _delete(tree: exp.Delete, accesses: Accesses) -> bool:
@@ -142,7 +146,8 @@ def _comment(tree: exp.Comment, accesses: Accesses) -> bool:
 
 
 def _copy(tree: exp.Copy, accesses: Accesses) -> bool:
-    if len(files := tree.args.get("files") or []) != 1:
+    is_whole_database = accesses.effects.statement.words[1:3] == ("FROM", "DATABASE")
+    if is_whole_database or len(files := tree.args.get("files") or []) != 1:
         return False
     [file] = files
     options = {

@@ -56,6 +56,9 @@ def _attach_statement(text: str) -> str:
 def _attach_file(path: str, kind: str) -> str:
     if path in ("", ":memory:"):
         return ""
+    if "?" in path and "://" not in path:
+        advice = "write the options in SQL: `ATTACH 'FILE' AS name (READ_ONLY)`"
+        raise ValueError("what follows `?` would become part of the file's name", advice)
     stem = PurePosixPath(path).name.lstrip(".").partition(".")[0]
     if holes.has_holes(stem) or not stem:
         stem = "db"

@@ -174,10 +174,12 @@ class Item:
             return None
         library = self.workspace.library
         found = library.find(name.text, self.heading.span.file.path, name)
+        if found is None and name.text in library.unavailable:
+            return None
         if not isinstance(found, QueryDoc):
             advice = did_you_mean(name.text, library.names())
             raise Problem(codes.UNKNOWN_BLOCK, name, "no QueryDoc has this name", advice)
-        return found if found.active else None
+        return found
 
     def job(self, kind: str, steps: Sequence[StepSpec], **particulars: Any) -> Job:
         """Call it last: the keys that are still unread are the author's own metadata."""

@@ -10,7 +10,7 @@ from etlxc.declare.imports import follow_imports
 from etlxc.declare.item import Section, Workspace
 from etlxc.declare.jobs import Job, Pipeline
 from etlxc.declare.keys import Keys
-from etlxc.declare.querydoc import QueryDoc, declare_querydoc, is_querydoc
+from etlxc.declare.querydoc import declare_querydoc, is_querydoc
 from etlxc.declare.scope import Library
 from etlxc.diagnostics import Report, Span, codes
 from etlxc.javascript.host import Host
@@ -104,13 +104,12 @@ def _as_target(source: OutsideSource) -> Target:
 def _sections(document: Document, workspace: Workspace) -> list[tuple[Heading, str]]:
     """Put the document's QueryDocs in the library, and return its sections that have a kind."""
     report, path = workspace.report, document.file.path
-    meaningful = [s for s in document.sections if s.metadata_block or s.items or kind_of(s)]
+    meaningful = [section for section in document.sections if not _is_prose(section)]
     active = active_headings(meaningful, report, repeats_matter=_matters)
-    found = []
-    for section in meaningful if len(active) < len(meaningful) else ():
+    for section in set(meaningful).difference(active):
         if not kind_of(section):
-            inactive = QueryDoc(section.title, section.span, {}, (), active=False)
-            workspace.library.add(section.title, path, inactive)
+            workspace.library.unavailable.add(section.title)
+    found = []
     for section in active:
         with report:
             if kind := kind_of(section):
@@ -126,6 +125,15 @@ def _sections(document: Document, workspace: Workspace) -> list[tuple[Heading, s
             else:
                 warn_if_meant_to_run(section, report)
     return found
+
+
+def _is_prose(section: Heading) -> bool:
+    """Its `yaml` and `json` fences may be examples, which need not parse."""
+    written = section.metadata_block.text if section.metadata_block else ""
+    if section.problems and ("runs_" in written or "is_query" in written or kind_of(section)):
+        return False
+    has_content = any(item.metadata or item.blocks for item in section.items)
+    return not (has_content or kind_of(section) or (section.metadata and not section.problems))
 
 
 def _matters(section: Heading) -> bool:

@@ -47,7 +47,6 @@ class QueryDoc(NamedTuple):
     blocks: Mapping[str, Block]
     fields: tuple[Field, ...]
     inactive_fields: tuple[Field, ...] = ()
-    active: bool = True
     description: str = ""
     owner: str = ""
     # What `source` names: tables, and the `uri` of files with their placeholders still in.

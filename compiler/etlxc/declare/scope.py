@@ -35,6 +35,8 @@ class Library:
     """The QueryDocs and imported `.sql` files of the whole project."""
 
     def __init__(self) -> None:
+        # The QueryDocs that are inactive, or too faulty to declare.
+        self.unavailable: set[str] = set()
         self._entries: dict[str, dict[str, QueryDoc | Block]] = {}
 
     def add(self, name: str, file: str, entry: QueryDoc | Block) -> None:

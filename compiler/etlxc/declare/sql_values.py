@@ -50,6 +50,9 @@ def _plain_source(mention: Mention, scope: Scope, project: Project) -> Source:
 
 
 def unknown_name(name: str, scope: Scope, place: Place) -> Problem:
+    if name in scope.library.unavailable:
+        label = f'the section "{name}" is inactive, or has faults'
+        return Problem(codes.UNKNOWN_BLOCK, place, label, "switch it on, or this item off")
     advice = f"add a `sql` fence whose first line is `-- {name}`"
     label = f'item "{scope.title}" has no block of this name'
     return Problem(codes.UNKNOWN_BLOCK, place, label, did_you_mean(name, scope.names(), advice))

@@ -12,6 +12,8 @@ class SourceFile:
     # From the project's folder, with forward slashes.
     path: str
     text: str
+    # The project's folder.
+    root: str = ""
 
     @cached_property
     def _line_starts(self) -> list[int]:

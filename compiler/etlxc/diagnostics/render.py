@@ -1,7 +1,9 @@
 """Print diagnostics for people, programs and GitHub."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import asdict
+from pathlib import Path
 
 import click
 import orjson
@@ -14,10 +16,14 @@ _EXCERPT_WIDTH = 160
 def render(diagnostics: Sequence[Diagnostic], form: str) -> str:
     """`form` is `text`, `json` or `github`."""
     if form == "json":
-        return orjson.dumps([asdict(diagnostic) for diagnostic in diagnostics]).decode() + "\n"
+        return orjson.dumps(list(map(_as_record, diagnostics))).decode() + "\n"
     if form == "github":
         return "".join(map(_workflow_command, diagnostics))
     return "\n".join(map(_paragraph, diagnostics))
+
+
+def _as_record(diagnostic: Diagnostic) -> dict[str, object]:
+    return {key: value for key, value in asdict(diagnostic).items() if key != "root"}
 
 
 def _paragraph(diagnostic: Diagnostic) -> str:
@@ -45,8 +51,12 @@ def _excerpt(diagnostic: Diagnostic) -> tuple[str, int]:
 
 
 def _workflow_command(diagnostic: Diagnostic) -> str:
+    # GitHub wants a path from the repository's root.
+    path = Path(diagnostic.root, diagnostic.file)
+    folders = (Path(os.environ.get("GITHUB_WORKSPACE", ".")).resolve(), Path.cwd())
+    base = next((folder for folder in folders if path.is_relative_to(folder)), None)
     properties = {
-        "file": diagnostic.file,
+        "file": path.relative_to(base).as_posix() if base else diagnostic.file,
         "line": str(diagnostic.line),
         "col": str(diagnostic.column),
         "title": f"{diagnostic.code} {diagnostic.headline}",

@@ -1,6 +1,6 @@
 """Collect every problem of a compile."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from types import TracebackType
 from typing import Literal, NamedTuple
 
@@ -27,6 +27,8 @@ class Diagnostic:
     help: str
     source: str
     length: int
+    # The folder that `file` starts at.
+    root: str = field(default="", compare=False, repr=False)
 
 
 class Problem(Exception):
@@ -60,6 +62,7 @@ class Report:
             label=label,
             help=help,
             source=redact_line(file.text[first:last]),
+            root=file.root,
             length=max(min(end, last) - start, 1),
         )
         self._found.add(replace(diagnostic, severity="error") if self._strict else diagnostic)

@@ -146,7 +146,10 @@ class ScriptLowering:
         if statement.role == "generator":
             return [Generate(statement.name, self._sql(effects, sql, transient=False))]
         stored = [write for write in effects.writes if not write.relation.local]
-        counted = is_main and bool(stored) and statement.words[0] in _COUNTED_VERBS
+        returns_rows = statement.tree is not None and statement.tree.args.get("returning")
+        counted = (
+            is_main and bool(stored) and not returns_rows and statement.words[0] in _COUNTED_VERBS
+        )
         transient = not effects.written_stores()
         if needs_staging(effects, self._facts.tables, self._local_views) and (parts := staged(sql)):
             return [

@@ -45,12 +45,12 @@ class Project:
 
     def read(self, name: str, place: Place | None = None) -> SourceFile:
         if name not in self._files:
-            place = place or Span(SourceFile(name, ""))
+            place = place or Span(SourceFile(name, "", str(self.root)))
             try:
                 text = self._text_of(name, place)
             except OSError as error:
                 raise Problem(codes.UNREADABLE, place, f"{name}: {error.strerror}") from error
-            self._files[name] = _checked(SourceFile(name, text))
+            self._files[name] = _checked(SourceFile(name, text, str(self.root)))
         return self._files[name]
 
     def _text_of(self, name: str, place: Place) -> str:

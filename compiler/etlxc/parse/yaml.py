@@ -175,7 +175,7 @@ def _syntax_problem(block: Block, error: Any) -> Problem:
     offset = _offset(block.text, mark)
     line = block.text[offset - mark.column :].partition("\n")[0]
     advice = "check the indentation and the quotes"
-    if "\t" in line[: mark.column + 1] or "\xa0" in line:
+    if "\t" in line[: mark.column + 1] or ":\xa0" in block.text or "\xa0" in line:
         advice = "YAML needs plain spaces here, not tabs or no-break spaces"
     elif "escape" in error.problem or "hexdecimal" in error.problem:
         advice = "use single quotes, in which a backslash is just a backslash"

@@ -74,7 +74,7 @@ class Expansion:
     def _source(self, source: Source, site: _Site, place: Place, name: str) -> SqlText:
         with self._inserting(source, name or getattr(source, "name", ""), place):
             if isinstance(source, QueryDoc):
-                return self._querydoc(source, site.scope, place)
+                return self._querydoc(source, site.scope)
             if isinstance(source, Stack):
                 queries = [self.expand(query, scope, place) for query, scope in source.queries]
                 return stack(queries, source.operator)
@@ -112,10 +112,7 @@ class Expansion:
         finally:
             del self._open[id(source)]
 
-    def _querydoc(self, document: QueryDoc, scope: Scope, place: Place) -> SqlText:
-        if not document.active:
-            label = f'the section "{document.name}" is inactive, or has faults'
-            raise Problem(codes.UNKNOWN_BLOCK, place, label, "switch it on, or this item off")
+    def _querydoc(self, document: QueryDoc, scope: Scope) -> SqlText:
         uris = [
             uri._replace(text=resolve_text(uri, Style.PATH, scope.placeholders, self._report))
             for uri in document.uris
