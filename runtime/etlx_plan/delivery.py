@@ -143,6 +143,7 @@ class Sftp(Login, frozen=True, tag="sftp"):
     # A public key, or a file of them. Empty means this machine's known hosts.
     host_key: Text = ""
     private_key: Text = ""
+    passphrase: Text = ""
 
 
 class S3(BaseLocation, frozen=True, tag="s3"):

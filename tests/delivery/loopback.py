@@ -261,10 +261,10 @@ def sftp_server(root):
             return paramiko.OPEN_SUCCEEDED
 
     def serve(connection):
-        state.connection = connection
+        files = _files(paramiko, root, state, connection)
         transport = paramiko.Transport(connection)
         transport.add_server_key(state.key)
-        transport.set_subsystem_handler("sftp", paramiko.SFTPServer, _files(paramiko, root, state))
+        transport.set_subsystem_handler("sftp", paramiko.SFTPServer, files)
         with suppress(paramiko.SSHException, EOFError, OSError):
             transport.start_server(server=Gate())
 
@@ -273,7 +273,7 @@ def sftp_server(root):
         yield state
 
 
-def _files(paramiko, root, state):
+def _files(paramiko, root, state, connection):
     def reporting(method):
         def reported(self, path, *arguments):
             try:
@@ -295,7 +295,7 @@ def _files(paramiko, root, state):
 
         def cut_at(self, offset):
             if state.cut and offset > state.cut:
-                hang_up(state.connection)
+                hang_up(connection)
 
     class Files(paramiko.SFTPServerInterface):
         def canonicalize(self, path):

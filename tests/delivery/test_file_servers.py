@@ -68,10 +68,10 @@ def test_globs(project, server):
 
 
 def test_a_wrong_password_is_tried_once_and_not_shown(project, server):
-    message = failed(server.download("a", "out/a", {"retries": 2}, password="made-up-wrong"))
+    message = failed(server.download("a", "out/a", {"retries": 2}, password="$WRONG"))
     assert "refused the login" in message
-    assert "made-up-wrong" not in message
-    assert server.logins == ["made-up-wrong"]
+    assert "$WRONG" not in message
+    assert server.logins == ["$WRONG"]
 
 
 @pytest.mark.parametrize(("source", "target"), [("none", "out/a"), ("*.none", "out")])
@@ -149,8 +149,9 @@ def test_no_password_goes_to_a_host_with_another_key(server):
 
 @only_sftp
 def test_a_private_key(project, server):
-    server.client_key.write_private_key_file(project.root / "id")
-    succeeded(server.download("a", "out/a", password=None, private_key="id"))
+    server.client_key.write_private_key_file(project.root / "id", PASSWORD)
+    succeeded(server.download("a", "out/a", password=None, private_key="id", passphrase="@PW"))
+    assert server.logins == []
 
 
 @only_ftp

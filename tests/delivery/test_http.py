@@ -32,7 +32,7 @@ def test_a_download_sends_what_it_is_given(project, web, monkeypatch):
         url=f"{web.url}/my data.csv?a=1",
         method="post",
         headers={"Authorization": "Bearer @TOKEN", "X-Count": 3},
-        params={"day": "YYYY-MM-DD", "token": "@ENV.TOKEN", "id": [1, 2]},
+        params={"day": "YYYY-MM-DD", "token": "$TOKEN", "id": [1, 2]},
         target="out/",
     )
     succeeded(outcome(project, actions(fetching), date="2024-05-15"))
@@ -115,6 +115,13 @@ def test_headers_follow_a_redirect_only_to_the_same_server(project, web):
         web.answers = {"/a": (301, {"Location": "b"}), "/b": (307, {"Location": other.url + "/c"})}
         succeeded(download(project, f"{web.url}/a", headers={"X-Mine": "1"}))
     assert [each.headers["X-Mine"] for each in web.requests + other.requests] == ["1", "1", None]
+
+
+def test_a_proxy(project, web, monkeypatch):
+    monkeypatch.setenv("HTTP_PROXY", web.url)
+    with http_server() as behind:
+        web.answers[f"{behind.url}/a"] = b"new"
+        succeeded(download(project, f"{behind.url}/a"))
 
 
 def test_a_header_cannot_become_two(project, web, monkeypatch):

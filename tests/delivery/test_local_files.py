@@ -51,7 +51,7 @@ def test_a_failed_copy_changes_nothing(project, source, target, cause):
 
 def test_a_copy_of_the_warehouse_holds_what_was_just_loaded(project):
     copying = action("copy_file", source="w.duckdb", target="copy.duckdb")
-    text = etl(a="CREATE TABLE a AS SELECT 1") + actions(copying, connection="duckdb:none.duckdb")
+    text = etl(a="CREATE TABLE a AS SELECT 1") + actions(copying, connection="mssql:unused")
     succeeded(outcome(project, text))
     assert project.query("FROM a", "copy.duckdb") == [(1,)]
 
@@ -146,6 +146,16 @@ def test_a_damaged_archive_changes_nothing(project, name, content):
     project.write(name, content), project.write("out/a", "old")
     assert f"cannot read {name}" in failed(act(project, "decompress", input=name, output="out/"))
     assert files_in(project.root / "out") == {"a": b"old"}
+
+
+@pytest.mark.parametrize(
+    ("field", "value", "cause"), [("flag_bits", 1, "encrypted"), ("file_size", 2**60, "has free")]
+)
+def test_a_zip_that_cannot_be_unpacked_is_refused_at_once(project, field, value, cause):
+    with zipfile.ZipFile(project.root / "a.zip", "w") as archive:
+        archive.writestr("a", "x")
+        setattr(archive.getinfo("a"), field, value)
+    assert cause in failed(act(project, "decompress", input="a.zip", output="out"))
 
 
 @pytest.mark.parametrize(

@@ -169,6 +169,9 @@ def test_a_refused_address_does_not_keep_the_mail_from_the_others(project, smtp)
 
 def test_a_missing_attachment_or_a_failed_query_sends_nothing(project, smtp):
     assert "there is no file none.csv" in failed(send(project, attachments="none.csv"))
+    with (project.root / "large").open("wb") as large:
+        large.truncate(101 * 2**20)
+    assert "limit of 100 MiB" in failed(send(project, attachments="large"))
     assert "boom" in failed(send(project, body="x", data_sql="SELECT error('boom')"))
     assert smtp.mails == []
 

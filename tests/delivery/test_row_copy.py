@@ -4,6 +4,8 @@ from contextlib import closing
 
 import pytest
 
+from bench import row_copy
+from delivery.loopback import cutting
 from delivery.parts import act, action, actions, failed, outcome, succeeded
 from servers import postgres, postgres_server  # noqa: F401
 from support import etl
@@ -102,6 +104,16 @@ def test_the_items_own_hooks_use_its_own_connection(project, query, status):
     assert project.query("FROM log", "log.duckdb") == [("before",), ("after",)]
 
 
+@pytest.mark.parametrize(("type", "left"), [("TEXT", []), ("INT", [("x",)])])
+def test_the_source_is_changed_only_once_the_target_has_its_rows(project, type, left):
+    project.query("CREATE TABLE original AS SELECT 'x' AS v", "one.duckdb")
+    project.query(f"CREATE TABLE copy (v {type})")
+    source = {"conn": "duckdb:one.duckdb", "sql": "FROM original", "after": "DELETE FROM original"}
+    act(project, "db_2_db", source=source, target={"conn": "duckdb:w.duckdb", "sql": INSERT})
+    assert project.query("FROM original", "one.duckdb") == left
+    assert project.query("FROM copy") + left == [("x",)]
+
+
 def test_it_joins_the_dag_and_the_lineage(project):
     source = {"conn": "duckdb:w.duckdb", "sql": "SELECT x AS y FROM a"}
     target = {"conn": "duckdb:v.duckdb", "before": "CREATE TABLE copy (y INT)", "sql": INSERT}
@@ -137,6 +149,8 @@ PLAIN = [
     ("TEXT", """'{"a": 1}'""", "'[]'", "jsonb", '{"a": 1}', "[]"),
     ("BLOB", "x'00ff'", "x''", "bytea", "\\x00ff", "\\x"),
     ("BOOLEAN", "1", "0", "boolean", "true", "false"),
+    ("DATETIME", "1700000000", "0.5", "timestamp",
+     "2023-11-14 22:13:20", "1970-01-01 00:00:00.5"),
     ("DATETIME", f"'{MOMENT}'", "NULL", "timestamp", MOMENT, "null"),
 ]  # fmt: skip
 # DuckDB alone changes these, or cannot read them.
@@ -147,7 +161,7 @@ LOOSE = [
     ("", "0.1 + 0.2", "3", "float8", "0.30000000000000004", "3"),
     ("", "'né\\x41'", "''", "text", "né\\x41", ""),
     ("DATE", "'2020-01-02 10:00'", "NULL", "timestamp", "2020-01-02 10:00:00", "null"),
-    ("DATETIME", "'2020-01-02T05:04:05.678901+02:00'", "NULL", "timestamptz", f"{MOMENT}+00", "null"),
+    ("DATETIME", "'2020-01-02T05:04:05.678901+02'", "NULL", "timestamptz", f"{MOMENT}+00", "null"),
 ]  # fmt: skip
 
 
@@ -193,6 +207,36 @@ def test_postgres_to_sqlite_is_exact(project, sqlite, pg):
 
 @needs_postgres
 @pytest.mark.parametrize(
+    "numbers", ["1", "10 / 3.0, ARRAY[10 / 3.0, NULL] a, (10 / 3.0)::amount d"]
+)
+def test_postgres_to_postgres_is_exact(project, pg, numbers):
+    values = (
+        "'1 month 2 days 3.000004 s'::interval", "'01:02:03+04'::timetz", "'infinity'::timestamp",
+        "'0044-03-15 BC'::date", "'{ \"a\":1 }'::json", "ARRAY['a,b', NULL]", "'good'::mood",
+        "1.25::money", "'a'::char(3)", "B'101'", "'10.0.0.0/8'::inet", "gen_random_uuid()",
+        "0.1::real", "'NaN'::float8", "1.5::score",
+    )  # fmt: skip
+    pg(
+        "CREATE TYPE mood AS ENUM ('good');"
+        "CREATE DOMAIN amount numeric; CREATE DOMAIN score float8;"
+        f"CREATE TABLE original AS SELECT {columns(values, '{1} AS c{0}')}, {numbers};"
+        'CREATE TABLE "COPY" (LIKE original); CREATE TABLE copy (LIKE original)'
+    )
+    succeeded(copy(project, PG, PG))
+    assert pg("TABLE copy") == pg("TABLE original")
+
+
+@needs_sqlite
+def test_a_temporary_view_still_hides_the_table_of_its_name(project, sqlite):
+    sqlite("CREATE TABLE original (v); INSERT INTO original VALUES (1); CREATE TABLE copy (v INT)")
+    hiding = "CREATE TEMP VIEW original AS SELECT 2 AS v"
+    source = {"conn": SQLITE, "before": hiding, "sql": "FROM original"}
+    succeeded(act(project, "db_2_db", source=source, target={"conn": SQLITE, "sql": INSERT}))
+    assert sqlite("SELECT v FROM copy") == [(2,)]
+
+
+@needs_postgres
+@pytest.mark.parametrize(
     "query",
     [
         "SELECT orders.v FROM sales.orders, public.orders AS other",
@@ -207,6 +251,25 @@ def test_qualified_names_are_exact_too(project, pg, query):
     )
     succeeded(copy(project, PG, PG, query, "INSERT INTO sales.copy VALUES"))
     assert pg('SELECT v FROM sales."Copy"') == ["3.3333333333333333"]
+
+
+@needs_postgres
+@pytest.mark.parametrize("after", [None, "CHECKPOINT memory"], ids=["atomic", "not atomic"])
+def test_a_target_that_its_hook_makes(project, pg, after):
+    making = "CALL postgres_execute('postgres_db', 'CREATE TABLE copy (v numeric)')"
+    query, hooks = "SELECT 2::HUGEINT << 100 AS v", {"before": making, "after": after}
+    succeeded(copy(project, "duckdb:", PG, query, **hooks))
+    assert pg("SELECT v FROM copy") == [str(2**101)]
+
+
+@needs_sqlite
+def test_a_view_or_a_table_that_a_hook_makes_is_exact_too(project, sqlite):
+    sqlite(
+        "CREATE TABLE t (v NUMERIC); INSERT INTO t VALUES (9007199254740993);"
+        "CREATE VIEW original AS SELECT v FROM t"
+    )
+    succeeded(copy(project, SQLITE, SQLITE, before="CREATE TABLE copy (v BIGINT)"))
+    assert sqlite("SELECT v FROM copy") == [(9007199254740993,)]
 
 
 @needs_sqlite
@@ -234,6 +297,17 @@ def test_a_bad_last_row_undoes_all_of_the_target(project, sqlite, pg, type):
 
 
 @needs_postgres
+def test_a_cut_connection_leaves_the_old_rows(project, postgres, pg):
+    pg("CREATE TABLE copy AS SELECT -1 AS n")
+    with cutting(postgres.server.port, 1_500_000) as port:
+        target = "postgres:" + postgres.dsn.replace(str(postgres.server.port), str(port))
+        query = "SELECT range AS n FROM range(300000)"
+        node = copy(project, "duckdb:", target, query, before="DELETE FROM copy")
+    assert "INSERT INTO copy" in failed(node)
+    assert pg("TABLE copy") == ["-1"]
+
+
+@needs_postgres
 def test_a_wrong_password_is_not_shown(project, postgres):
     wrong = "postgres:" + postgres.dsn.replace("pg-secret", "wrong-secret")
     message = failed(copy(project, "duckdb:", wrong, "SELECT 1 AS n"))
@@ -241,3 +315,8 @@ def test_a_wrong_password_is_not_shown(project, postgres):
     assert "wrong-secret" not in message
     assert "W107" in project.codes()
     assert "wrong-secret" not in json.dumps(project.compile().nodes[0].writes)
+
+
+@needs_postgres
+def test_many_rows_there_and_back(project, postgres):
+    assert row_copy.differences(project, postgres, 20_000, limit="64MB") == 0

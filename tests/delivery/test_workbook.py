@@ -52,6 +52,7 @@ def values(sheet):
 def test_the_rest_of_the_template_is_kept(project, template, fill):
     from openpyxl.chart import BarChart, Reference
     from openpyxl.drawing.image import Image
+    from openpyxl.workbook.defined_name import DefinedName
     from PIL import Image as Picture
 
     template["Z3"].font, template["Z3"].number_format = openpyxl.styles.Font(bold=True), "0.00"
@@ -62,14 +63,24 @@ def test_the_rest_of_the_template_is_kept(project, template, fill):
     summary.add_chart(chart, "C1")
     Picture.new("RGB", (1, 1)).save(logo := io.BytesIO(), "png")
     summary.add_image(Image(logo), "B9")
+    template.parent.defined_names["total"] = DefinedName("total", attr_text="Summary!$A$1")
     book = fill([{"sheet": "DATA", "range": "Z2", "header": True}])
     data = book["Data"]
     assert values(data) == {"Z2": "n", "AA2": "s", "Z3": 1, "AA3": "x", "Z4": 2, "AA4": "y"}
     assert (data["Z3"].font.bold, data["Z3"].number_format) == (True, "0.00")
     assert data.column_dimensions["AA"].width == 33
     assert values(book["Summary"]) == {"A1": "=SUM(Data!Z:Z)"}
+    assert book.defined_names["total"].attr_text == "Summary!$A$1"
     parts = zipfile.ZipFile(project.root / "out/r.xlsx").namelist()
     assert {"xl/charts/chart1.xml", "xl/media/image1.png"} <= {*parts}
+
+
+def test_macros_are_kept_in_an_xlsm(project, template):
+    template.parent.save(project.root / "t.xlsm")
+    with zipfile.ZipFile(project.root / "t.xlsm", "a") as archive:
+        archive.writestr("xl/vbaProject.bin", "macros")
+    succeeded(outcome(project, document([{}], template="t.xlsm", path="r.xlsm")))
+    assert zipfile.ZipFile(project.root / "out/r.xlsm").read("xl/vbaProject.bin") == b"macros"
 
 
 def test_values_formulas_and_inactive_entries(fill):
@@ -163,9 +174,10 @@ SELECT * FROM (VALUES
 ) t(sheet, "RANGE", sql, header, "table", formulas, active, clear_range)"""
 
 
-def test_a_mapping_from_a_query(run, fill):
+def test_a_mapping_from_a_query(project, run, fill):
     sheet = fill("entries", blocks=BLOCKS | {"entries": MAPPING})["Data"]
     assert (sheet.tables["T"].ref, sheet["C3"].value, sheet["F1"].value) == ("A1:C3", "=A3", 7)
+    assert project.codes() == []
     assert "row 3 of the mapping" in failed(run(MAPPING.replace("'no'", "'on'")))
 
 

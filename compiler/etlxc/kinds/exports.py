@@ -10,10 +10,10 @@ from etlxc.declare.item import Item, Section
 from etlxc.declare.jobs import Action, FileUse, Job, Lowering, Script
 from etlxc.declare.paths import under_section_path
 from etlxc.declare.steps import RunScript, single_step
-from etlxc.declare.templates import Template, declare_template
 from etlxc.diagnostics import Problem, codes
 from etlxc.kinds import each_item
 from etlxc.kinds.delivery import workbook
+from etlxc.kinds.delivery.templates import Template, declare_template
 from etlxc.sql import holes
 
 _ESCAPED_SUFFIXES = (".html", ".htm", ".xml")

@@ -14,10 +14,10 @@ from etlxc.declare.item import Item, Section
 from etlxc.declare.jobs import Action, FileUse, Job, Lowering, Script
 from etlxc.declare.keys import Keys
 from etlxc.declare.paths import under
-from etlxc.declare.templates import Template, declare_template
 from etlxc.diagnostics import Problem, codes
 from etlxc.kinds import each_item
 from etlxc.kinds.delivery import settings
+from etlxc.kinds.delivery.templates import Template, declare_template
 from etlxc.resolve.placeholders import Style
 from etlxc.sql import holes
 
@@ -92,7 +92,7 @@ def _server(item: Item) -> MailServer:
         host=_setting(item, "smtp_host") or (EnvHole("SMTP_HOST"),),
         port=settings.port(item, _holder(item, "smtp_port"), "smtp_port"),
         user=_setting(item, "smtp_username"),
-        password=settings.secret(item, item.inherited("smtp_password")),
+        password=settings.secret(item, item.inherited("smtp_password"), is_password=True),
         tls="implicit" if is_implicit else settings.tls(security, "smtp_tls"),
     )
 

@@ -78,7 +78,7 @@ def unpack(operation: Unpack, context: DeliveryContext) -> None:
 
 
 def _unzip(path: Path, folder: Path, context: DeliveryContext) -> None:
-    with zipfile.ZipFile(path) as archive, filling(folder, context) as hidden:
+    with zipfile.ZipFile(path) as archive, filling(folder, str(path), context) as hidden:
         members = archive.infolist()
         # zipfile reads no more of a member than the size that it declares.
         if (size := sum(each.file_size for each in members)) > shutil.disk_usage(hidden).free:

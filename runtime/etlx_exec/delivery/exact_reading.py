@@ -2,8 +2,10 @@
 
 DuckDB gives a column one type, by its declaration. So it reads a `numeric` as a DOUBLE, a column of
 no type as a BLOB, and a DATETIME without its offset. Where a table holds a value that this would
-change, a TEMP view of the same name fetches it as text, and gives it a type that holds it.
+change, a TEMP view of the same name has the database give it in a type that holds it.
 """
+
+from contextlib import nullcontext
 
 from msgspec.structs import replace
 
@@ -35,7 +37,17 @@ _MOMENTS = {
 
 
 def read_exactly(operation: ReadExactly, context: DeliveryContext) -> None:
-    queries = {name: _exact_query(name, context) for name in operation.tables}
+    tables = {name: foreign_table(name, context) for name in operation.tables}
+    # The types are chosen by the values, so a server must show the same values twice.
+    on_server = any(table and table.kind == "postgres" for table in tables.values())
+    with context.transaction() if on_server else nullcontext():
+        queries = {name: _exact_query(table, context) for name, table in tables.items()}
+        _read_through(queries, operation, context)
+
+
+def _read_through(
+    queries: dict[TableName, str], operation: ReadExactly, context: DeliveryContext
+) -> None:
     if not any(queries.values()):
         context.run([operation.statement])
         return
@@ -52,9 +64,9 @@ def read_exactly(operation: ReadExactly, context: DeliveryContext) -> None:
         fetch(f"DROP VIEW IF EXISTS temp.{view}", context)
 
 
-def _exact_query(name: TableName, context: DeliveryContext) -> str:
+def _exact_query(table: ForeignTable | None, context: DeliveryContext) -> str:
     """Nothing, if DuckDB reads the table as it is."""
-    if (table := foreign_table(name, context)) is None:
+    if table is None:
         return ""
     if table.kind == "sqlite":
         types = _sqlite_types(table, context)
@@ -67,6 +79,9 @@ def _postgres_types(table: ForeignTable, context: DeliveryContext) -> dict[str, 
     """A better type for each column that needs one."""
     types = {}
     for column in (each for each in table.columns if each.is_loose_number):
+        if column.type.endswith("[]"):
+            types[column.name] = "VARCHAR[]"
+            continue
         value = column.quoted
         measures = (
             f"SELECT max(length(trunc(abs({value}))::text)) AS whole, max(scale({value})) AS scale,"
@@ -80,10 +95,10 @@ def _postgres_types(table: ForeignTable, context: DeliveryContext) -> dict[str, 
 
 
 def _postgres_query(table: ForeignTable, types: dict[str, str]) -> str:
-    fetched = (f"{c.quoted}::text" if c.name in types else c.quoted for c in table.columns)
-    casts = (f"{quote_identifier(c)}::{t} AS {quote_identifier(c)}" for c, t in types.items())
-    source = table.native(f"SELECT {', '.join(fetched)} FROM {table.name}")
-    return f"SELECT * REPLACE ({', '.join(casts)}) FROM {source}"
+    fetched = (
+        f"{c.quoted}::{types[c.name]}" if c.name in types else c.quoted for c in table.columns
+    )
+    return "FROM " + table.native(f"SELECT {', '.join(fetched)} FROM {table.name}")
 
 
 def _sqlite_types(table: ForeignTable, context: DeliveryContext) -> dict[str, str]:
@@ -129,7 +144,11 @@ def _as_text(value: str, type: str) -> tuple[str, str]:
     """SQLite's SQL that makes text of a value, and DuckDB's that makes a value of it again."""
     if type == "BLOB":
         return f"iif({value} IS NULL, NULL, hex({value}))", f"unhex({value})"
-    # Without `quote`, a real has only 15 digits. The first letter says which values were reals.
-    there = f"iif(typeof({value}) = 'real', 'r' || quote({value}), 't' || {value})"
+    if type in _MOMENTS:  # as DuckDB has it, a number is Unix time
+        moment = f"strftime('%Y-%m-%d %H:%M:%f', {value}, 'unixepoch')"
+        there = f"iif(typeof({value}) = 'text', {value}, {moment})"
+        return there, f"{value}::{type}"
+    # Unasked, SQLite prints 15 digits of a real. The first letter says which values were reals.
+    there = f"iif(typeof({value}) = 'real', printf('r%!.20e', {value}), 't' || {value})"
     text = f"if({value}[1] = 'r', {value}[2:]::DOUBLE::VARCHAR, {value}[2:])"
     return there, f"{text}::{type}"

@@ -20,19 +20,31 @@ class _Pair(NamedTuple):
 
     @property
     def may_round(self) -> bool:
-        return self.target.is_loose_number and self.source_type not in ("DOUBLE", "FLOAT")
+        return self.target.is_loose_number and not self.source_type.startswith(("DOUBLE", "FLOAT"))
+
+    @property
+    def goes_as_text(self) -> bool:
+        """PostgreSQL also parses a wide decimal many times faster than DuckDB does."""
+        is_parsed = self.source_type == "VARCHAR" and self.target.type.startswith("DECIMAL")
+        return self.may_round or is_parsed
+
+    def cast(self, type: str) -> str:
+        """The target column; if it goes as text, as this type of PostgreSQL's."""
+        brackets = "[]" if self.target.type.endswith("[]") else ""
+        return self.target.quoted + (f"::{type}{brackets}" if self.goes_as_text else "")
 
 
 def insert_exactly(operation: InsertExactly, context: DeliveryContext) -> None:
     table = foreign_table(operation.table, context)
     pairs = _pairs(operation, table, context) if table else []
-    at_risk = [pair for pair in pairs if pair.may_round]
-    if table and table.kind == "postgres" and at_risk and not operation.upserts:
-        _insert_as_text(operation.rows, table, pairs, context)
+    needs_text = any(pair.goes_as_text for pair in pairs)
+    if table and table.kind == "postgres" and needs_text and not operation.upserts:
+        with context.transaction():
+            _insert_as_text(operation.rows, table, pairs, context)
         return
-    for pair in at_risk:
-        _refuse_long_numbers(operation.rows, pair, context)
     for pair in pairs:
+        if pair.may_round:
+            _refuse_long_numbers(operation.rows, pair, context)
         if not pair.target.declared and pair.source_type != "BLOB":
             raise Refused(
                 f"the column {pair.target.name} has no type, so DuckDB would store blobs in it; "
@@ -68,19 +80,14 @@ def _insert_as_text(
     rows: str, table: ForeignTable, pairs: list[_Pair], context: DeliveryContext
 ) -> None:
     def execute(sql: str) -> None:
-        fetch(
-            f"CALL postgres_execute({quote_string(table.database)}, {quote_string(sql)})", context
-        )
+        arguments = ", ".join(map(quote_string, (table.database, sql)))
+        fetch(f"CALL postgres_execute({arguments})", context)
 
-    def listed(cast: str) -> str:
-        return ", ".join(pair.target.quoted + cast * pair.may_round for pair in pairs)
-
-    execute(
-        f"CREATE TEMP TABLE {rows} ON COMMIT DROP AS"
-        f" SELECT {listed('::text')} FROM {table.name} WITH NO DATA"
-    )
+    names = ", ".join(pair.target.quoted for pair in pairs)
+    texts, numbers = (", ".join(pair.cast(type) for pair in pairs) for type in ("text", "numeric"))
+    execute(f"CREATE TEMP TABLE {rows} ON COMMIT DROP AS SELECT {texts} FROM {table.name} LIMIT 0")
     fetch("CALL pg_clear_cache()", context)
     staged = f"{quote_identifier(table.database)}.pg_temp.{rows}"
     [(count,)] = fetch(f"INSERT INTO {staged} SELECT * FROM temp.{rows}", context)
-    execute(f"INSERT INTO {table.name} ({listed('')}) SELECT {listed('::numeric')} FROM {rows}")
+    execute(f"INSERT INTO {table.name} ({names}) SELECT {numbers} FROM {rows}")
     context.count(count)

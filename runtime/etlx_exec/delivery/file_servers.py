@@ -50,7 +50,7 @@ class FileServer(Endpoint):
 def _matches(name: str, wanted: str) -> bool:
     """As in a shell, `*` leaves out hidden files: an upload in progress is one."""
     is_hidden = name.startswith(".") and not wanted.startswith(".")
-    return bool(name) and not is_hidden and fnmatchcase(name, wanted)
+    return name == wanted or (bool(name) and not is_hidden and fnmatchcase(name, wanted))
 
 
 class LoginServer(FileServer, Generic[Account]):
@@ -92,7 +92,6 @@ class LoginServer(FileServer, Generic[Account]):
         partial = posixpath.join(folder, f".{name}.{os.urandom(4).hex()}.part")
         try:
             self.send(file, partial)
-            self.may_have_accepted = True
             self._rename(partial, target)
         except BaseException:
             with suppress(Exception):
@@ -100,9 +99,11 @@ class LoginServer(FileServer, Generic[Account]):
             raise
 
     def _rename(self, partial: str, target: str) -> None:
+        earlier, self.may_have_accepted = self.may_have_accepted, True
         try:
             self.rename(partial, target)
         except PermissionError as error:
+            self.may_have_accepted = earlier
             advice = "If the server forbids renaming, add `in_place: true`."
             raise Refused(f"cannot name the upload {target}: {error}\n{advice}") from error
 

@@ -3,6 +3,7 @@
 import glob
 import os
 import shutil
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
@@ -51,25 +52,29 @@ def base_names(paths: Iterable[str]) -> dict[str, str]:
 
 
 def place_in(folder: Path, name: str) -> Path:
-    """A name that came from an archive or a server may not lead out, even through a link."""
-    place = (folder / name).resolve()
-    if folder.resolve() not in place.parents:
-        raise Refused(f"{name!r} would be written outside the target folder")
-    return place
+    """A name that came from an archive or a server may not lead out of the folder."""
+    below = Path(os.path.normpath(name))
+    if below.anchor or not below.parts or below.parts[0] == "..":
+        raise _outside(name)
+    return folder / below
+
+
+def _outside(name: str) -> Refused:
+    return Refused(f"{name!r} would be written outside the target folder")
 
 
 @contextmanager
-def filling(folder: Path, context: DeliveryContext) -> Iterator[Path]:
+def filling(folder: Path, source: str, context: DeliveryContext) -> Iterator[Path]:
     """A hidden folder whose content joins the folder's own, once the block has succeeded."""
-    # Nothing is left to publish under this name; a later run clears it if this one is killed.
-    with context.publish(folder / ".incoming") as hidden:
+    # Nothing is left to publish under this name. It is the same in each run, so that one clears up
+    # after another that was killed, and differs for steps that may fill the folder side by side.
+    with context.publish(folder / f".{zlib.crc32(os.fsencode(source))}") as hidden:
         hidden.mkdir()
         yield hidden
-        moves = [
-            (each, place_in(folder, each.relative_to(hidden).as_posix()))
-            for each in sorted(hidden.rglob("*"))
-        ]
+        moves = [(each, folder / each.relative_to(hidden)) for each in sorted(hidden.rglob("*"))]
         for new, place in moves:
+            if place.is_symlink() and folder.resolve() not in place.resolve().parents:
+                raise _outside(new.relative_to(hidden).as_posix())
             if place.exists() and place.is_dir() != new.is_dir():
                 raise Refused(f"cannot write {place}: something of that name is in the way")
         for new, place in moves:

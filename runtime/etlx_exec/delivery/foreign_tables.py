@@ -22,7 +22,11 @@ class ForeignColumn(NamedTuple):
     @property
     def is_loose_number(self) -> bool:
         """It holds more digits than the DOUBLE that DuckDB takes it for."""
-        return self.type == "DOUBLE" and not re.search(r"(?i)real|floa|doub", self.declared)
+        if self.declared == "numeric":  # DuckDB shows a domain's name for its type
+            return True
+        return self.type.startswith("DOUBLE") and not re.search(
+            r"(?i)real|floa|doub", self.declared
+        )
 
 
 class ForeignTable(NamedTuple):
@@ -38,7 +42,7 @@ class ForeignTable(NamedTuple):
 
 
 def fetch(sql: str, context: DeliveryContext) -> list[tuple[Any, ...]]:
-    with context.query(Sql((sql,))) as rows:
+    with context.query(Sql((context.masked(sql),))) as rows:
         return list(rows)
 
 
@@ -52,15 +56,9 @@ def select_all(table: TableName, context: DeliveryContext) -> str:
 
 def foreign_table(table: TableName, context: DeliveryContext) -> ForeignTable | None:
     """`None` for a table of any other kind, which DuckDB reads and writes as it is."""
-    name, schema, database = map(context.fill, (table.name, table.schema, table.database))
-    stores = "SELECT lower(database_name), type, current_database(), current_schema()"
-    listed = fetch(f"{stores} FROM duckdb_databases()", context)
-    kinds, (*_, current_database, current_schema) = {row[0]: row[1] for row in listed}, listed[0]
-    if not database and schema.lower() in kinds:
-        database, schema = schema, ""
-    if not database:
-        database, schema = current_database, schema or current_schema
-    if (kind := kinds.get(database.lower())) == "sqlite":
+    name = context.fill(table.name)
+    kind, database, schema = _home(table, context)
+    if kind == "sqlite":
         listing = f"SELECT 'main', {quote_string(name)}, name, type"
         listing += f" FROM pragma_table_xinfo({quote_string(name)})"
     elif kind == "postgres":
@@ -69,20 +67,37 @@ def foreign_table(table: TableName, context: DeliveryContext) -> ForeignTable | 
         return None
     if not (found := fetch(f"FROM {_native(kind, database, listing)}", context)):
         return None
-    declared = {column: type for *_, column, type in found}
+    # Of tables whose names differ only in case, the one that is spelt alike is meant.
+    meant = max((row[:2] for row in found), key=lambda each: (each[1] == name, each[0] == schema))
+    declared = {column: type for *home, column, type in found if tuple(home) == meant}
     described = fetch(f"DESCRIBE {select_all(table, context)}", context)
-    if any(column not in declared for column, *_ in described):
-        return None  # a TEMP table has taken the name
     columns = [
-        ForeignColumn(column, type, declared[column] or "") for column, type, *_ in described
+        ForeignColumn(column, type, declared.get(column) or "") for column, type, *_ in described
     ]
-    return ForeignTable(kind, database, ".".join(map(quote_identifier, found[0][:2])), columns)
+    return ForeignTable(kind, database, ".".join(map(quote_identifier, meant)), columns)
+
+
+def _home(table: TableName, context: DeliveryContext) -> tuple[str, str, str]:
+    """The kind of database, the database and the schema in which DuckDB finds the name."""
+    name, schema, database = map(context.fill, (table.name, table.schema, table.database))
+    kinds = dict(fetch("SELECT lower(database_name), type FROM duckdb_databases()", context))
+    if not database and schema.lower() in kinds:
+        database, schema = schema, ""
+    if not database:
+        temporary = {each.lower() for (each,) in fetch("SHOW TABLES FROM temp", context)}
+        if not schema and name.lower() in temporary:
+            return "duckdb", "temp", "main"
+        [(database, current)] = fetch("SELECT current_database(), current_schema()", context)
+        schema = schema or current
+    return kinds.get(database.lower(), ""), database, schema
 
 
 def _postgres_listing(schema: str, name: str) -> str:
     return (
-        "SELECT nspname::text, relname::text, attname::text, format_type(atttypid, atttypmod)"
-        " FROM pg_attribute JOIN pg_class ON pg_class.oid = attrelid"
+        "SELECT nspname::text, relname::text, attname::text,"
+        " format_type(coalesce(nullif(typbasetype, 0), atttypid), atttypmod)"
+        " FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid"
+        " JOIN pg_class ON pg_class.oid = attrelid"
         " JOIN pg_namespace ON pg_namespace.oid = relnamespace"
         f" WHERE lower(nspname) = lower({quote_string(schema)})"
         f" AND lower(relname) = lower({quote_string(name)}) AND attnum > 0 AND NOT attisdropped"

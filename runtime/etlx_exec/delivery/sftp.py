@@ -96,6 +96,7 @@ class SftpServer(LoginServer[Sftp]):
                 self.user or None,
                 self.password or None,
                 key_filename=str(Path(private_key).expanduser()) if private_key else None,
+                passphrase=self.context.fill(self.account.passphrase) or None,
                 allow_agent=uses_own_keys,
                 look_for_keys=uses_own_keys,
                 timeout=self.timeout,
@@ -106,6 +107,8 @@ class SftpServer(LoginServer[Sftp]):
             message = f"{self.describe('')} shows the key {error.key.fingerprint}"
             raise Refused(f"{message}, and {error.expected_key.fingerprint} is expected") from error
         except paramiko.AuthenticationException as error:
+            if "transport shut down" in str(error):
+                raise EOFError from error
             raise Refused(f"{self.describe('')} refused the login: {error}") from error
 
     def close(self) -> None:

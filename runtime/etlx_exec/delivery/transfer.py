@@ -31,7 +31,7 @@ def _download(operation: Transfer, context: DeliveryContext) -> None:
             return
         if not (files := base_names(endpoint.find(source))):
             raise FileNotFoundError
-        with filling(Path(target).expanduser(), context) as hidden:
+        with filling(Path(target).expanduser(), source, context) as hidden:
             for name, file in files.items():
                 endpoint.download(file, place_in(hidden, name))
 

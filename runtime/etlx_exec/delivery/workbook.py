@@ -2,6 +2,7 @@
 
 import zipfile
 from collections.abc import Iterator
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -19,13 +20,15 @@ from etlx_plan.statement import Sql
 def fill_workbook(operation: FillWorkbook, context: DeliveryContext) -> None:
     path = context.fill(operation.path)
     book = _open(context.fill(operation.template), has_macros=path.lower().endswith(".xlsm"))
-    for placement in [*operation.placements, *_generated(operation, context)]:
-        place(book, placement, context)
-    if not book.sheetnames:
-        raise Refused("the mapping has no active entry, so the workbook would have no sheet")
-    _recalculate_on_opening(book)
-    with context.publish(path) as new:
-        book.save(new)
+    # openpyxl leaves its copy of the macros open.
+    with book.vba_archive or nullcontext():
+        for placement in [*operation.placements, *_generated(operation, context)]:
+            place(book, placement, context)
+        if not book.sheetnames:
+            raise Refused("the mapping has no active entry, so the workbook would have no sheet")
+        _recalculate_on_opening(book)
+        with context.publish(path) as new:
+            book.save(new)
 
 
 def _open(template: str, *, has_macros: bool) -> Workbook:
@@ -61,19 +64,21 @@ def _generated(operation: FillWorkbook, context: DeliveryContext) -> Iterator[Pl
     for number, row in enumerate(rows, 1):
         if str(row.get("active")).lower() not in ("false", "no", "off", "0"):
             try:
-                yield _placement(row, operation.queries)
+                yield _placement(row, operation.queries, context)
             except msgspec.MsgspecError as error:
                 raise Refused(f"row {number} of the mapping: {error}") from error
 
 
-def _placement(row: dict[str, Any], queries: dict[str, Sql]) -> Placement:
+def _placement(row: dict[str, Any], queries: dict[str, Sql], context: DeliveryContext) -> Placement:
     fields = {
         name: row[name] for name in Placement.__struct_fields__ if row.get(name) not in (None, "")
     }
     if sql := str(fields.get("sql", "")).strip():
         if sql not in queries and len(sql.split()) == 1:
             raise msgspec.ValidationError(f"there is no block `{sql}` that holds a query")
-        fields["sql"] = queries.get(sql) or Sql((sql,), origin="a row of the mapping")
+        fields["sql"] = queries.get(sql) or Sql(
+            (context.masked(sql),), origin="a row of the mapping"
+        )
     if isinstance(formulas := fields.get("formulas"), str):
         fields["formulas"] = msgspec.json.decode(formulas)
     if ":" not in str(clear := fields.get("clear_range", False)):

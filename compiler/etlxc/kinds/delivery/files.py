@@ -1,7 +1,6 @@
 """An action that only reads and writes files."""
 
 import posixpath
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -38,7 +37,8 @@ def local_path(item: Item, mention: Mention) -> str:
 
 
 def is_glob(path: str) -> bool:
-    return bool(re.search(r"[*?]|\[.+\]", path))
+    """Brackets alone do not count: `report[1].csv` is more often a name."""
+    return "*" in path or "?" in path
 
 
 def names_folder(path: str) -> bool:

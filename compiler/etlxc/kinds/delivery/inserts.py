@@ -36,4 +36,5 @@ def _completion(tokens: list[Token]) -> Edit | None:
     before = max((i for i in outside if i < values), default=0)
     is_by_name = "".join(token.text.lower() for token in tokens[before:values]) in _ALL_COLUMNS
     first, manner = (before, "BY NAME ") if is_by_name else (values, "")
-    return Edit(tokens[first].start, tokens[values].end + 1, f" {manner}SELECT * FROM {ROWS}")
+    gap = " " if tokens[first].start == tokens[first - 1].end + 1 else ""
+    return Edit(tokens[first].start, tokens[values].end + 1, f"{gap}{manner}SELECT * FROM {ROWS}")

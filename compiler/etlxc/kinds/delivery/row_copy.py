@@ -7,20 +7,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from etlx_plan.operations import Attach, Detach, Operations
+from etlx_plan.operations import Attach, Detach, Operation, Operations, RunGenerated
 from etlx_plan.plan import Work
+from etlx_plan.statement import Sql
 from etlxc.analyse.attachments import read_attach
 from etlxc.declare.connections import Connection
 from etlxc.declare.item import Item
 from etlxc.declare.jobs import Action, Hook, Lowering, Script, StepSpec
 from etlxc.declare.keys import Keys, Mention
-from etlxc.declare.steps import single_step
-from etlxc.diagnostics import Problem, codes
+from etlxc.diagnostics import Place, Problem, codes
 from etlxc.kinds.delivery.exactness import exactly
 from etlxc.kinds.delivery.inserts import ROWS, with_rows
+from etlxc.kinds.delivery.settings import delivery_step
 from etlxc.sql import holes
+from etlxc.sql.tokens import tokens_of, word
 
 _STAGE = f"CREATE TEMP TABLE {ROWS} AS\n"
+_LEAVE = "USE memory"
 
 
 class Side(NamedTuple):
@@ -32,43 +35,53 @@ class Side(NamedTuple):
 
 @dataclass(frozen=True)
 class CopyRows(Action):
-    # The source's `before` and `sql`; its `after`; and all of the target's, in one transaction.
+    # Out of the item's own database; the source's `before` and `sql`; its `after`; out of the
+    # source; and all of the target's, in one transaction.
+    starting: Script | None
     reading: Script
+    finishing: Script | None
     leaving: Script
     writing: Script
 
     def scripts(self) -> Sequence[Script]:
-        return (self.reading, self.leaving, self.writing)
+        in_order = (self.starting, self.reading, self.finishing, self.leaving, self.writing)
+        return [script for script in in_order if script]
 
     def lower(self, sql: Lowering) -> Work:
-        reading = sql.hook(self.reading).operations + sql.hook(self.leaving).operations
+        starting, reading, finishing, leaving = (
+            sql.hook(script).operations if script else ()
+            for script in (self.starting, self.reading, self.finishing, self.leaving)
+        )
         writing = sql.work(self.writing)
-        opening = (*map(exactly, reading), *_left_attached(reading), *writing.opening)
-        return Work(opening, tuple(map(exactly, writing.operations)), writing.closing)
+        closing = writing.closing
+        # A source that deletes or marks what it gave must not do so until the target has it.
+        if any(map(_lasts, finishing)):
+            target = writing.opening + writing.operations + closing
+            closing += (*_closed(target), *filter(_steers, reading), *finishing)
+            finishing = ()
+        source = (*map(exactly, reading), *finishing, *leaving)
+        opening = (*starting, *source, *_closed(source), *writing.opening)
+        return Work(opening, tuple(map(exactly, writing.operations)), closing)
 
 
 def declare_step(item: Item, params: Keys) -> StepSpec:
     source, target = (_side(item, params, name) for name in ("source", "target"))
-    step = single_step(item, Action())
-    # The item's own connection serves its hooks and its condition.
-    first = step.connection if step.before or step.checks else source.connection
-    query = _script(item, _changing(item, first, source.connection), source.before, source.sql)
+    step = delivery_step(item, Action())
+    reading = _script(item, _entering(item, source.connection), source.before, source.sql)
+    entering_target = _entering(item, target.connection)
     action = CopyRows(
-        replace(query, wrap=(_STAGE, "")),
-        _script(item, source.after, _changing(item, source.connection, None), place=source.sql),
-        _script(
-            item,
-            _changing(item, None, target.connection),
-            target.before,
-            with_rows(target.sql),
-            target.after,
-        ),
+        step.connection and _leaving(item, step.connection),
+        replace(reading, wrap=(_STAGE, "")),
+        source.after,
+        _leaving(item, source.connection),
+        _script(item, entering_target, target.before, with_rows(target.sql), target.after),
     )
-    after = step.after
-    if after:
-        back = _returning(item, step.connection, [first, source.connection, target.connection])
-        after = Hook(_script(item, back, after.script), after.recovery)
-    return replace(step, action=action, connection=first, after=after)
+    if (after := step.after) is not None:
+        # After a failure, the step may be in any of the databases.
+        out = _leaving(item, step.connection, source.connection, target.connection)
+        back = _script(item, out, _entering(item, step.connection), after.script)
+        after = Hook(back, after.recovery)
+    return replace(step, action=action, after=after)
 
 
 def _side(item: Item, params: Keys, name: str) -> Side:
@@ -87,32 +100,25 @@ def _side(item: Item, params: Keys, name: str) -> Side:
     return side
 
 
-def _script(item: Item, *parts: Script | None, place: Script | None = None) -> Script:
+def _script(item: Item, *parts: Script | None) -> Script:
     present = [part for part in parts if part]
     sources = tuple(source for part in present for source in part.sources)
-    return Script(sources, item.scope, (place or present[-1]).place)
+    return Script(sources, item.scope, present[-1].place)
 
 
-def _changing(item: Item, old: Connection | None, new: Connection | None) -> Script | None:
-    if old and new and old.attach == new.attach:
+def _entering(item: Item, connection: Connection | None) -> Script | None:
+    if connection is None:
         return None
-    statements = ["USE memory", *([f"DETACH {_alias(old)}"] if old else []), *_entering(new)]
-    return _written(item, statements, new or old)
+    return _written(item, [connection.attach, f"USE {_alias(connection)}"], connection.place)
 
 
-def _returning(item: Item, home: Connection | None, others: list[Connection | None]) -> Script:
-    """After a failure, the step may be in any of the databases."""
-    aliases = dict.fromkeys(_alias(each) for each in others if each)
-    leaving = [f"DETACH DATABASE IF EXISTS {alias}" for alias in aliases]
-    return _written(item, ["USE memory", *leaving, *_entering(home)], home)
+def _leaving(item: Item, *connections: Connection | None) -> Script:
+    aliases = dict.fromkeys(_alias(each) for each in connections if each)
+    detaching = [f"DETACH DATABASE IF EXISTS {alias}" for alias in aliases]
+    return _written(item, [_LEAVE, *detaching], item.heading.span)
 
 
-def _entering(connection: Connection | None) -> list[str]:
-    return [connection.attach, f"USE {_alias(connection)}"] if connection else []
-
-
-def _written(item: Item, statements: list[str], connection: Connection | None) -> Script:
-    place = connection.place if connection else item.heading.span
+def _written(item: Item, statements: list[str], place: Place) -> Script:
     return Script(tuple(Mention(each, place) for each in statements), item.scope, place)
 
 
@@ -123,12 +129,24 @@ def _alias(connection: Connection) -> str:
     return holes.identifier(attachment.alias)
 
 
-def _left_attached(operations: Operations) -> list[Detach]:
-    """What the source's hooks attach is not there for the target's."""
+def _closed(operations: Operations) -> Operations:
+    """Detach what one side leaves attached: it is not there for the other."""
     held: dict[str, Detach] = {}
     for operation in operations:
         if isinstance(operation, Attach):
             held[holes.from_text(operation.alias).lower()] = Detach(operation.alias)
         elif isinstance(operation, Detach):
             held.pop(holes.from_text(operation.alias).lower(), None)
-    return list(held.values())
+    return (Sql((_LEAVE,), transient=True), *held.values()) if held else ()
+
+
+def _lasts(operation: Operation) -> bool:
+    if isinstance(operation, Sql):
+        return not operation.transient
+    return isinstance(operation, RunGenerated)
+
+
+def _steers(operation: Operation) -> bool:
+    if isinstance(operation, Sql):
+        return word(tokens_of(holes.from_lines(operation.sql)), 0) == "USE"
+    return isinstance(operation, Attach | Detach)

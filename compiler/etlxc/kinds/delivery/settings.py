@@ -1,32 +1,34 @@
 """The values that mail and transfers share: credentials, addresses and time limits."""
 
 import re
-from dataclasses import replace
 
 from etlx_plan.delivery import TIMEOUT, Tls
 from etlx_plan.text import Text
 from etlxc.declare.item import Item
 from etlxc.declare.jobs import Action, StepSpec
 from etlxc.declare.keys import Keys, Mention
-from etlxc.declare.steps import single_step
+from etlxc.declare.steps import condition, hook
 from etlxc.diagnostics import Problem, codes
 from etlxc.resolve.credentials import protect
 from etlxc.resolve.placeholders import Style
 from etlxc.sql import holes
 
-_VARIABLE = re.compile(r"@\.?[A-Z][A-Z\d_]*|.*@ENV\..*", re.DOTALL)
+# A short variable, perhaps behind a word such as `Bearer`; or `@ENV.X` anywhere.
+_VARIABLE = re.compile(r"(\w+ )?(@\.?|\$)[A-Z][A-Z\d_]*|.*@ENV\..*", re.DOTALL)
 
 
 def setting(item: Item, keys: Keys, *names: str) -> Text:
     return holes.to_text(item.text(*names, style=Style.ADDRESS, keys=keys))
 
 
-def secret(item: Item, mention: Mention | None) -> Text:
-    """A typed password is taken as it is, whatever in it looks like a placeholder."""
+def secret(item: Item, mention: Mention | None, *, is_password: bool = False) -> Text:
+    """A typed credential is taken as it is, whatever in it looks like a placeholder."""
     if mention is None:
         return ""
-    is_variable = _VARIABLE.fullmatch(mention.text)
-    marked = item.resolve(mention, Style.ADDRESS) if is_variable else mention.text
+    marked = mention.text
+    if _VARIABLE.fullmatch(marked):
+        keeps_dollars = is_password and "$" in marked
+        marked = item.resolve(mention, Style.TEXT if keeps_dollars else Style.ADDRESS)
     return holes.to_text(protect(marked, mention, item.report))
 
 
@@ -54,5 +56,6 @@ def timeout(item: Item) -> float:
 
 def delivery_step(item: Item, action: Action, file: str = "") -> StepSpec:
     """With no SQL to run, the step leaves the section's database closed."""
-    step = single_step(item, action, file=file)
-    return step if step.scripts() else replace(step, connection=None)
+    before, checks, after = hook(item, "before"), condition(item, "condition"), hook(item, "after")
+    connection = item.connection() if before or checks or after or action.scripts() else None
+    return StepSpec("main", action, connection, before, checks, after=after, file=file)

@@ -12,7 +12,7 @@ from etlx_plan.delivery import S3, Ftp, Http, Local, Location, Sftp, Transfer
 from etlx_plan.text import Text
 from etlxc.declare.item import Item
 from etlxc.declare.jobs import FileUse
-from etlxc.declare.keys import Keys, Mention
+from etlxc.declare.keys import Keys
 from etlxc.diagnostics import Place, Problem, codes
 from etlxc.kinds.delivery import settings
 from etlxc.kinds.delivery.files import FileAction, as_folder, is_glob, local_path, names_folder
@@ -96,16 +96,9 @@ def _pairs(item: Item, params: Keys, key: str, style: Style) -> Iterator[tuple[s
         for name in keys.values:
             for mention in keys.mentions(name):
                 if is_secret_name(name) or name.lower() in ("key", "sig", "signature"):
-                    yield name, _credential(item, mention)
+                    yield name, settings.secret(item, mention)
                 else:
                     yield name, holes.to_text(item.resolve(mention, style))
-
-
-def _credential(item: Item, mention: Mention) -> Text:
-    """`Bearer @TOKEN` is a variable behind a word."""
-    if re.fullmatch(r"\w+ (@\.?|\$)[A-Z][A-Z\d_]*", mention.text):
-        return holes.to_text(item.resolve(mention, Style.ADDRESS))
-    return settings.secret(item, mention)
 
 
 def _ftp(item: Item, params: Keys, side: str) -> End:
@@ -123,6 +116,7 @@ def _sftp(item: Item, params: Keys, side: str) -> End:
         side,
         host_key=settings.setting(item, params, "host_key"),
         private_key=settings.setting(item, params, "private_key"),
+        passphrase=settings.secret(item, params.mention("passphrase"), is_password=True),
     )
 
 
@@ -137,7 +131,7 @@ def _login(kind: type[Ftp | Sftp], item: Item, params: Keys, side: str, **partic
         holes.to_text(host),
         settings.port(item, params, "port"),
         settings.setting(item, params, "user", "username"),
-        settings.secret(item, params.mention("password")),
+        settings.secret(item, params.mention("password"), is_password=True),
         params.flag("in_place"),
         **particulars,
     )
