@@ -3,6 +3,7 @@
 import re
 import sys
 import threading
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from textwrap import indent
@@ -11,7 +12,7 @@ from typing import TextIO
 import msgspec
 
 from etlx_exec.state.history import RunSummary
-from etlx_plan.events import Event, NodeEnded, RunEnded, RunStarted, Status, StepEnded
+from etlx_plan.events import Event, NodeEnded, NodeStarted, RunEnded, RunStarted, Status, StepEnded
 
 _COLOURS = {"ok": 32, "warned": 33, "skipped": 2, "failed": 31, "blocked": 35}
 _BAR_WIDTH = 24
@@ -29,6 +30,7 @@ class Report:
         self._lock = threading.Lock()
         self._bar_shown = False
         self._width = 0
+        self._began: dict[str, float] = {}
         self._last_failure: dict[str, str] = {}
 
     def event(self, event: Event) -> None:
@@ -38,9 +40,14 @@ class Report:
                 self.line(
                     f"run {event.run_id} for {event.date}: {_plural(len(event.nodes), 'node')}"
                 )
+            case NodeStarted():
+                with self._lock:
+                    self._began[event.node] = time.monotonic()
             case StepEnded():
                 self._step(event)
             case NodeEnded():
+                with self._lock:
+                    self._began.pop(event.node, None)
                 self._node(event)
             case RunEnded():
                 self.line(f"{event.status} in {event.duration:.2f} s: {_counts(event.counts)}")
@@ -48,11 +55,13 @@ class Report:
                     self.line("To continue this run, add --resume.")
 
     def progress(self, node: str, percent: float) -> None:
-        done = round(_BAR_WIDTH * min(percent, 100) / 100)
-        bar = "#" * done + "-" * (_BAR_WIDTH - done)
+        seconds = time.monotonic() - self._began.get(node, 0)
         with self._lock:
-            write(self._stream, f"\r\x1b[K[{bar}] {percent:3.0f}% {_CONTROL.sub('', node)[:45]}")
-            self._bar_shown = True
+            # Of the nodes that run at once, the oldest has the line.
+            if node == next(iter(self._began), None):
+                name = _CONTROL.sub("", node)[:38]
+                write(self._stream, f"\r\x1b[K{_bar(percent, seconds)} {seconds:.0f} s {name}")
+                self._bar_shown = True
 
     def line(self, text: str, lead: str = "") -> None:
         with self._lock:
@@ -121,6 +130,15 @@ def write(stream: TextIO, text: str) -> None:
     with suppress(OSError):
         stream.write(text)
         stream.flush()
+
+
+def _bar(percent: float, seconds: float) -> str:
+    if percent > 0:
+        return (
+            f"[{'#' * round(_BAR_WIDTH * min(percent, 100) / 100):-<{_BAR_WIDTH}}] {percent:.0f}%"
+        )
+    # DuckDB often cannot tell, and then the bar only shows that work goes on.
+    return f"[{'-' * (int(seconds * 8) % (_BAR_WIDTH - 2)) + '###':-<{_BAR_WIDTH}}]"
 
 
 def _counts(counts: Mapping[Status, int]) -> str:

@@ -31,9 +31,13 @@ class Stop:
         """Why the work must stop, or nothing."""
         if reason := self._requested or (self._parent.reason if self._parent else ""):
             return reason
-        if self._timeout is not None and time.monotonic() - self._began > self._timeout:
+        if self._timeout is not None and self.age > self._timeout:
             return f"timed out after {self._timeout:g} s"
         return ""
+
+    @property
+    def age(self) -> float:
+        return time.monotonic() - self._began
 
     def check(self) -> None:
         if self.reason:

@@ -114,7 +114,7 @@ def test_a_terminal_shows_a_bar_for_a_long_statement(project, start):
     run = start(stderr=device)
     os.close(device)
     shown = b""
-    while b"% S.a" not in shown:
+    while b" s S.a" not in shown:
         shown += os.read(terminal, 1000)
     run.process.terminate()
     assert run.finish()[0] == 1

@@ -175,3 +175,18 @@ def test_the_pause_between_retries_grows_to_a_limit(project, monkeypatch):
     monkeypatch.setattr(Stop, "sleep", lambda stop, seconds: pauses.append(seconds))
     project.run(etl(item("a", load_sql="FROM nope", retries=8)))
     assert pauses == [1, 2, 4, 8, 16, 32, 60, 60]
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"load_sql": "get_dyn_queries[g]"},
+        {"load_sql": "SELECT 1", "load_after_sql": "INSERT INTO t VALUES ('a'); FROM nope"},
+    ],
+)
+def test_work_that_partly_lasted_is_never_repeated_unasked(project, keys):
+    generator = "SELECT $$INSERT INTO t VALUES ('a'); FROM nope$$ AS query"
+    project.run(etl(item("a", {"g": generator}, **keys)))
+    with pytest.raises(UsageError, match="in doubt"):
+        project.run(resume=True)
+    assert values(project) == ["a"]

@@ -56,6 +56,10 @@ class Session:
         self._interruptible = False
         self._interrupting = threading.Lock()
 
+    @property
+    def uses_server(self) -> bool:
+        return any(not store.path for store in self.attached.values())
+
     @contextmanager
     def query(self, statement: Sql) -> Iterator[Rows]:
         """Start a statement. Its rows can be read until the block ends."""
@@ -68,7 +72,7 @@ class Session:
                 self.cursor.execute(sql)
 
         with self._stoppable():
-            if self.in_transaction:
+            if self.in_transaction or statement.unanalysed:
                 start()
             else:
                 self.patiently(start)
@@ -174,8 +178,7 @@ class Session:
             failure = CommitError(f"the commit failed: {error}")
             # A server may have committed, and gone away before it could say so.
             failure.in_doubt = isinstance(error, duckdb.FatalException) or (
-                any(not each.path for each in self.attached.values())
-                and not messages.is_conflict(failure)
+                self.uses_server and not messages.is_conflict(failure)
             )
             raise failure from error
 

@@ -70,6 +70,9 @@ class _StepRun:
         message = interpreter.remark if interpreter else ""
         if self._errors:
             status, progress, message = "failed", self._progress, self._failure_message()
+            # What follows main cannot be run again as a whole, once a part of it has lasted.
+            if progress == "committed" and interpreter and interpreter.changed:
+                progress = progress if self._step.repeatable else "in_doubt"
         elif self._skipped:
             status, progress, message = "skipped", "skipped", str(self._skipped)
         return StepResult(
@@ -92,7 +95,8 @@ class _StepRun:
             with self._phase("Before"):
                 run_work(interpreter, _setup_only(step.before) if hooks_only else step.before)
         if hooks_only:
-            run_work(interpreter, Work(opening=step.main.opening, closing=step.main.closing))
+            run_work(interpreter, _setup_only(Work(opening=step.main.opening)))
+            interpreter.run(step.main.closing)
             return
         if step.guards:
             with self._phase("Valid"):
@@ -113,7 +117,7 @@ class _StepRun:
             if getattr(error, "in_doubt", False) or (interpreter.changed and not whole):
                 self._progress = "in_doubt"
             raise
-        self._rows = interpreter.rows
+        self._rows, interpreter.changed = interpreter.rows, False
         # A main that is not atomic may be inside a transaction that its after hook commits.
         self._progress = "committed" if whole else "in_doubt"
         if whole:
@@ -152,8 +156,8 @@ class _StepRun:
         if self._progress == "committed":
             message += "\n(main is committed; what failed came after it)"
         # When the before hook failed, the after hook has nothing to undo and often fails too.
-        if later and not (self._phases[0].name == "Before" and self._phases[0].error):
-            message += f"\nThe after hook failed too: {later[0].message}"
+        if later and not any(phase.name == "Before" and phase.error for phase in self._phases):
+            message += f"\nCleaning up failed too: {later[0].message}"
         return message
 
 

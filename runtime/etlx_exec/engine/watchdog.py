@@ -8,10 +8,11 @@ from collections.abc import Callable
 from etlx_exec.engine import postgres
 from etlx_exec.engine.session import Session
 
-# Told, from another thread, how far a node's statement has come, in percent.
+# Told, from another thread, how far a node's statement has come: a percentage, if above 0.
 ProgressListener = Callable[[str, float], None]
 _TICK_SECONDS = 0.05
 _TICKS_TO_CANCEL = 10
+_LONG_SECONDS = 0.5
 # A cluster's worker may have several, and a server sees all their connections as one process's.
 _watching: set["Watchdog"] = set()
 
@@ -44,8 +45,8 @@ class Watchdog:
                 _cancel_on_servers(stopping)
             if self._on_progress:
                 for session in sessions - stopping:
-                    if (percent := session.percent_done()) >= 0:
-                        self._on_progress(session.attempt.request.node, percent)
+                    if session.attempt.stop.age > _LONG_SECONDS:
+                        self._on_progress(session.attempt.request.node, session.percent_done())
 
 
 def _cancel_on_servers(stopping: set[Session]) -> None:
