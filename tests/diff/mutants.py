@@ -158,7 +158,7 @@ class Generator:
         if model.write == "incremental":
             model.keys = {"on_schema_change": self.random.choice(["fail", "extend", "ignore"])}
             repeats = f"SELECT count(*) - count(DISTINCT id) FROM {model.name}"
-            model.write = "table" if self._database.sql(repeats).fetchone()[0] else model.write
+            model.write = "table" if self._database.execute(repeats).fetchone()[0] else model.write
             model.keys = model.keys if model.write == "incremental" else {}
         elif self.random.random() < 0.15 and model.write == "table":
             source = self.random.choice(["a", "b"])

@@ -183,6 +183,15 @@ def test_a_revision_without_a_pipeline_is_empty_and_a_broken_one_is_named(etlxc,
     broken = etlxc("diff", "HEAD")
     assert broken.exit_code == 1
     assert broken.stderr.endswith("the revision HEAD does not compile\n")
+    assert etlxc("diff", "HEAD~1", "HEAD", "--path", "mistyped.md").exit_code == 2
+
+
+@needs_git
+def test_a_revision_whose_content_is_not_at_hand(etlxc, project, git):
+    commit(project, git, OLD)
+    name = git("rev-parse", "HEAD:pipeline.md").strip()
+    (project.root / ".git/objects" / name[:2] / name[2:]).unlink()
+    assert etlxc("diff", "HEAD").exit_code == 2
 
 
 @needs_git

@@ -115,6 +115,7 @@ def test_a_new_node_is_additive_unless_it_writes_what_is_in_use(project):
     for sql, expected, reached in [
         (table("n", "FROM a"), "additive", set()),
         ("INSERT INTO c VALUES (2, 2)", "data", {"r"}),
+        ("DROP TABLE c", "breaking", {"r"}),
         ("COPY a TO 'parts/a.csv'", "data", {"files"}),
     ]:
         diff = compare(project, old, old + item("n", load_sql=sql))
@@ -199,10 +200,8 @@ def test_rules(project):
     added = compare(project, pipeline(later), pipeline(rule(), later))
     assert (added.class_, said(added)[-1]) == ("additive", "when it fails, it stops `T.m`")
     relaxed = compare(project, pipeline(rule(), later), pipeline(rule(threshold=5), later))
-    assert (relaxed.class_, said(relaxed)) == (
-        "data",
-        ["in the rule, `threshold` is now `5`, was `0`"],
-    )
+    assert relaxed.class_ == "data"
+    assert said(relaxed) == ["in the rule, `threshold` is now `5`, was `0`", said(added)[-1]]
 
 
 def model(query="SELECT id, x FROM a", **keys):

@@ -121,6 +121,19 @@ def test_harm_is_laid_at_the_door_of_the_change_however_far_down_it_is(project):
     assert said(diff)[0] == "`S.r` would break: it inserts the columns by position"
 
 
+@pytest.mark.parametrize(
+    "reader",
+    [
+        "SELECT f.y FROM c, LATERAL read_csv('a.csv') AS f",
+        "SELECT * FROM (SUMMARIZE 'a.csv')",
+        "COPY b FROM 'a.csv'",
+    ],
+)
+def test_every_way_to_read_a_file_is_followed(project, reader):
+    diff = edited(project, pipeline(out="COPY a TO 'a.csv'", r=reader), *RECOMPUTE)
+    assert affected(diff) == {"out", "r"}
+
+
 def test_a_reader_may_take_up_a_new_column_in_the_same_change(project):
     old = pipeline(r="SELECT x FROM a JOIN c USING (id)")
     new = pipeline(r="SELECT x, w FROM a JOIN c USING (id)", n="SELECT DISTINCT * FROM a")

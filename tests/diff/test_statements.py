@@ -74,6 +74,7 @@ DATA = [
         "SELECT x, y AS z FROM a UNION ALL BY NAME SELECT z FROM b",
     ),
     ("CREATE TABLE m AS FROM a", "CREATE TABLE M AS FROM a"),
+    ("SELECT count(*) AS n FROM range(3) r", "SELECT count(*) AS n FROM range(3) s"),
     ("SELECT 'a' AS v", "SELECT 'A' AS v"),
     ("SELECT {Name: 1} AS v", "SELECT {name: 1} AS v"),
     ("SELECT struct_pack(Key := 1) AS v", "SELECT struct_pack(key := 1) AS v"),
@@ -108,6 +109,9 @@ BREAKING = [
     ("SELECT 1 AS v, v", "SELECT 1 AS v, V"),
     ("SELECT id FROM a FULL JOIN b USING (id)", "SELECT ID FROM a FULL JOIN b USING (id)"),
     ("SELECT t FROM a t", "SELECT T FROM a t"),
+    ("DELETE FROM c", "DROP TABLE c"),
+    ("DELETE FROM c", "ALTER TABLE c RENAME TO d"),
+    ("DELETE FROM c", "ALTER TABLE c DROP COLUMN k"),
     ("SELECT current_date", "SELECT CURRENT_DATE"),
     ("SELECT s.f FROM (SELECT {f: 1} AS s)", "SELECT s.F FROM (SELECT {f: 1} AS s)"),
     ("CREATE OR REPLACE TABLE m (p INTEGER)", "CREATE OR REPLACE TABLE m (p VARCHAR)"),
@@ -118,6 +122,7 @@ BREAKING = [
 UNKNOWN = [
     ("SELECT * FROM 'one.csv'", "SELECT * FROM 'One.csv'"),
     ("SELECT * FROM outside", "SELECT 1 AS v, * FROM outside"),
+    ("ALTER TABLE outside DROP COLUMN p", "ALTER TABLE outside DROP COLUMN q"),
     ("CREATE MACRO f(n) AS n + 1", "CREATE MACRO f(n) AS n + 2"),
     ("CALL dbgen(sf = 1)", "CALL dbgen(sf = 2)"),
 ]

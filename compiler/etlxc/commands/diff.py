@@ -4,6 +4,7 @@ import click
 
 from etlxc.commands._shared import source_options
 
+# Spelt out here, so that `--help` imports nothing.
 _CLASSES = ("cosmetic", "docs", "additive", "data", "unknown", "breaking")
 
 

@@ -14,6 +14,7 @@ from etlx_plan.storage import PlanError, parse_plan
 from etlxc.commands._shared import WrongCall, compile_or_exit, open_plan, print_diagnostics
 from etlxc.diff.revisions import Repository, RevisionError
 
+_EMPTY = Plan(format=FORMAT, nodes=(), datasets=())
 _PIPELINE_FILES = (".md", ".markdown", ".sqlx", ".ipynb")
 
 
@@ -24,9 +25,12 @@ def open_sides(old: str, new: str | None, **options: Any) -> tuple[Plan, Plan]:
     try:
         if new is None and ".." in old and not _is_file(old):
             old, new = sides.split_range(old)
-        return sides.open(old, is_new=False), sides.open(new, is_new=True)
+        plans = sides.open(old, is_new=False), sides.open(new, is_new=True)
     except RevisionError as error:
         raise WrongCall(str(error)) from error
+    if plans[0] is plans[1] is _EMPTY:
+        raise WrongCall("neither revision has a pipeline here: name it with --path")
+    return plans
 
 
 def _is_file(name: str) -> bool:
@@ -98,7 +102,7 @@ class _Sides:
                 click.echo(
                     f"note: {revision} has no pipeline here, so it counts as empty", err=True
                 )
-                return Plan(format=FORMAT, nodes=(), datasets=())
+                return _EMPTY
             try:
                 return self._compile(
                     str(copy / target) if target else None, str(copy), is_new=is_new

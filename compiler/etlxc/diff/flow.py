@@ -50,14 +50,19 @@ class NodeFlow:
     def of_input(self, dataset: Dataset, delta: Delta) -> Outcome:
         """What a difference in a dataset that it reads or writes does."""
         outcome = self._follow(dataset, delta)
-        handles_files = any(isinstance(entry.record, Lasting) for entry in self._program.entries)
-        if handles_files and dataset.kind == "file" and dataset.id in self._program.node.reads:
+        if dataset.id not in self._program.node.reads:
+            return outcome
+        if dataset.kind == "file" and any(
+            isinstance(e.record, Lasting) for e in self._program.entries
+        ):
             self._deliver(delta)
+        elif not (self._has_met_input or any(each.kind == "view" for each in self._reads)):
+            self._spoil_everything()  # the plan knows of a read that we did not find
         return outcome
 
     def _follow(self, dataset: Dataset | None, delta: Delta) -> Outcome:
         self._input, self._delta = dataset, delta
-        self._outcome = Outcome()
+        self._outcome, self._has_met_input = Outcome(), False
         self._local: dict[str, Delta] = {}
         # A TEMP view sees what is put into its tables later.
         while True:
@@ -163,6 +168,7 @@ class NodeFlow:
     def _read(self, table: exp.Table, among: list[Dataset] | None = None) -> Delta:
         found = targets.find(table, self._reads if among is None else among)
         is_input = any(dataset is self._input for dataset in found)
+        self._has_met_input |= is_input
         is_stored = found and fold(table.db) not in ("", "main", *targets.LOCAL_DATABASES)
         local = NOTHING if is_stored else self._local.get(fold(table.name), NOTHING)
         return local | self._delta if is_input else local

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from etlx_plan.datasets import Dataset
 from etlxc.diff.columns import is_listed, shadowing
-from etlxc.diff.delta import NOTHING, ROWS, Delta
+from etlxc.diff.delta import NAMELESS, NOTHING, ROWS, Delta
 from etlxc.diff.finding import Finding
 from etlxc.diff.flow import NodeFlow, Outcome
 from etlxc.diff.result import Cause
@@ -157,11 +157,8 @@ class Spread:
         self._upset |= stores
         for name, node in new.nodes.items() if stores else ():
             used = {new.datasets[dataset].store for dataset in (*node.reads, *node.writes)}
-            if (
-                name != sender
-                and node.kind != "logs"
-                and stores & (used | new.program(name).stores)
-            ):
+            is_exposed = node.kind != "logs" and stores & (used | new.program(name).stores)
+            if is_exposed and name != sender:
                 self.spoil(name, [sender])
 
 
@@ -177,4 +174,5 @@ def _narrowed(delta: Delta, written: Dataset, read: Dataset, change: Delta) -> D
             each.dataset == read.id and change.alters(fold(each.column)) for each in column.inputs
         )
     )
-    return replace(delta, values=frozenset(keys) or delta.values)
+    named = {key for key in delta.values if not key.startswith(NAMELESS)}
+    return replace(delta, values=frozenset({*keys, *named}) or delta.values)

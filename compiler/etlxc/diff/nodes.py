@@ -45,6 +45,9 @@ class NodeComparison:
                 shown = code(new.datasets[dataset].name)
                 finding.say("data", f"it writes {shown}, which the pipeline already uses")
                 finding.spoil([dataset])
+                may_reshape = any(entry.sets_columns for entry in program.statements)
+                self._check_dataset(dataset, finding, may_reshape=may_reshape)
+        self._describe_drops(new.drops(node.id), finding)
         self._describe_columns(finding, ())
         if program.hides_writes:
             self._admit_doubt(finding, program, new)
@@ -52,9 +55,12 @@ class NodeComparison:
         if any(self._old.mentioning(rf"\b{name}\b") for name in names):
             finding.say("unknown", _UNTRACKED)
             finding.upsets |= program.stores
-        if gated := [name for name in new.gated[node.id] if name in self._was]:
-            finding.say("additive", f"when it fails, it stops {listed(gated)}")
+        self._say_what_it_stops(node, finding)
         return finding
+
+    def _say_what_it_stops(self, check: Node, finding: Finding) -> None:
+        if gated := [name for name in self._new.gated[check.id] if name in self._was]:
+            finding.say("additive", f"when it fails, it stops {listed(gated)}")
 
     def _removed(self, node: Node) -> Finding:
         finding, program = Finding(node, None), self._old.program(node.id)
@@ -102,8 +108,13 @@ class NodeComparison:
             finding.upsets |= old.stores | new.stores
         self._give_up([name for name in old.node.writes if name not in new.node.writes], finding)
         for name in new.node.writes:
-            self._check_dataset(name, finding, rewrite, is_new=name not in old.node.writes)
+            if name not in old.node.writes:
+                finding.say("data", f"it now writes {code(self._new.datasets[name].name)}")
+            self._check_dataset(name, finding, may_reshape=rewrite.may_reshape)
+        self._describe_drops(self._new.drops(new.node.id) - self._old.drops(old.node.id), finding)
         self._describe_columns(finding, rewrite.columns)
+        if rewrite.rows and not new.node.writes:
+            self._say_what_it_stops(new.node, finding)
         is_told = any(cause.class_ in DATA_OR_WORSE for cause in finding.causes)
         if not is_told and (rewrite.rows or any(d.contents for d in finding.deltas.values())):
             finding.say("data", "the edit may change existing rows or values too")
@@ -127,13 +138,13 @@ class NodeComparison:
                     text += f", though {listed(readers)} still read{'s' * (len(readers) == 1)} it"
                 finding.say("breaking", text)
 
-    def _check_dataset(
-        self, name: str, finding: Finding, rewrite: Rewrite, *, is_new: bool
-    ) -> None:
+    def _describe_drops(self, datasets: set[str], finding: Finding) -> None:
+        for dataset in sorted(datasets & self._old.datasets.keys()):
+            finding.say("breaking", f"it drops or renames {code(self._old.datasets[dataset].name)}")
+
+    def _check_dataset(self, name: str, finding: Finding, *, may_reshape: bool) -> None:
         before, after = self._old.datasets.get(name), self._new.datasets[name]
-        if is_new:
-            finding.say("data", f"it now writes {code(after.name)}")
-        if before and rewrite.may_reshape and not all(map(columns.is_listed, (before, after))):
+        if before and may_reshape and not all(map(columns.is_listed, (before, after))):
             finding.say("unknown", f"the plan cannot tell which columns {code(after.name)} has")
         elif hazard := columns.shadowing(before, finding.deltas.get(name, NOTHING)):
             finding.harms("it", hazard)

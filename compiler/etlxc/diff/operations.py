@@ -45,7 +45,7 @@ def compare_programs(old: Program, new: Program) -> Rewrite:
         for entries, fate in ((before, "is removed"), (after, "is new")):
             for entry in entries:
                 rewrite.redefines |= bool(entry.definition)
-                rewrite.may_reshape |= _verb(entry) in ("create", "alter", "copy")
+                rewrite.may_reshape |= entry.sets_columns
                 if subject := _subject(entry, entries):
                     rewrite.say("data", f"{subject} {fate}")
         rewrite.edits |= dict.fromkeys(after, ALL_NEW)
@@ -143,7 +143,7 @@ def _compare_sql(old: Entry, new: Entry, rewrite: Rewrite) -> None:
         return
     rewrite.edits[new] = edit
     rewrite.rows |= edit.rows
-    rewrite.may_reshape |= edit.may_reshape
+    rewrite.may_reshape |= edit.may_reshape or _verb(new) == "alter"
     rewrite.redefines |= bool(old.definition or new.definition)
     if isinstance(new.owner, Generate) and is_ours(new.owner):
         rewrite.say("data", "it fits new columns to the stored table in another way")

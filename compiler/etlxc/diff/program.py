@@ -72,6 +72,13 @@ class Entry:
         return named.name if named and not tree.find(exp.TemporaryProperty) else ""
 
     @property
+    def sets_columns(self) -> bool:
+        tree = self.tree
+        if isinstance(tree, exp.Create):
+            return tree.kind in ("TABLE", "VIEW")
+        return isinstance(tree, exp.Alter) or (isinstance(tree, exp.Copy) and not tree.args["kind"])
+
+    @property
     def role(self) -> str:
         """Where it stands, in words; nothing for the main SQL."""
         subject = self.owner or self.record

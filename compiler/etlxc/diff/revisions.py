@@ -2,8 +2,12 @@
 
 import os
 import subprocess
+from collections.abc import Iterator
+from io import BytesIO
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
+
+from etlxc import limits
 
 _LINK, _SUBMODULE = b"120000", b"160000"
 
@@ -15,7 +19,7 @@ class RevisionError(Exception):
 class _Entry(NamedTuple):
     mode: bytes
     object: bytes
-    size: bytes
+    size: int
     path: PurePosixPath
 
 
@@ -55,33 +59,35 @@ class Repository:
         entries = self._entries(commit)
         files = [e for e in entries if e.mode.startswith(b"100") and _ends_in(e, suffixes)]
         links = [entry for entry in entries if entry.mode == _LINK]
-        for entry, content in zip(files, self._contents(files), strict=True):
+        for entry, content in self._contents([e for e in files if e.size <= limits.SOURCE_BYTES]):
             _place(entry, target).write_bytes(content)
+        # A compile refuses these by their size, if they are sources at all.
+        for entry in (entry for entry in files if entry.size > limits.SOURCE_BYTES):
+            with _place(entry, target).open("wb") as file:
+                file.truncate(entry.size)
         for entry in entries:
             if entry.mode == _SUBMODULE and (self._folder / entry.path / ".git").exists():
                 inner = Repository(self._folder / entry.path)
                 inner.copy_sources(entry.object.decode(), suffixes, _place(entry, target))
         # Last, so that nothing is written through one.
-        for entry, content in zip(links, self._contents(links), strict=True):
+        for entry, content in self._contents(links):
             _place(entry, target).symlink_to(os.fsdecode(content))
 
     def _entries(self, commit: str) -> list[_Entry]:
         lines = self._git("ls-tree", "-r", "-z", "--long", commit).split(b"\0")[:-1]
         parts = (line.split(b"\t", 1) for line in lines)
         return [
-            _Entry(mode, name, size, PurePosixPath(os.fsdecode(path)))
+            _Entry(mode, name, int(size) if size.isdigit() else 0, PurePosixPath(os.fsdecode(path)))
             for (mode, _, name, size), path in ((head.split(), path) for head, path in parts)
         ]
 
-    def _contents(self, entries: list[_Entry]) -> list[bytes]:
+    def _contents(self, entries: list[_Entry]) -> Iterator[tuple[_Entry, bytes]]:
         names = b"".join(entry.object + b"\n" for entry in entries)
-        stream = self._git("cat-file", "--batch", feed=names) if entries else b""
-        contents, start = [], 0
+        stream = BytesIO(self._git("cat-file", "--batch", feed=names) if entries else b"")
         for entry in entries:
-            start = stream.index(b"\n", start) + 1
-            contents.append(stream[start : start + int(entry.size)])
-            start += int(entry.size) + 1
-        return contents
+            if stream.readline().endswith(b" missing\n"):
+                raise RevisionError(f"the repository lacks the content of {str(entry.path)!r}")
+            yield entry, stream.read(entry.size + 1)[:-1]
 
     def _resolve(self, name: str) -> str:
         if name.startswith("-"):

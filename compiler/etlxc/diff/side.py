@@ -10,6 +10,7 @@ from etlx_plan.datasets import FILE_STORE
 from etlx_plan.graph import run_order
 from etlx_plan.plan import Plan
 from etlxc.diff.program import Program
+from etlxc.diff.targets import dropped
 
 # A first sieve, so that most nodes are never walked.
 _MAY_BE_BLIND = '"unanalysed"|"generate"|"placements_from"'
@@ -40,6 +41,11 @@ class Side:
 
     def creator_of(self, dataset: str) -> Program:
         return self.program(self.writers[dataset][0])
+
+    def drops(self, name: str) -> set[str]:
+        """The datasets that a node leaves gone, with no later node to write them."""
+        last = [d for d in self.nodes[name].writes if self.writers[d][-1] == name]
+        return dropped(self.program(name), [self.datasets[dataset] for dataset in last])
 
     def stores_of(self, name: str) -> set[str]:
         """All that a node could reach, if its SQL hid something."""

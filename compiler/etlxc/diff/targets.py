@@ -90,6 +90,21 @@ def columns_made(program: Program, table: exp.Table) -> list[str] | None:
     return None
 
 
+def dropped(program: Program, datasets: Sequence[Dataset]) -> set[str]:
+    """The ids of the datasets that the node drops or renames, and does not make again."""
+    gone: set[str] = set()
+    for tree in _trees(program):
+        if isinstance(tree, exp.Drop) and tree.kind in ("TABLE", "VIEW"):
+            gone |= {
+                each.id for table in tree.find_all(exp.Table) for each in find(table, datasets)
+            }
+        elif isinstance(tree, exp.Alter) and tree.find(exp.AlterRename):
+            gone |= {each.id for each in find(table_of(tree), datasets)}
+        elif isinstance(tree, exp.Create):
+            gone -= {each.id for each in find(table_of(tree), datasets)}
+    return gone
+
+
 def lacking(program: Program, columns: Set[str]) -> list[str]:
     """Those of an INSERT's new columns for which the node does not make room first."""
     for entry in program.entries:

@@ -46,6 +46,8 @@ class QueryFlow:
             result = self._set_operation(node, scope)
         elif isinstance(node, exp.Subquery | exp.Lateral) and not is_bracketed_join(node):
             result = self.query(node.this, scope)
+        elif isinstance(node, exp.Func) and isinstance(node.parent, exp.Lateral):
+            result = self._named(exp.Table(this=node.copy()), scope)
         elif isinstance(node, exp.Table):
             result = self._named(node, scope)
         else:
@@ -107,7 +109,7 @@ class QueryFlow:
         if not delta.values:
             return delta.contents
         if keys is None or names is None or len(keys) > len(names) or not delta.values <= {*keys}:
-            return delta.contents | ANY_VALUE if not delta.rows else ROWS
+            return ROWS if delta.rows else ANY_VALUE
         changed = (name for key, name in zip(keys, names, strict=False) if key in delta.values)
         return Delta(delta.rows, frozenset(changed))
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from sqlglot import exp
 from sqlglot.tokenizer_core import Token, TokenType
 
-from etlxc.analyse.references import referenced_tables
+from etlxc.analyse.references import function_name, reads_files, sources_in
 from etlxc.diff.sql.selects import is_nameless, own_nodes, places_in, sources_of
 from etlxc.lineage.values import fold
 from etlxc.lineage.vocabulary import DATE_PARTS, KEYWORDS
@@ -150,9 +150,9 @@ class _Names:
             is_member = parent.table and fold(parent.table) not in self._aliases
             owner = parent.find_ancestor(exp.Select, exp.Table, exp.Update, exp.Delete, exp.Merge)
             return not is_member and owner is not None and not isinstance(owner, exp.Table)
-        return isinstance(parent, exp.Join) or (
-            isinstance(parent, exp.TableAlias) and name.arg_key == "this"
-        )
+        if isinstance(parent, exp.TableAlias):
+            return name.arg_key == "this" and not _may_name_its_column(parent)
+        return isinstance(parent, exp.Join)
 
     def _number_aliases(self) -> None:
         """Only aliases that are never anything but qualifiers: a bare one is a whole row."""
@@ -164,6 +164,8 @@ class _Names:
             and not isinstance(name.parent, exp.Table | exp.TableAlias)
             and name.arg_key != "alias"
         }
+        aliases = self._tree.find_all(exp.TableAlias)
+        others |= {fold(alias.name) for alias in aliases if _may_name_its_column(alias)}
         numbers: dict[str, str] = {}
         # Subqueries in expressions come last, so that a new one leaves the other numbers alone.
         for source in sorted(self._sources, key=lambda source: id(source) not in self._places):
@@ -180,7 +182,7 @@ class _Names:
         if not ctes:
             return
         numbers = {key: f"@{n}" for n, key in enumerate(Counter(fold(cte.alias) for cte in ctes))}
-        stored = {id(table) for table in referenced_tables(self._tree)}
+        stored = {id(table) for table in sources_in(self._tree)}
         uses = [table.this for table in self._tree.find_all(exp.Table) if id(table) not in stored]
         for name in [*(cte.args["alias"].this for cte in ctes), *uses]:
             spelling = self._spelt[id(name)]
@@ -208,6 +210,15 @@ class _Names:
                     is_own = item is not None and fold(item.alias) == fold(column.name)
                     if taken[fold(column.name)] == is_own and fold(column.name) != alias:
                         self._spelt[id(column.args["table"])] = ""
+
+
+def _may_name_its_column(alias: exp.TableAlias) -> bool:
+    """In DuckDB 2, the column of `range(3) AS r` is called r."""
+    source = alias.parent
+    if alias.columns or source is None:
+        return False
+    call = source if isinstance(source, exp.Unnest) else source.this
+    return isinstance(call, exp.Func) and not reads_files(function_name(call))
 
 
 def _is_qualifier(name: exp.Identifier) -> bool:
