@@ -54,18 +54,22 @@ class Orders:
         fell_short = run.mode == "run" and run.status in ("failed", "cancelled", "interrupted")
         return fell_short and run == self._registry.runs.last_to_change_data(run.pipeline)
 
-    def in_doubt(self, refused: Run) -> list[str]:
-        """The nodes that the runtime wants a decision on before it resumes."""
+    def in_doubt(self, refused: Run) -> dict[str, str]:
+        """The nodes that the runtime wants a decision on before it resumes, and why."""
         if not (refused.resumes and refused.status == "refused"):
-            return []
-        nodes = self._workflows.get(refused.pipeline, refused.version).nodes
-        return [node for node in nodes if f"\n  {node}, step " in refused.message]
+            return {}
+        lines = [line.strip() for line in refused.message.splitlines()]
+        return {
+            node: line.removeprefix(f"{node}, ")
+            for node in self._workflows.get(refused.pipeline, refused.version).nodes
+            for line in lines
+            if line.startswith(f"{node}, step ")
+        }
 
     def next_step(self, pipeline: Pipeline, day: date) -> str | None:
         """The first node, in the order of a run, that is not yet done for the date."""
-        done = self._registry.results.done_for(pipeline.id, day)
         order = self._workflows.latest(pipeline).order
-        return next((node for node in order if node not in done), None)
+        return self._registry.results.first_not_done(pipeline.id, order, day)
 
     def _renewed(self, run: Run) -> Order:
         return replace(_as_order(run), version=self._registry.pipelines.get(run.pipeline).version)

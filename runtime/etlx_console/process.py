@@ -75,6 +75,10 @@ class RunProcess:
             with suppress(ProcessLookupError):
                 os.kill(process, _SIGNALS[how])
 
+    def lacked_its_plan(self) -> bool:
+        """The console that started it died before it had handed the plan over."""
+        return self._child is None and self.refusal().startswith("standard input:")
+
     def refusal(self) -> str:
         """Why it would not start, if it said so."""
         text = self.log.read_text(errors="replace") if self.log.exists() else ""

@@ -76,7 +76,7 @@ class Supervisor:
                 raise Refused(f"Another run has used the folder since run {run.resumes.run}.")
             arguments = ["-C", str(folder), *_arguments(run, workflow)]
             id = process.start(arguments, self._registry.pipelines.variables(run.pipeline))
-        except (Refused, OSError) as error:
+        except (Refused, OSError, ValueError) as error:
             self._registry.runs.end(run, Ending("refused", str(error)))
             process.discard(keep_log=False)
             return
@@ -96,13 +96,15 @@ class Supervisor:
         try:
             with self._registry.database.transaction():
                 self._record_events(run, followed)
-                ending = None if alive else self._end(self._registry.runs.get(run.id), followed)
+                if not alive:
+                    self._settle(self._registry.runs.get(run.id), followed)
+                run = self._registry.runs.get(run.id)
         except Exception:
             followed.process.rewind()
             raise
-        if ending:
+        if not alive:
             del self._followed[run.id]
-            followed.process.discard(keep_log=ending.status == "interrupted")
+            followed.process.discard(keep_log=run.status == "interrupted" and not followed.ended)
         elif run.stop and run.process:
             followed.process.stop(run.process, run.stop)
 
@@ -114,15 +116,19 @@ class Supervisor:
             elif isinstance(event, RunEnded):
                 followed.ended = event
 
-    def _end(self, run: Run, followed: _Followed) -> Ending:
+    def _settle(self, run: Run, followed: _Followed) -> None:
+        if not run.stop and (run.process is None or followed.process.lacked_its_plan()):
+            self._registry.runs.put_back(run.id)  # nothing can have run
+            return
         self._registry.results.abandon(run.id)
+        if run.stop:
+            self._registry.results.mark_cancelled(run.id)
         if followed.ended:
             results = self._registry.results.of_run(run.id)
             ending = _reported_ending(run, followed.ended, results, self._rows(run, results))
         else:
             ending = _silent_ending(run, followed.process)
         self._registry.runs.end(run, ending)
-        return ending
 
     def _rows(self, run: Run, results: list[Result]) -> int | None:
         """The sum over the run's items, less the records that LOGS saves."""

@@ -1,9 +1,10 @@
 import pytest
 
-from support import etl
+from support import etl, item
 
 pytestmark = pytest.mark.extra
 
+DSN = "postgres:host=127.0.0.1 password=made-up-word"
 ONE = etl(a="CREATE TABLE a AS SELECT 1 AS x, 2 AS y", b="CREATE TABLE b AS SELECT y FROM a")
 TWO = ONE.replace("2 AS y", "3 AS y")
 
@@ -38,8 +39,11 @@ def test_an_edit_from_an_older_version_overwrites_nothing(site, project):
     assert site.registry.pipelines.get(1).version == 2
 
 
-def test_a_typed_password_is_not_saved(site):
-    source = etl(a="SELECT 1", connection="postgres:host=127.0.0.1 password=made-up-word")
+@pytest.mark.parametrize(
+    "keys", [{"load_conn": DSN}, {"load_conn": DSN, "active": False}, {"database": DSN}]
+)
+def test_a_typed_password_is_not_saved(site, keys):
+    source = etl(item("a", load_sql="SELECT 1", **keys), b="SELECT 1")
     assert "credential in the document" in site.refusal("/pipelines/new", name="p", source=source)
     assert site.registry.pipelines.all() == []
 
@@ -95,3 +99,13 @@ def test_deleting_keeps_the_data_and_never_hands_it_to_another(site, project):
     site.read(f"/runs/{run.id}", 404)
     assert (site.data / f"pipelines/{id}/w.duckdb").exists()
     assert site.add(project, ONE) != id
+
+
+def test_text_changes_name_their_line():
+    from etlx_console.web.text_diff import changed_lines
+
+    text = "\n".join("abcdefghijk")
+    expected = ["@@ line 3", " c", " d", " e", "-f", "+F", " g", " h", " i"]
+    assert changed_lines(text, text.replace("f", "F")) == expected
+    assert changed_lines("a\na", "a\na\na") == ["@@ line 1", " a", " a", "+a"]
+    assert changed_lines(text, text) == []

@@ -36,8 +36,19 @@ def tab(page, site, address):  # noqa: F811
     assert [url for url in asked if not url.startswith((f"{address}/", "data:"))] == []
 
 
+def ready(control):
+    """Once it is there, and its page's scripts have run."""
+    control.wait_for()
+    control.page.wait_for_load_state()
+    return control
+
+
+def field(tab, label):
+    return ready(tab.get_by_label(label, exact=True))
+
+
 def press(tab, name):
-    tab.get_by_role("button", name=name, exact=True).click()
+    ready(tab.get_by_role("button", name=name, exact=True)).click()
 
 
 def follow(tab, name):
@@ -55,8 +66,8 @@ def test_from_pasting_the_taxi_example_to_a_scheduled_run(tab, site):
     assert site.token not in tab.url
 
     follow(tab, "Add a pipeline")
-    tab.get_by_label("Name").fill("Taxi tips")
-    tab.get_by_label("Markdown").fill(mistaken)
+    field(tab, "Name").fill("Taxi tips")
+    field(tab, "Markdown").fill(mistaken)
     press(tab, "Save")
     expect(tab.locator(".diagnostic")).to_contain_text("did you mean list_methods?")
     expect(tab.locator(".painted .error")).to_have_attribute("data-number", str(line))
@@ -65,7 +76,7 @@ def test_from_pasting_the_taxi_example_to_a_scheduled_run(tab, site):
     expect(tab.locator(".painted .error")).to_have_count(0)
     press(tab, "Save")
 
-    tab.get_by_label("Run date").fill("2024-05-15")
+    field(tab, "Run date").fill("2024-05-15")
     press(tab, "Run SAMPLE.month")
     expect(row(tab, "SAMPLE.month")).to_contain_text("succeeded")
     expect(tab.locator('[data-node="SAMPLE.month"]')).to_have_class("node ok")
@@ -85,8 +96,8 @@ def test_from_pasting_the_taxi_example_to_a_scheduled_run(tab, site):
 
     follow(tab, "Jobs")
     follow(tab, "Add a job")
-    tab.get_by_label("Schedule").fill("30 6 2 * *")
-    tab.get_by_label("Time zone").fill("America/New_York")
+    field(tab, "Schedule").fill("30 6 2 * *")
+    field(tab, "Time zone").fill("America/New_York")
     expect(tab.locator("#coming")).to_contain_text("Sun 2 Jun 2024, 06:30 EDT")
     press(tab, "Save the job")
     expect(tab.locator("#job-1")).to_contain_text("None yet")
@@ -101,8 +112,8 @@ def test_dropping_asks_first_and_a_refusal_is_shown_in_place(tab, site, project)
     id = site.add(project, etl(a="CREATE TABLE a AS SELECT 1 AS x"), in_folder=True)
     project.run()
     follow(tab, "p")
-    tab.get_by_label("Run date").press("Enter")
-    tab.get_by_label("More for S.a").click()
+    field(tab, "Run date").press("Enter")
+    field(tab, "More for S.a").click()
     press(tab, "Drop…")
     expect(tab.locator("main")).to_contain_text("DROP TABLE")
     assert site.registry.runs.newest(9) == []
@@ -111,7 +122,7 @@ def test_dropping_asks_first_and_a_refusal_is_shown_in_place(tab, site, project)
     assert project.query("SHOW TABLES") == []
 
     follow(tab, "Settings")
-    tab.get_by_label("Type its name to confirm").fill("q")
+    field(tab, "Type its name to confirm").fill("q")
     press(tab, "Delete")
     expect(tab.get_by_role("alert")).to_contain_text("type its name exactly")
     assert site.registry.pipelines.get(id)
@@ -124,7 +135,7 @@ def test_the_second_of_two_editors_sees_the_first_and_keeps_their_text(tab, site
     follow(tab, "Edit")
     expect(tab.get_by_label("Markdown")).to_have_value("\n" + first)
     site.post(f"/pipelines/{id}/edit", source=theirs, base=1)
-    tab.get_by_label("Markdown").fill(mine)
+    field(tab, "Markdown").fill(mine)
     press(tab, "Save")
     expect(tab.locator("#findings .added")).to_contain_text("SELECT 2")
     expect(tab.get_by_label("Markdown")).to_have_value(mine)
@@ -139,7 +150,7 @@ def test_a_page_on_another_port_cannot_use_the_cookie(page, site, address, proje
     project.write("index.html", form + '<button name="name" value="p">Go</button></form>')
     page.goto(address)
     expect(page.get_by_role("heading")).to_have_text("Sign in")
-    page.get_by_label("Token").fill(site.token)
+    field(page, "Token").fill(site.token)
     press(page, "Sign in")
     expect(page.get_by_role("heading")).to_have_text("Pipelines")
 

@@ -126,6 +126,7 @@ def test_cancel_then_mend_and_resume(site, project):
     site.restart()
     site.post(f"/runs/{run}/cancel")
     assert site.finish(run).status == "cancelled"
+    assert site.statuses(run) == {"S.a": "ok", "S.g": "cancelled"}
     project.write("pipeline.md", etl(a=APPEND, g="CREATE TABLE g AS SELECT 1 AS x"))
     site.post(f"/pipelines/{id}/edit", base=1)
     resumed = site.finish(site.create(f"/runs/{run}/resume"))
@@ -140,7 +141,7 @@ def test_a_step_in_doubt_waits_for_a_decision(site, project):
     project.write("pipeline.md", etl(a=APPEND.replace("(1)", "(2)"), b="SELECT 1"))
     site.post(f"/pipelines/{id}/edit", base=1)
     refused = site.finish(site.create(f"/runs/{failed.id}/resume"))
-    assert "then decide S.a It is done" in site.read(f"/runs/{refused.id}")
+    assert "decide S.aIn step load: it is committed" in site.read(f"/runs/{refused.id}")
     decided = site.create(f"/runs/{failed.id}/resume", **{"S.a": "assume-done"})
     assert site.finish(decided).status == "ok"
     assert project.query("FROM t") == [(1,)]
@@ -176,11 +177,22 @@ def test_a_run_that_died_with_the_machine_is_interrupted_and_not_repeated(site, 
     assert "Resume" in site.read(f"/runs/{id}")
 
 
-def test_a_console_that_died_while_starting_a_run(site, project):
+def test_a_console_that_died_before_starting_a_run_has_not_lost_it(site, project):
     id = site.order(site.add(project, CHAIN))
     site.registry.runs.begin(id, site.clock())
     site.restart()
-    assert site.finish(id).status == "interrupted"
+    assert site.finish(id).status == "ok"
+
+
+def test_nor_has_one_that_died_while_handing_over_the_plan(site, project, monkeypatch):
+    from etlx_console.process import RunProcess
+
+    id, give = site.order(site.add(project, CHAIN)), RunProcess.give
+    with monkeypatch.context() as patch:
+        patch.setattr(RunProcess, "give", lambda process, plan: give(process, plan[:50]))
+        site.console.supervisor.tick()
+    site.restart()
+    assert site.finish(id).status == "ok"
 
 
 def test_force_stops_a_run_that_will_not_end(site, gated):

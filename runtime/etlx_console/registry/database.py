@@ -31,7 +31,8 @@ class Database:
         try:
             migrate(self._connection, path)
             self._connection.executescript(
-                "PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON"
+                "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
+                " PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON"
             )
         except sqlite3.Error as error:
             self.close()

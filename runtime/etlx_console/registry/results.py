@@ -18,7 +18,7 @@ class Result(Struct, frozen=True):
     node: str
     mode: Mode
     date: dt.date
-    status: Status | Literal["queued", "running", "interrupted"]
+    status: Status | Literal["queued", "running", "interrupted", "cancelled"]
     at: dt.datetime
     duration: float | None
     rows: int | None
@@ -67,6 +67,14 @@ class Results:
             run=run,
         )
 
+    def mark_cancelled(self, run: int) -> None:
+        """The runtime reports what a signal stopped as a failure. Here a person asked for it."""
+        self._db.execute(
+            "UPDATE results SET status = 'cancelled', message = '' WHERE run = :run"
+            " AND (status = 'interrupted' OR message LIKE 'the run was interrupted%')",
+            run=run,
+        )
+
     def of_run(self, run: int) -> list[Result]:
         """In the document's order."""
         sql = f"SELECT {_COLUMNS} FROM results WHERE run = :run ORDER BY rowid"
@@ -108,23 +116,27 @@ class Results:
         )
         return {result.node: result for result in found}
 
-    def done_for(self, pipeline: int, date: dt.date) -> set[str]:
-        """The nodes that have run for the date, and were not cleaned for it or dropped since."""
-        rows = self._db.execute(
+    def first_not_done(self, pipeline: int, nodes: Iterable[str], date: dt.date) -> str | None:
+        """A node is done if it ran for the date, and was not cleaned for it or dropped since."""
+        node: str | None = self._db.value(
             """
-            SELECT node FROM results AS ran
-            WHERE pipeline = :pipeline AND date = :date AND mode = 'run'
-                AND status IN ('ok', 'warned', 'skipped')
-                AND NOT EXISTS (
-                    SELECT 1 FROM results
-                    WHERE pipeline = :pipeline AND node = ran.node AND mode IN ('clean', 'drop')
-                        AND run > ran.run AND status = 'ok' AND (mode = 'drop' OR date = :date)
-                )
+            SELECT value FROM json_each(:nodes) AS nodes
+            WHERE coalesce((
+                SELECT max(run) FROM results
+                WHERE pipeline = :pipeline AND node = nodes.value AND date = :date
+                    AND mode = 'run' AND status IN ('ok', 'warned', 'skipped')
+            ), 0) <= coalesce((
+                SELECT max(run) FROM results
+                WHERE pipeline = :pipeline AND node = nodes.value AND mode IN ('clean', 'drop')
+                    AND status = 'ok' AND (mode = 'drop' OR date = :date)
+            ), 0)
+            LIMIT 1
             """,
             pipeline=pipeline,
+            nodes=tuple(nodes),
             date=date,
         )
-        return {node for (node,) in rows}
+        return node
 
     def _update(self, run: Run, node: str, **values: object) -> None:
         assignments = ", ".join(f"{name} = :{name}" for name in values)

@@ -151,6 +151,10 @@ class Runs:
         sql = "UPDATE runs SET status = 'running', started_at = :now WHERE id = :id"
         self._db.execute(sql, id=id, now=now)
 
+    def put_back(self, id: int) -> None:
+        sql = "UPDATE runs SET status = 'queued', started_at = NULL, process = NULL WHERE id = :id"
+        self._db.execute(sql, id=id)
+
     def set_process(self, id: int, process: int) -> None:
         self._db.execute(
             "UPDATE runs SET process = :process WHERE id = :id", id=id, process=process
@@ -176,8 +180,10 @@ class Runs:
         )
         # By count and not by age, so that a wrong clock cannot empty the history.
         self._db.execute(
-            "DELETE FROM runs WHERE status NOT IN ('queued', 'running') AND id IN (SELECT id"
-            " FROM runs WHERE pipeline = :pipeline ORDER BY id DESC LIMIT -1 OFFSET :kept)",
+            "DELETE FROM runs WHERE status NOT IN ('queued', 'running') AND id != :id AND id IN"
+            " (SELECT id FROM runs WHERE pipeline = :pipeline"
+            " ORDER BY id DESC LIMIT -1 OFFSET :kept)",
+            id=run.id,
             pipeline=run.pipeline,
             kept=RUNS_KEPT,
         )

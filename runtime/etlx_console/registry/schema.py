@@ -84,7 +84,7 @@ MIGRATIONS = [
         UNIQUE (run, node)
     );
     CREATE INDEX results_by_node ON results (pipeline, node, mode, run);
-    CREATE INDEX results_by_date ON results (pipeline, date);
+    CREATE INDEX results_by_date ON results (pipeline, node, mode, date, run);
     """,
 ]
 

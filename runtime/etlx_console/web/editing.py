@@ -1,6 +1,5 @@
 """Adding a pipeline, editing it, and looking through its versions."""
 
-import difflib
 from dataclasses import dataclass
 
 from flask import Blueprint, render_template
@@ -18,6 +17,7 @@ from etlx_console.web.context import (
     status_of,
     text,
 )
+from etlx_console.web.text_diff import changed_lines
 
 pages = Blueprint("editing", __name__)
 
@@ -126,5 +126,4 @@ def version(id: int, number: int) -> str:
 
 
 def _text_changes(id: int, old: int, new: int) -> list[str]:
-    before, after = (registry().pipelines.source(id, each).split("\n") for each in (old, new))
-    return list(difflib.unified_diff(before, after, lineterm=""))[2:]
+    return changed_lines(*(registry().pipelines.source(id, each) for each in (old, new)))

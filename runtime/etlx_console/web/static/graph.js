@@ -39,4 +39,7 @@ async function draw(frame) {
     node.replaceWith(link);
     link.append(node);
   }
+  // A big graph's top left corner may be empty, so start at its first node.
+  const first = svg.querySelector("a")?.getBoundingClientRect();
+  if (first) frame.scrollTop = first.top - frame.getBoundingClientRect().top - frame.clientHeight / 2;
 }

@@ -19,7 +19,8 @@ export function setUpJobForm(form) {
     });
   }
   const own = Intl.DateTimeFormat().resolvedOptions().timeZone;
-  if (!revision && [...zone.list.options].some((option) => option.value === own)) {
+  const isKnown = [...zone.list.options].some((option) => option.value === own);
+  if (isKnown && !revision && zone.value === zone.defaultValue) {
     zone.value = own;
     preview();
   }
