@@ -82,3 +82,15 @@ def test_jobs_steps_really_overlap(project):
 
     document = etl(**{name: f"CREATE TABLE {name} AS SELECT 1" for name in "abc"})
     assert project.run(document, jobs=3, executor=Meeting()).exit_status == 0
+
+
+def test_steps_that_list_the_catalog_do_not_keep_others_from_their_files(project):
+    def node(number, file, sql):
+        attach = f"ATTACH '{file}.duckdb' AS {file}"
+        return item(f"n{number}", load_before_sql=attach, load_sql=sql.format(file, number))
+
+    slow = "SELECT count(*) FROM range(3000000) WHERE hash(range) = 1"
+    lists = f"CREATE TABLE {{0}}.t{{1}} AS FROM duckdb_columns(); {slow}"
+    nodes = [node(n, "xyz"[n % 3], lists) for n in range(18)]
+    result = project.run(etl(*nodes, connection="duckdb:"), jobs=2)
+    assert [each.message for each in result.nodes.values() if each.status != "ok"] == []

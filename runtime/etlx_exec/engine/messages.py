@@ -61,6 +61,11 @@ def is_locked(error: SqlError) -> bool:
     return bool(re.search(pattern, error.message))
 
 
+def is_open_twice(error: SqlError) -> bool:
+    """A detached file stays open while any transaction that has listed its tables lasts."""
+    return "Unique file handle conflict" in error.message
+
+
 def is_conflict(error: SqlError) -> bool:
     """Another transaction changed the same thing first, and this one can start again."""
     return bool(_CONFLICT.search(error.message))

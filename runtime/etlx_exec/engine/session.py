@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence, Sized
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -43,7 +43,11 @@ class Rows:
 
 class Session:
     def __init__(
-        self, attempt: Attempt, instance: Instance, lock_wait: float, open_sessions: Sized = ()
+        self,
+        attempt: Attempt,
+        instance: Instance,
+        lock_wait: float,
+        open_sessions: "set[Session] | None" = None,
     ) -> None:
         self.attempt = attempt
         self.instance = instance
@@ -51,8 +55,9 @@ class Session:
         self.outputs = Outputs()
         self.attached: dict[str, Attachment] = {}
         self.in_transaction = False
+        self.waiting = False
         self._lock_wait = lock_wait
-        self._open_sessions = open_sessions
+        self._open = set() if open_sessions is None else open_sessions
         self._interruptible = False
         self._interrupting = threading.Lock()
 
@@ -110,19 +115,23 @@ class Session:
         """Repeat an all-or-nothing action for as long as someone else is in its way."""
         deadline, pause = None, 0.02
         while True:
+            # Another step of this run is waited for as long as it works.
+            company = any(other is not self and not other.waiting for other in self._open.copy())
             try:
                 return action()
             except SqlError as error:
                 locked = messages.is_locked(error)
-                if error.in_doubt or not (locked or messages.is_conflict(error)):
+                in_use = company and messages.is_open_twice(error)
+                if error.in_doubt or not (locked or in_use or messages.is_conflict(error)):
                     raise
-                # A conflict with another step of this run ends when that step does.
-                if deadline is None or (not locked and len(self._open_sessions) > 1):
+                if deadline is None or (company and not locked):
                     deadline = time.monotonic() + self._lock_wait
-                if time.monotonic() >= deadline:
+                if time.monotonic() >= deadline and (locked or not company):
                     error.message = self._gave_up(error.message) if locked else error.message
                     raise
+            self.waiting = True
             self.attempt.stop.sleep(pause)
+            self.waiting = False
             self.attempt.stop.check()
             pause = min(pause * 2, _LONGEST_PAUSE)
 

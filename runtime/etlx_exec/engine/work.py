@@ -14,8 +14,8 @@ from etlx_plan.plan import Work
 from etlx_plan.statement import Sql
 
 
-def run_work(interpreter: Interpreter, work: Work, *, atomic: bool = False) -> None:
-    interpreter.run(run_until_closing(interpreter, work, atomic=atomic))
+def run_work(interpreter: Interpreter, work: Work) -> None:
+    interpreter.run(run_until_closing(interpreter, work, atomic=False))
 
 
 def run_until_closing(
