@@ -13,13 +13,14 @@ from etlx_plan.operations import (
     RunGenerated,
 )
 from etlx_plan.plan import Work
+from etlx_plan.staging import DROP_STAGED
 from etlx_plan.statement import Sql
 from etlxc.analyse.attachments import Attachment
 from etlxc.analyse.effects import MAKES, Analysis, Effects
 from etlxc.declare.jobs import Script
 from etlxc.diagnostics import Problem, Report, codes
 from etlxc.emit.guarantees import is_atomic
-from etlxc.emit.staging import DROP_STAGED, needs_staging, staged
+from etlxc.emit.staging import needs_staging, staged
 from etlxc.sql import holes
 from etlxc.sql.text import SqlText
 

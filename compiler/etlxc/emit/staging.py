@@ -1,18 +1,11 @@
-"""Stage a write to SQLite that may read its own target.
-
-Through DuckDB such a statement hangs, or leaves the table empty with no error.
-"""
+"""Which writes to SQLite may read their own target, and so must be staged."""
 
 from collections.abc import Set
 
-from etlx_plan.statement import Sql
+from etlx_plan.staging import staging
 from etlxc.analyse.effects import Effects
-from etlxc.sql.shapes import query_start
 from etlxc.sql.text import Edit, SqlText
-from etlxc.sql.tokens import tokenize, top_level, word
-
-_STAGED = "temp.etlx_staged"
-DROP_STAGED = Sql((f"DROP TABLE {_STAGED}",), transient=True)
+from etlxc.sql.tokens import tokenize, words_of
 
 
 def needs_staging(effects: Effects, tables: Set[str], local_views: Set[str]) -> bool:
@@ -28,28 +21,8 @@ def needs_staging(effects: Effects, tables: Set[str], local_views: Set[str]) -> 
     return False
 
 
-def staged(sql: SqlText) -> tuple[SqlText, SqlText] | None:
-    """Split a `CREATE ... AS` or an INSERT: one statement stages its rows, one moves them."""
+def staged(sql: SqlText) -> list[SqlText]:
+    """The statement that stages the rows and the one that moves them; none if it has no query."""
     tokens = tokenize(sql)
-    verbs = (i for i in top_level(tokens) if word(tokens, i) in ("CREATE", "INSERT", "MERGE"))
-    verb, start = next(verbs, None), query_start(tokens)
-    if verb is None or start is None or word(tokens, verb) == "MERGE":
-        return None
-    endings = (
-        i
-        for i in top_level(tokens)
-        if i > start and _ends_query(word(tokens, i), word(tokens, i + 1))
-    )
-    end = tokens[ending].start if (ending := next(endings, 0)) else len(sql.text)
-    head, query = tokens[verb].start if verb else 0, tokens[start].start
-    # An INSERT may stand behind a WITH that its query needs.
-    opening, closing = ("SELECT * FROM (\n", "\n)") if verb else ("", "")
-    create = Edit(0, 0, f"CREATE OR REPLACE TEMP TABLE {_STAGED.removeprefix('temp.')} AS\n")
-    fill = sql.edit([create, Edit(head, query, opening), Edit(end, len(sql.text), closing)])
-    move = sql.edit([Edit(0, head, ""), Edit(query, end, f"SELECT * FROM {_STAGED} ")])
-    return fill, move.strip()
-
-
-def _ends_query(first: str, second: str) -> bool:
-    pairs = (("ON", "CONFLICT"), ("WITH", "NO"), ("WITH", "DATA"))
-    return first == "RETURNING" or (first, second) in pairs
+    splices = staging(words_of(tokens), [token.start for token in tokens], len(sql.text))
+    return [sql.edit(map(Edit._make, edits)).strip() for edits in splices or ()]

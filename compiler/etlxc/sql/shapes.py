@@ -2,25 +2,16 @@
 
 from sqlglot.tokenizer_core import Token
 
-from etlxc.sql.tokens import starts_query, tokens_of, top_level, word
+from etlx_plan import outline
+from etlxc.sql.tokens import tokens_of, word, words_of
 
 _BEFORE_TARGET = ("OR", "REPLACE", "IGNORE", "INTO", "FROM", "TABLE", "VIEW", "IF", "EXISTS")
 
 
 def query_start(tokens: list[Token]) -> int | None:
     """The index at which the query of a `CREATE ... AS` or an INSERT starts."""
-    is_create = word(tokens, 0) == "CREATE"
-    has_target = False
-    for index in top_level(tokens):
-        if is_create:
-            if word(tokens, index) == "AS":
-                return index + 1 if starts_query(tokens, index + 1) else None
-        elif has_target and starts_query(tokens, index):
-            if word(tokens, index - 1) not in ("INTO", ".", "DEFAULT"):
-                return index
-        elif word(tokens, index) == "INTO":
-            has_target = True
-    return None
+    # The query nearly always starts early, and a long statement has many words.
+    return outline.query_start(words_of(tokens[:40])) or outline.query_start(words_of(tokens))
 
 
 def outline_of(tokens: list[Token]) -> list[Token] | None:

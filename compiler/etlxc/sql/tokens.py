@@ -1,13 +1,14 @@
 """sqlglot's tokens of a piece of SQL."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import ClassVar
 
 from sqlglot.dialects.duckdb import DuckDB
 from sqlglot.errors import TokenError
 from sqlglot.tokenizer_core import Token, TokenType
 
+from etlx_plan.outline import is_query, outer_words
 from etlxc.diagnostics import Problem, Span, codes
 from etlxc.sql.text import SqlText
 
@@ -17,7 +18,6 @@ CLOSERS = frozenset({TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE})
 QUOTED = frozenset(
     {TokenType.STRING, TokenType.BYTE_STRING, TokenType.HEREDOC_STRING, TokenType.IDENTIFIER}
 )
-QUERY_WORDS = frozenset({"SELECT", "FROM", "WITH", "VALUES", "PIVOT", "UNPIVOT", "TABLE"})
 
 
 class _Tokenizer(DuckDB.Tokenizer):
@@ -56,19 +56,17 @@ def word(tokens: Sequence[Token], index: int) -> str:
     return ""
 
 
+def words_of(tokens: Iterable[Token]) -> list[str]:
+    return ["" if token.token_type in QUOTED else token.text.upper() for token in tokens]
+
+
 def top_level(tokens: Sequence[Token]) -> Iterator[int]:
     """The indexes of the tokens outside all brackets, with the outermost opening ones."""
-    depth = 0
-    for index, token in enumerate(tokens):
-        if depth == 0:
-            yield index
-        depth += (token.token_type in OPENERS) - (token.token_type in CLOSERS)
+    return (index for index, _ in outer_words(words_of(tokens)))
 
 
 def starts_query(tokens: Sequence[Token], index: int = 0) -> bool:
-    while word(tokens, index) == "(":
-        index += 1
-    return word(tokens, index) in QUERY_WORDS
+    return is_query(word(tokens, i) for i in range(index, len(tokens)))
 
 
 def span_of(sql: SqlText, token: Token) -> Span:
