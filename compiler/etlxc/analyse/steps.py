@@ -8,11 +8,15 @@ from etlx_plan.datasets import FILE_STORE
 from etlxc.analyse.accesses import Accesses
 from etlxc.analyse.attachments import Attachment, read_attach
 from etlxc.analyse.controls import analyse_control
-from etlxc.analyse.effects import ANY_STORE, MAKES, AnalysedStep, Effects, Read, Write
-from etlxc.analyse.file_patterns import may_overlap
+from etlxc.analyse.effects import ANY_STORE, AnalysedStep, Effects, Read, Write
+from etlxc.analyse.hindsight import (
+    check_nothing_vanishes,
+    keep_scratch_drops_in_memory,
+    write_in_place_what_is_read_back,
+)
 from etlxc.analyse.relations import file_relation
-from etlxc.analyse.session import MEMORY, Session
-from etlxc.analyse.targets import output_edit, record_writes
+from etlxc.analyse.session import Session
+from etlxc.analyse.targets import record_writes
 from etlxc.declare.connections import Connection
 from etlxc.declare.jobs import Script, StepSpec
 from etlxc.diagnostics import Problem, Report, codes
@@ -77,10 +81,10 @@ class StepAnalyser:
         )
         statements = list(step.statements())
         if len(statements) > 1:
-            _keep_scratch_drops_in_memory(statements)
-            _write_in_place_what_is_read_back(statements)
+            keep_scratch_drops_in_memory(statements)
+            write_in_place_what_is_read_back(statements)
         if self._session.made:
-            self._check_nothing_vanishes(statements)
+            check_nothing_vanishes(statements, self._surroundings.report)
         return step
 
     def _borrow(self) -> list[Attachment]:
@@ -156,61 +160,8 @@ class StepAnalyser:
                 stores = [*accesses.session.stores(), FILE_STORE]
                 accesses.give_up(f"the macro `{call.name}`", stores, writes=False)
 
-    def _check_nothing_vanishes(self, statements: list[Effects]) -> None:
-        unread: dict[str, Write] = {}
-        for effects in statements:
-            for read in effects.reads:
-                unread.pop(read.relation.id, None)
-            if effects.unanalysed and effects.statement.tree is None:
-                unread.clear()
-            for write in effects.writes:
-                if write.change == "drop":
-                    unread.pop(write.relation.id, None)
-                elif write.change in MAKES and _is_in_memory_unasked(write, effects):
-                    unread[write.relation.id] = write
-        for write in unread.values():
-            label = "this is created in memory, and nothing later in the step reads it"
-            advice = (
-                f"write the store's alias, as in `DB.{write.relation.name}`, "
-                "or give the item a `connection` such as `duckdb:warehouse.duckdb`"
-            )
-            self._surroundings.report.add(codes.VANISHING_TABLE, write.place, label, advice)
-
 
 def _give_up(accesses: Accesses, reason: str) -> None:
     stores = accesses.session.stores() or [ANY_STORE]
     accesses.give_up(reason, [*stores, FILE_STORE], writes=True)
     accesses.effects.private = accesses.session.is_murky = True
-
-
-def _is_in_memory_unasked(write: Write, effects: Effects) -> bool:
-    return write.relation.store == MEMORY and MEMORY.upper() not in effects.statement.words
-
-
-def _keep_scratch_drops_in_memory(statements: list[Effects]) -> None:
-    """In `DROP TABLE IF EXISTS t; CREATE TABLE t ...`, both mean the scratch table in memory."""
-    made_later: set[str] = set()
-    for effects in reversed(statements):
-        match effects.writes:
-            case [write] if write.relation.local and write.change in MAKES:
-                made_later.add(write.relation.name.lower())
-            case [write] if write.change == "drop" and "EXISTS" in effects.statement.words:
-                if effects.edits and write.relation.name.lower() in made_later:
-                    effects.edits, effects.writes, effects.databases = [], [], (MEMORY,)
-                    effects.relations.clear()
-
-
-def _write_in_place_what_is_read_back(statements: list[Effects]) -> None:
-    read_later: list[str] = []
-    for effects in reversed(statements):
-        tree = effects.statement.tree
-        for write in effects.writes if isinstance(tree, exp.Copy) and effects.edits else ():
-            if write.kind == "file" and any(
-                may_overlap(path, write.spelling) for path in read_later
-            ):
-                assert tree is not None
-                in_place = output_edit(tree.args["files"][0], "in_place")
-                effects.edits = [e for e in effects.edits if e.start != in_place.start] + [in_place]
-        read_later += [read.spelling for read in effects.reads if read.relation.store == FILE_STORE]
-        if FILE_STORE in effects.fences:
-            read_later.append("**")

@@ -88,6 +88,17 @@ def open_plan(path: str) -> "Plan":
         raise WrongCall(str(error)) from error
 
 
+def selected(plan: "Plan", selectors: Sequence[str]) -> set[str] | None:
+    """The ids of the nodes that selectors match, as for `etlx-exec --only`; `None` for all."""
+    from etlx_exec.errors import UsageError
+    from etlx_exec.selection import Selectors
+
+    try:
+        return Selectors(plan).resolve(selectors) if selectors else None
+    except UsageError as error:
+        raise WrongCall(str(error)) from error
+
+
 @contextmanager
 def output_to(path: str | None) -> Iterator[IO[bytes]]:
     """Standard output, or a file that appears whole when the block ends well."""

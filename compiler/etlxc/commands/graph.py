@@ -1,6 +1,6 @@
 import click
 
-from etlxc.commands._shared import WrongCall, open_plan, output_to
+from etlxc.commands._shared import open_plan, output_to, selected
 
 
 @click.command("graph")
@@ -19,16 +19,11 @@ from etlxc.commands._shared import WrongCall, open_plan, output_to
 @click.option("-o", "--output", metavar="FILE", help="Write here, not to standard output.")
 def command(plan: str, form: str, only: tuple[str, ...], output: str | None) -> None:
     """Draw a plan's DAG."""
-    from etlx_exec.errors import UsageError
-    from etlx_exec.selection import Selectors
     from etlxc.views.graph.mermaid import is_too_large
     from etlxc.views.graph.render import graph
 
     opened = open_plan(plan)
-    try:
-        picture = graph(opened, form, Selectors(opened).resolve(only) if only else None)
-    except UsageError as error:
-        raise WrongCall(str(error)) from error
+    picture = graph(opened, form, selected(opened, only))
     with output_to(output) as stream:
         stream.write(picture.encode())
     if form == "mermaid" and is_too_large(picture):

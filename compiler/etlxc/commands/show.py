@@ -1,6 +1,6 @@
 import click
 
-from etlxc.commands._shared import WrongCall, open_plan
+from etlxc.commands._shared import open_plan, selected
 
 
 @click.command("show")
@@ -11,13 +11,8 @@ def command(plan: str, node: str | None) -> None:
 
     NODE is a selector, as for `etlx-exec --only`.
     """
-    from etlx_exec.errors import UsageError
-    from etlx_exec.selection import Selectors
     from etlxc.views.show import show
 
     opened = open_plan(plan)
-    try:
-        only = Selectors(opened).resolve([node]) if node else None
-    except UsageError as error:
-        raise WrongCall(str(error)) from error
+    only = selected(opened, [node] if node else [])
     click.echo(show(opened, only), nl=False)

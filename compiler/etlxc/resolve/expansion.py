@@ -6,34 +6,27 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
-from sqlglot import exp
-
 from etlx_plan.text import Context, DateHole, NowHole
 from etlxc import limits
 from etlxc.declare.keys import Mention, fill_own_keys, scalar_text
 from etlxc.declare.querydoc import CLAUSES, Field, QueryDoc
 from etlxc.declare.scope import Composed, Scope, Source, Stack
 from etlxc.declare.sql_values import unknown_name
-from etlxc.diagnostics import Place, Problem, Report, Span, codes
-from etlxc.diagnostics.suggestions import near_miss
+from etlxc.diagnostics import Place, Problem, Report, codes
 from etlxc.models.targets import Reference
 from etlxc.resolve.clauses import expression_bounds, join_clause
 from etlxc.resolve.contexts import Contexts
+from etlxc.resolve.fields import field_named, without_alias
 from etlxc.resolve.fragments import insertable, stack
 from etlxc.resolve.inactive import check_inactive_fields
 from etlxc.resolve.placeholders import (
-    Found,
     Style,
     find_placeholders,
-    has_bare_date,
-    is_in_password,
     resolve_text,
-    value_of,
 )
+from etlxc.resolve.values import Occurrence, value_in_sql
 from etlxc.sql import holes
-from etlxc.sql.parsing import parse_tree
 from etlxc.sql.text import Edit, SqlText
-from etlxc.sql.tokens import tokens_of
 
 _BLOCK_NAME = re.compile(r"(?!(?i:null|true|false)$)[^\W\d]\w*(\.sql)?")
 
@@ -50,14 +43,6 @@ class _Site(NamedTuple):
     scope: Scope
     document: QueryDoc | None = None
     field: str = ""
-
-
-class _Stretch(NamedTuple):
-    sql: SqlText
-    found: Found
-
-    def locate(self) -> Span:
-        return self.sql.span(self.found.start, self.found.end)
 
 
 class Expansion:
@@ -154,7 +139,7 @@ class Expansion:
         for found in reversed(placeholders):
             if (context := contexts.at(found.start)) is None:
                 continue
-            place = _Stretch(sql, found)
+            place = Occurrence(sql, found)
             new: str | SqlText | None
             if found.kind == "insert":
                 new = self._insertion(found.name, site, place, context, _following(place, edits))
@@ -171,39 +156,19 @@ class Expansion:
         return sql.edit(edits)
 
     def _placeholder(
-        self, place: _Stretch, site: _Site, context: Context, contexts: Contexts
+        self, place: Occurrence, site: _Site, context: Context, contexts: Contexts
     ) -> str | SqlText | None:
-        found, scope = place.found, site.scope
-        if found.kind == "escape":
-            return found.name
-        if found.kind == "bare_date":
-            if not (
-                contexts.is_path(found.start) and has_bare_date(contexts.token_text(found.start))
-            ):
-                return None
-        elif found.kind == "short":
-            if context == "bare" and (field := self._field(found.name, site, place)):
-                return field
-            if not self._is_variable(place, contexts):
-                return None
-        value = value_of(found, scope.placeholders)
+        found = place.found
+        # `@ID` is spelt like a variable, and may be a field.
+        may_be_field = found.kind == "short" and context == "bare"
+        if may_be_field and (field := self._field(found.name, site, place)):
+            return field
+        value = value_in_sql(place, site.scope.placeholders, context, contexts, self._report)
         if value is None and found.kind == "key":
             return self._own_key(place, site, context)
-        if value is not None and context == "bare":
-            _check_bare(value, place)
-        return None if value is None else holes.placed(value, context)
+        return value
 
-    def _is_variable(self, place: _Stretch, contexts: Contexts) -> bool:
-        found, text = place.found, place.sql.text
-        if contexts.is_connecting(found.start) or contexts.is_path(found.start):
-            return not is_in_password(found, text)
-        spelling = text[found.start : found.end]
-        literal = f"{spelling[0]}!{spelling[1:]}"
-        advice = f"write `@ENV.{found.name}` for the variable, or `{literal}` to keep the text"
-        self._report.add(codes.SHORT_VARIABLE, place, "this stays as it is", advice)
-        return False
-
-    def _own_key(self, place: _Stretch, site: _Site, context: Context) -> str | SqlText | None:
+    def _own_key(self, place: Occurrence, site: _Site, context: Context) -> str | SqlText | None:
         name, scope = place.found.name, site.scope
         value = scope.own_keys.get(name)
         if value is None or isinstance(value, dict | list):
@@ -235,56 +200,19 @@ class Expansion:
         """`@field`: its expression, in brackets. Any other `@` is DuckDB's absolute value."""
         if (document := site.document) is None:
             return None
-        field = _field_named(document, name, place)
+        field = field_named(document, name, place)
         if field is None:
             return None
         with self._inserting(field, f"@{name}", place):
             sql = self._fragment(document, field, "select", site.scope)
         sql = sql.slice(*expression_bounds(sql))
-        return _without_alias(sql, name, place).wrap("(", ")")
+        return without_alias(sql, name, place).wrap("(", ")")
 
 
-def _following(place: _Stretch, later: list[Edit]) -> str:
+def _following(place: Occurrence, later: list[Edit]) -> str:
     """The start of the text after a placeholder, as it will be."""
     text, end = place.sql.text, place.found.end
     if later and not text[end : later[-1].start].strip():
         new = later[-1].new
         return (new if isinstance(new, str) else new.text)[:200]
     return text[end : end + 200]
-
-
-def _check_bare(value: str, place: Place) -> None:
-    for hole in holes.holes_in(value):
-        is_path = hole.__struct_config__.tag in ("file", "tmp", "scratch")
-        if is_path or (isinstance(hole, DateHole) and not hole.format.replace("_", "").isalpha()):
-            label = "outside quotes, a value must be a number or a name"
-            raise Problem(codes.BAD_PLACEHOLDER, place, label, "put it in single quotes")
-
-
-def _field_named(document: QueryDoc, name: str, place: Place) -> Field | None:
-    wanted = name.lower()
-    for field in document.fields:
-        if wanted in (field.title.lower(), field.name.lower()) and "select" in field.blocks:
-            return field
-    if any(field.title.lower() == wanted for field in document.inactive_fields):
-        label = f"the field `{name}` is inactive"
-        raise Problem(codes.BAD_QUERYDOC, place, label, "switch it on, or write its expression")
-    if meant := near_miss(name, [field.title for field in document.fields]):
-        advice = f"did you mean `@{meant}`? For an absolute value, write `abs({name})`"
-        raise Problem(codes.BAD_QUERYDOC, place, f"there is no field `{name}`", advice)
-    return None
-
-
-def _without_alias(sql: SqlText, name: str, place: Place) -> SqlText:
-    query = f"SELECT {sql.text}"
-    tokens = tokens_of(query)
-    tree = parse_tree(query, tokens)
-    if not isinstance(tree, exp.Select) or len(tree.expressions) != 1 or tree.is_star:
-        label = f"the `select` block of `{name}` is not one expression"
-        raise Problem(codes.BAD_QUERYDOC, place, label, "write the expression that you mean")
-    body = tokens[1:]
-    if isinstance(tree.expressions[0], exp.Alias):
-        has_as = body[-2].text.upper() == "AS"
-        body = body[2:] if body[1].text == ":" else body[: -2 if has_as else -1]
-    shift = len("SELECT ")
-    return sql.slice(body[0].start - shift, body[-1].end + 1 - shift)

@@ -1,9 +1,12 @@
 """`workflow_settings.yaml`."""
 
+from collections.abc import Mapping, Sequence
+from typing import Any
+
 from etlxc.declare.keys import Keys
 from etlxc.diagnostics import Report, SourceFile
 from etlxc.load.project import Project
-from etlxc.parse.document import Block
+from etlxc.parse.document import Block, Document
 from etlxc.parse.metadata import KeyPlace, read_metadata
 
 SETTINGS_FILE = "workflow_settings.yaml"
@@ -17,3 +20,15 @@ def read_settings(project: Project, report: Report) -> Keys:
             block = Block(file, 0, file.text, "yaml")
             return Keys(read_metadata(block), KeyPlace(block), {})
     return Keys({}, KeyPlace(Block(SourceFile(SETTINGS_FILE, ""), 0, "")), {})
+
+
+def project_config(
+    settings: Keys, documents: Sequence[Document], variables: Mapping[str, str]
+) -> dict[str, Any]:
+    """`dataform.projectConfig`. Later `vars` win: the settings, front matter, then `--var`."""
+    merged: dict[str, Any] = {}
+    for holder in (settings.values, *(document.front_matter for document in documents)):
+        if isinstance(holder.get("vars"), dict):
+            merged |= holder["vars"]
+    schema = settings.values.get("defaultDataset") or "main"
+    return {"vars": merged | dict(variables), "defaultSchema": schema}
