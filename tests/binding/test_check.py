@@ -103,6 +103,10 @@ def test_sound_sql_is_bound_and_not_run(check, project, sql):
         ("SELECT upper(@ENV.COLUMN) FROM orders", "@ENV.COLUMN"),
         ("COPY orders TO 'o.csv'; SELECT note + 1 FROM 'o.csv'", "depend on its data"),
         ("FROM read_csv(getvariable('f'))", "known only at run time"),
+        (
+            "COPY orders TO 'o.parquet'; FROM read_parquet('o.parquet') WITH ORDINALITY",
+            "a stand-in",
+        ),
         ("DROP TABLE orders; FROM orders", "dropped"),
         ("CALL dbgen(sf = 1)", "cannot parse"),
     ],
@@ -157,6 +161,12 @@ def test_an_alias_that_duckdb_keeps_for_itself_is_an_error(check):
     assert len(check(etl(step))[0]) == 1
 
 
+def test_what_only_a_ducklake_takes_is_no_error(check):
+    sql = "ALTER TABLE orders SET PARTITIONED BY (id); FROM orders AT (VERSION => 1)"
+    text = etl(a=ORDERS, b=sql, connection="ATTACH 'ducklake:l.ducklake' AS lake")
+    assert check(text) == ([], ["it needs a real ducklake store"])
+
+
 def test_postgres_tables_are_in_public(check):
     text = etl(a=ORDERS, b="FROM public.orders, main.orders o", connection="postgres:@ENV.DSN")
     assert check(text) == ([], [])
@@ -176,7 +186,7 @@ def appending(query, fallback=None, pattern="(?i)table.+does not exist"):
     return item(
         "load",
         load_validation=[{"type": "throw_if_not_empty", "sql": "FROM t WHERE id = 1"}],
-        load_sql=f"CREATE TEMP TABLE new AS {query}; INSERT INTO t FROM new",
+        load_sql=f"CREATE TEMP TABLE new AS {query}; INSERT INTO t FROM new; DROP TABLE new",
         load_on_err_match_patt=pattern,
         load_on_err_match_sql=fallback or "CREATE TABLE t AS FROM new",
         clean_sql="DELETE FROM t WHERE id = 1",

@@ -138,6 +138,12 @@ def test_an_incremental_model_with_and_without_earlier_rows(passes, connection):
     passes(pipeline, "m", expect, {"x": new, "m": earlier})
 
 
+def test_earlier_rows_may_know_a_type_that_the_new_ones_do_not(passes):
+    model = item("m", materialize="incremental", query="SELECT n, s FROM x")
+    earlier = [{"n": 1.5, "s": "a"}]
+    passes(etl(model), "m", [*earlier, {"n": 2}], {"x": [{"n": 2}], "m": earlier})
+
+
 def test_a_failed_assertion_fails_the_test(outcome):
     model = item("m", materialize="table", query="FROM x", assertions={"non_null": ["id"]})
     found = outcome(etl(model), "m", [{"id": None}], {"x": [{"id": None}]})
@@ -209,6 +215,24 @@ def test_a_table_that_a_macro_reads_can_be_given(passes):
         m="CREATE TABLE m AS FROM above(1)",
     )
     passes(pipeline, "m", [{"n": 2}], {"t": [{"n": 1}, {"n": 2}]})
+
+
+def test_a_file_may_be_named_as_its_source_is(passes):
+    source = section("O", item("f", file="in/f_{YYYY}.csv"), runs_as="SOURCES")
+    model = item("m", materialize="table", query="FROM ${ref('f')}")
+    passes(source + etl(model), "m", [{"a": 1}], {"f": [{"a": 1}]})
+
+
+def test_an_undescribed_target_takes_what_is_inserted(passes):
+    pipeline = etl(m="INSERT INTO t BY NAME SELECT a, 'x' AS s, 2.0 AS n FROM x")
+    given = {"t": [{"a": 0}], "x": [{"a": 1}]}
+    passes(pipeline, "m", [{"a": 0}, {"a": 1, "s": "x", "n": 2}], given)
+
+
+def test_a_table_that_is_rebuilt_from_itself_must_be_given(outcome, passes):
+    pipeline = etl(m="CREATE OR REPLACE TABLE m AS SELECT DISTINCT * FROM m")
+    passes(pipeline, "m", [{"a": 1}], {"m": [{"a": 1}, {"a": 1}]})
+    assert [problem.code for problem in outcome(pipeline, "m", []).diagnostics] == ["E612"]
 
 
 def test_a_quality_rules_fix(passes):

@@ -33,6 +33,10 @@ def has_stand_in(effects: Effects) -> bool:
         return words[1].lower() in _SESSION_SETTINGS
     if effects.category == "setup":
         return words[0] == "ATTACH"
+    if words[0] == "ALTER":
+        # DuckLake's ways to lay a table out.
+        text = " ".join(token.text for token in tokenize(effects.statement.sql)).upper()
+        return "SET PARTITIONED" not in text and "SET SORTED" not in text
     return words[0] not in ("COMMENT", "ANALYZE") and words[:2] != ["DROP", "SCHEMA"]
 
 

@@ -73,6 +73,9 @@ def excuse_for(refusal: Refusal, step: AnalysedStep, defined: Set[str]) -> str:
         return f"it needs the {found[1]} extension"
     if found := re.search(r"@ENV\.\w+", refusal.label, re.IGNORECASE):
         return f"the value of {found[0]} is known only in a run"
+    kinds = {each.store.kind for each in step.attachments() if each.store} - {"duckdb"}
+    if kinds and "not support" in refusal.label:
+        return f"it needs a real {min(kinds)} store"
     if refusal.missing_name in defined:
         return f"`{refusal.missing_name}` could not be created here"
     if refusal.missing_kind in ("Table", "Schema", "Sequence"):

@@ -1,6 +1,7 @@
 """Without its tables a statement cannot be bound, but its syntax and functions can be checked."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import duckdb
 from sqlglot import exp
@@ -9,6 +10,7 @@ from etlxc.binding.messages import Refusal, RefusedError
 from etlxc.binding.stage import Cursor
 from etlxc.diagnostics import Span
 from etlxc.resolve.statements import Statement
+from etlxc.sql import holes
 from etlxc.sql.text import SqlText
 
 # These take brackets in DuckDB's grammar, and are no functions.
@@ -21,6 +23,13 @@ def check_syntax(cursor: Cursor, sql: SqlText) -> None:
         cursor.extract_statements(sql.text)
     except duckdb.Error as error:
         raise RefusedError(error, sql) from error
+
+
+def parses(cursor: Cursor, statement: Statement) -> bool:
+    """As the author wrote it."""
+    with suppress(duckdb.Error):
+        return bool(cursor.extract_statements(holes.substitute(statement.sql.text, lambda _: "x")))
+    return False
 
 
 def unknown_functions(

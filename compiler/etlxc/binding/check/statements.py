@@ -16,7 +16,7 @@ from etlxc.binding.check.binder import Binder
 from etlxc.binding.check.documented import check_types, typed_fields
 from etlxc.binding.check.doubts import doubt_in, excuse_for, pivots_on_data
 from etlxc.binding.check.findings import Findings, Unchecked
-from etlxc.binding.check.functions import check_syntax, unknown_functions
+from etlxc.binding.check.functions import check_syntax, parses, unknown_functions
 from etlxc.binding.check.shapes import Shape
 from etlxc.binding.messages import Refusal, RefusedError, execute
 from etlxc.binding.samples import Samples
@@ -116,7 +116,7 @@ class _Case:
         # Both branches of a step are bound, so the second may find its work done.
         if error is None or "already exists" in error.refusal.label:
             return
-        if excuse := self._excuse(error.refusal) or self._doubt():
+        if excuse := self._doubt() or self._excuse(error.refusal):
             self._check_in_part(excuse)
         else:
             self._report(error, code)
@@ -207,6 +207,10 @@ class _Case:
                 self._shapes.note(write.relation, Shape(None, reason))
 
     def _excuse(self, refusal: Refusal) -> str:
+        if isinstance(refusal.error, duckdb.ParserException) and parses(
+            self._cursor, self._statement
+        ):
+            return "a stand-in cannot take the place of one of its tables"
         return excuse_for(refusal, self._judge.step, self._judge.vocabulary.defined)
 
     def _report(self, error: RefusedError, code: Code) -> None:

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from datetime import datetime
 
+from etlxc.binding.samples import DEFAULT_DATE, Samples
 from etlxc.binding.stage import Stage
+from etlxc.binding.unit.inputs import Bench
 from etlxc.binding.unit.outcomes import Outcome
 from etlxc.binding.unit.preparation import Upstream
 from etlxc.binding.unit.subjects import Subject, Subjects
-from etlxc.binding.unit.trial import Trial
+from etlxc.binding.unit.trial import run_trial
 from etlxc.compiler import Compilation
 from etlxc.diagnostics import Report
 from etlxc.kinds.tests import UnitTest
@@ -35,6 +38,13 @@ def run_tests(
         for test, report in reports.items():
             failure = ""
             if not report.broken:
+                subject = found[test]
+                bench = Bench(test, subject, stage, _samples(test, subject), report, timeout)
                 with report:
-                    failure = Trial(test, found[test], upstream, stage, report, timeout).run()
+                    failure = run_trial(bench, upstream)
             yield Outcome(test, failure, report.diagnostics)
+
+
+def _samples(test: UnitTest, subject: Subject) -> Samples:
+    own_date = datetime.fromisoformat(subject.job.date) if subject.job.date else None
+    return Samples(test.date or own_date or DEFAULT_DATE, test.environment)

@@ -49,9 +49,12 @@ class Difference(NamedTuple):
 
 
 def compare(
-    cursor: Cursor, table: str, expect: Rows | Query, *, ordered: bool, in_sqlite: bool
+    cursor: Cursor, table: str, expect: Rows | Query, *, ordered: bool, loose_text: bool
 ) -> Difference | None:
-    """Only the columns that the expected rows name are compared."""
+    """Only the columns that the expected rows name are compared.
+
+    With `loose_text`, a text column may be holding numbers or dates, as in SQLite.
+    """
     columns = describe(cursor, table)
     check_columns(expect.columns, columns, "the result")
     spelling = {name.lower(): name for name in columns}
@@ -63,7 +66,7 @@ def compare(
     if max(len(actual), len(expected)) > MOST_ROWS:
         raise Problem(codes.BAD_ROWS, expect.place, f"a test compares at most {MOST_ROWS:,} rows")
 
-    readers = [_reader(kind, in_sqlite) for kind in compared.values()]
+    readers = [_reader(kind, loose_text) for kind in compared.values()]
     wanted, found = ([_read(texts, readers) for texts in side] for side in (expected, actual))
     missing, unexpected = _beyond(wanted, found), _beyond(found, wanted)
     if missing or unexpected:
@@ -112,8 +115,8 @@ def _respelt(text: str, kind: str) -> str:
     return f"coalesce(CAST({value} AS VARCHAR), {text})"
 
 
-def _reader(kind: str, in_sqlite: bool) -> Callable[[str], Hashable]:
-    if in_sqlite and kind == "VARCHAR":
+def _reader(kind: str, loose_text: bool) -> Callable[[str], Hashable]:
+    if loose_text and kind == "VARCHAR":
         return _stored_as_text
     if family_of(kind) == "number":
         return partial(_number, Context(prec=_DIGITS.get(first_word(kind), _EXACT)))
@@ -128,7 +131,6 @@ def _number(precision: Context, text: str) -> Hashable:
 
 
 def _stored_as_text(text: str) -> Hashable:
-    """SQLite holds decimals, dates and times as text."""
     with suppress(ValueError):
         if text[4:5] == "-":
             return datetime.fromisoformat(text)

@@ -30,11 +30,12 @@ class Roles:
         # A word that only looks like a macro's name must not make its tables required.
         self.all = {read.relation.id: read.relation for read in through_macros} | self.read
         self.all |= {write.relation.id: write.relation for write in writes}
+        self._rebuilt = _read_and_then_replaced(subject)
         self._spellings: dict[str, set[str]] = defaultdict(set)
-        targets = {r.spelling: r.target for e in statements for r in e.statement.references}
+        targets = {fold(r.spelling): r.target for e in statements for r in e.statement.references}
         for read in reads:
             self._spellings[read.relation.id].add(fold(read.spelling))
-            if target := targets.get(read.spelling):
+            if target := targets.get(fold(read.spelling)):
                 self._spellings[read.relation.id] |= {fold(target.name), fold(target.title)}
 
     def inputs(self, test: UnitTest, report: Report) -> dict[str, Given]:
@@ -46,7 +47,8 @@ class Roles:
                 if found.setdefault(relation.id, given) is not given:
                     raise Problem(REPEATED, given.name, f"`{relation.name}` is given twice")
         for relation in () if report.broken else self.read.values():
-            if relation.id not in found and relation.id not in self.written:
+            is_optional = relation.id in self.written and relation.id not in self._rebuilt
+            if relation.id not in found and not is_optional:
                 report.record(self.missing(test, relation, "reads"))
         return found
 
@@ -115,10 +117,26 @@ class Roles:
     def _names(self, relation: Relation) -> set[str]:
         is_file = relation.store == FILE_STORE
         other = (
-            posixpath.basename(relation.name) if is_file else f"{relation.schema}.{relation.name}"
+            posixpath.basename(relation.name.partition("?")[0])
+            if is_file
+            else f"{relation.schema}.{relation.name}"
         )
         own = {name.lower() for name in (relation.id, relation.name, other)}
         return own | self._spellings[relation.id]
+
+
+def _read_and_then_replaced(subject: Subject) -> set[str]:
+    """The datasets that it makes, but only from what they held, with no fallback."""
+    made: set[str] = set()
+    read_first: set[str] = set()
+    for step in subject.steps:
+        if step.spec.recovery:
+            return set()
+        for script in (*step.spec.before_scripts(), *step.spec.action.scripts()):
+            for effects in () if script.alternative else step.scripts[script]:
+                read_first |= {read.relation.id for read in effects.reads} - made
+                made |= {write.relation.id for write in effects.writes if write.change in MAKES}
+    return made & read_first
 
 
 def _listed(relations: list[Relation]) -> str:

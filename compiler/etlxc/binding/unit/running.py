@@ -19,6 +19,7 @@ from etlxc.analyse.effects import AnalysedStep, Effects
 from etlxc.binding.samples import Samples
 from etlxc.binding.splicing import Spliced, has_stand_in
 from etlxc.binding.stage import Cursor, Stage
+from etlxc.binding.unit.inputs import Bench
 from etlxc.declare.jobs import Job
 from etlxc.diagnostics import Report
 from etlxc.emit.lowering import Facts
@@ -49,14 +50,8 @@ class _Unfilled(Values):
         return display(text)
 
 
-def run_on_stage(
-    step: AnalysedStep,
-    job: Job,
-    *,
-    stage: Stage,
-    samples: Samples,
-    seconds: float,
-) -> StepResult:
+def run_on_stage(step: AnalysedStep, bench: Bench) -> StepResult:
+    job, stage, samples, seconds = bench.subject.job, bench.stage, bench.samples, bench.seconds
     stop = Stop(timeout=seconds)
     with stage.step(step, seconds) as cursor:
         lowered = _lowered(step, job, stage, samples)
@@ -65,7 +60,7 @@ def run_on_stage(
             StepRequest(run=run, node=job.id, step=lowered),
             stop,
             lambda progress: None,
-            lambda attempt, private: nullcontext(Session(attempt, _Staged(cursor), 0, ())),
+            lambda attempt, private: nullcontext(Session(attempt, _Staged(cursor), 0)),
         )
         attempt.values = _Unfilled(run)
         return run_step(attempt)

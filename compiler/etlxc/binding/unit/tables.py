@@ -24,6 +24,8 @@ from etlxc.kinds.tests import Rows
 from etlxc.resolve.statements import resolve_script
 from etlxc.sql.tokens import starts_query, tokenize
 
+_NO_ROWS = "SELECT 1 WHERE false"
+
 
 @dataclass(frozen=True)
 class Query:
@@ -32,6 +34,10 @@ class Query:
     sql: str
     columns: tuple[Mention, ...]
     place: Place
+
+
+def no_rows(place: Place) -> Query:
+    return Query(_NO_ROWS, (), place)
 
 
 def bind_query(
@@ -117,7 +123,7 @@ def _types_of(rows: Rows, types: Columns) -> list[str]:
 
 def _typed_rows(rows: Rows, types: Columns) -> str:
     if not rows.values:
-        return "SELECT 1 WHERE false"
+        return _NO_ROWS
     kinds = _types_of(rows, types)
     for i, column in enumerate(rows.columns):
         for index, row in enumerate(rows.values) if first_word(kinds[i]) in INTEGERS else ():
