@@ -51,7 +51,8 @@ def judge(diff, plans, before, after, statuses):
         if old is None or new is None:
             assert old == new or ((outputs or writers & changed) and not is_harmless)
             continue
-        if not {*old[0]} <= {*new[0]}:
+        spelt = str if writers & changed else str.lower
+        if not {*map(spelt, old[0])} <= {*map(spelt, new[0])}:
             assert diff.class_ in ("unknown", "breaking"), f"{dataset.id} lost a column"
         if diff.class_ in ("cosmetic", "docs"):
             assert old[0] == new[0], f"{dataset.id} has other columns"

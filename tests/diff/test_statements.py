@@ -75,6 +75,10 @@ DATA = [
     ),
     ("CREATE TABLE m AS FROM a", "CREATE TABLE M AS FROM a"),
     ("SELECT count(*) AS n FROM range(3) r", "SELECT count(*) AS n FROM range(3) s"),
+    (
+        "SELECT sum(x) AS s FROM a GROUP BY id HAVING s > 5",
+        "SELECT sum(x) AS s, max(1) AS s FROM a GROUP BY id HAVING s > 5",
+    ),
     ("SELECT 'a' AS v", "SELECT 'A' AS v"),
     ("SELECT {Name: 1} AS v", "SELECT {name: 1} AS v"),
     ("SELECT struct_pack(Key := 1) AS v", "SELECT struct_pack(key := 1) AS v"),
@@ -112,6 +116,7 @@ BREAKING = [
     ("DELETE FROM c", "DROP TABLE c"),
     ("DELETE FROM c", "ALTER TABLE c RENAME TO d"),
     ("DELETE FROM c", "ALTER TABLE c DROP COLUMN k"),
+    ("SELECT * RENAME (x AS v) FROM a", "SELECT * RENAME (x AS V) FROM a"),
     ("SELECT current_date", "SELECT CURRENT_DATE"),
     ("SELECT s.f FROM (SELECT {f: 1} AS s)", "SELECT s.F FROM (SELECT {f: 1} AS s)"),
     ("CREATE OR REPLACE TABLE m (p INTEGER)", "CREATE OR REPLACE TABLE m (p VARCHAR)"),

@@ -1,7 +1,7 @@
 """Which columns a dataset gains and loses, and what to say of them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from etlx_plan.datasets import Dataset
 from etlxc.diff.delta import NAMELESS, NOTHING, Delta
@@ -28,6 +28,14 @@ def new_shape(before: Dataset | None, after: Dataset) -> Delta:
         removed=frozenset(old.keys() - new),
         moved=[key for key in old if key in new] != [key for key in new if key in old],
     )
+
+
+def respelt(before: Dataset | None, after: Dataset) -> Iterator[Cause]:
+    """To DuckDB a name's case is nothing, but a file's header keeps it."""
+    old = _names(before) if before and is_listed(before) and is_listed(after) else {}
+    for key, name in _names(after).items():
+        if old.get(key, name) != name:
+            yield Cause("breaking", f"{code(old[key])} is renamed {code(name)}")
 
 
 def shadowing(before: Dataset | None, delta: Delta) -> Cause | None:

@@ -156,6 +156,7 @@ class NodeComparison:
         for before, after in versions:
             if finding.deltas[after.id].rows:
                 finding.add(after.id, columns.new_shape(before, after))
+                finding.causes += columns.respelt(before, after)
         columns.describe(finding, edits, versions)
 
 

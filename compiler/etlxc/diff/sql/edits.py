@@ -1,6 +1,7 @@
 """What differs between two versions of a statement."""
 
 import sys
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -66,6 +67,7 @@ def compare_statements(old: Statement, new: Statement) -> Edit:
     if old.tree and new.tree:
         _compare_definitions(old.tree, new.tree, edit)
         edit.may_reshape &= _has_star(old.tree) or _has_star(new.tree)
+        edit.may_reshape |= new.tree.find(exp.Pivot) is not None
     return edit
 
 
@@ -202,7 +204,9 @@ class _Lists:
         select = self._new.select
         before, after = _rival_names(self._old.select), _rival_names(select)
         is_correlated = self._new.place.is_lateral
-        come_or_gone, gone = before ^ after, before - after
+        come_or_gone = {*(before - after), *(after - before)}
+        # Of two aliases with one name, the later wins.
+        gone = come_or_gone & before.keys()
         for part in select.iter_expressions():
             names = come_or_gone if is_correlated or part.arg_key in _LATE_CLAUSES else gone
             if names and part.arg_key not in ("from_", "with_"):
@@ -213,10 +217,10 @@ class _Lists:
         return ""
 
 
-def _rival_names(select: exp.Select) -> set[str]:
+def _rival_names(select: exp.Select) -> Counter[str]:
     """The names of items that may differ from the table's column of that name."""
     merges = any(join.args.get("using") or join.method for join in select.find_all(exp.Join))
-    return {fold(item.alias_or_name) for item in select.expressions if item.alias or merges}
+    return Counter(fold(item.alias_or_name) for item in select.expressions if item.alias or merges)
 
 
 def _keys(items: list[Item]) -> frozenset[str]:
