@@ -21,6 +21,9 @@ from etlxc.diagnostics import Report
 from etlxc.diagnostics.suggestions import near_miss
 from etlxc.kinds.tests import Rows, UnitTest
 
+# What comes of made-up NULLs and whole numbers. A table's earlier rows may know better.
+_WEAK_TYPES = ("INTEGER", '"NULL"')
+
 
 @dataclass(frozen=True)
 class Bench:
@@ -80,10 +83,9 @@ class Inputs:
         is_guess = len(self.guessed()) > len(own)
         for dataset, shape in self._upstream.shapes_after(self._bench.subject, inputs, own).items():
             rows = self.given[dataset].rows
-            # NULLs and whole numbers both pass for INTEGER, so the earlier rows may know better.
             named = {c.text.lower() for c in rows.columns} if isinstance(rows, Rows) else set()
             columns = {
-                name: "" if is_guess and kind == "INTEGER" and name.lower() in named else kind
+                name: "" if is_guess and kind in _WEAK_TYPES and name.lower() in named else kind
                 for name, kind in (shape.columns or {}).items()
             }
             if columns:
