@@ -4,15 +4,8 @@ import random
 
 import pytest
 
-from delivery.loopback import (
-    HOST,
-    PASSWORD,
-    USER,
-    ftp_server,
-    ftps_server,
-    sftp_server,
-    silent_server,
-)
+from delivery.file_servers import ftp_server, ftps_server, sftp_server
+from delivery.loopback import HOST, PASSWORD, USER, silent_server
 from delivery.parts import act, failed, files_in, succeeded
 
 pytestmark = pytest.mark.extra

@@ -54,6 +54,7 @@ def test_a_copy_of_the_warehouse_holds_what_was_just_loaded(project):
     text = etl(a="CREATE TABLE a AS SELECT 1") + actions(copying, connection="mssql:unused")
     succeeded(outcome(project, text))
     assert project.query("FROM a", "copy.duckdb") == [(1,)]
+    assert project.compile().nodes[1].needs == ("S.a",)
 
 
 def test_hooks_and_conditions(project):

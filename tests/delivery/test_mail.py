@@ -199,7 +199,9 @@ def test_after_a_failure(project, smtp, keys, status):
 
 
 def test_mail_waits_and_is_never_repeatable(project):
-    plan = project.compile(etl(a="CREATE TABLE a AS SELECT 1") + notify())
+    plan = project.compile(
+        etl(a="CREATE TABLE a AS SELECT 1") + notify().replace("NOTIFY", "NOTIFICATION")
+    )
     mail = plan.nodes[1]
     assert (mail.kind, mail.edges[0].reason, mail.steps[0].repeatable) == ("notify", "waits", False)
     assert plan.variables == ("SMTP_FROM", "SMTP_HOST")

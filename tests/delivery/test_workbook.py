@@ -143,6 +143,16 @@ def test_a_table_is_made_and_then_fitted_to_its_rows(project, fill):
     assert list(values(sheet).values()) == table.column_names == ["n", "other", "Column3"]
 
 
+def test_a_templates_table_loses_its_old_rows_and_totals(template, fill):
+    for row in (["n", "s"], [7, "old"], [8, "old"], [9, "old"], ["Total", "=SUM(A2:A4)"]):
+        template.append(row)
+    table = openpyxl.worksheet.table.Table(displayName="Sales", ref="A1:B5", totalsRowCount=1)
+    template.add_table(table)
+    sheet = fill([{"table": "sales", "if_exists": "keep"}])["Data"]
+    assert list(values(sheet).values()) == ["n", "s", 1, "x", 2, "y"]
+    assert [(each.ref, each.totalsRowCount) for each in sheet.tables.values()] == [("A1:B3", None)]
+
+
 def test_each_value_stays_what_it_is(fill):
     cases = {
         "'=1+1'": "=1+1",
