@@ -196,3 +196,9 @@ def test_another_driver_is_an_error_only_where_it_is_used(project, connection):
     assert (
         project.codes(etl(item("a", load_conn=W, load_sql="SELECT 1"), connection=connection)) == []
     )
+
+
+@pytest.mark.parametrize("pattern", ["(open", "[[:alpha:]]"])
+def test_a_pattern_that_python_cannot_read_is_an_error(project, pattern):
+    keys = {"load_on_err_match_patt": pattern, "load_on_err_match_sql": "SELECT 2"}
+    assert project.codes(etl(item("a", load_sql="SELECT 1", **keys))) == ["E101"]

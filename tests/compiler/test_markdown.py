@@ -40,6 +40,7 @@ def only_error(project, text):
         lambda text: text.replace("\n# LOAD\n", "\nLOAD\n====\n"),
         lambda text: text.replace("```yaml", "```YAML metadata"),
         lambda text: text.replace("```", "~~~~"),
+        lambda text: text.replace("```yaml", "```yaml \u2028"),
         lambda text: text.replace("\n```\n", "\n ``` \n"),
         lambda text: text.replace("\n\n", "\n"),
         lambda text: text + "\n# Examples\n\n```json\n[1, ...]\n```\n\n```yaml\na: 1\n```\n",

@@ -1,6 +1,9 @@
 """Whether two paths, with their globs and holes, may name the same file."""
 
 import re
+import sys
+from bisect import bisect_left
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -20,18 +23,37 @@ class _Pattern(NamedTuple):
     # One path that it matches.
     example: str
     is_folder: bool
-
-
-def is_pattern(marked: str) -> bool:
-    """A path that ends in `/` is a folder of files."""
-    return marked.endswith("/") or bool(_WILDCARD.search(marked))
+    # The text before its first wildcard.
+    start: str
 
 
 def may_overlap(one: str, other: str) -> bool:
+    """Holes are marked. A path that ends in `/` is a folder of files."""
     first, second = _pattern(one), _pattern(other)
     return bool(first.regex.fullmatch(second.example) or second.regex.fullmatch(first.example)) or (
         _reaches_into(first, second) or _reaches_into(second, first)
     )
+
+
+class PathIndex:
+    """Finds the paths that may overlap another without trying them all."""
+
+    def __init__(self, paths: Iterable[str]) -> None:
+        self._by_start: dict[str, list[str]] = {}
+        for path in paths:
+            self._by_start.setdefault(_pattern(path).start, []).append(path)
+        self._starts = sorted(self._by_start)
+
+    def overlapping(self, path: str) -> list[str]:
+        start = _pattern(path).start
+        shorter = [start[:length] for length in range(len(start))]
+        longer = self._starts[
+            bisect_left(self._starts, start) : bisect_left(
+                self._starts, start + chr(sys.maxunicode)
+            )
+        ]
+        candidates = (other for key in shorter + longer for other in self._by_start.get(key, ()))
+        return [other for other in candidates if may_overlap(path, other)]
 
 
 def _reaches_into(glob: _Pattern, folder: _Pattern) -> bool:
@@ -46,7 +68,7 @@ def _pattern(marked: str) -> _Pattern:
     regex = "".join(_MEANINGS.get(p, ".") if i % 2 else re.escape(p) for i, p in enumerate(parts))
     example = "".join(("" if p == "**/" else "0") if i % 2 else p for i, p in enumerate(parts))
     is_folder = marked.endswith("/")
-    return _Pattern(re.compile(regex + "(?:/.*)?" * is_folder), example, is_folder)
+    return _Pattern(re.compile(regex + "(?:/.*)?" * is_folder), example, is_folder, parts[0])
 
 
 def _stand_in(hole: Hole) -> str:

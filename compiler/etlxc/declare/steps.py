@@ -1,6 +1,7 @@
 """The parts of a step that every kind spells alike: hooks, conditions and fallbacks."""
 
 import re
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -32,9 +33,13 @@ def recovery(item: Item, prefix: str) -> Recovery | None:
     # Go takes `(?i)` anywhere in a pattern; Python only at the start.
     text = "(?i)" + pattern.text.replace("(?i)", "") if "(?i)" in pattern.text else pattern.text
     try:
-        re.compile(text)
-    except (re.error, RecursionError, OverflowError) as error:
-        raise Problem(codes.BAD_VALUE, pattern, f"not a regular expression: {error}") from error
+        # Python only warns of `[[:alpha:]]`, and then reads it as something else.
+        with warnings.catch_warnings(action="error"):
+            re.compile(text)
+    except (re.error, Warning, RecursionError, OverflowError) as error:
+        raise Problem(
+            codes.BAD_VALUE, pattern, f"not a Python regular expression: {error}"
+        ) from error
     return Recovery(text, replace(script, alternative=True))
 
 

@@ -1,13 +1,25 @@
 """Find what the author probably meant."""
 
-from collections.abc import Iterable
+from bisect import bisect_left
+from collections.abc import Collection, Iterable
 from difflib import SequenceMatcher, get_close_matches
 
 
 def did_you_mean(word: str, known: Iterable[str], otherwise: str = "") -> str:
     spellings = {name.lower(): name for name in sorted(known)}
-    closest = get_close_matches(word.lower(), spellings, n=1, cutoff=0.7)
+    candidates = _neighbours(word.lower(), spellings)
+    closest = get_close_matches(word.lower(), candidates, n=1, cutoff=0.7)
     return f"did you mean `{spellings[closest[0]]}`?" if closest else otherwise
+
+
+def _neighbours(word: str, names: Collection[str]) -> set[str]:
+    """Of many names, those that start or end most like a word. Comparing with all is slow."""
+    found: set[str] = set()
+    for step in (1, -1):
+        ordered = sorted(name[::step] for name in names)
+        at = bisect_left(ordered, word[::step])
+        found.update(name[::step] for name in ordered[max(at - 40, 0) : at + 40])
+    return found
 
 
 def near_miss(word: str, known: Iterable[str]) -> str | None:

@@ -8,14 +8,15 @@ from etlxc.link.usage import Usage
 
 def order_around_fences(dag: Dag, usage: Usage) -> None:
     """What cannot be analysed keeps its place against all that may touch the same store."""
-    fenced = sorted({store for job in dag.jobs for store in job.fences})
-    if not fenced:
-        return
-    order = dag.order()
-    touched = [_touched(dag, usage, position) for position in range(len(order))]
-    for store in fenced:
-        uses = [(position, touched[position].get(store)) for position in order]
-        _keep_places(dag, store, [(position, w) for position, w in uses if w is not None])
+    uses: dict[str, list[tuple[int, bool]]] = {
+        store: [] for job in dag.jobs for store in job.fences
+    }
+    for position in dag.order() if uses else ():
+        for store, writes in _touched(dag, usage, position).items():
+            if store in uses:
+                uses[store].append((position, writes))
+    for store in sorted(uses):
+        _keep_places(dag, store, uses[store])
 
 
 def _touched(dag: Dag, usage: Usage, position: int) -> dict[str, bool]:
@@ -29,30 +30,33 @@ def _touched(dag: Dag, usage: Usage, position: int) -> dict[str, bool]:
 
 
 def _keep_places(dag: Dag, store: str, uses: list[tuple[int, bool]]) -> None:
+    """A fence that may write parts all users of the store; one that only reads, the writers."""
     last: list[int] = []
-    # Since the last fence that may write.
     users: list[int] = []
     writers: list[int] = []
     blind_readers: list[int] = []
     for position, writes in uses:
-        fence = dag.jobs[position].fences.get(store)
-        earlier = (
-            users
-            if fence
-            else (blind_readers if writes else []) + (writers if fence is False else [])
-        )
-        for needed in last + earlier:
-            reasons = dag.needs[position].get(needed)
-            if reasons is None or (reasons == [("waits", "")] and not dag.jobs[position].job.when):
-                dag.needs[position][needed] = [("unanalysed", "")]
-        if fence:
+        parts_all = dag.jobs[position].fences.get(store, False)
+        reads_blindly = store in dag.jobs[position].fences
+        conflicts = (blind_readers if writes else []) + (writers if reads_blindly else [])
+        for needed in last + (users if parts_all else conflicts):
+            _follow(dag, position, needed)
+        if parts_all:
             last, users, writers, blind_readers = [position], [], [], []
             continue
+        if writes and reads_blindly:
+            # It follows all of these, so it can stand for them from here on.
+            writers, blind_readers = [], []
         users.append(position)
-        if writes:
-            writers.append(position)
-        if fence is False:
-            blind_readers.append(position)
+        writers += [position] if writes else []
+        blind_readers += [position] if reads_blindly else []
+
+
+def _follow(dag: Dag, position: int, needed: int) -> None:
+    reasons = dag.needs[position].get(needed)
+    # Mail that may read what the other writes must do more than wait for it.
+    if reasons is None or (reasons == [("waits", "")] and not dag.jobs[position].job.when):
+        dag.needs[position][needed] = [("unanalysed", "")]
 
 
 def order_waiters(dag: Dag) -> None:

@@ -1,11 +1,11 @@
 """Who reads and writes each dataset, counting what views and globs reach."""
 
 from collections import defaultdict
+from functools import cache
 
 from etlx_plan.datasets import FILE_STORE
 from etlxc.analyse.effects import MAKES, AnalysedJob, Read, Write
-from etlxc.analyse.file_patterns import is_pattern, may_overlap
-from etlxc.analyse.relations import Relation
+from etlxc.analyse.file_patterns import PathIndex
 
 
 class Usage:
@@ -17,9 +17,8 @@ class Usage:
             for dataset, writes in job.writes.items():
                 self.writers[dataset].append(position)
                 self.written.setdefault(dataset, writes[0])
-        self._files = [write for write in self.written.values() if write.kind == "file"]
-        self._file_patterns = [write for write in self._files if is_pattern(write.spelling)]
-        self._overlaps: dict[str, list[Relation]] = {}
+        self._files = {w.spelling: w.relation for w in self.written.values() if w.kind == "file"}
+        self._overlapping = cache(PathIndex(self._files).overlapping)
         self._views = _views(jobs)
         self._bases: dict[str, dict[str, Read]] = {}
         self.reads = [self._all_reads(job) for job in jobs]
@@ -38,15 +37,9 @@ class Usage:
                     reads.setdefault(base, inner._replace(place=read.place))
         for read in list(reads.values()) if self._files else ():
             if read.relation.store == FILE_STORE:
-                for relation in self._files_matching(read.spelling):
+                for relation in map(self._files.__getitem__, self._overlapping(read.spelling)):
                     reads.setdefault(relation.id, read._replace(relation=relation))
         return reads
-
-    def _files_matching(self, path: str) -> list[Relation]:
-        if path not in self._overlaps:
-            candidates = self._files if is_pattern(path) else self._file_patterns
-            self._overlaps[path] = [w.relation for w in candidates if may_overlap(path, w.spelling)]
-        return self._overlaps[path]
 
     def _bases_of(self, view: str) -> dict[str, Read]:
         """What a view reads in the end. A view in between counts only if it is ever redefined."""
