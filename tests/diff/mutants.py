@@ -50,7 +50,7 @@ WHOLE = [
     "SELECT id, {c} + 1 AS {new}, {new} * 2 AS twice FROM {s}",
     "SELECT id, l.n FROM {s}, LATERAL (SELECT {c} + 1 AS n) AS l",
     "SELECT t.*, 3 AS {new} FROM {s}",
-    "SELECT count(*) AS id FROM duckdb_columns() WHERE table_name = '{name}'",
+    "SELECT count(*) AS id FROM duckdb_columns() WHERE table_name = 'a'",
 ]
 WRITES = ["table"] * 5 + ["view", "append", "by name", "file", "temp", "update", "incremental"]
 
@@ -174,6 +174,7 @@ class Generator:
         self.models.append(model)
         for number in range(self.random.choice([0, 0, 0, 1, 2]) if model.write == "table" else 0):
             patch = f"UPDATE {model.name} SET {one} = {other} {'+*'[number]} 2 WHERE id > 1"
+            self._database.execute(patch)
             self.models.append(Model(f"{model.name}_{number}", "patch", Query([], patch, str)))
 
     def _filler(self, source, columns, other):
