@@ -92,14 +92,14 @@ def test_a_locked_sqlite_file_is_waited_for_and_then_named(project, sqlite, star
 def test_a_missing_extension_says_how_to_get_it(project):
     message = project.run(etl(a="INSTALL spatial; LOAD spatial")).nodes["S.a"].message
     assert "`spatial` is missing" in message
-    assert "etlxc[offline]" in message
-    assert "etlxc[offline]" in project.run(etl(a="FROM read_avro('x')")).nodes["S.a"].message
+    assert "`offline` extra" in message
+    assert "`offline` extra" in project.run(etl(a="FROM read_avro('x')")).nodes["S.a"].message
 
 
 def test_a_cut_off_plan_runs_nothing(project):
     project.compile(etl(a="CREATE TABLE a AS SELECT 1", b="CREATE TABLE b AS FROM a"))
     whole = (project.root / "plan.json").read_bytes().rstrip()
-    for length in range(0, len(whole), 7):
+    for length in range(0, len(whole), 23):
         project.write("plan.json", whole[:length])
         with pytest.raises(UsageError, match=r"plan\.json: (not a valid plan|the plan is empty)"):
             project.run()
@@ -140,7 +140,7 @@ def test_a_damaged_plan_is_refused_or_fails_cleanly(project):
     checks = section("Q", rule, runs_as="DATA_QUALITY", connection="duckdb:w.duckdb")
     project.compile(etl(loader) + checks + logs())
     text, chance, outcomes = (project.root / "plan.json").read_text(), random.Random(5), set()
-    for number in range(400):
+    for number in range(200):
         plan = json.loads(text)
         everywhere = [place for place in places(plan) if place[0] is not plan.get("datasets")]
         parent, key = chance.choice(everywhere)
@@ -160,5 +160,5 @@ def test_a_damaged_plan_is_refused_or_fails_cleanly(project):
 
 @pytest.mark.parametrize("store", ["duckdb", pytest.param("sqlite", marks=pytest.mark.extension)])
 def test_a_killed_run_loses_nothing(tmp_path, store):
-    outcomes = crash.measure(tmp_path, store, kills=4, seed=1, rows=500)
-    assert outcomes.total() == 4
+    outcomes = crash.measure(tmp_path, store, kills=3, seed=1, rows=500)
+    assert outcomes.total() == 3

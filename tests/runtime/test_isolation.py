@@ -10,6 +10,8 @@ LEFT_BEHIND = {
     "attachment": ("ATTACH 'x.duckdb' AS x; CREATE TABLE x.t (n INT)", TABLES),
     "memory table": ("CREATE TABLE memory.m AS SELECT 1; FROM memory.m", TABLES),
     "temporary table": ("CREATE TEMP TABLE m AS SELECT 1; FROM m", TABLES),
+    "unread temporary table": ("CREATE TEMP TABLE m AS SELECT 1", TABLES),
+    "default schema": ("CREATE SCHEMA s; USE w.s", "(current_schema() != 'main')::INT"),
     "variable": ("SET VARIABLE v = 1", "count(*) FROM duckdb_variables()"),
     "zone": ("SET TimeZone = 'Asia/Tokyo'", "(current_setting('TimeZone') != 'UTC')::INT"),
     "setting": ("SET default_order = 'DESC'", "* FROM range(2) ORDER BY 1 LIMIT 1"),
@@ -19,8 +21,15 @@ LEFT_BEHIND = {
 @pytest.mark.parametrize("thing", LEFT_BEHIND)
 def test_nothing_passes_from_one_step_to_the_next(project, thing):
     first, probe = LEFT_BEHIND[thing]
-    result = project.run(etl(a=first, b=f"CREATE TABLE seen AS SELECT {probe}"))
-    assert statuses(result) == {"a": "ok", "b": "ok"}
+    result = project.run(
+        etl(
+            z="CREATE VIEW z AS SELECT 1",
+            y="COPY z TO 'z.csv'",
+            a=first,
+            b=f"CREATE TABLE seen AS SELECT {probe}",
+        )
+    )
+    assert result.exit_status == 0
     assert project.query("FROM seen") == [(0,)]
 
 
@@ -118,3 +127,27 @@ def test_large_writes_that_read_their_own_sqlite_file_neither_hang_nor_lose_rows
     assert project.run(document).exit_status == 0
     assert sqlite("SELECT count(*) FROM t") == [(500000,)]
     assert sqlite("SELECT count(*), min(n) FROM u") == [(250000, 1)]
+
+
+@pytest.mark.extension
+@pytest.mark.parametrize("attach", [ATTACH_SQLITE, "ATTACH 's.db' AS DB"])
+def test_generated_writes_that_read_their_own_sqlite_table_keep_its_rows(project, sqlite, attach):
+    sqlite("CREATE TABLE t (v TEXT)")
+    sqlite("INSERT INTO t VALUES ('é;'), ('é;'), ('x')")
+    text = (
+        "/* é; */ CREATE OR REPLACE TABLE DB.t AS SELECT DISTINCT * FROM DB.t WHERE v != 'é';"
+        "INSERT INTO DB.t VALUES ('y');; WITH n AS (FROM DB.t) INSERT INTO DB.t FROM n; -- done"
+    )
+    generator = {"g": f"SELECT $${text}$$ AS query"}
+    node = item("a", generator, before_sql=attach, script_sql="get_dyn_queries[g]")
+    assert project.run(scripts(node, connection="duckdb:")).nodes["S.a"].message == ""
+    assert sqlite("SELECT v, count(*) FROM t GROUP BY v") == [("x", 2), ("y", 2), ("é;", 2)]
+
+
+@pytest.mark.extension
+def test_a_sqlite_file_that_is_attached_without_its_type_is_scanned_safely(project, sqlite):
+    sqlite("CREATE TABLE t (v TEXT)")
+    setting = "SELECT current_setting('sqlite_disable_multithreaded_scans')::INTEGER"
+    node = item("a", before_sql="ATTACH 's.db' AS DB", script_sql=f"INSERT INTO DB.t {setting}")
+    project.run(scripts(node, connection="duckdb:"))
+    assert sqlite("SELECT v FROM t") == [("1",)]

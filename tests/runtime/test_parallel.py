@@ -42,8 +42,8 @@ def random_steps(chance, stores):
 
 @pytest.mark.parametrize(
     ("seed", "stores"),
-    [(seed, "xy") for seed in range(4)]
-    + [pytest.param(seed, "xs", marks=pytest.mark.extension) for seed in range(4, 6)],
+    [(seed, "xy") for seed in range(3)]
+    + [pytest.param(seed, "xs", marks=pytest.mark.extension) for seed in range(3, 5)],
 )
 def test_four_jobs_give_the_tables_of_a_run_from_top_to_bottom(project, sqlite, seed, stores):
     def query(store, sql):

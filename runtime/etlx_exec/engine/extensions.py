@@ -15,7 +15,7 @@ _PACKAGED = ("ducklake", "excel", "httpfs", "postgres_scanner", "sqlite_scanner"
 _USUAL_FOLDER = "~/.duckdb/extensions"
 HOW_TO_GET = (
     "`INSTALL name` in a before hook downloads an extension. Without a network, get the common "
-    "ones with `pip install 'etlxc[offline]'`, or set ETLX_EXTENSION_REPOSITORY to a mirror."
+    "ones from etlxc's `offline` extra, or set ETLX_EXTENSION_REPOSITORY to a mirror."
 )
 
 
@@ -45,9 +45,15 @@ def load(connection: duckdb.DuckDBPyConnection, name: str) -> None:
         raise SqlError(
             f"the DuckDB extension `{name}` is missing. {HOW_TO_GET}\n{cause}"
         ) from error
-    if name.lower().startswith("sqlite"):
-        # Otherwise a statement that reads and writes one file hangs, and cannot be interrupted.
-        connection.execute("SET GLOBAL sqlite_disable_multithreaded_scans = true")
+
+
+def tame_sqlite(connection: duckdb.DuckDBPyConnection) -> bool:
+    """Call after an ATTACH, which finds a SQLite file by itself. Says whether one is attached."""
+    if not connection.execute("FROM duckdb_databases() WHERE type = 'sqlite'").fetchall():
+        return False
+    # Otherwise a statement that reads and writes one file hangs, and cannot be interrupted.
+    connection.execute("SET GLOBAL sqlite_disable_multithreaded_scans = true")
+    return True
 
 
 def _packaged_files() -> Iterator[Path]:

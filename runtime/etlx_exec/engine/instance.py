@@ -46,6 +46,7 @@ class Instance:
         self._loaded: set[str] = set()
         self._attached: dict[str, Attachment] = {}
         self._users: dict[str, int] = {}
+        self._cursors: dict[str, list[duckdb.DuckDBPyConnection]] = {}
         self._folder = Path(settings.instances or INSTANCES).absolute() / os.urandom(6).hex()
         config: dict[str, str | bool | int | float | list[str]] = {
             "python_enable_replacements": False,
@@ -67,6 +68,16 @@ class Instance:
         with self._lock:
             return self._connection.cursor()
 
+    def take_cursor(self, alias: str) -> duckdb.DuckDBPyConnection | None:
+        """One that is as good as new and already uses the database, which saves a statement."""
+        with self._lock:
+            spare = self._cursors.get(alias)
+            return spare.pop() if spare else None
+
+    def leave_cursor(self, alias: str, cursor: duckdb.DuckDBPyConnection) -> None:
+        with self._lock:
+            self._cursors.setdefault(alias, []).append(cursor)
+
     def load(self, extension: str) -> None:
         with self._lock:
             if extension not in self._loaded:
@@ -82,6 +93,7 @@ class Instance:
             else:
                 self._make_room(wanted)
                 self._connection.execute(wanted.sql)
+                extensions.tame_sqlite(self._connection)
                 self._attached[alias] = wanted
             self._users[alias] = self._users.get(alias, 0) + 1
 
@@ -124,5 +136,7 @@ class Instance:
 
     def _detach(self, alias: str) -> None:
         del self._attached[alias], self._users[alias]
+        for cursor in self._cursors.pop(alias, ()):
+            cursor.close()
         if not self.broken:
             self._connection.execute(f"DETACH DATABASE IF EXISTS {quote_identifier(alias)}")

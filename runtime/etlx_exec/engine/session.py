@@ -56,6 +56,8 @@ class Session:
         self.attached: dict[str, Attachment] = {}
         self.in_transaction = False
         self.waiting = False
+        # False once a statement may have left something on the cursor, such as a TEMP table.
+        self.is_tidy = True
         self._lock_wait = lock_wait
         self._open = set() if open_sessions is None else open_sessions
         self._interruptible = False
@@ -71,17 +73,20 @@ class Session:
         sql = self.attempt.values.fill_lines(statement.sql, self.outputs.redirect)
         self.attempt.statements.append(self.attempt.values.show_lines(statement.sql))
 
+        self.is_tidy &= statement.counted  # those write stored tables and files, and no more
+
         def start() -> None:
             with self.reporting(statement):
                 self.instance.detach_idle()
                 self.cursor.execute(sql)
 
         with self._stoppable():
-            if self.in_transaction or statement.unanalysed:
+            if self.in_transaction:
                 start()
             else:
                 self.patiently(start)
-            yield Rows(self.cursor.description or (), self._fetch(statement))
+            columns = self.cursor.description or ()  # none, if it was only a comment
+            yield Rows(columns, self._fetch(statement) if columns else iter(()))
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -106,6 +111,7 @@ class Session:
     def roll_back(self) -> bool:
         """Undo whatever is under way. Says whether there was a transaction."""
         self.outputs.discard()
+        self.is_tidy = False
         with suppress(duckdb.Error):
             self.cursor.execute("ROLLBACK")
             return True

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from etlx_exec.engine import extensions
 from etlx_exec.engine.instance import Attachment
 from etlx_exec.engine.session import Session
 from etlx_exec.errors import SqlError, StepError
@@ -21,6 +22,7 @@ class Stores:
         self._private = private
         # Whether the instance may keep this session's files open after it.
         self._keep = True
+        self._in_use = ""
 
     def attach(self, operation: Attach) -> None:
         session = self._session
@@ -32,6 +34,7 @@ class Stores:
             with session.reporting(statement):
                 if self._private:
                     session.cursor.execute(wanted.sql)
+                    extensions.tame_sqlite(session.cursor)
                 else:
                     session.instance.attach(wanted)
 
@@ -44,7 +47,7 @@ class Stores:
             session.attached[wanted.alias] = wanted
         if operation.use:
             with session.reporting(statement):
-                session.cursor.execute(f"USE {quote_identifier(wanted.alias)}")
+                self._use(wanted.alias)
 
     def detach(self, operation: Detach) -> None:
         session = self._session
@@ -74,15 +77,28 @@ class Stores:
             if name.lower() in session.attached:
                 session.cursor.execute(f"CHECKPOINT {quote_identifier(name)}")
 
-    def release_all(self) -> None:
-        while self._session.attached and not self._private:
-            alias, _ = self._session.attached.popitem()
-            self._session.instance.release(alias, keep=self._keep)
+    def close(self) -> None:
+        session = self._session
+        if session.is_tidy and self._in_use in session.attached:
+            session.instance.leave_cursor(self._in_use, session.cursor)
+        else:
+            session.cursor.close()
+        while session.attached and not self._private:
+            alias, _ = session.attached.popitem()
+            session.instance.release(alias, keep=self._keep)
+
+    def _use(self, alias: str) -> None:
+        session = self._session
+        self._in_use = alias
+        may_swap = session.is_tidy and not session.in_transaction
+        if may_swap and (cursor := session.instance.take_cursor(alias)):
+            session.cursor.close()
+            session.cursor = cursor
+        else:
+            session.cursor.execute(f"USE {quote_identifier(alias)}")
 
     def _prepare(self, operation: Attach) -> Attachment:
         store = self._session.attempt.request.run.stores[operation.store]
-        if store.kind == "sqlite":
-            self._session.instance.load("sqlite")
         return Attachment(
             alias=self._values.fill(operation.alias).lower(),
             sql=self._values.fill_lines(operation.sql),
