@@ -39,7 +39,10 @@ class Instance:
     files are detached before any statement that could notice them.
     """
 
-    def __init__(self, settings: Settings, *, for_postgres: bool = False) -> None:
+    def __init__(
+        self, settings: Settings, *, for_postgres: bool = False, tracks_progress: bool = False
+    ) -> None:
+        self._tracks_progress = tracks_progress
         self.for_postgres = for_postgres
         self.broken = False
         self._lock = threading.RLock()
@@ -66,7 +69,10 @@ class Instance:
 
     def cursor(self) -> duckdb.DuckDBPyConnection:
         with self._lock:
-            return self._connection.cursor()
+            cursor = self._connection.cursor()
+        if self._tracks_progress:
+            cursor.execute("SET enable_progress_bar = true; SET enable_progress_bar_print = false")
+        return cursor
 
     def take_cursor(self, alias: str) -> duckdb.DuckDBPyConnection | None:
         """One that is as good as new and already uses the database, which saves a statement."""

@@ -54,8 +54,8 @@ class Interpreter:
             try:
                 yield cls(session, stores)
             finally:
-                session.outputs.discard()
-                stores.close()
+                session.close()
+                stores.release_all()
 
     def run(self, operations: Iterable[ops.Operation]) -> None:
         for operation in operations:

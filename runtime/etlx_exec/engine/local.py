@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 
 import duckdb
 
@@ -23,10 +24,10 @@ class LocalExecutor:
     """Steps share one DuckDB instance, unless the plan says that they could change it."""
 
     def __init__(self, settings: Settings, on_progress: ProgressListener | None = None) -> None:
-        self._settings = settings
-        self._on_progress = on_progress
+        self._new_instance = partial(Instance, settings, tracks_progress=bool(on_progress))
+        self._lock_wait = settings.lock_wait
         try:
-            self._shared = Instance(settings)
+            self._shared = self._new_instance()
         except (duckdb.Error, OSError) as error:
             raise UsageError(f"cannot start DuckDB: {error}") from error
         self._replacing = threading.Lock()
@@ -50,14 +51,11 @@ class LocalExecutor:
                 instance = self._shared
                 if private:
                     instance.detach_idle()
-                    instance = Instance(self._settings, for_postgres=for_postgres)
+                    instance = self._new_instance(for_postgres=for_postgres)
                     stack.callback(instance.close)
-                session = Session(attempt, instance, self._settings.lock_wait, self._sessions)
+                session = Session(attempt, instance, self._lock_wait, self._sessions)
                 self._sessions.add(session)
                 stack.callback(self._sessions.remove, session)
-            if self._on_progress:
-                session.cursor.execute("SET enable_progress_bar = true")
-                session.cursor.execute("SET enable_progress_bar_print = false")
             yield session
 
     def _replace_shared(self, for_postgres: bool) -> None:
@@ -65,4 +63,4 @@ class LocalExecutor:
         while any(session.instance is self._shared for session in self._sessions.copy()):
             time.sleep(POLL_SECONDS)
         self._shared.close()
-        self._shared = Instance(self._settings, for_postgres=for_postgres)
+        self._shared = self._new_instance(for_postgres=for_postgres)

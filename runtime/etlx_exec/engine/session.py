@@ -15,6 +15,7 @@ from etlx_exec.engine.attempt import Attempt
 from etlx_exec.engine.instance import Attachment, Instance
 from etlx_exec.engine.outputs import Outputs
 from etlx_exec.errors import SqlError, StepError, Stopped
+from etlx_plan.filling import quote_identifier
 from etlx_plan.statement import Sql
 
 Result = TypeVar("Result")
@@ -51,17 +52,38 @@ class Session:
     ) -> None:
         self.attempt = attempt
         self.instance = instance
-        self.cursor = instance.cursor()
+        self._cursor: duckdb.DuckDBPyConnection | None = None
         self.outputs = Outputs()
         self.attached: dict[str, Attachment] = {}
         self.in_transaction = False
         self.waiting = False
         # False once a statement may have left something on the cursor, such as a TEMP table.
-        self.is_tidy = True
+        self._is_tidy = True
+        self._in_use = ""
         self._lock_wait = lock_wait
         self._open = set() if open_sessions is None else open_sessions
         self._interruptible = False
         self._interrupting = threading.Lock()
+
+    @property
+    def cursor(self) -> duckdb.DuckDBPyConnection:
+        self._cursor = self._cursor or self.instance.cursor()
+        return self._cursor
+
+    def use(self, alias: str) -> None:
+        """Make a database the default one."""
+        if self._cursor is None and (spare := self.instance.take_cursor(alias)):
+            self._cursor = spare
+        else:
+            self.cursor.execute(f"USE {quote_identifier(alias)}")
+        self._in_use = alias
+
+    def close(self) -> None:
+        self.outputs.discard()
+        if self._is_tidy and self._in_use in self.attached:
+            self.instance.leave_cursor(self._in_use, self.cursor)
+        elif self._cursor:
+            self._cursor.close()
 
     @property
     def uses_server(self) -> bool:
@@ -73,7 +95,7 @@ class Session:
         sql = self.attempt.values.fill_lines(statement.sql, self.outputs.redirect)
         self.attempt.statements.append(self.attempt.values.show_lines(statement.sql))
 
-        self.is_tidy &= statement.counted  # those write stored tables and files, and no more
+        self._is_tidy &= statement.counted  # those write stored tables and files, and no more
 
         def start() -> None:
             with self.reporting(statement):
@@ -111,7 +133,7 @@ class Session:
     def roll_back(self) -> bool:
         """Undo whatever is under way. Says whether there was a transaction."""
         self.outputs.discard()
-        self.is_tidy = False
+        self._is_tidy = False
         with suppress(duckdb.Error):
             self.cursor.execute("ROLLBACK")
             return True

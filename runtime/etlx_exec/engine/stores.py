@@ -22,7 +22,6 @@ class Stores:
         self._private = private
         # Whether the instance may keep this session's files open after it.
         self._keep = True
-        self._in_use = ""
 
     def attach(self, operation: Attach) -> None:
         session = self._session
@@ -47,7 +46,7 @@ class Stores:
             session.attached[wanted.alias] = wanted
         if operation.use:
             with session.reporting(statement):
-                self._use(wanted.alias)
+                session.use(wanted.alias)
 
     def detach(self, operation: Detach) -> None:
         session = self._session
@@ -77,25 +76,10 @@ class Stores:
             if name.lower() in session.attached:
                 session.cursor.execute(f"CHECKPOINT {quote_identifier(name)}")
 
-    def close(self) -> None:
-        session = self._session
-        if session.is_tidy and self._in_use in session.attached:
-            session.instance.leave_cursor(self._in_use, session.cursor)
-        else:
-            session.cursor.close()
-        while session.attached and not self._private:
-            alias, _ = session.attached.popitem()
-            session.instance.release(alias, keep=self._keep)
-
-    def _use(self, alias: str) -> None:
-        session = self._session
-        self._in_use = alias
-        may_swap = session.is_tidy and not session.in_transaction
-        if may_swap and (cursor := session.instance.take_cursor(alias)):
-            session.cursor.close()
-            session.cursor = cursor
-        else:
-            session.cursor.execute(f"USE {quote_identifier(alias)}")
+    def release_all(self) -> None:
+        while self._session.attached and not self._private:
+            alias, _ = self._session.attached.popitem()
+            self._session.instance.release(alias, keep=self._keep)
 
     def _prepare(self, operation: Attach) -> Attachment:
         store = self._session.attempt.request.run.stores[operation.store]
