@@ -53,9 +53,10 @@ class Scheduler:
         run, began = self._run, time.perf_counter()
         run_id, date = run.facts.run_id, show_date(run.facts.date)
         run.emit(RunStarted(run_id=run_id, at=timestamp(), date=date, nodes=tuple(self._selected)))
-        with ThreadPoolExecutor(run.jobs) as pool:
+        # The calling thread only waits, so it is always free to take a signal.
+        with ThreadPoolExecutor(run.jobs + 1) as pool:
             try:
-                self._walk(pool)
+                pool.submit(self._walk, pool).result()
             except BaseException:
                 run.stop.request()
                 raise
@@ -99,13 +100,21 @@ class Scheduler:
             elif (step := task.next_step()) is None:
                 self._settle(node, task.end())
             elif self._locks.acquire(step.locks):
-                future = pool.submit(task.attempt, task.request())
-                self._running[future] = (task, step)
-                future.add_done_callback(self._finished.put)
+                self._start(task, step, pool)
             else:
                 locked_out.append(position)
         for position in locked_out:
             heapq.heappush(self._ready, position)
+
+    def _start(self, task: NodeRun, step: Step, pool: ThreadPoolExecutor) -> None:
+        if self._run.jobs > 1:
+            future = pool.submit(task.attempt, task.request())
+        else:
+            # Two changes of thread would cost as much as a small step does.
+            future = Future()
+            future.set_result(task.attempt(task.request()))
+        self._running[future] = (task, step)
+        future.add_done_callback(self._finished.put)
 
     def _why_not(self, node: Node, selected: Node) -> tuple[Status, str] | None:
         if self._run.stop.reason and node.kind != "logs":

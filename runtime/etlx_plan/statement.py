@@ -16,9 +16,11 @@ class Sql(BaseOperation, frozen=True, tag="sql"):
     origin: str = ""
     # For each line, the QueryDoc field that gave it (`Doc.field`), or "".
     fields: tuple[str, ...] = ()
-    # Its first cell adds to the step's row count.
+    # Its first cell adds to the step's row count. It leaves nothing behind on the connection.
     counted: bool = False
     # Outside a transaction: it changes nothing that outlasts the step.
     transient: bool = False
+    # It is a USE of this database, in lower case, and nothing more.
+    uses: str = ""
     # Why the compiler could not tell what it reads and writes.
     unanalysed: str = ""

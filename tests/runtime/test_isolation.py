@@ -151,3 +151,18 @@ def test_a_sqlite_file_that_is_attached_without_its_type_is_scanned_safely(proje
     node = item("a", before_sql="ATTACH 's.db' AS DB", script_sql=f"INSERT INTO DB.t {setting}")
     project.run(scripts(node, connection="duckdb:"))
     assert sqlite("SELECT v FROM t") == [("1",)]
+
+
+def test_use_holds_for_the_statements_after_it_and_for_no_other_step(project):
+    def step(title, *hook):
+        sql = f"CREATE TABLE DB.{title} AS SELECT current_database() AS v"
+        before = ["ATTACH 'w.duckdb' AS DB", *hook]
+        return item(title, load_before=before, load_sql=sql, load_after="USE memory; DETACH DB")
+
+    steps = step("a", "USE DB"), step("b"), step("c", "USE DB", "USE memory"), step("d", "USE DB")
+    last = item(
+        "e", load_sql="ATTACH 'o.duckdb' AS o; USE o; FROM range(1); CREATE TABLE e (v INT)"
+    )
+    assert project.run(etl(*steps, last, connection="duckdb:")).exit_status == 0
+    assert project.query("FROM a, b, c, d") == [("DB", "memory", "memory", "DB")]
+    assert project.query("SHOW TABLES", "o.duckdb") == [("e",)]

@@ -67,6 +67,8 @@ def _detach(effects: Effects, session: Session) -> None:
 def _use(effects: Effects, session: Session) -> None:
     effects.category = "use"
     session.use(*[token.text for token in tokenize(effects.statement.sql)[1:4:2]])
+    database, schema = session.using or ("", "")
+    effects.uses = "" if schema else database
 
 
 def _extension(effects: Effects, _: Session) -> None:

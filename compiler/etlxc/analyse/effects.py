@@ -71,6 +71,8 @@ class Effects:
     fences: dict[str, bool] = field(default_factory=dict)
     # The id of a stored schema that it creates.
     schema: str = ""
+    # The key of the database of a USE that names no schema.
+    uses: str = ""
     # It changes the DuckDB instance.
     private: bool = False
     extensions: tuple[str, ...] = ()

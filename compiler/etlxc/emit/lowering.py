@@ -170,6 +170,7 @@ class ScriptLowering:
             sql.fields_by_line() if statement.querydocs else (),
             counted,
             transient,
+            effects.uses,
             effects.unanalysed,
         )
 

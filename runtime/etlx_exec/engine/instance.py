@@ -15,6 +15,7 @@ from etlx_exec.settings import Settings
 from etlx_exec.state.folder import INSTANCES
 from etlx_plan.filling import quote_identifier
 
+MEMORY = "memory"
 # These kinds remember a server's tables, which another connection may have changed since.
 _REFRESH = {"postgres": "CALL pg_clear_cache()", "mysql": "CALL mysql_clear_cache()"}
 
@@ -38,6 +39,8 @@ class Instance:
     So a file that a step lets go of stays attached, idle, in case the next step wants it. Idle
     files are detached before any statement that could notice them.
     """
+
+    reuses_cursors = True
 
     def __init__(
         self, settings: Settings, *, for_postgres: bool = False, tracks_progress: bool = False
@@ -82,7 +85,10 @@ class Instance:
 
     def leave_cursor(self, alias: str, cursor: duckdb.DuckDBPyConnection) -> None:
         with self._lock:
-            self._cursors.setdefault(alias, []).append(cursor)
+            if alias == MEMORY or alias in self._attached:
+                self._cursors.setdefault(alias, []).append(cursor)
+            else:
+                cursor.close()
 
     def load(self, extension: str) -> None:
         with self._lock:

@@ -98,6 +98,9 @@ class Interpreter:
 
     def _statement(self, statement: Sql) -> None:
         commits_itself = not self.session.in_transaction
+        if statement.uses and self.session.use(statement.uses):
+            self.attempt.statements.append(self.attempt.values.show_lines(statement.sql))
+            return
         lasts = commits_itself and not statement.transient
         if lasts:
             self.attempt.take_risk()

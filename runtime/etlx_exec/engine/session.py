@@ -12,7 +12,7 @@ import duckdb
 
 from etlx_exec.engine import messages
 from etlx_exec.engine.attempt import Attempt
-from etlx_exec.engine.instance import Attachment, Instance
+from etlx_exec.engine.instance import MEMORY, Attachment, Instance
 from etlx_exec.engine.outputs import Outputs
 from etlx_exec.errors import SqlError, StepError, Stopped
 from etlx_plan.filling import quote_identifier
@@ -58,8 +58,9 @@ class Session:
         self.in_transaction = False
         self.waiting = False
         # False once a statement may have left something on the cursor, such as a TEMP table.
-        self._is_tidy = True
-        self._in_use = ""
+        self._is_tidy = instance.reuses_cursors
+        # The default database that the step has asked for, and the one that the cursor has.
+        self._wanted = self._in_use = MEMORY
         self._lock_wait = lock_wait
         self._open = set() if open_sessions is None else open_sessions
         self._interruptible = False
@@ -67,21 +68,25 @@ class Session:
 
     @property
     def cursor(self) -> duckdb.DuckDBPyConnection:
+        if self._cursor is None and (spare := self.instance.take_cursor(self._wanted)):
+            self._cursor, self._in_use = spare, self._wanted
         self._cursor = self._cursor or self.instance.cursor()
+        if self._in_use != self._wanted:
+            self._cursor.execute(f"USE {quote_identifier(self._wanted)}")
+            self._in_use = self._wanted
         return self._cursor
 
-    def use(self, alias: str) -> None:
-        """Make a database the default one."""
-        if self._cursor is None and (spare := self.instance.take_cursor(alias)):
-            self._cursor = spare
-        else:
-            self.cursor.execute(f"USE {quote_identifier(alias)}")
-        self._in_use = alias
+    def use(self, alias: str) -> bool:
+        """Make a database the default from the next statement on. False if SQL must do that."""
+        can_wait = self._is_tidy and (alias == MEMORY or alias in self.attached)
+        if can_wait:
+            self._wanted = alias
+        return can_wait
 
     def close(self) -> None:
         self.outputs.discard()
-        if self._is_tidy and self._in_use in self.attached:
-            self.instance.leave_cursor(self._in_use, self.cursor)
+        if self._cursor and self._is_tidy:
+            self.instance.leave_cursor(self._in_use, self._cursor)
         elif self._cursor:
             self._cursor.close()
 
@@ -179,14 +184,14 @@ class Session:
     def interrupt(self) -> bool:
         """Called from another thread. A commit is never interrupted: its outcome must be known."""
         with self._interrupting:
-            if self._interruptible:
-                self.cursor.interrupt()
+            if self._interruptible and self._cursor:
+                self._cursor.interrupt()
             return self._interruptible
 
     def percent_done(self) -> float:
         """Called from another thread. Negative when DuckDB cannot tell."""
         with self._interrupting:
-            return self.cursor.query_progress() if self._interruptible else -1
+            return self._cursor.query_progress() if self._interruptible and self._cursor else -1
 
     @contextmanager
     def _stoppable(self) -> Iterator[None]:

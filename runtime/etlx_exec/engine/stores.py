@@ -44,9 +44,9 @@ class Stores:
                 raise SqlError(f"this step already has a database named {wanted.alias}")
             session.patiently(attach)
             session.attached[wanted.alias] = wanted
-        if operation.use:
+        if operation.use and not session.use(wanted.alias):
             with session.reporting(statement):
-                session.use(wanted.alias)
+                session.cursor.execute(f"USE {quote_identifier(wanted.alias)}")
 
     def detach(self, operation: Detach) -> None:
         session = self._session

@@ -29,12 +29,17 @@ from etlxc.emit.steps import lower_step
 class _Staged(Instance):
     """The stage has attached all that the step needs, so this only hands over its connection."""
 
+    reuses_cursors = False
+
     def __init__(self, cursor: Cursor) -> None:
         self.broken = False
         self._cursor = cursor
 
     def cursor(self) -> Cursor:
         return self._cursor
+
+    def take_cursor(self, alias: str) -> None:
+        return None
 
     def detach_idle(self) -> None:
         pass
