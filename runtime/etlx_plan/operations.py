@@ -63,7 +63,7 @@ class Rule(BaseOperation, frozen=True, tag="rule"):
     query: Sql
     # Empty means `total`, or the only column.
     column: str = ""
-    threshold: float = 0
+    threshold: float = 0.0
     severity: Literal["error", "warn"] = "error"
     fix: "tuple[Operation, ...]" = ()
 

@@ -198,7 +198,7 @@ class Item:
             tags=tuple(dict.fromkeys(t.text for k in (section, keys) for t in k.mentions("tags"))),
             date=_date(self.inherited("date_ref")),
             retries=int(self._inherited_number("retries", whole=True) or 0),
-            timeout=timeout or None,
+            timeout=float(timeout) if timeout else None,
             depends_on=keys.mentions("depends_on")
             + (section.mentions("depends_on") if is_item else ()),
             reads_previous=keys.mentions("reads_previous"),

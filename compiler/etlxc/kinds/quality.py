@@ -38,7 +38,7 @@ def _job(item: Item) -> Job:
     keys = item.keys
     check_only, fix_only = keys.flag("check_only"), keys.flag("fix_only")
     warns = keys.choice("severity", ("error", "warn", "warning")) in ("warn", "warning")
-    column, threshold = keys.text("column"), keys.number("threshold") or 0
+    column, threshold = keys.text("column"), float(keys.number("threshold") or 0)
     keys.allow("query", "fix_quality_err")
     if check_only and fix_only:
         label = "`check_only` and `fix_only` leave nothing to do"

@@ -24,7 +24,9 @@ _REFRESH = {"postgres": "CALL pg_clear_cache()", "mysql": "CALL mysql_clear_cach
 class Attachment:
     """An `attach` operation with its holes filled."""
 
+    # In lower case, and as the author spelt it.
     alias: str
+    spelling: str
     sql: str
     kind: str
     # The file that holds it, in full; empty for a server.

@@ -72,7 +72,10 @@ class Session:
             self._cursor, self._in_use = spare, self._wanted
         self._cursor = self._cursor or self.instance.cursor()
         if self._in_use != self._wanted:
-            self._cursor.execute(f"USE {quote_identifier(self._wanted)}")
+            store = self.attached.get(self._wanted)
+            self._cursor.execute(
+                f"USE {quote_identifier(store.spelling if store else self._wanted)}"
+            )
             self._in_use = self._wanted
         return self._cursor
 

@@ -46,7 +46,7 @@ class Stores:
             session.attached[wanted.alias] = wanted
         if operation.use and not session.use(wanted.alias):
             with session.reporting(statement):
-                session.cursor.execute(f"USE {quote_identifier(wanted.alias)}")
+                session.cursor.execute(f"USE {quote_identifier(wanted.spelling)}")
 
     def detach(self, operation: Detach) -> None:
         session = self._session
@@ -85,6 +85,7 @@ class Stores:
         store = self._session.attempt.request.run.stores[operation.store]
         return Attachment(
             alias=self._values.fill(operation.alias).lower(),
+            spelling=self._values.fill(operation.alias),
             sql=self._values.fill_lines(operation.sql),
             kind=store.kind,
             path=self._local_file(store),
