@@ -93,6 +93,13 @@ def test_values_stay_as_typed(project, written, value):
     assert metadata_of(project, f"since: {written}") == {"since": value}
 
 
+def test_describing_keys_take_any_shape_and_empty_keys_are_absent(project):
+    keys = {"owner": ["maps", "billing"], "description": {"en": "x"}, "tags": "a, b", "name": 7}
+    empty = dict.fromkeys(("load_conn", "load_before_sql", "load_query", "date_ref", "file"), "")
+    [node] = project.compile(etl(item("a", load_sql="SELECT 1", **keys, **empty))).nodes
+    assert (node.owner, node.description, node.tags) == ("maps, billing", "en: x", ("a", "b"))
+
+
 def test_merge_keys_are_accepted(project):
     lines = "base: &base {a: 1, b: 2}\nmine:\n  <<: *base\n  b: 3"
     assert metadata_of(project, lines)["mine"] == {"a": 1, "b": 3}

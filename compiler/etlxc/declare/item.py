@@ -141,7 +141,7 @@ class Item:
         entries = keys.entries(*names)
         if not entries:
             return None
-        first, *others = [name for name in names if keys.values.get(name) is not None]
+        first, *others = [name for name in names if keys.entry(name)]
         if others:
             place = keys.place.child(others[0], on_key=True)
             label = f"`{others[0]}` is another spelling of `{first}`"
@@ -193,9 +193,9 @@ class Item:
             section=self.section.heading.title,
             item=self.heading.title if is_item else "",
             steps=tuple(steps),
-            description=redact(keys.text("description")),
-            owner=keys.text("owner") or section.text("owner"),
-            tags=tuple(dict.fromkeys(t.text for k in (section, keys) for t in k.mentions("tags"))),
+            description=redact(keys.prose("description")),
+            owner=keys.prose("owner") or section.prose("owner"),
+            tags=tuple(dict.fromkeys(_tags(section) + _tags(keys))),
             date=_date(self.inherited("date_ref")),
             retries=int(self._inherited_number("retries", whole=True) or 0),
             timeout=float(timeout) if timeout else None,
@@ -213,6 +213,10 @@ class Item:
     def _inherited_number(self, name: str, *, whole: bool = False) -> float | None:
         own, general = (keys.number(name, whole=whole) for keys in (self.keys, self.section.keys))
         return general if own is None else own
+
+
+def _tags(keys: Keys) -> list[str]:
+    return [tag.strip() for tag in keys.prose("tags").split(",") if tag.strip()]
 
 
 def _date(mention: Mention | None) -> str:

@@ -72,6 +72,14 @@ def scalar_text(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
+def _as_prose(value: object) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{key}: {_as_prose(inner)}" for key, inner in value.items())
+    if isinstance(value, list):
+        return ", ".join(map(_as_prose, value))
+    return "" if value is None else scalar_text(value)
+
+
 def is_active(heading: Heading) -> bool:
     return heading.metadata.get("active") is None or Keys.of(heading).flag("active")
 
@@ -79,7 +87,7 @@ def is_active(heading: Heading) -> bool:
 class Keys:
     """A mapping of metadata. It notes which keys are asked for; the rest are the author's own.
 
-    Each method takes a key's spellings. `null` counts as absent.
+    Each method takes a key's spellings. `null` and `""` count as absent.
     """
 
     __slots__ = ("_asked", "_own_keys", "place", "values")
@@ -111,7 +119,7 @@ class Keys:
     def entry(self, *names: str) -> Entry | None:
         self._asked.update(names)
         for name in names:
-            if (value := self.values.get(name)) is not None:
+            if (value := self.values.get(name)) is not None and value != "":
                 return Entry(value, self.place.child(name))
         return None
 
@@ -128,13 +136,15 @@ class Keys:
         return tuple(map(self._filled, found) if self._own_keys else found)
 
     def text(self, *names: str) -> str:
-        self._asked.update(names)
-        value = self.values.get(names[0])
-        # Places are made only for what may need one: this runs for each key of each field.
-        if len(names) == 1 and not self._own_keys and (value is None or type(value) is str):
-            return value or ""
         mention = self.mention(*names)
         return mention.text if mention else ""
+
+    def prose(self, name: str) -> str:
+        """For a key that only describes, and so may hold anything, such as a list of owners."""
+        self._asked.add(name)
+        value = self.values.get(name)
+        text = value if type(value) is str else _as_prose(value)
+        return self.fill(text) if self._own_keys else text
 
     def required(self, *names: str) -> Mention:
         if mention := self.mention(*names):

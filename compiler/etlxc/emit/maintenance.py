@@ -32,8 +32,8 @@ def _defaults(job: AnalysedJob, facts: Facts) -> dict[Maintenance, Chore]:
     tables = [writes for writes in job.writes.values() if writes[0].kind != "file"]
     step = job.steps[-1]
     scripts = step.spec.main_scripts()
-    own = [write for s in scripts for effects in step.scripts[s] for write in effects.writes]
-    if len(tables) != 1 or not (writes := [write for write in tables[0] if write in own]):
+    own = {id(write) for s in scripts for effects in step.scripts[s] for write in effects.writes}
+    if len(tables) != 1 or not (writes := [write for write in tables[0] if id(write) in own]):
         return {}
     if all(write.change == "drop" for write in writes):
         return {}

@@ -61,8 +61,8 @@ def _source(item: Item) -> OutsideSource:
         None if file else item.connection(),
         columns,
         keys.flag("open") or not columns,
-        keys.text("description"),
-        keys.text("owner") or item.section.keys.text("owner"),
+        keys.prose("description"),
+        keys.prose("owner") or item.section.keys.prose("owner"),
         item.heading.title,
     )
     keys.remainder(item.report)
@@ -113,6 +113,6 @@ def _column(name: str, entry: Entry, item: Item) -> SourceColumn:
     if not isinstance(entry.value, dict):
         return SourceColumn(name, "" if entry.value is None else entry.as_mention().text)
     keys = item.keys.nested(entry)
-    column = SourceColumn(name, keys.text("type"), keys.text("description"), keys.text("owner"))
+    column = SourceColumn(name, keys.prose("type"), keys.prose("description"), keys.prose("owner"))
     keys.remainder(item.report)
     return column

@@ -175,7 +175,7 @@ def column_descriptions(keys: Keys) -> dict[str, str]:
     entry = keys.entry("columns")
     if entry and isinstance(entry.value, list):
         listed = [keys.nested(each) for each in keys.entries("columns")]
-        return {each.required("name").text: each.text("description") for each in listed}
+        return {each.required("name").text: each.prose("description") for each in listed}
     return {
         name: str((value.get("description") if isinstance(value, dict) else value) or "")
         for name, value in (keys.nested(entry).values.items() if entry else ())

@@ -157,5 +157,5 @@ def _declaration(item: Item) -> OutsideSource:
         item.target.schema,
         connection=item.target.connection,
         columns=tuple(SourceColumn(name, description=text) for name, text in described.items()),
-        description=item.keys.text("description"),
+        description=item.keys.prose("description"),
     )
