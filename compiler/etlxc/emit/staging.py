@@ -25,4 +25,4 @@ def staged(sql: SqlText) -> list[SqlText]:
     """The statement that stages the rows and the one that moves them; none if it has no query."""
     tokens = tokenize(sql)
     splices = staging(words_of(tokens), [token.start for token in tokens], len(sql.text))
-    return [sql.edit(map(Edit._make, edits)).strip() for edits in splices or ()]
+    return [sql.edit([Edit(*edit) for edit in edits]).strip() for edits in splices or ()]

@@ -37,6 +37,14 @@ class FileSource(Source):
             raise Problem(codes.OVER_LIMIT, Span(self.file, self.pos, self.pos), label)
         super().push_state(element)
 
+    # At the top level no line has a prefix, and marko need not look for one.
+
+    def expect_re(self, regexp: re.Pattern[str] | str) -> re.Match[str] | None:
+        if len(self._states) > 1 or isinstance(regexp, str):
+            return super().expect_re(regexp)
+        self.match = regexp.match(self._buffer, self.pos)
+        return self.match
+
     @property
     def _current_pos(self) -> int:
         return super()._current_pos if len(self._states) > 1 else self.pos
@@ -47,7 +55,7 @@ class FencedCode(block.FencedCode):
 
     override = True
     # No other block starts as a fence does, so it may be tried first.
-    priority = 9
+    priority = 10
 
     @classmethod
     def parse(cls, source: Source) -> tuple[str, str, str]:
@@ -61,6 +69,24 @@ class FencedCode(block.FencedCode):
         return language, extra, text[start + 1 : closer.start() + 1 if closer else None]
 
 
+class Heading(block.Heading):
+    """Takes the blank lines after it, each of which would be tried as every kind of block."""
+
+    override = True
+    priority = 9
+
+    @classmethod
+    def parse(cls, source: Source) -> re.Match[str] | None:
+        assert isinstance(source, FileSource)
+        match = source.match
+        if source.is_nested or match is None:
+            return super().parse(source)
+        source.pos = match.end()
+        while source.file.text.startswith("\n", source.pos):
+            source.pos += 1
+        return match
+
+
 @cache
 def _closer(marker: str) -> re.Pattern[str]:
     """The closing line, and the blank ones after it."""
@@ -71,6 +97,7 @@ class _Parser(Parser):
     def __init__(self) -> None:
         super().__init__()
         self.add_element(FencedCode)
+        self.add_element(Heading)
         self._blocks = super()._build_block_element_list()
 
     def _build_block_element_list(self) -> list[type[block.BlockElement]]:

@@ -27,6 +27,7 @@ _CONSTANTS: dict[str, object] = {
     for word, value in {"null": None, "true": True, "false": False, "~": None, "": None}.items()
     for spelling in (word, word.title(), word.upper())
 }
+_TYPED_STARTS = frozenset([*"-0123456789", *(spelling[:1] for spelling in _CONSTANTS)])
 _NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,17})(\.\d+)?", re.ASCII)
 _KEY_AND_VALUE = re.compile(r"\s*(?:- +)?(?:[\w-]+: +|(?<=- ))(\S.*?)\s*")
 
@@ -64,7 +65,7 @@ def _offset(text: str, mark: Any) -> int:
 def _scalar(text: str) -> object:
     if text in _CONSTANTS:
         return _CONSTANTS[text]
-    if text[0] in "-0123456789" and (match := _NUMBER.fullmatch(text)):
+    if match := _NUMBER.fullmatch(text):
         number = float(text) if match[1] else int(text)
         return number if str(number) == text else text
     return text
@@ -90,15 +91,16 @@ class _Builder:
         return value
 
     def _value(self, event: Any, depth: int) -> object:
-        kind = type(event)
-        if kind is AliasEvent:
-            return self._alias(event, depth)
-        size = self._size
-        self._size += 1
+        kind, size = type(event), self._size
         if kind is ScalarEvent:
-            value = event.value if event.style or event.tag else _scalar(event.value)
-            self._size += len(event.value) // 64
+            text = event.value
+            may_be_typed = not event.style and text[:1] in _TYPED_STARTS
+            value = _scalar(text) if may_be_typed and not event.tag else text
+            self._size += 1 + len(text) // 64
+        elif kind is AliasEvent:
+            return self._alias(event, depth)
         else:
+            self._size += 1
             self._reach(event, depth)
             read = self._mapping if kind is MappingStartEvent else self._sequence
             value = read(event, depth + 1)

@@ -26,7 +26,7 @@ from etlxc.resolve.placeholders import (
 )
 from etlxc.resolve.values import Occurrence, value_in_sql
 from etlxc.sql import holes
-from etlxc.sql.text import Edit, SqlText
+from etlxc.sql.text import Edit, Piece, SqlText
 
 _BLOCK_NAME = re.compile(r"(?!(?i:null|true|false)$)[^\W\d]\w*(\.sql)?")
 
@@ -118,13 +118,14 @@ class Expansion:
         return query
 
     def _fragment(self, document: QueryDoc, field: Field, clause: str, scope: Scope) -> SqlText:
-        text = SqlText.of(field.blocks[clause], field.id)
+        block = field.blocks[clause]
+        start, end = len(block.text) - len(block.text.lstrip("\n")), len(block.text.rstrip())
+        text = SqlText((Piece(block.text[start:end], block, start, field.id),))
         if field.code:
             scope = replace(scope, code=scope.code.with_blocks(field.code))
         if "[[" in text.text:
             scope = replace(scope, blocks=(field.blocks, document.blocks, *scope.blocks))
-        text = self._text(text, _Site(scope, document, field.id))
-        return text.slice(len(text.text) - len(text.text.lstrip("\n")), len(text.text.rstrip()))
+        return self._text(text, _Site(scope, document, field.id))
 
     def _text(self, sql: SqlText, site: _Site) -> SqlText:
         if site.scope.code.is_on:

@@ -74,6 +74,8 @@ class SqlText:
     def slice(self, start: int, end: int) -> "SqlText":
         if start == 0 and end >= len(self.text):
             return self
+        if len(self.pieces) == 1:
+            return SqlText((self.pieces[0].cut(start, end),))
         first, head = self.piece_at(start)
         last, tail = self.piece_at(max(end - 1, start))
         if first == last:
@@ -87,8 +89,10 @@ class SqlText:
         end = len(self.text.rstrip())
         return self.slice(min(len(self.text) - len(self.text.lstrip()), end), end)
 
-    def edit(self, edits: Iterable[Edit]) -> "SqlText":
+    def edit(self, edits: Sequence[Edit]) -> "SqlText":
         """Apply edits that do not overlap. New plain text takes the place of what it replaces."""
+        if not edits:
+            return self
         pieces: list[Piece] = []
         done = 0
         for start, end, new in sorted(edits, key=lambda edit: (edit.start, edit.end)):
@@ -101,8 +105,6 @@ class SqlText:
                 old = self.pieces[index].cut(inside, inside)
                 pieces.append(Piece(new, old.source, old.offset, old.field, end - start))
             done = end
-        if not pieces:
-            return self
         if done < len(self.text):
             pieces += self.slice(done, len(self.text)).pieces
         return SqlText(pieces)
