@@ -153,8 +153,9 @@
     let value = null;
     if (call.scope !== undefined) {
       scope = scopes.get(call.scope) ?? { ...call.open, references: [] };
-      scope.evaluate ??= open(scope.blocks);
-      scopes.set(call.scope, scope);
+      scope.evaluate ??= open(scope.blocks.splice(0));
+      // A `config` is read once, and keeping each would fill the engine's memory.
+      if (!call.raw) scopes.set(call.scope, scope);
       if (call.expression !== undefined) {
         value = scope.evaluate(`(${call.expression}\n)`);
         value = call.raw ? value : asSql(value);
