@@ -5,6 +5,7 @@ An audit hook guards Python everywhere. Landlock, where Linux has it, guards nat
 
 import os
 import sys
+import sysconfig
 from contextlib import suppress
 from pathlib import Path
 
@@ -27,15 +28,13 @@ class Sandbox:
     def __init__(self) -> None:
         self._folder: str | None = None
         self._is_locked = False
-        here = Path(__file__).parent.parent
-        # A script's or the working folder may be on the path too, and hold the project's data.
-        libraries = [entry for entry in sys.path if "lib" in entry.lower() or "site-" in entry]
-        self._code = (*libraries, str(here), *_folders_of("etlx_plan", "sqlglot", "marko"))
 
     def confine(self, folder: Path | None) -> None:
         """From now on, allow reading Python's own code and the sources in a folder, if any."""
         self._folder = f"{str(folder).rstrip(os.sep)}{os.sep}" if folder else None
-        _restrict_native_code([*self._code, *_SYSTEM_PATHS, *([str(folder)] if folder else [])])
+        _restrict_native_code(
+            [*_code_folders(), *_SYSTEM_PATHS, *([str(folder)] if folder else [])]
+        )
         if not self._is_locked:
             self._is_locked = True
             sys.dont_write_bytecode = True
@@ -67,9 +66,19 @@ class Sandbox:
         return path.endswith(_CODE_SUFFIXES) or ".dist-info" in path
 
 
-def _folders_of(*packages: str) -> list[str]:
-    files = (sys.modules[name].__file__ for name in packages if name in sys.modules)
-    return [str(Path(file).parent.parent) for file in files if file]
+def _code_folders() -> list[str]:
+    """Where late imports, and the shared libraries that they link, may come from.
+
+    Not all of `sys.path`: the working folder may be on it, and hold the project's data.
+    """
+    packages = (sys.modules[name].__file__ for name in ("etlxc", "etlx_plan", "sqlglot"))
+    return [
+        *(str(Path(file).parent.parent) for file in packages if file),
+        *(entry for entry in sys.path if entry.endswith("-packages")),
+        *(str(Path(prefix, sys.platlibdir)) for prefix in (sys.prefix, sys.base_prefix)),
+        sysconfig.get_path("stdlib"),
+        *filter(os.path.isabs, os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep)),
+    ]
 
 
 def _restrict_native_code(readable: list[str]) -> None:
