@@ -42,6 +42,8 @@ def time_runs(workshop):
     header("Run", "Plain script", "etlx-exec", "Ratio")
     direct = ["warehouse.duckdb", ""]
     cases = {"200 models": (workshop.project("etlx", 200), workshop.project("sql", 200), direct, 7)}
+    managed = workshop.project("dataform", 200)
+    cases["200 managed models"] = managed, workshop.project("sql", 200), direct, 7
     for store, attach in ATTACHES.items():
         folder = _with_hooks(workshop, store)
         cases[f"200 models, each attaching {store}"] = folder, folder, [":memory:", attach], 7
