@@ -98,9 +98,12 @@ def path_named_by(table: exp.Table, sql: SqlText) -> str | None:
 
 
 def function_name(call: exp.Expr) -> str:
-    if isinstance(call, exp.Func) and not isinstance(call, exp.Anonymous):
-        return call.sql_name().lower()
-    return call.name.lower()
+    """In lower case; empty for what is no call."""
+    if isinstance(call, exp.GenerateSeries):
+        return "range" if call.args.get("is_end_exclusive") else "generate_series"
+    if isinstance(call, exp.Anonymous):
+        return call.name.lower()
+    return call.sql_name().lower() if isinstance(call, exp.Func) else ""
 
 
 def arguments_of(call: exp.Expr) -> list[exp.Expr]:

@@ -11,17 +11,8 @@ from etlxc.emit.steps import lower_step
 from etlxc.link import Links
 
 
-def emit_nodes(analysis: Analysis, links: Links, report: Report) -> tuple[Node, ...]:
-    facts = Facts.of(analysis, report)
-    nodes = []
-    for job, edges, reads in zip(analysis.jobs, links.edges, links.reads, strict=True):
-        with report:
-            nodes.append(_node(job, edges, reads, facts))
-    return tuple(nodes)
-
-
 def emit(analysis: Analysis, links: Links, datasets: tuple[Dataset, ...], report: Report) -> Plan:
-    nodes = emit_nodes(analysis, links, report)
+    nodes = _nodes(analysis, links, report)
     return Plan(
         format=FORMAT,
         metadata=analysis.pipeline.front_matter,
@@ -31,6 +22,15 @@ def emit(analysis: Analysis, links: Links, datasets: tuple[Dataset, ...], report
         datasets=datasets,
         conf=analysis.pipeline.conf,
     )
+
+
+def _nodes(analysis: Analysis, links: Links, report: Report) -> tuple[Node, ...]:
+    facts = Facts.of(analysis, report)
+    nodes = []
+    for job, edges, reads in zip(analysis.jobs, links.edges, links.reads, strict=True):
+        with report:
+            nodes.append(_node(job, edges, reads, facts))
+    return tuple(nodes)
 
 
 def _node(

@@ -105,7 +105,7 @@ class Engine:
             for first, block in scripts:
                 lines = block.text.split("\n")
                 if 0 <= line - first < len(lines):
-                    start = sum(len(text) + 1 for text in lines[: line - first])
+                    start = block.offset_of(line - first, 0)
                     end = start + len(lines[line - first])
                     return block.span(min(start + column - 1, end), end)
         return None

@@ -5,6 +5,7 @@ from pathlib import PurePosixPath
 
 from sqlglot import exp
 
+from etlxc.analyse.references import function_name
 from etlxc.lineage.builder import FrameBuilder, frame_of, renamed
 from etlxc.lineage.expressions import evaluate
 from etlxc.lineage.frames import Frame, Rest, Run, stacked, unknown_frame
@@ -30,12 +31,12 @@ def default_alias(node: exp.Expr) -> str:
     if type(node) is exp.Table and type(node.this) in (exp.Identifier, exp.Literal):
         name = node.name
         return PurePosixPath(name).name.split(".")[0] if "." in name else name
-    return _function_name(_function(node))
+    return function_name(_function(node))
 
 
 def call_table_function(node: exp.Expr, scope: Scope) -> Frame:
     function = _function(node)
-    name = _function_name(function)
+    name = function_name(function)
     stored = scope.context.read(node)
     if name in scope.context.macros:
         frame = unknown_frame(f"the macro `{name}` is not followed")
@@ -55,14 +56,6 @@ def call_table_function(node: exp.Expr, scope: Scope) -> Frame:
 def _function(node: exp.Expr) -> exp.Expr:
     function: exp.Expr = node.this if isinstance(node, exp.Table | exp.Lateral) else node
     return function
-
-
-def _function_name(function: exp.Expr) -> str:
-    if type(function) is exp.GenerateSeries:
-        return "range" if function.args.get("is_end_exclusive") else "generate_series"
-    if type(function) is exp.Anonymous:
-        return fold(function.name)
-    return fold(function.sql_name()) if isinstance(function, exp.Func) else ""
 
 
 def _is_option(argument: exp.Expr) -> bool:

@@ -31,6 +31,10 @@ class Block(NamedTuple):
         offset = line_end - len(self.text[start:].partition("\n")[0])
         return Span(self.file, offset, offset + end - start)
 
+    def offset_of(self, line: int, column: int) -> int:
+        """From a position in the block's own text, with both counted from 0."""
+        return sum(len(text) + 1 for text in self.text.split("\n")[:line]) + column
+
     def locate(self) -> Span:
         return self.span(len(self.text) - len(self.text.lstrip()), len(self.text))
 

@@ -26,7 +26,7 @@ class KeyPlace(NamedTuple):
 
     def locate(self) -> Span:
         if self.block.language in METADATA_LANGUAGES - {"toml"} and (
-            found := find_in_yaml(self.block.text, self.path, self.on_key)
+            found := find_in_yaml(self.block, self.path, self.on_key)
         ):
             return self.block.span(*found)
         start = end = 0
@@ -103,7 +103,7 @@ def _read_strictly(block: Block) -> object:
     except ValueError as error:
         message, *position = re.split(r"(?: \(at|:) line (\d+),? column (\d+).*", str(error))
         line, column = map(int, position[:2] or (1, 1))
-        offset = sum(map(len, block.text.splitlines(keepends=True)[: line - 1])) + column - 1
+        offset = block.offset_of(line - 1, column - 1)
         raise Problem(codes.BAD_METADATA, block.span(offset, offset + 1), message) from error
 
 

@@ -41,12 +41,12 @@ def read_yaml(block: Block) -> object:
         raise Problem(codes.BAD_METADATA, block, str(error).partition("\n")[0]) from error
 
 
-def find_in_yaml(text: str, path: tuple[str | int, ...], on_key: bool) -> tuple[int, int] | None:
+def find_in_yaml(block: Block, path: tuple[str | int, ...], on_key: bool) -> tuple[int, int] | None:
     """Where the value at a path is; or, for one that is not there, its nearest parent."""
     from ruamel.yaml import YAML
 
     try:
-        key = node = YAML(typ="safe").compose(text)
+        key = node = YAML(typ="safe").compose(block.text)
     except YAMLError:
         return None
     for step in path:
@@ -55,11 +55,13 @@ def find_in_yaml(text: str, path: tuple[str | int, ...], on_key: bool) -> tuple[
         found = [pair for i, pair in enumerate(pairs) if step in (i, pair[0].value)]
         key, node = found[0] if found else (key, node)
     chosen = key if on_key else node
-    return chosen and (_offset(text, chosen.start_mark), _offset(text, chosen.end_mark))
+    return chosen and _bounds(block, chosen)
 
 
-def _offset(text: str, mark: Any) -> int:
-    return sum(len(line) + 1 for line in text.split("\n")[: mark.line]) + int(mark.column)
+def _bounds(block: Block, marked: Any) -> tuple[int, int]:
+    """Where an event or a node starts and ends."""
+    start, end = marked.start_mark, marked.end_mark
+    return block.offset_of(start.line, start.column), block.offset_of(end.line, end.column)
 
 
 def _scalar(text: str) -> object:
@@ -167,14 +169,13 @@ class _Builder:
         return merged
 
     def _span(self, event: Any) -> Span:
-        text = self._block.text
-        return self._block.span(_offset(text, event.start_mark), _offset(text, event.end_mark))
+        return self._block.span(*_bounds(self._block, event))
 
 
 def _syntax_problem(block: Block, error: Any) -> Problem:
     unfinished = "end of stream" in error.problem or "expected ':'" in error.problem
     mark = error.context_mark if unfinished and error.context_mark else error.problem_mark
-    offset = _offset(block.text, mark)
+    offset = block.offset_of(mark.line, mark.column)
     line = block.text[offset - mark.column :].partition("\n")[0]
     advice = "check the indentation and the quotes"
     if "\t" in line[: mark.column + 1] or ":\xa0" in block.text or "\xa0" in line:
