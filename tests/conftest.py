@@ -1,9 +1,16 @@
 import os
 
 import pytest
+from hypothesis import HealthCheck, settings
 
 from browser import chromium, page  # noqa: F401
 from support import Project
+
+settings.register_profile(
+    "long", deadline=None, database=None, suppress_health_check=list(HealthCheck), print_blob=True
+)
+settings.register_profile("seeded", settings.get_profile("long"), derandomize=True)
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
 
 
 @pytest.fixture

@@ -8,9 +8,16 @@ from pathlib import Path
 
 import duckdb
 import pytest
+from hypothesis import settings
 
 ROOT = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent
+
+
+def examples(count):
+    """Hypothesis settings: this many examples in CI, and 30 times as many in the `long` profile."""
+    is_long = os.environ.get("HYPOTHESIS_PROFILE") == "long"
+    return settings(max_examples=count * (30 if is_long else 1))
 
 
 def reference(name):

@@ -9,7 +9,7 @@ import pytest
 from etlx_console.cli import main as console
 from etlx_exec.cli import main as runtime
 from etlxc.cli import main as compiler
-from etlxc.declare.keys import Keys
+from etlxc.passes.declare.keys import Keys
 from support import BIN, ROOT, Project
 
 PAGES = {

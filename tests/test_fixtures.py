@@ -16,7 +16,7 @@ from click import unstyle
 from etlx_plan.storage import to_json
 from etlxc.diagnostics import Code, codes
 from etlxc.diagnostics.render import render
-from etlxc.lineage import codes as lineage_codes
+from etlxc.passes.lineage import codes as lineage_codes
 from support import ROOT, Project
 
 FIXTURES = ROOT / "fixtures"

@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from etlx_plan.plan import Plan
-from etlxc.analyse.effects import Analysis
-from etlxc.analyse.jobs import analyse
-from etlxc.declare.pipeline import declare
 from etlxc.diagnostics import Diagnostic, Report
-from etlxc.emit import emit
-from etlxc.lineage import trace_columns
-from etlxc.link import Links, link
+from etlxc.ir.effects import Analysis
 from etlxc.load import load, locate
-from etlxc.parse.outline import parse_all
-from etlxc.resolve.statements import resolve
+from etlxc.passes.analyse.jobs import analyse
+from etlxc.passes.declare.pipeline import declare
+from etlxc.passes.emit import emit
+from etlxc.passes.lineage import trace_columns
+from etlxc.passes.link import Links, link
+from etlxc.passes.parse.outline import parse_all
+from etlxc.passes.resolve.statements import resolve
 
 StrPath = str | os.PathLike[str]
 

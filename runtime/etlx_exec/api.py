@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from etlx_exec import preflight
 from etlx_exec.call import Call, Day, Every, date_range
-from etlx_exec.dry_run import DryRunExecutor
 from etlx_exec.errors import UsageError
 from etlx_exec.executor import Executor
-from etlx_exec.run import Listener
-from etlx_exec.selection import changed_since as changed_nodes
-from etlx_exec.series import RunResult, Series
+from etlx_exec.scheduling import preflight
+from etlx_exec.scheduling.dry_run import DryRunExecutor
+from etlx_exec.scheduling.run import Listener
+from etlx_exec.scheduling.selection import changed_since as changed_nodes
+from etlx_exec.scheduling.series import RunResult, Series
 from etlx_exec.settings import Settings
 from etlx_exec.state import folder
 from etlx_exec.stopping import Stop, stopping_on_signals
@@ -104,7 +104,7 @@ def run_plan(
 
             many_machines.check_portable(plan, series.nodes)
         if os.environ.get("OPENLINEAGE_URL") and not (dry_run or series.call.maintenance):
-            from etlx_exec.openlineage import reporting
+            from etlx_exec.reporting.openlineage import reporting
 
             series.listeners.append(stack.enter_context(reporting(plan)))
         stack.enter_context(stopping_on_signals(series.stop))

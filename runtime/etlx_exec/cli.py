@@ -84,47 +84,47 @@ def _run(plan: str, as_json: bool, options: dict[str, Any]) -> int:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     # Imports and the plan make many objects and little garbage.
     gc.set_threshold(200_000)
-    from etlx_exec import report
     from etlx_exec.api import run_plan
-    from etlx_exec.run import Listener
+    from etlx_exec.reporting import terminal
+    from etlx_exec.scheduling.run import Listener
     from etlx_plan.events import Event
 
-    terminal = sys.stderr.isatty()
-    colour = terminal and not os.environ.get("NO_COLOR")
-    progress = report.Report(sys.stderr, colour=colour, hints=not options["rows"])
+    is_terminal = sys.stderr.isatty()
+    colour = is_terminal and not os.environ.get("NO_COLOR")
+    progress = terminal.Report(sys.stderr, colour=colour, hints=not options["rows"])
     listeners: list[Listener] = [] if options["dry_run"] else [progress.event]
     if as_json:
-        listeners.append(report.print_json)
+        listeners.append(terminal.print_json)
     elif options["dry_run"]:
-        listeners.append(report.print_listing)
+        listeners.append(terminal.print_listing)
     elif options["rows"]:
-        listeners.append(report.print_rows)
+        listeners.append(terminal.print_rows)
     elif options["clean"] or options["drop"]:
-        listeners.append(report.print_changes)
+        listeners.append(terminal.print_changes)
 
     def on_event(event: Event) -> None:
         for listener in listeners:
             listener(event)
 
-    on_progress = progress.progress if terminal else None
+    on_progress = progress.progress if is_terminal else None
     result = run_plan(plan, on_event=on_event, on_progress=on_progress, **options)
     gc.freeze()  # or Python would search all of them for cycles on its way out
     return result.exit_status
 
 
 def _show_history(directory: Path, run: str, limit: int, as_json: bool) -> None:
-    from etlx_exec import report
+    from etlx_exec.reporting import terminal
     from etlx_exec.state.history import list_runs, run_events
 
     if not directory.is_dir():
         raise UsageError(f"the working folder {directory} does not exist")
     if run:
-        show = report.print_json if as_json else report.Report(sys.stdout, hints=False).event
+        show = terminal.print_json if as_json else terminal.Report(sys.stdout, hints=False).event
         for event in run_events(directory, run):
             show(event)
         return
     runs = list_runs(directory, limit)
     for summary in runs:
-        (report.print_json if as_json else report.print_run)(summary)
+        (terminal.print_json if as_json else terminal.print_run)(summary)
     if not runs:
         click.echo("There has been no run in this folder.", err=True)

@@ -11,10 +11,10 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
+from compiler.passes.lineage.judge import Judge, definition
+from compiler.passes.lineage.query_generator import FRESH_ALIASES, TABLES
+from compiler.passes.lineage.traced import Traced, steps
 from etlxc import compile_pipeline
-from lineage.judge import Judge, definition
-from lineage.query_generator import FRESH_ALIASES, TABLES
-from lineage.traced import Traced, steps
 from support import Project
 
 FIRST_SEED = 100_000

@@ -21,7 +21,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 
 from moto.server import ThreadedMotoServer
 
-from cluster.dask_cluster import Cluster
+from runtime.cluster.dask_cluster import Cluster
 from servers import Bucket, PostgresServer
 from support import BIN, Project, etl, item
 

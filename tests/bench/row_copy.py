@@ -15,7 +15,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
-from delivery.parts import action, actions
+from runtime.delivery.parts import action, actions
 from servers import PostgresServer
 from support import BIN, Project
 

@@ -6,7 +6,8 @@ import re
 import pytest
 
 from etlx_plan.storage import parse_plan, to_json
-from etlxc import CompileError, limits
+from etlxc import CompileError
+from etlxc.diagnostics import limits
 from etlxc.diagnostics.render import render
 from support import ROOT, etl, item, section
 

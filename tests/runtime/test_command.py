@@ -11,7 +11,7 @@ import sys
 import msgspec
 import pytest
 
-from etlx_exec.dry_run import DryRunExecutor
+from etlx_exec.scheduling.dry_run import DryRunExecutor
 from etlx_plan.events import Event
 from runtime.parts import ENDLESS, SAY_STARTED, logs, statuses
 from support import etl, item

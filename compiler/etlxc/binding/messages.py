@@ -7,7 +7,7 @@ import duckdb
 import msgspec
 
 from etlxc.diagnostics import Span
-from etlxc.secrets import redact
+from etlxc.diagnostics.redaction import redact
 from etlxc.sql.text import SqlText
 
 # With this, an error says where it is and what it is about.

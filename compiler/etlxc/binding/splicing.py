@@ -8,12 +8,12 @@ from sqlglot import exp
 from sqlglot.tokenizer_core import Token
 
 from etlx_plan.filling import quote_identifier
-from etlxc.analyse.effects import Effects
-from etlxc.analyse.relations import Relation
 from etlxc.binding.samples import Samples
-from etlxc.binding.stage import SETTINGS, Stage
-from etlxc.lineage.table_functions import default_alias
+from etlxc.binding.scratch_database import SETTINGS, ScratchDatabase
+from etlxc.ir.effects import Effects
+from etlxc.passes.lineage.table_functions import default_alias
 from etlxc.sql import holes
+from etlxc.sql.relations import Relation
 from etlxc.sql.shapes import query_start
 from etlxc.sql.text import Edit, SqlText
 from etlxc.sql.tokens import CLOSERS, OPENERS, tokenize, top_level, word
@@ -54,10 +54,10 @@ def defined_name(effects: Effects) -> str:
 
 
 class Spliced:
-    def __init__(self, effects: Effects, stage: Stage, samples: Samples) -> None:
+    def __init__(self, effects: Effects, scratch: ScratchDatabase, samples: Samples) -> None:
         self._effects = effects
         self._sql, self._tree = effects.statement.sql, effects.statement.tree
-        self._stage = stage
+        self._scratch = scratch
         self._edits = list(self._name_edits())
         if holes.has_holes(self._sql.text):
             paths = [self._after_copy()] if self._copied_file else []
@@ -66,7 +66,7 @@ class Spliced:
     def statement(self) -> SqlText:
         if (file := self._copied_file) is None:
             return self._sql.edit(self._edits)
-        name = self._stage.name(file)
+        name = self._scratch.name(file)
         if query := self.query():
             return query.wrap(f"CREATE OR REPLACE TABLE {name} AS ", "")
         return self._part(self._tokens[1].start, self._after_copy().start).wrap(
@@ -128,7 +128,7 @@ class Spliced:
             # A table's new name takes no database.
             if not named or named[0].local or isinstance(table.parent, exp.AlterRename):
                 continue
-            new, *others = map(self._stage.name, named)
+            new, *others = map(self._scratch.name, named)
             if others:
                 new = f"({' UNION ALL BY NAME '.join(f'FROM {name}' for name in (new, *others))})"
             is_call = isinstance(table.this, exp.Func)

@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-from etlxc.analyse.relations import Relation
+from etlxc.sql.relations import Relation
 
 Family = Literal["number", "text", "moment", "time", "interval", "boolean", "bytes", "nested"]
 

@@ -5,7 +5,7 @@ from types import TracebackType
 from typing import Literal, NamedTuple
 
 from etlxc.diagnostics.places import Place
-from etlxc.secrets import redact_line
+from etlxc.diagnostics.redaction import redact_line
 
 
 class Code(NamedTuple):

@@ -11,7 +11,7 @@ import click
 
 from etlx_plan.plan import FORMAT, Plan
 from etlx_plan.storage import PlanError, parse_plan
-from etlxc.commands._shared import WrongCall, compile_or_exit, open_plan, print_diagnostics
+from etlxc.cli._shared import WrongCall, compile_or_exit, open_plan, print_diagnostics
 from etlxc.diff.revisions import Repository, RevisionError
 
 _EMPTY = Plan(format=FORMAT, nodes=(), datasets=())

@@ -10,7 +10,7 @@ from etlxc.diff.operations import compare_programs
 from etlxc.diff.program import Program
 from etlxc.diff.result import Cause, Class
 from etlxc.diff.words import code, listed, now_and_before
-from etlxc.lineage.values import fold
+from etlxc.passes.lineage.values import fold
 
 _NODE_FIELDS: dict[str, tuple[Class, str]] = {
     "description": ("docs", "the description"),

@@ -9,7 +9,7 @@ from etlxc.diff.finding import Finding
 from etlxc.diff.result import Cause, ColumnChange, ColumnFate
 from etlxc.diff.sql.edits import ColumnEdit
 from etlxc.diff.words import code, listed
-from etlxc.lineage.values import fold
+from etlxc.passes.lineage.values import fold
 from etlxc.sql import holes
 
 

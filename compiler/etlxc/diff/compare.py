@@ -29,7 +29,7 @@ from etlxc.diff.result import (
 )
 from etlxc.diff.side import Side
 from etlxc.diff.words import code
-from etlxc.lineage.values import fold
+from etlxc.passes.lineage.values import fold
 
 
 def diff_plans(old_plan: Plan, new_plan: Plan) -> Diff:

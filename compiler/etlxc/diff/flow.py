@@ -16,7 +16,7 @@ from etlxc.diff.sql.mentions import Hazards, Scope
 from etlxc.diff.sql.queries import QueryFlow
 from etlxc.diff.sql.selects import column_keys
 from etlxc.diff.words import listed
-from etlxc.lineage.values import fold
+from etlxc.passes.lineage.values import fold
 
 _QUERIES = (exp.Query, exp.Values)
 _INERT = (exp.Drop, exp.TruncateTable, exp.Comment, exp.Use, exp.Transaction, exp.Commit)

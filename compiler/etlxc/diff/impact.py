@@ -14,7 +14,7 @@ from etlxc.diff.flow import NodeFlow, Outcome
 from etlxc.diff.result import Cause
 from etlxc.diff.side import Side
 from etlxc.diff.words import code
-from etlxc.lineage.values import fold
+from etlxc.passes.lineage.values import fold
 
 # A table may have a thousand writers, and a thousand readers to name them all.
 _MOST_SENDERS = 10

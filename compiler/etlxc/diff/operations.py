@@ -14,7 +14,7 @@ from etlxc.diff.result import Cause, Class
 from etlxc.diff.sql.edits import ALL_NEW, ColumnEdit, Edit, compare_statements
 from etlxc.diff.sql.phrases import replaced
 from etlxc.diff.words import code, now_and_before
-from etlxc.lineage.values import fold
+from etlxc.passes.lineage.values import fold
 
 
 @dataclass

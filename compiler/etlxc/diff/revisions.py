@@ -7,7 +7,7 @@ from io import BytesIO
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from etlxc import limits
+from etlxc.diagnostics import limits
 
 _LINK, _SUBMODULE = b"120000", b"160000"
 

@@ -7,15 +7,15 @@ from sqlglot import exp
 from etlx_plan.datasets import Dataset
 from etlx_plan.operations import Generate
 from etlx_plan.text import display_lines
-from etlxc.analyse.references import function_name, is_harmless
-from etlxc.analyse.relations import fold as fold_marked
-from etlxc.analyse.relations import normal_path
 from etlxc.diff.delta import NAMELESS
 from etlxc.diff.program import Program, is_ours
 from etlxc.diff.sql.selects import column_keys
-from etlxc.lineage.table_functions import is_off
-from etlxc.lineage.values import fold
+from etlxc.passes.lineage.table_functions import is_off
+from etlxc.passes.lineage.values import fold
 from etlxc.sql import holes
+from etlxc.sql.references import function_name, is_harmless
+from etlxc.sql.relations import fold as fold_marked
+from etlxc.sql.relations import normal_path
 
 LOCAL_DATABASES = ("temp", "memory")
 

@@ -9,9 +9,8 @@ from typing import Any
 import msgspec
 import quickjs
 
-from etlxc import limits
-from etlxc.diagnostics import Place, Problem, Span, codes
-from etlxc.parse.document import Block
+from etlxc.diagnostics import Place, Problem, Span, codes, limits
+from etlxc.ir.document import Block
 
 # QuickJS gives every script one name, so each is told by the line numbers that it is moved to.
 _FIRST_BLOCK_LINE = 1_000

@@ -7,10 +7,10 @@ from itertools import count
 from typing import TYPE_CHECKING, Any
 
 from etlxc.diagnostics import Place, Problem, codes, did_you_mean
+from etlxc.ir.document import Block
+from etlxc.ir.targets import Reference, Target
 from etlxc.javascript.scanning import INTERPOLATION, SqlScanner, end_of_code
 from etlxc.load.project import Project
-from etlxc.models.targets import Reference, Target
-from etlxc.parse.document import Block
 from etlxc.sql import holes
 from etlxc.sql.text import Edit, SqlText
 

@@ -6,8 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from etlxc import limits
-from etlxc.diagnostics import Place, Problem, SourceFile, Span, codes
+from etlxc.diagnostics import Place, Problem, SourceFile, Span, codes, limits
 
 TEMPLATE_SUFFIXES = (".html", ".htm", ".xml", ".txt", ".md", ".tmpl", ".tpl", ".gotmpl")
 SOURCE_SUFFIXES = (".markdown", ".ipynb", ".sqlx", ".sql", ".js", ".yaml", *TEMPLATE_SUFFIXES)

@@ -10,8 +10,7 @@ from sqlglot import exp
 from sqlglot.errors import ParseError
 from sqlglot.tokenizer_core import Token, TokenType
 
-from etlxc import limits
-from etlxc.diagnostics import Problem, Span, codes
+from etlxc.diagnostics import Problem, Span, codes, limits
 from etlxc.sql import holes
 from etlxc.sql.shapes import as_sqlglot_reads
 from etlxc.sql.text import SqlText

@@ -6,8 +6,8 @@ from importlib.metadata import version
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from etlx_exec import preflight
 from etlx_exec.errors import UsageError
+from etlx_exec.scheduling import preflight
 from etlx_exec.settings import Settings
 from etlx_exec.stopping import Stop
 from etlx_plan.placement import Environment, why_tied

@@ -16,7 +16,6 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from etlx_exec import preflight
 from etlx_exec.call import Call, yesterday
 from etlx_exec.cluster import RELEASE, check_worker, handover
 from etlx_exec.cluster.airflow_journal import TaskJournal
@@ -24,11 +23,12 @@ from etlx_exec.cluster.airflow_tasks import airflow_id, shape_of, starts_always
 from etlx_exec.engine.local import LocalExecutor
 from etlx_exec.errors import UsageError
 from etlx_exec.executor import Checkpoint, LogRecord, StepRequest, StepResult
-from etlx_exec.node_run import NodeRun
-from etlx_exec.report import Report
-from etlx_exec.run import Run
-from etlx_exec.scheduler import Scheduler
-from etlx_exec.series import run_facts
+from etlx_exec.reporting.terminal import Report
+from etlx_exec.scheduling import preflight
+from etlx_exec.scheduling.node_run import NodeRun
+from etlx_exec.scheduling.run import Run
+from etlx_exec.scheduling.scheduler import Scheduler
+from etlx_exec.scheduling.series import run_facts
 from etlx_exec.settings import Settings
 from etlx_exec.state.folder import working_in
 from etlx_exec.state.journal import FORMAT, Header, Journal

@@ -6,7 +6,7 @@ import re
 import msgspec
 from msgspec import Struct
 
-from etlx_exec.selection import real_needs
+from etlx_exec.scheduling.selection import real_needs
 from etlx_plan.graph import run_order
 from etlx_plan.plan import Node, Plan
 

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
+from etlx_exec.engine.masking import Mask
 from etlx_exec.executor import Checkpoint, StepRequest
-from etlx_exec.masking import Mask
 from etlx_exec.stopping import Stop
 from etlx_exec.values import Values
 
@@ -33,7 +33,7 @@ class Attempt:
     def connect(self, *, private: bool) -> AbstractContextManager["Session"]:
         return self._connect(self, private)
 
-    def take_risk(self) -> None:
+    def mark_in_doubt(self) -> None:
         """Call before anything that outlasts the step, so that a crash cannot hide it."""
         if not self._in_doubt and not self.request.step.repeatable:
             self._checkpoint("in_doubt")

@@ -93,7 +93,7 @@ class Interpreter:
                 path.write_bytes(msgspec.json.encode(self.attempt.request.records))
             case _:
                 if isinstance(operation, Lasting):
-                    self.attempt.take_risk()
+                    self.attempt.mark_in_doubt()
                 delivery.perform(operation, DeliveryContext(self))
 
     def _statement(self, statement: Sql) -> None:
@@ -103,7 +103,7 @@ class Interpreter:
             return
         lasts = commits_itself and not statement.transient
         if lasts:
-            self.attempt.take_risk()
+            self.attempt.mark_in_doubt()
         try:
             with self.session.query(statement) as result:
                 first = next(iter(result), None)

@@ -114,7 +114,7 @@ class Session:
             if self.in_transaction:
                 start()
             else:
-                self.patiently(start)
+                self.retry_while_locked(start)
             columns = self.cursor.description or ()  # none, if it was only a comment
             yield Rows(columns, self._fetch(statement) if columns else iter(()))
 
@@ -126,7 +126,7 @@ class Session:
         try:
             yield
             self.attempt.stop.check()
-            self.attempt.take_risk()
+            self.attempt.mark_in_doubt()
             self._commit()
         except BaseException:
             self.roll_back()
@@ -147,7 +147,7 @@ class Session:
             return True
         return False
 
-    def patiently(self, action: Callable[[], Result]) -> Result:
+    def retry_while_locked(self, action: Callable[[], Result]) -> Result:
         """Repeat an all-or-nothing action for as long as someone else is in its way."""
         deadline, pause = None, 0.02
         while True:

@@ -42,7 +42,7 @@ class Stores:
         if not (held and (held == wanted or operation.if_absent) and self._exists(held.alias)):
             if held and not self._private:
                 raise SqlError(f"this step already has a database named {wanted.alias}")
-            session.patiently(attach)
+            session.retry_while_locked(attach)
             session.attached[wanted.alias] = wanted
         if operation.use and not session.use(wanted.alias):
             with session.reporting(statement):

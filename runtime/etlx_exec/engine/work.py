@@ -67,4 +67,4 @@ def _commit(interpreter: Interpreter, operations: Operations) -> None:
             interpreter.succeeded.clear()
             interpreter.run(operations)
         case _:
-            interpreter.session.patiently(transaction)
+            interpreter.session.retry_while_locked(transaction)

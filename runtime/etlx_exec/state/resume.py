@@ -8,7 +8,7 @@ import msgspec
 
 from etlx_exec.call import Call
 from etlx_exec.errors import UsageError
-from etlx_exec.fingerprint import fingerprint
+from etlx_exec.state.fingerprint import fingerprint
 from etlx_exec.state.journal import Journal, Mark, newest_journals, read_journal
 from etlx_plan.events import RunEnded, RunStarted
 from etlx_plan.plan import Node, Step

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from etlxc.binding.check.checker import Checker
 from etlxc.binding.check.findings import Findings, Unchecked
-from etlxc.binding.stage import Stage
+from etlxc.binding.scratch_database import ScratchDatabase
 from etlxc.compiler import Compilation
 from etlxc.diagnostics import Diagnostic, Report
 
@@ -24,8 +24,8 @@ class CheckResult:
 
 def check_pipeline(compilation: Compilation, *, strict: bool = False) -> CheckResult:
     findings = Findings(Report(strict=strict))
-    with closing(Stage()) as stage:
-        checker = Checker(compilation, stage, findings)
+    with closing(ScratchDatabase()) as scratch:
+        checker = Checker(compilation, scratch, findings)
         for position in compilation.links.order:
             job = compilation.analysis.jobs[position]
             checker.bind(job.job, job.steps, job.maintenance.values())

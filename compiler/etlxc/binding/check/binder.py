@@ -5,19 +5,19 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from etlx_plan.datasets import FILE_STORE
-from etlxc.analyse.effects import MAKES, Effects, Write
-from etlxc.analyse.relations import Relation
 from etlxc.binding.check.shapes import SNIFFED, Shape, Shapes
 from etlxc.binding.messages import execute
+from etlxc.binding.scratch_database import Columns, Cursor, ScratchDatabase, describe
 from etlxc.binding.splicing import Spliced
-from etlxc.binding.stage import Columns, Cursor, Stage, describe
 from etlxc.binding.types import is_sqlite, through_sqlite
+from etlxc.ir.effects import MAKES, Effects, Write
+from etlxc.sql.relations import Relation
 from etlxc.sql.text import SqlText
 
 
 class Binder(NamedTuple):
     cursor: Cursor
-    stage: Stage
+    scratch: ScratchDatabase
     shapes: Shapes
 
     def bind(
@@ -67,7 +67,7 @@ class Binder(NamedTuple):
                 self._store(write, Shape(columns, doubt or _doubt_of_file(write)))
             return columns
         if not keeps:
-            self.cursor.execute(f"DROP TABLE IF EXISTS {self.stage.name(relation)}")
+            self.cursor.execute(f"DROP TABLE IF EXISTS {self.scratch.name(relation)}")
             execute(self.cursor, spliced.statement())
             is_listed = isinstance(tree.this, exp.Schema)
             self._note_stand_in(relation, doubt, spliced.definition() if is_listed else "")
@@ -79,7 +79,7 @@ class Binder(NamedTuple):
         self.shapes.create(self.cursor, write.relation, shape)
 
     def _note_stand_in(self, relation: Relation, doubt: str, definition: str = "") -> None:
-        shape = Shape(describe(self.cursor, self.stage.name(relation)), doubt, definition)
+        shape = Shape(describe(self.cursor, self.scratch.name(relation)), doubt, definition)
         if is_sqlite(relation):
             self.shapes.create(self.cursor, relation, _in_sqlite(shape))
         else:

@@ -5,25 +5,27 @@ from collections.abc import Iterable, Sequence
 
 import duckdb
 
-from etlxc.analyse.effects import MAKES, AnalysedStep, Effects
 from etlxc.binding import codes
 from etlxc.binding.check.binder import Binder
 from etlxc.binding.check.findings import Findings
 from etlxc.binding.check.shapes import Shape, Shapes
 from etlxc.binding.check.statements import Judge, Rescue, Vocabulary, needed_by
 from etlxc.binding.messages import IN_DETAIL, Refusal
+from etlxc.binding.scratch_database import ScratchDatabase
 from etlxc.binding.splicing import defined_name
-from etlxc.binding.stage import Stage
 from etlxc.compiler import Compilation
-from etlxc.declare.jobs import Job, Recovery, Script
+from etlxc.ir.effects import MAKES, AnalysedStep, Effects
+from etlxc.ir.jobs import Job, Recovery, Script
 
 _STEP_SECONDS = 30
 
 
 class Checker:
-    def __init__(self, compilation: Compilation, stage: Stage, findings: Findings) -> None:
-        self.shapes = Shapes(compilation, stage)
-        self._stage, self._findings = stage, findings
+    def __init__(
+        self, compilation: Compilation, scratch: ScratchDatabase, findings: Findings
+    ) -> None:
+        self.shapes = Shapes(compilation, scratch)
+        self._scratch, self._findings = scratch, findings
         statements = (effects for job in compilation.analysis.jobs for effects in job.statements())
         self._vocabulary = Vocabulary(set(map(defined_name, statements)) - {""})
 
@@ -43,10 +45,10 @@ class Checker:
             self.shapes.end_step()
 
     def _bind_step(self, job: Job, step: AnalysedStep, chores: Iterable[list[Effects]]) -> None:
-        with self._stage.step(step, _STEP_SECONDS) as cursor:
+        with self._scratch.step(step, _STEP_SECONDS) as cursor:
             # The optimiser computes constants, however long that takes.
             cursor.execute(f"{IN_DETAIL}; PRAGMA disable_optimizer")
-            binder = Binder(cursor, self._stage, self.shapes)
+            binder = Binder(cursor, self._scratch, self.shapes)
             _Walk(Judge(job, step, binder, self._vocabulary, self._findings)).bind(chores)
 
 

@@ -8,11 +8,11 @@ import duckdb
 
 from etlx_exec.executor import LogRecord
 from etlx_plan.datasets import FILE_STORE
-from etlxc.analyse.effects import ANY_STORE, MAKES
-from etlxc.analyse.relations import Relation, file_relation
-from etlxc.binding.stage import Columns, Cursor, Stage
+from etlxc.binding.scratch_database import Columns, Cursor, ScratchDatabase
 from etlxc.binding.types import family_of
 from etlxc.compiler import Compilation
+from etlxc.ir.effects import ANY_STORE, MAKES
+from etlxc.sql.relations import Relation, file_relation
 
 SNIFFED = "the types in `{}` depend on its data"
 _USUAL_TYPES = {"number": "DOUBLE", "text": "VARCHAR", "moment": "TIMESTAMP"}
@@ -29,8 +29,8 @@ class Shape(NamedTuple):
 
 
 class Shapes:
-    def __init__(self, compilation: Compilation, stage: Stage) -> None:
-        self._stage = stage
+    def __init__(self, compilation: Compilation, scratch: ScratchDatabase) -> None:
+        self._scratch = scratch
         self._datasets = {dataset.id: dataset for dataset in compilation.plan.datasets}
         jobs = compilation.analysis.jobs
         writes = (write for job in jobs for each in job.writes.values() for write in each)
@@ -43,7 +43,7 @@ class Shapes:
         self._certain: dict[str, set[str]] = defaultdict(set)
 
     def forget(self) -> None:
-        """For when the stage has been cleared."""
+        """For when the scratch database has been cleared."""
         self._known.clear()
         self._certain.clear()
 
@@ -65,7 +65,7 @@ class Shapes:
 
     def create(self, cursor: Cursor, relation: Relation, shape: Shape) -> None:
         if shape.columns:
-            self._stage.create(cursor, relation, shape.columns)
+            self._scratch.create(cursor, relation, shape.columns)
         self.note(relation, shape)
 
     def note(self, relation: Relation, shape: Shape) -> None:

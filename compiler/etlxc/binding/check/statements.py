@@ -9,23 +9,23 @@ from typing import NamedTuple
 import duckdb
 from sqlglot import exp
 
-from etlxc.analyse.effects import MAKES, AnalysedStep, Effects
-from etlxc.analyse.relations import Relation
 from etlxc.binding import codes
 from etlxc.binding.check.binder import Binder
 from etlxc.binding.check.documented import check_types, typed_fields
-from etlxc.binding.check.doubts import doubt_in, excuse_for, pivots_on_data
 from etlxc.binding.check.findings import Findings, Unchecked
 from etlxc.binding.check.functions import check_syntax, parses, unknown_functions
 from etlxc.binding.check.shapes import Shape
+from etlxc.binding.check.uncheckable import doubt_in, excuse_for, pivots_on_data
 from etlxc.binding.messages import Refusal, RefusedError, execute
 from etlxc.binding.samples import Samples
+from etlxc.binding.scratch_database import Columns
 from etlxc.binding.splicing import Spliced, defined_name, has_stand_in
-from etlxc.binding.stage import Columns
-from etlxc.declare.jobs import Job
 from etlxc.diagnostics import Code
-from etlxc.models.actions import BuildModel
-from etlxc.models.statements import duplicates
+from etlxc.ir.effects import MAKES, AnalysedStep, Effects
+from etlxc.ir.jobs import Job
+from etlxc.passes.declare.models.actions import BuildModel
+from etlxc.passes.declare.models.statements import duplicates
+from etlxc.sql.relations import Relation
 
 
 class Rescue(NamedTuple):
@@ -63,12 +63,12 @@ class Judge:
 
     def check_keys(self) -> None:
         """A model's keys stand in SQL that the compiler writes."""
-        model, (cursor, stage, shapes) = self.step.spec.action, self.binder
+        model, (cursor, scratch, shapes) = self.step.spec.action, self.binder
         if not isinstance(model, BuildModel) or not (model.unique_key or model.partition_by):
             return
         table = self.step.scripts[model.full.build][-1].writes[0].relation
         if not shapes.get(cursor, table).doubt:
-            query = duplicates(stage.name(table), model.unique_key + model.partition_by)
+            query = duplicates(scratch.name(table), model.unique_key + model.partition_by)
             try:
                 cursor.execute(f"DESCRIBE {query}")
             except duckdb.Error as error:
@@ -85,11 +85,11 @@ class _Case:
         self._binder, self._findings = judge.binder, judge.findings
         self._cursor, self._shapes = judge.binder.cursor, judge.binder.shapes
         self._statement = effects.statement
-        self._spliced = Spliced(effects, judge.binder.stage, Samples())
+        self._spliced = Spliced(effects, judge.binder.scratch, Samples())
 
     def check(self, rescue: Rescue | None) -> None:
         effects = self._effects
-        is_opaque = effects.unanalysed and any(effects.fences.values())
+        is_opaque = effects.unanalysed and any(effects.barriers.values())
         if effects.category != "work" and not is_opaque and self._statement.words[1] != "VARIABLE":
             self._attempt()
             return
@@ -185,7 +185,7 @@ class _Case:
         self._leave_out(f"it {'is SQL' if is_generated else 'has'} {effects.unanalysed}")
         if not effects.writes or self._statement.words[0] == "ALTER":
             reason = f"SQL in {self._judge.job.id} that cannot be analysed may alter its tables"
-            self._shapes.doubt(effects.fences, reason)
+            self._shapes.doubt(effects.barriers, reason)
 
     def _attempt(self) -> bool:
         with suppress(RefusedError):

@@ -5,15 +5,15 @@ from contextlib import closing
 from datetime import datetime
 
 from etlxc.binding.samples import DEFAULT_DATE, Samples
-from etlxc.binding.stage import Stage
+from etlxc.binding.scratch_database import ScratchDatabase
+from etlxc.binding.unit.case import run_case
 from etlxc.binding.unit.inputs import Bench
 from etlxc.binding.unit.outcomes import Outcome
 from etlxc.binding.unit.preparation import Upstream
 from etlxc.binding.unit.subjects import Subject, Subjects
-from etlxc.binding.unit.trial import run_trial
 from etlxc.compiler import Compilation
 from etlxc.diagnostics import Report
-from etlxc.kinds.tests import UnitTest
+from etlxc.passes.declare.kinds.tests import UnitTest
 
 DEFAULT_TIMEOUT = 60
 
@@ -33,15 +33,15 @@ def run_tests(
     for test, report in reports.items():
         with report:
             found[test] = subjects.find(test, report)
-    with closing(Stage()) as stage:
-        upstream = Upstream(compilation, stage, found.values())
+    with closing(ScratchDatabase()) as scratch:
+        upstream = Upstream(compilation, scratch, found.values())
         for test, report in reports.items():
             failure = ""
             if not report.broken:
                 subject = found[test]
-                bench = Bench(test, subject, stage, _samples(test, subject), report, timeout)
+                bench = Bench(test, subject, scratch, _samples(test, subject), report, timeout)
                 with report:
-                    failure = run_trial(bench, upstream)
+                    failure = run_case(bench, upstream)
             yield Outcome(test, failure, report.diagnostics)
 
 

@@ -1,4 +1,4 @@
-"""Put on the stage what a tested model needs to find there."""
+"""Put in the scratch database what a tested model needs to find there."""
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -7,19 +7,19 @@ from dataclasses import dataclass
 import duckdb
 from sqlglot import exp
 
-from etlxc.analyse.relations import Relation
 from etlxc.binding.check.shapes import Shape
 from etlxc.binding.messages import IN_DETAIL
 from etlxc.binding.samples import Samples
+from etlxc.binding.scratch_database import Cursor, ScratchDatabase, describe
 from etlxc.binding.splicing import Spliced
-from etlxc.binding.stage import Cursor, Stage, describe
 from etlxc.binding.unit.preparation import Definition, Upstream
 from etlxc.binding.unit.subjects import Subject
 from etlxc.binding.unit.tables import Query, bind_query, check_columns, load, no_rows
-from etlxc.declare.jobs import Script
 from etlxc.diagnostics import Report
 from etlxc.diagnostics.suggestions import near_miss
-from etlxc.kinds.tests import Rows, UnitTest
+from etlxc.ir.jobs import Script
+from etlxc.passes.declare.kinds.tests import Rows, UnitTest
+from etlxc.sql.relations import Relation
 
 # What comes of made-up NULLs and whole numbers. A table's earlier rows may know better.
 _WEAK_TYPES = ("INTEGER", '"NULL"')
@@ -31,7 +31,7 @@ class Bench:
 
     test: UnitTest
     subject: Subject
-    stage: Stage
+    scratch: ScratchDatabase
     samples: Samples
     report: Report
     seconds: float
@@ -39,14 +39,14 @@ class Bench:
     @contextmanager
     def connection(self) -> Iterator[Cursor]:
         """As the model's last step has it, so that a view finds its tables."""
-        with self.stage.step(self.subject.steps[-1], self.seconds) as cursor:
+        with self.scratch.step(self.subject.steps[-1], self.seconds) as cursor:
             cursor.execute(IN_DETAIL)
             yield cursor
 
     def bound(self, rows: Rows | Script, cursor: Cursor) -> Rows | Query:
         if isinstance(rows, Rows):
             return rows
-        return bind_query(rows, cursor, self.stage, self.samples, self.report)
+        return bind_query(rows, cursor, self.scratch, self.samples, self.report)
 
 
 class Inputs:
@@ -79,7 +79,7 @@ class Inputs:
         if self._bench.report.broken:
             return
         with self._bench.connection() as cursor:
-            inputs = {r: Shape(describe(cursor, self._bench.stage.name(r))) for r in loaded}
+            inputs = {r: Shape(describe(cursor, self._bench.scratch.name(r))) for r in loaded}
         is_guess = len(self.guessed()) > len(own)
         for dataset, shape in self._upstream.shapes_after(self._bench.subject, inputs, own).items():
             rows = self.given[dataset].rows
@@ -98,7 +98,7 @@ class Inputs:
             for dataset, relation in self.roles.all.items()
             if (dataset in self.given or dataset in changed) and relation not in leave_out
         ]
-        self._bench.stage.clear()
+        self._bench.scratch.clear()
         # A table may need a type, and a macro a table.
         postponed = self._define(self._definitions)
         with self._bench.connection() as cursor:
@@ -122,7 +122,7 @@ class Inputs:
         if is_only_read:
             shape = shape._replace(definition="")
         kind = "VIEW" if shape.doubt and is_only_read else "TABLE"
-        load(cursor, bench.stage.name(relation), rows, shape, others, kind)
+        load(cursor, bench.scratch.name(relation), rows, shape, others, kind)
 
     def _other_columns(self, relation: Relation, shape: Shape, rows: Rows | Query) -> list[str]:
         """Check the rows' columns, and give those that only lineage knows of."""
@@ -149,10 +149,10 @@ class Inputs:
         """Returns those that DuckDB refused."""
         refused = []
         for definition in definitions:
-            with self._bench.stage.step(definition.step, self._bench.seconds) as cursor:
+            with self._bench.scratch.step(definition.step, self._bench.seconds) as cursor:
                 try:
                     for effects in definition.statements:
-                        spliced = Spliced(effects, self._bench.stage, self._bench.samples)
+                        spliced = Spliced(effects, self._bench.scratch, self._bench.samples)
                         cursor.execute(spliced.statement().text)
                 except duckdb.Error:
                     refused.append(definition)

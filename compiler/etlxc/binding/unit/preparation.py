@@ -5,16 +5,16 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from etlx_plan.graph import reachable
-from etlxc.analyse.effects import AnalysedJob, AnalysedStep, Effects
-from etlxc.analyse.relations import Relation
 from etlxc.binding.check.checker import Checker
 from etlxc.binding.check.findings import Findings
 from etlxc.binding.check.shapes import Shape
+from etlxc.binding.scratch_database import ScratchDatabase
 from etlxc.binding.splicing import defined_name
-from etlxc.binding.stage import Stage
 from etlxc.binding.unit.roles import Roles
 from etlxc.binding.unit.subjects import Subject
 from etlxc.compiler import Compilation
+from etlxc.ir.effects import AnalysedJob, AnalysedStep, Effects
+from etlxc.sql.relations import Relation
 from etlxc.sql.tokens import tokens_of
 
 
@@ -38,11 +38,13 @@ class Setting(NamedTuple):
 class Upstream:
     """Binds, once for all tests, the nodes that the tested ones come after."""
 
-    def __init__(self, compilation: Compilation, stage: Stage, subjects: Iterable[Subject]) -> None:
+    def __init__(
+        self, compilation: Compilation, scratch: ScratchDatabase, subjects: Iterable[Subject]
+    ) -> None:
         self.datasets = {dataset.id: dataset for dataset in compilation.plan.datasets}
         self.settings: dict[Subject, Setting] = {}
-        self._stage = stage
-        self._checker = Checker(compilation, stage, Findings())
+        self._scratch = scratch
+        self._checker = Checker(compilation, scratch, Findings())
         self._definitions: list[Definition] = []
         at: dict[int | None, list[Subject]] = defaultdict(list)
         for subject in subjects:
@@ -61,7 +63,7 @@ class Upstream:
     def shapes_after(
         self, subject: Subject, inputs: Mapping[Relation, Shape], wanted: Iterable[Relation]
     ) -> dict[str, Shape]:
-        """Bind it on a stage that holds its inputs, to learn what it makes of them."""
+        """Bind it in a scratch database that holds its inputs, to learn what it makes of them."""
         shapes = self._checker.shapes
         shapes.forget()
         for relation, shape in inputs.items():
@@ -89,7 +91,7 @@ class Upstream:
         return named[::-1]
 
     def _shapes(self, relations: Iterable[Relation]) -> dict[str, Shape]:
-        with self._stage.cursor() as cursor:
+        with self._scratch.cursor() as cursor:
             return {each.id: self._checker.shapes.get(cursor, each) for each in relations}
 
 

@@ -7,15 +7,15 @@ from collections.abc import Iterable
 from sqlglot import exp
 
 from etlx_plan.datasets import FILE_STORE
-from etlxc.analyse.effects import MAKES, Read
-from etlxc.analyse.relations import Relation, fold
 from etlxc.binding import codes
 from etlxc.binding.unit.subjects import Subject
-from etlxc.declare.keys import Mention
 from etlxc.diagnostics import Code, Problem, Report, did_you_mean
 from etlxc.diagnostics.codes import AMBIGUOUS, REPEATED
-from etlxc.kinds.tests import Given, UnitTest
-from etlxc.models.actions import BuildModel
+from etlxc.ir.effects import MAKES, Read
+from etlxc.passes.declare.keys import Mention
+from etlxc.passes.declare.kinds.tests import Given, UnitTest
+from etlxc.passes.declare.models.actions import BuildModel
+from etlxc.sql.relations import Relation, fold
 
 
 class Roles:

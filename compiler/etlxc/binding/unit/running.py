@@ -1,4 +1,4 @@
-"""Run a step on the stage, with the runtime's own interpreter."""
+"""Run a step in the scratch database, with the runtime's own interpreter."""
 
 from contextlib import nullcontext
 from dataclasses import replace
@@ -15,19 +15,19 @@ from etlx_exec.stopping import Stop
 from etlx_exec.values import Redirect, Values
 from etlx_plan.plan import Step
 from etlx_plan.text import Text, display
-from etlxc.analyse.effects import AnalysedStep, Effects
 from etlxc.binding.samples import Samples
+from etlxc.binding.scratch_database import Cursor, ScratchDatabase
 from etlxc.binding.splicing import Spliced, has_stand_in
-from etlxc.binding.stage import Cursor, Stage
 from etlxc.binding.unit.inputs import Bench
-from etlxc.declare.jobs import Job
 from etlxc.diagnostics import Report
-from etlxc.emit.lowering import Facts
-from etlxc.emit.steps import lower_step
+from etlxc.ir.effects import AnalysedStep, Effects
+from etlxc.ir.jobs import Job
+from etlxc.passes.emit.lowering import Facts
+from etlxc.passes.emit.steps import lower_step
 
 
 class _Staged(Instance):
-    """The stage has attached all that the step needs, so this only hands over its connection."""
+    """Hands over the scratch connection, which has all that the step needs attached."""
 
     reuses_cursors = False
 
@@ -55,11 +55,11 @@ class _Unfilled(Values):
         return display(text)
 
 
-def run_on_stage(step: AnalysedStep, bench: Bench) -> StepResult:
-    job, stage, samples, seconds = bench.subject.job, bench.stage, bench.samples, bench.seconds
+def run_in_scratch(step: AnalysedStep, bench: Bench) -> StepResult:
+    job, scratch, samples, seconds = bench.subject.job, bench.scratch, bench.samples, bench.seconds
     stop = Stop(timeout=seconds)
-    with stage.step(step, seconds) as cursor:
-        lowered = _lowered(step, job, stage, samples)
+    with scratch.step(step, seconds) as cursor:
+        lowered = _lowered(step, job, scratch, samples)
         run = RunFacts(run_id="test", date=samples.date, started=samples.date)
         attempt = Attempt(
             StepRequest(run=run, node=job.id, step=lowered),
@@ -71,9 +71,9 @@ def run_on_stage(step: AnalysedStep, bench: Bench) -> StepResult:
         return run_step(attempt)
 
 
-def _lowered(step: AnalysedStep, job: Job, stage: Stage, samples: Samples) -> Step:
+def _lowered(step: AnalysedStep, job: Job, scratch: ScratchDatabase, samples: Samples) -> Step:
     def stand_in(effects: Effects) -> Effects:
-        sql = Spliced(effects, stage, samples).statement()
+        sql = Spliced(effects, scratch, samples).statement()
         return replace(
             effects,
             statement=replace(effects.statement, sql=sql),

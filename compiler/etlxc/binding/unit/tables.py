@@ -7,21 +7,21 @@ from decimal import Decimal, InvalidOperation
 import duckdb
 
 from etlx_plan.filling import quote_identifier
-from etlxc.analyse.effects import Effects
 from etlxc.binding import codes
 from etlxc.binding.check.shapes import Shape
 from etlxc.binding.messages import Refusal, RefusedError, execute
 from etlxc.binding.samples import Samples
+from etlxc.binding.scratch_database import Columns, Cursor, ScratchDatabase
 from etlxc.binding.splicing import Spliced
-from etlxc.binding.stage import Columns, Cursor, Stage
 from etlxc.binding.types import INTEGERS, first_word
 from etlxc.binding.unit.values import inferred_type, literal
-from etlxc.declare.jobs import Script
-from etlxc.declare.keys import Mention
 from etlxc.diagnostics import Place, Problem, Report, did_you_mean
 from etlxc.diagnostics.codes import NOT_A_QUERY
-from etlxc.kinds.tests import Rows
-from etlxc.resolve.statements import resolve_script
+from etlxc.ir.effects import Effects
+from etlxc.ir.jobs import Script
+from etlxc.passes.declare.keys import Mention
+from etlxc.passes.declare.kinds.tests import Rows
+from etlxc.passes.resolve.statements import resolve_script
 from etlxc.sql.tokens import starts_query, tokenize
 
 _NO_ROWS = "SELECT 1 WHERE false"
@@ -41,12 +41,12 @@ def no_rows(place: Place) -> Query:
 
 
 def bind_query(
-    script: Script, cursor: Cursor, stage: Stage, samples: Samples, report: Report
+    script: Script, cursor: Cursor, scratch: ScratchDatabase, samples: Samples, report: Report
 ) -> Query:
     statements = resolve_script(script, report)
     if len(statements) != 1 or not starts_query(tokenize(statements[0].sql)):
         raise Problem(NOT_A_QUERY, script.place, "this must be one query, such as a SELECT")
-    sql = Spliced(Effects(statements[0]), stage, samples).statement().wrap("FROM (", "\n)")
+    sql = Spliced(Effects(statements[0]), scratch, samples).statement().wrap("FROM (", "\n)")
     try:
         names = [row[0] for row in execute(cursor, sql.wrap("DESCRIBE ", ""))]
     except RefusedError as error:

@@ -14,7 +14,7 @@ from etlxc.diff.sql import phrases
 from etlxc.diff.sql.selects import RowKeys, aggregates, is_star, is_taken_by_position
 from etlxc.diff.sql.statement import Item, SelectList, Statement
 from etlxc.diff.words import code
-from etlxc.lineage.values import fold
+from etlxc.passes.lineage.values import fold
 from etlxc.sql import holes
 
 # Where an alias wins over a table's column of the same name.

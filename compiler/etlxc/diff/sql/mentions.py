@@ -8,7 +8,7 @@ from sqlglot import exp
 from etlxc.diff.delta import Delta
 from etlxc.diff.result import Cause, Class
 from etlxc.diff.words import code
-from etlxc.lineage.values import fold
+from etlxc.passes.lineage.values import fold
 
 _WHOLE_ROWS = (exp.Star, exp.Columns, exp.PositionalColumn)
 

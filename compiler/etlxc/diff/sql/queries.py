@@ -19,7 +19,7 @@ from etlxc.diff.sql.selects import (
     keys_of,
     sources_of,
 )
-from etlxc.lineage.values import fold
+from etlxc.passes.lineage.values import fold
 
 _SOURCE_ARGS = ("from_", "joins", "with_", "using")
 

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from etlxc.analyse.references import function_name
 from etlxc.diff.delta import NAMELESS
-from etlxc.lineage.naming import default_name
-from etlxc.lineage.values import fold
-from etlxc.lineage.vocabulary import AGGREGATES
+from etlxc.passes.lineage.naming import default_name
+from etlxc.passes.lineage.values import fold
+from etlxc.sql.references import function_name
+from etlxc.sql.vocabulary import AGGREGATES
 
 # These make rows, or change what their other calls give.
 _SPREADING = frozenset(

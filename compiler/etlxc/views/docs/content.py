@@ -13,7 +13,7 @@ from etlx_plan.text import ScratchHole, display_hole
 from etlxc.views.docs.rules import QualityRule, quality_rules
 from etlxc.views.graph.dag import kind_name, role_of
 from etlxc.views.graph.diagram import Arrow, Box, Diagram
-from etlxc.views.graph.layout import Layout, Run, lay_out
+from etlxc.views.graph.layout import Layout, Segment, lay_out
 
 
 class Place(Struct, frozen=True):
@@ -74,7 +74,7 @@ def content_of(plan: Plan, dag: Layout, title: str | None = None) -> Content:
     )
 
 
-def _job(node: Node, sources: Sequence[str], box: Run) -> Job:
+def _job(node: Node, sources: Sequence[str], box: Segment) -> Job:
     return Job(
         id=node.id,
         label=node.item or node.id,

@@ -21,7 +21,7 @@ _LANES_PER_ARROW = 8
 
 
 @dataclass(frozen=True)
-class Run:
+class Segment:
     """A level stretch: a box's centre line, or a part of an arrow."""
 
     left: int
@@ -33,9 +33,9 @@ class Run:
 class Layout:
     width: int
     height: int
-    boxes: Mapping[str, Run]
+    boxes: Mapping[str, Segment]
     # The stretches between an arrow's two boxes.
-    routes: Mapping[Arrow, Sequence[Run]]
+    routes: Mapping[Arrow, Sequence[Segment]]
 
 
 def lay_out(diagram: Diagram, widths: Mapping[str, int]) -> Layout:
@@ -61,7 +61,7 @@ def lay_out(diagram: Diagram, widths: Mapping[str, int]) -> Layout:
         slots[name].y = bottom + (index // per_row + 0.5) * _ROW
 
     spans = _column_spans(layers, widths, slots)
-    boxes = {name: Run(*spans[layers[name]], _pixel(slot.y)) for name, slot in slots.items()}
+    boxes = {name: Segment(*spans[layers[name]], _pixel(slot.y)) for name, slot in slots.items()}
     routes = {
         arrow: _route(spans, layers[arrow.source] + 1, layers[arrow.target], lanes.get(arrow))
         for arrow in arrows
@@ -142,7 +142,7 @@ def _column_spans(
 
 def _route(
     spans: Sequence[tuple[int, int]], first: int, end: int, lanes: Sequence[Slot] | None
-) -> list[Run]:
+) -> list[Segment]:
     if lanes is None:
-        return [Run(spans[first][0], spans[end - 1][1], _MARGIN // 2)]
-    return [Run(*spans[layer], _pixel(lane.y)) for layer, lane in enumerate(lanes, first)]
+        return [Segment(spans[first][0], spans[end - 1][1], _MARGIN // 2)]
+    return [Segment(*spans[layer], _pixel(lane.y)) for layer, lane in enumerate(lanes, first)]

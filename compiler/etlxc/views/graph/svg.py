@@ -8,7 +8,7 @@ from itertools import accumulate, pairwise, takewhile
 from unicodedata import east_asian_width
 
 from etlxc.views.graph.diagram import UNPRINTABLE, Arrow, Box, Diagram, one_line
-from etlxc.views.graph.layout import BOX_HEIGHT, Layout, Run, lay_out
+from etlxc.views.graph.layout import BOX_HEIGHT, Layout, Segment, lay_out
 
 _LABEL_SIZE, _DETAIL_SIZE = 13, 10.5
 _INDENT, _PADDING = 16, 10
@@ -50,7 +50,7 @@ def draw(diagram: Diagram, layout: Layout, style: str = "") -> str:
     return "\n".join(lines)
 
 
-def _box(box: Box, at: Run) -> str:
+def _box(box: Box, at: Segment) -> str:
     label, detail = _shorten(box.label, _LABEL_SIZE), _shorten(box.detail, _DETAIL_SIZE)
     return (
         f'<g class="node {_attribute(box.style)}" data-node="{_attribute(box.id)}" '
@@ -74,7 +74,7 @@ def _arrow(arrow: Arrow, layout: Layout) -> str:
     )
 
 
-def _path(runs: Sequence[Run]) -> str:
+def _path(runs: Sequence[Segment]) -> str:
     """Curves join the level stretches. The head is a part of the line, so it takes its colour.
 
     It is drawn from the head back, so that the dashes of lines that merge fall on each other.

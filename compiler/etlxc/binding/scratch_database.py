@@ -1,0 +1,164 @@
+"""One locked DuckDB in memory, with a database for each store and a table for each file."""
+
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+
+import duckdb
+
+from etlx_plan.datasets import FILE_STORE
+from etlx_plan.filling import quote_identifier
+from etlxc.ir.effects import AnalysedStep
+from etlxc.passes.analyse.session import TEMP
+from etlxc.sql import holes
+from etlxc.sql.parsing import locked_duckdb
+from etlxc.sql.relations import Relation
+
+Cursor = duckdb.DuckDBPyConnection
+# DuckDB's type for each column's name.
+Columns = Mapping[str, str]
+
+# The settings that change what SQL means. No other can be set.
+SETTINGS = (
+    *("timezone", "calendar", "integer_division", "ieee_floating_point_ops"),
+    *("default_order", "default_null_order", "default_collation", "order_by_non_integer_literal"),
+    *("old_implicit_casting", "scalar_subquery_error_on_multiple_rows"),
+)
+_UTC = "SET GLOBAL TimeZone = 'UTC'"
+# What `PRAGMA disable_optimizer` changes. Before DuckDB 2 it is no setting.
+_OPTIMISER = () if duckdb.__version__.startswith("1.") else ("enable_optimizer",)
+_SETUP = (
+    _UTC,
+    "SET memory_limit = '2GB'",
+    f"SET allowed_configs = {[*SETTINGS, 'errors_as_json', *_OPTIMISER]}",
+)
+
+
+class ScratchDatabase:
+    """A store's database goes by the alias that the current step has for it."""
+
+    def __init__(self) -> None:
+        self._connection = locked_duckdb(*_SETUP)
+        self._execute("ATTACH ':memory:' AS etlx_home; USE etlx_home")
+        self._databases: dict[str, str] = {}
+        # The stores that go by an alias, each with the name that it has otherwise.
+        self._own_names: dict[str, str] = {}
+        self._schemas: set[tuple[str, str]] = set()
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def cursor(self) -> Cursor:
+        return self._connection.cursor()
+
+    def clear(self) -> None:
+        self._databases, self._own_names, self._schemas = {}, {}, set()
+        self._tidy()
+
+    def name(self, relation: Relation) -> str:
+        """The full name of a stand-in. Its schema exists, though it may not."""
+        if relation.local:
+            return _dotted(relation.store, relation.schema, relation.name)
+        return f"{self._schema(relation.store, relation.schema or 'main')}.{_dotted(relation.name)}"
+
+    def create(self, cursor: Cursor, relation: Relation, columns: Columns) -> None:
+        listed = ", ".join(f"{quote_identifier(name)} {kind}" for name, kind in columns.items())
+        temporary = "TEMP" if relation.store == TEMP else ""
+        cursor.execute(f"CREATE OR REPLACE {temporary} TABLE {self.name(relation)} ({listed})")
+
+    @contextmanager
+    def step(self, step: AnalysedStep, seconds: float) -> Iterator[Cursor]:
+        """A fresh connection that has all the step's stores, and is interrupted after a time."""
+        spare = self._give_aliases(step)
+        for effects in step.statements():
+            if effects.schema:
+                store, _, schema = effects.schema.rpartition("#")
+                self._schema(store, schema)
+        try:
+            with self.cursor() as cursor, _interrupting(cursor, seconds):
+                if step.connection and step.connection.store:
+                    schema = step.connection.default_schema
+                    cursor.execute(f"USE {self._schema(step.connection.store.id, schema)}")
+                yield cursor
+        finally:
+            if spare or any(effects.private for effects in step.statements()):
+                self._tidy()
+
+    def _give_aliases(self, step: AnalysedStep) -> set[str]:
+        """A database has one name, so a store's second alias gets an empty one. Returns those."""
+        wanted: dict[str, str] = {}
+        aliases: dict[str, str] = {}
+        for attachment in step.attachments():
+            alias = holes.display(attachment.alias)
+            if attachment.store and attachment.key not in (*aliases, "memory", TEMP, "system"):
+                aliases[attachment.key] = alias
+                wanted.setdefault(attachment.store.id, alias)
+        for store in [s for s in self._own_names if self._databases[s] != wanted.get(s)]:
+            self._rename(store, self._own_names.pop(store))
+        for store in wanted.keys() - self._own_names.keys():
+            own_name = self._database(store)
+            self._rename(store, wanted[store])
+            self._own_names[store] = own_name
+        spare = set(aliases.values()) - set(wanted.values())
+        for alias in spare:
+            self._execute(f"ATTACH ':memory:' AS {quote_identifier(alias)}")
+        return spare
+
+    def _database(self, store: str) -> str:
+        if store not in self._databases:
+            name = "etlx_files" if store == FILE_STORE else f"etlx_store_{len(self._databases)}"
+            self._execute(f"ATTACH ':memory:' AS {name}")
+            self._databases[store] = name
+        return self._databases[store]
+
+    def _schema(self, store: str, schema: str) -> str:
+        name = _dotted(self._database(store), schema)
+        if (store, schema) not in self._schemas:
+            self._execute(f"CREATE SCHEMA IF NOT EXISTS {name}")
+            self._schemas.add((store, schema))
+        return name
+
+    def _rename(self, store: str, name: str) -> None:
+        old, new = map(quote_identifier, (self._databases[store], name))
+        self._execute(f"ALTER DATABASE {old} SET ALIAS TO {new}")
+        self._databases[store] = name
+
+    def _tidy(self) -> None:
+        """Undo what a step did to the instance itself."""
+        kept = {"etlx_home", "system", TEMP, *self._databases.values()}
+        names = self._connection.execute("SELECT database_name FROM duckdb_databases()").fetchall()
+        for name in {name for (name,) in names} - kept:
+            self._execute(f"DETACH {quote_identifier(name)}")
+        resets = [f"RESET GLOBAL {name}" for name in SETTINGS if name.startswith("default_")]
+        self._execute("; ".join(["ATTACH ':memory:' AS memory", *resets, _UTC]))
+
+    def _execute(self, sql: str) -> None:
+        self._connection.execute(sql)
+
+
+def describe(cursor: Cursor, query: str) -> Columns:
+    """Binds a query, or a table's name, and runs nothing."""
+    return {row[0]: row[1] for row in cursor.execute(f"DESCRIBE {query}").fetchall()}
+
+
+def _dotted(*names: str) -> str:
+    return ".".join(map(quote_identifier, names))
+
+
+@contextmanager
+def _interrupting(cursor: Cursor, seconds: float) -> Iterator[None]:
+    done = threading.Event()
+
+    def watch() -> None:
+        # DuckDB forgets an interrupt that comes between statements.
+        pause = seconds
+        while not done.wait(pause):
+            pause = 0.05
+            with suppress(duckdb.Error):
+                cursor.interrupt()
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()

@@ -1,0 +1,121 @@
+"""What several commands do alike."""
+
+import gc
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any, TypeVar
+
+import click
+
+if TYPE_CHECKING:
+    from etlx_plan.plan import Plan
+    from etlxc.compiler import Compilation
+    from etlxc.diagnostics import Diagnostic
+
+Command = TypeVar("Command", bound=Callable[..., None])
+
+
+class WrongCall(click.ClickException):
+    """The call or a plan file is at fault, not the pipeline."""
+
+    exit_code = 2
+
+
+def _variables(_: click.Context, __: click.Parameter, pairs: Sequence[str]) -> dict[str, str]:
+    if wrong := [pair for pair in pairs if not pair.partition("=")[0] or "=" not in pair]:
+        raise click.BadParameter(f"{wrong[0]!r} is not of the form KEY=VALUE")
+    return dict(pair.split("=", 1) for pair in pairs)
+
+
+_SOURCE_OPTIONS = (
+    click.option("--project", metavar="DIR", help="The folder that sources may be read from."),
+    click.option(
+        "--var",
+        "variables",
+        metavar="KEY=VALUE",
+        multiple=True,
+        callback=_variables,
+        help="Set a compile-time variable.",
+    ),
+    click.option("--strict", is_flag=True, help="Make warnings errors."),
+    click.option(
+        "--diagnostics",
+        type=click.Choice(["text", "json", "github"]),
+        default="text",
+        help="How to print problems.",
+    ),
+)
+
+
+def source_options(command: Command) -> Command:
+    """The options of a command that compiles. Pass them on to `compile_or_exit`."""
+    for option in reversed(_SOURCE_OPTIONS):
+        command = option(command)
+    return command
+
+
+def print_diagnostics(found: Sequence["Diagnostic"], form: str) -> None:
+    from etlxc.diagnostics.render import render
+
+    click.echo(render(found, form), err=True, nl=False)
+
+
+def compile_or_exit(path: str | None, *, diagnostics: str, **options: Any) -> "Compilation":
+    """On errors, print all that was found and exit. Warnings are the caller's to print."""
+    gc.disable()  # a compile makes many objects and almost no garbage
+    from etlxc.compiler import CompileError, compile_pipeline
+    from etlxc.load import NoPipelineError
+
+    try:
+        return compile_pipeline(path, **options)
+    except NoPipelineError as error:
+        raise WrongCall(str(error)) from error
+    except CompileError as error:
+        print_diagnostics(error.diagnostics, diagnostics)
+        raise SystemExit(1) from error
+
+
+def open_plan(path: str) -> "Plan":
+    gc.disable()
+    from etlx_plan.storage import PlanError, read_plan
+
+    try:
+        return read_plan(path)
+    except PlanError as error:
+        raise WrongCall(str(error)) from error
+
+
+def selected(plan: "Plan", selectors: Sequence[str]) -> set[str] | None:
+    """The ids of the nodes that selectors match, as for `etlx-exec --only`; `None` for all."""
+    from etlx_exec.errors import UsageError
+    from etlx_exec.scheduling.selection import Selectors
+
+    try:
+        return Selectors(plan).resolve(selectors) if selectors else None
+    except UsageError as error:
+        raise WrongCall(str(error)) from error
+
+
+@contextmanager
+def output_to(path: str | None) -> Iterator[IO[bytes]]:
+    """Standard output, or a file that appears whole when the block ends well."""
+    if path is None or path == "-":
+        yield sys.stdout.buffer
+        return
+    target = Path(path).resolve()
+    is_device = target.exists() and not target.is_file()
+    draft = target if is_device else target.with_name(f".{target.name}.{os.getpid()}")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with draft.open("wb") as stream:
+            yield stream
+        if not is_device:
+            draft.replace(target)
+    except OSError as error:
+        raise WrongCall(f"cannot write {path}: {error.strerror}") from error
+    finally:
+        if not is_device and draft.exists():
+            draft.unlink()

@@ -1,0 +1,54 @@
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from etlxc.cli._shared import (
+    WrongCall,
+    compile_or_exit,
+    output_to,
+    print_diagnostics,
+    source_options,
+)
+
+
+@click.command("compile")
+@click.argument("path", required=False)
+@click.option("-o", "--output", metavar="FILE", help="Write the plan here, not to standard output.")
+@click.option("--check", metavar="PLAN", help="Write nothing; fail if this plan is out of date.")
+@source_options
+def command(path: str | None, output: str | None, check: str | None, **options: Any) -> None:
+    """Compile a pipeline to a plan, touching no data.
+
+    PATH is a file or a folder. The default is pipeline.md, else config.md, else definitions/.
+    """
+    if check and output:
+        raise click.UsageError("--check writes no plan, so it does not go with --output")
+    if output and output.lower().endswith((".md", ".sqlx", ".sql", ".ipynb")):
+        raise click.UsageError(f"a plan is JSON, and {output} may be a source: name another file")
+    from etlx_plan.storage import to_json
+    from etlxc.load.sandbox import Sandbox
+
+    # Both files are opened now, because the sandbox will not allow it later.
+    committed = _read(check) if check else None
+    with output_to(output) as stream:
+        compilation = compile_or_exit(path, confine=Sandbox().confine, **options)
+        print_diagnostics(compilation.diagnostics, options["diagnostics"])
+        plan = to_json(compilation.plan)
+        if committed is None:
+            stream.write(plan)
+            stream.flush()
+        elif committed.splitlines() != plan.splitlines():
+            raise click.ClickException(f"{check} is out of date: run `etlxc compile -o {check}`")
+    # Freeing a large project's objects one by one would add a tenth to the time.
+    sys.stderr.flush()
+    os._exit(0)
+
+
+def _read(path: str) -> bytes:
+    try:
+        return Path(path).read_text(encoding="utf-8-sig", errors="replace").encode()
+    except OSError as error:
+        raise WrongCall(f"cannot read {path}: {error.strerror}") from error

@@ -1,0 +1,1 @@
+"""The types that one pass hands to the next."""

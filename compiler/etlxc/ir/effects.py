@@ -1,0 +1,140 @@
+"""What analysis finds out about a statement, a step and a job."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from etlx_plan.datasets import Store
+from etlx_plan.operations import Detach, LoadExtension
+from etlxc.diagnostics import Place
+from etlxc.ir.jobs import Job, Pipeline, Script, StepSpec
+from etlxc.ir.targets import Reference
+from etlxc.passes.resolve.statements import Statement
+from etlxc.sql.attachments import Attachment
+from etlxc.sql.relations import Relation
+from etlxc.sql.text import Edit
+
+# In place of a store's id: SQL that may attach whatever it likes.
+ANY_STORE = "*"
+
+Category = Literal[
+    "work",
+    "setup",  # may stand before BEGIN
+    "use",  # may stand before BEGIN or after COMMIT
+    "detach",  # may stand after COMMIT
+    "control",  # cannot stand in a transaction
+]
+Change = Literal[
+    "create",
+    "replace",
+    "ensure",  # CREATE IF NOT EXISTS
+    "append",
+    "modify",
+    "clear",
+    "drop",
+]
+MAKES = frozenset({"create", "replace", "ensure"})
+
+
+class Read(NamedTuple):
+    relation: Relation
+    place: Place
+    # The name as written, folded; for a file, its path with holes marked.
+    spelling: str
+
+
+class Write(NamedTuple):
+    relation: Relation
+    place: Place
+    # The name in SQL that holds in this step; for a file, its path. Holes are marked.
+    spelling: str
+    change: Change
+    kind: Literal["table", "view", "file"] = "table"
+    may_be_sqlite: bool = False
+    # A table's bare name, with holes marked.
+    name: str = ""
+
+
+@dataclass(slots=True, eq=False)
+class Effects:
+    statement: Statement
+    category: Category = "work"
+    # By the `id()` of each node in the tree that names tables or files.
+    relations: dict[int, tuple[Relation, ...]] = field(default_factory=dict)
+    reads: list[Read] = field(default_factory=list)
+    writes: list[Write] = field(default_factory=list)
+    # The keys of the databases that it writes, TEMP aside.
+    databases: tuple[str, ...] = ()
+    # Why its reads and writes may be more than those listed.
+    unanalysed: str = ""
+    # The stores in which it keeps its place, and whether it may write them.
+    barriers: dict[str, bool] = field(default_factory=dict)
+    # The id of a stored schema that it creates.
+    schema: str = ""
+    # The key of the database of a USE that names no schema.
+    uses: str = ""
+    # It changes the DuckDB instance.
+    private: bool = False
+    extensions: tuple[str, ...] = ()
+    edits: list[Edit] = field(default_factory=list)
+    # For the statements that the runtime knows as more than SQL.
+    operation: Attachment | Detach | LoadExtension | None = None
+
+    def written_stores(self) -> set[str]:
+        """The stores that it may change, `FILE_STORE` and `ANY_STORE` among them."""
+        stores = {write.relation.store for write in self.writes if not write.relation.local}
+        if self.schema:
+            stores.add(self.schema.rpartition("#")[0])
+        return stores.union(store for store, may_write in self.barriers.items() if may_write)
+
+
+@dataclass(frozen=True, eq=False)
+class AnalysedStep:
+    spec: StepSpec
+    connection: Attachment | None
+    # The other stores that its `ref()`s name.
+    borrowed: list[Attachment]
+    # In the order in which they run. Local relations are shared within a step, and end with it.
+    scripts: dict[Script, list[Effects]]
+    # For the action's own `files()`.
+    file_reads: list[Read]
+    file_writes: list[Write]
+
+    def statements(self) -> Iterator[Effects]:
+        for statements in self.scripts.values():
+            yield from statements
+
+    def attachments(self) -> list[Attachment]:
+        named = (effects.operation for effects in self.statements())
+        return [
+            each
+            for each in (self.connection, *self.borrowed, *named)
+            if isinstance(each, Attachment)
+        ]
+
+
+@dataclass(frozen=True, eq=False)
+class AnalysedJob:
+    job: Job
+    steps: list[AnalysedStep]
+    maintenance: dict[Script, list[Effects]]
+    # By dataset id. Local relations are left out.
+    reads: dict[str, Read]
+    writes: dict[str, list[Write]]
+    barriers: dict[str, bool]
+    references: list[Reference]
+    # The datasets that it reads only through `resolve()`, and so does not depend on.
+    ignored: set[str]
+
+    def statements(self) -> Iterator[Effects]:
+        for step in self.steps:
+            yield from step.statements()
+
+
+@dataclass(frozen=True)
+class Analysis:
+    pipeline: Pipeline
+    jobs: list[AnalysedJob]
+    stores: dict[str, Store]
+    # The ids of the SQLite stores, for `read_attach`.
+    sqlite_files: frozenset[str]

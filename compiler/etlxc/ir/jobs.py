@@ -1,0 +1,200 @@
+"""What the declare pass gives: every kind of item, in one shape."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, Protocol, TypeVar
+
+from etlx_plan.operations import Operations
+from etlx_plan.plan import Maintenance, When, Work
+from etlx_plan.statement import Sql
+from etlxc.diagnostics import Place, Span
+from etlxc.ir.scope import Scope, Source
+from etlxc.passes.declare.connections import Connection
+from etlxc.passes.declare.keys import Mention
+from etlxc.passes.declare.querydoc import QueryDoc
+
+Declared = TypeVar("Declared")
+
+
+class Generator(NamedTuple):
+    """`get_dyn_queries[name]`. With `around`, it runs ahead of its list, between those two."""
+
+    name: str
+    query: Source
+    around: tuple[Source, Source] | None = None
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Script:
+    """The value of a key that takes SQL."""
+
+    sources: tuple[Source | Generator, ...]
+    scope: Scope
+    place: Place
+    # Text, with holes marked, to go before and after its last query.
+    wrap: tuple[str, str] | None = None
+    # It runs in place of the end of the script before it, so it starts from that one's state.
+    alternative: bool = False
+
+
+class FileUse(NamedTuple):
+    """A file that an action reads or writes other than through SQL. Paths have holes marked."""
+
+    path: str
+    writes: bool
+    place: Place
+    # For a written file: the paths whose content it is a copy of.
+    copy_of: tuple[str, ...] = ()
+
+
+class Lowering(Protocol):
+    """Gives an action the finished form of its scripts."""
+
+    def work(self, script: Script) -> Work:
+        """With what must stay outside a transaction moved to `opening` and `closing`."""
+
+    def leading(self, script: Script) -> Work:
+        """For SQL ahead of a transaction's own work. What cannot join it is in `opening`."""
+
+    def trailing(self, script: Script) -> Work:
+        """For SQL behind a transaction's own work. What cannot join it is in `closing`."""
+
+    def hook(self, script: Script) -> Work:
+        """For SQL outside the transaction."""
+
+    def operations(self, script: Script) -> Operations: ...
+
+    def query(self, script: Script) -> Sql:
+        """A script that must be one statement."""
+
+
+class Action:
+    """The main part of a step. Each kind of item has its own."""
+
+    # Whether doing it twice is as doing it once. `None` leaves that to the analysis of its SQL.
+    repeatable: bool | None = None
+
+    @property
+    def replaces_rows(self) -> bool:
+        """Whether the rows that it inserts take the place of those that it inserted before."""
+        return False
+
+    def scripts(self) -> Sequence[Script]:
+        """In the order in which they run."""
+        return ()
+
+    def files(self) -> Sequence[FileUse]:
+        return ()
+
+    def lower(self, sql: Lowering) -> Work:
+        raise NotImplementedError
+
+
+class Recovery(NamedTuple):
+    pattern: str
+    script: Script
+
+
+class Hook(NamedTuple):
+    script: Script
+    recovery: Recovery | None = None
+
+
+class Check(NamedTuple):
+    """A condition or a validation."""
+
+    query: Script
+    expect: Literal["true", "rows", "no_rows"]
+    otherwise: Literal["fail", "skip"]
+    message: str
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class StepSpec:
+    name: str
+    action: Action
+    # `None` is an empty database in memory.
+    connection: Connection | None = None
+    before: Hook | None = None
+    checks: tuple[Check, ...] = ()
+    recovery: Recovery | None = None
+    after: Hook | None = None
+    skipped_with: str = ""
+    # The logged `fname`.
+    file: str = ""
+    # Where the run's records are written before the step starts.
+    log_file: str = ""
+
+    def before_scripts(self) -> list[Script]:
+        return _hook_scripts(self.before)
+
+    def main_scripts(self) -> list[Script]:
+        return [*self.action.scripts(), *([self.recovery.script] if self.recovery else [])]
+
+    def after_scripts(self) -> list[Script]:
+        return _hook_scripts(self.after)
+
+    def scripts(self) -> list[Script]:
+        checks = [check.query for check in self.checks]
+        return [*self.before_scripts(), *checks, *self.main_scripts(), *self.after_scripts()]
+
+
+def _hook_scripts(hook: Hook | None) -> list[Script]:
+    if hook is None:
+        return []
+    return [hook.script, hook.recovery.script] if hook.recovery else [hook.script]
+
+
+@dataclass(frozen=True, eq=False, slots=True, kw_only=True)
+class Job:
+    """An item that runs. It becomes one node."""
+
+    id: str
+    kind: str
+    place: Span
+    section: str = ""
+    item: str = ""
+    steps: tuple[StepSpec, ...]
+    description: str = ""
+    owner: str = ""
+    tags: tuple[str, ...] = ()
+    metadata: dict[str, Any] = field(default_factory=dict)
+    date: str = ""
+    retries: int = 0
+    timeout: float | None = None
+    depends_on: tuple[Mention, ...] = ()
+    reads_previous: tuple[Mention, ...] = ()
+    # It waits for all above it, and runs according to `when`.
+    waits: bool = False
+    when: When | None = None
+    # It can fail because of what it reads, so that data's readers wait for it.
+    checks_data: bool = False
+    # Its writes can be what a declared name means. Those of a quality fix or of LOGS cannot.
+    loads: bool = True
+    # `None` for a kind that `--clean`, `--drop` and `--rows` do not apply to.
+    maintenance: Mapping[Maintenance, Script] | None = None
+    # `_query_doc`, and descriptions by column name: both document the table that it writes.
+    query_doc: QueryDoc | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
+    # A managed model's reads are declared dependencies.
+    managed: bool = False
+    protected: bool = False
+
+    def scripts(self) -> Iterator[Script]:
+        for step in self.steps:
+            yield from step.scripts()
+        yield from (self.maintenance or {}).values()
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    jobs: tuple[Job, ...]
+    # What kinds that run nothing declare, such as outside tables and unit tests.
+    others: tuple[object, ...]
+    # The names of sections and items that exist but do not run.
+    dormant: frozenset[str]
+    front_matter: dict[str, Any]
+    conf: dict[str, Any] | None
+
+    def declared(self, kind: type[Declared]) -> list[Declared]:
+        return [other for other in self.others if isinstance(other, kind)]

@@ -1,0 +1,77 @@
+"""What names and placeholders mean inside one item."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from etlxc.diagnostics import Place, Problem, Span, codes
+from etlxc.ir.document import Block
+from etlxc.javascript.host import Code
+from etlxc.passes.declare.querydoc import QueryDoc
+from etlxc.sql.text import Written
+
+
+class Stack(NamedTuple):
+    """Queries to be joined by a set operator, each in its own item's scope."""
+
+    queries: "tuple[tuple[Source, Scope], ...]"
+    operator: str
+
+
+class Composed(NamedTuple):
+    """The author's texts, between pieces of the compiler's own, whose holes are marked."""
+
+    parts: tuple[str | Written, ...]
+    place: Place
+
+    def locate(self) -> Span:
+        return self.place.locate()
+
+
+Source = Written | QueryDoc | Stack | Composed
+
+
+class Library:
+    """The QueryDocs and imported `.sql` files of the whole project."""
+
+    def __init__(self) -> None:
+        # The QueryDocs that are inactive, or too faulty to declare.
+        self.unavailable: set[str] = set()
+        self._entries: dict[str, dict[str, QueryDoc | Block]] = {}
+
+    def add(self, name: str, file: str, entry: QueryDoc | Block) -> None:
+        self._entries.setdefault(name, {})[file] = entry
+
+    def names(self) -> list[str]:
+        return list(self._entries)
+
+    def find(self, name: str, file: str, place: Place) -> QueryDoc | Block | None:
+        """A file's own entry comes first."""
+        found = self._entries.get(name, {})
+        if file in found or len(found) <= 1:
+            return found.get(file) or next(iter(found.values()), None)
+        label = f"`{name}` is defined in {' and in '.join(found)}"
+        raise Problem(codes.AMBIGUOUS, place, label, "rename one of them")
+
+
+@dataclass(frozen=True, slots=True)
+class Scope:
+    title: str
+    file: str
+    library: Library
+    code: Code
+    # Nearest first: the item's, then the section's.
+    blocks: tuple[Mapping[str, Source], ...]
+    # The `table`, `file` and `tmp` placeholders, with their holes marked.
+    placeholders: Mapping[str, str] = field(default_factory=dict)
+    # The metadata, under `has_placeholders`.
+    own_keys: Mapping[str, Any] = field(default_factory=dict)
+
+    def find(self, name: str, place: Place) -> Source | None:
+        for blocks in self.blocks:
+            if name in blocks:
+                return blocks[name]
+        return self.library.find(name, self.file, place)
+
+    def names(self) -> list[str]:
+        return [*(name for blocks in self.blocks for name in blocks), *self.library.names()]

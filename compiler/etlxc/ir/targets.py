@@ -1,0 +1,76 @@
+"""The tables that `ref()` can name."""
+
+from typing import NamedTuple
+
+from etlxc.diagnostics import Place
+from etlxc.passes.declare.connections import Connection
+from etlxc.sql import holes
+from etlxc.sql.attachments import Attachment, read_attach
+from etlxc.sql.relations import fold
+
+
+class Target(NamedTuple):
+    """Names and paths have their holes marked."""
+
+    name: str
+    place: Place
+    schema: str = ""
+    connection: Connection | None = None
+    # For an outside file, in place of a table.
+    file: str = ""
+    # The node that builds it, if one does.
+    node: str = ""
+    # Another name that it answers to.
+    title: str = ""
+    # A hand-written step's table yields to a model or source of the same name.
+    is_hand_written: bool = False
+
+    @property
+    def attachment(self) -> Attachment | None:
+        return read_attach(self.connection.attach) if self.connection else None
+
+    @property
+    def stored_schema(self) -> str:
+        attachment = self.attachment
+        has_default = attachment and attachment.store and attachment.store.kind != "mysql"
+        return self.schema or (attachment.default_schema if attachment and has_default else "")
+
+    def parts(self, *, foreign: bool = False) -> list[str]:
+        """Within its own store the database is left out, so a view survives another alias."""
+        attachment, schema = self.attachment, self.stored_schema
+        needs_alias = attachment and (foreign or fold(schema) == attachment.key)
+        alias = attachment.alias if attachment and needs_alias else ""
+        return [part for part in (alias, schema, self.name) if part]
+
+    def sql(self, *, foreign: bool = False) -> str:
+        if self.file:
+            return holes.string_literal(self.file)
+        return ".".join(map(holes.identifier, self.parts(foreign=foreign)))
+
+    def for_javascript(self) -> dict[str, object]:
+        attachment = self.attachment
+        return {
+            "keys": sorted({fold(self.name), fold(self.title or self.name)}),
+            "rank": int(self.is_hand_written),
+            "name": self.name,
+            "schema": self.stored_schema,
+            "database": attachment.alias if attachment else "memory",
+            "store": attachment.store.id if attachment and attachment.store else "",
+            "local": self.sql(),
+            "foreign": self.sql(foreign=True),
+        }
+
+
+class Reference(NamedTuple):
+    """One call of `ref()` or `resolve()`."""
+
+    target: Target
+    depends: bool
+    # It is in another store than the caller's own.
+    is_foreign: bool
+    place: Place
+
+    @property
+    def spelling(self) -> str:
+        """As `Read.spelling` has it."""
+        return self.target.file or fold(".".join(self.target.parts(foreign=self.is_foreign)))

@@ -1,0 +1,1 @@
+"""The compiler's passes. `compiler.py` calls them in order, and none imports another."""

@@ -1,0 +1,136 @@
+"""Record the tables and files that one statement reads and writes."""
+
+from sqlglot import exp
+
+from etlx_plan.datasets import FILE_STORE
+from etlxc.diagnostics import Report, codes
+from etlxc.ir.effects import MAKES, Change, Effects, Read, Write
+from etlxc.passes.analyse.session import TEMP, Resolved, Session
+from etlxc.sql import holes, references
+from etlxc.sql.references import NodePlace, name_of
+from etlxc.sql.relations import Relation, file_relation, fold, normal_path, table_relation
+from etlxc.sql.text import Edit
+
+_REMOTE_SCHEMES = ("http://", "https://", "s3://", "s3a://", "gs://", "gcs://", "r2://", "hf://")
+_PASS_THROUGH = ("postgres_", "mysql_", "sqlite_query")
+
+
+class Accesses:
+    def __init__(self, effects: Effects, session: Session, report: Report) -> None:
+        self.effects = effects
+        self.session = session
+        self.sql = effects.statement.sql
+        self._report = report
+        # The `id()` of the table nodes that have been dealt with as something other than a read.
+        self.claimed: set[int] = set()
+
+    def read_tables(self, tree: exp.Expr) -> None:
+        for node in references.sources_in(tree):
+            inner = node.this
+            if id(node) in self.claimed or inner is None:
+                continue
+            if isinstance(inner, exp.Func):
+                self._read_function(node, inner)
+            elif isinstance(node, exp.Summarize) and inner.is_string:
+                self.read_files(inner, [inner.name])
+            elif isinstance(node, exp.Table) and isinstance(inner, exp.Identifier):
+                self._read_table(node)
+
+    def _read_table(self, table: exp.Table) -> None:
+        if (path := references.path_named_by(table, self.sql)) is not None:
+            self.read_files(table, [path])
+        elif not self.session.is_own_view(name_of(table)):
+            self.read(table, self.find(table).relation)
+
+    def find(self, table: exp.Table, *, may_be_absent: bool = False) -> Resolved:
+        found = self.session.find(name_of(table))
+        if found.implied and found.attachment:
+            start = table.parts[0].meta["start"]
+            alias = holes.identifier(found.attachment.alias)
+            self.effects.edits.append(Edit(start, start, f"{alias}."))
+        elif found.homeless and not may_be_absent:
+            label = "this step neither creates this table nor says which store holds it"
+            advice = "give the item a `connection`, or ATTACH the store and write its alias"
+            self._report.add(codes.NO_STORE, NodePlace(self.sql, table), label, advice)
+        return found
+
+    def read(self, table: exp.Table, relation: Relation) -> None:
+        spelling = fold(".".join(filter(None, name_of(table))))
+        self.effects.relations[id(table)] = (relation,)
+        self.effects.reads.append(Read(relation, NodePlace(self.sql, table), spelling))
+
+    def write(
+        self, table: exp.Table, found: Resolved, change: Change, *, view: bool = False
+    ) -> None:
+        relation, attachment = found.relation, found.attachment
+        parts = (attachment.alias if attachment else found.database, table.db, table.name)
+        if table.db and not table.catalog and fold(table.db) == found.database:
+            parts = (parts[0], "", parts[2])
+        elif not table.db and relation.schema not in ("main", "public"):
+            parts = (parts[0], relation.schema, parts[2])
+        self.claimed.add(id(table))
+        self.effects.relations[id(table)] = (relation,)
+        self.effects.writes.append(
+            Write(
+                relation,
+                NodePlace(self.sql, table),
+                ".".join(map(holes.identifier, filter(None, parts))),
+                change,
+                "view" if view else "table",
+                bool(attachment and attachment.may_be_sqlite),
+                table.name,
+            )
+        )
+        self.changes_database(found)
+        if relation.local and change in MAKES:
+            self.session.made.add(relation.id)
+        elif change == "drop" and relation.id in self.session.made:
+            self.session.made.remove(relation.id)
+            self.session.dropped.add(relation.id)
+
+    def changes_database(self, found: Resolved) -> None:
+        if found.database != TEMP:
+            self.effects.databases += (found.database,)
+            self.effects.private |= found.relation.local
+
+    def read_files(self, node: exp.Expr, paths: list[str] | None) -> None:
+        if paths is None:
+            self.give_up("a path that is known only at run time", [FILE_STORE], writes=False)
+            return
+        relations = tuple(map(file_relation, paths))
+        self.effects.relations[id(node)] = relations
+        for path, relation in zip(paths, relations, strict=True):
+            self.effects.reads.append(Read(relation, NodePlace(self.sql, node), path))
+            self.needs_extensions_for(path)
+
+    def needs_extensions_for(self, path: str) -> None:
+        shown = holes.display(path).lower()
+        if shown.startswith(_REMOTE_SCHEMES):
+            self.effects.extensions += ("httpfs",)
+        if shown.endswith(".xlsx"):
+            self.effects.extensions += ("excel",)
+
+    def give_up(self, reason: str, stores: list[str], *, writes: bool) -> None:
+        self.effects.unanalysed = self.effects.unanalysed or reason
+        for store in stores:
+            self.effects.barriers[store] = self.effects.barriers.get(store, False) or writes
+
+    def _read_function(self, table: exp.Expr, call: exp.Func) -> None:
+        function = references.function_name(call)
+        if references.is_harmless(function):
+            return
+        arguments = references.arguments_of(call)
+        texts = [references.literal_text(argument) for argument in arguments[:2]]
+        if references.reads_files(function) and arguments:
+            self.read_files(table, references.literal_paths(arguments[0]))
+            self.effects.extensions += ("excel",) if function == "read_xlsx" else ()
+        elif function == "sqlite_scan" and len(texts) == 2 and texts[0] and texts[1]:
+            relation = table_relation(f"sqlite:{normal_path(texts[0])}", "main", texts[1])
+            self.effects.relations[id(table)] = (relation,)
+            self.effects.reads.append(Read(relation, NodePlace(self.sql, table), fold(texts[1])))
+            self.effects.extensions += ("sqlite",)
+        else:
+            named = self.session.attached.get(fold(texts[0] or "")) if texts else None
+            stores = [named.store.id] if named and named.store else self.session.stores()
+            writes = function.startswith(_PASS_THROUGH) and not function.endswith("_scan")
+            self.give_up(f"the table function `{function}`", stores, writes=writes)

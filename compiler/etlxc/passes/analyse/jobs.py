@@ -1,0 +1,63 @@
+"""Analyse every job."""
+
+from sqlglot import exp
+
+from etlxc.diagnostics import Report
+from etlxc.ir.effects import AnalysedJob, Analysis, Read, Write
+from etlxc.ir.jobs import Job, Pipeline
+from etlxc.passes.analyse.steps import StepAnalyser, Surroundings
+from etlxc.passes.analyse.stores import stores_of
+from etlxc.passes.resolve.statements import Statements
+from etlxc.sql.attachments import read_attach
+
+
+def analyse(pipeline: Pipeline, statements: Statements, report: Report) -> Analysis:
+    """A job with a fault is left out."""
+    sqlite_files = _sqlite_files(pipeline, statements)
+    surroundings = Surroundings(statements, sqlite_files, _reading_macros(statements), report)
+    jobs = []
+    for job in pipeline.jobs:
+        if all(script in statements and script.sources for script in job.scripts()):
+            with report:
+                jobs.append(_job(job, surroundings))
+    return Analysis(pipeline, jobs, stores_of(jobs), sqlite_files)
+
+
+def _job(job: Job, surroundings: Surroundings) -> AnalysedJob:
+    analysers = [StepAnalyser(spec, surroundings) for spec in job.steps]
+    steps = [analyser.analyse() for analyser in analysers]
+    chores = {script: analysers[-1].chore(script) for script in (job.maintenance or {}).values()}
+    reads: dict[str, Read] = {}
+    writes: dict[str, list[Write]] = {}
+    barriers: dict[str, bool] = {}
+    for step in steps:
+        statements = list(step.statements())
+        for read in [*(r for effects in statements for r in effects.reads), *step.file_reads]:
+            if not read.relation.local:
+                reads.setdefault(read.relation.id, read)
+        for write in [*(w for effects in statements for w in effects.writes), *step.file_writes]:
+            if not write.relation.local:
+                writes.setdefault(write.relation.id, []).append(write)
+        for effects in statements:
+            for store, may_write in effects.barriers.items():
+                barriers[store] = barriers.get(store, False) or may_write
+    references = [r for step in steps for e in step.statements() for r in e.statement.references]
+    resolved = {r.spelling for r in references} - {r.spelling for r in references if r.depends}
+    ignored = {dataset for dataset, read in reads.items() if read.spelling in resolved}
+    return AnalysedJob(job, steps, chores, reads, writes, barriers, references, ignored)
+
+
+def _sqlite_files(pipeline: Pipeline, statements: Statements) -> frozenset[str]:
+    texts = {s.connection.attach for job in pipeline.jobs for s in job.steps if s.connection}
+    texts |= {
+        s.sql.text for script in statements.values() for s in script if "ATTACH" in s.words[:1]
+    }
+    stores = (attachment.store for attachment in map(read_attach, texts) if attachment)
+    return frozenset(store.id for store in stores if store and store.kind == "sqlite")
+
+
+def _reading_macros(statements: Statements) -> frozenset[str]:
+    trees = (statement.tree for script in statements.values() for statement in script)
+    macros = [t for t in trees if isinstance(t, exp.Create) and t.kind in ("MACRO", "FUNCTION")]
+    reading = [t for t in macros if t.expression and t.expression.find(exp.Table, exp.Anonymous)]
+    return frozenset(table.name.lower() for tree in reading if (table := tree.this.find(exp.Table)))

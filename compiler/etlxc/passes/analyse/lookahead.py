@@ -1,0 +1,64 @@
+"""What can be said of a statement only once the rest of its step is known."""
+
+from sqlglot import exp
+
+from etlx_plan.datasets import FILE_STORE
+from etlxc.diagnostics import Report, codes
+from etlxc.ir.effects import MAKES, Effects, Write
+from etlxc.passes.analyse.session import MEMORY
+from etlxc.passes.analyse.targets import output_edit
+from etlxc.sql.file_patterns import may_overlap
+
+
+def check_nothing_vanishes(statements: list[Effects], report: Report) -> None:
+    unread: dict[str, Write] = {}
+    for effects in statements:
+        for read in effects.reads:
+            unread.pop(read.relation.id, None)
+        if effects.unanalysed and effects.statement.tree is None:
+            unread.clear()
+        for write in effects.writes:
+            if write.change == "drop":
+                unread.pop(write.relation.id, None)
+            elif write.change in MAKES and _is_in_memory_unasked(write, effects):
+                unread[write.relation.id] = write
+    for write in unread.values():
+        label = "this is created in memory, and nothing later in the step reads it"
+        advice = (
+            f"write the store's alias, as in `DB.{write.relation.name}`, "
+            "or give the item a `connection` such as `duckdb:warehouse.duckdb`"
+        )
+        report.add(codes.VANISHING_TABLE, write.place, label, advice)
+
+
+def _is_in_memory_unasked(write: Write, effects: Effects) -> bool:
+    return write.relation.store == MEMORY and MEMORY.upper() not in effects.statement.words
+
+
+def keep_scratch_drops_in_memory(statements: list[Effects]) -> None:
+    """In `DROP TABLE IF EXISTS t; CREATE TABLE t ...`, both mean the scratch table in memory."""
+    made_later: set[str] = set()
+    for effects in reversed(statements):
+        match effects.writes:
+            case [write] if write.relation.local and write.change in MAKES:
+                made_later.add(write.relation.name.lower())
+            case [write] if write.change == "drop" and "EXISTS" in effects.statement.words:
+                if effects.edits and write.relation.name.lower() in made_later:
+                    effects.edits, effects.writes, effects.databases = [], [], (MEMORY,)
+                    effects.relations.clear()
+
+
+def write_in_place_what_is_read_back(statements: list[Effects]) -> None:
+    read_later: list[str] = []
+    for effects in reversed(statements):
+        tree = effects.statement.tree
+        for write in effects.writes if isinstance(tree, exp.Copy) and effects.edits else ():
+            if write.kind == "file" and any(
+                may_overlap(path, write.spelling) for path in read_later
+            ):
+                assert tree is not None
+                in_place = output_edit(tree.args["files"][0], "in_place")
+                effects.edits = [e for e in effects.edits if e.start != in_place.start] + [in_place]
+        read_later += [read.spelling for read in effects.reads if read.relation.store == FILE_STORE]
+        if FILE_STORE in effects.barriers:
+            read_later.append("**")

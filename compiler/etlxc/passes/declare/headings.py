@@ -1,0 +1,37 @@
+"""Pick the headings that count."""
+
+from collections.abc import Callable, Sequence
+
+from etlxc.diagnostics import Report, codes
+from etlxc.ir.document import Heading
+from etlxc.passes.declare.keys import Keys, is_active
+
+
+def active_headings(
+    headings: Sequence[Heading],
+    report: Report,
+    repeats_matter: Callable[[Heading], bool] = lambda heading: True,
+) -> list[Heading]:
+    """The active ones whose metadata could be read. Reports their faults, and repeated titles."""
+    active = []
+    seen: dict[str, Heading] = {}
+    for heading in headings:
+        with report:
+            if not is_active(heading):
+                for problem in heading.problems:
+                    report.add(codes.FAULT_IN_INACTIVE, problem.place, problem.label, problem.help)
+                for each in (heading, *heading.items):
+                    Keys.of(each).warn_of_credentials(
+                        each.metadata.keys() - {"description"}, report
+                    )
+                continue
+            for problem in heading.problems:
+                report.record(problem)
+            first = seen.setdefault(heading.title, heading)
+            if first is not heading and repeats_matter(first) and repeats_matter(heading):
+                label = f'"{heading.title}" is already a heading at {first.span.describe()}'
+                advice = "rename one of them, or set `active: false` on one"
+                report.add(codes.REPEATED, heading.span, label, advice)
+            elif not heading.problems:
+                active.append(heading)
+    return active

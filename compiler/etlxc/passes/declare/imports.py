@@ -1,0 +1,56 @@
+"""REQUIRES: documents and `.sql` files that others refer to."""
+
+from collections.abc import Sequence
+
+from etlxc.diagnostics import Problem, codes
+from etlxc.ir.document import Block, Document, Heading
+from etlxc.passes.declare.headings import active_headings
+from etlxc.passes.declare.item import Workspace
+from etlxc.passes.declare.keys import Keys, is_active
+from etlxc.passes.declare.kinds import IMPORTS, kind_of
+from etlxc.passes.parse.outline import parse
+
+
+def follow_imports(
+    documents: Sequence[Document], workspace: Workspace
+) -> tuple[list[Document], list[Document]]:
+    """The documents that run, and those that are only imported."""
+    known = {document.file.path: document for document in documents}
+    imported: dict[str, Document] = {}
+    pending = list(documents)
+    for document in pending:
+        for item in _import_items(document, workspace):
+            with workspace.report:
+                if found := _import(item, known, workspace):
+                    imported[found.file.path] = found
+                    if known.setdefault(found.file.path, found) is found and found not in pending:
+                        pending.append(found)
+    if len(documents) == 1:
+        imported.pop(documents[0].file.path, None)
+    running = [document for document in documents if document.file.path not in imported]
+    return running, list(imported.values())
+
+
+def _import_items(document: Document, workspace: Workspace) -> list[Heading]:
+    items = []
+    for section in document.sections:
+        with workspace.report:
+            if kind_of(section) == IMPORTS and is_active(section):
+                items += active_headings(section.items, workspace.report)
+    return items
+
+
+def _import(item: Heading, known: dict[str, Document], workspace: Workspace) -> Document | None:
+    keys = Keys.of(item)
+    if query := keys.entry("query"):
+        label = "an import from a query would need data at compile time"
+        advice = "save the document as a file in the project, and import it with `path`"
+        raise Problem(codes.UNSUPPORTED, query.place, label, advice)
+    if item.metadata_block is None:
+        return None
+    path = keys.required("path")
+    file = workspace.project.find(path.text, item.span.file, path)
+    if file.path.lower().endswith(".sql"):
+        workspace.library.add(item.title, item.span.file.path, Block(file, 0, file.text, "sql"))
+        return None
+    return known.get(file.path) or parse(file)

@@ -1,0 +1,227 @@
+"""One item being declared: its keys and scope, and the parts that all kinds share."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import cached_property
+from typing import Any, get_args
+
+from etlx_plan.plan import Maintenance
+from etlx_plan.text import DateHole, ScratchHole, TmpHole
+from etlxc.diagnostics import Problem, Report, codes, did_you_mean
+from etlxc.diagnostics.redaction import redact, redact_values
+from etlxc.ir.document import Heading
+from etlxc.ir.jobs import Job, Script, StepSpec
+from etlxc.ir.scope import Library, Scope
+from etlxc.ir.targets import Target
+from etlxc.javascript.host import Code, Host
+from etlxc.load.project import Project
+from etlxc.passes.declare.connections import Connection, declare_connection
+from etlxc.passes.declare.keys import Entry, Keys, Mention
+from etlxc.passes.declare.querydoc import QueryDoc
+from etlxc.passes.declare.sql_values import read_source
+from etlxc.passes.resolve.statements import resolve_script
+from etlxc.sql import holes
+from etlxc.sql.placeholders import Style, resolve_text
+
+
+@dataclass
+class Workspace:
+    """What every section of a compile can reach."""
+
+    project: Project
+    library: Library
+    javascript: Host
+    report: Report
+    # Set by a template that reads the documents.
+    needs_conf: bool = False
+
+
+@dataclass(frozen=True)
+class Section:
+    heading: Heading
+    keys: Keys
+    # The active ones.
+    headings: list[Heading]
+    workspace: Workspace
+
+    def items(self) -> list["Item"]:
+        return [Item(self, heading) for heading in self.headings]
+
+    def as_item(self) -> "Item":
+        """For a kind whose section is itself the node."""
+        return Item(self, self.heading)
+
+
+class Item:
+    def __init__(self, section: Section, heading: Heading) -> None:
+        self.section = section
+        self.heading = heading
+        self.workspace = section.workspace
+        self.report = section.workspace.report
+        self.keys = section.keys if heading is section.heading else Keys.of(heading)
+        # The file placeholder. A kind that has its own sets it before it reads any SQL.
+        self.file: str | None = None
+        # Likewise set for a managed model.
+        self.target: Target | None = None
+
+    @cached_property
+    def table(self) -> str:
+        """The table placeholder, with holes marked."""
+        named = self.keys.mention("table") or self.keys.mention("name")
+        return resolve_text(named, Style.TEXT, {}) if named else self.heading.title
+
+    @property
+    def default_file(self) -> str:
+        name = re.sub(r"[^\w.-]+", "_", holes.display(self.table))
+        return f"{holes.mark(ScratchHole())}/{name}_{holes.mark(DateHole('YYYYMMDD'))}.csv"
+
+    @cached_property
+    def scope(self) -> Scope:
+        file = self.file or self.text("file", "path", style=Style.PATH) or self.default_file
+        return Scope(
+            self.heading.title,
+            self.heading.span.file.path,
+            self.workspace.library,
+            self._code(),
+            (self.heading.blocks, self.section.heading.blocks),
+            {"table": self.table, "tmp": holes.mark(TmpHole()), "file": file},
+            self.keys.own_keys,
+        )
+
+    def _code(self) -> Code:
+        host, heading, section = self.workspace.javascript, self.heading, self.section.heading
+        blocks = heading.code if heading is section else section.code + heading.code
+        if blocks or self.target:
+            host.read_includes()
+        elif not host.is_in_querydocs:
+            return Code(host)
+        target = self.target or Target(self.table, heading.span, connection=self._main_connection())
+        return Code(host, blocks, target, is_on=bool(blocks or self.target))
+
+    def _main_connection(self) -> Connection | None:
+        steps = ("load", "transform", "extract")
+        own = next((f"{step}_conn" for step in steps if self.keys.values.get(f"{step}_conn")), "")
+        return self.connection(own) if own else self.connection()
+
+    def resolve(self, mention: Mention, style: Style) -> str:
+        """Text that is not SQL, with its placeholders replaced and its holes marked."""
+        placeholders = {"table": self.table, "tmp": holes.mark(TmpHole())}
+        if self.file:
+            placeholders["file"] = self.file
+        return resolve_text(mention, style, placeholders, self.report)
+
+    def text(self, *names: str, style: Style = Style.TEXT, keys: Keys | None = None) -> str:
+        mention = (keys or self.keys).mention(*names)
+        return self.resolve(mention, style) if mention else ""
+
+    def inherited(self, *names: str) -> Mention | None:
+        return self.keys.mention(*names) or self.section.keys.mention(*names)
+
+    def connection(self, *names: str) -> Connection | None:
+        """From the first of these keys that is set, else the item's or section's `connection`."""
+        general = self.inherited("connection")
+        return self.connection_of(self.keys.mention(*names) or general)
+
+    def connection_of(self, mention: Mention | None) -> Connection | None:
+        if mention is None:
+            return None
+        if not (attach := re.match(r"(?i)\s*(ATTACH\s*)?'|\s*(ATTACH)\s", mention.text)):
+            return declare_connection(self.resolve(mention, Style.ADDRESS), mention)
+        sql = mention if attach.lastindex else mention._replace(text=f"ATTACH {mention.text}")
+        workspace = self.workspace
+        scope = Scope(self.heading.title, "", workspace.library, Code(workspace.javascript), ())
+        statements = resolve_script(Script((sql,), scope, mention), self.report)
+        return Connection("; ".join(statement.sql.text for statement in statements), mention)
+
+    def script(self, *names: str, keys: Keys | None = None) -> Script | None:
+        """The value of a key that takes SQL, given its spellings."""
+        keys = keys or self.keys
+        entries = keys.entries(*names)
+        if not entries:
+            return None
+        first, *others = [name for name in names if keys.entry(name)]
+        if others:
+            place = keys.place.child(others[0], on_key=True)
+            label = f"`{others[0]}` is another spelling of `{first}`"
+            raise Problem(codes.REPEATED, place, label, "keep one of them")
+        return self.script_of(entries)
+
+    def script_of(self, entries: Sequence[Entry]) -> Script | None:
+        sources = []
+        for entry in entries:
+            if not isinstance(entry.value, str):
+                raise entry.wrong("SQL or a block's name", "if the SQL holds `: `, quote it")
+            if entry.value.strip():
+                with self.report:
+                    mention = Mention(entry.value, entry.place)
+                    sources.append(read_source(mention, self.scope, self.workspace.project))
+        is_blank = not any(entry.value.strip() for entry in entries)
+        return None if is_blank else Script(tuple(sources), self.scope, entries[0].place)
+
+    def required_script(self, *names: str) -> Script:
+        if script := self.script(*names):
+            return script
+        raise self.keys.missing(names[0])
+
+    def maintenance(self) -> dict[Maintenance, Script]:
+        scripts = {chore: self.script(f"{chore}_sql") for chore in get_args(Maintenance)}
+        return {chore: script for chore, script in scripts.items() if script}
+
+    def query_doc(self) -> QueryDoc | None:
+        if (name := self.keys.mention("_query_doc")) is None:
+            return None
+        library = self.workspace.library
+        found = library.find(name.text, self.heading.span.file.path, name)
+        if found is None and name.text in library.unavailable:
+            return None
+        if not isinstance(found, QueryDoc):
+            advice = did_you_mean(name.text, library.names())
+            raise Problem(codes.UNKNOWN_BLOCK, name, "no QueryDoc has this name", advice)
+        return found
+
+    def job(self, kind: str, steps: Sequence[StepSpec], **particulars: Any) -> Job:
+        """Call it last: the keys that are still unread are the author's own metadata."""
+        keys, section = self.keys, self.section.keys
+        is_item = self.heading is not self.section.heading
+        timeout = self._inherited_number("timeout")
+        job = Job(
+            id=self.heading.id,
+            kind=kind,
+            place=self.heading.span,
+            section=self.section.heading.title,
+            item=self.heading.title if is_item else "",
+            steps=tuple(steps),
+            description=redact(keys.prose("description")),
+            owner=keys.prose("owner") or section.prose("owner"),
+            tags=tuple(dict.fromkeys(_tags(section) + _tags(keys))),
+            date=_date(self.inherited("date_ref")),
+            retries=int(self._inherited_number("retries", whole=True) or 0),
+            timeout=float(timeout) if timeout else None,
+            depends_on=keys.mentions("depends_on")
+            + (section.mentions("depends_on") if is_item else ()),
+            reads_previous=keys.mentions("reads_previous"),
+            **particulars,
+        )
+        keys.allow("table", "connection")
+        own = keys.remainder(self.report)
+        if not own:
+            return job
+        return replace(job, metadata={key: redact_values(own[key], key) for key in own})
+
+    def _inherited_number(self, name: str, *, whole: bool = False) -> float | None:
+        own, general = (keys.number(name, whole=whole) for keys in (self.keys, self.section.keys))
+        return general if own is None else own
+
+
+def _tags(keys: Keys) -> list[str]:
+    return [tag.strip() for tag in keys.prose("tags").split(",") if tag.strip()]
+
+
+def _date(mention: Mention | None) -> str:
+    try:
+        return date.fromisoformat(mention.text).isoformat() if mention else ""
+    except ValueError:
+        assert mention
+        raise Problem(codes.BAD_VALUE, mention, "`date_ref` takes a date as YYYY-MM-DD") from None

@@ -1,0 +1,128 @@
+"""ETL: items of up to three steps, written by hand."""
+
+import posixpath
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from etlx_plan.operations import ByExtension
+from etlx_plan.plan import Work
+from etlx_plan.text import FileHole, TmpHole
+from etlxc.diagnostics import Problem, codes
+from etlxc.ir.jobs import Action, Check, Job, Lowering, Script, StepSpec
+from etlxc.ir.targets import Target
+from etlxc.passes.declare.item import Item, Section
+from etlxc.passes.declare.kinds import each_item
+from etlxc.passes.declare.steps import RunScript, condition, hook, recovery
+from etlxc.sql import holes
+from etlxc.sql.placeholders import Style
+
+STEPS = ("extract", "transform", "load")
+_EXPECTATIONS: dict[str, Literal["rows", "no_rows"]] = {
+    "throw_if_empty": "rows",
+    "throw_if_not_empty": "no_rows",
+    "trow_if_empty": "rows",
+    "trow_if_not_empty": "no_rows",
+}
+_MAIN_KEYS = {step: (f"{step}_sql", step, f"{step}_query", f"{step}_main") for step in STEPS}
+
+
+@dataclass(frozen=True)
+class RunByExtension(Action):
+    file: str
+    cases: dict[str, Script]
+    otherwise: Script | None
+
+    def scripts(self) -> Sequence[Script]:
+        return [*self.cases.values(), *([self.otherwise] if self.otherwise else [])]
+
+    def lower(self, sql: Lowering) -> Work:
+        cases = {extension: sql.operations(script) for extension, script in self.cases.items()}
+        otherwise = sql.operations(self.otherwise) if self.otherwise else ()
+        return Work(operations=(ByExtension(holes.to_text(self.file), cases, otherwise),))
+
+
+def declare(section: Section) -> Iterable[Job]:
+    section.keys.allow("schema")
+    return each_item(section, _job)
+
+
+def _job(item: Item) -> Job | None:
+    item.file = holes.mark(FileHole(holes.to_text(_file(item))))
+    if item.keys.entry("materialize"):
+        from etlxc.passes.declare.models.declare import declare_markdown_model
+
+        return declare_markdown_model(item)
+    steps: list[StepSpec] = []
+    to_csv = item.keys.flag("to_csv")
+    for name in STEPS:
+        if action := _action(item, name, into_csv=to_csv and name == "extract"):
+            follows_csv = to_csv and bool(steps) and steps[0].name == "extract"
+            steps.append(_step(item, name, action, "extract" if follows_csv else ""))
+    job = item.job("etl", steps, maintenance=item.maintenance(), query_doc=item.query_doc())
+    if steps and steps[-1].connection and "." not in item.table:
+        place, title = item.heading.span, item.heading.title
+        target = Target(item.table, place, "", steps[-1].connection, "", job.id, title, True)
+        item.workspace.javascript.targets.append(target)
+    if not steps:
+        advice = "add `extract_sql`, `transform_sql` or `load_sql`"
+        item.report.add(codes.NOTHING_TO_RUN, item.heading.span, "this item has no SQL", advice)
+    return job if steps else None
+
+
+def _file(item: Item) -> str:
+    path = item.text("file", "path", style=Style.PATH)
+    if item.keys.flag("tmp") and path:
+        return f"{holes.mark(TmpHole())}/{posixpath.basename(path)}"
+    return path or item.default_file
+
+
+def _action(item: Item, name: str, *, into_csv: bool) -> Action | None:
+    main = item.script(*_MAIN_KEYS[name])
+    if main and into_csv:
+        file = holes.string_literal(item.scope.placeholders["file"])
+        main = replace(main, wrap=("COPY (\n", f"\n) TO {file} (FORMAT csv, HEADER)"))
+    if (entry := item.keys.entry(f"{name}_from_file")) is None:
+        return RunScript(main) if main else None
+    by_extension = item.keys.nested(entry)
+    cases = {
+        extension.lower().lstrip("."): replace(script, alternative=True)
+        for extension in by_extension.values
+        if (script := item.script(extension, keys=by_extension))
+    }
+    otherwise = cases.pop("others", main and replace(main, alternative=True))
+    return RunByExtension(item.scope.placeholders["file"], cases, otherwise)
+
+
+def _step(item: Item, name: str, action: Action, skipped_with: str) -> StepSpec:
+    if item.keys.values.get(f"{name}_data"):
+        place = item.keys.place.child(f"{name}_data", on_key=True)
+        label = "SQL that is templated from query results cannot be planned"
+        raise Problem(codes.UNSUPPORTED, place, label, "use `get_dyn_queries[block]`")
+    before = (f"{name}_{word}" for word in ("before", "start", "startup", "setup"))
+    after = (f"{name}_{word}" for word in ("after", "end", "cleanup"))
+    return StepSpec(
+        name,
+        action,
+        item.connection(f"{name}_conn"),
+        hook(item, f"{name}_before", *before),
+        (*condition(item, f"{name}_condition"), *_validations(item, name)),
+        recovery(item, f"{name}_on_err_match_"),
+        hook(item, f"{name}_after", *after),
+        skipped_with,
+        file=item.scope.placeholders["file"] if item.keys.entry("file") else "",
+    )
+
+
+def _validations(item: Item, name: str) -> Iterator[Check]:
+    for entry in item.keys.entries(f"{name}_validation"):
+        keys = item.keys.nested(entry)
+        if not keys.flag("active", default=True):
+            continue
+        kind, query = keys.choice("type", list(_EXPECTATIONS)), item.script("sql", keys=keys)
+        if kind is None or query is None:
+            raise keys.missing("type" if kind is None else "sql")
+        otherwise = keys.choice("on_fail", ("fail", "skip"))
+        message = item.text("msg", keys=keys)
+        yield Check(query, _EXPECTATIONS[kind], "skip" if otherwise == "skip" else "fail", message)
+        keys.remainder(item.report)

@@ -1,0 +1,118 @@
+"""SOURCES: outside tables and files, described so that their columns are known. Nothing runs."""
+
+import csv
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from etlxc.diagnostics import Place, Problem, codes
+from etlxc.passes.declare.connections import Connection
+from etlxc.passes.declare.item import Item, Section
+from etlxc.passes.declare.keys import Entry, Keys, Mention
+from etlxc.passes.declare.kinds import each_item
+from etlxc.passes.declare.paths import under_section_path
+from etlxc.sql.placeholders import Style
+
+_COLUMNS_HELP = "write each column as `- {name: id, type: INTEGER, description: ...}`"
+
+
+class SourceColumn(NamedTuple):
+    name: str
+    type: str = ""
+    description: str = ""
+    owner: str = ""
+
+
+class OutsideSource(NamedTuple):
+    place: Place
+    # It is a table or a file. Holes are marked.
+    table: str = ""
+    schema: str = ""
+    file: str = ""
+    # Without one, it is the table of that name wherever the pipeline reads it.
+    connection: Connection | None = None
+    columns: tuple[SourceColumn, ...] = ()
+    # It has more columns than these.
+    open: bool = True
+    description: str = ""
+    owner: str = ""
+    # The item's heading.
+    title: str = ""
+
+
+def declare(section: Section) -> Iterable[OutsideSource]:
+    section.keys.allow("schema")
+    return each_item(section, _source)
+
+
+def _source(item: Item) -> OutsideSource:
+    keys = item.keys
+    keys.allow("table", "schema", "connection")
+    file = keys.mention("file", "path")
+    if file and keys.entry("table"):
+        label = "a source is a `table` or a `file`, not both"
+        raise Problem(codes.BAD_VALUE, file, label, "give each its own item")
+    columns = _columns(item)
+    schema, table = ("", "") if file else _table(item)
+    source = OutsideSource(
+        item.heading.span,
+        table,
+        schema,
+        under_section_path(item, file) if file else "",
+        None if file else item.connection(),
+        columns,
+        keys.flag("open") or not columns,
+        keys.prose("description"),
+        keys.prose("owner") or item.section.keys.prose("owner"),
+        item.heading.title,
+    )
+    keys.remainder(item.report)
+    return source
+
+
+def _table(item: Item) -> tuple[str, str]:
+    parts = next(csv.reader([item.table.replace("\n", " ")], delimiter="."))
+    if len(parts) > 2 or not parts or not all(parts):
+        place = item.keys.mention("table", "name") or item.heading.span
+        advice = "write `table` or `schema.table`, in double quotes if a name holds a dot"
+        raise Problem(codes.BAD_VALUE, place, "this is not a table's name", advice)
+    schema = item.inherited("schema")
+    return parts[0] if len(parts) == 2 else item.resolve(
+        schema, Style.TEXT
+    ) if schema else "", parts[-1]
+
+
+def _columns(item: Item) -> tuple[SourceColumn, ...]:
+    given = item.keys.entry("columns")
+    if given and isinstance(given.value, dict):
+        entries = [
+            (
+                Mention(str(name), given.place.child(name, on_key=True)),
+                Entry(value, given.place.child(name)),
+            )
+            for name, value in given.value.items()
+        ]
+    elif given and not isinstance(given.value, list):
+        raise given.wrong("a list", _COLUMNS_HELP)
+    else:
+        entries = [_listed(entry, item.keys) for entry in item.keys.entries("columns")]
+    columns: dict[str, SourceColumn] = {}
+    for name, entry in entries:
+        if name.text.lower() in columns or not name.text:
+            raise Problem(codes.REPEATED, name, "each column needs a name of its own")
+        columns[name.text.lower()] = _column(name.text, entry, item)
+    return tuple(columns.values())
+
+
+def _listed(entry: Entry, keys: Keys) -> tuple[Mention, Entry]:
+    if isinstance(entry.value, dict):
+        return keys.nested(entry).required("name"), entry
+    return entry.as_mention(), Entry(None, entry.place)
+
+
+def _column(name: str, entry: Entry, item: Item) -> SourceColumn:
+    if not isinstance(entry.value, dict):
+        return SourceColumn(name, "" if entry.value is None else entry.as_mention().text)
+    keys = item.keys.nested(entry)
+    column = SourceColumn(name, keys.prose("type"), keys.prose("description"), keys.prose("owner"))
+    keys.remainder(item.report)
+    return column

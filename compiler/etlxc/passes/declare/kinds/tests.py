@@ -1,0 +1,118 @@
+"""TESTS: made-up rows for an item's inputs, and the rows that it must then give."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import NamedTuple
+
+from etlxc.diagnostics import Place, Problem, codes
+from etlxc.ir.jobs import Script
+from etlxc.ir.scope import Scope
+from etlxc.passes.declare.item import Item, Section
+from etlxc.passes.declare.keys import Entry, Keys, Mention
+from etlxc.passes.declare.kinds import each_item
+from etlxc.passes.parse.metadata import KeyPlace
+
+_ROWS_HELP = "write each row as `- {id: 1, name: Ann}`, name a `sql` block, or write `[]` for none"
+
+
+class Rows(NamedTuple):
+    """Rows as typed in metadata. Columns are spelt as in the first row that has them."""
+
+    columns: tuple[Mention, ...]
+    # A column that a row leaves out is None.
+    values: tuple[tuple[object, ...], ...]
+    place: KeyPlace
+
+
+class Given(NamedTuple):
+    # A table's name, with as many of its parts as tell it apart, or a file's path.
+    name: Mention
+    rows: Rows | Script
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class UnitTest:
+    id: str
+    place: Place
+    # A node's id, an item's heading, a table that one item writes, or a QueryDoc.
+    model: Mention
+    given: tuple[Given, ...]
+    expect: Rows | Script
+    # Which of the model's tables or files `expect` describes, if it writes several.
+    output: Mention | None = None
+    # Without it, order matters if the query sorts.
+    ordered: bool | None = None
+    date: datetime | None = None
+    environment: Mapping[str, str] = field(default_factory=dict)
+    # Where a QueryDoc that no item uses is looked up.
+    scope: Scope | None = None
+
+
+def declare(section: Section) -> Iterable[UnitTest]:
+    section.keys.allow("model", "date", "env")
+    return each_item(section, _test)
+
+
+def _test(item: Item) -> UnitTest:
+    keys = item.keys
+    given = _mapping(keys, "given")
+    settings = [_mapping(item.section.keys, "env"), _mapping(keys, "env")]
+    model, expect = item.inherited("model"), keys.entry("expect")
+    output, date = keys.mention("output"), _date(item.inherited("date"))
+    ordered = keys.flag("ordered") if keys.entry("ordered") else None
+    if model is None or expect is None:
+        raise keys.missing("expect" if model else "model")
+    keys.remainder(item.report)
+    return UnitTest(
+        id=item.heading.id,
+        place=item.heading.span,
+        model=model,
+        given=tuple(Given(name, _rows(entry, item)) for name, entry in given),
+        expect=_rows(expect, item),
+        output=output,
+        ordered=ordered,
+        date=date,
+        environment={name.text: entry.as_mention().text for e in settings for name, entry in e},
+        scope=item.scope,
+    )
+
+
+def _mapping(keys: Keys, key: str) -> list[tuple[Mention, Entry]]:
+    if (entry := keys.entry(key)) is None:
+        return []
+    place = entry.place
+    return [
+        (Mention(name, place.child(name, on_key=True)), Entry(value, place.child(name)))
+        for name, value in keys.nested(entry).values.items()
+    ]
+
+
+def _rows(entry: Entry, item: Item) -> Rows | Script:
+    if isinstance(entry.value, str) and (script := item.script_of([entry])):
+        return script
+    if not isinstance(entry.value, list):
+        raise entry.wrong("a list of rows, or SQL", _ROWS_HELP)
+    columns: dict[str, Mention] = {}
+    rows = []
+    for index, row in enumerate(entry.value):
+        place = entry.place.child(index)
+        if not isinstance(row, dict) or not row or "" in row:
+            raise Problem(codes.BAD_VALUE, place, "a row maps columns to values", _ROWS_HELP)
+        rows.append({name.lower(): value for name, value in row.items()})
+        if len(rows[-1]) < len(row):
+            raise Problem(codes.REPEATED, place, "two columns of this row differ only in case")
+        for name in row:
+            if name.lower() not in columns:
+                columns[name.lower()] = Mention(name, place.child(name, on_key=True))
+    values = tuple(tuple(map(row.get, columns)) for row in rows)
+    return Rows(tuple(columns.values()), values, entry.place)
+
+
+def _date(mention: Mention | None) -> datetime | None:
+    if mention is None:
+        return None
+    try:
+        return datetime.fromisoformat(mention.text)
+    except ValueError:
+        raise Problem(codes.BAD_VALUE, mention, "`date` takes a date as YYYY-MM-DD") from None

@@ -1,0 +1,95 @@
+"""Declare every section of every document."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from etlxc.diagnostics import Report, Span, codes
+from etlxc.diagnostics.redaction import redact_values
+from etlxc.ir.document import Document
+from etlxc.ir.jobs import Job, Pipeline
+from etlxc.ir.scope import Library
+from etlxc.ir.targets import Target
+from etlxc.javascript.host import Host
+from etlxc.load.project import Project
+from etlxc.passes.declare.conf import build_conf
+from etlxc.passes.declare.imports import follow_imports
+from etlxc.passes.declare.item import Workspace
+from etlxc.passes.declare.kinds import declare_section
+from etlxc.passes.declare.kinds.sources import OutsideSource
+from etlxc.passes.declare.sections import sort_sections
+from etlxc.passes.declare.sqlx.declare import SqlxFrontEnd
+from etlxc.passes.declare.sqlx.settings import project_config, read_settings
+from etlxc.passes.parse.sqlx import SqlxFile
+
+
+def declare(
+    files: Sequence[Document | SqlxFile],
+    project: Project,
+    variables: Mapping[str, str],
+    report: Report,
+) -> Pipeline:
+    documents = [file for file in files if isinstance(file, Document)]
+    settings = read_settings(project, report)
+    host = Host(project, project_config(settings, documents, variables))
+    workspace = Workspace(project, Library(), host, report)
+    running, imported = follow_imports(documents, workspace)
+    # Every QueryDoc goes into the library before any item looks one up.
+    sections = {document.file.path: sort_sections(document, workspace) for document in running}
+    for document in imported:
+        sort_sections(document, workspace)
+
+    sqlx = SqlxFrontEnd(workspace, settings)
+    declared: list[object] = []
+    for file in files:
+        if isinstance(file, SqlxFile):
+            with report:
+                declared += sqlx.declare(file)
+        for kind, section in sections.get(file.file.path, ()):
+            with report:
+                declared += declare_section(kind, section)
+    if not declared and not report.diagnostics:
+        advice = "give a section a kind, such as `runs_as: ETL`, and items under `##` headings"
+        report.add(codes.NOTHING_TO_RUN, Span(files[0].file), "the plan is empty", advice)
+    host.targets += (_as_target(each) for each in declared if isinstance(each, OutsideSource))
+    jobs = _distinct((job for job in declared if isinstance(job, Job)), report)
+    is_named_anywhere = any(job.depends_on for job in jobs)
+    return Pipeline(
+        jobs=jobs,
+        others=tuple(other for other in declared if not isinstance(other, Job)),
+        dormant=frozenset(
+            [*_names([*running, *imported]), *sqlx.dormant] if is_named_anywhere else []
+        ),
+        front_matter=_front_matter(running),
+        conf=build_conf([*running, *imported]) if workspace.needs_conf else None,
+    )
+
+
+def _as_target(source: OutsideSource) -> Target:
+    name = source.table or source.title
+    return Target(
+        name, source.place, source.schema, source.connection, source.file, title=source.title
+    )
+
+
+def _distinct(jobs: Iterable[Job], report: Report) -> tuple[Job, ...]:
+    seen: dict[str, Job] = {}
+    for job in jobs:
+        if (first := seen.setdefault(job.id, job)) is not job:
+            label = f"the node `{job.id}` is already declared at {first.place.describe()}"
+            report.add(codes.REPEATED, job.place, label, "rename one of them")
+    return tuple(seen.values())
+
+
+def _names(documents: Iterable[Document]) -> Iterable[str]:
+    for document in documents:
+        for section in document.sections:
+            for heading in (section, *section.items):
+                yield from (heading.id.lower(), heading.title.lower())
+
+
+def _front_matter(documents: Iterable[Document]) -> dict[str, Any]:
+    merged: dict[str, Any] = {}
+    for document in documents:
+        for key, value in document.front_matter.items():
+            merged.setdefault(key, redact_values(value, key))
+    return merged

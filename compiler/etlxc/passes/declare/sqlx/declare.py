@@ -1,0 +1,161 @@
+"""Declare a `.sqlx` file as the same kinds of job as Markdown gives."""
+
+import posixpath
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from etlxc.diagnostics import Problem, Span, codes
+from etlxc.ir.document import Block, Heading
+from etlxc.ir.jobs import Job, Script
+from etlxc.ir.scope import Composed, Source
+from etlxc.javascript.host import Code
+from etlxc.passes.declare.item import Item, Section, Workspace
+from etlxc.passes.declare.keys import Entry, Keys, Mention
+from etlxc.passes.declare.kinds.sources import OutsideSource, SourceColumn
+from etlxc.passes.declare.kinds.tests import Given, UnitTest
+from etlxc.passes.declare.models.actions import Assert, Assertion
+from etlxc.passes.declare.models.declare import (
+    Materialization,
+    ModelSql,
+    column_descriptions,
+    declare_model,
+    manage,
+    managed_job,
+)
+from etlxc.passes.declare.steps import RunScript
+from etlxc.passes.parse.metadata import KeyPlace, plain_values
+from etlxc.passes.parse.sqlx import SqlxFile
+
+_MODELS: tuple[Materialization, ...] = ("table", "view", "incremental")
+_TYPES = ("operations", *_MODELS, "assertion", "declaration", "test")
+_BIGQUERY_KEYS = ("bigquery", "partitionBy", "clusterBy", "labels")
+
+
+class SqlxFrontEnd:
+    def __init__(self, workspace: Workspace, settings: Keys) -> None:
+        self._workspace = workspace
+        inherited = {"connection": "connection", "schema": "defaultDataset"}
+        values = {key: settings.values.get(setting) for key, setting in inherited.items()}
+        self._defaults = Keys(values, settings.place, {})
+        self._has_warned = False
+        # The names of the files that run nothing.
+        self.dormant: set[str] = set()
+
+    def declare(self, file: SqlxFile) -> Iterator[object]:
+        item = self._item(file)
+        kind = item.keys.choice("type", _TYPES) or "operations"
+        self._warn_of_bigquery_keys(item.keys)
+        is_disabled = item.keys.flag("disabled")
+        has_output = kind in _MODELS or item.keys.flag("hasOutput")
+        target = manage(item, is_built=has_output and not is_disabled)
+        if has_output:
+            self._workspace.javascript.targets.append(target)
+        if is_disabled or kind == "declaration":
+            self.dormant.add(item.heading.title.lower())
+        if is_disabled:
+            return
+        _check_blocks(file, kind)
+        if kind == "declaration":
+            yield _declaration(item)
+        elif kind == "test":
+            yield _test(item, file)
+        else:
+            needed = tuple(_name(entry, item.keys) for entry in item.keys.entries("dependencies"))
+            yield replace(_job(item, file, kind), depends_on=needed)
+
+    def _item(self, file: SqlxFile) -> Item:
+        folder, base = posixpath.split(file.file.path)
+        start = file.config.start if file.config else 0
+        span = Span(file.file, start, start + 1)
+        config = self._config(file.config) if file.config else {}
+        name = str(config.get("name") or posixpath.splitext(base)[0])
+        heading = Heading(name, name, span, config, file.config, code=tuple(file.code))
+        title = posixpath.basename(folder)
+        section = Section(Heading(title, title, span), self._defaults, [heading], self._workspace)
+        return Item(section, heading)
+
+    def _config(self, block: Block) -> dict[str, object]:
+        host = self._workspace.javascript
+        host.read_includes()
+        code = Code(host, (block._replace(text=f"const config = {block.text}"),))
+        return plain_values(host.evaluate(code, block, expression="config", raw=True).value, block)
+
+    def _warn_of_bigquery_keys(self, keys: Keys) -> None:
+        keys.allow(*_BIGQUERY_KEYS)
+        found = [key for key in _BIGQUERY_KEYS if key in keys.values]
+        if found and not self._has_warned:
+            self._has_warned = True
+            label = "this means something only to BigQuery; it is ignored, here and in other files"
+            place = KeyPlace(keys.place.block, (found[0],))
+            self._workspace.report.add(codes.BIGQUERY_ONLY, place, label)
+
+
+def _check_blocks(file: SqlxFile, kind: str) -> None:
+    is_model = kind in _MODELS
+    misplaced = [
+        *([] if is_model else file.pre_operations + file.post_operations),
+        *([] if kind == "test" else file.inputs.values()),
+    ]
+    for block in misplaced:
+        raise Problem(codes.BAD_SQLX, block, f"the type `{kind}` takes no `{block.name}` block")
+
+
+def _job(item: Item, file: SqlxFile, kind: str) -> Job:
+    body = _body(item, file)
+    if kind in _MODELS:
+        pre, post = (
+            _script(item, blocks) for blocks in (file.pre_operations, file.post_operations)
+        )
+        return declare_model(item, kind, ModelSql(body, pre, post))
+    if kind == "assertion":
+        action = Assert(Assertion(body, f"assertion failed: {item.heading.title}"))
+        return managed_job(item, "assertion", action, checks_data=True, loads=False)
+    return replace(managed_job(item, "operations", RunScript(body)), managed=False)
+
+
+def _body(item: Item, file: SqlxFile) -> Script:
+    statements = [Composed(tuple(stretches), stretches[0]) for stretches in file.body if stretches]
+    if script := _script(item, statements):
+        return script
+    advice = "write its SQL below the `config` block, or set `disabled: true`"
+    raise Problem(codes.BAD_SQLX, item.heading.span, "this file has no SQL", advice)
+
+
+def _script(item: Item, statements: Sequence[Block | Composed]) -> Script | None:
+    sources: tuple[Source, ...] = tuple(statements)
+    return Script(sources, item.scope, statements[0]) if statements else None
+
+
+def _name(entry: Entry, keys: Keys) -> Mention:
+    """From `"name"` or `{schema, name}`."""
+    is_in_parts = isinstance(entry.value, dict)
+    return keys.nested(entry).required("name") if is_in_parts else entry.as_mention()
+
+
+def _test(item: Item, file: SqlxFile) -> UnitTest:
+    if (dataset := item.keys.entry("dataset")) is None:
+        raise item.keys.missing("dataset")
+    given = (
+        Given(Mention(name, block), Script((block,), item.scope, block))
+        for name, block in file.inputs.items()
+    )
+    return UnitTest(
+        id=item.heading.id,
+        place=item.heading.span,
+        model=_name(dataset, item.keys),
+        given=tuple(given),
+        expect=_body(item, file),
+    )
+
+
+def _declaration(item: Item) -> OutsideSource:
+    assert item.target
+    described = column_descriptions(item.keys)
+    return OutsideSource(
+        item.heading.span,
+        item.target.name,
+        item.target.schema,
+        connection=item.target.connection,
+        columns=tuple(SourceColumn(name, description=text) for name, text in described.items()),
+        description=item.keys.prose("description"),
+    )

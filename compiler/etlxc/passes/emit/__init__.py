@@ -1,0 +1,61 @@
+"""The emit pass: the plan."""
+
+from etlx_plan.datasets import Dataset
+from etlx_plan.plan import FORMAT, Edge, Node, Plan
+from etlx_plan.walk import variables_of
+from etlxc.diagnostics import Report
+from etlxc.ir.effects import AnalysedJob, Analysis, Read
+from etlxc.passes.emit.lowering import Facts
+from etlxc.passes.emit.maintenance import lower_maintenance
+from etlxc.passes.emit.steps import lower_step
+from etlxc.passes.link import Links
+
+
+def emit(analysis: Analysis, links: Links, datasets: tuple[Dataset, ...], report: Report) -> Plan:
+    nodes = _nodes(analysis, links, report)
+    return Plan(
+        format=FORMAT,
+        metadata=analysis.pipeline.front_matter,
+        variables=variables_of(nodes),
+        stores=tuple(analysis.stores.values()),
+        nodes=nodes,
+        datasets=datasets,
+        conf=analysis.pipeline.conf,
+    )
+
+
+def _nodes(analysis: Analysis, links: Links, report: Report) -> tuple[Node, ...]:
+    facts = Facts.of(analysis, report)
+    nodes = []
+    for job, edges, reads in zip(analysis.jobs, links.edges, links.reads, strict=True):
+        with report:
+            nodes.append(_node(job, edges, reads, facts))
+    return tuple(nodes)
+
+
+def _node(
+    analysed: AnalysedJob, edges: tuple[Edge, ...], reads: dict[str, Read], facts: Facts
+) -> Node:
+    job = analysed.job
+    return Node(
+        id=job.id,
+        kind=job.kind,
+        file=job.place.file.path,
+        section=job.section,
+        item=job.item,
+        description=job.description,
+        owner=job.owner,
+        tags=job.tags,
+        metadata=job.metadata,
+        needs=tuple(dict.fromkeys(edge.node for edge in edges)),
+        edges=edges,
+        reads=tuple(sorted(reads)),
+        writes=tuple(sorted(analysed.writes)),
+        when=job.when,
+        date=job.date,
+        retries=job.retries,
+        timeout=job.timeout,
+        protected=job.protected,
+        steps=tuple(lower_step(step, job, facts) for step in analysed.steps),
+        maintenance=lower_maintenance(analysed, facts),
+    )

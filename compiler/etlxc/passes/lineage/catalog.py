@@ -1,0 +1,159 @@
+"""All that is known of the pipeline's tables and files at one point of a run."""
+
+from collections.abc import Iterable, Sequence
+
+from etlxc.ir.effects import ANY_STORE
+from etlxc.passes.lineage.builder import frame_of
+from etlxc.passes.lineage.frames import (
+    Frame,
+    Rest,
+    StarColumns,
+    stacked,
+    unknown_frame,
+    unknown_rest,
+)
+from etlxc.passes.lineage.scope import Macro
+from etlxc.passes.lineage.tables import Table
+from etlxc.passes.lineage.values import CONSTANT, Field, Source, Value, fold
+from etlxc.sql import holes
+from etlxc.sql.relations import Relation
+
+
+class Catalog:
+    def __init__(self) -> None:
+        self.macros: dict[str, Macro] = {}
+        self.variables: dict[str, Value] = {}
+        # Each dataset's tables, oldest first: every CREATE starts a new one.
+        self._history: dict[str, list[Table]] = {}
+        self._in_order: list[Table] = []
+        self._local: dict[str, Table] = {}
+        self._dropped: set[str] = set()
+        # The full column lists that SOURCES gives.
+        self._declared: dict[str, Sequence[str]] = {}
+        self._gathered: dict[str, list[Table]] = {}
+        # Times, counted in tables: when each dataset was made, and when each store was last
+        # open to SQL that cannot be seen.
+        self._made_at: dict[str, int] = {}
+        self._doubted_at: dict[str, int] = {}
+
+    def table(self, relation: Relation) -> Table:
+        if relation.local:
+            if relation.id not in self._local:
+                self.create(relation, unknown_frame(f"it is not known what made `{relation.name}`"))
+            return self._local[relation.id]
+        if relation.id not in self._history:
+            self.declare(relation, (), is_open=True)
+        return self._history[relation.id][-1]
+
+    def exists(self, relation: Relation) -> bool:
+        """Whether the run has made the table by now."""
+        made = self._local if relation.local else self._made_at
+        return relation.id in made and relation.id not in self._dropped
+
+    def current(self, dataset: str) -> Frame:
+        return self._history[dataset][-1].frame
+
+    def spelling(self, source: Source) -> str:
+        """`table.column`, for a message."""
+        dataset, key = source
+        frames = [table.shape for table in self._history[dataset]]
+        name = next((frame.columns[key].name for frame in frames if key in frame.columns), "")
+        return f"{frames[0].label.strip('`')}.{holes.display(name) or key}"
+
+    def declare(self, relation: Relation, names: Sequence[str], *, is_open: bool) -> None:
+        """A table that is there before the run."""
+        fields = [Field(name, CONSTANT) for name in names]
+        self._start(
+            relation, frame_of([StarColumns(fields, Rest() if is_open else None)]), outside=True
+        )
+        if not is_open:
+            self._declared[relation.id] = names
+
+    def create(self, relation: Relation, rows: Frame, *, certain: bool = True) -> Table:
+        """Replace the table. If the statement may not run, readers may see the old columns."""
+        if not certain and self.exists(relation):
+            rows = _or_earlier(rows, self.table(relation))
+        self._dropped.discard(relation.id)
+        if relation.local:
+            self._local[relation.id] = Table("", relation.name, rows)
+            return self._local[relation.id]
+        if rows.rest is not None and relation.id in self._declared:
+            rows = _as_declared(rows, self._declared[relation.id])
+        earlier = self._history.get(relation.id)
+        unplaced = earlier[-1].take_unplaced() if earlier else []
+        self._made_at[relation.id] = len(self._in_order)
+        table = self._start(relation, rows)
+        for inserted in unplaced:
+            table.insert(inserted)
+        table.latest = rows
+        return table
+
+    def gather(self, pattern: Relation, files: Sequence[Relation]) -> None:
+        """A path that matches files of the pipeline's own has their columns, and perhaps more."""
+        tables = [self.table(file) for file in files]
+        is_written = self.exists(pattern) and pattern.id not in self._gathered
+        if not is_written and self._gathered.get(pattern.id) != tables:
+            self._gathered[pattern.id] = tables
+            rows = stacked([table.frame for table in tables])
+            rest = rows.rest or unknown_rest(f"`{pattern.name}` may match other files too")
+            self.create(pattern, Frame(dict(rows.columns), set(), rest))
+
+    def drop(self, relation: Relation) -> None:
+        self._dropped.add(relation.id)
+
+    def end_step(self) -> None:
+        self._local.clear()
+        self.variables.clear()
+
+    def doubt(self, stores: Iterable[str]) -> None:
+        """SQL that cannot be seen may have changed any table in these stores."""
+        self._doubted_at |= dict.fromkeys(stores, len(self._in_order))
+
+    def is_in_doubt(self, relation: Relation) -> bool:
+        if relation.local:
+            return bool(self._doubted_at)
+        doubted = max(self._doubted_at.get(store, -1) for store in (relation.store, ANY_STORE))
+        return doubted > self._made_at.get(relation.id, -1)
+
+    def _start(self, relation: Relation, rows: Frame, *, outside: bool = False) -> Table:
+        table = Table(relation.id, f"`{relation.name}`", rows, outside=outside)
+        self._history.setdefault(relation.id, []).append(table)
+        self._in_order.append(table)
+        return table
+
+    def settled(self, relations: Iterable[Relation]) -> dict[str, list[Table]]:
+        """Each dataset's tables, once the open ones list all that is known to pass through them."""
+        for relation in relations:
+            self.table(relation)
+        for first, *later in self._history.values():
+            if first.outside and first.shape.rest and later and later[-1].shape.rest is None:
+                # What was read before its writer ran is the last run's table.
+                for field in later[-1].shape.columns.values():
+                    if field.name:
+                        first.shape.assume(field.name)
+        open_tables = [table for table in self._in_order if table.shape.rest is not None]
+        listed = None
+        while listed != (listed := sum(len(table.shape.columns) for table in open_tables)):
+            for table in reversed(self._in_order):
+                table.contents()
+            for table in open_tables:
+                table.list_from_upstream()
+        return self._history
+
+
+def _as_declared(rows: Frame, names: Sequence[str]) -> Frame:
+    for name in names:
+        if rows.may_have(fold(name)):
+            rows.assume(name)
+    keys = dict.fromkeys([*map(fold, names), *rows.columns])
+    return Frame({key: rows.columns[key] for key in keys if key in rows.columns}, rows.influences)
+
+
+def _or_earlier(rows: Frame, earlier: Table) -> Frame:
+    before = earlier.contents()
+    both = stacked([rows, before])
+    if list(rows.columns) == list(before.columns):
+        # A dataset's history has the earlier lineage already.
+        return rows if earlier.dataset else both
+    rest = unknown_rest("the table's columns depend on which statement made it")
+    return Frame(both.columns, both.influences, rest)

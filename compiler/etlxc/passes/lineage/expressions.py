@@ -1,0 +1,298 @@
+"""The lineage of an expression, in one walk that keeps its own stack."""
+
+from collections.abc import Callable, Iterable
+from typing import Final
+
+from sqlglot import exp
+
+from etlx_plan.datasets import InfluenceKind
+from etlxc.passes.lineage import stars
+from etlxc.passes.lineage.references import is_aggregate, reference
+from etlxc.passes.lineage.scope import Macro, Scope
+from etlxc.passes.lineage.values import (
+    AGGREGATION,
+    CONDITIONAL,
+    CONSTANT,
+    TRANSFORMATION,
+    WINDOW,
+    Field,
+    Inputs,
+    Value,
+    absorb,
+    combine,
+    fold,
+    influence,
+    member,
+    struct_of,
+    unknown,
+)
+from etlxc.sql.vocabulary import (
+    AGGREGATES,
+    BUILT_IN_SCHEMAS,
+    DATE_PARTS,
+    LAMBDA_FUNCTIONS,
+    ROW_PICKERS,
+)
+
+QUERIES: Final = (exp.Select, exp.Subquery, exp.Union, exp.Except, exp.Intersect, exp.Pivot)
+
+
+def evaluate(node: exp.Expr, scope: Scope) -> Value:
+    """The value's lineage. A plain reference gives the very value that it names."""
+    while type(node) is exp.Paren:
+        node = node.this
+    if (exact := _EXACT.get(type(node))) and (value := exact(node, scope)):
+        return value
+    walk = Walk(scope)
+    walk.run(node)
+    return Value(walk.inputs)
+
+
+def restrict(node: exp.Expr | None, scope: Scope, kind: InfluenceKind) -> None:
+    """Note that the expression has a say in which rows exist."""
+    # sqlglot has False as well as None for a clause that is left out.
+    if node:
+        influence(scope.influences, [evaluate(node, scope)], kind)
+
+
+def _column(node: exp.Expr, scope: Scope) -> Value:
+    if type(node.this) is exp.Star:
+        # `count(t.*)` and the like.
+        return stars.together(node, scope, evaluate)
+    return reference(node, scope).value
+
+
+def _columns(node: exp.Expr, scope: Scope) -> Value:
+    parent = node.parent
+    unpacked = type(parent) is exp.Anonymous and fold(parent.name) == "unpack"
+    if not unpacked and not node.args.get("unpack"):
+        scope.columns_node = node
+        if scope.each_column is not None:
+            return scope.each_column
+    return stars.together(node, scope, evaluate)
+
+
+def _position(node: exp.Expr, scope: Scope) -> Value:
+    return stars.positional(node, scope).value
+
+
+def _dot(node: exp.Expr, scope: Scope) -> Value | None:
+    if type(node.expression) is not exp.Identifier:
+        return None
+    return member(evaluate(node.this, scope), node.expression.name)
+
+
+def _extract(node: exp.Expr, scope: Scope) -> Value | None:
+    """`s['a']` and `struct_extract(s, 'a')`."""
+    keys = node.expressions or [node.expression]
+    if len(keys) != 1 or not keys[0].is_string:
+        return None
+    return member(evaluate(node.this, scope), keys[0].name)
+
+
+def _struct(node: exp.Expr, scope: Scope) -> Value | None:
+    if type(node.parent) is exp.ToMap:
+        return None
+    members = {}
+    for entry in node.expressions:
+        if type(entry) not in (exp.PropertyEQ, exp.Column):
+            return None
+        value = evaluate(entry.expression or entry, scope)
+        members[fold(entry.name)] = Field(entry.name, value)
+    return struct_of(members)
+
+
+def _subquery(node: exp.Expr, scope: Scope) -> Value:
+    frame = scope.context.query(node, scope)
+    scope.influences |= frame.influences
+    values = frame.values()
+    if len(values) == 1 and type(node.parent) is not exp.Array:
+        return values[0]
+    return combine(values, TRANSFORMATION)
+
+
+def _exists(node: exp.Expr, scope: Scope) -> Value:
+    frame = scope.context.query(node.this, scope)
+    return Value({source: CONDITIONAL for source, _ in frame.influences})
+
+
+def _parameter(node: exp.Expr, scope: Scope) -> Value:
+    """Inside a lambda, sqlglot leaves a parameter as a bare identifier."""
+    return CONSTANT
+
+
+# Nodes that have a value of their own. One that gives None is walked like any other.
+_EXACT: Final[dict[type, Callable[[exp.Expr, Scope], Value | None]]] = {
+    exp.Column: _column,
+    exp.Columns: _columns,
+    exp.PositionalColumn: _position,
+    exp.Dot: _dot,
+    exp.Bracket: _extract,
+    exp.StructExtract: _extract,
+    exp.Struct: _struct,
+    exp.Exists: _exists,
+    exp.Identifier: _parameter,
+    **dict.fromkeys(QUERIES, _subquery),
+}
+_LEAVES: Final = frozenset({exp.Literal, exp.DataType, exp.Null, exp.Boolean, exp.Star})
+
+
+class Walk:
+    """Gathers the inputs of the nodes that it is given, each with the kind of its use."""
+
+    __slots__ = ("inputs", "pending", "scope")
+
+    def __init__(self, scope: Scope) -> None:
+        self.scope = scope
+        self.inputs: Inputs = {}
+        self.pending: list[tuple[exp.Expr, int]] = []
+
+    def run(self, root: exp.Expr) -> None:
+        pending, scope = self.pending, self.scope
+        pending.append((root, TRANSFORMATION))
+        while pending:
+            node, use = pending.pop()
+            kind = type(node)
+            if kind in _LEAVES:
+                continue
+            if (exact := _EXACT.get(kind)) and (value := exact(node, scope)):
+                absorb(self.inputs, value, use)
+            elif special := _SPECIAL.get(kind):
+                special(self, node, use)
+            else:
+                self.call(node, use, isinstance(node, exp.AggFunc))
+
+    def push(self, nodes: Iterable[exp.Expr | None], use: int) -> None:
+        self.pending += [(node, use) for node in nodes if node]
+
+    def call(self, node: exp.Expr, use: int, aggregate: bool = False) -> None:
+        if aggregate and not isinstance(node, ROW_PICKERS):
+            self.scope.aggregates += 1
+            use = max(use, AGGREGATION)
+        for child in node.iter_expressions():
+            self.pending.append((child, use))
+
+    def case(self, node: exp.Expr, use: int) -> None:
+        """CASE, one of its branches, or `if`."""
+        self.push([node.this], CONDITIONAL)
+        self.push(node.args.get("ifs") or (), use)
+        self.push(map(node.args.get, ("true", "false", "default")), use)
+
+    def filter(self, node: exp.Expr, use: int) -> None:
+        self.push([node.this], use)
+        self.push([node.expression], CONDITIONAL)
+
+    def within_group(self, node: exp.Expr, use: int) -> None:
+        self.call(node, use, aggregate=True)
+
+    def window(self, node: exp.Expr, use: int) -> None:
+        self.scope.aggregates += 1
+        self.push([node.this], use)
+        followed = set()
+        definition: exp.Expr | None = node
+        while definition is not None and id(definition) not in followed:
+            followed.add(id(definition))
+            args = definition.args
+            keys = [*(args.get("partition_by") or ()), args.get("order"), args.get("spec")]
+            self.push(keys, max(use, WINDOW))
+            definition = self.scope.windows.get(fold(definition.alias))
+
+    def named_argument(self, node: exp.Expr, use: int) -> None:
+        self.push([node.expression], use)
+        if type(node.this) is not exp.Column or node.find_ancestor(exp.ToMap):
+            self.push([node.this], use)
+
+    def unnest(self, node: exp.Expr, use: int) -> None:
+        """A list's length decides how often the row repeats."""
+        value = evaluate(node.this, self.scope)
+        influence(self.scope.influences, [value], "join")
+        absorb(self.inputs, value, use)
+
+    def function(self, node: exp.Expr, use: int) -> None:
+        """A function that sqlglot has no class for."""
+        name = fold(node.name)
+        if macro := self.scope.context.macros.get(name):
+            absorb(self.inputs, _expand_macro(node, macro, self.scope), use)
+        elif name == "getvariable" and node.expressions:
+            variable = self.scope.context.variables.get(fold(node.expressions[0].name))
+            absorb(self.inputs, variable or unknown("it is not known what set a variable"), use)
+        elif name == "unlist" and node.expressions:
+            restrict(node.expressions[0], self.scope, "join")
+            self.push(node.expressions, use)
+        else:
+            self.call(node, use, name in AGGREGATES)
+
+    def method(self, node: exp.Expr, use: int) -> None:
+        """`x.f()` is `f(x)`, unless `x` is the function's schema."""
+        receiver, function = node.this, node.expression
+        self.push([function], use)
+        use = max(use, AGGREGATION) if is_aggregate(function) else use
+        path = list(receiver.flatten()) if type(receiver) is exp.Dot else [receiver]
+        if any(type(part) is not exp.Identifier for part in path):
+            self.push([receiver], use)
+        elif fold(path[-1].name) not in BUILT_IN_SCHEMAS:
+            is_macro = fold(function.name) in self.scope.context.macros
+            if not is_macro:
+                absorb(self.inputs, self.scope.resolve(path, quiet=True).value, use)
+
+    def lambda_(self, node: exp.Expr, use: int) -> None:
+        parent = node.parent
+        if node.args.get("colon") or (
+            isinstance(parent, exp.Transform | exp.ArrayFilter | exp.Reduce)
+            or (parent is not None and fold(parent.name) in LAMBDA_FUNCTIONS)
+        ):
+            self._with_parameters(node.expressions, node.this, use)
+        else:
+            # As an argument, the JSON operator in `j -> 'key'` parses as a lambda.
+            for name in node.expressions:
+                absorb(self.inputs, self.scope.resolve([name]).value, use)
+            self.push([node.this], use)
+
+    def comprehension(self, node: exp.Expr, use: int) -> None:
+        self.push([node.args["iterator"]], use)
+        names = [name for name in (node.expression, node.args.get("position")) if name]
+        self._with_parameters(names, node.this, use)
+        if condition := node.args.get("condition"):
+            self._with_parameters(names, condition, CONDITIONAL)
+
+    def _with_parameters(self, names: list[exp.Expr], body: exp.Expr, use: int) -> None:
+        scope, outer = self.scope, self.scope.parameters
+        scope.parameters = {**outer, **{fold(name.name): CONSTANT for name in names}}
+        absorb(self.inputs, evaluate(body, scope), use)
+        scope.parameters = outer
+
+    def word(self, node: exp.Expr, use: int) -> None:
+        """sqlglot reads a column that stands where a date part may as a keyword."""
+        is_unit = node.arg_key == "unit" and type(node.parent) is not exp.Interval
+        if is_unit and fold(node.name).removesuffix("s") not in DATE_PARTS:
+            absorb(self.inputs, self.scope.resolve([node], quiet=True).value, use)
+
+
+_SPECIAL: Final[dict[type, Callable[[Walk, exp.Expr, int], None]]] = {
+    exp.Case: Walk.case,
+    exp.If: Walk.case,
+    exp.Filter: Walk.filter,
+    exp.WithinGroup: Walk.within_group,
+    exp.Window: Walk.window,
+    exp.PropertyEQ: Walk.named_argument,
+    exp.Explode: Walk.unnest,
+    exp.Anonymous: Walk.function,
+    exp.Dot: Walk.method,
+    exp.Lambda: Walk.lambda_,
+    exp.Comprehension: Walk.comprehension,
+    exp.Var: Walk.word,
+}
+
+
+def _expand_macro(call: exp.Expr, macro: Macro, scope: Scope) -> Value:
+    arguments = call.expressions
+    named = any(isinstance(argument, exp.PropertyEQ | exp.Kwarg) for argument in arguments)
+    if macro.body is None or named or len(arguments) != len(macro.parameters):
+        return unknown(f"the macro `{call.name}` is not followed")
+    inner = Scope(scope.context)
+    values = [evaluate(argument, scope) for argument in arguments]
+    inner.parameters = dict(zip(macro.parameters, values, strict=True))
+    value = evaluate(macro.body, inner)
+    scope.aggregates += inner.aggregates
+    scope.influences |= inner.influences
+    return value

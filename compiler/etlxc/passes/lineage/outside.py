@@ -1,0 +1,67 @@
+"""Tell the catalog what SOURCES sections say."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+from etlx_plan.datasets import FILE_STORE
+from etlxc.diagnostics import Problem, Report
+from etlxc.diagnostics.codes import AMBIGUOUS, REPEATED
+from etlxc.ir.effects import Analysis
+from etlxc.passes.analyse.session import Name
+from etlxc.passes.analyse.steps import connect
+from etlxc.passes.declare.kinds.sources import OutsideSource
+from etlxc.passes.lineage import codes
+from etlxc.passes.lineage.catalog import Catalog
+from etlxc.passes.lineage.notes import ColumnNote, Notes
+from etlxc.passes.lineage.values import fold
+from etlxc.sql import holes
+from etlxc.sql.relations import Relation, file_relation
+
+
+def declare_sources(
+    analysis: Analysis, used: Mapping[str, Relation], catalog: Catalog, notes: Notes, report: Report
+) -> dict[str, Relation]:
+    """Return the datasets that are described. `used` are those that the pipeline touches."""
+    sources = analysis.pipeline.declared(OutsideSource)
+    by_name: dict[str, list[Relation]] = defaultdict(list)
+    for relation in used.values() if sources else ():
+        by_name[relation.name.lower()].append(relation)
+    described: dict[str, tuple[OutsideSource, Relation]] = {}
+    for source in sources:
+        with report:
+            if (found := _relation(source, analysis, by_name)) is None:
+                continue
+            if (first := described.setdefault(found.id, (source, found))[0]) is not source:
+                label = f"`{found.name}` is already described at {first.place.locate().describe()}"
+                raise Problem(REPEATED, source.place, label, "keep one of them")
+    for source, relation in described.values():
+        catalog.declare(relation, [column.name for column in source.columns], is_open=source.open)
+        notes[relation.id].describe(source.description, source.owner)
+        for name, type_, description, owner in source.columns:
+            notes[relation.id].columns[fold(name)] = ColumnNote(description, type_, owner)
+        namesakes = [r for r in by_name.get(relation.name.lower(), ()) if r.id not in described]
+        if relation.id not in used and namesakes:
+            label = f"this describes `{relation.id}`, but the pipeline uses `{namesakes[0].id}`"
+            report.add(
+                codes.SOURCE_ELSEWHERE, source.place, label, "check `connection` and `schema`"
+            )
+    stores = {FILE_STORE, *analysis.stores}
+    return {name: found for name, (_, found) in described.items() if found.store in stores}
+
+
+def _relation(
+    source: OutsideSource, analysis: Analysis, by_name: Mapping[str, list[Relation]]
+) -> Relation | None:
+    if source.file:
+        return file_relation(source.file)
+    if source.connection:
+        session = connect(source.connection, analysis.sqlite_files)
+        return session.place_of(Name("", source.schema, source.table)).relation
+    schema, name = holes.display(source.schema).lower(), holes.display(source.table).lower()
+    found = [other for other in by_name.get(name, ()) if schema in ("", other.schema.lower())]
+    if len(found) > 1:
+        label = f"this may mean {' or '.join(f'`{relation.id}`' for relation in found)}"
+        raise Problem(
+            AMBIGUOUS, source.place, label, "give the source a `connection` or a `schema`"
+        )
+    return found[0] if found else None

@@ -1,0 +1,96 @@
+"""The select list: the names and the lineage of a query's columns."""
+
+from sqlglot import exp
+
+from etlxc.passes.lineage import stars
+from etlxc.passes.lineage.builder import FrameBuilder
+from etlxc.passes.lineage.expressions import evaluate
+from etlxc.passes.lineage.frames import Rest, StarColumns
+from etlxc.passes.lineage.naming import default_name
+from etlxc.passes.lineage.references import reference
+from etlxc.passes.lineage.scope import Scope
+from etlxc.passes.lineage.values import TRANSFORMATION, Field, Value, combine, fold, influence
+
+
+class Projection:
+    def __init__(self, scope: Scope) -> None:
+        self.scope = scope
+        self.builder = FrameBuilder()
+        self.items: list[tuple[exp.Expr, Field]] = []
+        # What GROUP BY ALL groups by.
+        self.plain: list[Value] = []
+
+    def add(self, item: exp.Expr) -> None:
+        scope = self.scope
+        node, alias = (item.this, item.alias) if type(item) is exp.Alias else (item, "")
+        aggregates = scope.aggregates
+        result = select_item(node, alias, scope)
+        plain = scope.aggregates == aggregates
+        if isinstance(result, Field):
+            self.builder.add(result.name, result.value)
+            self.items.append((item, result))
+            if alias:
+                scope.aliases[fold(alias)] = result.value
+            if plain:
+                self.plain.append(result.value)
+            else:
+                scope.aggregate_aliases.add(fold(alias))
+            return
+        for run in result:
+            self.builder.add_run(run)
+            self.plain += run.values() if plain else ()
+
+
+def select_item(node: exp.Expr, alias: str, scope: Scope) -> Field | list[StarColumns]:
+    while type(node) is exp.Paren:
+        node = node.this
+    if stars.is_star(node) or type(node) is exp.Columns:
+        runs = stars.expand(node, scope, evaluate)
+        return [_aliased(run, alias, node) for run in runs] if alias else runs
+    if type(node) is exp.Column:
+        field = reference(node, scope)
+        return Field(alias, field.value) if alias else field
+    if type(node) is exp.PositionalColumn:
+        field = stars.positional(node, scope)
+        return Field(alias or field.name, field.value)
+    if type(node) is exp.Explode and (members := _unnested(node, alias, scope)):
+        return [members]
+    scope.columns_node = None
+    value = evaluate(node, scope)
+    if scope.columns_node is not None:
+        return _for_each_column(node, alias, scope.columns_node, scope)
+    return Field(alias or default_name(node), value)
+
+
+def _unnested(node: exp.Expr, alias: str, scope: Scope) -> StarColumns | None:
+    """UNNEST makes one column of a list, but a column of each member of a struct."""
+    value = evaluate(node.this, scope)
+    if value.members is not None and not node.expressions:
+        return stars.members_of(value)
+    # An alias would be lost on a struct, so one shows that this is a list.
+    if (alias or type(node.this) is exp.Array) and not node.expressions:
+        return None
+    influence(scope.influences, [value], "join")
+    return StarColumns([], Rest(value=combine([value], TRANSFORMATION)))
+
+
+def _for_each_column(
+    node: exp.Expr, alias: str, columns: exp.Expr, scope: Scope
+) -> list[StarColumns]:
+    """An expression around COLUMNS is repeated for each column, and takes the column's name."""
+    runs = []
+    for run in stars.expand(columns, scope, evaluate):
+        fields = []
+        for field in run.fields:
+            scope.each_column = field.value
+            fields.append(Field(field.name, evaluate(node, scope)))
+        scope.each_column = None
+        rest = run.rest and Rest(value=run.rest.unlisted())
+        runs.append(_aliased(StarColumns(fields, rest, run.placed), alias, columns))
+    return runs
+
+
+def _aliased(run: StarColumns, alias: str, star: exp.Expr) -> StarColumns:
+    selector = star.this if type(star) is exp.Columns else star
+    fields = [Field(stars.name_after(f.name, alias, selector), f.value) for f in run.fields]
+    return StarColumns(fields, run.rest and Rest(value=run.rest.unlisted()), run.placed)

@@ -1,0 +1,196 @@
+"""The columns of a query: SELECT and its clauses, set operations, CTEs and VALUES."""
+
+from sqlglot import exp
+
+from etlxc.passes.lineage import joins, pivots, stars
+from etlxc.passes.lineage.builder import renamed
+from etlxc.passes.lineage.expressions import evaluate, restrict
+from etlxc.passes.lineage.frames import Frame, stacked, unknown_frame
+from etlxc.passes.lineage.projection import Projection
+from etlxc.passes.lineage.scope import Binding, Scope, TracedSelect
+from etlxc.passes.lineage.set_operations import trace_set_operation
+from etlxc.passes.lineage.values import Field, Value, either, fold, influence
+
+_GROUPINGS = (exp.Rollup, exp.Cube, exp.GroupingSets, exp.Tuple, exp.Paren)
+
+
+def trace_query(node: exp.Expr, outer: Scope) -> Frame:
+    """The query's columns. Its frame's influences are all that decides its rows."""
+    scope = Scope(outer.context, outer)
+    if type(node) is exp.Select:
+        return _select(node, scope, outer)
+    bind_ctes(node, scope, outer)
+    if isinstance(node, exp.SetOperation):
+        frame = trace_set_operation(node, scope)
+    elif type(node) is exp.Subquery:
+        frame = trace_query(node.this, scope)
+    elif type(node) is exp.Values:
+        frame = _values(node, scope)
+    elif type(node) is exp.Pivot:
+        joins.bind_table(node.this, scope)
+        frame = pivots.pivot(node, scope)
+    elif type(node) is exp.Table:
+        joins.bind_table(node, scope)
+        frame = joins.joined(scope)
+    else:
+        return unknown_frame(f"{node.key.upper()} is not followed")
+    if not any(node.args.get(clause) for clause in ("order", "limit", "offset")):
+        return frame
+    result = Scope(outer.context, outer)
+    result.ctes = scope.ctes
+    result.bind(Binding("", frame))
+    _order_and_limit(node, frame, result, quiet=True)
+    return frame.with_influences(frame.influences | result.influences)
+
+
+def bind_ctes(node: exp.Expr, scope: Scope, outer: Scope) -> None:
+    clause = node.args.get("with_")
+    if clause is None:
+        return
+    ctes = dict(scope.ctes)
+    scope.ctes = ctes
+    # A CTE sees the enclosing queries and the CTEs before it, but not this query's tables.
+    inner = Scope(outer.context, outer)
+    inner.ctes = ctes
+    for cte in clause.expressions:
+        key, body = fold(cte.alias), cte.this.unnest()
+        if clause.args.get("recursive") and type(body) is exp.Union and _reads(body, key):
+            ctes[key] = renamed(trace_query(body.this, inner), cte.alias_column_names)
+            _settle(cte, ctes, inner)
+        else:
+            ctes[key] = renamed(trace_query(cte.this, inner), cte.alias_column_names)
+
+
+def _reads(query: exp.Expr, key: str) -> bool:
+    return any(fold(table.name) == key for table in query.expression.find_all(exp.Table))
+
+
+def _settle(cte: exp.Expr, ctes: dict[str, Frame], scope: Scope) -> None:
+    """Feed a recursive CTE its own columns until their lineage stops growing."""
+    key = fold(cte.alias)
+    while True:
+        before = ctes[key]
+        step = renamed(trace_query(cte.this, scope), cte.alias_column_names)
+        after = ctes[key] = stacked([before, step])
+        keys = [after.get(fold(name.name)) for name in cte.args.get("key_expressions") or ()]
+        influence(after.influences, [field.value for field in keys if field], "group_by")
+        if (after.columns, after.influences) == (before.columns, before.influences):
+            return
+
+
+def _select(node: exp.Expr, scope: Scope, outer: Scope) -> Frame:
+    args, context = node.args, scope.context
+    first_read = len(context.reads)
+    bind_ctes(node, scope, outer)
+    if source := args.get("from_"):
+        joins.bind_table(source.this, scope, args.get("joins") or ())
+    for window in args.get("windows") or ():
+        scope.windows[fold(window.name)] = window
+    projection = Projection(scope)
+    scope.reads_own_table = _selects_one_column(node)
+    for item in args["expressions"]:
+        projection.add(item)
+    scope.reads_own_table = False
+    frame = projection.builder.build(scope.influences)
+    restrict(args.get("where"), scope, "filter")
+    grouped = _group(args["group"], frame, projection) if args.get("group") else set()
+    if having := args.get("having"):
+        scope.first_aliases = {k: v for k, v in scope.aliases.items() if k not in grouped}
+        restrict(having, scope, "filter")
+        scope.first_aliases = {}
+    restrict(args.get("qualify"), scope, "filter")
+    if distinct := args.get("distinct"):
+        on = distinct.args.get("on")
+        keys = [_key(key, frame, scope) for key in on.expressions] if on else frame.values()
+        influence(scope.influences, keys, "group_by")
+    _order_and_limit(node, frame, scope)
+    reads = slice(first_read, len(context.reads))
+    context.selects.append(TracedSelect(node, frame, projection.items, reads))
+    return frame
+
+
+def _selects_one_column(node: exp.Expr) -> bool:
+    """`SELECT id` or `SELECT max(id)`, which has no point unless `id` is its own table's."""
+    if len(node.expressions) != 1:
+        return False
+    item = node.expressions[0].unalias()
+    return type(item.this if isinstance(item, exp.AggFunc) else item) is exp.Column
+
+
+def _group(clause: exp.Expr, frame: Frame, projection: Projection) -> set[str]:
+    """Note the grouping's influence, and return the keys of the columns that it names."""
+    scope, names = projection.scope, set()
+    values = list(projection.plain) if clause.args.get("all") else []
+    pending = list(clause.iter_expressions())
+    while pending:
+        node = pending.pop()
+        key = fold(node.name) if type(node) is exp.Column else ""
+        if isinstance(node, _GROUPINGS):
+            pending += node.iter_expressions()
+        elif type(node) is exp.Star:
+            values += projection.plain
+        elif node.is_int:
+            values.append(_nth(node, frame))
+        elif _is_grouped_alias(node, key, scope):
+            values.append(scope.aliases[key])
+        else:
+            values.append(evaluate(node, scope))
+            if not node.args.get("table") or not any(key in b.shared for b in scope.bindings):
+                names.add(key)
+    influence(scope.influences, values, "group_by")
+    return names
+
+
+def _is_grouped_alias(node: exp.Expr, key: str, scope: Scope) -> bool:
+    """Were the name an unlisted column of an open table, the aliased item would be ungrouped."""
+    if key not in scope.aliases or key in scope.aggregate_aliases or node.args.get("table"):
+        return False
+    return not scope.listed(key)
+
+
+def _order_and_limit(node: exp.Expr, frame: Frame, scope: Scope, quiet: bool = False) -> None:
+    missing = len(scope.context.missing)
+    if order := node.args.get("order"):
+        keys = [_key(ordered.this, frame, scope) for ordered in order.expressions]
+        influence(scope.influences, keys, "sort")
+    restrict(node.args.get("limit"), scope, "filter")
+    restrict(node.args.get("offset"), scope, "filter")
+    if quiet:
+        # After a set operation, a key may be spelt as in any of the branches.
+        del scope.context.missing[missing:]
+
+
+def _key(node: exp.Expr, frame: Frame, scope: Scope) -> Value:
+    """A key of ORDER BY or DISTINCT ON, where the query's own columns come first."""
+    while type(node) in (exp.Paren, exp.Collate):
+        node = node.this
+    if type(node) is exp.Var:
+        return either(frame.values())
+    if type(node) is exp.Star:
+        return stars.together(node, scope, evaluate) if node.args else either(frame.values())
+    if node.is_int or type(node) is exp.PositionalColumn:
+        return _nth(node, frame)
+    if type(node) is exp.Column and not node.args.get("table"):
+        key = fold(node.name)
+        if key in scope.aliases:
+            return scope.aliases[key]
+        if key in frame.columns:
+            return frame.columns[key].value
+    return evaluate(node, scope)
+
+
+def _nth(number: exp.Expr, frame: Frame) -> Value:
+    fields = frame.in_place()
+    position = int(number.name) - 1
+    return fields[position].value if 0 <= position < len(fields) else frame.unlisted()
+
+
+def _values(node: exp.Expr, scope: Scope) -> Frame:
+    rows = [row.expressions or [row] for row in node.expressions]
+    if len({len(row) for row in rows}) != 1:
+        return unknown_frame("the rows of VALUES differ in length")
+    columns = {
+        f"col{index}": Field(f"col{index}", either([evaluate(cell, scope) for cell in cells]))
+        for index, cells in enumerate(zip(*rows, strict=True))
+    }
+    return Frame(columns, scope.influences)

@@ -1,0 +1,252 @@
+"""What a name means at one place in a statement, by DuckDB's rules of precedence."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from msgspec import Struct
+from sqlglot import exp
+
+from etlxc.passes.lineage.frames import Frame
+from etlxc.passes.lineage.values import (
+    CONSTANT,
+    TRANSFORMATION,
+    Field,
+    Influences,
+    Value,
+    combine,
+    fold,
+    member,
+    struct_of,
+    unknown,
+)
+from etlxc.sql import holes
+
+# Names that DuckDB supplies when no column has them.
+IMPLICIT = frozenset(
+    {"current_catalog", "current_role", "current_schema", "current_user", "session_user", "user"}
+    | {"file_index", "file_row_number", "filename", "rowid", "snapshot_id"}
+)
+
+
+class Macro(Struct, frozen=True):
+    parameters: tuple[str, ...]
+    # None if a call cannot be followed into it.
+    body: exp.Expr | None
+
+
+class Missing(Struct, frozen=True):
+    """A name that none of these frames has, although all their columns are known."""
+
+    identifier: exp.Expr
+    frames: tuple[Frame, ...]
+
+
+class TracedSelect(Struct, frozen=True):
+    node: exp.Expr
+    frame: Frame
+    # The items that give one column each.
+    items: list[tuple[exp.Expr, Field]]
+    # Its part of the statement's reads.
+    reads: slice
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    """What all the scopes of one statement share."""
+
+    # The stored tables and files that a node names.
+    read: Callable[[exp.Expr], Sequence[Frame]]
+    # Expressions and tables hold queries, and queries hold both.
+    query: "Callable[[exp.Expr, Scope], Frame]"
+    macros: Mapping[str, Macro]
+    variables: Mapping[str, Value]
+    missing: list[Missing] = field(default_factory=list)
+    # Each SELECT, after those inside it.
+    selects: list[TracedSelect] = field(default_factory=list)
+    # The nodes that name a stored table or a file, in the order in which they were read.
+    reads: list[exp.Expr] = field(default_factory=list)
+
+
+class Binding:
+    """A table in a FROM clause."""
+
+    __slots__ = ("alias", "doubt", "frame", "hidden", "qualifiers", "shared")
+
+    def __init__(self, alias: str, frame: Frame, qualifiers: Sequence[str] = ()) -> None:
+        self.alias = alias
+        self.frame = frame
+        # The schema and catalog that were written before its name.
+        self.qualifiers = qualifiers
+        # USING shows a column once: the left table has the joint value; the right hides its own.
+        self.shared: dict[str, Field] = {}
+        self.hidden: set[str] = set()
+        # Stands for any other column, if it is not known which ones a NATURAL join merges.
+        self.doubt: Value | None = None
+
+    def get(self, key: str) -> Field | None:
+        if key in self.hidden:
+            return None
+        if key in self.shared:
+            return self.shared[key]
+        found = self.frame.get(key)
+        return Field(found.name, self.doubt) if found and self.doubt else found
+
+    def may_have(self, key: str) -> bool:
+        return key not in self.hidden and self.frame.may_have(key)
+
+
+class Scope:
+    """One SELECT, or the body of another statement."""
+
+    def __init__(self, context: Context, outer: "Scope | None" = None) -> None:
+        self.context = context
+        self.outer = outer
+        self.ctes: Mapping[str, Frame] = outer.ctes if outer else {}
+        self.bindings: list[Binding] = []
+        self.tables: dict[str, list[Binding]] = {}
+        self.aliases: dict[str, Value] = {}
+        self.windows: dict[str, exp.Expr] = {}
+        self.parameters: Mapping[str, Value] = {}
+        self.influences: Influences = set()
+        # GROUP BY ALL needs to know which items aggregate, themselves or through an alias.
+        self.aggregates = 0
+        self.aggregate_aliases: set[str] = set()
+        # In HAVING, these aliases come before columns, except inside an aggregate.
+        self.first_aliases: Mapping[str, Value] = {}
+        # A FULL JOIN has merged a column.
+        self.coalesces = False
+        # The COLUMNS(...) last met, and the column that it stands for at present.
+        self.columns_node: exp.Expr | None = None
+        self.each_column: Value | None = None
+        # Set while reading the one column that a subquery selects.
+        self.reads_own_table = False
+
+    def bind(self, binding: Binding) -> None:
+        self.bindings.append(binding)
+        self.tables.setdefault(binding.alias, []).append(binding)
+
+    def unbind(self, start: int) -> list[Binding]:
+        """Remove and return the tables from that position on."""
+        removed = self.bindings[start:]
+        del self.bindings[start:]
+        for binding in removed:
+            self.tables[binding.alias].remove(binding)
+            if not self.tables[binding.alias]:
+                del self.tables[binding.alias]
+        return removed
+
+    def resolve(self, path: Sequence[exp.Expr], quiet: bool = False) -> Field:
+        """The column, alias, struct member or whole row that a dotted name means."""
+        first = path[0].name
+        key = fold(first)
+        candidates: list[Binding] = []
+        scope: Scope | None = self
+        while scope is not None:
+            if key in scope.parameters:
+                return _descend(Field(first, scope.parameters[key]), path, 1)
+            if len(path) > 1 and (found := scope._qualified(path, key)):
+                return found
+            if found := scope._unqualified(first, key, candidates, len(path) == 1):
+                if not candidates:
+                    return _descend(found, path, 1)
+                if len(path) == 1:
+                    return _ambiguous(first, candidates, "something else of that name")
+            if candidates and scope.reads_own_table and len(path) == 1:
+                break
+            scope = scope.outer
+        return self._unlisted(path, candidates, quiet)
+
+    def _qualified(self, path: Sequence[exp.Expr], key: str) -> Field | None:
+        """`table.column`, with up to two more names before it."""
+        bindings: Sequence[Binding] = self.tables.get(key, ())
+        for position in range(1, min(len(path), 4)):
+            name = path[position].name
+            if bindings and (found := column_of(bindings, name, qualified=True)):
+                return found if position + 1 == len(path) else _descend(found, path, position + 1)
+            qualifier, key = key, fold(name)
+            named = [b for b in self.tables.get(key, ()) if b.qualifiers]
+            exact = [binding for binding in named if qualifier in binding.qualifiers]
+            bindings = exact or ([] if self.listed(fold(path[0].name)) else named)
+        return None
+
+    def listed(self, key: str) -> Field | None:
+        """The column of that name that one of the tables here is certain to have."""
+        for binding in self.bindings:
+            if found := binding.get(key):
+                return found
+        return None
+
+    def _unqualified(
+        self, name: str, key: str, candidates: list[Binding], alone: bool
+    ) -> Field | None:
+        """What is certain to have the name here. Open tables that may have it join `candidates`."""
+        if found := self.listed(key):
+            return found
+        candidates += [binding for binding in self.bindings if binding.may_have(key)]
+        if alone and key in self.tables:
+            return Field(name, whole_row(self.tables[key][0].frame))
+        if key in self.aliases:
+            self.aggregates += key in self.aggregate_aliases
+            return Field(name, self.aliases[key])
+        return None
+
+    def _unlisted(self, path: Sequence[exp.Expr], candidates: list[Binding], quiet: bool) -> Field:
+        first, last = path[0].name, path[-1].name
+        if holes.OPEN in first + last:
+            bare = len(path) == 1 and first[0] == holes.OPEN and not path[0].args.get("quoted")
+            return Field("", CONSTANT if bare else unknown("a name is known only at run time"))
+        named = self._named(fold(first)) if len(path) > 1 else []
+        if fold(last) in IMPLICIT and (named or len(path) == 1):
+            if named or not candidates:
+                return Field(last, CONSTANT)
+            return _ambiguous(last, candidates, "DuckDB's own value of that name")
+        if len({id(binding.frame) for binding in candidates}) == 1 and not named:
+            return _descend(candidates[0].frame.assume(first), path, 1)
+        if candidates and not named:
+            return Field(last, _ambiguous(first, candidates).value)
+        absent = path[1] if named else path[0]
+        if not quiet and (named or len(path) == 1):
+            self.report_missing(absent, named or self.bindings)
+        return Field(last, unknown(f"no table here is known to have a column `{absent.name}`"))
+
+    def _named(self, alias: str) -> list[Binding]:
+        scope: Scope | None = self
+        while scope is not None and alias not in scope.tables:
+            scope = scope.outer
+        return scope.tables[alias] if scope else []
+
+    def report_missing(self, identifier: exp.Expr, bindings: Sequence[Binding]) -> None:
+        frames = tuple(binding.frame for binding in bindings)
+        self.context.missing.append(Missing(identifier, frames))
+
+
+def column_of(bindings: Sequence[Binding], name: str, qualified: bool = False) -> Field | None:
+    """The column, given that it belongs to one of these tables."""
+    key = fold(name)
+    for binding in bindings:
+        if found := (binding.frame if qualified else binding).get(key):
+            return found
+    candidates = [b for b in bindings if (b.frame if qualified else b).may_have(key)]
+    if not candidates or holes.OPEN in name:
+        return None
+    return (
+        candidates[0].frame.assume(name) if len(candidates) == 1 else _ambiguous(name, candidates)
+    )
+
+
+def whole_row(frame: Frame) -> Value:
+    if frame.rest is None:
+        return struct_of(frame.columns)
+    return combine(frame.values(), TRANSFORMATION)
+
+
+def _descend(found: Field, path: Sequence[exp.Expr], start: int) -> Field:
+    for part in path[start:]:
+        found = Field(part.name, member(found.value, part.name))
+    return found
+
+
+def _ambiguous(name: str, candidates: Sequence[Binding], other: str = "") -> Field:
+    tables = " or ".join(b.frame.label or f"`{b.alias or 'a subquery'}`" for b in candidates[:3])
+    reason = f"`{name}` may be a column of {tables}" + (other and f", or {other}")
+    return Field(name, unknown(reason))

@@ -1,0 +1,36 @@
+"""UNION, INTERSECT and EXCEPT."""
+
+from itertools import groupby
+
+from sqlglot import exp
+
+from etlxc.passes.lineage.frames import Frame, aligned, stacked
+from etlxc.passes.lineage.scope import Scope
+from etlxc.passes.lineage.values import influence
+
+
+def trace_set_operation(node: exp.Expr, scope: Scope) -> Frame:
+    # A long chain leans left, so it is unrolled, and like operations are done in one go.
+    chain = [node]
+    while isinstance(chain[-1].this, exp.SetOperation):
+        chain.append(chain[-1].this)
+    frame = scope.context.query(chain[-1].this, scope)
+    for (kind, by_name), group in groupby(reversed(chain), _operation):
+        links = list(group)
+        others = [scope.context.query(link.expression, scope) for link in links]
+        branches = [frame, *(other if by_name else aligned(other, frame) for other in others)]
+        frame = stacked(branches)
+        if kind is exp.Union:
+            # A UNION without ALL also takes the repeats out of all that stands before it.
+            last = max((i + 2 for i, link in enumerate(links) if link.args["distinct"]), default=0)
+            compared = [value for branch in branches[:last] for value in branch.values()]
+            influence(frame.influences, compared, "group_by")
+        else:
+            influence(frame.influences, frame.values(), "filter")
+        if kind is exp.Except:
+            frame = branches[0].with_influences(frame.influences)
+    return frame
+
+
+def _operation(node: exp.Expr) -> tuple[type, bool]:
+    return type(node), bool(node.args.get("by_name"))

@@ -1,0 +1,231 @@
+"""What one statement does to the columns of its target."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Final
+
+from sqlglot import exp
+
+from etlxc.passes.lineage import changes
+from etlxc.passes.lineage.builder import FrameBuilder, frame_of, renamed
+from etlxc.passes.lineage.catalog import Catalog
+from etlxc.passes.lineage.expressions import QUERIES, evaluate
+from etlxc.passes.lineage.frames import Frame, Rest, StarColumns, unknown_frame, unknown_rest
+from etlxc.passes.lineage.queries import bind_ctes, trace_query
+from etlxc.passes.lineage.scope import Binding, Context, Macro, Scope, column_of
+from etlxc.passes.lineage.table_functions import is_off
+from etlxc.passes.lineage.tables import Table
+from etlxc.passes.lineage.values import (
+    CONDITIONAL,
+    CONSTANT,
+    TRANSFORMATION,
+    Field,
+    Value,
+    combine,
+    fold,
+    unknown,
+)
+from etlxc.sql.relations import Relation
+from etlxc.sql.tokens import tokens_of
+
+_CHANGES: Final[dict[type, Callable[[exp.Expr, Table, Scope], None]]] = {
+    exp.Insert: changes.insert,
+    exp.Update: changes.update,
+    exp.Delete: changes.delete,
+    exp.Merge: changes.merge,
+}
+_COMPUTED = (exp.ComputedColumnConstraint, exp.GeneratedAsIdentityColumnConstraint)
+_JSON_FILES = (".json", ".jsonl", ".ndjson")
+
+
+class StatementTracer:
+    def __init__(
+        self, catalog: Catalog, relations: Mapping[int, Sequence[Relation]], *, certain: bool = True
+    ) -> None:
+        """A statement is not `certain` if a successful run may leave it out."""
+        self.catalog = catalog
+        self.relations = relations
+        self.certain = certain
+        self.context = Context(self._read, trace_query, catalog.macros, catalog.variables)
+        self.scope = Scope(self.context)
+
+    def trace(self, tree: exp.Expr) -> None:
+        if change := _CHANGES.get(type(tree)):
+            if target := self._relation(tree.this):
+                bind_ctes(tree, self.scope, Scope(self.context))
+                change(tree, self.catalog.table(target), self.scope)
+        elif type(tree) is exp.Create:
+            self._create(tree)
+        elif type(tree) is exp.Copy:
+            self._copy(tree)
+        elif type(tree) is exp.Alter:
+            self._alter(tree)
+        elif type(tree) is exp.Drop:
+            for table in tree.args.get("tables") or ():
+                if dropped := self._relation(table):
+                    self.catalog.drop(dropped)
+        elif type(tree) is exp.Set:
+            self._set_variables(tree)
+        elif isinstance(tree, QUERIES):
+            trace_query(tree, self.scope)
+
+    def _read(self, node: exp.Expr) -> list[Frame]:
+        self.context.reads.append(node)
+        return [self.catalog.table(relation).frame for relation in self.relations.get(id(node), ())]
+
+    def _relation(self, node: exp.Expr) -> Relation | None:
+        named = self.relations.get(id(node.this if type(node) is exp.Schema else node))
+        return named[0] if named else None
+
+    def _create(self, tree: exp.Expr) -> None:
+        if tree.args["kind"] in ("MACRO", "FUNCTION"):
+            self._define_macro(tree)
+        target = self._relation(tree.this)
+        if target is None or (tree.args.get("exists") and self.catalog.exists(target)):
+            return
+        entries = tree.this.expressions if type(tree.this) is exp.Schema else []
+        if tree.expression is not None:
+            rows = renamed(trace_query(tree.expression, self.scope), [e.name for e in entries])
+            self.catalog.create(target, rows, certain=self.certain)
+            return
+        definitions = [e for e in entries if isinstance(e, exp.ColumnDef | exp.Identifier)]
+        empty = frame_of([StarColumns([Field(column.name, CONSTANT) for column in definitions])])
+        self._generate(definitions, self.catalog.create(target, empty, certain=self.certain))
+
+    def _generate(self, definitions: Sequence[exp.Expr], table: Table) -> None:
+        """A generated column is computed from the table's other columns."""
+        self.scope.bind(Binding("", table.frame))
+        for column in definitions:
+            for constraint in column.find_all(*_COMPUTED):
+                formula = constraint.expression or constraint.this
+                if isinstance(formula, exp.Expr):
+                    value = combine([evaluate(formula, self.scope)], TRANSFORMATION)
+                    value = (
+                        value if table.dataset else unknown("a generated column is not followed")
+                    )
+                    table.generated.add(fold(column.name))
+                    table.write(frame_of([StarColumns([Field(column.name, value)])]))
+
+    def _define_macro(self, tree: exp.Expr) -> None:
+        signature, body = tree.this, tree.expression
+        name = (signature.this if type(signature) is exp.UserDefinedFunction else signature).name
+        # A macro that calls no macro and reads no table depends on its arguments alone.
+        if body is not None and (
+            body.find(exp.Table, exp.Select)
+            or any(fold(f.name) in self.catalog.macros for f in body.find_all(exp.Anonymous))
+        ):
+            body = None
+        parameters = tuple(fold(parameter.name) for parameter in signature.expressions)
+        self.catalog.macros[fold(name)] = Macro(parameters, body)
+
+    def _set_variables(self, tree: exp.Expr) -> None:
+        for setting in tree.expressions:
+            if setting.text("kind").upper() == "VARIABLE":
+                inputs = dict(evaluate(setting.this.expression, self.scope).inputs)
+                for source, _ in self.scope.influences:
+                    inputs.setdefault(source, CONDITIONAL)
+                self.catalog.variables[fold(setting.this.this.name)] = Value(inputs)
+
+    def _copy(self, tree: exp.Expr) -> None:
+        files = tree.args.get("files") or []
+        file = self._relation(files[0]) if files else None
+        names = tree.this.expressions if type(tree.this) is exp.Schema else []
+        options = {fold(option.name): option.expression for option in tree.args.get("params") or ()}
+        if not tree.args.get("kind"):
+            if file is not None:
+                self._export(tree.this, names, file, options)
+        elif target := self._relation(tree.this):
+            rows = (
+                self.catalog.table(file).frame if file else unknown_frame("the file is not known")
+            )
+            format_ = options.get("format")
+            is_json = fold(format_.name) == "json" if format_ else _is_json(files[0].name)
+            table = self.catalog.table(target)
+            if is_json and table.frame.rest is None:
+                # Keys that the table has no column for are passed over.
+                wanted = {k: f for k, f in rows.columns.items() if k in table.frame.columns}
+                rows = Frame(wanted, rows.influences, rows.rest)
+            changes.load(rows, table, names, self.scope, by_name=is_json)
+
+    def _export(
+        self,
+        source: exp.Expr,
+        names: Sequence[exp.Expr],
+        file: Relation,
+        options: Mapping[str, exp.Expr | None],
+    ) -> None:
+        rows = trace_query(source.this if names else source, self.scope)
+        if names:
+            picked = [column_of([Binding("", rows)], name.name) for name in names]
+            rows = frame_of([StarColumns([field for field in picked if field])], rows.influences)
+        table = self.catalog.create(file, rows, certain=self.certain)
+        if is_off(options.get("header")):
+            fields = [Field("", field.value) for field in table.frame.in_place()]
+            table.show_as(
+                frame_of(
+                    [StarColumns(fields, rows.rest and Rest(value=rows.unlisted()), len(fields))]
+                )
+            )
+        elif "partition_by" in options or "=" in file.name:
+            rest = unknown_rest("a reader takes columns from the names of partitions")
+            table.show_as(Frame(dict(table.frame.columns), set(), rest))
+
+    def _alter(self, tree: exp.Expr) -> None:
+        target = self._relation(tree.this)
+        if target is None:
+            return
+        for action in tree.args.get("actions") or ():
+            table = self.catalog.table(target)
+            if type(action) is exp.ColumnDef:
+                self._add_column(action, target, table)
+            elif type(action) is exp.Drop and action.args.get("kind") == "COLUMN":
+                self._rename_column(action.args["tables"][0].name, "", target)
+            elif type(action) is exp.RenameColumn:
+                self._rename_column(action.this.name, action.args["to"].name, target)
+            elif type(action) is exp.Command and action.name.upper() == "DROP":
+                self._rename_column(_dropped_name(action.text("expression")), "", target)
+            elif type(action) is exp.AlterRename and (to := tree.find(exp.ToTableProperty)):
+                # sqlglot reads `RENAME a TO b` as a new name for the table.
+                self._rename_column(action.this.name, to.this.name, target)
+            elif type(action) is exp.AlterRename and (new := self._relation(action.this)):
+                self.catalog.create(new, frame_of([table.frame.run()], table.frame.influences))
+                self.catalog.drop(target)
+            elif type(action) is exp.AlterColumn and action.args.get("using"):
+                self.scope.bind(Binding("", table.frame))
+                value = evaluate(action.args["using"], self.scope)
+                table.write(frame_of([StarColumns([Field(action.name, value)])]))
+
+    def _add_column(self, column: exp.Expr, target: Relation, table: Table) -> None:
+        if table.frame.rest is None or column.args.get("exists"):
+            table.write(frame_of([StarColumns([Field(column.name, CONSTANT)])]))
+            return
+        builder = FrameBuilder()
+        rows = table.contents()
+        key = fold(column.name)
+        fields = [field for own, field in rows.columns.items() if own != key]
+        builder.add_run(StarColumns(fields, rows.rest and rows.rest.without([key]), rows.placed))
+        builder.add(column.name, CONSTANT)
+        self.catalog.create(target, builder.build(rows.influences))
+
+    def _rename_column(self, old: str, new: str, target: Relation) -> None:
+        """With no new name, drop it."""
+        table = self.catalog.table(target)
+        column_of([Binding("", table.frame)], old)
+        rows, key = table.contents(), fold(old)
+        fields = [
+            Field(new, field.value) if own == key else field
+            for own, field in rows.columns.items()
+            if new or own != key
+        ]
+        placed = rows.placed - (not new and key in list(rows.columns)[: rows.placed])
+        run = StarColumns(fields, rows.rest and rows.rest.without([key]), placed)
+        self.catalog.create(target, frame_of([run], rows.influences), certain=self.certain)
+
+
+def _dropped_name(text: str) -> str:
+    """sqlglot leaves what follows DROP unparsed, unless it is COLUMN."""
+    words = [token.text for token in tokens_of(text)]
+    return words[2] if [word.upper() for word in words[:2]] == ["IF", "EXISTS"] else words[0]
+
+
+def _is_json(path: str) -> bool:
+    return fold(path).removesuffix(".gz").endswith(_JSON_FILES)

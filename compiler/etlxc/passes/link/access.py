@@ -1,0 +1,148 @@
+"""Order each dataset's readers and writers."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import pairwise
+
+from etlx_plan.graph import run_order
+from etlxc.diagnostics import Report, codes
+from etlxc.passes.link.dag import Dag
+from etlxc.passes.link.declared import Declarations
+from etlxc.passes.link.usage import Usage
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """A dataset's writers in order. `readers[n]` are those that see it after n writers."""
+
+    dataset: str
+    writers: list[int]
+    readers: list[list[int]]
+
+
+def order_by_access(
+    dag: Dag, usage: Usage, declared: Declarations, report: Report
+) -> list[Timeline]:
+    readers: dict[str, list[int]] = defaultdict(list)
+    for position, job in enumerate(dag.jobs):
+        for dataset in usage.reads[position].keys() | declared.needed[position].keys():
+            if dataset not in job.writes and dataset not in job.ignored:
+                readers[dataset].append(position)
+    datasets = sorted(usage.written.keys() | readers.keys())
+    orderings = [_Ordering(dataset, dag, usage, declared, report) for dataset in datasets]
+    # Declared edges go in first, because each replaces the opposite one.
+    timelines = [ordering.place(readers.get(ordering.dataset, [])) for ordering in orderings]
+    for timeline in timelines:
+        _add_edges(timeline, dag, usage)
+    _order_after_schemas(dag)
+    return timelines
+
+
+class _Ordering:
+    def __init__(
+        self, dataset: str, dag: Dag, usage: Usage, declared: Declarations, report: Report
+    ) -> None:
+        self.dataset = dataset
+        self._dag, self._usage, self._declared, self._report = dag, usage, declared, report
+        writers = usage.writers.get(dataset, [])
+        self._loader = next((w for w in writers if usage.is_loader(w, dataset)), None)
+        self._by_file: dict[str, list[int]] = defaultdict(list)
+        for writer in writers:
+            self._by_file[dag.file_of(writer)].append(writer)
+        self._writers = self._writers_in_order() if len(writers) > 1 else writers
+        self._rank = {writer: rank for rank, writer in enumerate(self._writers)}
+
+    def _writers_in_order(self) -> list[int]:
+        """Files that load the dataset come first, then path order; declared edges override both."""
+        dag, loader = self._dag, self._loader
+        files = sorted(
+            self._by_file.values(),
+            key=lambda writers: not any(self._usage.is_loader(w, self.dataset) for w in writers),
+        )
+        writers = dict.fromkeys(writer for writers in files for writer in writers)
+        first = next(iter(writers))
+        if loader is not None and self.dataset in self._declared.needed[first]:
+            dag.add(first, loader, "declared", self.dataset)
+        needs = {w: [needed for needed in dag.needs[w] if needed in writers] for w in writers}
+        ordered = run_order(needs)
+        return ordered if len(ordered) == len(writers) else list(writers)
+
+    def place(self, readers: list[int]) -> Timeline:
+        timeline = Timeline(
+            self.dataset, self._writers, [[] for _ in range(len(self._writers) + 1)]
+        )
+        for reader in readers:
+            seen = self._writers_seen_by(reader) if self._writers else 0
+            timeline.readers[seen].append(reader)
+            if seen and self.dataset in self._declared.needed[reader]:
+                for writer in (self._writers[0], self._writers[seen - 1]):
+                    self._dag.add(reader, writer, "declared", self.dataset)
+        return timeline
+
+    def _writers_seen_by(self, reader: int) -> int:
+        own = self._by_file.get(self._dag.file_of(reader), [])
+        above = bisect_left(own, reader)
+        if self.dataset in self._declared.previous[reader] and not own:
+            return 0
+        seen = self._rank[own[above]] if above < len(own) else len(self._writers)
+        if above:
+            seen = max(seen, self._rank[own[above - 1]] + 1)
+        named = [self._rank[w] + 1 for w in self._dag.needs[reader] if w in self._rank]
+        seen = max([seen, *named])
+        if seen or self.dataset in self._declared.previous[reader]:
+            return seen
+        if (place := self._declared.needed[reader].get(self.dataset)) and self._loader is not None:
+            if not self._dag.jobs[reader].job.managed:
+                loader = self._dag.jobs[self._loader].job.id
+                label = f"`{self._dag.jobs[reader].job.id}` waits for `{loader}`, which is below it"
+                advice = f"move the item below that one, or {self._say_it_is_meant()}"
+                self._report.add(codes.MOVED_DOWN, place, label, advice)
+            return self._rank[self._loader] + 1
+        self._warn_of_previous_data(reader)
+        return 0
+
+    def _warn_of_previous_data(self, reader: int) -> None:
+        read = self._dag.jobs[reader].reads.get(self.dataset)
+        if read and len(self._writers) == 1:
+            writer = self._dag.jobs[self._writers[0]].job.id
+            label = f"this sees the previous run's data: only `{writer}`, below, writes it"
+            advice = f"move the item below that one, or {self._say_it_is_meant()}"
+            self._report.add(codes.READS_PREVIOUS, read.place, label, advice)
+
+    def _say_it_is_meant(self) -> str:
+        name = self._usage.written[self.dataset].relation.name
+        return f"add `reads_previous: [{name}]` if it should read the old data"
+
+
+def _add_edges(timeline: Timeline, dag: Dag, usage: Usage) -> None:
+    dataset, writers = timeline.dataset, timeline.writers
+    for earlier, later in pairwise(writers):
+        dag.add(
+            later, earlier, "reads" if dataset in usage.reads[later] else "writes_after", dataset
+        )
+    for seen, readers in enumerate(timeline.readers):
+        for reader in readers:
+            # The writers between these two follow from their own chain.
+            for writer in (writers[0], writers[seen - 1]) if seen else ():
+                dag.add(reader, writer, "reads", dataset)
+            if seen < len(writers) and dataset in usage.reads[reader]:
+                dag.add(writers[seen], reader, "overwrites", dataset)
+
+
+def _order_after_schemas(dag: Dag) -> None:
+    """A job that writes in a schema without creating it follows the first that creates it."""
+    created = [{effects.schema for effects in job.statements()} for job in dag.jobs]
+    creators: dict[str, int] = {}
+    for position, schemas in enumerate(created):
+        for schema in schemas:
+            creators.setdefault(schema, position)
+    for position, job in enumerate(dag.jobs):
+        for writes in job.writes.values():
+            relation = writes[0].relation
+            schema = f"{relation.store}#{relation.schema.lower()}"
+            creator = creators.get(schema)
+            if creator is None or schema in created[position]:
+                continue
+            if creator < position or dag.file_of(creator) != dag.file_of(position):
+                dag.add(position, creator, "writes_after")

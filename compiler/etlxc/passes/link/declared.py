@@ -1,0 +1,143 @@
+"""Dependencies that the author states: `source`, `derived_from`, `depends_on` and `ref()`."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from etlxc.diagnostics import Place, Problem, Report, codes, did_you_mean
+from etlxc.ir.effects import AnalysedJob, Read
+from etlxc.ir.jobs import Pipeline
+from etlxc.passes.declare.keys import Mention
+from etlxc.passes.link.dag import Dag
+from etlxc.passes.link.usage import Usage
+from etlxc.sql.relations import Relation, file_relation
+
+
+class Declarations(NamedTuple):
+    """For each job, by dataset id."""
+
+    needed: list[dict[str, Place]]
+    previous: list[set[str]]
+
+
+def add_declared(dag: Dag, usage: Usage, pipeline: Pipeline, report: Report) -> Declarations:
+    """Add the edges that name nodes, and return the datasets that are named."""
+    by_name: dict[str, list[Relation]] = defaultdict(list)
+    for write in usage.written.values():
+        by_name[write.relation.name.lower()].append(write.relation)
+    _add_depends_on(dag, pipeline, report)
+    _add_refs(dag)
+    declarations = Declarations([], [])
+    for job, reads in zip(dag.jobs, usage.reads, strict=True):
+        previous = _previous(job, reads, by_name, report)
+        needed = _needed(job, by_name, report)
+        declarations.previous.append(previous)
+        declarations.needed.append({d: place for d, place in needed.items() if d not in previous})
+    return declarations
+
+
+def answers_to(name: str, relation: Relation, spelling: str = "") -> bool:
+    """Whether a declared name, in lower case, can mean a relation that the SQL spells so."""
+    own = relation.name.lower()
+    return name in (own, spelling, f"{relation.schema.lower()}.{own}")
+
+
+def _needed(
+    job: AnalysedJob, by_name: dict[str, list[Relation]], report: Report
+) -> dict[str, Place]:
+    needed: dict[str, Place] = {}
+    if job.job.managed:
+        needed = {dataset: read.place for dataset, read in job.reads.items()}
+    names: dict[str, Mention] = {}
+    for effects in job.statements():
+        for document, uris in effects.statement.querydocs:
+            needed |= {file_relation(uri.text).id: uri for uri in uris}
+            for table in document.tables:
+                names.setdefault(table.text, table)
+            for field in document.fields:
+                for column in field.derived_from:
+                    names.setdefault(column.text.rpartition(".")[0], column)
+    for name, mention in names.items():
+        with report:
+            if relation := _relation_named(name, mention, job, job.reads.values(), by_name):
+                needed.setdefault(relation.id, mention)
+    return needed
+
+
+def _previous(
+    job: AnalysedJob, reads: dict[str, Read], by_name: dict[str, list[Relation]], report: Report
+) -> set[str]:
+    previous = set()
+    for mention in job.job.reads_previous:
+        with report:
+            if relation := _relation_named(mention.text, mention, job, reads.values(), by_name):
+                previous.add(relation.id)
+            else:
+                advice = did_you_mean(mention.text, [read.relation.name for read in reads.values()])
+                report.add(
+                    codes.UNKNOWN_DEPENDENCY, mention, "the item reads no such table", advice
+                )
+    return previous
+
+
+def _relation_named(
+    written: str,
+    place: Place,
+    job: AnalysedJob,
+    reads: Iterable[Read],
+    by_name: dict[str, list[Relation]],
+) -> Relation | None:
+    """A dataset that the SQL reads, else any that the pipeline writes."""
+    name = written.replace('"', "").strip().lower()
+    last = name.rpartition(".")[2]
+    found = (
+        [read.relation for read in reads if answers_to(name, read.relation, read.spelling)]
+        or [read.relation for read in reads if read.relation.name.lower() == last]
+        or by_name.get(name)
+        or [relation for relation in by_name.get(last, ()) if answers_to(name, relation)]
+    )
+    if len(found) > 1:
+        found = [relation for relation in found if relation.id not in job.writes]
+    if len(found) > 1:
+        label = f"`{written}` may mean {' or '.join(f'`{relation.id}`' for relation in found)}"
+        raise Problem(codes.AMBIGUOUS, place, label, "put the alias or the schema before the name")
+    return found[0] if found else None
+
+
+def _add_refs(dag: Dag) -> None:
+    positions = {job.job.id: position for position, job in enumerate(dag.jobs)}
+    for position, job in enumerate(dag.jobs):
+        datasets = {read.spelling: dataset for dataset, read in job.reads.items()}
+        for reference in job.references:
+            if reference.depends and reference.target.node in positions:
+                dataset = datasets.get(reference.spelling, "")
+                dag.add(position, positions[reference.target.node], "declared", dataset)
+
+
+def _add_depends_on(dag: Dag, pipeline: Pipeline, report: Report) -> None:
+    ids: dict[str, list[int]] = defaultdict(list)
+    titles: dict[str, list[int]] = defaultdict(list)
+    sections: dict[str, list[int]] = defaultdict(list)
+    for position, analysed in enumerate(dag.jobs):
+        ids[analysed.job.id.lower()].append(position)
+        titles[analysed.job.item.lower()].append(position)
+        sections[analysed.job.section.lower()].append(position)
+    for position, analysed in enumerate(dag.jobs):
+        for mention in analysed.job.depends_on:
+            name = mention.text.strip().lower()
+            items = [other for other in titles.get(name, ()) if other != position]
+            siblings = [i for i in items if dag.jobs[i].job.section == analysed.job.section]
+            found = ids.get(name) or siblings or items or sections.get(name)
+            if name and found:
+                for needed in _outside_own_section(dag, position, found, name):
+                    dag.add(position, needed, "declared")
+            elif name not in pipeline.dormant and not report.broken:
+                known = [name for job in dag.jobs for name in (job.job.id, job.job.item) if name]
+                label = "no section or item has this name"
+                report.add(codes.UNKNOWN_DEPENDENCY, mention, label, did_you_mean(name, known))
+
+
+def _outside_own_section(dag: Dag, position: int, found: list[int], name: str) -> list[int]:
+    """An item that names its own section means the items above it."""
+    is_own = dag.jobs[position].job.section.lower() == name and position in found
+    return [other for other in found if other < position] if is_own else found

@@ -1,0 +1,111 @@
+"""Arrange a Markdown file's headings and fences as sections and items."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from etlxc.diagnostics import Problem, Report, SourceFile, Span, codes
+from etlxc.ir.document import Block, Document, Heading
+from etlxc.passes.parse.markdown import Fence, Title, read_outline
+from etlxc.passes.parse.metadata import METADATA_LANGUAGES, read_metadata, salvage_active
+from etlxc.passes.parse.sqlx import SqlxFile, parse_sqlx
+
+_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?\n)(?:---|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
+_NAME_COMMENT = re.compile(r"\s*--[ \t]*(\w[\w.-]*)[ \t]*(?:\n|$)")
+
+
+def parse_all(files: Iterable[SourceFile], report: Report) -> list[Document | SqlxFile]:
+    documents = []
+    for file in files:
+        with report:
+            documents.append(
+                parse_sqlx(file) if file.path.lower().endswith(".sqlx") else parse(file)
+            )
+    return documents
+
+
+def parse(file: SourceFile) -> Document:
+    front_matter, start = _front_matter(file)
+    outline = _Outline(file)
+    for element in read_outline(file, start):
+        if isinstance(element, Fence):
+            outline.add_fence(element)
+        else:
+            outline.add_title(element)
+    return Document(file, front_matter, outline.sections)
+
+
+def _front_matter(file: SourceFile) -> tuple[dict[str, Any], int]:
+    match = _FRONT_MATTER.match(file.text)
+    # Between two rules, a document's opening has a fence or nothing like a key.
+    if not match or "\n```" in match[1] or not re.search(r"(?m)^[\w-]+ *:", match[1]):
+        return {}, 0
+    return read_metadata(Block(file, match.start(1), match[1], "yaml")), match.end()
+
+
+class _Outline:
+    def __init__(self, file: SourceFile) -> None:
+        self.sections: list[Heading] = []
+        self._file = file
+        self._current: Heading | None = None
+        self._doubtful: Title | None = None
+
+    def add_title(self, title: Title) -> None:
+        self._doubtful = title if title.may_be_prose else None
+        if not title.may_be_prose:
+            self._open(title)
+
+    def _open(self, title: Title) -> None:
+        span = Span(self._file, title.start, title.end)
+        if title.level == 1:
+            self._current = Heading(title.text, title.text, span)
+            self.sections.append(self._current)
+        elif self.sections:
+            section = self.sections[-1]
+            self._current = Heading(title.text, f"{section.id}.{title.text}", span)
+            section.items.append(self._current)
+
+    def add_fence(self, fence: Fence) -> None:
+        _, language, name, start, text = fence
+        if language in METADATA_LANGUAGES:
+            name = name or "metadata"
+        elif language == "sql" and not name and (comment := _NAME_COMMENT.match(text)):
+            name, text = comment[1], text[comment.end() :]
+            for _ in range(comment[0].count("\n")):
+                start = self._file.text.find("\n", start) + 1
+        is_code = language in ("js", "javascript")
+        if not (name or is_code):
+            return
+        # Prose with a rule right under it reads as a heading. It is one only if it must be.
+        if self._doubtful and self._current and _has(self._current, name):
+            self._open(self._doubtful)
+        self._doubtful = None
+        if heading := self._current:
+            block = Block(self._file, start, text, language, name, heading.id)
+            if is_code:
+                heading.code += (block,)
+            else:
+                self._add_block(heading, block, fence)
+
+    def _add_block(self, heading: Heading, block: Block, fence: Fence) -> None:
+        try:
+            if _has(heading, block.name):
+                raise Problem(
+                    codes.REPEATED,
+                    Span(self._file, fence.opening, fence.start),
+                    f'"{heading.title}" already has a block named `{block.name}`',
+                    "rename one of them; or is a heading missing, or typed without its space?",
+                )
+            if block.name == "metadata" and block.language in METADATA_LANGUAGES:
+                heading.metadata_block = block
+                heading.metadata = read_metadata(block)
+            else:
+                heading.blocks[block.name] = block
+        except Problem as problem:
+            heading.problems += (problem,)
+            if heading.metadata_block is block:
+                heading.metadata = salvage_active(block)
+
+
+def _has(heading: Heading, name: str) -> bool:
+    return name in heading.blocks or (name == "metadata" and heading.metadata_block is not None)

@@ -1,0 +1,214 @@
+"""Expand one source of SQL: its insertions, QueryDocs and placeholders."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import NamedTuple
+
+from etlx_plan.text import Context, DateHole, NowHole
+from etlxc.diagnostics import Place, Problem, Report, codes, limits
+from etlxc.ir.scope import Composed, Scope, Source, Stack
+from etlxc.ir.targets import Reference
+from etlxc.passes.declare.keys import Mention, fill_own_keys, scalar_text
+from etlxc.passes.declare.querydoc import CLAUSES, Field, QueryDoc
+from etlxc.passes.declare.sql_values import unknown_name
+from etlxc.passes.resolve.clauses import expression_bounds, join_clause
+from etlxc.passes.resolve.contexts import Contexts
+from etlxc.passes.resolve.fields import field_named, without_alias
+from etlxc.passes.resolve.fragments import insertable, stack
+from etlxc.passes.resolve.inactive import check_inactive_fields
+from etlxc.passes.resolve.values import Occurrence, value_in_sql
+from etlxc.sql import holes
+from etlxc.sql.placeholders import Style, find_placeholders, resolve_text
+from etlxc.sql.text import Edit, Piece, SqlText
+
+_BLOCK_NAME = re.compile(r"(?!(?i:null|true|false)$)[^\W\d]\w*(\.sql)?")
+
+
+class UsedQueryDoc(NamedTuple):
+    document: QueryDoc
+    # Its `source` files, with holes marked.
+    uris: tuple[Mention, ...]
+
+
+class _Site(NamedTuple):
+    """Where a text is being expanded."""
+
+    scope: Scope
+    document: QueryDoc | None = None
+    field: str = ""
+
+
+class Expansion:
+    def __init__(self, report: Report) -> None:
+        self.querydocs: list[UsedQueryDoc] = []
+        self.references: list[Reference] = []
+        self._report = report
+        self._open: dict[int, str] = {}
+        self._insertions = 0
+
+    def expand(self, source: Source, scope: Scope, place: Place) -> SqlText:
+        return self._source(source, _Site(scope), place, "")
+
+    def _source(self, source: Source, site: _Site, place: Place, name: str) -> SqlText:
+        with self._inserting(source, name or getattr(source, "name", ""), place):
+            if isinstance(source, QueryDoc):
+                return self._querydoc(source, site.scope)
+            if isinstance(source, Stack):
+                queries = [self.expand(query, scope, place) for query, scope in source.queries]
+                return stack(queries, source.operator)
+            if isinstance(source, Composed):
+                return self._composed(source, site)
+            return self._text(SqlText.of(source, site.field), site)
+
+    def _composed(self, source: Composed, site: _Site) -> SqlText:
+        has_own_text = any(isinstance(part, str) for part in source.parts)
+        parts = []
+        for part in source.parts:
+            if isinstance(part, str):
+                parts.append(SqlText.of(Mention("", source.place)).wrap(part, ""))
+            else:
+                sql = self._text(SqlText.of(part), site)
+                parts.append(insertable(sql) if has_own_text else sql)
+        return SqlText.join("", parts)
+
+    @contextmanager
+    def _inserting(self, source: object, name: str, place: Place) -> Iterator[None]:
+        if id(source) in self._open:
+            path = list(self._open.values())[list(self._open).index(id(source)) :]
+            label = " -> ".join(f"`{step}`" for step in [*path, name] if step)
+            raise Problem(codes.INSERTION_LOOP, place, label, "break the loop")
+        self._insertions += 1
+        if len(self._open) >= limits.INSERTION_DEPTH or self._insertions > limits.INSERTIONS:
+            label = (
+                f"insertions go more than {limits.INSERTION_DEPTH} deep, "
+                f"or number more than {limits.INSERTIONS:,}"
+            )
+            raise Problem(codes.OVER_LIMIT, place, label, "store a part of the query as a table")
+        self._open[id(source)] = name
+        try:
+            yield
+        finally:
+            del self._open[id(source)]
+
+    def _querydoc(self, document: QueryDoc, scope: Scope) -> SqlText:
+        uris = [
+            uri._replace(text=resolve_text(uri, Style.PATH, scope.placeholders, self._report))
+            for uri in document.uris
+        ]
+        self.querydocs.append(UsedQueryDoc(document, tuple(uris)))
+        fragments: dict[str, list[SqlText]] = {clause: [] for clause in CLAUSES}
+        for field in document.fields:
+            for clause in field.blocks:
+                if clause in fragments:
+                    fragments[clause].append(self._fragment(document, field, clause, scope))
+        if not fragments["select"]:
+            label = "no active field has a `select` block"
+            raise Problem(codes.BAD_QUERYDOC, document.place, label, "add a `sql` fence so named")
+        lines = [line for c, texts in fragments.items() if texts for line in join_clause(c, texts)]
+        query = SqlText.join("\n", lines)
+        if document.inactive_fields:
+            check_inactive_fields(document, query)
+        return query
+
+    def _fragment(self, document: QueryDoc, field: Field, clause: str, scope: Scope) -> SqlText:
+        block = field.blocks[clause]
+        start, end = len(block.text) - len(block.text.lstrip("\n")), len(block.text.rstrip())
+        text = SqlText((Piece(block.text[start:end], block, start, field.id),))
+        if field.code:
+            scope = replace(scope, code=scope.code.with_blocks(field.code))
+        if "[[" in text.text:
+            scope = replace(scope, blocks=(field.blocks, document.blocks, *scope.blocks))
+        return self._text(text, _Site(scope, document, field.id))
+
+    def _text(self, sql: SqlText, site: _Site) -> SqlText:
+        if site.scope.code.is_on:
+            sql = site.scope.code.interpolate(sql, self.references)
+        placeholders = list(find_placeholders(sql.text))
+        if not placeholders:
+            return sql
+        contexts = Contexts(sql)
+        edits: list[Edit] = []
+        size = len(sql.text)
+        # From the end, because an insertion is trimmed according to what follows it.
+        for found in reversed(placeholders):
+            if (context := contexts.at(found.start)) is None:
+                continue
+            place = Occurrence(sql, found)
+            new: str | SqlText | None
+            if found.kind == "insert":
+                new = self._insertion(found.name, site, place, context, _following(place, edits))
+            elif found.kind == "field":
+                new = self._field(found.name.strip('"'), site, place) if context == "bare" else None
+            else:
+                new = self._placeholder(place, site, context, contexts)
+            if new is not None:
+                edits.append(Edit(found.start, found.end, new))
+                size += len(new if isinstance(new, str) else new.text)
+            if size > limits.SQL_CHARACTERS:
+                label = f"the SQL grows to more than {limits.SQL_CHARACTERS // 2**20} MiB"
+                raise Problem(codes.OVER_LIMIT, place, label, "store a part of it as a table")
+        return sql.edit(edits)
+
+    def _placeholder(
+        self, place: Occurrence, site: _Site, context: Context, contexts: Contexts
+    ) -> str | SqlText | None:
+        found = place.found
+        # `@ID` is spelt like a variable, and may be a field.
+        may_be_field = found.kind == "short" and context == "bare"
+        if may_be_field and (field := self._field(found.name, site, place)):
+            return field
+        value = value_in_sql(place, site.scope.placeholders, context, contexts, self._report)
+        if value is None and found.kind == "key":
+            return self._own_key(place, site, context)
+        return value
+
+    def _own_key(self, place: Occurrence, site: _Site, context: Context) -> str | SqlText | None:
+        name, scope = place.found.name, site.scope
+        value = scope.own_keys.get(name)
+        if value is None or isinstance(value, dict | list):
+            return None
+        if context == "bare":
+            with self._inserting(value, f"<{name}>", place):
+                return self._text(SqlText.of(Mention(scalar_text(value), place), site.field), site)
+        mention = Mention(fill_own_keys(scalar_text(value), scope.own_keys), place)
+        return holes.placed(resolve_text(mention, Style.TEXT, scope.placeholders), context)
+
+    def _insertion(
+        self, name: str, site: _Site, place: Place, context: Context, following: str
+    ) -> str | SqlText | None:
+        name = fill_own_keys(name, site.scope.own_keys)
+        source = site.scope.find(name, place)
+        if source is None:
+            if context == "bare" and _BLOCK_NAME.fullmatch(name):
+                raise unknown_name(name, site.scope, place)
+            return None
+        sql = insertable(self._source(source, site, place, name), following)
+        if context in ("bare", "dollar_string"):
+            return sql
+        if not all(isinstance(hole, DateHole | NowHole) for hole in holes.holes_in(sql.text)):
+            label = f"`{name}` holds a run-time value, which would need quoting twice here"
+            raise Problem(codes.BAD_PLACEHOLDER, place, label, f"write `$$[[{name}]]$$`")
+        return holes.placed(sql.text, context)
+
+    def _field(self, name: str, site: _Site, place: Place) -> SqlText | None:
+        """`@field`: its expression, in brackets. Any other `@` is DuckDB's absolute value."""
+        if (document := site.document) is None:
+            return None
+        field = field_named(document, name, place)
+        if field is None:
+            return None
+        with self._inserting(field, f"@{name}", place):
+            sql = self._fragment(document, field, "select", site.scope)
+        sql = sql.slice(*expression_bounds(sql))
+        return without_alias(sql, name, place).wrap("(", ")")
+
+
+def _following(place: Occurrence, later: list[Edit]) -> str:
+    """The start of the text after a placeholder, as it will be."""
+    text, end = place.sql.text, place.found.end
+    if later and not text[end : later[-1].start].strip():
+        new = later[-1].new
+        return (new if isinstance(new, str) else new.text)[:200]
+    return text[end : end + 200]

@@ -1,0 +1,141 @@
+"""Split each script into statements, and parse each statement once."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from sqlglot import exp
+from sqlglot.tokenizer_core import Token, TokenType
+
+from etlxc.diagnostics import Problem, Report, codes
+from etlxc.ir.document import Block
+from etlxc.ir.jobs import Generator, Pipeline, Script
+from etlxc.ir.scope import Composed, Source, Stack
+from etlxc.ir.targets import Reference
+from etlxc.passes.declare.keys import Mention
+from etlxc.passes.declare.querydoc import QueryDoc
+from etlxc.passes.resolve.expansion import Expansion, UsedQueryDoc
+from etlxc.sql.credentials import credential_edits
+from etlxc.sql.parsing import parse_statement
+from etlxc.sql.text import SqlText
+from etlxc.sql.tokens import starts_query, tokenize, word
+
+_OPENING_WORDS = 6
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Statement:
+    sql: SqlText
+    # `None` where sqlglot does not understand it. Offsets in the tree count from `sql`'s start.
+    tree: exp.Expr | None
+    # Its first few tokens, as `tokens.word` gives them.
+    words: tuple[str, ...]
+    origin: str
+    querydocs: tuple[UsedQueryDoc, ...] = ()
+    references: tuple[Reference, ...] = ()
+    # A `generator` gives statements, which run where the `generated` of the same name stands.
+    role: Literal["plain", "generator", "generated"] = "plain"
+    name: str = ""
+
+
+Statements = dict[Script, tuple[Statement, ...]]
+
+
+def resolve(pipeline: Pipeline, report: Report) -> Statements:
+    """A script with a fault is left out."""
+    resolved: Statements = {}
+    for job in pipeline.jobs:
+        for script in job.scripts():
+            with report:
+                resolved[script] = resolve_script(script, report)
+    return resolved
+
+
+def resolve_script(script: Script, report: Report) -> tuple[Statement, ...]:
+    ahead: list[Statement] = []
+    listed: list[Statement] = []
+    for position, source in enumerate(script.sources):
+        if not isinstance(source, Generator):
+            is_last = position == len(script.sources) - 1
+            listed += _statements(source, script, report, wrap=script.wrap if is_last else None)
+            continue
+        query = _generator(source, script, report)
+        if source.around:
+            before, after = (_statements(hook, script, report) for hook in source.around)
+            ahead += *before, query, *after
+        else:
+            listed.append(query)
+        slot = SqlText.of(Mention(source.name, script.place))
+        listed.append(Statement(slot, None, (), query.origin, role="generated", name=source.name))
+    return (*ahead, *listed)
+
+
+def _generator(generator: Generator, script: Script, report: Report) -> Statement:
+    match _statements(generator.query, script, report):
+        case [query]:
+            return replace(query, role="generator", name=generator.name)
+    raise Problem(codes.NOT_A_QUERY, script.place, f"`{generator.name}` must be one query")
+
+
+def _statements(
+    source: Source, script: Script, report: Report, wrap: tuple[str, str] | None = None
+) -> list[Statement]:
+    expansion = Expansion(report)
+    parts = list(_split(expansion.expand(source, script.scope, script.place).strip()))
+    if wrap:
+        _wrap_last_query(parts, wrap, script)
+    statements = []
+    for sql, tokens in parts:
+        if edits := list(credential_edits(sql, tokens, report)):
+            sql = sql.edit(edits)
+            tokens = tokenize(sql)
+        words = tuple([word(tokens, index) for index in range(_OPENING_WORDS)])
+        # sqlglot has no tree for LOAD, and it is too common to wake DuckDB for.
+        is_load = words[0] == "LOAD" and len(tokens) == 2
+        tree = None if is_load else parse_statement(sql, tokens)
+        used = _querydocs_in(sql, expansion.querydocs) if len(parts) > 1 else expansion.querydocs
+        origin, references = _origin(source, script), tuple(expansion.references)
+        statements.append(Statement(sql, tree, words, origin, tuple(used), references))
+    return statements
+
+
+def _split(sql: SqlText) -> Iterator[tuple[SqlText, list[Token]]]:
+    tokens = tokenize(sql)
+    ends = (
+        [token.start for token in tokens if token.token_type == TokenType.SEMICOLON]
+        if ";" in sql.text
+        else []
+    )
+    if not ends:
+        yield from [(sql, tokens)] if tokens else []
+        return
+    for start, end in zip([-1, *ends], [*ends, len(sql.text)], strict=True):
+        part = sql.slice(min(start + 1, end), end).strip()
+        if part.text and (tokens := tokenize(part)):
+            yield part, tokens
+
+
+def _wrap_last_query(
+    parts: list[tuple[SqlText, list[Token]]], wrap: tuple[str, str], script: Script
+) -> None:
+    for index, (sql, tokens) in reversed(list(enumerate(parts))):
+        if starts_query(tokens):
+            wrapped = sql.wrap(*wrap)
+            parts[index] = wrapped, tokenize(wrapped)
+            return
+    raise Problem(codes.NOT_A_QUERY, script.place, "this must be a query, such as a SELECT")
+
+
+def _querydocs_in(sql: SqlText, candidates: list[UsedQueryDoc]) -> list[UsedQueryDoc]:
+    present = {piece.field for piece in sql.pieces}
+    return [used for used in candidates if any(f.id in present for f in used.document.fields)]
+
+
+def _origin(source: Source, script: Script) -> str:
+    if isinstance(source, QueryDoc):
+        return f"{source.place.file.path} > {source.name}"
+    if isinstance(source, Composed) and isinstance(source.place, Block):
+        return source.place.origin
+    if isinstance(source, Stack | Composed):
+        return f"{script.scope.file} > {script.scope.title}"
+    return source.origin

@@ -1,0 +1,155 @@
+"""What an ATTACH statement attaches."""
+
+from functools import lru_cache
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from sqlglot.errors import TokenError
+from sqlglot.tokenizer_core import Token, TokenType
+
+from etlx_plan.datasets import Store, StoreKind
+from etlxc.sql import holes
+from etlxc.sql.relations import fold, is_url, normal_path
+from etlxc.sql.tokens import tokens_of, word
+
+_KINDS: dict[str, StoreKind] = {
+    "duckdb": "duckdb",
+    "sqlite": "sqlite",
+    "sqlite3": "sqlite",
+    "sqlite_scanner": "sqlite",
+    "postgres": "postgres",
+    "postgresql": "postgres",
+    "postgres_scanner": "postgres",
+    "mysql": "mysql",
+    "mysql_scanner": "mysql",
+    "ducklake": "ducklake",
+    "md": "other",
+    "motherduck": "other",
+}
+_DUCKDB_SUFFIXES = (".duckdb", ".ddb")
+# With these options, one location can mean several stores.
+_IDENTIFYING_OPTIONS = ("SECRET", "METADATA_SCHEMA")
+
+
+class Attachment(NamedTuple):
+    # The statement and its alias have holes marked.
+    sql: str
+    alias: str
+    # `None` for a database in memory.
+    store: Store | None
+    extensions: tuple[str, ...] = ()
+    if_absent: bool = False
+    says_read_only: bool = False
+    # DuckDB opens a SQLite file as one even when the statement gives no type.
+    may_be_sqlite: bool = False
+
+    @property
+    def key(self) -> str:
+        return fold(self.alias)
+
+    @property
+    def default_schema(self) -> str:
+        return "public" if self.store and self.store.kind == "postgres" else "main"
+
+    def read_only_sql(self) -> str:
+        last = tokens_of(self.sql)[-1]
+        if self.says_read_only:
+            return self.sql
+        if last.token_type == TokenType.R_PAREN:
+            return f"{self.sql[: last.start]}, READ_ONLY{self.sql[last.start :]}"
+        return f"{self.sql[: last.end + 1]} (READ_ONLY){self.sql[last.end + 1 :]}"
+
+
+@lru_cache(maxsize=1024)
+def read_attach(sql: str, sqlite_files: frozenset[str] = frozenset()) -> Attachment | None:
+    """`sqlite_files` are the ids of the SQLite stores that the pipeline names elsewhere."""
+    try:
+        tokens = tokens_of(sql)
+    except TokenError:
+        return None
+    at = next((i for i, t in enumerate(tokens) if t.token_type == TokenType.STRING), None)
+    if at is None or not {word(tokens, i) for i in range(1, at)} <= _MODIFIERS:
+        return None
+    rest = tokens[at + 1 + (word(tokens, at + 1) == "AS") :]
+    target = tokens[at].text
+    alias = rest.pop(0).text if rest and word(rest, 0) != "(" else _stem(target)
+    if rest and (word(rest, 0), word(rest, len(rest) - 1)) != ("(", ")"):
+        return None
+    options = _options(rest[1:-1])
+    kind, location = _kind_and_location(target, options.get("TYPE", ""))
+    untyped = kind is None
+    if kind is None:
+        kind = "sqlite" if f"sqlite:{normal_path(location)}" in sqlite_files else "duckdb"
+    in_memory = kind in ("duckdb", "sqlite") and (not location or location.startswith(":memory:"))
+    return Attachment(
+        sql,
+        alias,
+        None if in_memory else _store(kind, location, options),
+        _extensions(kind, location, options),
+        if_absent=word(tokens, at - 1) == "EXISTS",
+        says_read_only=_says_read_only(options),
+        may_be_sqlite=kind == "sqlite" or (untyped and not location.endswith(_DUCKDB_SUFFIXES)),
+    )
+
+
+_MODIFIERS = {"OR", "REPLACE", "DATABASE", "IF", "NOT", "EXISTS"}
+
+
+def _stem(target: str) -> str:
+    return PurePosixPath(target.rpartition(":")[2]).name.lstrip(".").partition(".")[0] or "memory"
+
+
+def _options(tokens: list[Token]) -> dict[str, str]:
+    groups: list[list[str]] = [[]]
+    for index, token in enumerate(tokens):
+        if word(tokens, index) == ",":
+            groups.append([])
+        else:
+            groups[-1].append(token.text)
+    return {name.upper(): "".join(value) for name, *value in filter(None, groups)}
+
+
+def _says_read_only(options: dict[str, str]) -> bool:
+    values = [options[name].lower() for name in ("READ_ONLY", "READONLY") if name in options]
+    return any(value in ("", "true", "1") for value in values)
+
+
+def _kind_and_location(target: str, type_option: str) -> tuple[StoreKind | None, str]:
+    prefix, colon, rest = target.partition(":")
+    prefixed = _KINDS.get(prefix.lower()) if colon else None
+    location = rest if prefixed and prefixed != "other" and not rest.startswith("//") else target
+    return _KINDS.get(type_option.lower(), "other") if type_option else prefixed, location
+
+
+def _file_of(kind: StoreKind, location: str) -> str | None:
+    """The local file that holds a store, or a DuckLake's catalog."""
+    if kind == "ducklake":
+        catalog, location = _kind_and_location(location, "")
+        # A bare name is that of a secret, and a lone variable may hold anything.
+        if catalog is None and "." not in holes.substitute(location, lambda _: ""):
+            return None
+        kind = catalog or "duckdb"
+    return location if kind in ("duckdb", "sqlite") and not is_url(location) else None
+
+
+def _store(kind: StoreKind, location: str, options: dict[str, str]) -> Store:
+    path = _file_of(kind, location)
+    identity = " ".join(holes.display(location).split())
+    if path is not None:
+        identity = holes.display(location.removesuffix(path)) + normal_path(path)
+    for name in _IDENTIFYING_OPTIONS:
+        if name in options:
+            identity += f" {name.lower()}={fold(options[name])}"
+    file = None if path is None else holes.value_text(path)
+    data = holes.value_text(options["DATA_PATH"]) if "DATA_PATH" in options else None
+    return Store(f"{kind}:{identity.strip()}", kind, holes.value_text(location), file, data)
+
+
+def _extensions(kind: StoreKind, location: str, options: dict[str, str]) -> tuple[str, ...]:
+    catalog = _kind_and_location(location, "")[0] if kind == "ducklake" else None
+    names: list[str] = [
+        name for name in (kind, catalog) if name and name not in ("duckdb", "other")
+    ]
+    if is_url(options.get("DATA_PATH", "")) or (kind == "duckdb" and is_url(location)):
+        names.append("httpfs")
+    return tuple(names)

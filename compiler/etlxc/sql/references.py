@@ -1,0 +1,137 @@
+"""Find what a statement's tree refers to: tables, files and table functions."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from etlx_plan.text import FileHole
+from etlxc.diagnostics import Span
+from etlxc.passes.analyse.session import Name
+from etlxc.sql import holes
+from etlxc.sql.text import SqlText
+
+_FILE_SUFFIXES = tuple(
+    f".{kind}{packing}"
+    for kind in ("csv", "tsv", "parquet", "json", "jsonl", "ndjson", "xlsx")
+    for packing in ("", ".gz", ".zst")
+)
+_FILE_FUNCTIONS = frozenset(
+    {"parquet_scan", "parquet_metadata", "parquet_schema", "parquet_file_metadata", "sniff_csv"}
+    | {"glob", "st_read", "delta_scan", "iceberg_scan"}
+)
+_HARMLESS_FUNCTIONS = frozenset(
+    {"range", "generate_series", "unnest", "explode", "repeat", "repeat_row", "json_each"}
+    | {"json_tree", "icu_calendar_names", "pg_timezone_names", "sql_auto_complete"}
+)
+
+
+class NodePlace(NamedTuple):
+    """Where a node's names or literal stand."""
+
+    sql: SqlText
+    node: exp.Expr
+
+    def locate(self) -> Span:
+        parts = self.node.parts if isinstance(self.node, exp.Table) else [self.node]
+        metas = [part.meta for part in parts if "start" in part.meta]
+        if not metas:
+            return self.sql.locate()
+        return self.sql.span(metas[0]["start"], metas[-1]["end"] + 1)
+
+
+def name_of(table: exp.Table) -> Name:
+    return Name(table.catalog, table.db, table.name)
+
+
+def sources_in(tree: exp.Expr) -> Iterator[exp.Expr]:
+    """Every node that may stand for stored rows, but the tables that name a CTE."""
+    found = list(tree.find_all(exp.Table, exp.CTE, exp.Lateral, exp.Summarize))
+    ctes = {node.alias.lower() for node in found if isinstance(node, exp.CTE)}
+    for node in found:
+        may_name_cte = ctes and isinstance(node, exp.Table) and node.name.lower() in ctes
+        if not isinstance(node, exp.CTE) and not (may_name_cte and _sees_cte(node)):
+            yield node
+
+
+def referenced_tables(tree: exp.Expr) -> Iterator[exp.Table]:
+    return (node for node in sources_in(tree) if isinstance(node, exp.Table))
+
+
+def _sees_cte(table: exp.Expr) -> bool:
+    if table.text("db"):
+        return table.text("db").lower() == "recurring"
+    name = table.name.lower()
+    path: list[exp.Expr] = [table]
+    while (parent := path[-1].parent) is not None:
+        if isinstance(parent, exp.With):
+            visible = parent.expressions[: (path[-1].index or 0) + _is_recursion(parent, path)]
+        else:
+            clause = parent.args.get("with_")
+            visible = clause.expressions if clause and clause is not path[-1] else []
+        if any(cte.alias.lower() == name for cte in visible):
+            return True
+        path.append(parent)
+    return False
+
+
+def _is_recursion(clause: exp.With, path: list[exp.Expr]) -> bool:
+    """A recursive CTE sees itself only from the last arm of its union."""
+    arms = (step for step in reversed(path[:-1]) if isinstance(step.parent, exp.SetOperation))
+    outermost = next(arms, None)
+    return bool(clause.args.get("recursive") and outermost and outermost.arg_key == "expression")
+
+
+def path_named_by(table: exp.Table, sql: SqlText) -> str | None:
+    """The path in `FROM 'x.csv'`, with holes marked."""
+    name = table.name
+    if table.db:
+        is_bare_file = not table.catalog and name.lower() in ("csv", "parquet")
+        return f"{table.db}.{name}" if is_bare_file and not table.this.quoted else None
+    if not table.this.quoted:
+        return None
+    is_string = sql.text[table.this.meta.get("start", 0)] == "'"
+    if is_string and (holes.has_holes(name) or "." in name or "/" in name):
+        return name
+    is_file_hole = any(isinstance(hole, FileHole) for hole in holes.holes_in(name))
+    return name if is_file_hole or name.lower().endswith(_FILE_SUFFIXES) else None
+
+
+def function_name(call: exp.Expr) -> str:
+    """In lower case; empty for what is no call."""
+    if isinstance(call, exp.GenerateSeries):
+        return "range" if call.args.get("is_end_exclusive") else "generate_series"
+    if isinstance(call, exp.Anonymous):
+        return call.name.lower()
+    return call.sql_name().lower() if isinstance(call, exp.Func) else ""
+
+
+def arguments_of(call: exp.Expr) -> list[exp.Expr]:
+    first = [] if isinstance(call, exp.Anonymous) or not call.this else [call.this]
+    return first + call.expressions
+
+
+def reads_files(function: str) -> bool:
+    return function.startswith("read_") or function in _FILE_FUNCTIONS
+
+
+def is_harmless(function: str) -> bool:
+    """It reads no stored data."""
+    return function in _HARMLESS_FUNCTIONS or function.startswith(("duckdb_", "pragma_"))
+
+
+def literal_paths(argument: exp.Expr) -> list[str] | None:
+    """The paths in a string or a list of strings; `None` if they are known only at run time."""
+    values = argument.expressions if isinstance(argument, exp.Array) else [argument]
+    paths = [literal_text(value) for value in values]
+    return None if None in paths else [path for path in paths if path]
+
+
+def literal_text(value: exp.Expr) -> str | None:
+    if isinstance(value, exp.Column) and not value.table and value.this.args.get("quoted"):
+        return value.name  # DuckDB takes "x.csv" for a string here
+    if isinstance(value, exp.DPipe):
+        left, right = literal_text(value.this), literal_text(value.expression)
+        return None if left is None or right is None else left + right
+    is_text = value.is_string or isinstance(value, exp.RawString | exp.Identifier)
+    return value.name if is_text else None

@@ -1,0 +1,1 @@
+"""Tells people and catalogs how a run goes."""

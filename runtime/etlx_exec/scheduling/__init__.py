@@ -1,0 +1,1 @@
+"""Decides which step runs when. An executor performs it."""

@@ -1,0 +1,178 @@
+"""Choose the nodes and steps that a call asks for."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from etlx_exec.call import Call
+from etlx_exec.errors import UsageError
+from etlx_exec.state.fingerprint import fingerprint
+from etlx_plan.delivery import Template
+from etlx_plan.graph import invert, reachable
+from etlx_plan.plan import Maintenance, Node, Plan, Step
+from etlx_plan.text import FileHole
+from etlx_plan.walk import find_all
+
+_ETL_STEPS = ("extract", "transform", "load")
+
+
+def real_needs(node: Node) -> set[str]:
+    """What a node depends on, leaving out what it only waits for."""
+    return {edge.node for edge in node.edges if edge.reason != "waits"}
+
+
+class Selectors:
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+
+    def resolve(self, lists: Iterable[str], *, follow: bool = True) -> set[str]:
+        """The nodes that comma-separated selectors match; without `follow`, by name alone."""
+        found: set[str] = set()
+        for text in lists:
+            for selector in [text] if self._named(text) else text.split(","):
+                found |= self._match(selector.strip(), follow)
+        return found
+
+    def with_dependants(self, nodes: Iterable[str]) -> set[str]:
+        return reachable(self._dependants, nodes)
+
+    def _match(self, selector: str, follow: bool) -> set[str]:
+        # A heading may itself begin or end with a plus.
+        name = selector if self._named(selector) else selector.removeprefix("+").removesuffix("+")
+        named = self._named(name)
+        if not named:
+            raise UsageError(self._unmatched(name))
+        found = set(named)
+        if follow and name != selector:
+            found |= reachable(self._needs, named) if selector.startswith("+") else set()
+            found |= self.with_dependants(named) if selector.endswith("+") else set()
+        return found
+
+    def _named(self, name: str) -> list[str]:
+        if name in self._names:
+            return self._names[name]
+        return [id for key, ids in self._names.items() if key.lower() == name.lower() for id in ids]
+
+    def _unmatched(self, name: str) -> str:
+        from difflib import get_close_matches
+
+        close = get_close_matches(name, self._names, n=1)
+        advice = f"; did you mean `{close[0]}`?" if close else ""
+        return f"`{name}` matches no node, item, section or tag in the plan{advice}"
+
+    @cached_property
+    def _names(self) -> dict[str, list[str]]:
+        names: dict[str, list[str]] = {}
+        for node in self._plan.nodes:
+            tags = (f"tag:{tag}" for tag in node.tags)
+            for name in filter(None, (node.id, f"id:{node.id}", node.item, node.section, *tags)):
+                names.setdefault(name, []).append(node.id)
+        return names
+
+    @cached_property
+    def _needs(self) -> dict[str, list[str]]:
+        return {node.id: list(real_needs(node)) for node in self._plan.nodes}
+
+    @cached_property
+    def _dependants(self) -> dict[str, list[str]]:
+        return invert(self._needs)
+
+
+def select(plan: Plan, call: Call) -> list[Node]:
+    """The nodes to run, in the plan's order, each with only the steps to run."""
+    selectors = Selectors(plan)
+    chosen = selectors.resolve(call.only) if call.only else {node.id for node in plan.nodes}
+    if call.changed is not None:
+        chosen &= set(call.changed)
+    chosen -= selectors.resolve(call.skip)
+    nodes = [node for node in plan.nodes if node.id in chosen]
+    if call.maintenance:
+        return _for_maintenance(nodes, call.maintenance)
+    if call.steps:
+        nodes = _with_steps(plan, nodes, call.steps)
+    if call.file is not None:
+        _check_one_reader(nodes)
+    kept = {node.id: node for node in nodes}
+    logs = {node.id for node in plan.nodes if node.kind == "logs"}
+    logs -= selectors.resolve(call.skip, follow=False)
+    return [kept.get(node.id, node) for node in plan.nodes if node.id in kept or node.id in logs]
+
+
+def changed_since(old: Plan, new: Plan) -> tuple[str, ...]:
+    """The nodes whose operations differ from the old plan's, and their dependants."""
+    before = {node.id: _operations(node) for node in old.nodes}
+    changed = {node.id for node in new.nodes if before.get(node.id) != _operations(node)}
+    if old.conf != new.conf:
+        changed |= {node.id for node in new.nodes if _reads_conf(node)}
+    return tuple(sorted(Selectors(new).with_dependants(changed)))
+
+
+def _reads_conf(node: Node) -> bool:
+    return any("conf" in line for found in find_all(Template, node.steps) for line in found.lines)
+
+
+def _operations(node: Node) -> tuple[str, ...]:
+    return (node.date, *map(fingerprint, node.steps))
+
+
+def _with_steps(plan: Plan, nodes: list[Node], names: tuple[str, ...]) -> list[Node]:
+    known = {step.name for node in plan.nodes for step in node.steps} | {*_ETL_STEPS}
+    if unknown := set(names) - known:
+        raise UsageError(
+            f"there is no step `{min(unknown)}`; choose from {', '.join(sorted(known))}"
+        )
+    narrowed = [
+        replace(node, steps=steps)
+        for node in nodes
+        if (steps := tuple(step for step in node.steps if step.name in names))
+    ]
+    if not narrowed:
+        raise UsageError(f"no selected node has a step named {' or '.join(names)}")
+    return narrowed
+
+
+def _check_one_reader(nodes: list[Node]) -> None:
+    users = [
+        node.id
+        for node in nodes
+        if any(find_all(FileHole, [replace(step, file="") for step in node.steps]))
+    ]
+    if not users:
+        raise UsageError("--file has no effect: no selected item uses the file placeholder")
+    if len(users) > 1:
+        raise UsageError(f"--file is for one item; choose with --only among {', '.join(users[:5])}")
+
+
+def _for_maintenance(nodes: list[Node], task: Maintenance) -> list[Node]:
+    """Items that cannot do the task stay, with no steps, so that the run says why."""
+    items = [node for node in nodes if node.kind == "etl" or node.maintenance]
+    ready = [replace(node, steps=_chore_steps(node, task)) for node in items]
+    if not any(node.steps for node in ready):
+        reasons = [f"\n  {node.id}: {why_not_maintained(node, task)}" for node in items[:10]]
+        raise UsageError(f"--{task} applies to no selected item{''.join(reasons)}")
+    return ready
+
+
+def _chore_steps(node: Node, task: Maintenance) -> tuple[Step, ...]:
+    chore = node.maintenance.get(task)
+    if not chore or not node.steps or (node.protected and task != "rows"):
+        return ()
+    last = node.steps[-1]
+    return (
+        Step(
+            name=task,
+            connect=last.connect,
+            before=last.before,
+            main=chore,
+            after=last.after,
+            atomic=chore.atomic,
+            private=True,
+        ),
+    )
+
+
+def why_not_maintained(node: Node, task: Maintenance) -> str:
+    if node.protected and task != "rows":
+        return "it is protected"
+    return f"it has no `{task}_sql`, and there is no safe default for it"
