@@ -3,7 +3,9 @@
 Import both the fixture that you use and the server under it. Mark such tests `extra`.
 """
 
+import contextlib
 import functools
+import getpass
 import http.server
 import itertools
 import os
@@ -12,6 +14,7 @@ import socket
 import subprocess
 import tempfile
 import threading
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -110,6 +113,104 @@ def postgres(postgres_server):
     name = f"test_{next(_names)}"
     postgres_server.database("postgres").sql(f"CREATE DATABASE {name}")
     return postgres_server.database(name)
+
+
+class MariaDBServer:
+    """Debian's MariaDB, with its data in a folder of its own."""
+
+    user = "etlx"
+    password = "made-up-maria-secret"
+
+    def __init__(self, program, folder):
+        self.program = program
+        self.folder = folder
+        self.port = free_port()
+        self._options = [
+            "--no-defaults", f"--datadir={folder / 'data'}", f"--user={getpass.getuser()}",
+            "--innodb-log-file-size=8M", "--innodb-flush-method=nosync", "--skip-name-resolve",
+        ]  # fmt: skip
+        install = ["mariadb-install-db", *self._options, "--skip-test-db"]
+        done = subprocess.run(install, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+        (folder / "init.sql").write_text(
+            f"GRANT ALL ON *.* TO {self.user}@'127.0.0.1' IDENTIFIED BY '{self.password}'"
+            " WITH GRANT OPTION;\n"
+        )
+
+    def start(self):
+        pymysql = pytest.importorskip("pymysql")
+        log = self.folder / "log"
+        self._process = subprocess.Popen([
+            self.program, *self._options, f"--port={self.port}", "--bind-address=127.0.0.1",
+            f"--socket={self.folder / 'socket'}", f"--init-file={self.folder / 'init.sql'}",
+            f"--log-error={log}", "--character-set-server=utf8mb4",
+        ], stderr=subprocess.DEVNULL)  # fmt: skip
+        while self._process.poll() is None:
+            with contextlib.suppress(pymysql.OperationalError), self.database("mysql").connect():
+                return
+            time.sleep(0.05)
+        pytest.fail(log.read_text())
+
+    def stop(self):
+        """At once, as in a crash. Committed rows are there after `start`."""
+        self._process.kill()
+        self._process.wait()
+
+    def database(self, name):
+        return MariaDB(self, name)
+
+
+@dataclass(frozen=True)
+class MariaDB:
+    """One database of the server."""
+
+    server: MariaDBServer
+    name: str
+
+    @property
+    def dsn(self):
+        server = self.server
+        return (
+            f"host=127.0.0.1 port={server.port} database={self.name} "
+            f"user={server.user} password={server.password}"
+        )
+
+    def connect(self):
+        pymysql, server = pytest.importorskip("pymysql"), self.server
+        return pymysql.connect(
+            host="127.0.0.1", port=server.port, user=server.user, password=server.password,
+            database=self.name, autocommit=True, ssl_disabled=True,
+            client_flag=pymysql.constants.CLIENT.MULTI_STATEMENTS,
+        )  # fmt: skip
+
+    def sql(self, text):
+        """Run SQL with PyMySQL, and return the last statement's rows as tuples."""
+        with self.connect() as connection, connection.cursor() as cursor:
+            cursor.execute(text)
+            rows = cursor.fetchall()
+            while cursor.nextset():
+                rows = cursor.fetchall()
+            return list(rows)
+
+
+@pytest.fixture(scope="module")
+def mariadb_server():
+    program = shutil.which("mariadbd") or shutil.which("mariadbd", path="/usr/sbin")
+    if not program:
+        pytest.skip("MariaDB is not installed")
+    with tempfile.TemporaryDirectory(prefix="etlx-mariadb-") as folder:
+        server = MariaDBServer(program, Path(folder))
+        server.start()
+        yield server
+        server.stop()
+
+
+@pytest.fixture
+def mariadb(mariadb_server):
+    """A new, empty database."""
+    name = f"test_{next(_names)}"
+    mariadb_server.database("mysql").sql(f"CREATE DATABASE {name}")
+    return mariadb_server.database(name)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import duckdb
 from etlx_exec.errors import SqlError
 from etlx_plan.filling import quote_string
 
-_PACKAGED = ("ducklake", "excel", "httpfs", "postgres_scanner", "sqlite_scanner")
+_PACKAGED = ("ducklake", "excel", "httpfs", "mysql_scanner", "postgres_scanner", "sqlite_scanner")
 _USUAL_FOLDER = "~/.duckdb/extensions"
 HOW_TO_GET = (
     "`INSTALL name` in a before hook downloads an extension. Without a network, get the common "

@@ -1,0 +1,21 @@
+"""One adapter for each kind of store. Nothing outside this package asks what kind a store is."""
+
+from functools import cache
+from importlib import import_module
+
+from etlx_stores.adapter import Adapter
+from etlx_stores.link import Column, Link, Refused, Table
+
+__all__ = ["Adapter", "Column", "Link", "Refused", "Table", "adapter_for"]
+
+# Each is a package here, with a class of this name. It is imported when it is first asked for.
+_ADAPTERS = {"sqlite": "SQLite", "postgres": "Postgres", "mysql": "MySQL", "ducklake": "DuckLake"}
+
+
+@cache
+def adapter_for(kind: str) -> Adapter:
+    """By a plan's `Store.kind`, or by a `type` in `duckdb_databases()`."""
+    if kind not in _ADAPTERS:
+        return Adapter()
+    adapter: Adapter = getattr(import_module(f"{__name__}.{kind}"), _ADAPTERS[kind])()
+    return adapter

@@ -1,0 +1,7 @@
+"""DuckLake."""
+
+from etlx_stores.adapter import Adapter
+
+
+class DuckLake(Adapter):
+    label = "DuckLake"

@@ -1,0 +1,46 @@
+"""What an adapter is given to work with: a DuckDB connection, and the names of tables."""
+
+from typing import Any, NamedTuple, Protocol
+
+from etlx_plan.filling import quote_identifier
+
+
+class Link(Protocol):
+    """A DuckDB connection that has the store attached."""
+
+    def fetch(self, sql: str) -> list[tuple[Any, ...]]:
+        """Run one statement, and return all its rows."""
+
+
+class Refused(Exception):
+    """The store cannot do this without losing or changing data. The message says what to write."""
+
+
+class Table(NamedTuple):
+    """A table or view. `database` is the alias under which DuckDB has the store attached."""
+
+    database: str
+    schema: str
+    name: str
+
+    @property
+    def sql(self) -> str:
+        """Its name in DuckDB's SQL. `Adapter.name` gives it in the store's own."""
+        return ".".join(quote_identifier(part) for part in self if part)
+
+
+class Column(NamedTuple):
+    name: str
+    # As DuckDB sees it.
+    type: str
+    # As the store declares it.
+    declared: str
+
+    @property
+    def quoted(self) -> str:
+        return quote_identifier(self.name)
+
+
+def describe(link: Link, relation: str) -> list[Column]:
+    """The columns that DuckDB sees in a table or a query."""
+    return [Column(name, type, type) for name, type, *_ in link.fetch(f"DESCRIBE {relation}")]
