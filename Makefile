@@ -17,6 +17,7 @@ lint: $(READY)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 snapshots: $(READY)
 	UPDATE_SNAPSHOTS=1 $(BIN)/pytest -q tests/test_fixtures.py

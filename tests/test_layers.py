@@ -1,35 +1,11 @@
-"""Who may import whom."""
+"""What a compile and a run load. import-linter checks the layers themselves."""
 
-import ast
 import subprocess
 import sys
 
-import pytest
-
-from support import ROOT, etl
+from support import etl
 
 COMPILER = {"etlxc", "marko", "ruamel", "_ruamel_yaml", "sqlglot", "networkx", "quickjs"}
-FORBIDDEN = {
-    "runtime/etlx_plan": COMPILER | {"etlx_exec", "etlx_console", "duckdb"},
-    "runtime/etlx_exec": COMPILER | {"etlx_console"},
-    "runtime/etlx_console": COMPILER | {"etlx_exec", "duckdb"},
-}
-
-
-def imports_of(package):
-    for path in (ROOT / package).rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.Import):
-                yield from (alias.name.partition(".")[0] for alias in node.names)
-            elif isinstance(node, ast.ImportFrom):
-                yield (node.module or "").partition(".")[0]
-
-
-@pytest.mark.parametrize("package", FORBIDDEN)
-def test_the_source_keeps_the_import_rules(package):
-    found = set(imports_of(package))
-    assert "etlx_plan" in found
-    assert not found & FORBIDDEN[package]
 
 
 def loaded_by(project, code):

@@ -8,14 +8,16 @@ from pathlib import Path
 from etlx_plan.plan import Plan
 from etlxc.diagnostics import Diagnostic, Report
 from etlxc.ir.effects import Analysis
+from etlxc.ir.links import Links
 from etlxc.load import load, locate
 from etlxc.passes.analyse.jobs import analyse
+from etlxc.passes.declare.item import OtherPasses
 from etlxc.passes.declare.pipeline import declare
 from etlxc.passes.emit import emit
 from etlxc.passes.lineage import trace_columns
-from etlxc.passes.link import Links, link
-from etlxc.passes.parse.outline import parse_all
-from etlxc.passes.resolve.statements import resolve
+from etlxc.passes.link import link
+from etlxc.passes.parse.outline import parse, parse_all
+from etlxc.passes.resolve.statements import resolve, resolve_script
 
 StrPath = str | os.PathLike[str]
 
@@ -58,7 +60,9 @@ def compile_pipeline(
     documents = parse_all(load(sources, target, report), report)
     # Without one of its files, a project would only give more errors that follow from that.
     _stop_if(report.broken, report)
-    pipeline = declare(documents, sources, variables or {}, report)
+    pipeline = declare(
+        documents, sources, variables or {}, OtherPasses(parse, resolve_script), report
+    )
     confine(None)
 
     statements = resolve(pipeline, report)

@@ -9,8 +9,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 from etlx_plan.filling import RunValues, UnfitValueError, quote_identifier
 from etlx_plan.text import MASK, CredentialHole, EnvHole, Hole, display_hole
 from etlx_plan.walk import variables_of
-from etlxc.binding import codes
-from etlxc.diagnostics import Place, Problem
+from etlxc.diagnostics import Place, Problem, codes
 from etlxc.sql import holes
 from etlxc.sql.text import Edit, SqlText
 from etlxc.sql.tokens import QUOTED, span_of, word

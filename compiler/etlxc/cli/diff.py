@@ -31,7 +31,7 @@ def command(old: str, new: str | None, form: str, fail_on: Any, **options: Any) 
     compares it with the commit at which it left main.
     """
     from etlx_plan.storage import to_json
-    from etlxc.diff.arguments import open_sides
+    from etlxc.cli._diff_sides import open_sides
 
     plans = open_sides(old, new, **options)
     from etlxc.diff.compare import diff_plans

@@ -6,7 +6,7 @@ import click
 from etlxc.cli._shared import WrongCall, compile_or_exit, print_diagnostics, source_options
 
 if TYPE_CHECKING:
-    from etlxc.passes.declare.kinds.tests import UnitTest
+    from etlxc.ir.unit_tests import UnitTest
 
 
 @click.command("test")
@@ -27,7 +27,7 @@ def command(path: str | None, only: Sequence[str], timeout: float, **options: An
 
     from etlxc.binding.unit import run_tests
     from etlxc.binding.unit.outcomes import summary
-    from etlxc.passes.declare.kinds.tests import UnitTest
+    from etlxc.ir.unit_tests import UnitTest
 
     gc.freeze()
     gc.enable()  # unlike a compile, each test leaves garbage

@@ -1,4 +1,4 @@
-"""The problems that the core passes report. docs/errors.md explains each."""
+"""Every problem that the compiler and its tools report. The manual explains each."""
 
 from etlxc.diagnostics.report import Code
 
@@ -40,9 +40,35 @@ UNKNOWN_DEPENDENCY = Code("W303", "unknown dependency")
 READS_PREVIOUS = Code("W304", "reads the previous run's data")
 MOVED_DOWN = Code("W305", "step runs later than it stands")
 
+# Column lineage
+UNKNOWN_COLUMN = Code("W401", "unknown column")
+SOURCE_NOT_READ = Code("W402", "source is not read")
+SOURCE_OMITTED = Code("W403", "`source` omits a read")
+DERIVATION_NOT_USED = Code("W404", "`derived_from` names what the SQL does not use")
+DERIVATION_OMITTED = Code("W405", "`derived_from` omits an input")
+FIELD_MISNAMED = Code("W406", "field and column have different names")
+SOURCE_ELSEWHERE = Code("W407", "source describes another table than the one that is read")
+
 # Models and JavaScript
 BAD_MODEL = Code("E501", "invalid model")
 JAVASCRIPT_ERROR = Code("E502", "JavaScript error")
 UNKNOWN_REF = Code("E503", "unknown table in ref")
 BAD_SQLX = Code("E504", "invalid SQLX")
 BIGQUERY_ONLY = Code("W505", "setting has no effect")
+
+# `etlxc check`
+REFUSED = Code("E601", "DuckDB refuses this")
+WRONG_TYPE = Code("E602", "the query contradicts the type")
+ALWAYS_FALLS_BACK = Code("W603", "the fallback hides an error")
+
+# `etlxc test`
+UNKNOWN_MODEL = Code("E611", "nothing to test")
+MISSING_INPUT = Code("E612", "missing input")
+UNUSED_INPUT = Code("E613", "unused input")
+UNKNOWN_TEST_COLUMN = Code("E614", "unknown column")
+BAD_ROWS = Code("E615", "invalid rows")
+
+# Exports, mail and actions
+BAD_TEMPLATE = Code("E701", "invalid template")
+BAD_MAPPING = Code("E702", "invalid mapping entry")
+BAD_INSERT = Code("E703", "INSERT with no rows expected")

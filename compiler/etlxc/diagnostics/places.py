@@ -4,7 +4,7 @@ from bisect import bisect_right
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,3 +44,20 @@ class Place(Protocol):
     """A position that is worked out only if there is something to report."""
 
     def locate(self) -> Span: ...
+
+
+def find_in_yaml(text: str, path: tuple[str | int, ...], on_key: bool) -> Any:
+    """The YAML node at a path, or its nearest parent if there is none."""
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
+
+    try:
+        key = node = YAML(typ="safe").compose(text)
+    except YAMLError:
+        return None
+    for step in path:
+        children = node.value if node is not None and isinstance(node.value, list) else []
+        pairs = [child if isinstance(child, tuple) else (child, child) for child in children]
+        found = [pair for i, pair in enumerate(pairs) if step in (i, pair[0].value)]
+        key, node = found[0] if found else (key, node)
+    return key if on_key else node

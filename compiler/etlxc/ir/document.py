@@ -35,6 +35,11 @@ class Block(NamedTuple):
         """From a position in the block's own text, with both counted from 0."""
         return sum(len(text) + 1 for text in self.text.split("\n")[:line]) + column
 
+    def span_of_yaml(self, node: Any) -> Span:
+        """Where one of ruamel's nodes or events stands."""
+        marks = node.start_mark, node.end_mark
+        return self.span(*(self.offset_of(mark.line, mark.column) for mark in marks))
+
     def locate(self) -> Span:
         return self.span(len(self.text) - len(self.text.lstrip()), len(self.text))
 
@@ -61,3 +66,17 @@ class Document:
     file: SourceFile
     front_matter: dict[str, Any]
     sections: list[Heading]
+
+
+@dataclass
+class SqlxFile:
+    file: SourceFile
+    # With its braces, so that it is an object.
+    config: Block | None = None
+    code: list[Block] = field(default_factory=list)
+    # Each statement of the body is the stretches of text that lie between the blocks.
+    body: list[list[Block]] = field(default_factory=lambda: [[]])
+    pre_operations: list[Block] = field(default_factory=list)
+    post_operations: list[Block] = field(default_factory=list)
+    # By the name of the table that each stands in for.
+    inputs: dict[str, Block] = field(default_factory=dict)

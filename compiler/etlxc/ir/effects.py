@@ -8,8 +8,9 @@ from etlx_plan.datasets import Store
 from etlx_plan.operations import Detach, LoadExtension
 from etlxc.diagnostics import Place
 from etlxc.ir.jobs import Job, Pipeline, Script, StepSpec
+from etlxc.ir.sources import OutsideSource
+from etlxc.ir.statements import Statement
 from etlxc.ir.targets import Reference
-from etlxc.passes.resolve.statements import Statement
 from etlxc.sql.attachments import Attachment
 from etlxc.sql.relations import Relation
 from etlxc.sql.text import Edit
@@ -138,3 +139,5 @@ class Analysis:
     stores: dict[str, Store]
     # The ids of the SQLite stores, for `read_attach`.
     sqlite_files: frozenset[str]
+    # The table of each outside source that has a connection.
+    source_tables: dict[OutsideSource, Relation]

@@ -8,10 +8,10 @@ from etlx_plan.operations import Operations
 from etlx_plan.plan import Maintenance, When, Work
 from etlx_plan.statement import Sql
 from etlxc.diagnostics import Place, Span
+from etlxc.ir.mentions import Mention
+from etlxc.ir.querydoc import QueryDoc
 from etlxc.ir.scope import Scope, Source
-from etlxc.passes.declare.connections import Connection
-from etlxc.passes.declare.keys import Mention
-from etlxc.passes.declare.querydoc import QueryDoc
+from etlxc.ir.targets import Connection
 
 Declared = TypeVar("Declared")
 

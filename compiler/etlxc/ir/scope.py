@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from etlxc.diagnostics import Place, Problem, Span, codes
+from etlxc.diagnostics import Place, Problem, Span, codes, did_you_mean
+from etlxc.ir.code import Code
 from etlxc.ir.document import Block
-from etlxc.javascript.host import Code
-from etlxc.passes.declare.querydoc import QueryDoc
+from etlxc.ir.querydoc import QueryDoc
 from etlxc.sql.text import Written
 
 
@@ -75,3 +75,12 @@ class Scope:
 
     def names(self) -> list[str]:
         return [*(name for blocks in self.blocks for name in blocks), *self.library.names()]
+
+
+def unknown_name(name: str, scope: Scope, place: Place) -> Problem:
+    if name in scope.library.unavailable:
+        label = f'the section "{name}" is inactive, or has faults'
+        return Problem(codes.UNKNOWN_BLOCK, place, label, "switch it on, or this item off")
+    advice = f"add a `sql` fence whose first line is `-- {name}`"
+    label = f'item "{scope.title}" has no block of this name'
+    return Problem(codes.UNKNOWN_BLOCK, place, label, did_you_mean(name, scope.names(), advice))

@@ -1,12 +1,18 @@
-"""The tables that `ref()` can name."""
+"""Connections, and the tables that `ref()` can name."""
 
 from typing import NamedTuple
 
 from etlxc.diagnostics import Place
-from etlxc.passes.declare.connections import Connection
 from etlxc.sql import holes
 from etlxc.sql.attachments import Attachment, read_attach
 from etlxc.sql.relations import fold
+
+
+class Connection(NamedTuple):
+    """The ATTACH statement that a connection stands for, with holes marked."""
+
+    attach: str
+    place: Place
 
 
 class Target(NamedTuple):

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
 from etlxc.diagnostics import Place, Problem, codes, did_you_mean
+from etlxc.ir.code import Code
 from etlxc.ir.document import Block
 from etlxc.ir.targets import Reference, Target
 from etlxc.javascript.scanning import INTERPOLATION, SqlScanner, end_of_code
@@ -41,7 +41,7 @@ class Host:
                 file = self._project.read(name)
                 self._includes.append(Block(file, 0, file.text, "js"))
 
-    def evaluate(self, code: "Code", place: Place, **request: object) -> "Reply":
+    def evaluate(self, code: Code, place: Place, **request: object) -> "Reply":
         from etlxc.javascript.engine import Engine, UnknownTableError
 
         if self._engine is None:
@@ -75,26 +75,10 @@ class Host:
         advice = did_you_mean(name, {target.name for target in self.targets} - {name}, otherwise)
         return Problem(codes.UNKNOWN_REF, place, f"no active model or source is `{name}`", advice)
 
-
-@dataclass(frozen=True, eq=False, slots=True)
-class Code:
-    """The JavaScript in scope for one item, in one of its forms."""
-
-    host: Host
-    # Outermost first.
-    blocks: tuple[Block, ...] = ()
-    target: Target | None = None
-    incremental: bool = False
-    # Whether `${` means anything here.
-    is_on: bool = False
-
-    def with_blocks(self, blocks: tuple[Block, ...]) -> "Code":
-        return replace(self, blocks=self.blocks + blocks, is_on=True)
-
-    def interpolate(self, sql: SqlText, references: list[Reference]) -> SqlText:
+    def interpolate(self, code: Code, sql: SqlText, references: list[Reference]) -> SqlText:
         """Replace each `${...}`, and add what it refers to."""
-        if self.blocks:
-            references += self._references(self.host.evaluate(self, self.blocks[-1]), sql)
+        if code.blocks:
+            references += self._references(self.evaluate(code, code.blocks[-1]), sql)
         if "${" not in sql.text:
             return sql
         edits = []
@@ -108,7 +92,7 @@ class Code:
             if end is None:
                 advice = "close it with `}`, or write `\\${` for the text itself"
                 raise Problem(codes.JAVASCRIPT_ERROR, place, "this is not closed", advice)
-            reply = self.host.evaluate(self, place, expression=sql.text[match.end() : end])
+            reply = self.evaluate(code, place, expression=sql.text[match.end() : end])
             if "\0" in reply.value or not holes.is_well_marked(reply.value):
                 raise Problem(
                     codes.JAVASCRIPT_ERROR, place, "this gives something that is not text"
@@ -120,6 +104,6 @@ class Code:
 
     def _references(self, reply: "Reply", place: Place) -> list[Reference]:
         return [
-            Reference(self.host.targets[index], depends, is_foreign, place)
+            Reference(self.targets[index], depends, is_foreign, place)
             for index, depends, is_foreign in reply.references
         ]

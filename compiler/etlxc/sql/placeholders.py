@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from etlx_plan.filling import DATE_FIELD
 from etlx_plan.text import DateHole, EnvHole, NowHole
@@ -118,3 +118,17 @@ def resolve_text(
     if report and has_variables and (style is Style.ADDRESS or "://" in marked):
         return protect_address(marked, source, report)
     return marked
+
+
+def scalar_text(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def fill_own_keys(text: str, own_keys: Mapping[str, Any], *, depth: int = 3) -> str:
+    def value_of(match: re.Match[str]) -> str:
+        value = own_keys.get(match[1])
+        if value is None or isinstance(value, dict | list) or match[0] in str(value):
+            return match[0]
+        return fill_own_keys(scalar_text(value), own_keys, depth=depth - 1)
+
+    return re.sub(r"<([\w-]+)>", value_of, text, count=100) if own_keys and depth else text

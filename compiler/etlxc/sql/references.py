@@ -7,8 +7,8 @@ from sqlglot import exp
 
 from etlx_plan.text import FileHole
 from etlxc.diagnostics import Span
-from etlxc.passes.analyse.session import Name
 from etlxc.sql import holes
+from etlxc.sql.relations import Name
 from etlxc.sql.text import SqlText
 
 _FILE_SUFFIXES = tuple(

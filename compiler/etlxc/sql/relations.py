@@ -42,3 +42,17 @@ def is_url(path: str) -> bool:
 def normal_path(marked: str) -> str:
     path = holes.display(marked).removeprefix("file://")
     return path if is_url(path) else posixpath.normpath(path.replace("\\", "/"))
+
+
+class Name(NamedTuple):
+    """As written, with holes marked. The parts that were left out are empty."""
+
+    catalog: str
+    schema: str
+    name: str
+
+
+def answers_to(name: str, relation: Relation, spelling: str = "") -> bool:
+    """Whether a declared name, in lower case, can mean a relation that the SQL spells so."""
+    own = relation.name.lower()
+    return name in (own, spelling, f"{relation.schema.lower()}.{own}")

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 
 import duckdb
 
-from etlxc.binding import codes
 from etlxc.binding.check.binder import Binder
 from etlxc.binding.check.findings import Findings
 from etlxc.binding.check.shapes import Shape, Shapes
@@ -14,6 +13,7 @@ from etlxc.binding.messages import IN_DETAIL, Refusal
 from etlxc.binding.scratch_database import ScratchDatabase
 from etlxc.binding.splicing import defined_name
 from etlxc.compiler import Compilation
+from etlxc.diagnostics import codes
 from etlxc.ir.effects import MAKES, AnalysedStep, Effects
 from etlxc.ir.jobs import Job, Recovery, Script
 

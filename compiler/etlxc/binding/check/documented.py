@@ -4,14 +4,13 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
-from etlxc.binding import codes
 from etlxc.binding.scratch_database import Columns
 from etlxc.binding.types import INTEGERS, family_of, first_word, is_sqlite
-from etlxc.diagnostics import Report
+from etlxc.diagnostics import Report, codes
 from etlxc.ir.effects import Effects
 from etlxc.ir.jobs import Job
-from etlxc.passes.declare.querydoc import Field
-from etlxc.passes.resolve.statements import Statement
+from etlxc.ir.querydoc import Field
+from etlxc.ir.statements import Statement
 
 
 def typed_fields(effects: Effects, job: Job) -> list[Field]:

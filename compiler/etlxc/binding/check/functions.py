@@ -9,7 +9,7 @@ from sqlglot import exp
 from etlxc.binding.messages import Refusal, RefusedError
 from etlxc.binding.scratch_database import Cursor
 from etlxc.diagnostics import Span
-from etlxc.passes.resolve.statements import Statement
+from etlxc.ir.statements import Statement
 from etlxc.sql import holes
 from etlxc.sql.text import SqlText
 

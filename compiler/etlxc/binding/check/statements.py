@@ -9,7 +9,6 @@ from typing import NamedTuple
 import duckdb
 from sqlglot import exp
 
-from etlxc.binding import codes
 from etlxc.binding.check.binder import Binder
 from etlxc.binding.check.documented import check_types, typed_fields
 from etlxc.binding.check.findings import Findings, Unchecked
@@ -20,7 +19,7 @@ from etlxc.binding.messages import Refusal, RefusedError, execute
 from etlxc.binding.samples import Samples
 from etlxc.binding.scratch_database import Columns
 from etlxc.binding.splicing import Spliced, defined_name, has_stand_in
-from etlxc.diagnostics import Code
+from etlxc.diagnostics import Code, codes
 from etlxc.ir.effects import MAKES, AnalysedStep, Effects
 from etlxc.ir.jobs import Job
 from etlxc.passes.declare.models.actions import BuildModel

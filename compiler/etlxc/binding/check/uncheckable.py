@@ -11,7 +11,7 @@ from etlx_plan.operations import LoadExtension
 from etlx_plan.text import EnvHole
 from etlxc.binding.messages import Refusal
 from etlxc.ir.effects import AnalysedStep, Effects
-from etlxc.passes.resolve.statements import Statement
+from etlxc.ir.statements import Statement
 from etlxc.sql import holes
 from etlxc.sql.references import function_name
 

@@ -13,7 +13,7 @@ from etlxc.binding.unit.preparation import Upstream
 from etlxc.binding.unit.subjects import Subject, Subjects
 from etlxc.compiler import Compilation
 from etlxc.diagnostics import Report
-from etlxc.passes.declare.kinds.tests import UnitTest
+from etlxc.ir.unit_tests import UnitTest
 
 DEFAULT_TIMEOUT = 60
 

@@ -13,14 +13,13 @@ import duckdb
 import orjson
 
 from etlx_plan.filling import quote_identifier
-from etlxc.binding import codes
 from etlxc.binding.messages import Refusal
 from etlxc.binding.scratch_database import Cursor, describe
 from etlxc.binding.types import family_of, first_word
 from etlxc.binding.unit.tables import Query, check_columns, values_query
 from etlxc.binding.unit.values import literal
-from etlxc.diagnostics import Problem
-from etlxc.passes.declare.kinds.tests import Rows
+from etlxc.diagnostics import Problem, codes
+from etlxc.ir.unit_tests import Rows
 
 MOST_ROWS = 100_000
 # The significant digits that count. The last few depend on the order of a sum.

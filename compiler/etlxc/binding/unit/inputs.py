@@ -18,7 +18,7 @@ from etlxc.binding.unit.tables import Query, bind_query, check_columns, load, no
 from etlxc.diagnostics import Report
 from etlxc.diagnostics.suggestions import near_miss
 from etlxc.ir.jobs import Script
-from etlxc.passes.declare.kinds.tests import Rows, UnitTest
+from etlxc.ir.unit_tests import Rows, UnitTest
 from etlxc.sql.relations import Relation
 
 # What comes of made-up NULLs and whole numbers. A table's earlier rows may know better.

@@ -6,7 +6,7 @@ from textwrap import indent
 from typing import Literal, NamedTuple
 
 from etlxc.diagnostics import Diagnostic
-from etlxc.passes.declare.kinds.tests import UnitTest
+from etlxc.ir.unit_tests import UnitTest
 
 Status = Literal["passed", "failed", "invalid"]
 

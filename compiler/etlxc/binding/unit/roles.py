@@ -7,13 +7,12 @@ from collections.abc import Iterable
 from sqlglot import exp
 
 from etlx_plan.datasets import FILE_STORE
-from etlxc.binding import codes
 from etlxc.binding.unit.subjects import Subject
-from etlxc.diagnostics import Code, Problem, Report, did_you_mean
+from etlxc.diagnostics import Code, Problem, Report, codes, did_you_mean
 from etlxc.diagnostics.codes import AMBIGUOUS, REPEATED
 from etlxc.ir.effects import MAKES, Read
-from etlxc.passes.declare.keys import Mention
-from etlxc.passes.declare.kinds.tests import Given, UnitTest
+from etlxc.ir.mentions import Mention
+from etlxc.ir.unit_tests import Given, UnitTest
 from etlxc.passes.declare.models.actions import BuildModel
 from etlxc.sql.relations import Relation, fold
 

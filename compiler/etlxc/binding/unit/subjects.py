@@ -7,22 +7,22 @@ from dataclasses import dataclass, replace
 from etlx_plan.datasets import FILE_STORE
 from etlx_plan.delivery import Delivery
 from etlx_plan.operations import WriteLog
-from etlxc.binding import codes
 from etlxc.binding.splicing import defined_name
 from etlxc.compiler import Compilation
-from etlxc.diagnostics import Problem, Report, did_you_mean
+from etlxc.diagnostics import Problem, Report, codes, did_you_mean
 from etlxc.diagnostics.codes import AMBIGUOUS
 from etlxc.ir.effects import AnalysedJob, AnalysedStep, Effects
 from etlxc.ir.jobs import Job, Script, StepSpec
+from etlxc.ir.querydoc import QueryDoc
 from etlxc.ir.scope import Scope
+from etlxc.ir.statements import Statement
+from etlxc.ir.targets import Connection
+from etlxc.ir.unit_tests import UnitTest
 from etlxc.passes.analyse.steps import StepAnalyser, Surroundings
-from etlxc.passes.declare.connections import Connection
 from etlxc.passes.declare.kinds.quality import CountViolations
-from etlxc.passes.declare.kinds.tests import UnitTest
 from etlxc.passes.declare.models.actions import Assert
-from etlxc.passes.declare.querydoc import QueryDoc
 from etlxc.passes.declare.steps import RunScript
-from etlxc.passes.resolve.statements import Statement, resolve_script
+from etlxc.passes.resolve.statements import resolve_script
 
 # A lone query runs as a step that saves its rows here.
 _SAVE = ("COPY (\n", "\n) TO 'the result.parquet'")

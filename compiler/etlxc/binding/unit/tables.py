@@ -7,7 +7,6 @@ from decimal import Decimal, InvalidOperation
 import duckdb
 
 from etlx_plan.filling import quote_identifier
-from etlxc.binding import codes
 from etlxc.binding.check.shapes import Shape
 from etlxc.binding.messages import Refusal, RefusedError, execute
 from etlxc.binding.samples import Samples
@@ -15,12 +14,12 @@ from etlxc.binding.scratch_database import Columns, Cursor, ScratchDatabase
 from etlxc.binding.splicing import Spliced
 from etlxc.binding.types import INTEGERS, first_word
 from etlxc.binding.unit.values import inferred_type, literal
-from etlxc.diagnostics import Place, Problem, Report, did_you_mean
+from etlxc.diagnostics import Place, Problem, Report, codes, did_you_mean
 from etlxc.diagnostics.codes import NOT_A_QUERY
 from etlxc.ir.effects import Effects
 from etlxc.ir.jobs import Script
-from etlxc.passes.declare.keys import Mention
-from etlxc.passes.declare.kinds.tests import Rows
+from etlxc.ir.mentions import Mention
+from etlxc.ir.unit_tests import Rows
 from etlxc.passes.resolve.statements import resolve_script
 from etlxc.sql.tokens import starts_query, tokenize
 
@@ -64,7 +63,7 @@ def check_columns(given: Iterable[Mention], known: Iterable[str], owner: str) ->
             listed = f"it has {', '.join(list(names.values())[:20])}"
             label = f"{owner} has no column `{column.text}`"
             advice = did_you_mean(column.text, names.values(), listed)
-            raise Problem(codes.UNKNOWN_COLUMN, column, label, advice)
+            raise Problem(codes.UNKNOWN_TEST_COLUMN, column, label, advice)
 
 
 def values_query(columns: Sequence[Mention], cells: Iterable[Iterable[str]]) -> str:

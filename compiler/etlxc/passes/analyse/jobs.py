@@ -5,10 +5,12 @@ from sqlglot import exp
 from etlxc.diagnostics import Report
 from etlxc.ir.effects import AnalysedJob, Analysis, Read, Write
 from etlxc.ir.jobs import Job, Pipeline
-from etlxc.passes.analyse.steps import StepAnalyser, Surroundings
+from etlxc.ir.sources import OutsideSource
+from etlxc.ir.statements import Statements
+from etlxc.passes.analyse.steps import StepAnalyser, Surroundings, connect
 from etlxc.passes.analyse.stores import stores_of
-from etlxc.passes.resolve.statements import Statements
 from etlxc.sql.attachments import read_attach
+from etlxc.sql.relations import Name
 
 
 def analyse(pipeline: Pipeline, statements: Statements, report: Report) -> Analysis:
@@ -20,7 +22,13 @@ def analyse(pipeline: Pipeline, statements: Statements, report: Report) -> Analy
         if all(script in statements and script.sources for script in job.scripts()):
             with report:
                 jobs.append(_job(job, surroundings))
-    return Analysis(pipeline, jobs, stores_of(jobs), sqlite_files)
+    tables = {}
+    for source in pipeline.declared(OutsideSource):
+        if source.connection:
+            with report:
+                session = connect(source.connection, sqlite_files)
+                tables[source] = session.place_of(Name("", source.schema, source.table)).relation
+    return Analysis(pipeline, jobs, stores_of(jobs), sqlite_files, tables)
 
 
 def _job(job: Job, surroundings: Surroundings) -> AnalysedJob:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from etlxc.sql.attachments import Attachment
-from etlxc.sql.relations import Relation, fold, table_relation
+from etlxc.sql.relations import Name, Relation, fold, table_relation
 
 MEMORY, TEMP = "memory", "temp"
 _OWN_SCHEMAS = frozenset({"information_schema", "pg_catalog", "system"})
@@ -16,14 +16,6 @@ _OWN_VIEWS = frozenset(
     + [f"pg_{name}" for name in ("index", "indexes", "namespace", "proc", "sequences", "settings")]
     + ["pg_tables", "pg_type", "pg_views", "pragma_database_list"]
 )
-
-
-class Name(NamedTuple):
-    """As written, with holes marked. The parts that were left out are empty."""
-
-    catalog: str
-    schema: str
-    name: str
 
 
 class Resolved(NamedTuple):

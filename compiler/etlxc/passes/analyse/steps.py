@@ -8,6 +8,8 @@ from etlx_plan.datasets import FILE_STORE
 from etlxc.diagnostics import Problem, Report, codes
 from etlxc.ir.effects import ANY_STORE, AnalysedStep, Effects, Read, Write
 from etlxc.ir.jobs import Script, StepSpec
+from etlxc.ir.statements import Statement, Statements
+from etlxc.ir.targets import Connection
 from etlxc.passes.analyse.accesses import Accesses
 from etlxc.passes.analyse.controls import analyse_control
 from etlxc.passes.analyse.lookahead import (
@@ -17,8 +19,6 @@ from etlxc.passes.analyse.lookahead import (
 )
 from etlxc.passes.analyse.session import Session
 from etlxc.passes.analyse.targets import record_writes
-from etlxc.passes.declare.connections import Connection
-from etlxc.passes.resolve.statements import Statement, Statements
 from etlxc.sql.attachments import Attachment, read_attach
 from etlxc.sql.parsing import parse_tree
 from etlxc.sql.relations import file_relation

@@ -9,10 +9,9 @@ from etlx_plan.datasets import FILE_STORE
 from etlx_plan.text import OutputHole
 from etlxc.ir.effects import Change, Write
 from etlxc.passes.analyse.accesses import Accesses
-from etlxc.passes.analyse.session import Name
 from etlxc.sql import holes
 from etlxc.sql.references import NodePlace, literal_paths, name_of
-from etlxc.sql.relations import file_relation, fold, is_url
+from etlxc.sql.relations import Name, file_relation, fold, is_url
 from etlxc.sql.text import Edit
 
 # Options under which a COPY fills a folder.

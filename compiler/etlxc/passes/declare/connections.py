@@ -2,9 +2,9 @@
 
 from functools import lru_cache
 from pathlib import PurePosixPath
-from typing import NamedTuple
 
 from etlxc.diagnostics import Place, Problem, codes
+from etlxc.ir.targets import Connection
 from etlxc.sql import holes
 
 _DRIVERS = {
@@ -17,13 +17,6 @@ _DRIVERS = {
 }
 _OWN_DATABASES = ("main", "memory", "system", "temp")
 _EXAMPLES = "use `duckdb:`, `duckdb:FILE`, `sqlite3:FILE`, `postgres:DSN`, `mysql:DSN` or an ATTACH"
-
-
-class Connection(NamedTuple):
-    """The ATTACH statement that a connection stands for, with holes marked."""
-
-    attach: str
-    place: Place
 
 
 def declare_connection(text: str, place: Place) -> Connection | None:

@@ -8,7 +8,6 @@ from etlxc.passes.declare.headings import active_headings
 from etlxc.passes.declare.item import Workspace
 from etlxc.passes.declare.keys import Keys, is_active
 from etlxc.passes.declare.kinds import IMPORTS, kind_of
-from etlxc.passes.parse.outline import parse
 
 
 def follow_imports(
@@ -53,4 +52,4 @@ def _import(item: Heading, known: dict[str, Document], workspace: Workspace) -> 
     if file.path.lower().endswith(".sql"):
         workspace.library.add(item.title, item.span.file.path, Block(file, 0, file.text, "sql"))
         return None
-    return known.get(file.path) or parse(file)
+    return known.get(file.path) or workspace.passes.parse(file)

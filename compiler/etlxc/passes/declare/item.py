@@ -1,29 +1,40 @@
 """One item being declared: its keys and scope, and the parts that all kinds share."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 from etlx_plan.plan import Maintenance
 from etlx_plan.text import DateHole, ScratchHole, TmpHole
-from etlxc.diagnostics import Problem, Report, codes, did_you_mean
+from etlxc.diagnostics import Problem, Report, SourceFile, codes, did_you_mean
 from etlxc.diagnostics.redaction import redact, redact_values
-from etlxc.ir.document import Heading
+from etlxc.ir.code import Code
+from etlxc.ir.document import Document, Heading
 from etlxc.ir.jobs import Job, Script, StepSpec
+from etlxc.ir.mentions import Mention
+from etlxc.ir.querydoc import QueryDoc
 from etlxc.ir.scope import Library, Scope
-from etlxc.ir.targets import Target
-from etlxc.javascript.host import Code, Host
+from etlxc.ir.statements import Statement
+from etlxc.ir.targets import Connection, Target
+from etlxc.javascript.host import Host
 from etlxc.load.project import Project
-from etlxc.passes.declare.connections import Connection, declare_connection
-from etlxc.passes.declare.keys import Entry, Keys, Mention
-from etlxc.passes.declare.querydoc import QueryDoc
+from etlxc.passes.declare.connections import declare_connection
+from etlxc.passes.declare.keys import Entry, Keys
 from etlxc.passes.declare.sql_values import read_source
-from etlxc.passes.resolve.statements import resolve_script
 from etlxc.sql import holes
 from etlxc.sql.placeholders import Style, resolve_text
+
+
+class OtherPasses(NamedTuple):
+    """What declaring needs from other passes. `compiler.py` hands it in."""
+
+    # For a document that REQUIRES imports.
+    parse: Callable[[SourceFile], Document]
+    # For a connection that is written as an ATTACH statement.
+    resolve_script: Callable[[Script, Report], tuple[Statement, ...]]
 
 
 @dataclass
@@ -34,6 +45,7 @@ class Workspace:
     library: Library
     javascript: Host
     report: Report
+    passes: OtherPasses
     # Set by a template that reads the documents.
     needs_conf: bool = False
 
@@ -132,7 +144,7 @@ class Item:
         sql = mention if attach.lastindex else mention._replace(text=f"ATTACH {mention.text}")
         workspace = self.workspace
         scope = Scope(self.heading.title, "", workspace.library, Code(workspace.javascript), ())
-        statements = resolve_script(Script((sql,), scope, mention), self.report)
+        statements = workspace.passes.resolve_script(Script((sql,), scope, mention), self.report)
         return Connection("; ".join(statement.sql.text for statement in statements), mention)
 
     def script(self, *names: str, keys: Keys | None = None) -> Script | None:

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
-from etlxc.diagnostics import Place, Problem, Report, Span, codes, did_you_mean
+from etlxc.diagnostics import Problem, Report, codes, did_you_mean
 from etlxc.diagnostics.redaction import redact_values
 from etlxc.diagnostics.suggestions import near_miss
 from etlxc.ir.document import Block, Heading
-from etlxc.passes.parse.metadata import KeyPlace
+from etlxc.ir.mentions import KeyPlace, Mention
+from etlxc.sql.placeholders import fill_own_keys, scalar_text
 
 Choice = TypeVar("Choice", bound=str)
 
@@ -21,30 +22,6 @@ _FLAGS = {"true": True, "yes": True, "on": True, "1": True} | {
 }
 # Every heading may have these.
 _COMMON_KEYS = frozenset({"name", "description", "active", "has_placeholders"})
-
-
-class Mention(NamedTuple):
-    """Text in the metadata. As SQL, it is `Written`."""
-
-    text: str
-    place: Place
-
-    @property
-    def origin(self) -> str:
-        if not isinstance(self.place, KeyPlace):
-            return self.place.locate().file.path
-        key = ".".join(str(step) for step in self.place.path if isinstance(step, str))
-        return self.place.block._replace(name=key).origin
-
-    def locate(self) -> Span:
-        return self.place.locate()
-
-    def span(self, start: int, end: int) -> Span:
-        whole = self.place.locate()
-        # Quotes, escapes and indentation shift offsets, so look for the rest of the line.
-        wanted = self.text[start:].partition("\n")[0]
-        at = whole.file.text.rfind(wanted, whole.start, whole.end) if wanted else -1
-        return whole if at < 0 else Span(whole.file, at, at + end - start)
 
 
 class Entry(NamedTuple):
@@ -66,10 +43,6 @@ class Entry(NamedTuple):
         if isinstance(self.value, dict | list):
             raise self.wrong("text", "if it holds `: ` or starts with a bracket, put it in quotes")
         return Mention(scalar_text(self.value), self.place)
-
-
-def scalar_text(value: object) -> str:
-    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def _as_prose(value: object) -> str:
@@ -218,16 +191,6 @@ class Keys:
     def fill(self, text: str) -> str:
         """Replace each `<key>`, under `has_placeholders`."""
         return fill_own_keys(text, self._own_keys)
-
-
-def fill_own_keys(text: str, own_keys: Mapping[str, Any], *, depth: int = 3) -> str:
-    def value_of(match: re.Match[str]) -> str:
-        value = own_keys.get(match[1])
-        if value is None or isinstance(value, dict | list) or match[0] in str(value):
-            return match[0]
-        return fill_own_keys(scalar_text(value), own_keys, depth=depth - 1)
-
-    return re.sub(r"<([\w-]+)>", value_of, text, count=100) if own_keys and depth else text
 
 
 _near_miss = lru_cache(maxsize=4096)(near_miss)

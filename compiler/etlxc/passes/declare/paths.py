@@ -3,8 +3,8 @@
 import re
 
 from etlx_plan.text import EnvHole, TmpHole
+from etlxc.ir.mentions import Mention
 from etlxc.passes.declare.item import Item
-from etlxc.passes.declare.keys import Mention
 from etlxc.sql import holes
 from etlxc.sql.placeholders import Style
 

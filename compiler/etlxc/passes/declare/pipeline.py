@@ -5,33 +5,33 @@ from typing import Any
 
 from etlxc.diagnostics import Report, Span, codes
 from etlxc.diagnostics.redaction import redact_values
-from etlxc.ir.document import Document
+from etlxc.ir.document import Document, SqlxFile
 from etlxc.ir.jobs import Job, Pipeline
 from etlxc.ir.scope import Library
+from etlxc.ir.sources import OutsideSource
 from etlxc.ir.targets import Target
 from etlxc.javascript.host import Host
 from etlxc.load.project import Project
 from etlxc.passes.declare.conf import build_conf
 from etlxc.passes.declare.imports import follow_imports
-from etlxc.passes.declare.item import Workspace
+from etlxc.passes.declare.item import OtherPasses, Workspace
 from etlxc.passes.declare.kinds import declare_section
-from etlxc.passes.declare.kinds.sources import OutsideSource
 from etlxc.passes.declare.sections import sort_sections
 from etlxc.passes.declare.sqlx.declare import SqlxFrontEnd
 from etlxc.passes.declare.sqlx.settings import project_config, read_settings
-from etlxc.passes.parse.sqlx import SqlxFile
 
 
 def declare(
     files: Sequence[Document | SqlxFile],
     project: Project,
     variables: Mapping[str, str],
+    passes: OtherPasses,
     report: Report,
 ) -> Pipeline:
     documents = [file for file in files if isinstance(file, Document)]
     settings = read_settings(project, report)
     host = Host(project, project_config(settings, documents, variables))
-    workspace = Workspace(project, Library(), host, report)
+    workspace = Workspace(project, Library(), host, report, passes)
     running, imported = follow_imports(documents, workspace)
     # Every QueryDoc goes into the library before any item looks one up.
     sections = {document.file.path: sort_sections(document, workspace) for document in running}

@@ -1,57 +1,13 @@
-"""A query that is documented column by column."""
+"""Declare a QueryDoc from its section."""
 
-from collections.abc import Mapping
-from typing import NamedTuple
-
-from etlxc.diagnostics import Report, Span, codes
+from etlxc.diagnostics import Report, codes
 from etlxc.diagnostics.suggestions import near_miss
-from etlxc.ir.document import Block, Heading
-from etlxc.passes.declare.keys import Keys, Mention, is_active
+from etlxc.ir.document import Heading
+from etlxc.ir.mentions import Mention
+from etlxc.ir.querydoc import CLAUSES, Field, QueryDoc
+from etlxc.passes.declare.keys import Keys, is_active
 
-CLAUSES = (
-    "cte",
-    "select",
-    "from",
-    "join",
-    "where",
-    "group_by",
-    "having",
-    "window",
-    "qualify",
-    "order_by",
-)
 _KNOWN_CLAUSES = frozenset(CLAUSES)
-
-
-class Field(NamedTuple):
-    # The heading, which `@field` refers to.
-    title: str
-    # `Doc.title`.
-    id: str
-    place: Span
-    blocks: Mapping[str, Block]
-    # The `name` key, else the heading.
-    name: str = ""
-    description: str = ""
-    type: str = ""
-    owner: str = ""
-    formula: str = ""
-    derived_from: tuple[Mention, ...] = ()
-    # The `js` blocks in scope: the section's, then the field's.
-    code: tuple[Block, ...] = ()
-
-
-class QueryDoc(NamedTuple):
-    name: str
-    place: Span
-    blocks: Mapping[str, Block]
-    fields: tuple[Field, ...]
-    inactive_fields: tuple[Field, ...] = ()
-    description: str = ""
-    owner: str = ""
-    # What `source` names: tables, and the `uri` of files with their placeholders still in.
-    tables: tuple[Mention, ...] = ()
-    uris: tuple[Mention, ...] = ()
 
 
 def is_querydoc(section: Heading) -> bool:

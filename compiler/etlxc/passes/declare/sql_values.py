@@ -2,12 +2,13 @@
 
 import re
 
-from etlxc.diagnostics import Place, Problem, codes, did_you_mean
+from etlxc.diagnostics import Problem, codes
 from etlxc.ir.document import Block
 from etlxc.ir.jobs import Generator
-from etlxc.ir.scope import Scope, Source
+from etlxc.ir.mentions import Mention
+from etlxc.ir.scope import Scope, Source, unknown_name
 from etlxc.load.project import Project
-from etlxc.passes.declare.keys import Mention, fill_own_keys
+from etlxc.sql.placeholders import fill_own_keys
 from etlxc.sql.text import SqlText
 from etlxc.sql.tokens import tokenize, top_level, word
 
@@ -47,12 +48,3 @@ def _plain_source(mention: Mention, scope: Scope, project: Project) -> Source:
     if re.fullmatch(r"\w[\w.-]*", name) and name.upper() not in _ONE_WORD_STATEMENTS:
         raise unknown_name(name, scope, mention)
     return mention
-
-
-def unknown_name(name: str, scope: Scope, place: Place) -> Problem:
-    if name in scope.library.unavailable:
-        label = f'the section "{name}" is inactive, or has faults'
-        return Problem(codes.UNKNOWN_BLOCK, place, label, "switch it on, or this item off")
-    advice = f"add a `sql` fence whose first line is `-- {name}`"
-    label = f'item "{scope.title}" has no block of this name'
-    return Problem(codes.UNKNOWN_BLOCK, place, label, did_you_mean(name, scope.names(), advice))

@@ -5,10 +5,10 @@ from etlx_plan.plan import FORMAT, Edge, Node, Plan
 from etlx_plan.walk import variables_of
 from etlxc.diagnostics import Report
 from etlxc.ir.effects import AnalysedJob, Analysis, Read
+from etlxc.ir.links import Links
 from etlxc.passes.emit.lowering import Facts
 from etlxc.passes.emit.maintenance import lower_maintenance
 from etlxc.passes.emit.steps import lower_step
-from etlxc.passes.link import Links
 
 
 def emit(analysis: Analysis, links: Links, datasets: tuple[Dataset, ...], report: Report) -> Plan:

@@ -3,12 +3,12 @@
 from etlx_plan.datasets import Dataset
 from etlxc.diagnostics import Report
 from etlxc.ir.effects import MAKES, Analysis
+from etlxc.ir.links import Links
 from etlxc.passes.lineage.declared import declared_inputs
 from etlxc.passes.lineage.outside import declare_sources
 from etlxc.passes.lineage.records import Records
 from etlxc.passes.lineage.summary import summarise
 from etlxc.passes.lineage.tracing import Tracer
-from etlxc.passes.link import Links
 from etlxc.sql.relations import Relation
 
 

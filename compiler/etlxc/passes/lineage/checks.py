@@ -7,20 +7,18 @@ from pathlib import PurePosixPath
 from sqlglot import exp
 
 from etlx_plan.datasets import FILE_STORE
-from etlxc.diagnostics import Report, did_you_mean
+from etlxc.diagnostics import Report, codes, did_you_mean
 from etlxc.ir.effects import Effects, Read
-from etlxc.passes.declare.keys import Mention
-from etlxc.passes.lineage import codes
+from etlxc.ir.mentions import Mention
+from etlxc.ir.querydoc import UsedQueryDoc
 from etlxc.passes.lineage.catalog import Catalog
 from etlxc.passes.lineage.querydocs import FieldColumn, is_named_after, name_node
 from etlxc.passes.lineage.scope import Missing, TracedSelect
 from etlxc.passes.lineage.values import UNKNOWN, Source, fold
-from etlxc.passes.link.declared import answers_to
-from etlxc.passes.resolve.expansion import UsedQueryDoc
 from etlxc.sql import holes
 from etlxc.sql.file_patterns import may_overlap
 from etlxc.sql.references import NodePlace
-from etlxc.sql.relations import normal_path
+from etlxc.sql.relations import answers_to, normal_path
 
 _MOST_LISTED = 6
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from etlxc.ir import querydoc
 from etlxc.ir.effects import Read
-from etlxc.passes.declare import querydoc
 from etlxc.passes.lineage.values import fold
 
 

@@ -4,13 +4,9 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from etlx_plan.datasets import FILE_STORE
-from etlxc.diagnostics import Problem, Report
-from etlxc.diagnostics.codes import AMBIGUOUS, REPEATED
+from etlxc.diagnostics import Problem, Report, codes
 from etlxc.ir.effects import Analysis
-from etlxc.passes.analyse.session import Name
-from etlxc.passes.analyse.steps import connect
-from etlxc.passes.declare.kinds.sources import OutsideSource
-from etlxc.passes.lineage import codes
+from etlxc.ir.sources import OutsideSource
 from etlxc.passes.lineage.catalog import Catalog
 from etlxc.passes.lineage.notes import ColumnNote, Notes
 from etlxc.passes.lineage.values import fold
@@ -33,7 +29,7 @@ def declare_sources(
                 continue
             if (first := described.setdefault(found.id, (source, found))[0]) is not source:
                 label = f"`{found.name}` is already described at {first.place.locate().describe()}"
-                raise Problem(REPEATED, source.place, label, "keep one of them")
+                raise Problem(codes.REPEATED, source.place, label, "keep one of them")
     for source, relation in described.values():
         catalog.declare(relation, [column.name for column in source.columns], is_open=source.open)
         notes[relation.id].describe(source.description, source.owner)
@@ -55,13 +51,12 @@ def _relation(
     if source.file:
         return file_relation(source.file)
     if source.connection:
-        session = connect(source.connection, analysis.sqlite_files)
-        return session.place_of(Name("", source.schema, source.table)).relation
+        return analysis.source_tables.get(source)
     schema, name = holes.display(source.schema).lower(), holes.display(source.table).lower()
     found = [other for other in by_name.get(name, ()) if schema in ("", other.schema.lower())]
     if len(found) > 1:
         label = f"this may mean {' or '.join(f'`{relation.id}`' for relation in found)}"
         raise Problem(
-            AMBIGUOUS, source.place, label, "give the source a `connection` or a `schema`"
+            codes.AMBIGUOUS, source.place, label, "give the source a `connection` or a `schema`"
         )
     return found[0] if found else None

@@ -3,7 +3,7 @@
 from msgspec import Struct
 from sqlglot import exp
 
-from etlxc.passes.declare import querydoc
+from etlxc.ir import querydoc
 from etlxc.passes.lineage.scope import TracedSelect
 from etlxc.passes.lineage.values import Field, fold
 from etlxc.sql.text import SqlText

@@ -1,27 +1,14 @@
 """The link pass: the DAG, by the ordering rules in docs/ordering.md."""
 
-from dataclasses import dataclass
-
-from etlx_plan.plan import Edge
 from etlxc.diagnostics import Report
-from etlxc.ir.effects import Analysis, Read
+from etlxc.ir.effects import Analysis
+from etlxc.ir.links import Links
 from etlxc.passes.link.access import order_by_access
 from etlxc.passes.link.barriers import order_around_barriers, order_waiters
 from etlxc.passes.link.checks import order_after_checks
 from etlxc.passes.link.dag import Dag
 from etlxc.passes.link.declared import add_declared
 from etlxc.passes.link.usage import Usage
-
-
-@dataclass(frozen=True)
-class Links:
-    """Each list has an entry for each of the analysis's jobs."""
-
-    edges: list[tuple[Edge, ...]]
-    # With what they read through views and globs.
-    reads: list[dict[str, Read]]
-    # The jobs' positions, in the order of a serial run.
-    order: list[int]
 
 
 def link(analysis: Analysis, report: Report) -> Links:

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from etlxc.diagnostics import Place, Problem, Report, codes, did_you_mean
 from etlxc.ir.effects import AnalysedJob, Read
 from etlxc.ir.jobs import Pipeline
-from etlxc.passes.declare.keys import Mention
+from etlxc.ir.mentions import Mention
 from etlxc.passes.link.dag import Dag
 from etlxc.passes.link.usage import Usage
-from etlxc.sql.relations import Relation, file_relation
+from etlxc.sql.relations import Relation, answers_to, file_relation
 
 
 class Declarations(NamedTuple):
@@ -34,12 +34,6 @@ def add_declared(dag: Dag, usage: Usage, pipeline: Pipeline, report: Report) -> 
         declarations.previous.append(previous)
         declarations.needed.append({d: place for d, place in needed.items() if d not in previous})
     return declarations
-
-
-def answers_to(name: str, relation: Relation, spelling: str = "") -> bool:
-    """Whether a declared name, in lower case, can mean a relation that the SQL spells so."""
-    own = relation.name.lower()
-    return name in (own, spelling, f"{relation.schema.lower()}.{own}")
 
 
 def _needed(

@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from typing import Any
 
 from etlxc.diagnostics import Problem, Report, SourceFile, Span, codes
-from etlxc.ir.document import Block, Document, Heading
+from etlxc.ir.document import Block, Document, Heading, SqlxFile
+from etlxc.ir.mentions import METADATA_LANGUAGES
+from etlxc.load.metadata import read_metadata, salvage_active
 from etlxc.passes.parse.markdown import Fence, Title, read_outline
-from etlxc.passes.parse.metadata import METADATA_LANGUAGES, read_metadata, salvage_active
-from etlxc.passes.parse.sqlx import SqlxFile, parse_sqlx
+from etlxc.passes.parse.sqlx import parse_sqlx
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?\n)(?:---|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
 _NAME_COMMENT = re.compile(r"\s*--[ \t]*(\w[\w.-]*)[ \t]*(?:\n|$)")

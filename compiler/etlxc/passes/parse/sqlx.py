@@ -1,10 +1,9 @@
 """Split a `.sqlx` file into its blocks and its statements."""
 
 import re
-from dataclasses import dataclass, field
 
 from etlxc.diagnostics import Problem, SourceFile, Span, codes
-from etlxc.ir.document import Block
+from etlxc.ir.document import Block, SqlxFile
 from etlxc.javascript.scanning import INTERPOLATION, SqlScanner, end_of_code
 
 _SEPARATOR = r"(?P<separator>^[ \t]*---[ \t]*$)"
@@ -14,20 +13,6 @@ _OPENING = (
 )
 _AT_TOP = re.compile(f"{INTERPOLATION}|{_SEPARATOR}|{_OPENING}", re.MULTILINE)
 _IN_BLOCK = re.compile(f"{INTERPOLATION}|{_SEPARATOR}|(?P<brace>[{{}}])", re.MULTILINE)
-
-
-@dataclass
-class SqlxFile:
-    file: SourceFile
-    # With its braces, so that it is an object.
-    config: Block | None = None
-    code: list[Block] = field(default_factory=list)
-    # Each statement of the body is the stretches of text that lie between the blocks.
-    body: list[list[Block]] = field(default_factory=lambda: [[]])
-    pre_operations: list[Block] = field(default_factory=list)
-    post_operations: list[Block] = field(default_factory=list)
-    # By the name of the table that each stands in for.
-    inputs: dict[str, Block] = field(default_factory=dict)
 
 
 def parse_sqlx(file: SourceFile) -> SqlxFile:

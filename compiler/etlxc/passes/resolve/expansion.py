@@ -8,11 +8,10 @@ from typing import NamedTuple
 
 from etlx_plan.text import Context, DateHole, NowHole
 from etlxc.diagnostics import Place, Problem, Report, codes, limits
-from etlxc.ir.scope import Composed, Scope, Source, Stack
+from etlxc.ir.mentions import Mention
+from etlxc.ir.querydoc import CLAUSES, Field, QueryDoc, UsedQueryDoc
+from etlxc.ir.scope import Composed, Scope, Source, Stack, unknown_name
 from etlxc.ir.targets import Reference
-from etlxc.passes.declare.keys import Mention, fill_own_keys, scalar_text
-from etlxc.passes.declare.querydoc import CLAUSES, Field, QueryDoc
-from etlxc.passes.declare.sql_values import unknown_name
 from etlxc.passes.resolve.clauses import expression_bounds, join_clause
 from etlxc.passes.resolve.contexts import Contexts
 from etlxc.passes.resolve.fields import field_named, without_alias
@@ -20,16 +19,16 @@ from etlxc.passes.resolve.fragments import insertable, stack
 from etlxc.passes.resolve.inactive import check_inactive_fields
 from etlxc.passes.resolve.values import Occurrence, value_in_sql
 from etlxc.sql import holes
-from etlxc.sql.placeholders import Style, find_placeholders, resolve_text
+from etlxc.sql.placeholders import (
+    Style,
+    fill_own_keys,
+    find_placeholders,
+    resolve_text,
+    scalar_text,
+)
 from etlxc.sql.text import Edit, Piece, SqlText
 
 _BLOCK_NAME = re.compile(r"(?!(?i:null|true|false)$)[^\W\d]\w*(\.sql)?")
-
-
-class UsedQueryDoc(NamedTuple):
-    document: QueryDoc
-    # Its `source` files, with holes marked.
-    uris: tuple[Mention, ...]
 
 
 class _Site(NamedTuple):
@@ -123,8 +122,8 @@ class Expansion:
         return self._text(text, _Site(scope, document, field.id))
 
     def _text(self, sql: SqlText, site: _Site) -> SqlText:
-        if site.scope.code.is_on:
-            sql = site.scope.code.interpolate(sql, self.references)
+        if (code := site.scope.code).is_on:
+            sql = code.host.interpolate(code, sql, self.references)
         placeholders = list(find_placeholders(sql.text))
         if not placeholders:
             return sql

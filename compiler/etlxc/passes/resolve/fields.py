@@ -4,7 +4,7 @@ from sqlglot import exp
 
 from etlxc.diagnostics import Place, Problem, codes
 from etlxc.diagnostics.suggestions import near_miss
-from etlxc.passes.declare.querydoc import Field, QueryDoc
+from etlxc.ir.querydoc import Field, QueryDoc
 from etlxc.sql.parsing import parse_tree
 from etlxc.sql.text import SqlText
 from etlxc.sql.tokens import tokens_of

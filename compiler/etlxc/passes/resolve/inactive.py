@@ -7,7 +7,7 @@ from sqlglot.errors import TokenError
 from sqlglot.tokenizer_core import Token
 
 from etlxc.diagnostics import Problem, codes
-from etlxc.passes.declare.querydoc import Field, QueryDoc
+from etlxc.ir.querydoc import Field, QueryDoc
 from etlxc.sql.parsing import parse_tree
 from etlxc.sql.text import SqlText
 from etlxc.sql.tokens import tokenize, tokens_of, word

@@ -1,44 +1,24 @@
 """Split each script into statements, and parse each statement once."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import replace
 
-from sqlglot import exp
 from sqlglot.tokenizer_core import Token, TokenType
 
 from etlxc.diagnostics import Problem, Report, codes
 from etlxc.ir.document import Block
 from etlxc.ir.jobs import Generator, Pipeline, Script
+from etlxc.ir.mentions import Mention
+from etlxc.ir.querydoc import QueryDoc, UsedQueryDoc
 from etlxc.ir.scope import Composed, Source, Stack
-from etlxc.ir.targets import Reference
-from etlxc.passes.declare.keys import Mention
-from etlxc.passes.declare.querydoc import QueryDoc
-from etlxc.passes.resolve.expansion import Expansion, UsedQueryDoc
+from etlxc.ir.statements import Statement, Statements
+from etlxc.passes.resolve.expansion import Expansion
 from etlxc.sql.credentials import credential_edits
 from etlxc.sql.parsing import parse_statement
 from etlxc.sql.text import SqlText
 from etlxc.sql.tokens import starts_query, tokenize, word
 
 _OPENING_WORDS = 6
-
-
-@dataclass(frozen=True, eq=False, slots=True)
-class Statement:
-    sql: SqlText
-    # `None` where sqlglot does not understand it. Offsets in the tree count from `sql`'s start.
-    tree: exp.Expr | None
-    # Its first few tokens, as `tokens.word` gives them.
-    words: tuple[str, ...]
-    origin: str
-    querydocs: tuple[UsedQueryDoc, ...] = ()
-    references: tuple[Reference, ...] = ()
-    # A `generator` gives statements, which run where the `generated` of the same name stands.
-    role: Literal["plain", "generator", "generated"] = "plain"
-    name: str = ""
-
-
-Statements = dict[Script, tuple[Statement, ...]]
 
 
 def resolve(pipeline: Pipeline, report: Report) -> Statements:

@@ -7,8 +7,8 @@ from typing import TypeVar
 from etlxc.diagnostics import Place, Problem, Report, codes
 from etlxc.diagnostics.suggestions import near_miss
 from etlxc.ir.document import Heading
+from etlxc.ir.mentions import KeyPlace
 from etlxc.passes.declare.item import Item, Section
-from etlxc.passes.parse.metadata import KeyPlace
 
 Declared = TypeVar("Declared")
 

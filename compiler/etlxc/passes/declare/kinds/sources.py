@@ -2,41 +2,17 @@
 
 import csv
 from collections.abc import Iterable
-from typing import NamedTuple
 
-from etlxc.diagnostics import Place, Problem, codes
-from etlxc.passes.declare.connections import Connection
+from etlxc.diagnostics import Problem, codes
+from etlxc.ir.mentions import Mention
+from etlxc.ir.sources import OutsideSource, SourceColumn
 from etlxc.passes.declare.item import Item, Section
-from etlxc.passes.declare.keys import Entry, Keys, Mention
+from etlxc.passes.declare.keys import Entry, Keys
 from etlxc.passes.declare.kinds import each_item
 from etlxc.passes.declare.paths import under_section_path
 from etlxc.sql.placeholders import Style
 
 _COLUMNS_HELP = "write each column as `- {name: id, type: INTEGER, description: ...}`"
-
-
-class SourceColumn(NamedTuple):
-    name: str
-    type: str = ""
-    description: str = ""
-    owner: str = ""
-
-
-class OutsideSource(NamedTuple):
-    place: Place
-    # It is a table or a file. Holes are marked.
-    table: str = ""
-    schema: str = ""
-    file: str = ""
-    # Without one, it is the table of that name wherever the pipeline reads it.
-    connection: Connection | None = None
-    columns: tuple[SourceColumn, ...] = ()
-    # It has more columns than these.
-    open: bool = True
-    description: str = ""
-    owner: str = ""
-    # The item's heading.
-    title: str = ""
 
 
 def declare(section: Section) -> Iterable[OutsideSource]:

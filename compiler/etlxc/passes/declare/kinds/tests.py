@@ -1,52 +1,17 @@
 """TESTS: made-up rows for an item's inputs, and the rows that it must then give."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable
 from datetime import datetime
-from typing import NamedTuple
 
-from etlxc.diagnostics import Place, Problem, codes
+from etlxc.diagnostics import Problem, codes
 from etlxc.ir.jobs import Script
-from etlxc.ir.scope import Scope
+from etlxc.ir.mentions import Mention
+from etlxc.ir.unit_tests import Given, Rows, UnitTest
 from etlxc.passes.declare.item import Item, Section
-from etlxc.passes.declare.keys import Entry, Keys, Mention
+from etlxc.passes.declare.keys import Entry, Keys
 from etlxc.passes.declare.kinds import each_item
-from etlxc.passes.parse.metadata import KeyPlace
 
 _ROWS_HELP = "write each row as `- {id: 1, name: Ann}`, name a `sql` block, or write `[]` for none"
-
-
-class Rows(NamedTuple):
-    """Rows as typed in metadata. Columns are spelt as in the first row that has them."""
-
-    columns: tuple[Mention, ...]
-    # A column that a row leaves out is None.
-    values: tuple[tuple[object, ...], ...]
-    place: KeyPlace
-
-
-class Given(NamedTuple):
-    # A table's name, with as many of its parts as tell it apart, or a file's path.
-    name: Mention
-    rows: Rows | Script
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class UnitTest:
-    id: str
-    place: Place
-    # A node's id, an item's heading, a table that one item writes, or a QueryDoc.
-    model: Mention
-    given: tuple[Given, ...]
-    expect: Rows | Script
-    # Which of the model's tables or files `expect` describes, if it writes several.
-    output: Mention | None = None
-    # Without it, order matters if the query sorts.
-    ordered: bool | None = None
-    date: datetime | None = None
-    environment: Mapping[str, str] = field(default_factory=dict)
-    # Where a QueryDoc that no item uses is looked up.
-    scope: Scope | None = None
 
 
 def declare(section: Section) -> Iterable[UnitTest]:

@@ -6,10 +6,11 @@ from typing import Any, Literal, NamedTuple, get_args
 
 from etlxc.diagnostics import Place, Problem, codes
 from etlxc.ir.jobs import Action, Job, Script, StepSpec
+from etlxc.ir.mentions import Mention
 from etlxc.ir.scope import Composed
 from etlxc.ir.targets import Target
 from etlxc.passes.declare.item import Item
-from etlxc.passes.declare.keys import Entry, Keys, Mention
+from etlxc.passes.declare.keys import Entry, Keys
 from etlxc.passes.declare.models import statements
 from etlxc.passes.declare.models.actions import Assertion, BuildModel, Form
 from etlxc.passes.declare.models.statements import NEW_ROWS, NEW_ROWS_NAME, SchemaChange

@@ -5,14 +5,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from etlxc.diagnostics import Problem, Span, codes
-from etlxc.ir.document import Block, Heading
+from etlxc.ir.code import Code
+from etlxc.ir.document import Block, Heading, SqlxFile
 from etlxc.ir.jobs import Job, Script
+from etlxc.ir.mentions import KeyPlace, Mention
 from etlxc.ir.scope import Composed, Source
-from etlxc.javascript.host import Code
+from etlxc.ir.sources import OutsideSource, SourceColumn
+from etlxc.ir.unit_tests import Given, UnitTest
+from etlxc.load.metadata import plain_values
 from etlxc.passes.declare.item import Item, Section, Workspace
-from etlxc.passes.declare.keys import Entry, Keys, Mention
-from etlxc.passes.declare.kinds.sources import OutsideSource, SourceColumn
-from etlxc.passes.declare.kinds.tests import Given, UnitTest
+from etlxc.passes.declare.keys import Entry, Keys
 from etlxc.passes.declare.models.actions import Assert, Assertion
 from etlxc.passes.declare.models.declare import (
     Materialization,
@@ -23,8 +25,6 @@ from etlxc.passes.declare.models.declare import (
     managed_job,
 )
 from etlxc.passes.declare.steps import RunScript
-from etlxc.passes.parse.metadata import KeyPlace, plain_values
-from etlxc.passes.parse.sqlx import SqlxFile
 
 _MODELS: tuple[Materialization, ...] = ("table", "view", "incremental")
 _TYPES = ("operations", *_MODELS, "assertion", "declaration", "test")

@@ -5,9 +5,10 @@ from typing import Any
 
 from etlxc.diagnostics import Report, SourceFile
 from etlxc.ir.document import Block, Document
+from etlxc.ir.mentions import KeyPlace
+from etlxc.load.metadata import read_metadata
 from etlxc.load.project import Project
 from etlxc.passes.declare.keys import Keys
-from etlxc.passes.parse.metadata import KeyPlace, read_metadata
 
 SETTINGS_FILE = "workflow_settings.yaml"
 

@@ -4,11 +4,10 @@ from dataclasses import replace
 
 from sqlglot.tokenizer_core import Token
 
-from etlxc.diagnostics import Problem
+from etlxc.diagnostics import Problem, codes
 from etlxc.ir.document import Block
 from etlxc.ir.jobs import Script
-from etlxc.passes.declare.keys import Mention
-from etlxc.passes.declare.kinds.delivery.codes import BAD_INSERT
+from etlxc.ir.mentions import Mention
 from etlxc.sql.text import Edit, SqlText
 from etlxc.sql.tokens import tokenize, top_level, word
 
@@ -25,7 +24,7 @@ def with_rows(script: Script) -> Script:
         if edit := _completion(tokenize(sql)):
             return replace(script, sources=(*earlier, Mention(sql.edit([edit]).text, source)))
     advice = "write `INSERT INTO name (:columns) VALUES`"
-    raise Problem(BAD_INSERT, script.place, "the source's rows have no place in this", advice)
+    raise Problem(codes.BAD_INSERT, script.place, "the source's rows have no place in this", advice)
 
 
 def _completion(tokens: list[Token]) -> Edit | None:

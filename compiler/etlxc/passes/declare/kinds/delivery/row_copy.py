@@ -12,9 +12,10 @@ from etlx_plan.plan import Work
 from etlx_plan.statement import Sql
 from etlxc.diagnostics import Place, Problem, codes
 from etlxc.ir.jobs import Action, Hook, Lowering, Script, StepSpec
-from etlxc.passes.declare.connections import Connection
+from etlxc.ir.mentions import Mention
+from etlxc.ir.targets import Connection
 from etlxc.passes.declare.item import Item
-from etlxc.passes.declare.keys import Keys, Mention
+from etlxc.passes.declare.keys import Keys
 from etlxc.passes.declare.kinds.delivery.exactness import exactly
 from etlxc.passes.declare.kinds.delivery.inserts import ROWS, with_rows
 from etlxc.passes.declare.kinds.delivery.settings import delivery_step

@@ -6,8 +6,9 @@ from etlx_plan.delivery import TIMEOUT, Tls
 from etlx_plan.text import Text
 from etlxc.diagnostics import Problem, codes
 from etlxc.ir.jobs import Action, StepSpec
+from etlxc.ir.mentions import Mention
 from etlxc.passes.declare.item import Item
-from etlxc.passes.declare.keys import Keys, Mention
+from etlxc.passes.declare.keys import Keys
 from etlxc.passes.declare.steps import condition, hook
 from etlxc.sql import holes
 from etlxc.sql.credentials import protect

@@ -4,14 +4,13 @@ import re
 from typing import Any, NamedTuple
 
 from etlx_plan import delivery
-from etlxc.diagnostics import Problem
+from etlxc.diagnostics import Problem, codes
 from etlxc.ir.document import Block
 from etlxc.ir.jobs import Lowering, Script
+from etlxc.ir.mentions import Mention
+from etlxc.ir.scope import unknown_name
 from etlxc.load.project import TEMPLATE_SUFFIXES
 from etlxc.passes.declare.item import Item
-from etlxc.passes.declare.keys import Mention
-from etlxc.passes.declare.kinds.delivery.codes import BAD_TEMPLATE
-from etlxc.passes.declare.sql_values import unknown_name
 from etlxc.sql import holes
 from etlxc.sql.placeholders import find_placeholders, value_of
 from etlxc.sql.text import Written
@@ -76,7 +75,7 @@ def _check_syntax(source: Written) -> None:
         offset = len(source.text.encode()[: error.position].decode(errors="ignore"))
         start = min(offset, len(source.text.rstrip()) - 1)
         cause = str(error).partition(": ")[2]
-        raise Problem(BAD_TEMPLATE, source.span(start, start + 1), cause) from None
+        raise Problem(codes.BAD_TEMPLATE, source.span(start, start + 1), cause) from None
 
 
 def _with_holes(text: str) -> str:

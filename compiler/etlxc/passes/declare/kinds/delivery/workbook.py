@@ -14,7 +14,6 @@ from etlxc.ir.document import Block
 from etlxc.ir.jobs import Action, FileUse, Generator, Lowering, Script
 from etlxc.passes.declare.item import Item
 from etlxc.passes.declare.keys import Keys
-from etlxc.passes.declare.kinds.delivery.codes import BAD_MAPPING
 from etlxc.sql import holes
 from etlxc.sql.placeholders import Style
 from etlxc.sql.text import SqlText
@@ -94,7 +93,7 @@ def _placement(item: Item, keys: Keys) -> tuple[Placement, Script | None]:
             formulas=tuple(_formulas(item, keys)),
         )
     except ValueError as error:
-        raise Problem(BAD_MAPPING, keys.place, str(error)) from None
+        raise Problem(codes.BAD_MAPPING, keys.place, str(error)) from None
     keys.remainder(item.report)
     return placement, script
 

@@ -18,7 +18,7 @@ from ruamel.yaml.events import (
     StreamEndEvent,
 )
 
-from etlxc.diagnostics import Problem, Span, codes, limits
+from etlxc.diagnostics import Problem, codes, limits
 from etlxc.ir.document import Block
 
 _CONSTANTS: dict[str, object] = {
@@ -38,29 +38,6 @@ def read_yaml(block: Block) -> object:
         raise _syntax_problem(block, error) from error
     except YAMLError as error:
         raise Problem(codes.BAD_METADATA, block, str(error).partition("\n")[0]) from error
-
-
-def find_in_yaml(block: Block, path: tuple[str | int, ...], on_key: bool) -> tuple[int, int] | None:
-    """Where the value at a path is; or, for one that is not there, its nearest parent."""
-    from ruamel.yaml import YAML
-
-    try:
-        key = node = YAML(typ="safe").compose(block.text)
-    except YAMLError:
-        return None
-    for step in path:
-        children = node.value if node is not None and isinstance(node.value, list) else []
-        pairs = [child if isinstance(child, tuple) else (child, child) for child in children]
-        found = [pair for i, pair in enumerate(pairs) if step in (i, pair[0].value)]
-        key, node = found[0] if found else (key, node)
-    chosen = key if on_key else node
-    return chosen and _bounds(block, chosen)
-
-
-def _bounds(block: Block, marked: Any) -> tuple[int, int]:
-    """Where an event or a node starts and ends."""
-    start, end = marked.start_mark, marked.end_mark
-    return block.offset_of(start.line, start.column), block.offset_of(end.line, end.column)
 
 
 def _scalar(text: str) -> object:
@@ -88,7 +65,9 @@ class _Builder:
         self._next()
         if type(event := self._next()) is not StreamEndEvent:
             label = "a second YAML document starts here"
-            raise Problem(codes.BAD_METADATA, self._span(event), label, "remove the `---`")
+            raise Problem(
+                codes.BAD_METADATA, self._block.span_of_yaml(event), label, "remove the `---`"
+            )
         return value
 
     def _value(self, event: Any, depth: int) -> object:
@@ -113,19 +92,19 @@ class _Builder:
         self._deepest = max(self._deepest, depth)
         if depth > limits.METADATA_DEPTH:
             label = f"values are nested more than {limits.METADATA_DEPTH} deep"
-            raise Problem(codes.OVER_LIMIT, self._span(event), label)
+            raise Problem(codes.OVER_LIMIT, self._block.span_of_yaml(event), label)
 
     def _alias(self, event: Any, depth: int) -> object:
         if event.anchor not in self._anchors:
             label = f"no value above it in this block has the anchor `&{event.anchor}`"
             advice = "put the value in quotes if it is text"
-            raise Problem(codes.BAD_METADATA, self._span(event), label, advice)
+            raise Problem(codes.BAD_METADATA, self._block.span_of_yaml(event), label, advice)
         value, size, height = self._anchors[event.anchor]
         self._reach(event, depth + height)
         self._size += size
         if self._size > limits.METADATA_VALUES:
             label = f"aliases expand to more than {limits.METADATA_VALUES:,} values"
-            raise Problem(codes.OVER_LIMIT, self._span(event), label)
+            raise Problem(codes.OVER_LIMIT, self._block.span_of_yaml(event), label)
         return value
 
     def _sequence(self, start: Any, depth: int) -> object:
@@ -144,10 +123,14 @@ class _Builder:
         while type(key := self._next()) is not MappingEndEvent:
             if type(key) is not ScalarEvent:
                 advice = "put the whole value in quotes"
-                raise Problem(codes.BAD_METADATA, self._span(key), "a key must be text", advice)
+                raise Problem(
+                    codes.BAD_METADATA, self._block.span_of_yaml(key), "a key must be text", advice
+                )
             if key.value in values:
                 label = f"`{key.value}` is given twice"
-                raise Problem(codes.BAD_METADATA, self._span(key), label, "remove one")
+                raise Problem(
+                    codes.BAD_METADATA, self._block.span_of_yaml(key), label, "remove one"
+                )
             value = self._value(self._next(), depth)
             if key.value == "<<":
                 merged = self._merge(key, value) | merged
@@ -163,12 +146,11 @@ class _Builder:
         merged: dict[str, object] = {}
         for mapping in value if isinstance(value, list) else [value]:
             if not isinstance(mapping, dict):
-                raise Problem(codes.BAD_METADATA, self._span(key), "only mappings can be merged")
+                raise Problem(
+                    codes.BAD_METADATA, self._block.span_of_yaml(key), "only mappings can be merged"
+                )
             merged = mapping | merged
         return merged
-
-    def _span(self, event: Any) -> Span:
-        return self._block.span(*_bounds(self._block, event))
 
 
 def _syntax_problem(block: Block, error: Any) -> Problem:

@@ -3,36 +3,12 @@
 import json
 import re
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
-from etlxc.diagnostics import Problem, Span, codes, limits
+from etlxc.diagnostics import Problem, codes, limits
 from etlxc.ir.document import Block
 from etlxc.load.project import FORBIDDEN_CHARACTERS
-from etlxc.passes.parse.yaml import find_in_yaml, read_yaml
-
-METADATA_LANGUAGES = frozenset({"yaml", "yml", "toml", "json"})
-
-
-class KeyPlace(NamedTuple):
-    """A value in a metadata block, or its key."""
-
-    block: Block
-    path: tuple[str | int, ...] = ()
-    on_key: bool = False
-
-    def child(self, key: str | int, *, on_key: bool = False) -> "KeyPlace":
-        return KeyPlace(self.block, (*self.path, key), on_key)
-
-    def locate(self) -> Span:
-        if self.block.language in METADATA_LANGUAGES - {"toml"} and (
-            found := find_in_yaml(self.block, self.path, self.on_key)
-        ):
-            return self.block.span(*found)
-        start = end = 0
-        for key in self.path:
-            if match := re.compile(rf"\b{re.escape(str(key))}\b").search(self.block.text, end):
-                start, end = match.span() if isinstance(key, str) else (start, end)
-        return self.block.span(start, end) if end else self.block.locate()
+from etlxc.load.yaml import read_yaml
 
 
 def read_metadata(block: Block) -> dict[str, Any]:

@@ -1,0 +1,29 @@
+"""What the resolve pass gives: the final text and tree of each statement."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from sqlglot import exp
+
+from etlxc.ir.jobs import Script
+from etlxc.ir.querydoc import UsedQueryDoc
+from etlxc.ir.targets import Reference
+from etlxc.sql.text import SqlText
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Statement:
+    sql: SqlText
+    # `None` where sqlglot does not understand it. Offsets in the tree count from `sql`'s start.
+    tree: exp.Expr | None
+    # Its first few tokens, as `tokens.word` gives them.
+    words: tuple[str, ...]
+    origin: str
+    querydocs: tuple[UsedQueryDoc, ...] = ()
+    references: tuple[Reference, ...] = ()
+    # A `generator` gives statements, which run where the `generated` of the same name stands.
+    role: Literal["plain", "generator", "generated"] = "plain"
+    name: str = ""
+
+
+Statements = dict[Script, tuple[Statement, ...]]
