@@ -115,7 +115,7 @@ def run_plan(
             executor, jobs = stack.enter_context(closing(remote)), jobs or remote.threads
         elif executor is None:
             preflight.check_machine(plan, series.nodes)
-            from etlx_exec.engine.local import LocalExecutor
+            from etlx_exec.local import LocalExecutor
 
             executor = stack.enter_context(closing(LocalExecutor(settings, on_progress)))
         return series.run(executor, 1 if dry_run else jobs or 1)

@@ -20,9 +20,9 @@ from etlx_exec.call import Call, yesterday
 from etlx_exec.cluster import RELEASE, check_worker, handover
 from etlx_exec.cluster.airflow_journal import TaskJournal
 from etlx_exec.cluster.airflow_tasks import airflow_id, shape_of, starts_always
-from etlx_exec.engine.local import LocalExecutor
 from etlx_exec.errors import UsageError
 from etlx_exec.executor import Checkpoint, LogRecord, StepRequest, StepResult
+from etlx_exec.local import LocalExecutor
 from etlx_exec.reporting.terminal import Report
 from etlx_exec.scheduling import preflight
 from etlx_exec.scheduling.node_run import NodeRun

@@ -14,9 +14,9 @@ from msgspec.structs import replace
 
 from etlx_exec.cluster import check_worker
 from etlx_exec.cluster.dask_orders import Inspection, Order, Reply, Ticket
-from etlx_exec.engine.local import LocalExecutor
 from etlx_exec.errors import UsageError
 from etlx_exec.executor import StepRequest, StepResult
+from etlx_exec.local import LocalExecutor
 from etlx_exec.settings import Settings
 from etlx_exec.state.folder import dotenv
 from etlx_exec.stopping import Stop

@@ -1,25 +1,13 @@
-"""What the connections of one attempt at a step share."""
-
-from collections.abc import Callable
-from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING
+"""The state of one attempt at a step: its values, its secrets and its way to the journal."""
 
 from etlx_exec.engine.masking import Mask
 from etlx_exec.executor import Checkpoint, StepRequest
 from etlx_exec.stopping import Stop
 from etlx_exec.values import Values
 
-if TYPE_CHECKING:
-    from etlx_exec.engine.session import Session
-
-# Opens a connection; the flag asks for a DuckDB instance that no other step sees.
-Connect = Callable[["Attempt", bool], AbstractContextManager["Session"]]
-
 
 class Attempt:
-    def __init__(
-        self, request: StepRequest, stop: Stop, checkpoint: Checkpoint, connect: Connect
-    ) -> None:
+    def __init__(self, request: StepRequest, stop: Stop, checkpoint: Checkpoint) -> None:
         self.request = request
         self.stop = Stop(stop, request.timeout)
         self.values = Values(request.run)
@@ -27,11 +15,7 @@ class Attempt:
         # The statements that have been started, safe to print.
         self.statements: list[str] = []
         self._checkpoint = checkpoint
-        self._connect = connect
         self._in_doubt = False
-
-    def connect(self, *, private: bool) -> AbstractContextManager["Session"]:
-        return self._connect(self, private)
 
     def mark_in_doubt(self) -> None:
         """Call before anything that outlasts the step, so that a crash cannot hide it."""

@@ -1,26 +1,35 @@
 """All that a delivery operation may ask of the runtime."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from etlx_exec.engine.outputs import Outputs
-from etlx_exec.engine.session import Rows
+from etlx_exec.engine.session import Rows, Session
+from etlx_exec.engine.stores import Stores
+from etlx_plan.delivery import Delivery
 from etlx_plan.operations import Operation
 from etlx_plan.statement import Sql
 from etlx_plan.text import Text
-
-if TYPE_CHECKING:
-    from etlx_exec.engine.interpreter import Interpreter
 
 
 class DeliveryContext:
     """To fail, raise a StepError; with `in_doubt=True` if the other side may have accepted it."""
 
-    def __init__(self, interpreter: "Interpreter") -> None:
-        self._interpreter = interpreter
-        self._attempt = interpreter.attempt
+    def __init__(
+        self,
+        session: Session,
+        stores: Stores,
+        run: Callable[[Iterable[Operation]], None],
+        count: Callable[[int], None],
+    ) -> None:
+        self._session = session
+        self._stores = stores
+        self._attempt = session.attempt
+        # Performs operations on the step's connection.
+        self.run = run
+        # Adds to the step's row count.
+        self.count = count
         request = self._attempt.request
         # The run's id, date and start, and the plan's `conf`.
         self.facts = request.run
@@ -40,19 +49,12 @@ class DeliveryContext:
         """SQL made at run time, as a line of a statement that is safe to log."""
         return self._attempt.mask.with_holes(text)
 
-    def count(self, rows: int) -> None:
-        """Add to the step's row count."""
-        self._interpreter.count(rows)
-
     def query(self, statement: Sql) -> AbstractContextManager[Rows]:
         """Stream a query's rows. No other statement may run until the block ends."""
-        return self._interpreter.session.query(statement)
-
-    def run(self, operations: Iterable[Operation]) -> None:
-        self._interpreter.run(operations)
+        return self._session.query(statement)
 
     def transaction(self) -> AbstractContextManager[None]:
-        session = self._interpreter.session
+        session = self._session
         return nullcontext() if session.in_transaction else session.transaction()
 
     @contextmanager
@@ -68,4 +70,8 @@ class DeliveryContext:
 
     def release_stores(self) -> None:
         """Call before reading or replacing local files: any of them may be a database."""
-        self._interpreter.stores.flush()
+        self._stores.flush()
+
+
+# Performs a delivery operation. The engine is handed one, so it need not import `delivery`.
+Deliver = Callable[[Delivery, DeliveryContext], None]

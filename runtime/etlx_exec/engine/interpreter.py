@@ -1,17 +1,14 @@
 """Perform a plan's operations on one connection."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from etlx_exec import delivery
 from etlx_exec.engine import checks, generated, relations
-from etlx_exec.engine.attempt import Attempt
-from etlx_exec.engine.context import DeliveryContext
+from etlx_exec.engine.context import Deliver, DeliveryContext
 from etlx_exec.engine.session import Rows, Session
 from etlx_exec.engine.stores import Stores
 from etlx_exec.errors import StepError, Stopped
@@ -30,10 +27,11 @@ class Undo(Exception):
 
 
 class Interpreter:
-    def __init__(self, session: Session, stores: Stores) -> None:
+    def __init__(self, session: Session, stores: Stores, deliver: Deliver) -> None:
         self.session = session
         self.attempt = session.attempt
         self.stores = stores
+        self._deliver = deliver
         self.rows: int | None = None
         self.validations: list[Validation] = []
         # What the step has to say though it does not fail, and whether that is a warning.
@@ -44,18 +42,6 @@ class Interpreter:
         # Whether a statement outside a transaction has changed something, or may have.
         self.changed = False
         self._generated: dict[str, tuple[str, list[str]]] = {}
-
-    @classmethod
-    @contextmanager
-    def open(cls, attempt: Attempt, *, private: bool) -> Iterator["Interpreter"]:
-        """An interpreter on a connection that is fresh, as far as it can tell."""
-        with attempt.connect(private=private) as session:
-            stores = Stores(session, private=private)
-            try:
-                yield cls(session, stores)
-            finally:
-                session.close()
-                stores.release_all()
 
     def run(self, operations: Iterable[ops.Operation]) -> None:
         for operation in operations:
@@ -94,7 +80,8 @@ class Interpreter:
             case _:
                 if isinstance(operation, Lasting):
                     self.attempt.mark_in_doubt()
-                delivery.perform(operation, DeliveryContext(self))
+                context = DeliveryContext(self.session, self.stores, self.run, self.count)
+                self._deliver(operation, context)
 
     def _statement(self, statement: Sql) -> None:
         commits_itself = not self.session.in_transaction

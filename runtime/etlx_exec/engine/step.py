@@ -1,12 +1,15 @@
 """The life of a step: connect, before, guards, main, and after come what may."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime
 from typing import Literal
 
 from etlx_exec.engine.attempt import Attempt
+from etlx_exec.engine.context import Deliver
 from etlx_exec.engine.interpreter import Interpreter, Skip
+from etlx_exec.engine.session import Session
+from etlx_exec.engine.stores import Stores
 from etlx_exec.engine.work import run_until_closing, run_work
 from etlx_exec.errors import StepError
 from etlx_exec.executor import Phase, Progress, StepResult
@@ -18,10 +21,18 @@ from etlx_plan.plan import Work
 from etlx_plan.statement import Sql
 
 
-def run_step(attempt: Attempt) -> StepResult:
+def run_step(
+    attempt: Attempt, connection: AbstractContextManager[Session], deliver: Deliver
+) -> StepResult:
+    """Run a step on a connection that is not open yet. A failure to open it is a result too."""
     step = _StepRun(attempt)
-    with step.catching(), Interpreter.open(attempt, private=attempt.request.step.private) as opened:
-        step.run(opened)
+    with step.catching(), connection as session:
+        stores = Stores(session, private=attempt.request.step.private)
+        try:
+            step.run(Interpreter(session, stores, deliver))
+        finally:
+            session.close()
+            stores.release_all()
     return step.result()
 
 

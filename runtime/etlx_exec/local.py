@@ -8,6 +8,7 @@ from functools import partial
 
 import duckdb
 
+from etlx_exec import delivery
 from etlx_exec.engine import postgres
 from etlx_exec.engine.attempt import Attempt
 from etlx_exec.engine.instance import Instance
@@ -35,21 +36,22 @@ class LocalExecutor:
         self._watchdog = Watchdog(self._sessions, on_progress)
 
     def run(self, request: StepRequest, stop: Stop, checkpoint: Checkpoint) -> StepResult:
-        return run_step(Attempt(request, stop, checkpoint, self._connect))
+        attempt = Attempt(request, stop, checkpoint)
+        return run_step(attempt, self._connect(attempt), delivery.perform)
 
     def close(self) -> None:
         self._watchdog.close()
         self._shared.close()
 
     @contextmanager
-    def _connect(self, attempt: Attempt, private: bool) -> Iterator[Session]:
+    def _connect(self, attempt: Attempt) -> Iterator[Session]:
         for_postgres = postgres.is_used(attempt.request.run.stores.values())
         with ExitStack() as stack:
             with self._replacing:
                 if self._shared.broken or (for_postgres and not self._shared.for_postgres):
                     self._replace_shared(for_postgres)
                 instance = self._shared
-                if private:
+                if attempt.request.step.private:
                     instance.detach_idle()
                     instance = self._new_instance(for_postgres=for_postgres)
                     stack.callback(instance.close)
