@@ -9,7 +9,7 @@ from etlx_plan.operations import Guard, Operations
 from etlx_plan.record import Record
 from etlx_plan.text import Text
 
-FORMAT = 1
+FORMAT = 2
 
 EdgeReason = Literal[
     "declared",  # `source`, `derived_from`, `depends_on` or `ref()`

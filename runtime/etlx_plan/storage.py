@@ -12,6 +12,7 @@ import orjson
 from etlx_plan.graph import run_order
 from etlx_plan.operations import Attach
 from etlx_plan.plan import FORMAT, Plan
+from etlx_plan.upgrade import OLDEST_FORMAT, upgrade
 from etlx_plan.walk import find_all
 
 MAX_PLAN_BYTES = 512 * 2**20
@@ -56,17 +57,27 @@ def parse_plan(data: bytes) -> Plan:
         text = data.decode("utf-8-sig")
         if not text.strip():
             raise PlanError("the plan is empty; did the compile fail?")
-        found = msgspec.json.decode(text, type=_Header).format
-        if found != FORMAT:
-            advice = "upgrade etlxc" if found > FORMAT else "compile it again"
-            raise PlanError(f"the plan has format {found}, this release reads {FORMAT}: {advice}")
-        plan = msgspec.json.decode(text, type=Plan)
+        plan = _decode(text)
     except UnicodeDecodeError as error:
         raise PlanError("the plan is not UTF-8 text; write it with `etlxc compile -o`") from error
     except (msgspec.DecodeError, RecursionError) as error:
         raise PlanError(f"not a valid plan: {' '.join(str(error).split())}") from error
     _check_references(plan)
     return plan
+
+
+def _decode(text: str) -> Plan:
+    found = msgspec.json.decode(text, type=_Header).format
+    if found == FORMAT:
+        return msgspec.json.decode(text, type=Plan)
+    if found != OLDEST_FORMAT:
+        advice = "upgrade etlxc" if found > FORMAT else "compile it again"
+        raise PlanError(f"the plan has format {found}, this release reads {FORMAT}: {advice}")
+    try:
+        upgraded = upgrade(msgspec.json.decode(text))
+    except (LookupError, TypeError, AttributeError) as error:
+        raise PlanError(f"not a valid plan of format {found}: {error!r}") from error
+    return msgspec.convert(upgraded, Plan)
 
 
 def _check_size(size: int) -> None:

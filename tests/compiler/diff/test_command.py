@@ -97,7 +97,7 @@ def is_one_line(result, words):
         (lambda plan: b"", "the plan is empty"),
         (lambda plan: b"[]", "not a valid plan"),
         (lambda plan: plan.decode().encode("utf-16"), "not UTF-8"),
-        (lambda plan: plan.replace(b'"format": 1', b'"format": 2'), "upgrade etlxc"),
+        (lambda plan: plan.replace(b'"format": 2', b'"format": 3'), "upgrade etlxc"),
         (lambda plan: plan.replace(b'"op": "sql"', b'"op": "spell"'), "not a valid plan"),
         (lambda plan: plan.replace(b'"id": "S.m"', b'"id": "S.n"'), "names the node 'S.m'"),
     ],
