@@ -6,6 +6,7 @@ from dataclasses import replace
 import duckdb
 import msgspec
 
+from etlx_exec import delivery
 from etlx_exec.engine.attempt import Attempt
 from etlx_exec.engine.instance import Instance
 from etlx_exec.engine.session import Session
@@ -61,14 +62,10 @@ def run_in_scratch(step: AnalysedStep, bench: Bench) -> StepResult:
     with scratch.step(step, seconds) as cursor:
         lowered = _lowered(step, job, scratch, samples)
         run = RunFacts(run_id="test", date=samples.date, started=samples.date)
-        attempt = Attempt(
-            StepRequest(run=run, node=job.id, step=lowered),
-            stop,
-            lambda progress: None,
-            lambda attempt, private: nullcontext(Session(attempt, _Staged(cursor), 0)),
-        )
+        attempt = Attempt(StepRequest(run=run, node=job.id, step=lowered), stop, lambda _: None)
         attempt.values = _Unfilled(run)
-        return run_step(attempt)
+        session = Session(attempt, _Staged(cursor), 0)
+        return run_step(attempt, nullcontext(session), delivery.perform)
 
 
 def _lowered(step: AnalysedStep, job: Job, scratch: ScratchDatabase, samples: Samples) -> Step:
