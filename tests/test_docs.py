@@ -9,15 +9,16 @@ import pytest
 from etlx_console.cli import main as console
 from etlx_exec.cli import main as runtime
 from etlxc.cli import main as compiler
+from etlxc.diagnostics import Code, codes
 from etlxc.passes.declare.keys import Keys
 from support import BIN, ROOT, Project
 
 PAGES = {
-    path: path.read_text("utf-8") for path in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+    path: path.read_text("utf-8") for path in [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
 }
 MANUAL = "\n".join(PAGES.values())
 EXAMPLES = {
-    f"{path.stem}-{number}": text
+    f"{path.relative_to(ROOT)}-{number}": text
     for path, page in sorted(PAGES.items())
     for number, text in enumerate(re.findall(r"(?ms)^````markdown\n(.*?)^````$", page), 1)
 }
@@ -37,7 +38,7 @@ def test_the_tutorial_does_what_it_says(project):
     rest = re.sub(r"(?ms)^````markdown.*?^````$", "", page)
     blocks = re.findall(r"(?ms)^```(\w+)\n(.*?)^```$", rest)
     project.write("orders.csv", dict(blocks)["csv"])
-    project.write("pipeline.md", EXAMPLES["tutorial-1"])
+    project.write("pipeline.md", EXAMPLES["docs/tutorial.md-1"])
     *first, review = (text for language, text in blocks if language == "sh")
 
     def shell(script):
@@ -45,7 +46,9 @@ def test_the_tutorial_does_what_it_says(project):
         return subprocess.check_output(command, cwd=project.root, text=True)
 
     assert dict(blocks)["text"] in shell("".join(first))
-    project.write("pipeline.md", EXAMPLES["tutorial-1"].replace("= 'paid'", "<> 'cancelled'"))
+    project.write(
+        "pipeline.md", EXAMPLES["docs/tutorial.md-1"].replace("= 'paid'", "<> 'cancelled'")
+    )
     assert "Shop.revenue" in shell(review)
 
 
@@ -71,33 +74,35 @@ def test_each_command_and_option_is_documented():
 
 
 def test_each_diagnostic_code_is_documented():
-    sources = (path.read_text("utf-8") for path in (ROOT / "compiler").rglob("*.py"))
-    codes = [code for text in sources for code in re.findall(r'Code\("([EW]\d+)"', text)]
-    assert len({code[1:] for code in codes}) == len(codes) > 40
-    assert [code for code in codes if code not in MANUAL] == []
+    ids = [code.id for code in vars(codes).values() if isinstance(code, Code)]
+    assert len({code[1:] for code in ids}) == len(ids) > 40
+    assert [code for code in ids if code not in MANUAL] == []
 
 
 def test_each_key_that_the_compiler_looks_for_is_documented(project, monkeypatch):
-    created, original = [], Keys.__init__
+    names = set()
 
-    def remember(self, *arguments):
-        original(self, *arguments)
-        created.append(self)
+    def recording(method):
+        def record(keys, *arguments, **options):
+            names.update(name for name in arguments if isinstance(name, str))
+            return method(keys, *arguments, **options)
 
-    monkeypatch.setattr(Keys, "__init__", remember)
+        return record
+
+    # Every other way to read a key goes through one of these.
+    for method in ("entry", "prose", "allow"):
+        monkeypatch.setattr(Keys, method, recording(getattr(Keys, method)))
     for folder in (ROOT / "fixtures").glob("*/plan.json"):
         Project(folder.parent).compilation()
     for text in EXAMPLES.values():
         project.compilation(text)
-    asked = {
-        re.sub("^(extract|transform|load)", "X", key) for keys in created for key in keys._asked
-    }
+    asked = {re.sub("^(extract|transform|load)", "X", name) for name in names}
     words = set(re.findall(r"\w+", " ".join(re.findall("`(.+?)`", without_fences(MANUAL)))))
     assert len(asked) > 100
     assert asked - words == set()
 
 
-@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: str(path.relative_to(ROOT)))
 def test_links_lead_somewhere(path):
     broken = []
     for link in re.findall(r"\]\(([\w./#-]+)\)", without_fences(PAGES[path])):

@@ -185,11 +185,11 @@ class Experiment:
         assert len(log) == len(set(log)), "a log record was saved twice"
         return found | {"LOG": len({run_id for run_id, _, _ in log})}
 
-    def kill(self, chance, by_clock):
-        """Returns whether the run was still going."""
-        with self.launch(0 if by_clock else chance.randint(1, self.calls)) as process:
+    def kill(self, share, by_clock=False):
+        """Kill a run after this share of its calls or time. Returns whether it was still going."""
+        with self.launch(0 if by_clock else max(1, round(share * self.calls))) as process:
             if by_clock:
-                time.sleep(chance.uniform(0, self.seconds))
+                time.sleep(share * self.seconds)
                 process.kill()
             process.wait()
         assert process.returncode in (0, -signal.SIGKILL)
@@ -223,10 +223,12 @@ class Experiment:
 def measure(root, store, kills, seed, rows=20000):
     """How often each outcome came about. Any loss is an AssertionError."""
     experiment, chance, outcomes = Experiment(root, store, rows), random.Random(seed), Counter()
-    while outcomes.total() < kills:
-        if experiment.kill(chance, by_clock=chance.random() < 0.5):
+    for _ in range(10 * kills):
+        if experiment.kill(chance.random(), by_clock=chance.random() < 0.5):
             outcomes[experiment.recover()] += 1
-    return outcomes
+        if outcomes.total() == kills:
+            return outcomes
+    raise AssertionError("most runs ended before they could be killed")
 
 
 def main():

@@ -15,6 +15,8 @@ from support import etl
 
 SEEDS = range(*map(int, os.environ.get("ETLX_DIFF_SEEDS", "0-4").split("-")))
 QUERIES, EDITS = 6, 6
+# DuckDB refuses many generated queries and edits, so each query has this many tries.
+TRIES = 20
 SOURCES = {
     name: f"SELECT i AS id, (i * {len(third)}) % 4 AS {second}, (i + 1) % 3 AS {third} "
     "FROM range(5) AS r(i)"
@@ -71,7 +73,9 @@ def test_verdicts_hold_for_generated_readers(seed, project):
         def names_of(query):
             return [row[0] for row in database.execute(f"DESCRIBE FROM ({query})").fetchall()]
 
-        while judged < QUERIES * EDITS:
+        for _ in range(QUERIES * TRIES):
+            if judged >= QUERIES * EDITS:
+                break
             run(database, SOURCES)
             try:
                 queries = SOURCES | {"m": Generator(random.random(), names_of).query()}
@@ -91,3 +95,4 @@ def test_verdicts_hold_for_generated_readers(seed, project):
                     error.add_note(f"{queries['m']}\n{mutant[name]}\n{diff.class_} {diff.impacts}")
                     raise
                 judged += 1
+    assert judged >= QUERIES * EDITS, "the generator gives too few valid queries"
