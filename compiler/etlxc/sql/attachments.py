@@ -9,6 +9,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 
 from etlx_plan.datasets import Store, StoreKind
 from etlxc.sql import holes
+from etlxc.sql.options import truth_of
 from etlxc.sql.relations import fold, is_url, normal_path
 from etlxc.sql.tokens import tokens_of, word
 
@@ -29,6 +30,7 @@ _KINDS: dict[str, StoreKind] = {
 _DUCKDB_SUFFIXES = (".duckdb", ".ddb")
 # With these options, one location can mean several stores.
 _IDENTIFYING_OPTIONS = ("SECRET", "METADATA_SCHEMA")
+_READ_ONLY_WHEN = {"READ_ONLY": True, "READONLY": True, "READ_WRITE": False, "READWRITE": False}
 
 
 class Attachment(NamedTuple):
@@ -39,7 +41,8 @@ class Attachment(NamedTuple):
     store: Store | None
     extensions: tuple[str, ...] = ()
     if_absent: bool = False
-    says_read_only: bool = False
+    # What its READ_ONLY or READ_WRITE option says; `None` if it has neither.
+    says_read_only: bool | None = None
     # DuckDB opens a SQLite file as one even when the statement gives no type.
     may_be_sqlite: bool = False
 
@@ -53,7 +56,7 @@ class Attachment(NamedTuple):
 
     def read_only_sql(self) -> str:
         last = tokens_of(self.sql)[-1]
-        if self.says_read_only:
+        if self.says_read_only is not None:
             return self.sql
         if last.token_type == TokenType.R_PAREN:
             return f"{self.sql[: last.start]}, READ_ONLY{self.sql[last.start :]}"
@@ -109,9 +112,14 @@ def _options(tokens: list[Token]) -> dict[str, str]:
     return {name.upper(): "".join(value) for name, *value in filter(None, groups)}
 
 
-def _says_read_only(options: dict[str, str]) -> bool:
-    values = [options[name].lower() for name in ("READ_ONLY", "READONLY") if name in options]
-    return any(value in ("", "true", "1") for value in values)
+def _says_read_only(options: dict[str, str]) -> bool | None:
+    """The last option decides. A value that only the run can tell counts as allowing writes."""
+    said = [
+        truth_of(value or "true") is _READ_ONLY_WHEN[name]
+        for name, value in options.items()
+        if name in _READ_ONLY_WHEN
+    ]
+    return said[-1] if said else None
 
 
 def _kind_and_location(target: str, type_option: str) -> tuple[StoreKind | None, str]:

@@ -16,6 +16,8 @@ from etlx_exec.state.folder import INSTANCES
 from etlx_plan.filling import quote_identifier
 
 MEMORY = "memory"
+# The file format of the oldest DuckDB that we support.
+_OLDEST_STORAGE = "v1.5.0"
 # These kinds remember a server's tables, which another connection may have changed since.
 _REFRESH = {"postgres": "CALL pg_clear_cache()", "mysql": "CALL mysql_clear_cache()"}
 
@@ -60,6 +62,9 @@ class Instance:
             "python_enable_replacements": False,
             "temp_directory": str(self._folder / "spill"),
         }
+        if not duckdb.__version__.startswith("1."):
+            # By default, DuckDB 2 creates files that DuckDB 1 cannot open.
+            config["storage_compatibility_version"] = _OLDEST_STORAGE
         if for_postgres:
             # See `postgres.is_lost_connection`. For real fatal errors, `note` does DuckDB's part.
             config["disable_database_invalidation"] = True

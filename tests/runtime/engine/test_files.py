@@ -79,3 +79,26 @@ def test_an_empty_parquet_export_has_all_its_columns(project):
     source = f"read_parquet($${project.root}/it's.parquet$$)"
     assert project.query(f"FROM {source}") == []
     assert [row[0] for row in project.query(f"DESCRIBE FROM {source}")] == ["id", "x", "y"]
+
+
+@pytest.mark.parametrize("value", ["false", "FALSE", "0", "'false'", "no", "'F'", "(false)"])
+def test_overwrite_that_is_off_spares_what_is_there(project, value):
+    project.write("out/t/mine.txt", "keep")
+    options = f"(FORMAT csv, PARTITION_BY p, OVERWRITE {value})"
+    assert project.run(copy("SELECT 1 AS p, 2 AS v", "out/t", options)).exit_status == 1
+    assert files(project) == {"t/mine.txt": "keep"}
+
+
+@pytest.mark.parametrize("option", ["APPEND", "PER_THREAD_OUTPUT"])
+def test_another_switch_that_is_off_still_replaces_a_file_whole(project, option):
+    project.write("out/t.csv", "old")
+    options = f"(FORMAT csv, {option} false, USE_TMP_FILE false)"
+    assert project.run(copy(FAILS_LATE, "out/t.csv", options)).exit_status == 1
+    assert files(project) == {"t.csv": "old"}
+    assert project.run(copy("SELECT 1 AS v", "out/t.csv", options)).exit_status == 0
+    assert files(project) == {"t.csv": "v\n1\n"}
+
+
+def test_a_switch_that_is_no_constant_is_refused(project):
+    options = "(FORMAT csv, PARTITION_BY p, OVERWRITE getvariable('wipe'))"
+    assert project.codes(copy("SELECT 1 AS p, 2 AS v", "out/t", options)) == ["E203"]

@@ -7,9 +7,11 @@ from sqlglot import exp
 
 from etlx_plan.datasets import FILE_STORE
 from etlx_plan.text import OutputHole
+from etlxc.diagnostics import Problem, codes
 from etlxc.ir.effects import Change, Write
 from etlxc.passes.analyse.accesses import Accesses
 from etlxc.sql import holes
+from etlxc.sql.options import flag
 from etlxc.sql.references import NodePlace, literal_paths, name_of
 from etlxc.sql.relations import Name, file_relation, fold, is_url
 from etlxc.sql.text import Edit
@@ -18,6 +20,7 @@ from etlxc.sql.text import Edit
 _FOLDER_OPTIONS = frozenset(
     {"PARTITION_BY", "PER_THREAD_OUTPUT", "FILE_SIZE_BYTES", "ROW_GROUPS_PER_FILE"}
 )
+_SWITCHES = frozenset({"APPEND", "OVERWRITE", "OVERWRITE_OR_IGNORE", "PER_THREAD_OUTPUT"})
 _QUERIES = (exp.Query, exp.Values, exp.Pivot, exp.Describe, exp.Summarize, exp.Show, exp.Table)
 
 
@@ -149,11 +152,8 @@ def _copy(tree: exp.Copy, accesses: Accesses) -> bool:
     if is_whole_database or len(files := tree.args.get("files") or []) != 1:
         return False
     [file] = files
-    options = {
-        parameter.name.upper(): parameter.expression.name.lower() if parameter.expression else ""
-        for parameter in tree.args.get("params") or []
-    }
-    if options.get("FORMAT") == "xlsx":
+    options = {option.name.upper(): option.expression for option in tree.args.get("params") or []}
+    if (format := options.get("FORMAT")) and format.unnest().name.lower() == "xlsx":
         accesses.effects.extensions += ("excel",)
     paths = literal_paths(file)
     if tree.args.get("kind"):
@@ -162,9 +162,18 @@ def _copy(tree: exp.Copy, accesses: Accesses) -> bool:
     if not paths:
         accesses.give_up("a path that is known only at run time", [FILE_STORE], writes=True)
     else:
-        enabled = {name for name, value in options.items() if value not in ("false", "0")}
-        _copy_to(file, paths[0], enabled, accesses)
+        _copy_to(file, paths[0], _switched_on(options, NodePlace(accesses.sql, file)), accesses)
     return True
+
+
+def _switched_on(options: dict[str, exp.Expr | None], place: NodePlace) -> set[str]:
+    """The names of a COPY's options, less the switches that are off."""
+    switches = {name: flag(value) for name, value in options.items() if name in _SWITCHES}
+    for name, is_on in switches.items():
+        if is_on is None:
+            label = f"cannot tell whether {name} is on, and so what becomes of the files there"
+            raise Problem(codes.BAD_SQL, place, label, f"write `{name} true` or `{name} false`")
+    return {name for name in options if switches.get(name, True)}
 
 
 def _copy_to(file: exp.Expr, path: str, options: set[str], accesses: Accesses) -> None:

@@ -46,7 +46,9 @@ class Facts(NamedTuple):
 def lower_attach(attachment: Attachment, facts: Facts, *, use: bool = False) -> Attach:
     assert attachment.store
     store = facts.stores[attachment.store.id]
-    read_only = attachment.says_read_only or (store.path is not None and not store.written)
+    read_only = attachment.says_read_only
+    if read_only is None:
+        read_only = store.path is not None and not store.written
     sql = attachment.read_only_sql() if read_only else attachment.sql
     alias = holes.value_text(attachment.alias)
     return Attach(store.id, alias, holes.to_lines(sql), read_only, attachment.if_absent, use)
