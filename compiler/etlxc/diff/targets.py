@@ -10,9 +10,9 @@ from etlx_plan.text import display_lines
 from etlxc.diff.delta import NAMELESS
 from etlxc.diff.program import Program, is_ours
 from etlxc.diff.sql.selects import column_keys
-from etlxc.passes.lineage.table_functions import is_off
 from etlxc.passes.lineage.values import fold
 from etlxc.sql import holes
+from etlxc.sql.options import is_off
 from etlxc.sql.references import function_name, is_harmless
 from etlxc.sql.relations import fold as fold_marked
 from etlxc.sql.relations import normal_path

@@ -12,7 +12,6 @@ from etlxc.passes.lineage.expressions import QUERIES, evaluate
 from etlxc.passes.lineage.frames import Frame, Rest, StarColumns, unknown_frame, unknown_rest
 from etlxc.passes.lineage.queries import bind_ctes, trace_query
 from etlxc.passes.lineage.scope import Binding, Context, Macro, Scope, column_of
-from etlxc.passes.lineage.table_functions import is_off
 from etlxc.passes.lineage.tables import Table
 from etlxc.passes.lineage.values import (
     CONDITIONAL,
@@ -24,6 +23,7 @@ from etlxc.passes.lineage.values import (
     fold,
     unknown,
 )
+from etlxc.sql.options import is_off
 from etlxc.sql.relations import Relation
 from etlxc.sql.tokens import tokens_of
 

@@ -18,6 +18,7 @@ from etlxc.passes.lineage.values import (
     fold,
     influence,
 )
+from etlxc.sql.options import is_off
 from etlxc.sql.references import function_name
 from etlxc.sql.vocabulary import READERS
 
@@ -72,10 +73,6 @@ def _is_option(argument: exp.Expr) -> bool:
 
 def _options(function: exp.Expr) -> dict[str, exp.Expr]:
     return {fold(a.this.name): a.expression for a in function.iter_expressions() if _is_option(a)}
-
-
-def is_off(option: exp.Expr | None) -> bool:
-    return option is not None and str(option.this).lower() in ("false", "0", "off")
 
 
 def _generated(names: Sequence[str], function: exp.Expr, scope: Scope) -> Frame:
