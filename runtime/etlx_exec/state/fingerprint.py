@@ -1,4 +1,4 @@
-"""Tell whether a step still does the same thing after a new compile."""
+"""A digest of what a step does, to tell whether a new compile has changed it."""
 
 import hashlib
 
@@ -9,24 +9,46 @@ from etlx_plan.record import Record
 from etlx_plan.statement import Sql
 from etlx_plan.text import CredentialHole
 
+# Journals store fingerprints, so adding a field to a type must not change them. This many leading
+# fields of a type always count, by position. Any other counts by name, unless it is at its default.
+# fmt: off
+_BY_POSITION = {
+    "Work": 4, "Fallback": 3, "LoadExtension": 1, "Attach": 6, "Detach": 2, "Generate": 2,
+    "RunGenerated": 1, "Guard": 6, "Rule": 5, "IfExists": 7, "ByExtension": 3, "WriteLog": 1,
+    "DateHole": 2, "NowHole": 1, "EnvHole": 2, "TmpHole": 1, "ScratchHole": 1, "FileHole": 2,
+    "OutputHole": 3, "Template": 5, "RenderTemplate": 2, "ColumnFormula": 2, "Placement": 13,
+    "FillWorkbook": 5, "MailServer": 5, "SendMail": 9, "Local": 1, "Http": 4, "Ftp": 7, "Sftp": 9,
+    "S3": 4, "Transfer": 3, "Pack": 3, "Unpack": 3, "TableName": 3, "ReadExactly": 3,
+    "InsertExactly": 6,
+}
+# fmt: on
+
 
 def fingerprint(step: Step) -> str:
-    """A digest of the step's operations."""
     parts = (step.connect, step.before, step.guards, step.main, step.after)
-    return hashlib.sha256(msgspec.json.encode(_essence(parts))).hexdigest()[:16]
+    return hashlib.sha256(msgspec.json.encode(_content(parts))).hexdigest()[:16]
 
 
-def _essence(value: object) -> object:
-    """Leave out where SQL came from, and passwords: a digest of one could be guessed at."""
+def _content(value: object) -> object:
+    """Leaves out where SQL was written, and passwords, which could be guessed from a digest."""
     match value:
         case Sql():
-            return _essence(value.sql)
+            return _content(value.sql)
         case CredentialHole():
             return None
         case Record():
-            return (value.__struct_config__.tag, _essence(msgspec.structs.astuple(value)))
+            return (value.__struct_config__.tag, _content(_fields(value)))
         case tuple():
-            return [part if type(part) is str or not part else _essence(part) for part in value]
+            return [part if type(part) is str or not part else _content(part) for part in value]
         case dict():
-            return {key: _essence(part) for key, part in value.items()}
+            return {key: _content(part) for key, part in value.items()}
     return value
+
+
+def _fields(record: Record) -> tuple[object, ...]:
+    values, count = msgspec.structs.astuple(record), _BY_POSITION.get(type(record).__name__, 0)
+    if len(values) == count:
+        return values
+    written = msgspec.to_builtins(record)  # which leaves out the defaults
+    others = zip(record.__struct_encode_fields__[count:], values[count:], strict=True)
+    return (*values[:count], *((name, value) for name, value in others if name in written))
