@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 from etlx_console import tools
 from etlx_console.errors import NotFound, Refused
 from etlx_console.registry.pipelines import Pipeline, Pipelines
-from etlx_plan.graph import run_order
+from etlx_plan.graph import nodes_in_order
 from etlx_plan.plan import Maintenance, Node, Plan
 from etlx_plan.storage import PlanError, parse_plan
 
@@ -51,7 +51,7 @@ class Workflow:
 
     @cached_property
     def order(self) -> list[str]:
-        return run_order({node.id: node.needs for node in self.plan.nodes})
+        return [node.id for node in nodes_in_order(self.plan)]
 
     @cached_property
     def dataset_names(self) -> dict[str, str]:

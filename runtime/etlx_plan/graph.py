@@ -4,8 +4,20 @@ import heapq
 from collections.abc import Collection, Iterable, Mapping
 from typing import TypeVar
 
+from etlx_plan.plan import Node, Plan
+
 Name = TypeVar("Name", str, int)
 Links = Mapping[Name, Collection[Name]]
+
+
+def needs_of(nodes: Iterable[Node]) -> dict[str, tuple[str, ...]]:
+    return {node.id: node.needs for node in nodes}
+
+
+def nodes_in_order(plan: Plan) -> list[Node]:
+    """The plan's nodes, in the order of a serial run."""
+    nodes = {node.id: node for node in plan.nodes}
+    return [nodes[name] for name in run_order(needs_of(plan.nodes))]
 
 
 def invert(links: Links[Name]) -> dict[Name, list[Name]]:

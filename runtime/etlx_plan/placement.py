@@ -8,11 +8,11 @@ from etlx_plan.datasets import FILE_STORE, Store
 from etlx_plan.operations import Attach
 from etlx_plan.plan import Node, Plan, Step
 from etlx_plan.text import OutputHole, ScratchHole, TmpHole, display
+from etlx_plan.urls import is_url
 from etlx_plan.walk import find_all
 
 Environment = Mapping[str, str] | None
 
-_URL = re.compile(r"(?!file:)\w+://")
 _VARIABLE = re.compile(r"@ENV\.(\w+)")
 _FILE = f"{FILE_STORE}:"
 _PASSING = (display((ScratchHole(),)), display((TmpHole(),)))
@@ -41,7 +41,7 @@ def file_makers(node: Node, step: str) -> list[Step]:
     return [
         earlier
         for earlier in node.steps[: names.index(step) if step in names else 0]
-        if any(not _URL.match(display(hole.path)) for hole in find_all(OutputHole, earlier))
+        if any(_is_on_disk(display(hole.path)) for hole in find_all(OutputHole, earlier))
     ]
 
 
@@ -60,7 +60,11 @@ def _is_local(path: str, environment: Environment) -> bool:
         if environment is None or variable[1] not in environment:
             return False
         path = environment[variable[1]] + path[variable.end() :]
-    return not _URL.match(path)
+    return _is_on_disk(path)
+
+
+def _is_on_disk(path: str) -> bool:
+    return path.startswith("file:") or not is_url(path)
 
 
 def _local_stores(plan: Plan, nodes: Sequence[Node], environment: Environment) -> Iterator[str]:

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 import orjson
 
-from etlx_plan.graph import run_order
+from etlx_plan.graph import needs_of, run_order
 from etlx_plan.operations import Attach
 from etlx_plan.plan import FORMAT, Plan
 from etlx_plan.upgrade import OLDEST_FORMAT, upgrade
@@ -86,7 +86,7 @@ def _check_size(size: int) -> None:
 
 
 def _check_references(plan: Plan) -> None:
-    needs = {node.id: node.needs for node in plan.nodes}
+    needs = needs_of(plan.nodes)
     if len(needs) < len(plan.nodes):
         [(repeated, _)] = Counter(node.id for node in plan.nodes).most_common(1)
         raise PlanError(f"not a valid plan: two nodes have the id {repeated!r}")

@@ -7,7 +7,7 @@ from functools import cached_property
 import msgspec
 
 from etlx_plan.datasets import FILE_STORE
-from etlx_plan.graph import run_order
+from etlx_plan.graph import nodes_in_order
 from etlx_plan.plan import Plan
 from etlxc.diff.program import Program
 from etlxc.diff.targets import dropped
@@ -22,7 +22,7 @@ class Side:
         self.plan = plan
         self.nodes = {node.id: node for node in plan.nodes}
         self.datasets = {dataset.id: dataset for dataset in plan.datasets}
-        self.order = run_order({node.id: node.needs for node in plan.nodes})
+        self.order = [node.id for node in nodes_in_order(plan)]
         self.rank = {name: rank for rank, name in enumerate(self.order)}
         # Both in the order of a run.
         self.readers: dict[str, list[str]] = defaultdict(list)

@@ -38,10 +38,6 @@ def joined(parts: Sequence[str]) -> str:
     return f"{', '.join(parts[:-1])} and {parts[-1]}" if len(parts) > 1 else "".join(parts)
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def now_and_before(subject: str, old: str, new: str) -> str:
     if not old or not new:
         return f"{subject} is now {code(new)}" if new else f"{subject} {code(old)} is removed"

@@ -8,9 +8,10 @@ from sqlglot.errors import TokenError
 from sqlglot.tokenizer_core import Token, TokenType
 
 from etlx_plan.datasets import Store, StoreKind
+from etlx_plan.urls import is_url
 from etlxc.sql import holes
 from etlxc.sql.options import truth_of
-from etlxc.sql.relations import fold, is_url, normal_path
+from etlxc.sql.relations import fold, normal_path
 from etlxc.sql.tokens import tokens_of, word
 
 _KINDS: dict[str, StoreKind] = {

@@ -1,13 +1,11 @@
 """Tables, views and files, known by where they are stored."""
 
 import posixpath
-import re
 from typing import NamedTuple
 
 from etlx_plan.datasets import FILE_STORE
+from etlx_plan.urls import is_url
 from etlxc.sql import holes
-
-_URL = re.compile(r"\w+://")
 
 
 class Relation(NamedTuple):
@@ -33,10 +31,6 @@ def table_relation(store: str, schema: str, name: str, *, local: bool = False) -
 def file_relation(marked: str) -> Relation:
     path = normal_path(marked)
     return Relation(f"{FILE_STORE}:{path}", path, "", FILE_STORE)
-
-
-def is_url(path: str) -> bool:
-    return bool(_URL.match(path))
 
 
 def normal_path(marked: str) -> str:

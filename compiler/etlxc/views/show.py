@@ -2,16 +2,14 @@
 
 from collections.abc import Container
 
-from etlx_plan.graph import run_order
+from etlx_plan.graph import nodes_in_order
 from etlx_plan.listing import list_step
 from etlx_plan.plan import Node, Plan
 
 
 def show(plan: Plan, only: Container[str] | None = None) -> str:
     """The nodes in the order of a serial run, with their holes spelt as placeholders."""
-    nodes = {node.id: node for node in plan.nodes}
-    order = run_order({node.id: node.needs for node in plan.nodes})
-    return "\n".join(_node(nodes[name]) for name in order if only is None or name in only)
+    return "\n".join(_node(n) for n in nodes_in_order(plan) if only is None or n.id in only)
 
 
 def _node(node: Node) -> str:

@@ -12,6 +12,7 @@ from pygments.lexers.sql import SqlLexer
 
 from etlx_console import cron, plans
 from etlx_console.registry.runs import Order
+from etlx_plan.wording import counted
 
 _CODE_SPAN = re.compile(r"(?<!`)(`+)(?!`)(.+?)(?<!`)\1(?!`)")
 _LONGEST_COLOURED = 100_000
@@ -35,8 +36,9 @@ def duration(seconds: float | None) -> str:
 def count(number: float | None, noun: str = "") -> str:
     if number is None:
         return ""
-    digits = f"{round(number, 6):,}".removesuffix(".0")
-    return f"{digits} {noun}{'' if number == 1 else 's'}" if noun else digits
+    number = round(number, 6)
+    number = int(number) if float(number).is_integer() else number
+    return counted(number, noun) if noun else f"{number:,}"
 
 
 def moment(at: datetime | None, style: str = "relative") -> Markup:

@@ -34,7 +34,7 @@ from etlx_exec.state.folder import working_in
 from etlx_exec.state.journal import FORMAT, Header, Journal
 from etlx_exec.stopping import Stop, stopping_on_signals
 from etlx_plan.events import Event, NodeEnded, Status
-from etlx_plan.graph import reachable
+from etlx_plan.graph import needs_of, reachable
 from etlx_plan.plan import Node, Plan
 from etlx_plan.storage import PlanError, read_plan
 
@@ -137,7 +137,7 @@ def _schedule(run: Run, journal: TaskJournal, instance: Any, plan: Plan, node: N
     """Airflow does the retrying, and has seen to the needs of a task that does not always start."""
     graph, summaries = [replace(node, needs=(), edges=())], {}
     if starts_always(node):
-        above = reachable({each.id: each.needs for each in plan.nodes}, [node.id])
+        above = reachable(needs_of(plan.nodes), [node.id])
         graph = [each for each in plan.nodes if each.id in above]
         summaries = _summaries(run, instance, [each for each in graph if each is not node])
     journal.take_over([record for summary in summaries.values() for record in summary.records])

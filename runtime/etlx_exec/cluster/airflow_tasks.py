@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from etlx_exec.scheduling.selection import real_needs
-from etlx_plan.graph import run_order
+from etlx_plan.graph import nodes_in_order
 from etlx_plan.plan import Node, Plan
 
 # The one task that is no node.
@@ -29,8 +29,7 @@ class Task(Struct, frozen=True, kw_only=True):
 
 def tasks_of(plan: Plan) -> list[Task]:
     """Each task comes after all that it needs."""
-    nodes = {node.id: node for node in plan.nodes}
-    return [_task(nodes[id]) for id in run_order({node.id: node.needs for node in plan.nodes})]
+    return [_task(node) for node in nodes_in_order(plan)]
 
 
 def shape_of(plan: Plan) -> str:

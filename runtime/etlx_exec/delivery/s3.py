@@ -12,6 +12,7 @@ from etlx_exec.delivery.failures import Refused
 from etlx_exec.delivery.file_servers import FileServer
 from etlx_exec.engine.context import DeliveryContext
 from etlx_plan.delivery import S3
+from etlx_plan.urls import is_url
 
 _CREDENTIALS = {
     "key": "AWS_ACCESS_KEY_ID",
@@ -86,7 +87,7 @@ class Bucket(FileServer):
 
     def _endpoint(self) -> str | None:
         endpoint = self._setting("AWS_ENDPOINT")
-        if not endpoint or "://" in endpoint:
+        if not endpoint or is_url(endpoint):
             return endpoint or None
         return f"{'http' if self._is_on('S3_DISABLE_SSL') else 'https'}://{endpoint}"
 

@@ -17,6 +17,7 @@ from etlx_exec.delivery.files import CHUNK, pour
 from etlx_exec.engine.context import DeliveryContext
 from etlx_exec.errors import StepError
 from etlx_plan.delivery import Http
+from etlx_plan.urls import without_login
 
 _REDIRECTS = (301, 302, 303, 307, 308)
 _MOST_REDIRECTS = 10
@@ -41,7 +42,7 @@ class WebServer(Endpoint):
         self._opener.add_handler(request.HTTPSHandler(context=ssl.create_default_context()))
 
     def describe(self, path: str) -> str:
-        return re.sub(r"(?<=://)[^/?#]*@", "", path.partition("?")[0])
+        return without_login(path.partition("?")[0])
 
     def download(self, path: str, file: Path) -> None:
         with self._follow(*self._address(path)) as answer, file.open("wb") as target:

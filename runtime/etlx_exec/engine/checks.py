@@ -9,6 +9,7 @@ from etlx_exec.errors import CheckFailed, SqlError
 from etlx_plan.events import Validation
 from etlx_plan.operations import Guard, Rule
 from etlx_plan.statement import Sql
+from etlx_plan.wording import counted
 
 _ROWS_SHOWN = 5
 _LONGEST_ROW = 200
@@ -69,7 +70,7 @@ def count_violations(session: Session, rule: Rule) -> float:
 
 
 def describe_violations(rule: Rule, found: float, left: float | None) -> str:
-    text = f"{found:,} violation{'' if found == 1 else 's'}"
+    text = counted(found, "violation")
     if left is not None:
         text += ", all repaired" if left == 0 else f", {left:,} left after the fix"
     if rule.threshold:
@@ -80,7 +81,7 @@ def describe_violations(rule: Rule, found: float, left: float | None) -> str:
 def failure(session: Session, query: Sql, message: str, count: float | None = None) -> CheckFailed:
     where = messages.locate(query, session.attempt.values.show_lines(query.sql))
     if count:
-        where += f"\n      = {count:,} row{'' if count == 1 else 's'}"
+        where += f"\n      = {counted(count, 'row')}"
     return CheckFailed(message, where=where)
 
 

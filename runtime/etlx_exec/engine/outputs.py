@@ -8,6 +8,7 @@ from pathlib import Path
 
 from etlx_exec.errors import StepError
 from etlx_plan.text import OutputHole
+from etlx_plan.urls import is_url
 
 _AT_CWD, _RENAME_EXCHANGE = -100, 2
 
@@ -20,7 +21,7 @@ class Outputs:
 
     def redirect(self, hole: OutputHole, path: str) -> str:
         """Where a COPY to this path should really write."""
-        if "://" in path:
+        if is_url(path):
             return path
         target = Path(path).expanduser()
         is_device = target.exists() and not (target.is_file() or target.is_dir())

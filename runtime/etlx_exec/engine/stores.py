@@ -11,6 +11,7 @@ from etlx_plan.datasets import Store
 from etlx_plan.filling import quote_identifier
 from etlx_plan.operations import Attach, Detach
 from etlx_plan.statement import Sql
+from etlx_plan.urls import is_url
 
 
 class Stores:
@@ -94,7 +95,7 @@ class Stores:
 
     def _local_file(self, store: Store) -> str:
         location = self._values.fill(store.path or "")
-        if not location or "://" in location or location.startswith(":memory:"):
+        if not location or is_url(location) or location.startswith(":memory:"):
             return ""
         path = os.path.realpath(Path(location).expanduser() if location[0] == "~" else location)
         if not os.access(path, os.F_OK):

@@ -13,6 +13,7 @@ import msgspec
 
 from etlx_exec.state.history import RunSummary
 from etlx_plan.events import Event, NodeEnded, NodeStarted, RunEnded, RunStarted, Status, StepEnded
+from etlx_plan.wording import counted
 
 _COLOURS = {"ok": 32, "warned": 33, "skipped": 2, "failed": 31, "blocked": 35}
 _BAR_WIDTH = 24
@@ -38,7 +39,7 @@ class Report:
             case RunStarted():
                 self._width = min(max(map(len, event.nodes), default=0), 40)
                 self.line(
-                    f"run {event.run_id} for {event.date}: {_plural(len(event.nodes), 'node')}"
+                    f"run {event.run_id} for {event.date}: {counted(len(event.nodes), 'node')}"
                 )
             case NodeStarted():
                 with self._lock:
@@ -82,7 +83,7 @@ class Report:
             status = f"\x1b[{_COLOURS[event.status]}m{status}\x1b[0m"
         text = f" {event.node:{self._width}} {event.duration:7.2f} s"
         if event.rows is not None:
-            text += f"  {_plural(event.rows, 'row')}"
+            text += f"  {counted(event.rows, 'row')}"
         if "\n" in event.message:
             text += "\n" + indent(event.message, "    ")
         elif event.message:
@@ -114,7 +115,7 @@ def print_rows(event: Event) -> None:
 def print_changes(event: Event) -> None:
     """The result of `--clean` and `--drop`."""
     if isinstance(event, NodeEnded) and event.status == "ok":
-        rows = "" if event.rows is None else f": {_plural(event.rows, 'row')}"
+        rows = "" if event.rows is None else f": {counted(event.rows, 'row')}"
         write(sys.stdout, f"-- {event.node}{rows}\n" + "".join(f"{sql};\n" for sql in event.sql))
 
 
@@ -144,7 +145,3 @@ def _bar(percent: float, seconds: float) -> str:
 def _counts(counts: Mapping[Status, int]) -> str:
     listed = [f"{count} {status}" for status, count in counts.items()]
     return ", ".join(listed) or "nothing to do"
-
-
-def _plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from etlx_plan.wording import counted
 from etlxc.diagnostics import Place, Report
 
 _SHOWN = 5
@@ -36,6 +37,5 @@ def summary(statements: int, unchecked: Sequence[Unchecked], *, in_full: bool = 
         lines += [f"  {each.place.locate().describe()}  {each.node}" for each in shown]
         if len(shown) < len(group):
             lines.append(f"  and {len(group) - len(shown):,} more (--verbose lists them)")
-    noun = "statement" if statements == 1 else "statements"
-    lines.append(f"checked {statements - len(unchecked):,} of {statements:,} {noun}")
+    lines.append(f"checked {statements - len(unchecked):,} of {counted(statements, 'statement')}")
     return "\n".join(lines)

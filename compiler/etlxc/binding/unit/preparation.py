@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from etlx_plan.graph import reachable
+from etlx_plan.graph import needs_of, reachable
 from etlxc.binding.check.checker import Checker
 from etlxc.binding.check.findings import Findings
 from etlxc.binding.check.shapes import Shape
@@ -51,7 +51,7 @@ class Upstream:
             at[subject.position].append(subject)
         nodes = compilation.plan.nodes
         needed = (need for position in at if position is not None for need in nodes[position].needs)
-        wanted = reachable({node.id: node.needs for node in nodes}, needed)
+        wanted = reachable(needs_of(nodes), needed)
         for position in compilation.links.order:
             job = compilation.analysis.jobs[position]
             self.settings |= {subject: self._setting(subject) for subject in at.get(position, ())}

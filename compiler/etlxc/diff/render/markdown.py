@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
+from etlx_plan.wording import counted
 from etlxc.diff.render.sentences import MEANINGS, bystanders, effect, remarks, tally
 from etlxc.diff.result import Change, Diff
-from etlxc.diff.words import code, counted, fence_for, printable
+from etlxc.diff.words import code, fence_for, printable
 from etlxc.views.graph.diagram import Arrow, Box, Diagram
 from etlxc.views.graph.mermaid import flowchart
 

@@ -2,8 +2,9 @@
 
 from collections import Counter
 
+from etlx_plan.wording import counted
 from etlxc.diff.result import DATA_OR_WORSE, Class, Diff, Impact, Output
-from etlxc.diff.words import code, counted, joined, listed
+from etlxc.diff.words import code, joined, listed
 
 MEANINGS: dict[Class, str] = {
     "cosmetic": "the results stay the same",

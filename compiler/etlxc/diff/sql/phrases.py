@@ -5,10 +5,11 @@ from itertools import zip_longest
 
 from sqlglot import exp
 
+from etlx_plan.wording import counted
 from etlxc.diff.alignment import shared_ends
 from etlxc.diff.sql.selects import is_nameless
 from etlxc.diff.sql.statement import Item, Stretch
-from etlxc.diff.words import code, counted
+from etlxc.diff.words import code
 from etlxc.sql import holes
 
 # By a clause's first word.

@@ -7,13 +7,14 @@ from sqlglot import exp
 
 from etlx_plan.datasets import FILE_STORE
 from etlx_plan.text import OutputHole
+from etlx_plan.urls import is_url
 from etlxc.diagnostics import Problem, codes
 from etlxc.ir.effects import Change, Write
 from etlxc.passes.analyse.accesses import Accesses
 from etlxc.sql import holes
 from etlxc.sql.options import flag
 from etlxc.sql.references import NodePlace, literal_paths, name_of
-from etlxc.sql.relations import Name, file_relation, fold, is_url
+from etlxc.sql.relations import Name, file_relation, fold
 from etlxc.sql.text import Edit
 
 # Options under which a COPY fills a folder.

@@ -3,6 +3,7 @@
 from functools import lru_cache
 from pathlib import PurePosixPath
 
+from etlx_plan.urls import is_url
 from etlxc.diagnostics import Place, Problem, codes
 from etlxc.ir.targets import Connection
 from etlxc.sql import holes
@@ -49,7 +50,7 @@ def _attach_statement(text: str) -> str:
 def _attach_file(path: str, kind: str) -> str:
     if path in ("", ":memory:"):
         return ""
-    if "?" in path and "://" not in path:
+    if "?" in path and not is_url(path):
         advice = "write the options in SQL: `ATTACH 'FILE' AS name (READ_ONLY)`"
         raise ValueError("what follows `?` would become part of the file's name", advice)
     stem = PurePosixPath(path).name.lstrip(".").partition(".")[0]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from etlx_plan.delivery import RenderTemplate
 from etlx_plan.plan import Work
+from etlx_plan.urls import is_url
 from etlxc.diagnostics import Problem, codes
 from etlxc.ir.jobs import Action, FileUse, Job, Lowering, Script
 from etlxc.passes.declare.item import Item, Section
@@ -14,7 +15,6 @@ from etlxc.passes.declare.kinds.delivery.templates import Template, declare_temp
 from etlxc.passes.declare.paths import under_section_path
 from etlxc.passes.declare.steps import RunScript, single_step
 from etlxc.sql import holes
-from etlxc.sql.relations import is_url
 
 _ESCAPED_SUFFIXES = (".html", ".htm", ".xml")
 _PATH_KEYS = ("path", "fname", "file")

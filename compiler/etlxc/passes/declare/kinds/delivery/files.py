@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 from etlx_plan.delivery import Delivery
 from etlx_plan.plan import Work
+from etlx_plan.urls import is_url
 from etlxc.diagnostics import Problem, codes
 from etlxc.ir.jobs import Action, FileUse, Lowering
 from etlxc.ir.mentions import Mention
 from etlxc.passes.declare.item import Item
 from etlxc.passes.declare.paths import under_section_path
-from etlxc.sql.relations import is_url
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from etlx_plan.delivery import S3, Ftp, Http, Local, Location, Sftp, Transfer
 from etlx_plan.text import Text
+from etlx_plan.urls import without_login
 from etlxc.diagnostics import Place, Problem, codes
 from etlxc.diagnostics.redaction import is_secret_name
 from etlxc.ir.jobs import FileUse
@@ -45,7 +46,7 @@ class End(NamedTuple):
 
     def dataset(self, path: str) -> str:
         if isinstance(self.location, Http):
-            return re.sub(r"(?<=://)[^/?#]*@", "", path, count=1)
+            return without_login(path)
         return f"{self.server}/{path.removeprefix('./').lstrip('/')}" if self.server else path
 
 
