@@ -19,7 +19,9 @@ class MySQL(Adapter):
         link.fetch(f"CALL mysql_execute({quote_string(database)}, {quote_string(sql)})")
 
     def query(self, database: str, sql: str) -> str:
-        return f"mysql_query({quote_string(database)}, {quote_string(sql)})"
+        # A streamed result comes from another connection, which is outside the transaction.
+        arguments = f"{quote_string(database)}, {quote_string(sql)}, stream_results = false"
+        return f"mysql_query({arguments})"
 
     def declared_types(self, link: Link, table: Table) -> dict[str, str]:
         schema = literal(table.schema) if table.schema else "database()"
