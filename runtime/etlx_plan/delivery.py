@@ -20,7 +20,7 @@ _CELL = rf"{_COLUMN}\$?[1-9]\d{{0,6}}"
 
 
 class Template(Record, frozen=True):
-    """A Go template, and what its root holds."""
+    """A Go template and its data."""
 
     lines: Lines
     html: bool = False

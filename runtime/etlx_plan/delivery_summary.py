@@ -9,7 +9,7 @@ Show = Callable[[Text], str]
 
 
 def summarise(operation: ops.Delivery, show: Show) -> str:
-    """Nothing, where the operation's SQL says it all."""
+    """Empty for an operation whose SQL is description enough."""
     match operation:
         case ops.RenderTemplate():
             return f"render template to {show(operation.path)}"

@@ -1,4 +1,7 @@
-"""What `etlx-exec --json` prints, one a line. Times are ISO 8601 in UTC; durations are seconds."""
+"""The events that `etlx-exec --json` prints.
+
+Times are ISO 8601 in UTC, and durations are seconds.
+"""
 
 from typing import Literal
 

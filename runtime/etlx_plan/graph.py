@@ -1,12 +1,12 @@
-"""Order and reach in a plan's DAG."""
+"""Walk a plan's DAG. This is written by hand because importing networkx would slow every start."""
 
 import heapq
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from typing import TypeVar
 
 from etlx_plan.plan import Node, Plan
 
-Name = TypeVar("Name", str, int)
+Name = TypeVar("Name", bound=Hashable)
 Links = Mapping[Name, Collection[Name]]
 
 
@@ -21,7 +21,7 @@ def nodes_in_order(plan: Plan) -> list[Node]:
 
 
 def invert(links: Links[Name]) -> dict[Name, list[Name]]:
-    """From what each node needs, what needs each node."""
+    """Reverse the edges: map each node to the nodes that need it."""
     inverse: dict[Name, list[Name]] = {name: [] for name in links}
     for name, targets in links.items():
         for target in targets:
@@ -29,16 +29,20 @@ def invert(links: Links[Name]) -> dict[Name, list[Name]]:
     return inverse
 
 
-def reachable(links: Links[Name], start: Iterable[Name]) -> set[Name]:
-    """The starting nodes and all that the links lead to."""
-    found = set(start)
-    pending = list(found)
-    while pending:
-        for target in links.get(pending.pop(), ()):
+def nearest_first(links: Mapping[Name, Iterable[Name]], start: Iterable[Name]) -> dict[Name, None]:
+    """The starting nodes and all that the links lead to, breadth first, as an ordered set."""
+    found = dict.fromkeys(start)
+    queue = list(found)
+    for name in queue:
+        for target in links.get(name, ()):
             if target not in found:
-                found.add(target)
-                pending.append(target)
+                found[target] = None
+                queue.append(target)
     return found
+
+
+def reachable(links: Links[Name], start: Iterable[Name]) -> set[Name]:
+    return set(nearest_first(links, start))
 
 
 def run_order(needs: Links[Name]) -> list[Name]:

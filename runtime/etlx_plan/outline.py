@@ -1,6 +1,7 @@
-"""The outline of a statement, from its words. Each side gets those from its own tokenizer.
+"""Find the parts of a statement from its words, with no parser.
 
-A word is a token in upper case, or "" for a quoted one.
+The compiler and the runtime each get the words from their own tokenizer. A word is a token in upper
+case, or "" for a quoted one.
 """
 
 from collections.abc import Iterable, Iterator

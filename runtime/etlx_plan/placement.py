@@ -1,4 +1,4 @@
-"""What ties a plan, or the steps of a node, to one machine."""
+"""Find what would stop a plan from running on several machines."""
 
 import re
 from collections import defaultdict
@@ -15,19 +15,19 @@ Environment = Mapping[str, str] | None
 
 _VARIABLE = re.compile(r"@ENV\.(\w+)")
 _FILE = f"{FILE_STORE}:"
-_PASSING = (display((ScratchHole(),)), display((TmpHole(),)))
+_TEMPORARY = (display((ScratchHole(),)), display((TmpHole(),)))
 _SHOWN = 10
 
 
 def why_tied(plan: Plan, nodes: Sequence[Node], environment: Environment = None) -> str:
-    """Why these nodes cannot run on many machines, and the way out. Empty if they can.
+    """Why these nodes cannot run on several machines, and how to fix that. Empty if they can.
 
-    Without an environment, a path that begins with a variable is taken to be a URL.
+    Without an environment, a path that begins with a variable is assumed to be a URL.
     """
     ties = [
         *_local_stores(plan, nodes, environment),
         *_passed_files(plan, nodes, environment),
-        *_parted_steps(plan, nodes),
+        *_separated_steps(plan, nodes),
     ]
     if len(ties) > _SHOWN:
         ties[_SHOWN:] = [f"and {len(ties) - _SHOWN} more"]
@@ -46,9 +46,9 @@ def file_makers(node: Node, step: str) -> list[Step]:
 
 
 def files_left(node: Node) -> list[str]:
-    """The local files that a node writes for good. They stay on whichever machine runs it."""
+    """The lasting local files that a node leaves on the machine that runs it."""
     paths = (id.removeprefix(_FILE) for id in node.writes if is_local_file(id))
-    return [path for path in paths if not path.startswith(_PASSING)]
+    return [path for path in paths if not path.startswith(_TEMPORARY)]
 
 
 def is_local_file(dataset: str, environment: Environment = None) -> bool:
@@ -68,8 +68,8 @@ def _is_on_disk(path: str) -> bool:
 
 
 def _local_stores(plan: Plan, nodes: Sequence[Node], environment: Environment) -> Iterator[str]:
-    faults = {store.id: _fault(store, environment) for store in plan.stores if store.written}
-    if not any(faults.values()):
+    reasons = {store.id: _why_local(store, environment) for store in plan.stores if store.written}
+    if not any(reasons.values()):
         return
     store_of = {dataset.id: dataset.store for dataset in plan.datasets}
     users, writers = defaultdict(list), defaultdict(list)
@@ -78,14 +78,14 @@ def _local_stores(plan: Plan, nodes: Sequence[Node], environment: Environment) -
             users[store].append(node.id)
         for store in {store_of[dataset] for dataset in node.writes}:
             writers[store].append(node.id)
-    for store, fault in faults.items():
-        if fault and writers[store]:
-            yield f"{_some(writers[store])} writes {store}, {fault}"
-        elif fault and users[store]:
-            yield f"{_some(users[store])} uses {store}, which the plan may write, {fault}"
+    for store, reason in reasons.items():
+        if reason and writers[store]:
+            yield f"{_some(writers[store])} writes {store}, {reason}"
+        elif reason and users[store]:
+            yield f"{_some(users[store])} uses {store}, which the plan may write, {reason}"
 
 
-def _fault(store: Store, environment: Environment) -> str:
+def _why_local(store: Store, environment: Environment) -> str:
     if store.path is not None and store.kind == "ducklake":
         return (
             "a lake whose catalog is a local file; keep it in PostgreSQL: `ducklake:postgres:DSN`"
@@ -115,7 +115,7 @@ def _passed_files(plan: Plan, nodes: Sequence[Node], environment: Environment) -
             )
 
 
-def _parted_steps(plan: Plan, nodes: Sequence[Node]) -> Iterator[str]:
+def _separated_steps(plan: Plan, nodes: Sequence[Node]) -> Iterator[str]:
     whole = {node.id: node for node in plan.nodes}
     for node in nodes:
         names = [step.name for step in node.steps]

@@ -58,10 +58,10 @@ class Chore(Work, frozen=True):
 
 
 class Lock(Record, frozen=True):
-    """Steps that hold one name overlap only if both share it in the same way."""
+    """Two steps that hold the same lock may overlap only if their `shared_as` is equal and set."""
 
     name: str
-    # Empty means alone.
+    # Empty for an exclusive lock.
     shared_as: str = ""
 
 
@@ -76,7 +76,7 @@ class Step(Record, frozen=True):
     after: Work | None = None
     # Main commits whole or not at all. Otherwise it commits statement by statement.
     atomic: bool = True
-    # Running it twice leaves what running it once does.
+    # Running it twice has the same result as running it once.
     repeatable: bool = False
     # It may change the DuckDB instance itself (`memory` tables, settings, secrets), so no other
     # step may see that instance.

@@ -1,4 +1,4 @@
-"""Find things in a plan, at any depth."""
+"""Search a plan for records of a given type."""
 
 from collections.abc import Iterator
 from typing import TypeVar

@@ -1,4 +1,5 @@
-"""Give a pipeline's SQL to a DuckDB that holds only stand-ins for its stores and files.
+"""Try a pipeline's SQL in an in-memory DuckDB, without touching real data.
 
-`check` binds it against empty tables, and `unit` runs it on made-up rows.
+Each store and file is replaced by a stand-in: a database or a table in memory. `check` binds the
+SQL against empty stand-ins, and `unit` runs it on a test's rows.
 """

@@ -1,4 +1,4 @@
-"""DuckDB's errors, as diagnostics can use them."""
+"""Turn DuckDB's errors into labels and positions for diagnostics."""
 
 import re
 from typing import NamedTuple
@@ -10,13 +10,13 @@ from etlxc.diagnostics import Span
 from etlxc.diagnostics.redaction import redact
 from etlxc.sql.text import SqlText
 
-# With this, an error says where it is and what it is about.
-IN_DETAIL = "SET errors_as_json = true"
+# Makes DuckDB report each error as JSON, with its position and the name that it is about.
+ERRORS_AS_JSON = "SET errors_as_json = true"
 _HINTS = ("Did you mean", "Candidate bindings", "Either add")
 _WORD = re.compile(r'"[^"]*"|\w+|.?')
 
 
-class _Details(msgspec.Struct):
+class _JsonError(msgspec.Struct):
     exception_message: str
     position: str = ""
     error_subtype: str = ""
@@ -24,28 +24,28 @@ class _Details(msgspec.Struct):
     type: str = ""
 
 
-class Refusal(NamedTuple):
+class ErrorDetails(NamedTuple):
     error: duckdb.Error
-    # As a run would show it.
+    # The whole message, as a run would print it.
     message: str
     label: str
     help: str
-    # In bytes.
+    # The offset in the SQL, in bytes.
     position: int | None = None
-    # What does not exist: its kind, such as `Table` or `Scalar Function`, and its name.
+    # For a "does not exist" error: the kind of object, such as `Table`, and its name.
     missing_kind: str = ""
     missing_name: str = ""
 
     @staticmethod
-    def of(error: duckdb.Error) -> "Refusal":
+    def of(error: duckdb.Error) -> "ErrorDetails":
         kind, _, rest = str(error).partition(": ")
         try:
-            details = msgspec.json.decode(rest, type=_Details)
+            details = msgspec.json.decode(rest, type=_JsonError)
         except msgspec.DecodeError:
-            details = _Details(rest or kind)
+            details = _JsonError(rest or kind)
         first, *others = details.exception_message.strip().split("\n")
         is_missing = details.error_subtype == "MISSING_ENTRY"
-        return Refusal(
+        return ErrorDetails(
             error,
             f"{kind}: {details.exception_message}",
             redact(first),
@@ -56,7 +56,7 @@ class Refusal(NamedTuple):
         )
 
     def span_in(self, sql: SqlText) -> Span | None:
-        """`sql` is the very text that DuckDB was given."""
+        """Where the error is. `sql` must be exactly the text that DuckDB was given."""
         if self.position is None:
             return None
         start = len(sql.text.encode()[: self.position].decode(errors="ignore"))
@@ -66,8 +66,8 @@ class Refusal(NamedTuple):
 
 class RefusedError(Exception):
     def __init__(self, error: duckdb.Error, sql: SqlText) -> None:
-        self.refusal = Refusal.of(error)
-        self.span = self.refusal.span_in(sql)
+        self.details = ErrorDetails.of(error)
+        self.span = self.details.span_in(sql)
 
 
 def execute(cursor: duckdb.DuckDBPyConnection, sql: SqlText) -> list[tuple[str, ...]]:

@@ -21,7 +21,7 @@ _BEFORE_NAMES = frozenset({".", "AS", "FROM", "INTO", "JOIN", "TABLE", "UPDATE",
 @dataclass(frozen=True)
 class Samples:
     date: datetime = DEFAULT_DATE
-    # Without it, a variable is its own placeholder in quotes, and 1 outside them.
+    # If `None`, a variable stands for its own name inside quotes, and for 1 outside them.
     environment: Mapping[str, str] | None = None
 
     def edits(self, sql: SqlText, tokens: list[Token], taken: list[Edit]) -> Iterator[Edit]:

@@ -15,7 +15,7 @@ from etlxc.sql.parsing import locked_duckdb
 from etlxc.sql.relations import Relation
 
 Cursor = duckdb.DuckDBPyConnection
-# DuckDB's type for each column's name.
+# Maps each column's name to its DuckDB type.
 Columns = Mapping[str, str]
 
 # The settings that change what SQL means. No other can be set.
@@ -35,13 +35,16 @@ _SETUP = (
 
 
 class ScratchDatabase:
-    """A store's database goes by the alias that the current step has for it."""
+    """Holds the stand-ins.
+
+    Each store's database is renamed to the alias that the current step uses.
+    """
 
     def __init__(self) -> None:
         self._connection = locked_duckdb(*_SETUP)
         self._execute("ATTACH ':memory:' AS etlx_home; USE etlx_home")
         self._databases: dict[str, str] = {}
-        # The stores that go by an alias, each with the name that it has otherwise.
+        # For each store that now has a step's alias, the name to give it back afterwards.
         self._own_names: dict[str, str] = {}
         self._schemas: set[tuple[str, str]] = set()
 
@@ -53,10 +56,10 @@ class ScratchDatabase:
 
     def clear(self) -> None:
         self._databases, self._own_names, self._schemas = {}, {}, set()
-        self._tidy()
+        self._reset_instance()
 
     def name(self, relation: Relation) -> str:
-        """The full name of a stand-in. Its schema exists, though it may not."""
+        """The full name of a relation's stand-in. This creates its schema, but not the table."""
         if relation.local:
             return _dotted(relation.store, relation.schema, relation.name)
         return f"{self._schema(relation.store, relation.schema or 'main')}.{_dotted(relation.name)}"
@@ -82,10 +85,14 @@ class ScratchDatabase:
                 yield cursor
         finally:
             if spare or any(effects.private for effects in step.statements()):
-                self._tidy()
+                self._reset_instance()
 
     def _give_aliases(self, step: AnalysedStep) -> set[str]:
-        """A database has one name, so a store's second alias gets an empty one. Returns those."""
+        """Rename each store's database to the step's alias for it.
+
+        A database has only one name, so a second alias gets an empty database. Returns such
+        aliases.
+        """
         wanted: dict[str, str] = {}
         aliases: dict[str, str] = {}
         for attachment in step.attachments():
@@ -123,8 +130,8 @@ class ScratchDatabase:
         self._execute(f"ALTER DATABASE {old} SET ALIAS TO {new}")
         self._databases[store] = name
 
-    def _tidy(self) -> None:
-        """Undo what a step did to the instance itself."""
+    def _reset_instance(self) -> None:
+        """Detach the databases that a step attached, and reset the settings that it changed."""
         kept = {"etlx_home", "system", TEMP, *self._databases.values()}
         names = self._connection.execute("SELECT database_name FROM duckdb_databases()").fetchall()
         for name in {name for (name,) in names} - kept:
@@ -150,7 +157,7 @@ def _interrupting(cursor: Cursor, seconds: float) -> Iterator[None]:
     done = threading.Event()
 
     def watch() -> None:
-        # DuckDB forgets an interrupt that comes between statements.
+        # DuckDB ignores an interrupt that comes between statements, so keep sending it.
         pause = seconds
         while not done.wait(pause):
             pause = 0.05

@@ -23,7 +23,7 @@ _SESSION_SETTINGS = frozenset({"variable", "schema", "search_path", "time", *SET
 
 
 def has_stand_in(effects: Effects) -> bool:
-    """False for what concerns only real stores: attaching, loading, secrets and tuning."""
+    """Whether a statement can be tried here. ATTACH, LOAD, secrets and tuning need real stores."""
     words = [each for each in effects.statement.words if each not in ("SESSION", "GLOBAL", "LOCAL")]
     if effects.statement.role == "generated":
         return True
@@ -34,7 +34,7 @@ def has_stand_in(effects: Effects) -> bool:
     if effects.category == "setup":
         return words[0] == "ATTACH"
     if words[0] == "ALTER":
-        # DuckLake's ways to lay a table out.
+        # These two exist only in DuckLake.
         text = " ".join(token.text for token in tokenize(effects.statement.sql)).upper()
         return "SET PARTITIONED" not in text and "SET SORTED" not in text
     return words[0] not in ("COMMENT", "ANALYZE") and words[:2] != ["DROP", "SCHEMA"]
@@ -54,6 +54,8 @@ def defined_name(effects: Effects) -> str:
 
 
 class Spliced:
+    """One statement, with its tables and files replaced by stand-ins and its holes filled."""
+
     def __init__(self, effects: Effects, scratch: ScratchDatabase, samples: Samples) -> None:
         self._effects = effects
         self._sql, self._tree = effects.statement.sql, effects.statement.tree
@@ -91,7 +93,7 @@ class Spliced:
         ending = [word(tokens, len(tokens) - back) for back in (2, 1)]
         cut = {"WITH DATA": 2, "NO DATA": 3}.get(" ".join(ending), 0)
         query = self._part(tokens[start].start, tokens[-1 - cut].end + 1)
-        # As in a table, columns of one name are then numbered.
+        # A subquery numbers columns that share a name, as a table does.
         return query.wrap("FROM (", ")")
 
     def definition(self) -> str:
@@ -111,7 +113,7 @@ class Spliced:
         return relations[0] if relations else None
 
     def _after_copy(self) -> Edit:
-        """The part of a COPY that is about the file."""
+        """An edit that removes the end of a COPY, from its TO or FROM on."""
         tokens = self._tokens
         at = next(i for i in top_level(tokens) if word(tokens, i) in ("TO", "FROM"))
         return Edit(tokens[at].start, len(self._sql.text), "")
@@ -125,7 +127,7 @@ class Spliced:
         relations = self._effects.relations
         for table in self._tree.find_all(exp.Table) if self._tree and relations else ():
             named = relations.get(id(table))
-            # A table's new name takes no database.
+            # The new name in ALTER ... RENAME cannot be qualified.
             if not named or named[0].local or isinstance(table.parent, exp.AlterRename):
                 continue
             new, *others = map(self._scratch.name, named)

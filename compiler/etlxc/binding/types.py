@@ -1,11 +1,11 @@
-"""Families of types, so that a type can be named as loosely as people do."""
+"""Group types into families, so that `int` in a document can match DuckDB's BIGINT."""
 
 import re
 from typing import Literal
 
 from etlxc.sql.relations import Relation
 
-Family = Literal["number", "text", "moment", "time", "interval", "boolean", "bytes", "nested"]
+Family = Literal["number", "text", "datetime", "time", "interval", "boolean", "bytes", "nested"]
 
 INTEGERS = frozenset(
     f"{sign}{size}"
@@ -15,7 +15,7 @@ INTEGERS = frozenset(
 _WORDS: dict[Family, str] = {
     "number": f"int long short number numeric decimal float double real {' '.join(INTEGERS)}",
     "text": "string str text char character varchar nvarchar enum",
-    "moment": "date datetime timestamp timestamptz",
+    "datetime": "date datetime timestamp timestamptz",
     "time": "time timetz",
     "interval": "interval",
     "boolean": "bool boolean",

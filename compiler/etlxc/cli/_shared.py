@@ -1,4 +1,4 @@
-"""What several commands do alike."""
+"""Options and helpers that several commands share."""
 
 import gc
 import os
@@ -19,7 +19,7 @@ Command = TypeVar("Command", bound=Callable[..., None])
 
 
 class WrongCall(click.ClickException):
-    """The call or a plan file is at fault, not the pipeline."""
+    """The command line or a plan file is wrong. The exit status is 2."""
 
     exit_code = 2
 
@@ -64,7 +64,10 @@ def print_diagnostics(found: Sequence["Diagnostic"], form: str) -> None:
 
 
 def compile_or_exit(path: str | None, *, diagnostics: str, **options: Any) -> "Compilation":
-    """On errors, print all that was found and exit. Warnings are the caller's to print."""
+    """Compile, or print the problems and exit with 1.
+
+    On success, the caller prints the warnings.
+    """
     gc.disable()  # a compile makes many objects and almost no garbage
     from etlxc.compiler import CompileError, compile_pipeline
     from etlxc.load import NoPipelineError
@@ -101,7 +104,7 @@ def selected(plan: "Plan", selectors: Sequence[str]) -> set[str] | None:
 
 @contextmanager
 def output_to(path: str | None) -> Iterator[IO[bytes]]:
-    """Standard output, or a file that appears whole when the block ends well."""
+    """Standard output, or a file that replaces `path` only if the block raises no error."""
     if path is None or path == "-":
         yield sys.stdout.buffer
         return

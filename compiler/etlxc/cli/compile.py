@@ -42,7 +42,7 @@ def command(path: str | None, output: str | None, check: str | None, **options: 
             stream.flush()
         elif committed.splitlines() != plan.splitlines():
             raise click.ClickException(f"{check} is out of date: run `etlxc compile -o {check}`")
-    # Freeing a large project's objects one by one would add a tenth to the time.
+    # Exit at once, because freeing a large project's objects one by one is slow.
     sys.stderr.flush()
     os._exit(0)
 

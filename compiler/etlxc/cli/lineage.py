@@ -1,7 +1,5 @@
-import os
 import sys
-from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -10,7 +8,6 @@ from etlxc.cli._shared import WrongCall, open_plan
 
 if TYPE_CHECKING:
     from etlx_plan.datasets import Dataset
-    from etlx_plan.plan import Node, Plan
 
 
 @click.command("lineage")
@@ -58,58 +55,18 @@ def command(plan: str, form: str, column: str | None, downstream: bool, **option
 
         click.echo(to_json({"datasets": datasets}), nl=False)
     elif form == "openlineage":
+        from etlxc.views.lineage import events
+
         shown = {dataset.id for dataset in datasets}
         nodes = (n for n in opened.nodes if column is None or not shown.isdisjoint(n.writes))
-        _print_events(opened, nodes, **options)
+        try:
+            lines = events.as_json_lines(opened, nodes, **options)
+        except ValueError as error:
+            raise WrongCall(str(error)) from error
+        sys.stdout.buffer.writelines(lines)
     else:
         draw = drawing.as_text if form == "text" else drawing.as_mermaid
         text = draw(datasets, tracing.labels(opened.datasets))
         click.echo(text, nl=False)
         if form == "mermaid" and is_too_large(text):
             click.echo("warning: Mermaid draws no chart this large; use --column", err=True)
-
-
-def _print_events(
-    plan: "Plan",
-    nodes: Iterable["Node"],
-    time: str | None,
-    namespace: str | None,
-    stores: Sequence[str],
-) -> None:
-    import orjson
-
-    from etlxc.views.lineage.events import plan_events
-
-    mapping, output = _mapping(plan, stores), sys.stdout.buffer
-    for event in plan_events(plan, nodes, time=_time(time), namespace=namespace, stores=mapping):
-        output.write(orjson.dumps(event, option=orjson.OPT_APPEND_NEWLINE))
-    output.flush()
-
-
-def _mapping(plan: "Plan", pairs: Sequence[str]) -> dict[str, str]:
-    from etlx_plan.openlineage.names import MAPPING_VARIABLE, read_mapping
-
-    try:
-        mapping = read_mapping(os.environ.get(MAPPING_VARIABLE, ""))
-    except ValueError as error:
-        raise WrongCall(str(error)) from error
-    known = sorted({dataset.store for dataset in plan.datasets if dataset.kind != "file"})
-    for pair in pairs:
-        store, _, address = pair.rpartition("=")
-        if store not in known or not address:
-            listed = ", ".join(f"`{each}`" for each in known) or "none"
-            raise WrongCall(f"--store takes ID=ADDRESS, and the plan's stores are: {listed}")
-        mapping[store] = address
-    return mapping
-
-
-def _time(given: str | None) -> datetime:
-    epoch = os.environ.get("SOURCE_DATE_EPOCH")
-    try:
-        if given:
-            moment = datetime.fromisoformat(given)
-            return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
-        return datetime.fromtimestamp(int(epoch), UTC) if epoch else datetime.now(UTC)
-    except (ValueError, OverflowError, OSError) as error:
-        wanted = "a time such as 2025-01-31T12:00:00Z" if given else "a whole number of seconds"
-        raise WrongCall(f"{'--time' if given else 'SOURCE_DATE_EPOCH'} takes {wanted}") from error

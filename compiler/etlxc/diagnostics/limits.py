@@ -10,6 +10,6 @@ INSERTION_DEPTH = 64
 SQL_CHARACTERS = 16 * 2**20
 INSERTIONS = 20_000
 SQL_DEPTH = 200
-# For each `js` block, include or `${...}`; and for the engine as a whole.
+# The time is for each `js` block, include or `${...}`. The memory is for the whole engine.
 JAVASCRIPT_SECONDS = 2
 JAVASCRIPT_BYTES = 256 * 2**20

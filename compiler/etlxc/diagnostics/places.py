@@ -41,7 +41,7 @@ class Span(NamedTuple):
 
 
 class Place(Protocol):
-    """A position that is worked out only if there is something to report."""
+    """A position that is computed only when there is a problem to report."""
 
     def locate(self) -> Span: ...
 

@@ -27,7 +27,7 @@ class Diagnostic:
     help: str
     source: str
     length: int
-    # The folder that `file` starts at.
+    # The folder that `file` is relative to.
     root: str = field(default="", compare=False, repr=False)
 
 
@@ -43,7 +43,7 @@ class Report:
     def __init__(self, *, strict: bool = False) -> None:
         self._found: set[Diagnostic] = set()
         self._strict = strict
-        # Later passes would only report the consequences of an error. Strictness is not counted.
+        # Whether there is a real error, not just a warning under `--strict`.
         self.broken = False
 
     def add(self, code: Code, place: Place, label: str, help: str = "") -> None:

@@ -13,7 +13,7 @@ def did_you_mean(word: str, known: Iterable[str], otherwise: str = "") -> str:
 
 
 def _neighbours(word: str, names: Collection[str]) -> set[str]:
-    """Of many names, those that start or end most like a word. Comparing with all is slow."""
+    """The names that sort next to the word, read forwards or backwards. Comparing all is slow."""
     found: set[str] = set()
     for step in (1, -1):
         ordered = sorted(name[::step] for name in names)
@@ -23,16 +23,19 @@ def _neighbours(word: str, names: Collection[str]) -> set[str]:
 
 
 def near_miss(word: str, known: Iterable[str]) -> str | None:
-    """The known word that this is a slip for. Stricter than a suggestion: any word is allowed."""
-    slips = {name: _slips(word.lower(), name.lower()) for name in known}
-    best = min(slips, key=lambda name: (slips[name], name), default=None)
+    """The known word that this is probably a typo of.
+
+    It is stricter than `did_you_mean`, because here an unknown word may be intended.
+    """
+    typos = {name: _typos(word.lower(), name.lower()) for name in known}
+    best = min(typos, key=lambda name: (typos[name], name), default=None)
     if best is None:
         return None
     allowed = 2 if len(best) >= 7 else 1 if len(best) >= 5 else 0
-    return best if slips[best] <= allowed else None
+    return best if typos[best] <= allowed else None
 
 
-def _slips(word: str, name: str) -> int:
+def _typos(word: str, name: str) -> int:
     longer = max(len(word), len(name))
     if word[:1] != name[:1] or abs(len(word) - len(name)) > 2:
         return longer

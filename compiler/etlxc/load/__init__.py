@@ -1,4 +1,4 @@
-"""The load pass: find the pipeline's files and read them. Nothing else opens a file."""
+"""Find the pipeline's files and read them. No other part of a compile opens a file."""
 
 import os
 from pathlib import Path
@@ -30,7 +30,7 @@ def locate(path: Path | None, folder: Path | None) -> tuple[Project, Path]:
         path = base / path
     if not path.exists():
         raise NoPipelineError(f"{path} does not exist")
-    # A link to a file keeps its own name, so that reading it checks where it leads.
+    # Do not resolve a symbolic link to a file here: `Project.read` checks where it leads.
     target = path.resolve() if path.is_dir() else path.parent.resolve() / path.name
     if not target.is_relative_to(base):
         if folder:

@@ -1,4 +1,4 @@
-"""The project's folder, as the only source of text."""
+"""Reads source files, and only from inside the project's folder."""
 
 import posixpath
 import re
@@ -54,7 +54,7 @@ class Project:
 
     def _text_of(self, name: str, place: Place) -> str:
         path = self.root / name
-        path.stat()  # names a missing file or a loop of links before they can confuse `resolve`
+        path.stat()  # report a missing file or a loop of links, which `resolve` may hide
         path = path.resolve()
         if posixpath.isabs(name) or not path.is_relative_to(self.root):
             advice = "use a relative path inside the project, or widen it with `--project`"

@@ -1,6 +1,6 @@
-"""Lock the process that compiles, so that it cannot reach data even by a fault of ours.
+"""Lock the compiler's process, so that not even a bug in it can reach data.
 
-An audit hook guards Python everywhere. Landlock, where Linux has it, guards native code too.
+An audit hook restricts Python code on every system. On Linux, Landlock also restricts native code.
 """
 
 import os
@@ -55,7 +55,7 @@ class Sandbox:
         if flags & (os.O_WRONLY | os.O_RDWR):
             return False
         if flags & getattr(os, "O_PATH", 0):
-            return True  # only names the file, as Landlock needs to
+            return True  # this does not open the content, and Landlock needs it
         path = os.path.abspath(os.fsdecode(target))  # noqa: PTH100
         if (
             self._folder

@@ -1,4 +1,4 @@
-"""A plan as a DAG file for Airflow. Whatever an author wrote enters it only through `repr`."""
+"""Write a plan as an Airflow DAG file. The author's text enters it only through `repr`."""
 
 from string import Template
 
@@ -105,7 +105,7 @@ def _line(task: Task) -> str:
 
 
 def _outcome(tasks: list[Task]) -> str:
-    """A task that fails the run, if some failure would otherwise reach no last task."""
+    """An extra task that fails the run, if a task that always runs could hide a failure."""
     if not any(task.always and task.after for task in tasks):
         return ""
     passed_on = {id for task in tasks if not task.always for id in task.after}

@@ -51,7 +51,7 @@ class Events:
         self._prefix = f"{plan.metadata['name']}." if plan.metadata.get("name") else ""
         self._datasets = {dataset.id: dataset for dataset in plan.datasets}
         self._name = cache(lambda dataset: names.of(self._datasets[dataset]))
-        # A table may have a thousand readers or writers.
+        # Cached, because a table may have a thousand readers or writers.
         self._described = cache(self._describe)
         self._uses = cache(self._uses_by_source)
 
@@ -67,7 +67,7 @@ class Events:
         error: str = "",
         rows: int | None = None,
     ) -> Json:
-        """`run` tells one run of the node from another. Without it, the event's content does."""
+        """Build one event. Its run id comes from `run`, or from its content if `run` is empty."""
         engine = {"name": "etlxc", "version": _VERSION, "openlineageAdapterVersion": _VERSION}
         facets = {
             "processing_engine": _facet("ProcessingEngineRun", **engine),
@@ -109,7 +109,10 @@ class Events:
         return {"namespace": self._namespace, "name": self._prefix + node.id, "facets": facets}
 
     def _distinct(self, datasets: Iterable[str]) -> Iterable[str]:
-        """URLs that differ only in their query have one name."""
+        """Keep one dataset for each name.
+
+        URLs that differ only in their query string share a name.
+        """
         return {self._name(dataset): dataset for dataset in datasets}.values()
 
     def _describe(self, dataset_id: str) -> Json:
@@ -121,7 +124,10 @@ class Events:
         return self._name(dataset_id)._asdict() | {"facets": facets}
 
     def _output(self, dataset: str, node: Node) -> Json:
-        """A dataset's lineage is that of all its writers: keep what this one can have read."""
+        """Describe an output.
+
+        Its lineage covers all its writers, so keep only what this node reads.
+        """
         uses = self._uses(dataset)
         by_column: dict[str | None, Json] = defaultdict(dict)
         for source in dict.fromkeys((*node.reads, *node.writes)):

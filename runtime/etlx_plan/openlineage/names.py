@@ -33,9 +33,10 @@ class _Address(NamedTuple):
 
 
 class Names:
-    """`mapping` gives stores the address that a catalog knows them by.
+    """Names datasets as a catalog expects.
 
-    `environment` is asked only where a server is: for a host, a port and a database's name.
+    `mapping` overrides the address of a store. Only hosts, ports and database names are taken from
+    `environment`.
     """
 
     def __init__(

@@ -12,7 +12,7 @@ from etlxc.diagnostics import Diagnostic, Report
 
 @dataclass(frozen=True)
 class CheckResult:
-    # With the compile's own warnings.
+    # These include the compile's warnings.
     diagnostics: tuple[Diagnostic, ...]
     statements: int
     unchecked: tuple[Unchecked, ...]

@@ -21,11 +21,11 @@ class Binder(NamedTuple):
     shapes: Shapes
 
     def bind(
-        self, effects: Effects, spliced: Spliced, doubt: str, is_spare: bool
+        self, effects: Effects, spliced: Spliced, caveat: str, may_not_run: bool
     ) -> Columns | None:
-        """Returns the columns of the query that fills a new table or file.
+        """Bind a statement. If it fills a new table or file from a query, return the columns.
 
-        A spare statement may not run, so what the run has made already stays as it is.
+        A statement that `may_not_run`, such as a fallback, does not replace an existing stand-in.
         """
         tree = effects.statement.tree
         made = next((write for write in effects.writes if write.change in MAKES), None)
@@ -33,13 +33,13 @@ class Binder(NamedTuple):
             old = self.shapes.get(self.cursor, effects.writes[0].relation)
             self.shapes.create(self.cursor, made.relation, old)
         elif isinstance(tree, exp.Create | exp.Copy) and made:
-            keeps = is_spare or made.change == "ensure"
-            return self._create(made, effects, spliced, doubt, keeps=keeps)
+            keeps = may_not_run or made.change == "ensure"
+            return self._create(made, effects, spliced, caveat, keeps=keeps)
         elif isinstance(tree, exp.Alter):
             execute(self.cursor, spliced.statement())
             relation = effects.writes[0].relation
-            doubt = doubt or (f"a fallback may alter `{relation.name}`" if is_spare else "")
-            self._note_stand_in(relation, doubt)
+            caveat = caveat or (f"a fallback may alter `{relation.name}`" if may_not_run else "")
+            self._note_stand_in(relation, caveat)
         elif isinstance(tree, exp.Create):
             execute(self.cursor, spliced.statement())
         elif isinstance(tree, exp.Describe | exp.Show):
@@ -52,7 +52,7 @@ class Binder(NamedTuple):
         return {row[0]: row[1] for row in execute(self.cursor, query.wrap("DESCRIBE ", ""))}
 
     def _create(
-        self, write: Write, effects: Effects, spliced: Spliced, doubt: str, *, keeps: bool
+        self, write: Write, effects: Effects, spliced: Spliced, caveat: str, *, keeps: bool
     ) -> Columns | None:
         relation, tree = write.relation, effects.statement.tree
         assert tree
@@ -64,13 +64,13 @@ class Binder(NamedTuple):
                 names += list(columns)[len(names) :]
                 columns = dict(zip(names, columns.values(), strict=False))
             if not keeps:
-                self._store(write, Shape(columns, doubt or _doubt_of_file(write)))
+                self._store(write, Shape(columns, caveat or _caveat_of_file(write)))
             return columns
         if not keeps:
             self.cursor.execute(f"DROP TABLE IF EXISTS {self.scratch.name(relation)}")
             execute(self.cursor, spliced.statement())
             is_listed = isinstance(tree.this, exp.Schema)
-            self._note_stand_in(relation, doubt, spliced.definition() if is_listed else "")
+            self._note_stand_in(relation, caveat, spliced.definition() if is_listed else "")
         return None
 
     def _store(self, write: Write, shape: Shape) -> None:
@@ -78,8 +78,8 @@ class Binder(NamedTuple):
             shape = _in_sqlite(shape)
         self.shapes.create(self.cursor, write.relation, shape)
 
-    def _note_stand_in(self, relation: Relation, doubt: str, definition: str = "") -> None:
-        shape = Shape(describe(self.cursor, self.scratch.name(relation)), doubt, definition)
+    def _note_stand_in(self, relation: Relation, caveat: str, definition: str = "") -> None:
+        shape = Shape(describe(self.cursor, self.scratch.name(relation)), caveat, definition)
         if is_sqlite(relation):
             self.shapes.create(self.cursor, relation, _in_sqlite(shape))
         else:
@@ -88,9 +88,9 @@ class Binder(NamedTuple):
 
 def _in_sqlite(shape: Shape) -> Shape:
     columns = {name: through_sqlite(kind) for name, kind in (shape.columns or {}).items()}
-    return Shape(columns, shape.doubt)
+    return Shape(columns, shape.caveat)
 
 
-def _doubt_of_file(write: Write) -> str:
+def _caveat_of_file(write: Write) -> str:
     is_typed = write.relation.store != FILE_STORE or write.spelling.lower().endswith(".parquet")
     return "" if is_typed else SNIFFED.format(write.relation.name)

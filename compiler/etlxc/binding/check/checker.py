@@ -8,8 +8,8 @@ import duckdb
 from etlxc.binding.check.binder import Binder
 from etlxc.binding.check.findings import Findings
 from etlxc.binding.check.shapes import Shape, Shapes
-from etlxc.binding.check.statements import Judge, Rescue, Vocabulary, needed_by
-from etlxc.binding.messages import IN_DETAIL, Refusal
+from etlxc.binding.check.statements import ErrorHandler, KnownNames, StepChecker, needed_by
+from etlxc.binding.messages import ERRORS_AS_JSON, ErrorDetails
 from etlxc.binding.scratch_database import ScratchDatabase
 from etlxc.binding.splicing import defined_name
 from etlxc.compiler import Compilation
@@ -27,16 +27,16 @@ class Checker:
         self.shapes = Shapes(compilation, scratch)
         self._scratch, self._findings = scratch, findings
         statements = (effects for job in compilation.analysis.jobs for effects in job.statements())
-        self._vocabulary = Vocabulary(set(map(defined_name, statements)) - {""})
+        self._known_names = KnownNames(set(map(defined_name, statements)) - {""})
 
     def bind(
-        self, job: Job, steps: Sequence[AnalysedStep], chores: Iterable[list[Effects]] = ()
+        self, job: Job, steps: Sequence[AnalysedStep], maintenance: Iterable[list[Effects]] = ()
     ) -> None:
         for step in steps:
             try:
-                self._bind_step(job, step, chores if step is steps[-1] else ())
+                self._bind_step(job, step, maintenance if step is steps[-1] else ())
             except duckdb.Error as error:
-                label = f"in its step {step.spec.name}: {Refusal.of(error).label}"
+                label = f"in its step {step.spec.name}: {ErrorDetails.of(error).label}"
                 self._findings.report.add(codes.REFUSED, job.place, label)
                 for write in (write for effects in step.statements() for write in effects.writes):
                     self.shapes.note(
@@ -44,50 +44,57 @@ class Checker:
                     )
             self.shapes.end_step()
 
-    def _bind_step(self, job: Job, step: AnalysedStep, chores: Iterable[list[Effects]]) -> None:
+    def _bind_step(
+        self, job: Job, step: AnalysedStep, maintenance: Iterable[list[Effects]]
+    ) -> None:
         with self._scratch.step(step, _STEP_SECONDS) as cursor:
-            # The optimiser computes constants, however long that takes.
-            cursor.execute(f"{IN_DETAIL}; PRAGMA disable_optimizer")
+            # The optimiser would evaluate constant expressions, which can take any amount of time.
+            cursor.execute(f"{ERRORS_AS_JSON}; PRAGMA disable_optimizer")
             binder = Binder(cursor, self._scratch, self.shapes)
-            _Walk(Judge(job, step, binder, self._vocabulary, self._findings)).bind(chores)
+            _StepWalk(StepChecker(job, step, binder, self._known_names, self._findings)).bind(
+                maintenance
+            )
 
 
-class _Walk:
-    def __init__(self, judge: Judge) -> None:
-        self._judge, self._step, self._shapes = judge, judge.step, judge.binder.shapes
+class _StepWalk:
+    def __init__(self, checker: StepChecker) -> None:
+        self._checker, self._step, self._shapes = checker, checker.step, checker.binder.shapes
 
-    def bind(self, chores: Iterable[list[Effects]]) -> None:
+    def bind(self, maintenance: Iterable[list[Effects]]) -> None:
         spec = self._step.spec
         if spec.before:
             self._scripts([spec.before.script], spec.before.recovery)
         guards = [check.query for check in spec.checks]
         # A guard may read the table that the step makes on its first run.
-        late = [g for g in guards if any(map(self._new_to, self._step.scripts[g]))]
+        late = [g for g in guards if any(map(self._missing_inputs, self._step.scripts[g]))]
         self._scripts([guard for guard in guards if guard not in late])
         self._scripts(spec.action.scripts(), spec.recovery)
         self._scripts(late)
-        self._judge.check_keys()
-        for effects in (effects for chore in chores for effects in chore):
-            self._judge.check(effects, is_spare=True)
+        self._checker.check_keys()
+        for effects in (effects for statements in maintenance for effects in statements):
+            self._checker.check(effects, may_not_run=True)
         if spec.after:
             self._scripts([spec.after.script], spec.after.recovery)
 
     def _scripts(self, scripts: Sequence[Script], recovery: Recovery | None = None) -> None:
-        """The fallback is bound where a first run would need it, else after the rest."""
+        """Bind scripts and their fallback.
+
+        The fallback comes where a first run needs it, else last.
+        """
         fallback = deque(self._step.scripts[recovery.script] if recovery else ())
         made = {w.relation.id for each in fallback for w in each.writes if w.change in MAKES}
 
         def fall_back() -> None:
             while fallback:
-                self._judge.check(fallback.popleft(), is_spare=True)
+                self._checker.check(fallback.popleft(), may_not_run=True)
 
-        rescue = Rescue(recovery.pattern, fall_back) if recovery else None
+        handler = ErrorHandler(recovery.pattern, fall_back) if recovery else None
         for script in scripts:
             for effects in self._step.scripts[script]:
-                if made and made & self._new_to(effects):
+                if made and made & self._missing_inputs(effects):
                     fall_back()
-                self._judge.check(effects, is_spare=script.alternative, rescue=rescue)
+                self._checker.check(effects, may_not_run=script.alternative, handler=handler)
         fall_back()
 
-    def _new_to(self, effects: Effects) -> set[str]:
+    def _missing_inputs(self, effects: Effects) -> set[str]:
         return {relation.id for relation in needed_by(effects) if self._shapes.is_new(relation)}

@@ -14,7 +14,7 @@ from etlxc.ir.statements import Statement
 
 
 def typed_fields(effects: Effects, job: Job) -> list[Field]:
-    """Those of the QueryDocs in the statement, or of the one that describes the table it makes."""
+    """The fields with a `type`, from the statement's QueryDocs or else the job's `_query_doc`."""
     documents = [used.document for used in effects.statement.querydocs]
     if not documents and job.query_doc and isinstance(effects.statement.tree, exp.Create):
         table = next(iter(effects.writes), None)
@@ -44,11 +44,13 @@ def _contradicts(actual: str, written: str) -> bool:
     if found is None or meant is None or found == meant:
         return False
     is_flag = meant == "boolean" and first_word(actual) in INTEGERS
-    return not is_flag and {found, meant} != {"moment", "time"}
+    return not is_flag and {found, meant} != {"datetime", "time"}
 
 
 def _is_null_or_redefined(field: Field, statement: Statement) -> bool:
-    """A bare NULL has any type; and SQL around the QueryDoc may give the name another value."""
+    """Whether the field is a bare NULL, which fits any type, or SQL around the QueryDoc redefines
+    it.
+    """
     for alias in statement.tree.find_all(exp.Alias) if statement.tree else ():
         if alias.alias.lower() == field.name.lower():
             start = alias.args["alias"].meta.get("start", 0)

@@ -25,7 +25,7 @@ class Findings:
 
 
 def summary(statements: int, unchecked: Sequence[Unchecked], *, in_full: bool = False) -> str:
-    """The statements that were left out, under their first cause."""
+    """List the statements that were not checked, grouped by cause."""
     by_reason: dict[str, list[Unchecked]] = defaultdict(list)
     for each in unchecked:
         by_reason[each.reason].append(each)

@@ -1,4 +1,4 @@
-"""Without its tables a statement cannot be bound, but its syntax and functions can be checked."""
+"""Check the syntax and function names of a statement whose tables are not known."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -6,14 +6,14 @@ from contextlib import suppress
 import duckdb
 from sqlglot import exp
 
-from etlxc.binding.messages import Refusal, RefusedError
+from etlxc.binding.messages import ErrorDetails, RefusedError
 from etlxc.binding.scratch_database import Cursor
 from etlxc.diagnostics import Span
 from etlxc.ir.statements import Statement
 from etlxc.sql import holes
 from etlxc.sql.text import SqlText
 
-# These take brackets in DuckDB's grammar, and are no functions.
+# These look like calls, but belong to DuckDB's grammar.
 _SYNTAX = frozenset({"array", "map", "row", "struct", "union", "list"})
 
 
@@ -26,7 +26,7 @@ def check_syntax(cursor: Cursor, sql: SqlText) -> None:
 
 
 def parses(cursor: Cursor, statement: Statement) -> bool:
-    """As the author wrote it."""
+    """Whether DuckDB parses the statement as written, without stand-ins."""
     with suppress(duckdb.Error):
         return bool(cursor.extract_statements(holes.substitute(statement.sql.text, lambda _: "x")))
     return False
@@ -34,8 +34,8 @@ def parses(cursor: Cursor, statement: Statement) -> bool:
 
 def unknown_functions(
     cursor: Cursor, statement: Statement, known: set[str]
-) -> Iterator[tuple[Refusal, Span]]:
-    """`known` grows by the names that turn out to exist."""
+) -> Iterator[tuple[ErrorDetails, Span]]:
+    """Each call of a function that does not exist. Names that do exist are added to `known`."""
     sql, tree = statement.sql, statement.tree
     for call in tree.find_all(exp.Func) if tree else ():
         start, end = call.meta.get("start", 0), call.meta.get("end", -1) + 1
@@ -51,10 +51,10 @@ def unknown_functions(
             known.add(name)
 
 
-def _missing(cursor: Cursor, name: str, ending: str) -> Refusal | None:
+def _missing(cursor: Cursor, name: str, ending: str) -> ErrorDetails | None:
     try:
         cursor.execute(f"DESCRIBE SELECT {name}(NULL){ending}")
     except duckdb.Error as error:
-        refusal = Refusal.of(error)
-        return refusal if refusal.missing_name == name else None
+        details = ErrorDetails.of(error)
+        return details if details.missing_name == name else None
     return None

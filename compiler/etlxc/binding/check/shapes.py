@@ -15,15 +15,15 @@ from etlxc.ir.effects import ANY_STORE, MAKES
 from etlxc.sql.relations import Relation, file_relation
 
 SNIFFED = "the types in `{}` depend on its data"
-_USUAL_TYPES = {"number": "DOUBLE", "text": "VARCHAR", "moment": "TIMESTAMP"}
+_USUAL_TYPES = {"number": "DOUBLE", "text": "VARCHAR", "datetime": "TIMESTAMP"}
 _LOG_TYPES = {str: "VARCHAR", int: "BIGINT", float: "DOUBLE", bool: "BOOLEAN"}
 
 
 class Shape(NamedTuple):
     # `None` if they are not known. Then there is no stand-in.
     columns: Columns | None
-    # Why the real one may differ. An error in a statement that uses it then proves nothing.
-    doubt: str = ""
+    # Why the real table may differ. If set, an error in a statement that uses it is not reported.
+    caveat: str = ""
     # The brackets of its CREATE TABLE, if it has keys or defaults.
     definition: str = ""
 
@@ -39,11 +39,11 @@ class Shapes:
         self._logs = {file_relation(step.log_file).id for step in steps if step.log_file}
         self._known: dict[str, Shape] = {}
         self._local: dict[str, Shape] = {}
-        # By store: the ids whose shape is beyond doubt.
+        # For each store, the ids of the datasets whose shape has no caveat.
         self._certain: dict[str, set[str]] = defaultdict(set)
 
     def forget(self) -> None:
-        """For when the scratch database has been cleared."""
+        """Call this after clearing the scratch database."""
         self._known.clear()
         self._certain.clear()
 
@@ -51,9 +51,9 @@ class Shapes:
         self._local.clear()
 
     def is_new(self, relation: Relation) -> bool:
-        """Whether only the documentation, if anything, tells of it so far."""
+        """Whether the run has not created it yet, or its columns are unknown."""
         shape = (self._local if relation.local else self._known).get(relation.id)
-        return shape is None or shape.columns is None or shape.doubt == _not_yet(relation)
+        return shape is None or shape.columns is None or shape.caveat == _not_yet(relation)
 
     def get(self, cursor: Cursor, relation: Relation) -> Shape:
         if relation.local:
@@ -70,24 +70,24 @@ class Shapes:
 
     def note(self, relation: Relation, shape: Shape) -> None:
         (self._local if relation.local else self._known)[relation.id] = shape
-        if not shape.doubt and not relation.local:
+        if not shape.caveat and not relation.local:
             self._certain[relation.store].add(relation.id)
 
-    def doubt(self, stores: Iterable[str], reason: str) -> None:
-        """After SQL that cannot be seen, and may have altered any table in these stores."""
+    def mark_uncertain(self, stores: Iterable[str], reason: str) -> None:
+        """Give every table in these stores a caveat, because unanalysed SQL may have altered it."""
         stores = set(stores)
         for store in (self._certain.keys() if ANY_STORE in stores else stores) - {FILE_STORE}:
             for dataset in self._certain.pop(store, ()):
                 shape = self._known[dataset]
-                self._known[dataset] = shape._replace(doubt=shape.doubt or reason)
-        self._local = {k: s._replace(doubt=s.doubt or reason) for k, s in self._local.items()}
+                self._known[dataset] = shape._replace(caveat=shape.caveat or reason)
+        self._local = {k: s._replace(caveat=s.caveat or reason) for k, s in self._local.items()}
 
     def _described(self, cursor: Cursor, relation: Relation) -> Shape:
         name = relation.name
         if relation.id in self._logs:
             columns = {key: _LOG_TYPES[kind] for key, kind in get_type_hints(LogRecord).items()}
-            moments = {"ref": "DATE", "start_at": "TIMESTAMP", "end_at": "TIMESTAMP"}
-            return Shape(columns | moments, "the types in a run's log depend on its data")
+            times = {"ref": "DATE", "start_at": "TIMESTAMP", "end_at": "TIMESTAMP"}
+            return Shape(columns | times, "the types in a run's log depend on its data")
         dataset = self._datasets.get(relation.id)
         listed = dataset.columns if dataset else ()
         types = {column.name: _as_duckdb(cursor, column.type) for column in listed}
@@ -108,7 +108,7 @@ def _not_yet(relation: Relation) -> str:
 
 
 def _as_duckdb(cursor: Cursor, written: str) -> str:
-    """DuckDB's name for a type that an author wrote; nothing if it is none."""
+    """DuckDB's name for a type that the author wrote, or "" if it is not a type."""
     if not written:
         return ""
     try:

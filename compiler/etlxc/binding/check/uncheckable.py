@@ -9,7 +9,7 @@ from sqlglot import exp
 from etlx_plan.datasets import FILE_STORE
 from etlx_plan.operations import LoadExtension
 from etlx_plan.text import EnvHole
-from etlxc.binding.messages import Refusal
+from etlxc.binding.messages import ErrorDetails
 from etlxc.ir.effects import AnalysedStep, Effects
 from etlxc.ir.statements import Statement
 from etlxc.sql import holes
@@ -21,15 +21,15 @@ _RESHAPING_OPTIONS = frozenset(
     | {"filename", "hive_partitioning", "hive_types", "names", "normalize_names", "records"}
     | {"schema", "types"}
 )
-# DuckDB knows the names in its own extensions, even when they are not loaded.
+# DuckDB knows the functions of its core extensions even when they are not loaded.
 _OWN_EXTENSIONS = frozenset(
     {"aws", "azure", "delta", "ducklake", "excel", "httpfs", "iceberg", "icu", "json", "mysql"}
     | {"mysql_scanner", "parquet", "postgres", "postgres_scanner", "sqlite", "sqlite_scanner"}
 )
 
 
-def doubt_in(effects: Effects) -> str:
-    """Why the statement's own columns or types may be others in a run."""
+def caveat_of(effects: Effects) -> str:
+    """Why the statement's columns or types may differ in a real run, or ""."""
     if effects.unanalysed:
         return f"it has {effects.unanalysed}"
     text, tree = effects.statement.sql.text, effects.statement.tree
@@ -59,30 +59,33 @@ def pivots_on_data(statement: Statement) -> bool:
     )
 
 
-def excuse_for(refusal: Refusal, step: AnalysedStep, defined: Set[str]) -> str:
-    """`defined` are the macros, types and sequences that the pipeline creates."""
-    if isinstance(refusal.error, duckdb.InterruptException | duckdb.OutOfMemoryException):
+def excuse_for(details: ErrorDetails, step: AnalysedStep, defined: Set[str]) -> str:
+    """Why this error may not happen in a real run, or "" if it would.
+
+    `defined` holds the macros, types and sequences that the pipeline creates.
+    """
+    if isinstance(details.error, duckdb.InterruptException | duckdb.OutOfMemoryException):
         return "it takes too long or too much memory, even on empty tables"
-    if isinstance(refusal.error, duckdb.InternalException | duckdb.FatalException):
+    if isinstance(details.error, duckdb.InternalException | duckdb.FatalException):
         return "DuckDB failed with an internal error"
-    if isinstance(refusal.error, duckdb.DependencyException):
+    if isinstance(details.error, duckdb.DependencyException):
         return "it depends on what the store holds besides its tables"
-    if isinstance(refusal.error, duckdb.PermissionException):
+    if isinstance(details.error, duckdb.PermissionException):
         return "it needs a file or an extension"
-    if found := re.search(r"exists in the (\w+) extension", refusal.message):
+    if found := re.search(r"exists in the (\w+) extension", details.message):
         return f"it needs the {found[1]} extension"
-    if found := re.search(r"@ENV\.\w+", refusal.label, re.IGNORECASE):
+    if found := re.search(r"@ENV\.\w+", details.label, re.IGNORECASE):
         return f"the value of {found[0]} is known only in a run"
     kinds = {each.store.kind for each in step.attachments() if each.store} - {"duckdb"}
-    if kinds and "not support" in refusal.label:
+    if kinds and "not support" in details.label:
         return f"it needs a real {min(kinds)} store"
-    if refusal.missing_name in defined:
-        return f"`{refusal.missing_name}` could not be created here"
-    if refusal.missing_kind in ("Table", "Schema", "Sequence"):
-        return f"`{refusal.missing_name}` exists only in the real store"
-    for effects in step.statements() if refusal.missing_kind else ():
+    if details.missing_name in defined:
+        return f"`{details.missing_name}` could not be created here"
+    if details.missing_kind in ("Table", "Schema", "Sequence"):
+        return f"`{details.missing_name}` exists only in the real store"
+    for effects in step.statements() if details.missing_kind else ():
         loaded, words = effects.operation, effects.statement.words
         is_own = isinstance(loaded, LoadExtension) and loaded.name in _OWN_EXTENSIONS
         if (words[:1] == ("LOAD",) and not is_own) or effects.statement.role == "generated":
-            return f"`{refusal.missing_name}` may come from an extension or from generated SQL"
+            return f"`{details.missing_name}` may come from an extension or from generated SQL"
     return ""

@@ -7,7 +7,7 @@ from datetime import datetime
 from etlxc.binding.samples import DEFAULT_DATE, Samples
 from etlxc.binding.scratch_database import ScratchDatabase
 from etlxc.binding.unit.case import run_case
-from etlxc.binding.unit.inputs import Bench
+from etlxc.binding.unit.inputs import CaseContext
 from etlxc.binding.unit.outcomes import Outcome
 from etlxc.binding.unit.preparation import Upstream
 from etlxc.binding.unit.subjects import Subject, Subjects
@@ -24,7 +24,10 @@ def run_tests(
     *,
     timeout: float = DEFAULT_TIMEOUT,
 ) -> Iterator[Outcome]:
-    """By default, all the pipeline's tests. `timeout` is in seconds, for each step of a test."""
+    """Run the given tests, or all of the pipeline's.
+
+    `timeout` is the seconds allowed for each step.
+    """
     if tests is None:
         tests = compilation.analysis.pipeline.declared(UnitTest)
     subjects = Subjects(compilation)
@@ -39,9 +42,11 @@ def run_tests(
             failure = ""
             if not report.broken:
                 subject = found[test]
-                bench = Bench(test, subject, scratch, _samples(test, subject), report, timeout)
+                context = CaseContext(
+                    test, subject, scratch, _samples(test, subject), report, timeout
+                )
                 with report:
-                    failure = run_case(bench, upstream)
+                    failure = run_case(context, upstream)
             yield Outcome(test, failure, report.diagnostics)
 
 

@@ -3,36 +3,36 @@
 import duckdb
 
 from etlx_exec.executor import StepResult
-from etlxc.binding.messages import Refusal
+from etlxc.binding.messages import ErrorDetails
 from etlxc.binding.types import is_sqlite
 from etlxc.binding.unit.comparison import compare
 from etlxc.binding.unit.differences import as_table
-from etlxc.binding.unit.inputs import Bench, Inputs
+from etlxc.binding.unit.inputs import CaseContext, Inputs
 from etlxc.binding.unit.preparation import Upstream
 from etlxc.binding.unit.running import run_in_scratch
 from etlxc.diagnostics.redaction import redact
 from etlxc.sql.relations import Relation
 
 
-def run_case(bench: Bench, upstream: Upstream) -> str:
-    """Returns why it failed, if it did. A fault of the test itself goes to the report."""
-    inputs = Inputs(bench, upstream)
-    output = inputs.roles.output(bench.test)
+def run_case(context: CaseContext, upstream: Upstream) -> str:
+    """Return why the test failed, or "". A mistake in the test itself goes to the report."""
+    inputs = Inputs(context, upstream)
+    output = inputs.roles.output(context.test)
     skipped: dict[str, str] = {}
     try:
         inputs.load()
-        if bench.report.broken:
+        if context.report.broken:
             return ""
-        for step in bench.subject.steps:
+        for step in context.subject.steps:
             if step.spec.skipped_with not in skipped:
-                result = run_in_scratch(step, bench)
+                result = run_in_scratch(step, context)
                 if result.status == "failed":
                     return _explained(result, inputs)
                 if result.status == "skipped":
                     skipped[step.spec.name] = f"step {step.spec.name} was skipped: {result.message}"
-        failure = _difference(bench, inputs, output)
+        failure = _difference(context, inputs, output)
     except duckdb.Error as error:
-        failure = Refusal.of(error).label
+        failure = ErrorDetails.of(error).label
     return failure and "\n".join([*skipped.values(), failure])
 
 
@@ -47,12 +47,12 @@ def _explained(result: StepResult, inputs: Inputs) -> str:
     return redact("\n".join(filter(None, lines)))
 
 
-def _difference(bench: Bench, inputs: Inputs, output: Relation) -> str:
-    ordered = bench.test.ordered
+def _difference(context: CaseContext, inputs: Inputs, output: Relation) -> str:
+    ordered = context.test.ordered
     if ordered is None:
         ordered = output.id not in inputs.given and inputs.roles.sorts(output)
     loose_text = is_sqlite(output) or inputs.holds_text(output)
-    with bench.connection() as cursor:
-        expect, table = bench.bound(bench.test.expect, cursor), bench.scratch.name(output)
+    with context.connection() as cursor:
+        expect, table = context.bound(context.test.expect, cursor), context.scratch.name(output)
         found = compare(cursor, table, expect, ordered=ordered, loose_text=loose_text)
     return as_table(found) if found else ""

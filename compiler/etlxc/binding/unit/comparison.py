@@ -1,4 +1,4 @@
-"""Compare rows as people mean them: an expected value is read as its column's type."""
+"""Compare a test's expected rows with the actual ones. Each value is read as its column's type."""
 
 import re
 from collections import Counter
@@ -13,7 +13,7 @@ import duckdb
 import orjson
 
 from etlx_plan.filling import quote_identifier
-from etlxc.binding.messages import Refusal
+from etlxc.binding.messages import ErrorDetails
 from etlxc.binding.scratch_database import Cursor, describe
 from etlxc.binding.types import family_of, first_word
 from etlxc.binding.unit.tables import Query, check_columns, values_query
@@ -22,7 +22,7 @@ from etlxc.diagnostics import Problem, codes
 from etlxc.ir.unit_tests import Rows
 
 MOST_ROWS = 100_000
-# The significant digits that count. The last few depend on the order of a sum.
+# How many significant digits are compared. The last few vary with the order of a sum.
 _DIGITS = {"double": 13, "float": 6}
 _EXACT = 400
 _FLAGS = {"true": "1", "false": "0"}
@@ -34,8 +34,8 @@ Texts = tuple[str | None, ...]
 
 class Row(NamedTuple):
     texts: Texts
-    # Equal where two texts mean the same.
-    meanings: tuple[Hashable, ...]
+    # The values in a form for comparing, in which `1` equals `1.0`.
+    values: tuple[Hashable, ...]
 
 
 class Difference(NamedTuple):
@@ -43,7 +43,7 @@ class Difference(NamedTuple):
     missing: list[Row]
     unexpected: list[Row]
     matching: int
-    # Where the rows are right and their order is not: the number of the first row out of place.
+    # If only the order is wrong, the number of the first row that is out of place.
     misplaced_from: int = 0
 
 
@@ -67,11 +67,11 @@ def compare(
 
     readers = [_reader(kind, loose_text) for kind in compared.values()]
     wanted, found = ([_read(texts, readers) for texts in side] for side in (expected, actual))
-    missing, unexpected = _beyond(wanted, found), _beyond(found, wanted)
+    missing, unexpected = _subtract(wanted, found), _subtract(found, wanted)
     if missing or unexpected:
         return Difference(named, missing, unexpected, len(found) - len(unexpected))
     for index, (row, other) in enumerate(zip(wanted, found, strict=True) if ordered else ()):
-        if row.meanings != other.meanings:
+        if row.values != other.values:
             return Difference(named, [row], [other], index, misplaced_from=index + 1)
     return None
 
@@ -93,7 +93,7 @@ def _expected(cursor: Cursor, expect: Rows | Query, kinds: Sequence[str]) -> lis
     try:
         return cursor.execute(query).fetchmany(MOST_ROWS + 1)
     except duckdb.Error as error:
-        raise Problem(codes.BAD_ROWS, expect.place, Refusal.of(error).label) from error
+        raise Problem(codes.BAD_ROWS, expect.place, ErrorDetails.of(error).label) from error
 
 
 def _as_text(sql: str, kind: str) -> str:
@@ -102,7 +102,10 @@ def _as_text(sql: str, kind: str) -> str:
 
 
 def _respelt(text: str, kind: str) -> str:
-    """Text as DuckDB would spell it in a column of this type, unless that loses a part of it."""
+    """SQL that respells a text as DuckDB prints this type.
+
+    If the cast would round, the text stays.
+    """
     if family_of(kind) == "number" or kind in ("VARCHAR", "JSON"):
         return text
     value = f"TRY_CAST({text} AS {kind})"
@@ -143,12 +146,12 @@ def _json(text: str) -> Hashable:
     return orjson.dumps(text)
 
 
-def _beyond(rows: list[Row], others: list[Row]) -> list[Row]:
-    """The rows that the others do not have, or not as often."""
-    left = Counter(row.meanings for row in others)
-    beyond = []
+def _subtract(rows: list[Row], others: list[Row]) -> list[Row]:
+    """The rows that are not among `others`, counting repeats."""
+    left = Counter(row.values for row in others)
+    extra = []
     for row in rows:
-        left[row.meanings] -= 1
-        if left[row.meanings] < 0:
-            beyond.append(row)
-    return beyond
+        left[row.values] -= 1
+        if left[row.values] < 0:
+            extra.append(row)
+    return extra

@@ -6,7 +6,7 @@ _ROWS_SHOWN = 20
 _COLUMNS_SHOWN = 12
 _WIDEST_CELL = 40
 
-# Its mark, its cells, and the row that it most resembles on the other side.
+# A line of the table: its label, its row, and the most similar row on the other side.
 _Line = tuple[str, Row, Row | None]
 
 
@@ -64,7 +64,7 @@ def _paired(missing: list[Row], unexpected: list[Row]) -> list[_Line]:
 
 
 def _changes(row: Row, other: Row) -> set[int]:
-    return {i for i, cell in enumerate(row.meanings) if cell != other.meanings[i]}
+    return {i for i, cell in enumerate(row.values) if cell != other.values[i]}
 
 
 def _cell(text: str | None, other: str | None) -> str:

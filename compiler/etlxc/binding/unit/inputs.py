@@ -1,4 +1,4 @@
-"""Put in the scratch database what a tested model needs to find there."""
+"""Load a test's input rows, and the macros that its model needs, into the scratch database."""
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -8,7 +8,7 @@ import duckdb
 from sqlglot import exp
 
 from etlxc.binding.check.shapes import Shape
-from etlxc.binding.messages import IN_DETAIL
+from etlxc.binding.messages import ERRORS_AS_JSON
 from etlxc.binding.samples import Samples
 from etlxc.binding.scratch_database import Cursor, ScratchDatabase, describe
 from etlxc.binding.splicing import Spliced
@@ -21,12 +21,12 @@ from etlxc.ir.jobs import Script
 from etlxc.ir.unit_tests import Rows, UnitTest
 from etlxc.sql.relations import Relation
 
-# What comes of made-up NULLs and whole numbers. A table's earlier rows may know better.
+# The types that DuckDB infers for NULLs and whole numbers. A table's given rows may refine them.
 _WEAK_TYPES = ("INTEGER", '"NULL"')
 
 
 @dataclass(frozen=True)
-class Bench:
+class CaseContext:
     """What the parts of one test share."""
 
     test: UnitTest
@@ -38,9 +38,9 @@ class Bench:
 
     @contextmanager
     def connection(self) -> Iterator[Cursor]:
-        """As the model's last step has it, so that a view finds its tables."""
+        """A connection with the last step's aliases, so that a view finds its tables."""
         with self.scratch.step(self.subject.steps[-1], self.seconds) as cursor:
-            cursor.execute(IN_DETAIL)
+            cursor.execute(ERRORS_AS_JSON)
             yield cursor
 
     def bound(self, rows: Rows | Script, cursor: Cursor) -> Rows | Query:
@@ -50,38 +50,42 @@ class Bench:
 
 
 class Inputs:
-    def __init__(self, bench: Bench, upstream: Upstream) -> None:
-        self._bench, self._upstream = bench, upstream
-        self.roles, shapes, self._definitions = upstream.settings[bench.subject]
+    def __init__(self, context: CaseContext, upstream: Upstream) -> None:
+        self._context, self._upstream = context, upstream
+        self.roles, shapes, self._definitions = upstream.prerequisites[context.subject]
         self._shapes = dict(shapes)
-        self.given = self.roles.inputs(bench.test, bench.report)
+        self.given = self.roles.inputs(context.test, context.report)
 
     def load(self) -> None:
         own = [self.roles.all[dataset] for dataset in self.guessed() if dataset in self.roles.made]
-        if own and not self._bench.report.broken:
+        if own and not self._context.report.broken:
             self._learn_shapes(own)
-        if not self._bench.report.broken:
+        if not self._context.report.broken:
             self._load_all()
 
     def guessed(self) -> list[str]:
         """The given datasets whose types come from their rows."""
-        return [dataset for dataset in self.given if self._shapes[dataset].doubt]
+        return [dataset for dataset in self.given if self._shapes[dataset].caveat]
 
     def holds_text(self, relation: Relation) -> bool:
-        """Whether the model only adds to it, and its types are not known: text takes anything."""
+        """Whether to make its columns text: the model only appends to it, and its types are
+        unknown.
+        """
         roles, dataset = self.roles, relation.id
         is_target = dataset in roles.written and dataset not in (*roles.read, *roles.made)
-        return is_target and bool(self._shapes[dataset].doubt)
+        return is_target and bool(self._shapes[dataset].caveat)
 
     def _learn_shapes(self, own: list[Relation]) -> None:
-        """Earlier rows take the types that the model gives its table."""
+        """Give the model's own tables, where the test has rows for them, the model's types."""
         loaded = self._load_all(leave_out=own)
-        if self._bench.report.broken:
+        if self._context.report.broken:
             return
-        with self._bench.connection() as cursor:
-            inputs = {r: Shape(describe(cursor, self._bench.scratch.name(r))) for r in loaded}
+        with self._context.connection() as cursor:
+            inputs = {r: Shape(describe(cursor, self._context.scratch.name(r))) for r in loaded}
         is_guess = len(self.guessed()) > len(own)
-        for dataset, shape in self._upstream.shapes_after(self._bench.subject, inputs, own).items():
+        for dataset, shape in self._upstream.shapes_after(
+            self._context.subject, inputs, own
+        ).items():
             rows = self.given[dataset].rows
             named = {c.text.lower() for c in rows.columns} if isinstance(rows, Rows) else set()
             columns = {
@@ -98,21 +102,25 @@ class Inputs:
             for dataset, relation in self.roles.all.items()
             if (dataset in self.given or dataset in changed) and relation not in leave_out
         ]
-        self._bench.scratch.clear()
-        # A table may need a type, and a macro a table.
+        self._context.scratch.clear()
+        # A table may need a type, and a macro may need a table, so definitions get two tries.
         postponed = self._define(self._definitions)
-        with self._bench.connection() as cursor:
+        with self._context.connection() as cursor:
             for relation in relations:
-                with self._bench.report:
+                with self._context.report:
                     self._load_one(cursor, relation)
         self._define(postponed)
         return relations
 
     def _load_one(self, cursor: Cursor, relation: Relation) -> None:
-        bench, shape, given = self._bench, self._shapes[relation.id], self.given.get(relation.id)
+        context, shape, given = (
+            self._context,
+            self._shapes[relation.id],
+            self.given.get(relation.id),
+        )
         if given is None and shape.columns is None:
-            raise self.roles.missing(bench.test, relation, "changes")
-        rows = bench.bound(given.rows, cursor) if given else no_rows(bench.test.place)
+            raise self.roles.missing(context.test, relation, "changes")
+        rows = context.bound(given.rows, cursor) if given else no_rows(context.test.place)
         others = self._other_columns(relation, shape, rows)
         if self.holds_text(relation):
             named = {column.text.lower() for column in rows.columns}
@@ -121,20 +129,20 @@ class Inputs:
         is_only_read = relation.id in self.roles.read and relation.id not in self.roles.written
         if is_only_read:
             shape = shape._replace(definition="")
-        kind = "VIEW" if shape.doubt and is_only_read else "TABLE"
-        load(cursor, bench.scratch.name(relation), rows, shape, others, kind)
+        kind = "VIEW" if shape.caveat and is_only_read else "TABLE"
+        load(cursor, context.scratch.name(relation), rows, shape, others, kind)
 
     def _other_columns(self, relation: Relation, shape: Shape, rows: Rows | Query) -> list[str]:
         """Check the rows' columns, and give those that only lineage knows of."""
         owner, dataset = f"`{relation.name}`", self._upstream.datasets.get(relation.id)
-        if shape.columns and not shape.doubt:
+        if shape.columns and not shape.caveat:
             check_columns(rows.columns, shape.columns, owner)
             return []
         listed = [column.name for column in dataset.columns] if dataset else []
         if dataset and not dataset.open:
             check_columns(rows.columns, listed, owner)
             return listed
-        trees = (effects.statement.tree for effects in self._bench.subject.statements())
+        trees = (effects.statement.tree for effects in self._context.subject.statements())
         used = {n.name.lower() for tree in trees if tree for n in tree.find_all(exp.Identifier)}
         given = {column.text.lower() for column in rows.columns}
         absent = [name for name in listed if name.lower() in used - given]
@@ -146,13 +154,13 @@ class Inputs:
         return [*(column.text for column in rows.columns), *absent]
 
     def _define(self, definitions: list[Definition]) -> list[Definition]:
-        """Returns those that DuckDB refused."""
+        """Create macros, types and sequences. Return those that DuckDB refused."""
         refused = []
         for definition in definitions:
-            with self._bench.scratch.step(definition.step, self._bench.seconds) as cursor:
+            with self._context.scratch.step(definition.step, self._context.seconds) as cursor:
                 try:
                     for effects in definition.statements:
-                        spliced = Spliced(effects, self._bench.scratch, self._bench.samples)
+                        spliced = Spliced(effects, self._context.scratch, self._context.samples)
                         cursor.execute(spliced.statement().text)
                 except duckdb.Error:
                     refused.append(definition)

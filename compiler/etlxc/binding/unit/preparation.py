@@ -27,8 +27,8 @@ class Definition(NamedTuple):
     statements: tuple[Effects, ...]
 
 
-class Setting(NamedTuple):
-    """What a subject finds when its turn comes in a run."""
+class Prerequisites(NamedTuple):
+    """What exists when a run reaches the tested item."""
 
     roles: Roles
     shapes: Mapping[str, Shape]
@@ -42,7 +42,7 @@ class Upstream:
         self, compilation: Compilation, scratch: ScratchDatabase, subjects: Iterable[Subject]
     ) -> None:
         self.datasets = {dataset.id: dataset for dataset in compilation.plan.datasets}
-        self.settings: dict[Subject, Setting] = {}
+        self.prerequisites: dict[Subject, Prerequisites] = {}
         self._scratch = scratch
         self._checker = Checker(compilation, scratch, Findings())
         self._definitions: list[Definition] = []
@@ -54,16 +54,20 @@ class Upstream:
         wanted = reachable(needs_of(nodes), needed)
         for position in compilation.links.order:
             job = compilation.analysis.jobs[position]
-            self.settings |= {subject: self._setting(subject) for subject in at.get(position, ())}
+            self.prerequisites |= {
+                subject: self._prerequisites(subject) for subject in at.get(position, ())
+            }
             if job.job.id in wanted or None in at:
                 self._checker.bind(job.job, job.steps)
                 self._definitions += _definitions_in(job)
-        self.settings |= {subject: self._setting(subject) for subject in at.get(None, ())}
+        self.prerequisites |= {
+            subject: self._prerequisites(subject) for subject in at.get(None, ())
+        }
 
     def shapes_after(
         self, subject: Subject, inputs: Mapping[Relation, Shape], wanted: Iterable[Relation]
     ) -> dict[str, Shape]:
-        """Bind it in a scratch database that holds its inputs, to learn what it makes of them."""
+        """Bind the tested item against these inputs, to learn the `wanted` tables' shapes."""
         shapes = self._checker.shapes
         shapes.forget()
         for relation, shape in inputs.items():
@@ -71,7 +75,7 @@ class Upstream:
         self._checker.bind(subject.job, subject.steps)
         return self._shapes(wanted)
 
-    def _setting(self, subject: Subject) -> Setting:
+    def _prerequisites(self, subject: Subject) -> Prerequisites:
         roles = Roles(subject)
         shapes = self._shapes(roles.all.values())
         texts = [effects.statement.sql.text for effects in subject.statements()]
@@ -79,7 +83,7 @@ class Upstream:
         if reads := [read for each in definitions for read in each.statements[-1].reads]:
             roles = Roles(subject, through_macros=reads)
             shapes = self._shapes(roles.all.values())
-        return Setting(roles, shapes, definitions)
+        return Prerequisites(roles, shapes, definitions)
 
     def _named_in(self, texts: list[str]) -> list[Definition]:
         """The definitions whose names occur in these texts, or in one another's."""
@@ -96,7 +100,7 @@ class Upstream:
 
 
 def _words(sql: str) -> set[str]:
-    """Strings count, since that is how `nextval` names a sequence."""
+    """The words of some SQL. Strings are included, because `nextval` names a sequence in one."""
     return {token.text.lower().rpartition(".")[2] for token in tokens_of(sql)}
 
 

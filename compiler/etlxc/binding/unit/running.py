@@ -19,7 +19,7 @@ from etlx_plan.text import Text, display
 from etlxc.binding.samples import Samples
 from etlxc.binding.scratch_database import Cursor, ScratchDatabase
 from etlxc.binding.splicing import Spliced, has_stand_in
-from etlxc.binding.unit.inputs import Bench
+from etlxc.binding.unit.inputs import CaseContext
 from etlxc.diagnostics import Report
 from etlxc.ir.effects import AnalysedStep, Effects
 from etlxc.ir.jobs import Job
@@ -27,8 +27,8 @@ from etlxc.passes.emit.lowering import Facts
 from etlxc.passes.emit.steps import lower_step
 
 
-class _Staged(Instance):
-    """Hands over the scratch connection, which has all that the step needs attached."""
+class _ScratchInstance(Instance):
+    """Gives the interpreter the scratch connection, to which every store is already attached."""
 
     reuses_cursors = False
 
@@ -50,21 +50,29 @@ class _Staged(Instance):
 
 
 class _Unfilled(Values):
-    """The holes that are left are in names, which stand-ins spell as placeholders."""
+    """Leaves holes as placeholders.
+
+    Only those in names remain, and stand-ins are named that way.
+    """
 
     def fill(self, text: Text, redirect: Redirect | None = None) -> str:
         return display(text)
 
 
-def run_in_scratch(step: AnalysedStep, bench: Bench) -> StepResult:
-    job, scratch, samples, seconds = bench.subject.job, bench.scratch, bench.samples, bench.seconds
+def run_in_scratch(step: AnalysedStep, context: CaseContext) -> StepResult:
+    job, scratch, samples, seconds = (
+        context.subject.job,
+        context.scratch,
+        context.samples,
+        context.seconds,
+    )
     stop = Stop(timeout=seconds)
     with scratch.step(step, seconds) as cursor:
         lowered = _lowered(step, job, scratch, samples)
         run = RunFacts(run_id="test", date=samples.date, started=samples.date)
         attempt = Attempt(StepRequest(run=run, node=job.id, step=lowered), stop, lambda _: None)
         attempt.values = _Unfilled(run)
-        session = Session(attempt, _Staged(cursor), 0)
+        session = Session(attempt, _ScratchInstance(cursor), 0)
         return run_step(attempt, nullcontext(session), delivery.perform)
 
 
@@ -85,5 +93,6 @@ def _lowered(step: AnalysedStep, job: Job, scratch: ScratchDatabase, samples: Sa
     }
     stores = {each.store.id: each.store for each in step.attachments() if each.store}
     lowered = lower_step(replace(step, scripts=scripts), job, Facts(stores, frozenset(), Report()))
-    # A transaction could not write both a store and the stand-ins for files.
+    # Files have stand-ins in a database of their own, and a transaction can write only one
+    # database.
     return msgspec.structs.replace(lowered, connect=(), atomic=False, private=True)

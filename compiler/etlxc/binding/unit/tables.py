@@ -8,7 +8,7 @@ import duckdb
 
 from etlx_plan.filling import quote_identifier
 from etlxc.binding.check.shapes import Shape
-from etlxc.binding.messages import Refusal, RefusedError, execute
+from etlxc.binding.messages import ErrorDetails, RefusedError, execute
 from etlxc.binding.samples import Samples
 from etlxc.binding.scratch_database import Columns, Cursor, ScratchDatabase
 from etlxc.binding.splicing import Spliced
@@ -49,8 +49,8 @@ def bind_query(
     try:
         names = [row[0] for row in execute(cursor, sql.wrap("DESCRIBE ", ""))]
     except RefusedError as error:
-        label, advice = error.refusal.label, error.refusal.help
-        if isinstance(error.refusal.error, duckdb.PermissionException):
+        label, advice = error.details.label, error.details.help
+        if isinstance(error.details.error, duckdb.PermissionException):
             label, advice = "a test reads no file", "write the rows here"
         raise Problem(codes.BAD_ROWS, error.span or script.place, label, advice) from error
     return Query(sql.text, tuple(Mention(name, script.place) for name in names), script.place)
@@ -74,9 +74,10 @@ def values_query(columns: Sequence[Mention], cells: Iterable[Iterable[str]]) -> 
 def load(
     cursor: Cursor, name: str, rows: Rows | Query, shape: Shape, others: Sequence[str], kind: str
 ) -> None:
-    """Create a table, or with `kind` VIEW one whose NULL columns take any type.
+    """Create a table of these rows, or a view if `kind` is VIEW.
 
-    Its columns are the shape's, then those of the rows, then the `others`.
+    In a view, a column of NULLs fits any type. The columns are the shape's, then those of the rows,
+    then the `others`.
     """
     types = {column.lower(): type_ for column, type_ in (shape.columns or {}).items()}
     given = {column.text.lower() for column in rows.columns}
@@ -92,13 +93,13 @@ def load(
     try:
         if not (shape.definition and _create_as_defined(cursor, name, shape.definition)):
             cursor.execute(f"CREATE {kind} {name} AS SELECT {', '.join(selected)} FROM ({source})")
-            # A view's faults must not pass for the model's.
+            # Read a view now, so that its errors are not blamed on the model.
             cursor.execute(f"SELECT count(COLUMNS(*)) FROM {name}").fetchall()
         elif given:
             cursor.execute(f"INSERT INTO {name} BY NAME {source}")
     except duckdb.Error as error:
         place = rows.place if isinstance(rows, Query) else _unfit_cell(cursor, rows, types)
-        raise Problem(codes.BAD_ROWS, place, Refusal.of(error).label) from error
+        raise Problem(codes.BAD_ROWS, place, ErrorDetails.of(error).label) from error
 
 
 def _create_as_defined(cursor: Cursor, name: str, definition: str) -> bool:

@@ -1,6 +1,5 @@
 """What the page says. Its script reads these types as JSON."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -14,10 +13,11 @@ from etlxc.views.docs.rules import QualityRule, quality_rules
 from etlxc.views.graph.dag import kind_name, role_of
 from etlxc.views.graph.diagram import Arrow, Box, Diagram
 from etlxc.views.graph.layout import Layout, Segment, lay_out
+from etlxc.views.lineage.tracing import labels
 
 
 class Place(Struct, frozen=True):
-    """Where the layout of the whole graph put it. The page's close-ups keep this order."""
+    """A position in the layout of the whole graph. The page's close-ups keep this order."""
 
     x: int
     y: int
@@ -43,7 +43,7 @@ class Job(Struct, frozen=True):
     tags: Sequence[str]
     metadata: Mapping[str, Any]
     edges: Sequence[Edge]
-    # The needs that the picture of the DAG shows, waits aside.
+    # The nodes that have an arrow to this one in the DAG, except for waits.
     sources: Sequence[str]
     reads: Sequence[str]
     writes: Sequence[str]
@@ -96,20 +96,20 @@ def _job(node: Node, sources: Sequence[str], box: Segment) -> Job:
 
 
 def _tables(plan: Plan) -> list[Table]:
-    datasets = [dataset for dataset in plan.datasets if not _is_plumbing(dataset)]
-    sources, labels = _sources(datasets, plan.nodes), _labels(datasets)
+    datasets = [dataset for dataset in plan.datasets if not _is_scratch_file(dataset)]
+    sources, shown = _sources(datasets, plan.nodes), labels(datasets)
     diagram = Diagram(
         tuple(Box(name, name) for name in sources),
         tuple(Arrow(source, name) for name in sources for source in sources[name]),
     )
     boxes = lay_out(diagram, dict.fromkeys(sources, 1)).boxes
     return [
-        Table(dataset, labels[name], sources[name], Place(boxes[name].left, boxes[name].y))
+        Table(dataset, shown[name], sources[name], Place(boxes[name].left, boxes[name].y))
         for name, dataset in zip(sources, datasets, strict=True)
     ]
 
 
-def _is_plumbing(dataset: Dataset) -> bool:
+def _is_scratch_file(dataset: Dataset) -> bool:
     return dataset.name.startswith(display_hole(ScratchHole())) and not dataset.columns
 
 
@@ -117,7 +117,7 @@ def _sources(datasets: Sequence[Dataset], nodes: Sequence[Node]) -> dict[str, li
     """The tables behind each table: by its lineage or, failing that, by what its writers read."""
     read_for: dict[str, set[str]] = {dataset.id: set() for dataset in datasets}
     for node in nodes:
-        # With several writes, nothing says which read goes where.
+        # If a node writes several datasets, we cannot tell which read feeds which.
         if len(node.writes) == 1 and node.writes[0] in read_for:
             read_for[node.writes[0]].update(node.reads)
     sources = {}
@@ -128,12 +128,3 @@ def _sources(datasets: Sequence[Dataset], nodes: Sequence[Node]) -> dict[str, li
             found |= read_for[dataset.id]
         sources[dataset.id] = sorted(name for name in found - {dataset.id} if name in read_for)
     return sources
-
-
-def _labels(datasets: Sequence[Dataset]) -> dict[str, str]:
-    names = {d.id: (d.name, f"{d.schema}.{d.name}" if d.schema else d.id, d.id) for d in datasets}
-    uses = Counter(name.lower() for choices in names.values() for name in set(choices))
-    return {
-        dataset: next((name for name in choices if uses[name.lower()] == 1), dataset)
-        for dataset, choices in names.items()
-    }

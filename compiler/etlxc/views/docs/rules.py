@@ -1,4 +1,4 @@
-"""Every check on data in a plan, said in plain words."""
+"""Describe each data check of a plan, for the page's Quality tab."""
 
 from collections.abc import Iterator, Sequence
 from typing import Literal
@@ -26,7 +26,7 @@ class QualityRule(Struct, frozen=True):
 
 
 def quality_rules(node: Node) -> Iterator[QualityRule]:
-    """Quality rules, assertions and validations. A condition is no check on data."""
+    """A node's quality rules, assertions and validations. Conditions are left out."""
     is_check = role_of(node) == "check"
     tables = node.reads if is_check else node.writes or node.reads
     for step in node.steps:

@@ -6,7 +6,7 @@ from collections.abc import Container, Iterator, Mapping
 from etlx_plan.plan import EdgeReason, Node, Plan
 from etlxc.views.graph.diagram import Arrow, Box, Diagram, Line
 
-# Nodes are coloured by what they are for, since there are more kinds than telling colours.
+# Nodes are coloured by purpose, because there are too many kinds to tell apart by colour.
 COLOURS = {"build": "#4c6ef5", "check": "#12a373", "deliver": "#e08a1e", "record": "#8792a2"}
 _ROLES = {
     "data_quality": "check",

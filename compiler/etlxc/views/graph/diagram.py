@@ -1,4 +1,4 @@
-"""What a picture shows, whatever its format."""
+"""Boxes and arrows, independent of the output format."""
 
 import re
 from dataclasses import dataclass

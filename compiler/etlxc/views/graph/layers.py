@@ -19,17 +19,20 @@ def assign_layers(diagram: Diagram) -> dict[str, int]:
     for name in order:
         layers[name] = max((layers[s] + 1 for s in sources[name] if s in layers), default=0)
 
-    # A box with more arrows out than in moves up to its first target, which shortens the lines.
-    working = {arrow.source for arrow in diagram.arrows if arrow.line != "dotted"}
+    # A box with more arrows out than in moves next to its first target, to shorten the lines.
+    has_real_arrow = {arrow.source for arrow in diagram.arrows if arrow.line != "dotted"}
     for name in reversed(order):
         later = [layers[target] for target in targets[name] if layers[target] > layers[name]]
-        if name in working and len(later) > len(sources[name]):
+        if name in has_real_arrow and len(later) > len(sources[name]):
             layers[name] = min(later) - 1
     return layers
 
 
 def _targets_first(targets: Mapping[str, list[str]], starts: Iterable[str]) -> Iterator[str]:
-    """A depth-first walk. Reversed, it goes against no arrow but those that close a cycle."""
+    """A depth-first post-order.
+
+    Reversed, it is a topological order, ignoring arrows that close a cycle.
+    """
     seen = set()
     path = [("", iter(starts))]
     while True:
@@ -44,7 +47,7 @@ def _targets_first(targets: Mapping[str, list[str]], starts: Iterable[str]) -> I
 
 
 def connected_groups(diagram: Diagram) -> Sequence[list[str]]:
-    """The boxes that arrows join, in the diagram's order."""
+    """The connected components, each in the diagram's order."""
     neighbours: dict[str, list[str]] = {box.id: [] for box in diagram.boxes}
     for arrow in diagram.arrows:
         neighbours[arrow.source].append(arrow.target)

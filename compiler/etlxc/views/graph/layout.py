@@ -15,14 +15,14 @@ _ROW = BOX_HEIGHT + 16
 _LANE = 10
 _MARGIN = 20
 _NARROWEST_GUTTER, _WIDEST_GUTTER = 52, 240
-# Arrows cross this many columns in lanes, on average. Lanes for all would be quadratic in a deep
-# graph, so the longest arrows pass above the picture instead.
+# A long arrow gets a lane in each column that it crosses, up to this many on average. More would be
+# quadratic in a deep graph, so the longest arrows pass above the picture instead.
 _LANES_PER_ARROW = 8
 
 
 @dataclass(frozen=True)
 class Segment:
-    """A level stretch: a box's centre line, or a part of an arrow."""
+    """A horizontal line: the centre line of a box, or a part of an arrow."""
 
     left: int
     right: int
@@ -34,7 +34,7 @@ class Layout:
     width: int
     height: int
     boxes: Mapping[str, Segment]
-    # The stretches between an arrow's two boxes.
+    # The segments between an arrow's two boxes.
     routes: Mapping[Arrow, Sequence[Segment]]
 
 
@@ -77,7 +77,7 @@ def _pixel(y: float) -> int:
 def _open_lanes(
     arrows: Sequence[Arrow], layers: Mapping[str, int], slots: Mapping[str, Slot]
 ) -> dict[Arrow, list[Slot]]:
-    """Link the slots. Arrows share lanes with others from their source, or to their target."""
+    """Give each long arrow its lanes. Arrows with the same source or target share them."""
     crossed = {arrow: range(layers[arrow.source] + 1, layers[arrow.target]) for arrow in arrows}
     leaving = Counter(arrow.source for arrow in arrows if crossed[arrow])
     arriving = Counter(arrow.target for arrow in arrows if crossed[arrow])

@@ -1,4 +1,4 @@
-"""The middle of the layout: the order of the slots in each column, and then their heights."""
+"""The second stage of the layout: order the slots of each column, and then set their heights."""
 
 from bisect import bisect_right, insort
 from collections.abc import Iterable, Sequence
@@ -8,7 +8,7 @@ from statistics import median
 
 _ORDERING_ROUNDS = 4
 _PLACING_ROUNDS = 4
-# How much harder a lane holds its height than a box does. Straight lines are easier to follow.
+# A lane resists being moved this many times more than a box, to keep lines straight.
 _LANE_WEIGHT = 4
 
 
@@ -28,7 +28,7 @@ Columns = Sequence[list[Slot]]
 
 
 def order(columns: Columns) -> None:
-    """Sort each column by its neighbours' mean place, to and fro, and keep the best order."""
+    """Reduce crossings by the barycentre method: sort each column by its neighbours' positions."""
     _number(columns)
     best, fewest = [list(column) for column in columns], _crossings(columns)
     for rightwards in (True, False) * _ORDERING_ROUNDS:

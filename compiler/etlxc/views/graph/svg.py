@@ -15,7 +15,7 @@ _INDENT, _PADDING = 16, 10
 _NARROWEST_TEXT, _WIDEST_TEXT = 70, 230
 _HEAD = 6
 _DASHES = {"solid": "", "dashed": ' stroke-dasharray="6 4"', "dotted": ' stroke-dasharray="1 5"'}
-# An arrow that climbs more than a screen is drawn faintly, so that it hides no nearer ones.
+# An arrow that spans more pixels than this is drawn faintly, so that it hides no nearer ones.
 _FAR = 800
 _WHITE_SPACE = {code: f"&#{code};" for code in b"\t\n\r"}
 
@@ -75,9 +75,9 @@ def _arrow(arrow: Arrow, layout: Layout) -> str:
 
 
 def _path(runs: Sequence[Segment]) -> str:
-    """Curves join the level stretches. The head is a part of the line, so it takes its colour.
+    """An arrow's path: its segments joined by curves, and its head.
 
-    It is drawn from the head back, so that the dashes of lines that merge fall on each other.
+    It is drawn from the head backwards, so that the dashes of merging lines coincide.
     """
     target = runs[-1]
     path = f"M{target.left - 5} {target.y - 3.5}l4 3.5l-4 3.5m4-3.5"
@@ -118,7 +118,7 @@ def _width(text: str) -> float:
 
 @cache
 def _ems(character: str) -> float:
-    """A generous guess, since the font is the viewer's."""
+    """A character's width in ems. It errs on the wide side, because the font is not known."""
     if character in "mwMW@%…" or east_asian_width(character) in "WF":
         return 1.08
     if character in " .,:;'|!·ijlI":

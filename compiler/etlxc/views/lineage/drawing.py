@@ -1,4 +1,4 @@
-"""Datasets and their columns, for people to read."""
+"""Draw column lineage as text or as a Mermaid flowchart."""
 
 from collections.abc import Iterator, Mapping, Sequence
 

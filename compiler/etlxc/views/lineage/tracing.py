@@ -1,11 +1,12 @@
 """Narrow a plan's datasets to what one column comes from, or to what comes from it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from etlx_plan.datasets import Dataset, Influence, Input
+from etlx_plan.graph import nearest_first
 from etlx_plan.plan import Plan
 from etlxc.diagnostics import did_you_mean
 
@@ -58,7 +59,7 @@ def find_columns(datasets: Sequence[Dataset], wanted: str) -> list[Key]:
 def upstream(plan: Plan, start: Sequence[Key]) -> list[Dataset]:
     """The columns and all that their values come from, nearest first."""
     inputs = {(d.id, c.name): map(_key, c.inputs) for d in plan.datasets for c in d.columns}
-    reached = _nearest_first(inputs, start)
+    reached = nearest_first(inputs, start)
     datasets = {dataset.id: dataset for dataset in plan.datasets}
     return [
         replace(d, columns=tuple(c for c in d.columns if (d.id, c.name) in reached))
@@ -77,7 +78,7 @@ def downstream(plan: Plan, start: Sequence[Key]) -> list[Dataset]:
         for column in dataset.columns:
             for source in column.inputs:
                 users[_key(source)].append((dataset.id, column.name))
-    reached = _nearest_first(users, start)
+    reached = nearest_first(users, start)
     order = dict.fromkeys(dataset for dataset, _ in reached)
     in_doubt = {w for n in plan.nodes if any(read in order for read in n.reads) for w in n.writes}
     narrowed = {}
@@ -105,14 +106,3 @@ def _names(dataset: Dataset) -> tuple[str, ...]:
 
 def _key(use: Input | Influence) -> Key:
     return use.dataset, use.column
-
-
-def _nearest_first(links: Mapping[Key, Iterable[Key]], start: Sequence[Key]) -> dict[Key, None]:
-    found = dict.fromkeys(start)
-    queue = list(found)
-    for key in queue:
-        for target in links.get(key, ()):
-            if target not in found:
-                found[target] = None
-                queue.append(target)
-    return found
