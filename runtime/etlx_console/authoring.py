@@ -13,7 +13,7 @@ _TYPED_CREDENTIAL = "W107"
 
 
 def draft(typed: str, folder: str, entry: str, previous_plan: bytes | None = None) -> Draft:
-    """Of the folder if there is one, and else of the text."""
+    """Compile the folder if one is given, or else the typed text."""
     if folder:
         source, compiled = "", tools.compile_folder(Path(folder), entry)
     else:
@@ -23,7 +23,7 @@ def draft(typed: str, folder: str, entry: str, previous_plan: bytes | None = Non
 
 
 def project_folder(typed: str, entry: str) -> str:
-    """The one spelling of a folder that a person has typed."""
+    """Check a folder that a person typed, and return its absolute path."""
     try:
         folder = Path(typed.strip()).expanduser()
         if not folder.is_absolute():
@@ -48,7 +48,8 @@ def _diff(old: bytes | None, new: bytes | None) -> PlanDiff | None:
     try:
         return tools.diff(old, new) if old and new else None
     except Refused:
-        # An older release's plan may be unreadable, and saving again is the cure for that.
+        # An older release's plan may be unreadable. That must not stop a new version from being
+        # saved.
         return None
 
 

@@ -30,7 +30,7 @@ class Console:
 
     @contextmanager
     def at_work(self) -> Iterator[None]:
-        """Schedule and supervise in the background. Runs that are going at the end go on."""
+        """Schedule and supervise runs in the background. Leaving the block stops no run."""
         stop = threading.Event()
         thread = threading.Thread(target=self._work, args=(stop,), name="runs")
         thread.start()
@@ -46,7 +46,7 @@ class Console:
                 try:
                     part.tick()
                 except Exception:
-                    # A full disk, say. What was not committed is taken up again.
+                    # Such as a full disk. The next tick retries whatever was not committed.
                     _log.exception("a fault in the %s; trying again", type(part).__name__.lower())
                     stop.wait(_PAUSE_AFTER_FAULT)
 

@@ -28,7 +28,7 @@ def zones() -> list[str]:
 
 
 def checked(typed: Schedule, now: datetime) -> Schedule:
-    """The schedule in its proper spelling, if it makes sense."""
+    """Validate a schedule that a person typed, and normalise it."""
     cron = " ".join(typed.cron.split())
     cron = _NICKNAMES.get(cron.lower(), cron)
     # cronsim would take a sixth field for seconds, while other tools mean a year by it.
@@ -54,9 +54,10 @@ def in_words(schedule: Schedule) -> str:
 
 
 def times_after(schedule: Schedule, moment: datetime) -> Iterator[datetime]:
-    """In UTC, in which no two moments look alike."""
+    """The times at which a schedule is due. They are in UTC, where no hour repeats."""
     for local in CronSim(schedule.cron, moment.astimezone(ZoneInfo(schedule.zone))):
-        # Asked during an hour that repeats, cronsim may answer with that hour's first pass.
+        # During the repeated hour of daylight saving, cronsim may return a time that is already
+        # past.
         if (due := local.astimezone(UTC)) > moment:
             yield due
 

@@ -1,4 +1,4 @@
-"""Why the console says no. Each message is fit to show to the person who asked."""
+"""The console's errors. Each message is written for the person who made the request."""
 
 
 class Refused(Exception):
@@ -10,4 +10,4 @@ class NotFound(Refused):
 
 
 class Conflict(Refused):
-    """It was right when the page was drawn, and something has changed since."""
+    """Something changed after the page was loaded, so the request no longer applies."""

@@ -1,4 +1,4 @@
-"""The data folder: what lies where in it, and having it alone."""
+"""The data folder: the paths in it, its lock and its token."""
 
 import os
 import secrets
@@ -22,7 +22,7 @@ class DataFolder:
 
     @contextmanager
     def exclusive_use(self) -> Iterator[None]:
-        """Two consoles on one folder would each start every scheduled run."""
+        """Lock the folder, because two consoles would each start every scheduled run."""
         self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
         with (self.root / "console.lock").open("a+") as lock:
             if not try_lock(lock):
@@ -47,5 +47,5 @@ class DataFolder:
         return token
 
     def working_folder(self, pipeline: Pipeline) -> Path:
-        """Where its relative paths start."""
+        """The folder that a pipeline's relative paths start from."""
         return Path(pipeline.folder or self.root / "pipelines" / str(pipeline.id))

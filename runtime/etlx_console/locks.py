@@ -1,4 +1,4 @@
-"""File locks. The system lets go of one when the last process that has the file open ends."""
+"""File locks. The system releases one when the last process that has the file open ends."""
 
 import fcntl
 from typing import IO, Any

@@ -1,4 +1,4 @@
-"""The plans of saved versions, read once, and the parts of them that can be run."""
+"""Cached plans of saved versions, and the targets that can be run in them."""
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -80,7 +80,7 @@ class Workflow:
 
 
 class Workflows:
-    """A version never changes, so neither does what is read from it."""
+    """A cache of workflows. A version never changes, so no entry goes stale."""
 
     def __init__(self, pipelines: Pipelines) -> None:
         self._pipelines = pipelines

@@ -1,7 +1,7 @@
-"""One `etlx-exec` process, followed through its files so that it can outlive the console.
+"""One `etlx-exec` process, tracked through files so that it can outlive the console.
 
-Its standard output is a file that it holds a lock on. While the lock is held the process is
-alive and its id is its own, whichever console started it.
+The process holds a lock on the file that is its standard output. So any console can tell whether it
+is alive, and that its process id has not been reused.
 """
 
 import os
@@ -31,7 +31,7 @@ class RunProcess:
         self._sent: Stop | None = None
 
     def start(self, arguments: Sequence[str], variables: Mapping[str, str]) -> int:
-        """It does nothing until it is given its plan. Returns its process id."""
+        """Start the process, and return its id. It waits until `give` sends it the plan."""
         with self._events.open("wb") as events, self.log.open("wb") as log:
             try_lock(events)
             self._child = subprocess.Popen(
@@ -69,14 +69,14 @@ class RunProcess:
         self._read = 0
 
     def stop(self, process: int, how: Stop) -> None:
-        """Each way only once: the runtime takes a second SIGTERM as an order to end at once."""
+        """Send each signal only once, because a second SIGTERM makes the runtime exit at once."""
         if how != self._sent:
             self._sent = how
             with suppress(ProcessLookupError):
                 os.kill(process, _SIGNALS[how])
 
     def lacked_its_plan(self) -> bool:
-        """The console that started it died before it had handed the plan over."""
+        """Whether the console that started it died before sending it the plan."""
         return self._child is None and self.refusal().startswith("standard input:")
 
     def refusal(self) -> str:

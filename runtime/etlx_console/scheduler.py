@@ -1,4 +1,4 @@
-"""Put a run in the queue for each time that a job is due, once."""
+"""Queue exactly one run for each time that a job is due."""
 
 from datetime import datetime, timedelta
 from functools import lru_cache
@@ -23,7 +23,8 @@ class Scheduler:
         self._clock = clock
 
     def tick(self) -> None:
-        # A job's runs and its `handled_until` are committed together, so a crash cannot part them.
+        # Commit a job's runs and its `handled_until` together, so that a crash cannot repeat or
+        # lose a run.
         with self._registry.database.transaction():
             now = self._clock()
             for job in self._registry.jobs.all():
@@ -38,7 +39,7 @@ class Scheduler:
         self._registry.jobs.mark_handled(job.id, now)
 
     def _catch_up(self, job: Job, now: datetime) -> None:
-        """The latest time runs, however late. Those before it are missed."""
+        """Run the latest due time, however late it is, and record the earlier ones as missed."""
         first = _next_due(job)
         if first is None or first > now:
             return

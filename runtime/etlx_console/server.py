@@ -51,7 +51,7 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def web_server(app: Flask, listener: socket.socket) -> BaseWSGIServer:
-    # waitress takes in a whole body before the token is checked, so it has a limit of its own.
+    # waitress reads a whole body before we check the token, so limit the size here too.
     server = create_server(
         app, sockets=[listener], threads=8, max_request_body_size=2 * LARGEST_REQUEST
     )

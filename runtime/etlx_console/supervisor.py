@@ -23,7 +23,7 @@ class _Followed:
 
 
 class Supervisor:
-    """All that it needs is in the registry and the runs' files, so a new one can take over."""
+    """Keeps all its state in the registry and the runs' files, so a restart loses nothing."""
 
     def __init__(
         self,
@@ -41,7 +41,8 @@ class Supervisor:
         self._followed: dict[int, _Followed] = {}
 
     def tick(self) -> None:
-        # Callbacks run last to first, and all of them: a fault with one run holds up no other.
+        # ExitStack runs every callback, in reverse, so an error with one run does not hold up the
+        # others.
         with ExitStack() as tasks:
             tasks.callback(self._start_what_can)
             for run in self._registry.runs.active():
@@ -81,7 +82,8 @@ class Supervisor:
             process.discard(keep_log=False)
             return
         self._followed[run.id] = _Followed(process)
-        # In this order, a process that the registry does not know of runs nothing.
+        # Record the process before sending the plan, so that an unrecorded process never runs
+        # anything.
         plan = b""
         try:
             self._registry.runs.set_process(run.id, id)

@@ -16,7 +16,8 @@ SECONDS_ALLOWED = 300
 
 
 def _program(package: str) -> tuple[str, ...]:
-    # This installation's, whatever PATH holds. -P keeps a project's own .py files from loading.
+    # Use this installation, whatever is on PATH. -P stops Python importing a project's own .py
+    # files.
     return (sys.executable, "-P", "-c", f"from {package}.cli import main; main()")
 
 

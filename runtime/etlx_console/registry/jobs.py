@@ -64,7 +64,7 @@ class Jobs:
             )
 
     def pause(self, id: int, paused: bool, now: datetime) -> None:
-        """Times that pass during a pause are not made up for."""
+        """Pause or unpause a job. Times that pass during a pause are skipped."""
         self._db.execute(
             "UPDATE jobs SET paused = :paused, handled_until = :now"
             " WHERE id = :id AND paused != :paused",

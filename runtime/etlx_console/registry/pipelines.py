@@ -33,12 +33,12 @@ class Version(Struct, frozen=True):
     saved_at: datetime
     note: str
     warnings: tuple[Diagnostic, ...]
-    # Against the version before.
+    # The difference from the previous version.
     diff: PlanDiff | None
 
 
 class Draft(Struct, frozen=True):
-    """What would become a version. Without a plan, it cannot."""
+    """A compiled edit that is not saved yet. It can be saved only if it has a plan."""
 
     source: str
     plan: bytes | None

@@ -39,7 +39,7 @@ class Results:
         self._db = database
 
     def record(self, run: Run, event: Event) -> None:
-        """Recording a run's events again, from the first, ends in the same rows."""
+        """Store an event. Replaying a run's events from the start gives the same rows."""
         match event:
             case RunStarted():
                 self._db.execute(
@@ -60,7 +60,7 @@ class Results:
                 self._update(run, event.node, **{name: getattr(event, name) for name in fields})
 
     def abandon(self, run: int) -> None:
-        """The run is over: what has not ended never will."""
+        """Close the results that were still queued or running when the run ended."""
         self._db.execute(
             "UPDATE results SET status = iif(status = 'running', 'interrupted', 'blocked')"
             " WHERE run = :run AND status IN ('queued', 'running')",

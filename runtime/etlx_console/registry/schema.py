@@ -1,4 +1,4 @@
-"""The registry's tables, and the way from each format to the next."""
+"""The registry's tables, and the migrations between its formats."""
 
 import sqlite3
 from pathlib import Path

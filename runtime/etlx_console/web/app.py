@@ -40,7 +40,7 @@ def create_app(console: Console, access: Access) -> Flask:
 
 
 def _report_changes(app: Flask, console: Console) -> None:
-    """A page carries the stamp from before it was drawn, and redraws when `/changes` differs."""
+    """Let pages refresh themselves: each has a stamp, and reloads when `/changes` gives another."""
     start = secrets.token_hex(4)
 
     @app.before_request

@@ -1,4 +1,4 @@
-"""Plots of duration and rows, a bar for each run. The template draws what is measured here."""
+"""Compute the bar charts of duration and rows, with one bar for each run."""
 
 import math
 from collections.abc import Callable, Sequence

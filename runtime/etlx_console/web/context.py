@@ -10,7 +10,7 @@ from etlx_console.console import Console
 from etlx_console.errors import Conflict, NotFound, Refused
 from etlx_console.registry import Registry
 
-# So that SQLite can hold any number that is let in.
+# Longer numbers are refused, so that every accepted one fits SQLite's integers.
 MOST_DIGITS = 15
 # The page's script sets it.
 _DATE_COOKIE = "etlx-date"

@@ -1,4 +1,4 @@
-"""Who may ask: a known host name, the console's own origin, and the token."""
+"""Access control: a request needs a known host name, the console's own origin, and the token."""
 
 import hmac
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ _HEADERS = {
 
 
 def public_url(url: str | None, host: str, port: int) -> str:
-    """The address to print, and the one host name besides loopback's that is let in."""
+    """The address to print. Its host name is accepted in requests, along with loopback's."""
     if url is None:
         if host in _EVERY_ADDRESS:
             raise Refused(f"with --host {host}, also give --url: the address that people will use")

@@ -8,9 +8,9 @@ _CONTEXT = 3
 
 def changed_lines(old: str, new: str) -> list[str]:
     before, after = old.split("\n"), new.split("\n")
-    # difflib is slow on long texts, so it is spared their common start and end.
-    start = _alike(before, after)
-    end = _alike(reversed(before[start:]), reversed(after[start:]))
+    # difflib is slow on long texts, so cut off their common start and end first.
+    start = _common_prefix_length(before, after)
+    end = _common_prefix_length(reversed(before[start:]), reversed(after[start:]))
     start, end = max(start - _CONTEXT, 0), max(end - _CONTEXT, 0)
     before, after = before[start : len(before) - end], after[start : len(after) - end]
 
@@ -24,7 +24,7 @@ def changed_lines(old: str, new: str) -> list[str]:
     return lines
 
 
-def _alike(some: Iterable[str], others: Iterable[str]) -> int:
+def _common_prefix_length(some: Iterable[str], others: Iterable[str]) -> int:
     """How many lines are the same before the first that differs."""
     count = 0
     for one, other in zip(some, others, strict=False):

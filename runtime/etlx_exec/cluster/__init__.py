@@ -26,7 +26,7 @@ def check_portable(plan: Plan, nodes: Sequence[Node], environment: Environment =
 
 
 def check_worker(plan: Plan) -> None:
-    """What only the machine that will run steps can tell, since it alone has the variables."""
+    """The checks that need the environment of the machine that will run the steps."""
     preflight.check_machine(plan, plan.nodes)
     check_portable(plan, plan.nodes, os.environ)
 

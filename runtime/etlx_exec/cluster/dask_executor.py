@@ -23,7 +23,7 @@ from etlx_plan.placement import files_left
 from etlx_plan.plan import Node
 
 _POLL_SECONDS = 0.2
-# A step that kills its workers, by using too much memory, must not kill them all.
+# A step that runs out of memory would otherwise kill every worker in turn.
 _MOST_LOSSES = 3
 _LOST = "its worker was lost"
 
@@ -31,9 +31,9 @@ _LOST = "its worker was lost"
 class _NoResult(Exception):
     """The step will give no result. The argument says why."""
 
-    # Whether the step may have begun. Only a ticket that was taken back proves otherwise.
+    # Whether the step may have begun. It has not if the caller took its ticket back.
     began = True
-    # Whether it may have changed what it is unsafe to change twice.
+    # Whether it may have taken effect, and is unsafe to repeat.
     in_doubt = False
 
 
@@ -45,18 +45,18 @@ class DaskExecutor:
         self._settings = settings
         self._caller = uuid.uuid4().hex
         # By run and node, the worker that ran the last step and holds its files.
-        self._homes: dict[tuple[str, str], str] = {}
+        self._last_workers: dict[tuple[str, str], str] = {}
         # Why the cluster can run nothing more.
-        self._gone = ""
+        self._broken = ""
 
     def run(self, request: StepRequest, stop: Stop, checkpoint: Checkpoint) -> StepResult:
         for losses in range(_MOST_LOSSES):
             try:
-                result = self._run_beside_its_file(request, stop, checkpoint)
+                result = self._run_where_its_file_is(request, stop, checkpoint)
             except _NoResult as loss:
-                self._homes.pop((request.run.run_id, request.node), None)
-                if self._gone:
-                    stop.request(self._gone)
+                self._last_workers.pop((request.run.run_id, request.node), None)
+                if self._broken:
+                    stop.request(self._broken)
                 reason = str(loss)
                 if loss.in_doubt or stop.reason:
                     return _failure(request, reason, in_doubt=loss.in_doubt)
@@ -65,7 +65,7 @@ class DaskExecutor:
         return _failure(request, f"{reason}, {_MOST_LOSSES} times; does it need more memory?")
 
     def close(self) -> None:
-        if not self._gone:
+        if not self._broken:
             self._link.finish(self._caller)
         self._link.close()
 
@@ -74,27 +74,27 @@ class DaskExecutor:
         remarks = [result.message, f"repeated, because {_LOST}" if repeated else ""]
         is_last = result.status == "ok" and request.step is node.steps[-1]
         if is_last and request.step.name not in node.maintenance and (files := files_left(node)):
-            worker = self._homes[request.run.run_id, node.id]
+            worker = self._last_workers[request.run.run_id, node.id]
             remarks.append(f"left {', '.join(files)} on the worker {worker}")
         return replace(result, message="; ".join(filter(None, remarks)))
 
-    def _run_beside_its_file(
+    def _run_where_its_file_is(
         self, request: StepRequest, stop: Stop, checkpoint: Checkpoint
     ) -> StepResult:
-        node, home = self._nodes[request.node], (request.run.run_id, request.node)
+        node, node_key = self._nodes[request.node], (request.run.run_id, request.node)
         if not handover.needs_file(node, request):
             return self._send(request, None, stop, checkpoint)
-        if home not in self._homes:
+        if node_key not in self._last_workers:
             made = self._send(handover.remake(node, request), None, stop, checkpoint)
             if made.status == "failed":
-                del self._homes[home]
+                del self._last_workers[node_key]
                 return handover.not_remade(made)
-        return self._send(request, self._homes[home], stop, checkpoint)
+        return self._send(request, self._last_workers[node_key], stop, checkpoint)
 
     def _send(
         self, request: StepRequest, worker: str | None, stop: Stop, checkpoint: Checkpoint
     ) -> StepResult:
-        if reason := self._gone or stop.reason:
+        if reason := self._broken or stop.reason:
             raise _NoResult(reason)
         if not request.step.repeatable:
             checkpoint("in_doubt")
@@ -106,7 +106,7 @@ class DaskExecutor:
             loss.in_doubt = loss.began and not request.step.repeatable
             raise
         assert reply.result
-        self._homes[request.run.run_id, request.node] = reply.worker
+        self._last_workers[request.run.run_id, request.node] = reply.worker
         return reply.result
 
     def _exchange(self, order: Order, worker: str | None, stop: Stop) -> Reply:
@@ -126,14 +126,17 @@ class DaskExecutor:
             raise
         # Dask has many ways to say that it has lost its connection.
         except Exception as error:
-            self._gone = f"the Dask scheduler was lost ({type(error).__name__}: {error})"
-            raise _NoResult(self._gone) from error
+            self._broken = f"the Dask scheduler was lost ({type(error).__name__}: {error})"
+            raise _NoResult(self._broken) from error
 
     def _wait(
         self, future: "Future[bytes | str]", ticket: Ticket, worker: str | None, stop: Stop
     ) -> None:
-        """Until the task has ended. A step that has begun is stopped, and says how it ended."""
-        asked, deadline = False, time.monotonic() + self._link.patience
+        """Wait for the task.
+
+        On a stop, withdraw it; or, if it has begun, ask it to stop and wait on.
+        """
+        asked, deadline = False, time.monotonic() + self._link.timeout
         ended = threading.Event()
         future.add_done_callback(lambda _: ended.set())
         while not ended.wait(_POLL_SECONDS):
@@ -148,14 +151,14 @@ class DaskExecutor:
             if worker and worker not in workers:
                 raise _NoResult(_LOST)
             if workers:
-                deadline = time.monotonic() + self._link.patience
+                deadline = time.monotonic() + self._link.timeout
             elif time.monotonic() > deadline:
-                self._gone = f"the cluster has had no worker for {self._link.patience:g} s"
-                raise _NoResult(self._gone)
+                self._broken = f"the cluster has had no worker for {self._link.timeout:g} s"
+                raise _NoResult(self._broken)
 
     def _reply(self, future: "Future[bytes | str]", ticket: Ticket) -> Reply:
         try:
-            answer = future.result(timeout=self._link.patience)
+            answer = future.result(timeout=self._link.timeout)
         except (KilledWorker, TimeoutError) as error:
             raise _NoResult(_LOST) from error
         except Exception as error:

@@ -37,13 +37,13 @@ class Link:
         if not address.strip():
             raise UsageError("--cluster needs a scheduler's address, such as tcp://host:8786")
         # Seconds to wait for the scheduler, and for a worker when there is none.
-        self.patience: float = parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
+        self.timeout: float = parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
         self._quiet = ExitStack()
         # Dask logs a traceback for each fault that the run reports in its own words.
         self._quiet.enter_context(silence_logging_cmgr(logging.CRITICAL))
         try:
             with warnings.catch_warnings():
-                # The scheduler has no need of our libraries; a worker's release is checked below.
+                # The scheduler does not need our libraries, and `check_workers` checks the workers.
                 warnings.simplefilter("ignore", VersionMismatchWarning)
                 self.client = _Client(address, name="etlx-exec", set_as_default=False)
         except Exception as error:
@@ -90,10 +90,10 @@ class Link:
             self.client.close()
 
     def _wait_for_a_worker(self, stop: Stop) -> None:
-        deadline = time.monotonic() + self.patience
+        deadline = time.monotonic() + self.timeout
         while not self.workers():
             if stop.reason or time.monotonic() > deadline:
-                raise UsageError(stop.reason or f"no worker has joined in {self.patience:g} s")
+                raise UsageError(stop.reason or f"no worker has joined in {self.timeout:g} s")
             stop.sleep(0.2)
 
 
@@ -103,10 +103,10 @@ def _on(workers: list[str], fault: str) -> str:
 
 
 def _on_worker(name: str) -> Callable[..., bytes | str]:
-    """A call of a function in `dask_worker`.
+    """Wrap a function of `dask_worker` for Dask.
 
-    A nested function is pickled whole, so it works on a scheduler that lacks this package, and can
-    speak for a worker that lacks it or has another release.
+    Dask pickles a nested function by value. So the wrapper runs even where etlxc is missing or is
+    another release, and can report that.
     """
     wanted = RELEASE
 

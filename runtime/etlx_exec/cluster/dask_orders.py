@@ -20,7 +20,7 @@ class Inspection(Struct, frozen=True, kw_only=True):
 
 
 class Order(Struct, frozen=True, kw_only=True):
-    # Tells this call of `etlx-exec` from others that use the cluster.
+    # Identifies this `etlx-exec` process among the cluster's users.
     caller: str
     # The name of the Dask task, and of its ticket.
     key: str

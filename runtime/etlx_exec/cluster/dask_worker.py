@@ -29,8 +29,11 @@ _MEMORY_SHARE = 0.6
 _ABANDONED_SECONDS = 86400
 
 
-class _Desk:
-    """One caller's DuckDB and folder. Callers share neither: a plan's locks hold only within it."""
+class _Workspace:
+    """One caller's DuckDB and scratch folder.
+
+    Callers cannot share these, as they share no locks.
+    """
 
     def __init__(self, worker: Worker, settings: Settings) -> None:
         os.environ.update(dotenv())
@@ -50,7 +53,7 @@ class _Desk:
         facts = replace(request.run, scratch=Path(self._folder.name, request.run.run_id).as_posix())
         self._running.add(stop)
         try:
-            # The caller has put the step in doubt already, if it is unsafe to repeat.
+            # No checkpoints are needed: the caller already recorded an unsafe step as in doubt.
             return self._executor.run(replace(request, run=facts), stop, lambda progress: None)
         finally:
             self._last_used = time.monotonic()
@@ -61,24 +64,24 @@ class _Desk:
         self._folder.cleanup()
 
 
-_desks: dict[str, _Desk] = {}
-_desks_lock = threading.Lock()
+_workspaces: dict[str, _Workspace] = {}
+_workspaces_lock = threading.Lock()
 
 
 def inspect(message: bytes, worker: Worker) -> bytes:
     """Raises a UsageError that says what this worker lacks."""
     inspection = msgspec.json.decode(message, type=Inspection)
-    _Desk(worker, inspection.settings).close()
+    _Workspace(worker, inspection.settings).close()
     check_worker(inspection.plan)
     return b""
 
 
 def perform(message: bytes, _: None) -> bytes:
     order, worker = msgspec.json.decode(message, type=Order), get_worker()
-    with _desks_lock:
-        if order.caller not in _desks:
-            _desks[order.caller] = _Desk(worker, order.settings)
-        desk = _desks[order.caller]
+    with _workspaces_lock:
+        if order.caller not in _workspaces:
+            _workspaces[order.caller] = _Workspace(worker, order.settings)
+        workspace = _workspaces[order.caller]
     # This worker may have joined after the inspection.
     if missing := [name for name in variables_of(order.request.step) if name not in os.environ]:
         raise UsageError(f"{missing[0]} is not set on the worker {worker.address}")
@@ -86,21 +89,21 @@ def perform(message: bytes, _: None) -> bytes:
     with closing(Ticket(worker.client, order.key)) as ticket:
         if ticket.take():
             with _watching(worker, order.key, ticket) as stop:
-                result = desk.run(order.request, stop)
+                result = workspace.run(order.request, stop)
     return msgspec.json.encode(Reply(worker=worker.address, result=result))
 
 
 def finish(caller: bytes, _: Worker) -> bytes:
-    with _desks_lock:
-        for name, desk in list(_desks.items()):
-            if name == caller.decode() or desk.is_abandoned:
-                _desks.pop(name).close()
+    with _workspaces_lock:
+        for name, workspace in list(_workspaces.items()):
+            if name == caller.decode() or workspace.is_abandoned:
+                _workspaces.pop(name).close()
     return b""
 
 
 @contextmanager
 def _watching(worker: Worker, key: str, ticket: Ticket) -> Iterator[Stop]:
-    """Stop the step when the caller asks, and when nobody would hear how it ended."""
+    """Stop the step if the caller asks, or if its result could no longer be delivered."""
     stop, ended = Stop(), threading.Event()
 
     def watch() -> None:

@@ -1,4 +1,4 @@
-"""A file that one step leaves for the next is lost when the node goes on elsewhere."""
+"""Recreate the local file that a step needs, when its node continues on another machine."""
 
 from msgspec.structs import replace
 
@@ -29,14 +29,14 @@ def remake(node: Node, request: StepRequest) -> StepRequest:
             f"the local file that step {maker.name} wrote is not at hand, and that step is unsafe "
             "to repeat; look at the data, and then run the node anew, from its first step"
         )
-    # The scheduler holds no locks for it, so it must share no attachment.
+    # The scheduler holds no locks for this extra step, so give it its own DuckDB instance.
     return replace(request, step=replace(maker, private=True))
 
 
 def _may_have_changed_input(node: Node, step: Step) -> bool:
     """Whether an earlier attempt at the step may have changed what the step before it reads."""
     statements = find_all(Sql, (step.before, step.after))
-    # Nothing notes the commit of a repeatable step whose worker dies.
+    # If a worker dies, the commit of a repeatable step is not recorded, so assume that it happened.
     may_last = step.repeatable or not all(statement.transient for statement in statements)
     return may_last and any(not is_local_file(id) for id in {*node.reads} & {*node.writes})
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from etlx_exec.delivery.failures import Refused
-from etlx_exec.delivery.files import filling, matching, place_in, pour
+from etlx_exec.delivery.files import copy_stream, matching, place_in, staged_folder
 from etlx_exec.engine.context import DeliveryContext
 from etlx_plan.delivery import Pack, Unpack
 
@@ -56,13 +56,13 @@ def _zip(members: dict[str, Path], path: Path, context: DeliveryContext) -> None
             member = zipfile.ZipInfo.from_file(file, name, strict_timestamps=False)
             member.compress_type = zipfile.ZIP_DEFLATED
             with file.open("rb") as source, archive.open(member, "w") as target:
-                pour(source, target, context)
+                copy_stream(source, target, context)
 
 
 def _gzip(members: dict[str, Path], path: Path, context: DeliveryContext) -> None:
     [file] = members.values()
     with file.open("rb") as source, gzip.open(path, "wb", compresslevel=6) as target:
-        pour(source, target, context)
+        copy_stream(source, target, context)
 
 
 def unpack(operation: Unpack, context: DeliveryContext) -> None:
@@ -78,7 +78,7 @@ def unpack(operation: Unpack, context: DeliveryContext) -> None:
 
 
 def _unzip(path: Path, folder: Path, context: DeliveryContext) -> None:
-    with zipfile.ZipFile(path) as archive, filling(folder, str(path), context) as hidden:
+    with zipfile.ZipFile(path) as archive, staged_folder(folder, str(path), context) as hidden:
         members = archive.infolist()
         # zipfile reads no more of a member than the size that it declares.
         if (size := sum(each.file_size for each in members)) > shutil.disk_usage(hidden).free:
@@ -91,7 +91,7 @@ def _unzip(path: Path, folder: Path, context: DeliveryContext) -> None:
                 place = place_in(hidden, name)
                 place.parent.mkdir(parents=True, exist_ok=True)
                 with archive.open(member) as source, place.open("wb") as target:
-                    pour(source, target, context)
+                    copy_stream(source, target, context)
             elif name.strip("./"):
                 place_in(hidden, name).mkdir(parents=True, exist_ok=True)
 
@@ -100,4 +100,4 @@ def _gunzip(archive: Path, path: Path, context: DeliveryContext) -> None:
     if not archive.stat().st_size:  # gzip would take it for an archive of nothing
         raise EOFError("it is empty")
     with gzip.open(archive) as source, context.publish(path) as new, new.open("wb") as target:
-        pour(source, target, context)
+        copy_stream(source, target, context)

@@ -1,4 +1,4 @@
-"""Put DuckDB's values into cells, so that each stays what it was."""
+"""Write DuckDB's values into Excel cells without changing them."""
 
 import json
 import math

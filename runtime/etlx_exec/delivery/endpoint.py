@@ -3,7 +3,7 @@
 import stat
 from pathlib import Path
 
-from etlx_exec.delivery.files import matching, pour
+from etlx_exec.delivery.files import copy_stream, matching
 from etlx_exec.engine.context import DeliveryContext
 
 
@@ -11,7 +11,7 @@ class Endpoint:
     def __init__(self, timeout: float, context: DeliveryContext) -> None:
         self.timeout = timeout
         self.context = context
-        # Set from the moment at which an upload could take effect there.
+        # True from the moment when the server could have accepted an upload.
         self.may_have_accepted = False
 
     def describe(self, path: str) -> str:
@@ -28,7 +28,7 @@ class Endpoint:
         return [pattern]
 
     def download(self, path: str, file: Path) -> None:
-        """Write all of it, or raise."""
+        """Download a whole file, or raise."""
         raise NotImplementedError
 
     def upload(self, file: Path, path: str) -> None:
@@ -42,6 +42,6 @@ class ThisMachine(Endpoint):
     def download(self, path: str, file: Path) -> None:
         original = Path(path).expanduser()
         with original.open("rb") as source, file.open("wb") as target:
-            pour(source, target, self.context)
-        # A copy is no more open to others than its original.
+            copy_stream(source, target, self.context)
+        # Give the copy the original's permissions, so that it is not more widely readable.
         file.chmod(original.stat().st_mode & 0o777 | stat.S_IWUSR)

@@ -148,7 +148,7 @@ def _as_text(value: str, type: str) -> tuple[str, str]:
         moment = f"strftime('%Y-%m-%d %H:%M:%f', {value}, 'unixepoch')"
         there = f"iif(typeof({value}) = 'text', {value}, {moment})"
         return there, f"{value}::{type}"
-    # Unasked, SQLite prints 15 digits of a real. The first letter says which values were reals.
+    # Unasked, SQLite prints 15 digits of a real. The first mail says which values were reals.
     there = f"iif(typeof({value}) = 'real', printf('r%!.20e', {value}), 't' || {value})"
     text = f"if({value}[1] = 'r', {value}[2:]::DOUBLE::VARCHAR, {value}[2:])"
     return there, f"{text}::{type}"

@@ -14,7 +14,7 @@ _USUAL_STYLE = "TableStyleMedium2"
 
 
 def find_table(sheet: Worksheet, name: str) -> Table | None:
-    """Names are the workbook's, and compare without case."""
+    """Find a table by name, in any case. A name must be unique in the whole workbook."""
     assert sheet.parent
     for other in sheet.parent.worksheets:
         for table in other.tables.values():

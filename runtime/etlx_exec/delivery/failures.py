@@ -8,7 +8,7 @@ MAY_HAVE_ARRIVED = "It may have been accepted all the same, so it is not sent ag
 
 
 class Refused(StepError):
-    """Another attempt would end the same way."""
+    """A failure that a retry would not fix."""
 
     retryable = False
 

@@ -21,15 +21,15 @@ class FileServer(Endpoint):
     # An fsspec file system, once connected.
     fs: Any = None
 
-    def whole(self, path: str) -> str:
+    def full_path(self, path: str) -> str:
         """The path as the file system wants it."""
         raise NotImplementedError
 
     def find(self, pattern: str) -> list[str]:
-        return self._find(self.whole(pattern), folders=False)
+        return self._find(self.full_path(pattern), folders=False)
 
     def _find(self, pattern: str, *, folders: bool) -> list[str]:
-        """fsspec's own `glob` takes a failed listing for an empty one."""
+        """Expand a glob. fsspec's own `glob` would treat a failed listing as an empty one."""
         if not has_magic(pattern):
             return [pattern]
         parent, wanted = posixpath.split(pattern)
@@ -54,7 +54,7 @@ def _matches(name: str, wanted: str) -> bool:
 
 
 class LoginServer(FileServer, Generic[Account]):
-    """A server with a home folder, on which an upload gets its name only once it is whole."""
+    """FTP or SFTP. An upload goes to a hidden name, and is renamed once it is complete."""
 
     scheme: str
     usual_port: int
@@ -76,13 +76,13 @@ class LoginServer(FileServer, Generic[Account]):
     def describe(self, path: str) -> str:
         return f"{self.scheme}://{self.host}:{self.port}/{path.lstrip('/')}"
 
-    def whole(self, path: str) -> str:
+    def full_path(self, path: str) -> str:
         return posixpath.normpath(posixpath.join(self.home, path))
 
     def upload(self, file: Path, path: str) -> None:
-        target = self.whole(path)
+        target = self.full_path(path)
         folder, name = posixpath.split(target)
-        # A drop folder may be closed to listing. If it is really missing, the upload says so.
+        # The server may forbid listing this folder. If it is really missing, the upload will fail.
         with suppress(Exception):
             self.fs.makedirs(folder, exist_ok=True)
         if self.account.in_place:

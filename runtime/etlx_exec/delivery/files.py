@@ -24,14 +24,14 @@ class Writable(Protocol):
     def write(self, data: bytes, /) -> object: ...
 
 
-def pour(source: Readable, target: Writable, context: DeliveryContext) -> None:
+def copy_stream(source: Readable, target: Writable, context: DeliveryContext) -> None:
     while chunk := source.read(CHUNK):
         context.stop.check()
         target.write(chunk)
 
 
 def matching(pattern: str, *, folders: bool = False) -> list[Path]:
-    """What a path or a glob names. It must name something."""
+    """The files that a path or a glob matches. It is an error if there are none."""
     path = Path(pattern).expanduser()
     names = [str(path)] if path.exists() else glob.glob(str(path), recursive=True)  # noqa: PTH207
     found = sorted(map(Path, names))
@@ -52,7 +52,7 @@ def base_names(paths: Iterable[str]) -> dict[str, str]:
 
 
 def place_in(folder: Path, name: str) -> Path:
-    """A name that came from an archive or a server may not lead out of the folder."""
+    """The path for a name from an archive or a server. It must stay inside the folder."""
     below = Path(os.path.normpath(name))
     if below.anchor or not below.parts or below.parts[0] == "..":
         raise _outside(name)
@@ -64,10 +64,10 @@ def _outside(name: str) -> Refused:
 
 
 @contextmanager
-def filling(folder: Path, source: str, context: DeliveryContext) -> Iterator[Path]:
-    """A hidden folder whose content joins the folder's own, once the block has succeeded."""
-    # Nothing is left to publish under this name. It is the same in each run, so that one clears up
-    # after another that was killed, and differs for steps that may fill the folder side by side.
+def staged_folder(folder: Path, source: str, context: DeliveryContext) -> Iterator[Path]:
+    """Give a hidden folder to write into, and move its content into `folder` on success."""
+    # The name depends only on the source. So a run cleans up after a killed one, and two steps that
+    # fill one folder do not collide. The hidden folder is gone before `publish` ends.
     with context.publish(folder / f".{zlib.crc32(os.fsencode(source))}") as hidden:
         hidden.mkdir()
         yield hidden
@@ -87,7 +87,7 @@ def _move(new: Path, place: Path) -> None:
         place.mkdir(exist_ok=True)
         return
     if place.exists():
-        # Only a file that replaces another is worth the wait.
+        # Flush to disk only when an old file is at stake, because that is slow.
         with new.open("rb+") as stream:
             os.fsync(stream)
         shutil.copymode(place, new)

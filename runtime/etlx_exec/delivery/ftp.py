@@ -26,7 +26,7 @@ class _Client(ftplib.FTP_TLS):
 
 
 class _FileSystem(FTPFileSystem):  # type: ignore[misc]
-    """On a client of ours, since fsspec's verifies no certificate."""
+    """Uses our own client, because fsspec's does not verify certificates."""
 
     def __init__(self, client: ftplib.FTP) -> None:
         self.ftp = client
@@ -70,7 +70,7 @@ class FtpServer(LoginServer[Ftp]):
         self._client.close()
 
     def download(self, path: str, file: Path) -> None:
-        path = self.whole(path)
+        path = self.full_path(path)
         with file.open("wb") as target:
 
             def write(chunk: bytes) -> None:

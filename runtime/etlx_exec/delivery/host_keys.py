@@ -1,4 +1,4 @@
-"""Which keys an SSH server may show."""
+"""Find the keys that an SSH server is trusted to have."""
 
 from collections.abc import Iterator
 from contextlib import suppress

@@ -8,7 +8,7 @@ import ssl
 from contextlib import closing, suppress
 
 from etlx_exec.delivery.failures import Refused, network_failure
-from etlx_exec.delivery.message import Letter, write_letter
+from etlx_exec.delivery.message import Mail, compose_mail
 from etlx_exec.engine.context import DeliveryContext
 from etlx_exec.errors import StepError
 from etlx_plan.delivery import SendMail
@@ -17,13 +17,13 @@ _USUAL_PORT, _IMPLICIT_TLS_PORT = "587", 465
 
 
 def send_mail(operation: SendMail, context: DeliveryContext) -> None:
-    letter = write_letter(operation, context)
+    mail = compose_mail(operation, context)
     sending = _Sending(operation, context)
     try:
         with closing(sending.connect()) as client:
             sending.secure(client)
             sending.log_in(client)
-            sending.hand_over(client, letter)
+            sending.send(client, mail)
     except smtplib.SMTPResponseException as error:
         raise _declined(error.smtp_code, error.smtp_error) from error
     except OSError as error:
@@ -45,7 +45,7 @@ class _Sending:
         self.may_have_arrived = False
         if self._password:
             context.hide(self._password)
-            # As a server could echo it.
+            # Also mask the encoded forms, which a server could echo in an error.
             for sent in (self._password, self._plain_login()):
                 context.hide(base64.b64encode(sent.encode()).decode())
 
@@ -78,16 +78,19 @@ class _Sending:
         login = base64.b64encode(self._plain_login().encode()).decode()
         _expect(235, *client.docmd("AUTH", f"PLAIN {login}"))
 
-    def hand_over(self, client: smtplib.SMTP, letter: Letter) -> None:
-        """One stale address does not keep the mail from the others, but it fails the step."""
-        _expect(250, *client.mail(letter.sender))
-        answers = {address: client.rcpt(address) for address in letter.recipients}
+    def send(self, client: smtplib.SMTP, mail: Mail) -> None:
+        """Send the mail.
+
+        If some addresses are refused, the others still get it, and the step fails.
+        """
+        _expect(250, *client.mail(mail.sender))
+        answers = {address: client.rcpt(address) for address in mail.recipients}
         refused = {address: reply for address, reply in answers.items() if reply[0] >= 300}
         if len(refused) == len(answers):
-            raise _declined(*answers[letter.recipients[0]])
+            raise _declined(*answers[mail.recipients[0]])
         self._context.stop.check()
         self.may_have_arrived = True
-        _expect(250, *client.data(letter.content))
+        _expect(250, *client.data(mail.content))
         with suppress(OSError):
             client.quit()
         if refused:
@@ -104,7 +107,7 @@ def _expect(wanted: int, code: int, text: bytes) -> None:
 
 
 def _declined(code: int, text: bytes | str) -> StepError:
-    """A 4xx says that the mail was not taken, and may be later."""
+    """A 4xx code is temporary, so it may be retried."""
     what = "the login" if code in (534, 535) else "the mail"
     kind = StepError if code in range(400, 500) else Refused
     return kind(f"the mail server refused {what}: {_reply(code, text)}")

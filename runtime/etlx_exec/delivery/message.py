@@ -31,13 +31,13 @@ class Mailbox(NamedTuple):
     address: str
 
 
-class Letter(NamedTuple):
+class Mail(NamedTuple):
     sender: str
     recipients: list[str]
     content: bytes
 
 
-def write_letter(operation: SendMail, context: DeliveryContext) -> Letter:
+def compose_mail(operation: SendMail, context: DeliveryContext) -> Mail:
     senders, to, cc, bcc = (
         _mailboxes(texts, context)
         for texts in ([operation.sender], operation.to, operation.cc, operation.bcc)
@@ -56,7 +56,7 @@ def write_letter(operation: SendMail, context: DeliveryContext) -> Letter:
     message["Message-ID"] = utils.make_msgid(domain=senders[0].address.rpartition("@")[2])
     message["Auto-Submitted"] = "auto-generated"
     content = message.as_bytes(policy=message.policy.clone(linesep="\r\n"))
-    return Letter(senders[0].address, recipients, content)
+    return Mail(senders[0].address, recipients, content)
 
 
 def _content(operation: SendMail, context: DeliveryContext) -> Message:

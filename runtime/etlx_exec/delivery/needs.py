@@ -18,7 +18,7 @@ _UNSET = "is not set in the environment or in .env"
 
 
 def preflight(nodes: Iterable[Node]) -> list[str]:
-    """What these nodes need and this machine lacks, a line for each."""
+    """One line for each extra or setting that these nodes need and this machine lacks."""
     users: dict[tuple[str, str], list[str]] = {}
     for node in nodes:
         for step in node.steps:

@@ -35,7 +35,7 @@ class Bucket(FileServer):
     def describe(self, path: str) -> str:
         return f"s3://{self._name}/{path.lstrip('/')}"
 
-    def whole(self, path: str) -> str:
+    def full_path(self, path: str) -> str:
         return f"{self._name}/{path.removeprefix('./').lstrip('/')}"
 
     def connect(self) -> None:
@@ -53,20 +53,20 @@ class Bucket(FileServer):
             },
             skip_instance_cache=True,
         )
-        # The node's `retries` decides.
+        # Do not retry here: that is up to the node's `retries`.
         self.fs.retries = 1
 
     def find(self, pattern: str) -> list[str]:
         return [path.partition("/")[2] for path in super().find(pattern)]
 
     def download(self, path: str, file: Path) -> None:
-        # In one request, or its parts could come from two versions of the object.
-        self.fs.get_file(self.whole(path), str(file), self._callback, max_concurrency=1)
+        # Use one request, or the parts could come from two versions of the object.
+        self.fs.get_file(self.full_path(path), str(file), self._callback, max_concurrency=1)
 
     def upload(self, file: Path, path: str) -> None:
         earlier, self.may_have_accepted = self.may_have_accepted, True
         try:
-            self.fs.put_file(str(file), self.whole(path), self._callback, chunksize=_PART_BYTES)
+            self.fs.put_file(str(file), self.full_path(path), self._callback, chunksize=_PART_BYTES)
         except Exception as error:
             if isinstance(error.__cause__ or error, _NOT_STORED):
                 self.may_have_accepted = earlier

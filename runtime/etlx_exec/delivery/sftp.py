@@ -13,7 +13,7 @@ from fsspec.implementations.sftp import SFTPFileSystem
 
 from etlx_exec.delivery.failures import Refused
 from etlx_exec.delivery.file_servers import LoginServer, check_size
-from etlx_exec.delivery.files import pour
+from etlx_exec.delivery.files import copy_stream
 from etlx_exec.delivery.host_keys import known_keys
 from etlx_plan.delivery import Sftp
 
@@ -22,7 +22,7 @@ logging.getLogger("paramiko").addHandler(logging.NullHandler())
 
 
 class _FileSystem(SFTPFileSystem):  # type: ignore[misc]
-    """On a client of ours, since fsspec's reads no known hosts and can wait for ever."""
+    """Uses our own client, because fsspec's ignores known hosts and can wait forever."""
 
     cachable = False
 
@@ -68,7 +68,10 @@ class SftpServer(LoginServer[Sftp]):
 
     @contextmanager
     def _time_limit(self) -> Iterator[None]:
-        """paramiko's limits leave out the start of SFTP, and its errors do not name them."""
+        """Time out the whole login.
+
+        paramiko's own timeouts do not cover opening the SFTP channel.
+        """
         deadline = time.monotonic() + self.timeout
         watchdog = threading.Timer(self.timeout, self._ssh.close)
         watchdog.start()
@@ -115,15 +118,15 @@ class SftpServer(LoginServer[Sftp]):
         self._ssh.close()
 
     def download(self, path: str, file: Path) -> None:
-        path = self.whole(path)
+        path = self.full_path(path)
         size = self._client.stat(path).st_size
         with self._client.open(path) as source, file.open("wb") as target:
             _read_ahead(source, size)
-            pour(source, target, self.context)
+            copy_stream(source, target, self.context)
         check_size(file, size)
 
     def send(self, file: Path, path: str) -> None:
-        # A file under its real name may be taken away before its size can be asked for.
+        # An upload in place may be collected at once, before its size can be confirmed.
         self._client.put(str(file), path, self.progress, confirm=not self.account.in_place)
 
     def rename(self, old: str, new: str) -> None:
@@ -133,7 +136,7 @@ class SftpServer(LoginServer[Sftp]):
             self._rename_plainly(old, new)
 
     def _rename_plainly(self, old: str, new: str) -> None:
-        """Without OpenSSH's extension a name must be free, so the old file steps aside first."""
+        """Without OpenSSH's extension a rename cannot overwrite, so move the old file first."""
         aside = f"{old}.old" if self.fs.isfile(new) else None
         if aside:
             self._client.rename(new, aside)
@@ -151,7 +154,7 @@ class SftpServer(LoginServer[Sftp]):
 
 
 def _read_ahead(source: Any, size: int | None) -> None:
-    """On a cut connection the reader fails; paramiko's thread need not print a traceback too."""
+    """Prefetch a file. If the connection drops, the read fails, so silence paramiko's thread."""
     ask = source._prefetch_thread
 
     def ask_quietly(*arguments: object) -> None:

@@ -111,7 +111,7 @@ class _Range:
             put_value(cell_at(self._sheet, row, column), value)
 
     def _fill_down(self, column: int, formula: str, rows: range) -> None:
-        """A formula is the first row's and moves as in Excel, unless it says `{row}`."""
+        """Fill a formula down as Excel does, or replace `{row}` in it with each row's number."""
         origin = cell_at(self._sheet, rows.start, column).coordinate
         moving = None if _ROW_NUMBER.search(formula) else Translator(as_formula(formula), origin)
         for row in rows:
@@ -123,14 +123,14 @@ class _Range:
 
 
 def _table_headers(sheet: Worksheet) -> set[tuple[int, int]]:
-    """Without these, Excel calls the file damaged."""
+    """The cells that hold table headers. If they are cleared, Excel reports a damaged file."""
     areas = [CellRange(table.ref) for table in sheet.tables.values() if table.headerRowCount]
     return {position for area in areas for position in area.top}
 
 
 def _clear(sheet: Worksheet, area: CellRange, but: Container[tuple[int, int]] = ()) -> None:
-    """Values go, and styles stay."""
-    # Asking for an area would make a cell at every position in it.
+    """Remove the values in an area, and keep the styles."""
+    # Walk the existing cells only: indexing the area would create every cell in it.
     for (row, column), cell in sheet._cells.items():
         is_inside = area.min_row <= row <= area.max_row and area.min_col <= column <= area.max_col
         if is_inside and (row, column) not in but and not isinstance(cell, MergedCell):

@@ -19,7 +19,8 @@ _ACTION = re.compile(r"(\{\{.*?\}\})", re.DOTALL)
 # gotpl takes the slash of `<br />` for an attribute, and then refuses any branch around it.
 # It is given rare white space in place of the slash, which is put back afterwards.
 _SELF_CLOSING = "\x1c\x1d\x1e\x1f>"
-# gotpl prints this for NULL. It is removed, so the same words in the data travel in disguise.
+# gotpl prints `<no value>` for NULL, and we remove it. The same text in the data is disguised so
+# that it survives.
 _NO_VALUE, _DISGUISED = "<no value>", "<no\x1c\x1d\x1evalue>"
 _SPRIG = text_func_map()
 
@@ -93,14 +94,14 @@ def _hide_slashes(source: str) -> str:
     return "".join(parts)
 
 
-class _Moment(str):
+class _DateText(str):
     """A date or timestamp: ISO text, so that it prints and becomes JSON, with Go's `Format`."""
 
     def Format(self, layout: str) -> str:
         return _date(layout, self)
 
 
-class _Exact(float):
+class _DecimalNumber(float):
     """A DECIMAL: it compares and computes as a float, and prints with all its digits."""
 
     exact: Decimal
@@ -114,7 +115,7 @@ class _Exact(float):
 
 
 def _plain(value: object) -> Any:
-    """Only data reaches a template, since it could call the methods of anything else."""
+    """Convert a value to plain data, since a template could call any other object's methods."""
     match value:
         case None | int():
             return value
@@ -122,11 +123,11 @@ def _plain(value: object) -> Any:
             return value.replace(_NO_VALUE, _DISGUISED)
         case float() | Decimal():
             # Go would print a million as 1e+06.
-            number = _Exact(value)
+            number = _DecimalNumber(value)
             number.exact = value if isinstance(value, Decimal) else _shortest(value)
             return number
         case date():
-            return _Moment(value)
+            return _DateText(value)
         case Mapping():
             return {key: _plain(each) for key, each in value.items()}
         case list() | tuple():
@@ -147,7 +148,7 @@ def _index(value: Any, *keys: Any) -> Any:
 
 
 def _date(layout: str, value: object) -> str:
-    """Prints the clock as it is written, whatever zone this machine is in."""
+    """Format a date or time as it is written, without converting it to this machine's zone."""
     if value is None:
         return ""
     moment = _as_time(value)
@@ -157,7 +158,7 @@ def _date(layout: str, value: object) -> str:
 
 
 def _as_time(value: object) -> object:
-    """Sprig takes text for today's date, and SQLite keeps every date as text."""
+    """Parse a date that is text, as SQLite's are. Sprig would use today's date instead."""
     if not isinstance(value, str):
         return value
     moment = datetime.fromisoformat(value)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from etlx_exec.delivery.endpoint import Endpoint, ThisMachine
 from etlx_exec.delivery.failures import Refused, network_failure
-from etlx_exec.delivery.files import base_names, filling, matching, place_in
+from etlx_exec.delivery.files import base_names, matching, place_in, staged_folder
 from etlx_exec.engine.context import DeliveryContext
 from etlx_exec.errors import StepError
 from etlx_plan.delivery import S3, Ftp, Http, Local, Location, Sftp, Transfer
@@ -24,14 +24,14 @@ def transfer(operation: Transfer, context: DeliveryContext) -> None:
 
 def _download(operation: Transfer, context: DeliveryContext) -> None:
     source, target = context.fill(operation.source.path), context.fill(operation.target.path)
-    with _reaching(operation.source, "download", operation.timeout, context) as endpoint:
+    with _connected(operation.source, "download", operation.timeout, context) as endpoint:
         if not target.endswith("/"):
             with context.publish(target) as new:
                 endpoint.download(source, new)
             return
         if not (files := base_names(endpoint.find(source))):
             raise FileNotFoundError
-        with filling(Path(target).expanduser(), source, context) as hidden:
+        with staged_folder(Path(target).expanduser(), source, context) as hidden:
             for name, file in files.items():
                 endpoint.download(file, place_in(hidden, name))
 
@@ -42,13 +42,13 @@ def _upload(operation: Transfer, context: DeliveryContext) -> None:
     files = base_names(path.as_posix() for path in matching(source))
     if len(files) > 1 and not is_folder:
         raise Refused(f"{len(files)} files match {source}, and the target takes one")
-    with _reaching(operation.target, "upload to", operation.timeout, context) as endpoint:
+    with _connected(operation.target, "upload to", operation.timeout, context) as endpoint:
         for name, file in files.items():
             endpoint.upload(Path(file), target + name if is_folder else target)
 
 
 @contextmanager
-def _reaching(
+def _connected(
     location: Location, verb: str, timeout: float, context: DeliveryContext
 ) -> Iterator[Endpoint]:
     endpoint = _endpoint(location, timeout, context)

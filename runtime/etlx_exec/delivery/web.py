@@ -13,7 +13,7 @@ from urllib.parse import SplitResult, quote, unquote, urlencode, urljoin, urlspl
 
 from etlx_exec.delivery.endpoint import Endpoint
 from etlx_exec.delivery.failures import MAY_HAVE_ARRIVED, Refused
-from etlx_exec.delivery.files import CHUNK, pour
+from etlx_exec.delivery.files import CHUNK, copy_stream
 from etlx_exec.engine.context import DeliveryContext
 from etlx_exec.errors import StepError
 from etlx_plan.delivery import Http
@@ -49,7 +49,7 @@ class WebServer(Endpoint):
             if answer.status not in range(200, 300):
                 raise self._refusal(f"download {self.describe(path)}", answer)
             try:
-                pour(answer, target, self.context)
+                copy_stream(answer, target, self.context)
             except IncompleteRead:
                 raise EOFError from None
             if answer.length:
@@ -61,7 +61,7 @@ class WebServer(Endpoint):
         headers["Content-Length"] = str(file.stat().st_size)
         with self._ask(url, self._method, headers, self._body(file)) as answer:
             if answer.status not in range(200, 300):
-                # A gateway's error, or a redirect, says nothing of what became of the file.
+                # After a gateway's error or a redirect, the file may or may not have been stored.
                 self.may_have_accepted = answer.status not in (*range(400, 500), *_TRY_LATER)
                 raise self._refusal(f"upload to {self.describe(path)}", answer)
 
@@ -116,7 +116,7 @@ class WebServer(Endpoint):
         return answer
 
     def _refusal(self, doing: str, answer: HTTPResponse) -> StepError:
-        # Its body may echo the request in a form that cannot be masked.
+        # Leave out the response's body, which may echo the request in a form that we cannot mask.
         phrase = next((each.phrase for each in HTTPStatus if each == answer.status), "")
         message = f"cannot {doing}: the server answered {answer.status} {phrase}"
         if self.may_have_accepted:

@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from openlineage.client.event_v2 import RunEvent
 
 WAIT_VARIABLE = "ETLX_OPENLINEAGE_WAIT"
-# Seconds to wait at the end of a run: in all, and for any one answer.
-_LONGEST_WAIT, _PATIENCE = 10.0, 2.0
+# How long to wait at the end of a run, in seconds: in total, and for any one response.
+_LONGEST_WAIT, _RESPONSE_WAIT = 10.0, 2.0
 
 _log = logging.getLogger(__name__)
 
@@ -98,12 +98,12 @@ class _Sender:
             case NodeEnded() if event.node in self._started:
                 self._put(self._started.pop(event.node), event)
 
-    def finish(self, longest: float, patience: float) -> str:
+    def finish(self, longest: float, per_response: float) -> str:
         """Wait while the catalog keeps answering, and say what it did not get."""
         self._queue.put(None)
         deadline = time.monotonic() + longest
         while self._thread.is_alive() and (now := time.monotonic()) < deadline:
-            if now - (self._sending_since or now) > patience:
+            if now - (self._sending_since or now) > per_response:
                 break
             self._thread.join(0.05)
         self._abandoned = True
@@ -133,7 +133,7 @@ class _Sender:
 
 def _waits() -> tuple[float, float]:
     if not (seconds := os.environ.get(WAIT_VARIABLE)):
-        return _LONGEST_WAIT, _PATIENCE
+        return _LONGEST_WAIT, _RESPONSE_WAIT
     if not seconds.replace(".", "", 1).isdecimal():
         raise ValueError(f"{WAIT_VARIABLE} is not a number of seconds")
     return float(seconds), float(seconds)
@@ -150,7 +150,7 @@ def _client() -> "OpenLineageClient":
     except Exception:
         raise ValueError("OPENLINEAGE_URL, or another setting of the client, is invalid") from None
     finally:
-        # It copies its settings to other variables, which would outlast this run.
+        # The client copies its settings into new environment variables. Remove those.
         for name in os.environ.keys() - before:
             del os.environ[name]
 

@@ -17,7 +17,7 @@ from etlx_plan.wording import counted
 
 _COLOURS = {"ok": 32, "warned": 33, "skipped": 2, "failed": 31, "blocked": 35}
 _BAR_WIDTH = 24
-# Messages quote data, which must not be able to steer the terminal.
+# Messages can quote data, so strip control characters from them.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -58,7 +58,7 @@ class Report:
     def progress(self, node: str, percent: float) -> None:
         seconds = time.monotonic() - self._began.get(node, 0)
         with self._lock:
-            # Of the nodes that run at once, the oldest has the line.
+            # When several nodes are running, show the bar of the one that started first.
             if node == next(iter(self._began), None):
                 name = _CONTROL.sub("", node)[:38]
                 write(self._stream, f"\r\x1b[K{_bar(percent, seconds)} {seconds:.0f} s {name}")
@@ -127,7 +127,7 @@ def print_run(run: RunSummary) -> None:
 
 
 def write(stream: TextIO, text: str) -> None:
-    # A run goes on when its reader has gone, or its log file's disk is full.
+    # Keep running if the pipe is closed or the disk is full.
     with suppress(OSError):
         stream.write(text)
         stream.flush()
@@ -138,7 +138,7 @@ def _bar(percent: float, seconds: float) -> str:
         return (
             f"[{'#' * round(_BAR_WIDTH * min(percent, 100) / 100):-<{_BAR_WIDTH}}] {percent:.0f}%"
         )
-    # DuckDB often cannot tell, and then the bar only shows that work goes on.
+    # DuckDB often has no estimate. Then the bar just moves, to show activity.
     return f"[{'-' * (int(seconds * 8) % (_BAR_WIDTH - 2)) + '###':-<{_BAR_WIDTH}}]"
 
 

@@ -61,5 +61,5 @@ def _format(params: Keys, archive: str) -> Archive:
 
 
 def _perhaps_folder(path: str) -> str:
-    """A compile cannot look, so a name with no extension follows the writers of files below it."""
+    """Treat a name with no extension as a folder, so that it depends on the files written in it."""
     return path if "." in posixpath.basename(path).strip(".") else as_folder(path)

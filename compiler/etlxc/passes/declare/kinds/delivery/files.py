@@ -37,7 +37,7 @@ def local_path(item: Item, mention: Mention) -> str:
 
 
 def is_glob(path: str) -> bool:
-    """Brackets alone do not count: `report[1].csv` is more often a name."""
+    """Brackets alone do not make a glob, because `report[1].csv` is more often a file's name."""
     return "*" in path or "?" in path
 
 

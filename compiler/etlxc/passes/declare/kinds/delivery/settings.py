@@ -23,7 +23,7 @@ def setting(item: Item, keys: Keys, *names: str) -> Text:
 
 
 def secret(item: Item, mention: Mention | None, *, is_password: bool = False) -> Text:
-    """A typed credential is taken as it is, whatever in it looks like a placeholder."""
+    """A credential. Unless it is a variable, its text is taken literally, with no placeholders."""
     if mention is None:
         return ""
     marked = mention.text
@@ -56,7 +56,10 @@ def timeout(item: Item) -> float:
 
 
 def delivery_step(item: Item, action: Action, file: str = "") -> StepSpec:
-    """With no SQL to run, the step leaves the section's database closed."""
+    """The step of a mail or an action.
+
+    It opens the section's database only if it has SQL to run.
+    """
     before, checks, after = hook(item, "before"), condition(item, "condition"), hook(item, "after")
     connection = item.connection() if before or checks or after or action.scripts() else None
     return StepSpec("main", action, connection, before, checks, after=after, file=file)

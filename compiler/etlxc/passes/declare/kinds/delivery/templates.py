@@ -58,7 +58,8 @@ def _source(item: Item, mention: Mention, *, is_name: bool) -> Written:
     if re.fullmatch(r"[\w ./\\-]+", name) and name.lower().endswith(TEMPLATE_SUFFIXES):
         file = item.workspace.project.find(name, item.heading.span.file, mention)
         return Block(file, 0, file.text)
-    # A mail may say just `Done`, but hardly `mail_body`.
+    # One word such as `Done` can be a mail's body, but `mail_body` is surely meant as a block's
+    # name.
     if re.fullmatch(r"[\w./-]+", name) and (is_name or "_" in name):
         raise unknown_name(name, item.scope, mention)
     return mention

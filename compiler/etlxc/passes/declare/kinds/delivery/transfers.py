@@ -37,7 +37,7 @@ class End(NamedTuple):
 
     location: Location
     place: Place
-    # What stands before its path in the name of its dataset.
+    # The prefix of its dataset's name, such as `sftp://host`.
     server: str = ""
 
     @property

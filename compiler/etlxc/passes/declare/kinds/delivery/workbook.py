@@ -20,7 +20,7 @@ from etlxc.sql.text import SqlText
 from etlxc.sql.tokens import starts_query, tokenize
 
 SUFFIXES = (".xlsx", ".xlsm")
-# Stands in a placement until its query is lowered.
+# A placeholder for a placement's query, until `lower` has the real one.
 _PENDING = Sql(())
 
 
@@ -106,7 +106,7 @@ def _formulas(item: Item, placement: Keys) -> Iterator[ColumnFormula]:
 
 
 def _generating(item: Item) -> Script:
-    """Its rows hold SQL, so it keeps its place in the run as generated SQL does."""
+    """The `mapping` query, as a generator: its rows hold SQL that the compiler cannot analyse."""
     script = item.required_script("mapping")
     sources = [s if isinstance(s, Generator) else Generator("mapping", s) for s in script.sources]
     return Script(tuple(sources), script.scope, script.place)
