@@ -1,4 +1,9 @@
-"""The emit pass: the plan."""
+"""The emit pass: lower each job to the plan's operations, transactions and locks.
+
+>>> [step] = compile_items(a="DELETE FROM t; INSERT INTO t VALUES (1)").plan.nodes[0].steps
+>>> [type(each).__name__ for each in step.connect + step.main.operations], step.atomic
+(['Attach', 'Sql', 'Sql'], True)
+"""
 
 from etlx_plan.datasets import Dataset
 from etlx_plan.plan import FORMAT, Edge, Node, Plan

@@ -1,4 +1,10 @@
-"""The lineage pass: every dataset, with its columns and where they come from."""
+"""The lineage pass: find each dataset's columns, and where their values come from.
+
+>>> plan = compile_items(a="CREATE TABLE t AS SELECT sum(amount) AS total FROM orders").plan
+>>> [total] = next(dataset for dataset in plan.datasets if dataset.name == "t").columns
+>>> total.name, [(each.column, each.kind) for each in total.inputs]
+('total', [('amount', 'aggregation')])
+"""
 
 from etlx_plan.datasets import Dataset
 from etlxc.diagnostics import Report

@@ -1,4 +1,9 @@
-"""The link pass: the DAG, by the ordering rules in docs/ordering.md."""
+"""The link pass: build the DAG, by the rules in docs/ordering.md.
+
+>>> links = compile_items(a="CREATE TABLE t AS SELECT 1", b="CREATE TABLE u AS FROM t").links
+>>> [[(edge.node, edge.reason) for edge in edges] for edges in links.edges]
+[[], [('S.a', 'reads')]]
+"""
 
 from etlxc.diagnostics import Report
 from etlxc.ir.effects import Analysis
