@@ -1,7 +1,4 @@
-"""The events that `etlx-exec --json` prints.
-
-Times are ISO 8601 in UTC, and durations are seconds.
-"""
+"""The events of `etlx-exec --json`. Times are ISO 8601 in UTC, and durations are seconds."""
 
 from typing import Literal
 

@@ -1,4 +1,4 @@
-"""Walk a plan's DAG. This is written by hand because importing networkx would slow every start."""
+"""Walk a plan's DAG. Importing networkx for this would slow every compile and run."""
 
 import heapq
 from collections.abc import Collection, Hashable, Iterable, Mapping

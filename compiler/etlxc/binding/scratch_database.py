@@ -35,10 +35,7 @@ _SETUP = (
 
 
 class ScratchDatabase:
-    """Holds the stand-ins.
-
-    Each store's database is renamed to the alias that the current step uses.
-    """
+    """Holds the stand-ins. A store's database is renamed to the current step's alias for it."""
 
     def __init__(self) -> None:
         self._connection = locked_duckdb(*_SETUP)
@@ -88,11 +85,7 @@ class ScratchDatabase:
                 self._reset_instance()
 
     def _give_aliases(self, step: AnalysedStep) -> set[str]:
-        """Rename each store's database to the step's alias for it.
-
-        A database has only one name, so a second alias gets an empty database. Returns such
-        aliases.
-        """
+        """Rename the databases. A store's second alias gets an empty one, and is returned."""
         wanted: dict[str, str] = {}
         aliases: dict[str, str] = {}
         for attachment in step.attachments():

@@ -64,10 +64,7 @@ def print_diagnostics(found: Sequence["Diagnostic"], form: str) -> None:
 
 
 def compile_or_exit(path: str | None, *, diagnostics: str, **options: Any) -> "Compilation":
-    """Compile, or print the problems and exit with 1.
-
-    On success, the caller prints the warnings.
-    """
+    """Compile, or print the problems and exit with 1. The caller prints any warnings."""
     gc.disable()  # a compile makes many objects and almost no garbage
     from etlxc.compiler import CompileError, compile_pipeline
     from etlxc.load import NoPipelineError

@@ -2,7 +2,7 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, date, datetime
 from pathlib import Path
@@ -62,6 +62,17 @@ class Database:
         stored = {name: _stored(value) for name, value in values.items()}
         with self._lock:
             return self._connection.execute(sql, stored).fetchall()
+
+    def insert(self, table: str, on_conflict: str = "", /, **values: object) -> Any:
+        """Add a row, and return its rowid."""
+        columns, marks = ", ".join(values), ", ".join(f":{name}" for name in values)
+        sql = f"INSERT INTO {table} ({columns}) VALUES ({marks}) {on_conflict} RETURNING rowid"
+        return self.value(sql, **values)
+
+    def update(self, table: str, key: Mapping[str, object], /, **values: object) -> None:
+        assignments = ", ".join(f"{name} = :{name}" for name in values)
+        where = " AND ".join(f"{name} = :{name}" for name in key)
+        self.execute(f"UPDATE {table} SET {assignments} WHERE {where}", **key, **values)
 
     def value(self, sql: str, /, **values: object) -> Any:
         """The first cell, or None."""

@@ -41,26 +41,16 @@ class Jobs:
         raise NotFound("There is no such job. It may have been deleted.")
 
     def add(self, pipeline: int, schedule: Schedule, now: datetime) -> Job:
-        id = self._db.value(
-            "INSERT INTO jobs (pipeline, cron, zone, target, days_back, handled_until)"
-            " VALUES (:pipeline, :cron, :zone, :target, :days_back, :now) RETURNING id",
-            pipeline=pipeline,
-            now=now,
-            **asdict(schedule),
+        return self.get(
+            self._db.insert("jobs", pipeline=pipeline, handled_until=now, **asdict(schedule))
         )
-        return self.get(id)
 
     def change(self, id: int, schedule: Schedule, now: datetime, *, revision: int) -> None:
         with self._db.transaction():
             if self.get(id).revision != revision:
                 raise Conflict("Someone changed this job while you were editing it. Open it again.")
-            self._db.execute(
-                "UPDATE jobs SET cron = :cron, zone = :zone, target = :target,"
-                " days_back = :days_back, revision = revision + 1, handled_until = :now"
-                " WHERE id = :id",
-                id=id,
-                now=now,
-                **asdict(schedule),
+            self._db.update(
+                "jobs", {"id": id}, revision=revision + 1, handled_until=now, **asdict(schedule)
             )
 
     def pause(self, id: int, paused: bool, now: datetime) -> None:
@@ -74,9 +64,7 @@ class Jobs:
         )
 
     def mark_handled(self, id: int, until: datetime) -> None:
-        self._db.execute(
-            "UPDATE jobs SET handled_until = :until WHERE id = :id", id=id, until=until
-        )
+        self._db.update("jobs", {"id": id}, handled_until=until)
 
     def delete(self, id: int) -> None:
         self._db.execute("DELETE FROM jobs WHERE id = :id", id=id)

@@ -66,13 +66,8 @@ class Pipelines:
         self, name: str, draft: Draft, at: datetime, *, folder: str = "", entry: str = ""
     ) -> Pipeline:
         with self._db.transaction():
-            id = self._db.value(
-                "INSERT INTO pipelines (name, folder, entry, version)"
-                " VALUES (:name, :folder, :entry, 0) RETURNING id",
-                name=self._free_name(name),
-                folder=folder,
-                entry=entry,
-            )
+            name = self._free_name(name)
+            id = self._db.insert("pipelines", name=name, folder=folder, entry=entry, version=0)
             return self.add_version(id, draft, at, after=0)
 
     def add_version(
@@ -82,30 +77,17 @@ class Pipelines:
         with self._db.transaction():
             if (latest := self.get(id).version) != after:
                 raise Conflict(f"Someone saved version {latest} while you were working.")
-            self._db.execute(
-                f"INSERT INTO versions ({_VERSION_COLUMNS}, source, plan)"
-                " VALUES (:id, :number, :at, :note, :warnings, :diff, :source, :plan)",
-                id=id,
-                number=after + 1,
-                at=at,
-                note=note,
-                warnings=draft.diagnostics,
-                diff=draft.diff,
-                source=draft.source,
-                plan=draft.plan,
-            )
-            self._db.execute("UPDATE pipelines SET version = version + 1 WHERE id = :id", id=id)
+            row = {"pipeline": id, "number": after + 1, "saved_at": at, "note": note}
+            content = {"source": draft.source, "plan": draft.plan, "diff": draft.diff}
+            self._db.insert("versions", warnings=draft.diagnostics, **row, **content)
+            self._db.update("pipelines", {"id": id}, version=after + 1)
             return self.get(id)
 
     def rename(self, id: int, name: str, *, was: str) -> None:
         with self._db.transaction():
             if (current := self.get(id).name) != was:
                 raise Conflict(f"Someone has just renamed this pipeline to “{current}”.")
-            self._db.execute(
-                "UPDATE pipelines SET name = :name WHERE id = :id",
-                id=id,
-                name=self._free_name(name, own=id),
-            )
+            self._db.update("pipelines", {"id": id}, name=self._free_name(name, own=id))
 
     def delete(self, id: int) -> None:
         with self._db.transaction():

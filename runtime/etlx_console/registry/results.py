@@ -139,6 +139,4 @@ class Results:
         return node
 
     def _update(self, run: Run, node: str, **values: object) -> None:
-        assignments = ", ".join(f"{name} = :{name}" for name in values)
-        sql = f"UPDATE results SET {assignments} WHERE run = :run AND node = :node"
-        self._db.execute(sql, run=run.id, node=node, **values)
+        self._db.update("results", {"run": run.id, "node": node}, **values)

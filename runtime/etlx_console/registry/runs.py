@@ -134,34 +134,22 @@ class Runs:
         self, order: Order, due_at: dt.datetime, *, job: int | None = None, missed: str = ""
     ) -> int | None:
         """Queue a run, or note why it was missed. A job's time is taken only once."""
-        id: int | None = self._db.value(
-            "INSERT INTO runs"
-            " (pipeline, version, mode, target, date, resumes, job, due_at, status, message)"
-            " VALUES (:pipeline, :version, :mode, :target, :date, :resumes, :job, :due_at,"
-            " :status, :missed) ON CONFLICT DO NOTHING RETURNING id",
-            job=job,
-            due_at=due_at,
-            status="missed" if missed else "queued",
-            missed=missed,
-            **asdict(order),
-        )
+        row = asdict(order) | {"job": job, "due_at": due_at, "message": missed}
+        row["status"] = "missed" if missed else "queued"
+        id: int | None = self._db.insert("runs", "ON CONFLICT DO NOTHING", **row)
         return id
 
     def begin(self, id: int, now: dt.datetime) -> None:
-        sql = "UPDATE runs SET status = 'running', started_at = :now WHERE id = :id"
-        self._db.execute(sql, id=id, now=now)
+        self._db.update("runs", {"id": id}, status="running", started_at=now)
 
     def put_back(self, id: int) -> None:
-        sql = "UPDATE runs SET status = 'queued', started_at = NULL, process = NULL WHERE id = :id"
-        self._db.execute(sql, id=id)
+        self._db.update("runs", {"id": id}, status="queued", started_at=None, process=None)
 
     def set_process(self, id: int, process: int) -> None:
-        self._db.execute(
-            "UPDATE runs SET process = :process WHERE id = :id", id=id, process=process
-        )
+        self._db.update("runs", {"id": id}, process=process)
 
     def set_runtime_id(self, id: int, runtime_id: str) -> None:
-        self._db.execute("UPDATE runs SET runtime_id = :to WHERE id = :id", id=id, to=runtime_id)
+        self._db.update("runs", {"id": id}, runtime_id=runtime_id)
 
     def ask_to_stop(self, id: int, stop: Stop) -> None:
         self._db.execute(
@@ -172,12 +160,7 @@ class Runs:
         )
 
     def end(self, run: Run, ending: Ending) -> None:
-        self._db.execute(
-            "UPDATE runs SET status = :status, message = :message, duration = :duration,"
-            " rows = :rows WHERE id = :id",
-            id=run.id,
-            **asdict(ending),
-        )
+        self._db.update("runs", {"id": run.id}, **asdict(ending))
         # By count and not by age, so that a wrong clock cannot empty the history.
         self._db.execute(
             "DELETE FROM runs WHERE status NOT IN ('queued', 'running') AND id != :id AND id IN"

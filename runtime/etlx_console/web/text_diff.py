@@ -1,7 +1,8 @@
 """What differs between two texts, as the lines of a unified diff."""
 
-from collections.abc import Iterable
 from difflib import SequenceMatcher
+from itertools import takewhile
+from operator import eq
 
 _CONTEXT = 3
 
@@ -9,8 +10,8 @@ _CONTEXT = 3
 def changed_lines(old: str, new: str) -> list[str]:
     before, after = old.split("\n"), new.split("\n")
     # difflib is slow on long texts, so cut off their common start and end first.
-    start = _common_prefix_length(before, after)
-    end = _common_prefix_length(reversed(before[start:]), reversed(after[start:]))
+    start = _common_length(before, after)
+    end = _common_length(before[start:][::-1], after[start:][::-1])
     start, end = max(start - _CONTEXT, 0), max(end - _CONTEXT, 0)
     before, after = before[start : len(before) - end], after[start : len(after) - end]
 
@@ -24,11 +25,5 @@ def changed_lines(old: str, new: str) -> list[str]:
     return lines
 
 
-def _common_prefix_length(some: Iterable[str], others: Iterable[str]) -> int:
-    """How many lines are the same before the first that differs."""
-    count = 0
-    for one, other in zip(some, others, strict=False):
-        if one != other:
-            break
-        count += 1
-    return count
+def _common_length(some: list[str], others: list[str]) -> int:
+    return sum(takewhile(bool, map(eq, some, others)))

@@ -132,10 +132,7 @@ class DaskExecutor:
     def _wait(
         self, future: "Future[bytes | str]", ticket: Ticket, worker: str | None, stop: Stop
     ) -> None:
-        """Wait for the task.
-
-        On a stop, withdraw it; or, if it has begun, ask it to stop and wait on.
-        """
+        """Wait for the task. A stop withdraws it or, if it has begun, asks it to end."""
         asked, deadline = False, time.monotonic() + self._link.timeout
         ended = threading.Event()
         future.add_done_callback(lambda _: ended.set())

@@ -30,10 +30,7 @@ _ABANDONED_SECONDS = 86400
 
 
 class _Workspace:
-    """One caller's DuckDB and scratch folder.
-
-    Callers cannot share these, as they share no locks.
-    """
+    """One caller's DuckDB and folder. Callers cannot share these, as they share no locks."""
 
     def __init__(self, worker: Worker, settings: Settings) -> None:
         os.environ.update(dotenv())

@@ -79,10 +79,7 @@ class _Sending:
         _expect(235, *client.docmd("AUTH", f"PLAIN {login}"))
 
     def send(self, client: smtplib.SMTP, mail: Mail) -> None:
-        """Send the mail.
-
-        If some addresses are refused, the others still get it, and the step fails.
-        """
+        """If some addresses are refused, the others still get the mail, and the step fails."""
         _expect(250, *client.mail(mail.sender))
         answers = {address: client.rcpt(address) for address in mail.recipients}
         refused = {address: reply for address, reply in answers.items() if reply[0] >= 300}

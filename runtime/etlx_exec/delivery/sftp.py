@@ -68,10 +68,7 @@ class SftpServer(LoginServer[Sftp]):
 
     @contextmanager
     def _time_limit(self) -> Iterator[None]:
-        """Time out the whole login.
-
-        paramiko's own timeouts do not cover opening the SFTP channel.
-        """
+        """Time out the whole login: paramiko's timeouts do not cover opening SFTP."""
         deadline = time.monotonic() + self.timeout
         watchdog = threading.Timer(self.timeout, self._ssh.close)
         watchdog.start()

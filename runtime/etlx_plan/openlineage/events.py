@@ -109,10 +109,7 @@ class Events:
         return {"namespace": self._namespace, "name": self._prefix + node.id, "facets": facets}
 
     def _distinct(self, datasets: Iterable[str]) -> Iterable[str]:
-        """Keep one dataset for each name.
-
-        URLs that differ only in their query string share a name.
-        """
+        """One dataset for each name. URLs that differ only in their query share a name."""
         return {self._name(dataset): dataset for dataset in datasets}.values()
 
     def _describe(self, dataset_id: str) -> Json:
@@ -124,10 +121,7 @@ class Events:
         return self._name(dataset_id)._asdict() | {"facets": facets}
 
     def _output(self, dataset: str, node: Node) -> Json:
-        """Describe an output.
-
-        Its lineage covers all its writers, so keep only what this node reads.
-        """
+        """A dataset's lineage covers all its writers, so keep only what this node reads."""
         uses = self._uses(dataset)
         by_column: dict[str | None, Json] = defaultdict(dict)
         for source in dict.fromkeys((*node.reads, *node.writes)):

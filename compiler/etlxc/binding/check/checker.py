@@ -77,10 +77,7 @@ class _StepWalk:
             self._scripts([spec.after.script], spec.after.recovery)
 
     def _scripts(self, scripts: Sequence[Script], recovery: Recovery | None = None) -> None:
-        """Bind scripts and their fallback.
-
-        The fallback comes where a first run needs it, else last.
-        """
+        """Bind scripts, with their fallback where a first run needs it, or else last."""
         fallback = deque(self._step.scripts[recovery.script] if recovery else ())
         made = {w.relation.id for each in fallback for w in each.writes if w.change in MAKES}
 

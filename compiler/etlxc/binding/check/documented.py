@@ -48,9 +48,7 @@ def _contradicts(actual: str, written: str) -> bool:
 
 
 def _is_null_or_redefined(field: Field, statement: Statement) -> bool:
-    """Whether the field is a bare NULL, which fits any type, or SQL around the QueryDoc redefines
-    it.
-    """
+    """A bare NULL fits any type, and SQL around the QueryDoc may redefine the field."""
     for alias in statement.tree.find_all(exp.Alias) if statement.tree else ():
         if alias.alias.lower() == field.name.lower():
             start = alias.args["alias"].meta.get("start", 0)

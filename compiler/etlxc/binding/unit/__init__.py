@@ -24,10 +24,7 @@ def run_tests(
     *,
     timeout: float = DEFAULT_TIMEOUT,
 ) -> Iterator[Outcome]:
-    """Run the given tests, or all of the pipeline's.
-
-    `timeout` is the seconds allowed for each step.
-    """
+    """Run these tests, or all of the pipeline's. `timeout` is in seconds, for each step."""
     if tests is None:
         tests = compilation.analysis.pipeline.declared(UnitTest)
     subjects = Subjects(compilation)

@@ -102,10 +102,7 @@ def _as_text(sql: str, kind: str) -> str:
 
 
 def _respelt(text: str, kind: str) -> str:
-    """SQL that respells a text as DuckDB prints this type.
-
-    If the cast would round, the text stays.
-    """
+    """SQL that respells a text as DuckDB prints this type, unless the cast would round it."""
     if family_of(kind) == "number" or kind in ("VARCHAR", "JSON"):
         return text
     value = f"TRY_CAST({text} AS {kind})"

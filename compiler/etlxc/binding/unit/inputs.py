@@ -68,9 +68,7 @@ class Inputs:
         return [dataset for dataset in self.given if self._shapes[dataset].caveat]
 
     def holds_text(self, relation: Relation) -> bool:
-        """Whether to make its columns text: the model only appends to it, and its types are
-        unknown.
-        """
+        """Whether to use text columns: the model only appends, and the types are unknown."""
         roles, dataset = self.roles, relation.id
         is_target = dataset in roles.written and dataset not in (*roles.read, *roles.made)
         return is_target and bool(self._shapes[dataset].caveat)

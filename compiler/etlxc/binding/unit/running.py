@@ -50,10 +50,7 @@ class _ScratchInstance(Instance):
 
 
 class _Unfilled(Values):
-    """Leaves holes as placeholders.
-
-    Only those in names remain, and stand-ins are named that way.
-    """
+    """Only holes in names remain, and stand-ins spell those as placeholders."""
 
     def fill(self, text: Text, redirect: Redirect | None = None) -> str:
         return display(text)

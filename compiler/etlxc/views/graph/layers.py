@@ -29,10 +29,7 @@ def assign_layers(diagram: Diagram) -> dict[str, int]:
 
 
 def _targets_first(targets: Mapping[str, list[str]], starts: Iterable[str]) -> Iterator[str]:
-    """A depth-first post-order.
-
-    Reversed, it is a topological order, ignoring arrows that close a cycle.
-    """
+    """Depth-first post-order. networkx has it, but its import would double a drawing's time."""
     seen = set()
     path = [("", iter(starts))]
     while True:

@@ -1,7 +1,4 @@
-"""A plan as OpenLineage events.
-
-Catalogs build lineage only from runs, so each node is shown as a completed run.
-"""
+"""A plan as OpenLineage events. Catalogs learn only from runs, so each node is shown as one."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence

@@ -56,10 +56,7 @@ def timeout(item: Item) -> float:
 
 
 def delivery_step(item: Item, action: Action, file: str = "") -> StepSpec:
-    """The step of a mail or an action.
-
-    It opens the section's database only if it has SQL to run.
-    """
+    """The step of a mail or an action. It opens a database only if it has SQL to run."""
     before, checks, after = hook(item, "before"), condition(item, "condition"), hook(item, "after")
     connection = item.connection() if before or checks or after or action.scripts() else None
     return StepSpec("main", action, connection, before, checks, after=after, file=file)
