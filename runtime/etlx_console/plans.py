@@ -28,7 +28,7 @@ def target_name(target: str) -> str:
 
 
 def can_maintain(node: Node, task: Maintenance) -> bool:
-    return task in node.maintenance and (task == "rows" or not node.protected)
+    return task in (node.maintenance or {})
 
 
 @dataclass(frozen=True)

@@ -138,7 +138,7 @@ class Supervisor:
             nodes = self._workflows.get(run.pipeline, run.version).plan.nodes
         except Refused:  # an upgrade during the run has made its plan unreadable
             return None
-        logs = {node.id for node in nodes if node.kind == "logs"}
+        logs = {node.id for node in nodes if node.saves_records}
         counts = [each.rows for each in results if each.rows is not None and each.node not in logs]
         return sum(counts) if counts else None
 

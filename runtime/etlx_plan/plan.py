@@ -3,6 +3,7 @@
 from typing import Annotated, Any, Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from etlx_plan.datasets import Dataset, Store
 from etlx_plan.operations import Guard, Operations
@@ -46,15 +47,6 @@ class Fallback(Record, frozen=True):
     pattern: str
     work: Work
     retry: bool = False
-
-
-class Chore(Work, frozen=True):
-    """What `--clean`, `--drop` or `--rows` runs: the last step, with this as its main part.
-
-    Guards do not run, and the step is alone and private.
-    """
-
-    atomic: bool = True
 
 
 class Lock(Record, frozen=True):
@@ -118,8 +110,27 @@ class Node(Record, frozen=True, kw_only=True):
     timeout: Annotated[float, msgspec.Meta(gt=0)] | None = None
     # `--full-refresh`, `--clean` and `--drop` leave it alone.
     protected: bool = False
+    # It stores the run's log records, so it is part of every run, even an interrupted one.
+    saves_records: bool = False
+    # It tells people how the run went, and does so again when the run is resumed.
+    notifies: bool = False
+    # Each hook and main part of its steps gets a log record of its own.
+    logs_phases: bool = False
     steps: tuple[Step, ...]
-    maintenance: dict[Maintenance, Chore] = {}
+    # The steps of `--clean`, `--drop` and `--rows`. None if those do not apply to such a node.
+    maintenance: dict[Maintenance, Step] | None = None
+
+    @property
+    def reports(self) -> bool:
+        """Whether it is about the run itself, and not about data."""
+        return self.saves_records or self.notifies
+
+    def maintenance_step(self, task: Maintenance) -> Step | None:
+        """These share the last step's connection and hooks, which the plan holds only once."""
+        if not (self.steps and self.maintenance and task in self.maintenance):
+            return None
+        last, step = self.steps[-1], self.maintenance[task]
+        return replace(step, connect=last.connect, before=last.before, after=last.after)
 
 
 class Plan(Record, frozen=True, kw_only=True):

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from msgspec.structs import replace
 
 from etlx_plan.datasets import Column, Dataset
-from etlx_plan.plan import Maintenance, Node, Plan, Step
+from etlx_plan.plan import Maintenance, Node, Plan
 from etlxc.diff.operations import compare_programs
 from etlxc.diff.program import Program
 from etlxc.diff.result import Cause, Class
@@ -44,7 +44,7 @@ def of_node(old: Node, new: Node) -> Iterator[Cause]:
 
 
 def _of_maintenance(old: Node, new: Node) -> Iterator[Cause]:
-    for name in old.maintenance | new.maintenance:
+    for name in (old.maintenance or {}) | (new.maintenance or {}):
         rewrite = compare_programs(_chore(old, name), _chore(new, name))
         if rewrite.rows or rewrite.columns or any(c.class_ != "cosmetic" for c in rewrite.causes):
             yield Cause("docs" if name == "rows" else "data", f"what `--{name}` runs changed")
@@ -53,7 +53,7 @@ def _of_maintenance(old: Node, new: Node) -> Iterator[Cause]:
 
 
 def _chore(node: Node, name: Maintenance) -> Program:
-    steps = (Step(name, main=node.maintenance[name]),) if name in node.maintenance else ()
+    steps = (node.maintenance[name],) if node.maintenance and name in node.maintenance else ()
     return Program(replace(node, steps=steps))
 
 

@@ -167,6 +167,9 @@ class Job:
     # It waits for all above it, and runs according to `when`.
     waits: bool = False
     when: When | None = None
+    # These two go into the plan's `Node` as they are.
+    notifies: bool = False
+    logs_phases: bool = False
     # It can fail because of what it reads, so that data's readers wait for it.
     checks_data: bool = False
     # Its writes can be what a declared name means. Those of a quality fix or of LOGS cannot.

@@ -102,7 +102,8 @@ def confirm(id: int, mode: Maintenance) -> str:
 
 
 def _chore(node: Node, mode: Maintenance) -> str:
-    return ";\n".join(display_lines(each.sql) for each in find_all(Sql, node.maintenance[mode]))
+    statements = find_all(Sql, (node.maintenance or {})[mode])
+    return ";\n".join(display_lines(each.sql) for each in statements)
 
 
 @pages.post("/<any(run, rows, clean, drop):mode>")

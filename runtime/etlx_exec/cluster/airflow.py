@@ -26,7 +26,7 @@ from etlx_exec.local import LocalExecutor
 from etlx_exec.reporting.terminal import Report
 from etlx_exec.scheduling import preflight
 from etlx_exec.scheduling.node_run import NodeRun
-from etlx_exec.scheduling.run import Run
+from etlx_exec.scheduling.run import RunContext
 from etlx_exec.scheduling.scheduler import Scheduler
 from etlx_exec.scheduling.series import run_facts
 from etlx_exec.settings import Settings
@@ -96,13 +96,13 @@ def _run(context: Context, plan: Plan, node: Node, folder: str) -> Outcome:
     if journal.is_finished:
         return Outcome("succeed", "an earlier try has done all of it")
     with closing(_TaskExecutor(node, folder)) as executor:
-        run = Run(
+        run = RunContext(
             facts=replace(run_facts(plan, header), scratch=Path(folder).as_posix()),
             journal=journal,
             executor=executor,
             listener=_show,
             stop=Stop(),
-            keeps_records=any(each.kind == "logs" for each in plan.nodes),
+            keeps_records=any(each.saves_records for each in plan.nodes),
         )
         with stopping_on_signals(run.stop):
             ended = _schedule(run, journal, instance, plan, node)
@@ -133,7 +133,9 @@ def _header(context: Context) -> Header:
     return Header(format=FORMAT, run_id=dag_run.run_id, date=date, started=started, call=call)
 
 
-def _schedule(run: Run, journal: TaskJournal, instance: Any, plan: Plan, node: Node) -> NodeEnded:
+def _schedule(
+    run: RunContext, journal: TaskJournal, instance: Any, plan: Plan, node: Node
+) -> NodeEnded:
     """Airflow does the retrying, and has seen to the needs of a task that does not always start."""
     graph, summaries = [replace(node, needs=(), edges=())], {}
     if starts_always(node):
@@ -148,7 +150,7 @@ def _schedule(run: Run, journal: TaskJournal, instance: Any, plan: Plan, node: N
     return scheduler.nodes[node.id]
 
 
-def _summaries(run: Run, instance: Any, nodes: list[Node]) -> dict[str, _Summary]:
+def _summaries(run: RunContext, instance: Any, nodes: list[Node]) -> dict[str, _Summary]:
     """How other nodes ended. A task's state counts for more than what it said."""
     states = instance.get_task_states(instance.dag_id, run_ids=[instance.run_id])[instance.run_id]
     summaries = {}
@@ -164,10 +166,10 @@ def _summaries(run: Run, instance: Any, nodes: list[Node]) -> dict[str, _Summary
     return summaries
 
 
-def _from_state(run: Run, node: Node, status: Status, message: str) -> _Summary:
+def _from_state(run: RunContext, node: Node, status: Status, message: str) -> _Summary:
     """For a task that never started, was killed, or was marked by a person."""
     journal = Journal(run.journal.header)
-    aside = Run(
+    aside = RunContext(
         facts=run.facts,
         journal=journal,
         executor=run.executor,

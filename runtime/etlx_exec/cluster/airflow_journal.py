@@ -44,7 +44,7 @@ class TaskJournal(Journal):
         for step in node.steps:
             if mark := store.get(_key(step.name)):
                 self.recall(msgspec.convert(mark, Mark))
-        if self._memo.max_tries != max_tries and (self.is_finished or node.kind == "notify"):
+        if self._memo.max_tries != max_tries and (self.is_finished or node.notifies):
             while self.marks:
                 store.delete(_key(self.marks.popitem()[1].step))
         self._memo.max_tries = max_tries
@@ -66,7 +66,7 @@ class TaskJournal(Journal):
             mark = self.marks.get((node.id, step.name))
             why = mark and doubt(node, step, mark)
             # `--resume` would send it again, but a retry must not.
-            if mark and node.kind == "notify" and mark.progress in ("in_doubt", "committed"):
+            if mark and node.notifies and mark.progress in ("in_doubt", "committed"):
                 why = "its mail may have been sent"
             if why:
                 raise UsageError(

@@ -38,7 +38,7 @@ def shape_of(plan: Plan) -> str:
 
 
 def starts_always(node: Node) -> bool:
-    reports = node.when is not None or node.kind == "logs"
+    reports = node.when is not None or node.saves_records
     return reports or not real_needs(node).issuperset(node.needs)
 
 

@@ -73,7 +73,11 @@ class DaskExecutor:
         node = self._nodes[request.node]
         remarks = [result.message, f"repeated, because {_LOST}" if repeated else ""]
         is_last = result.status == "ok" and request.step is node.steps[-1]
-        if is_last and request.step.name not in node.maintenance and (files := files_left(node)):
+        if (
+            is_last
+            and request.step.name not in (node.maintenance or {})
+            and (files := files_left(node))
+        ):
             worker = self._last_workers[request.run.run_id, node.id]
             remarks.append(f"left {', '.join(files)} on the worker {worker}")
         return replace(result, message="; ".join(filter(None, remarks)))

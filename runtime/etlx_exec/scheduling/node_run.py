@@ -10,10 +10,9 @@ from etlx_exec.call import parse_date
 from etlx_exec.errors import StepError
 from etlx_exec.executor import Progress, StepRequest, StepResult
 from etlx_exec.scheduling import records
-from etlx_exec.scheduling.run import Run, timestamp
+from etlx_exec.scheduling.run import RunContext, timestamp
 from etlx_exec.state.fingerprint import fingerprint
 from etlx_exec.state.journal import Logged, Mark
-from etlx_exec.state.resume import REPORTING_KINDS
 from etlx_exec.stopping import Stop
 from etlx_plan.events import NodeEnded, NodeStarted, Status, StepEnded
 from etlx_plan.plan import Node, Step
@@ -24,7 +23,7 @@ _LONGEST_PAUSE = 60
 class NodeRun:
     """While there is a `next_step`: `request`, `attempt` in any thread, `finish`. Then `end`."""
 
-    def __init__(self, run: Run, node: Node) -> None:
+    def __init__(self, run: RunContext, node: Node) -> None:
         self.node = node
         self._run = run
         self._facts = replace(
@@ -55,7 +54,7 @@ class NodeRun:
             self._began = datetime.now(UTC)
             run.emit(NodeStarted(run_id=run.facts.run_id, at=timestamp(self._began), node=node.id))
         unsaved = []
-        if node.kind == "logs":
+        if node.saves_records:
             self._records_seen = len(run.journal.records)
             unsaved = run.journal.records[run.journal.saved.get(node.id, 0) :]
         return StepRequest(
@@ -65,14 +64,14 @@ class NodeRun:
             timeout=node.timeout,
             hooks_only=self._before(step) == "committed",
             records=tuple(unsaved),
-            failed=tuple(run.failed) if node.kind in REPORTING_KINDS else (),
+            failed=tuple(run.failed) if node.reports else (),
         )
 
     def attempt(self, request: StepRequest) -> tuple[StepResult, float]:
         """Blocks until the step ends. Returns its result and its duration."""
         run = self._run
         # An interrupted run still saves its logs.
-        stop = Stop() if self.node.kind == "logs" else run.stop
+        stop = Stop() if self.node.saves_records else run.stop
         if self._attempt > 1:
             run.stop.sleep(min(run.retry_pause * 2 ** min(self._attempt - 2, 20), _LONGEST_PAUSE))
         began = time.perf_counter()
@@ -142,7 +141,7 @@ class NodeRun:
     def _before(self, step: Step) -> Progress:
         """How far the step came before the run was resumed."""
         mark = self._run.journal.marks.get((self.node.id, step.name))
-        return mark.progress if mark and self.node.kind not in REPORTING_KINDS else "untouched"
+        return mark.progress if mark and not self.node.reports else "untouched"
 
     def _why_skipped(self, step: Step) -> str:
         journal = self._run.journal
@@ -150,7 +149,7 @@ class NodeRun:
         if earlier and earlier.progress == "skipped":
             return f"its `{step.skipped_with}` step was skipped"
         # From an empty list DuckDB would create a table with the wrong columns.
-        if self.node.kind == "logs" and len(journal.records) == journal.saved.get(self.node.id, 0):
+        if self.node.saves_records and len(journal.records) == journal.saved.get(self.node.id, 0):
             return "there are no records to save"
         return ""
 

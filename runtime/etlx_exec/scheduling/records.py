@@ -30,9 +30,8 @@ def node_record(
 
 
 def phase_records(run: RunFacts, node: Node, step: str, result: StepResult) -> Iterator[LogRecord]:
-    """Only ETL items log their phases."""
     blank = _blank(run, node)
-    for phase in result.phases if node.kind == "etl" else ():
+    for phase in result.phases if node.logs_phases else ():
         is_main = phase.name == "Main"
         yield replace(
             blank,

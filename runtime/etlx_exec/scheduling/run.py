@@ -13,7 +13,7 @@ Listener = Callable[[Event], None]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Run:
+class RunContext:
     facts: RunFacts
     journal: Journal
     executor: Executor

@@ -11,7 +11,7 @@ from etlx_exec.call import show_date
 from etlx_exec.executor import StepResult
 from etlx_exec.scheduling.locks import Locks
 from etlx_exec.scheduling.node_run import NodeRun
-from etlx_exec.scheduling.run import Run, timestamp
+from etlx_exec.scheduling.run import RunContext, timestamp
 from etlx_exec.scheduling.selection import real_needs, why_not_maintained
 from etlx_plan.events import NodeEnded, RunEnded, RunStarted, Status
 from etlx_plan.graph import invert
@@ -26,7 +26,7 @@ class Scheduler:
 
     def __init__(
         self,
-        run: Run,
+        run: RunContext,
         graph: Sequence[Node],
         selected: Sequence[Node],
         elsewhere: Mapping[str, NodeEnded] | None = None,
@@ -117,7 +117,7 @@ class Scheduler:
         future.add_done_callback(self._finished.put)
 
     def _why_not(self, node: Node, selected: Node) -> tuple[Status, str] | None:
-        if self._run.stop.reason and node.kind != "logs":
+        if self._run.stop.reason and not node.saves_records:
             return "blocked", self._run.stop.reason
         if not selected.steps and (task := self._run.journal.header.call.maintenance):
             return "skipped", why_not_maintained(selected, task)

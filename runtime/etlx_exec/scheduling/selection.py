@@ -10,7 +10,7 @@ from etlx_exec.errors import UsageError
 from etlx_exec.state.fingerprint import fingerprint
 from etlx_plan.delivery import Template
 from etlx_plan.graph import invert, reachable
-from etlx_plan.plan import Maintenance, Node, Plan, Step
+from etlx_plan.plan import Maintenance, Node, Plan
 from etlx_plan.text import FileHole
 from etlx_plan.walk import find_all
 
@@ -94,7 +94,7 @@ def select(plan: Plan, call: Call) -> list[Node]:
     if call.file is not None:
         _check_one_reader(nodes)
     kept = {node.id: node for node in nodes}
-    logs = {node.id for node in plan.nodes if node.kind == "logs"}
+    logs = {node.id for node in plan.nodes if node.saves_records}
     logs -= selectors.resolve(call.skip, follow=False)
     return [kept.get(node.id, node) for node in plan.nodes if node.id in kept or node.id in logs]
 
@@ -146,30 +146,12 @@ def _check_one_reader(nodes: list[Node]) -> None:
 
 def _for_maintenance(nodes: list[Node], task: Maintenance) -> list[Node]:
     """Items that cannot do the task stay, with no steps, so that the run says why."""
-    items = [node for node in nodes if node.kind == "etl" or node.maintenance]
-    ready = [replace(node, steps=_chore_steps(node, task)) for node in items]
+    items = [node for node in nodes if node.maintenance is not None]
+    ready = [replace(n, steps=(step,) if (step := n.maintenance_step(task)) else ()) for n in items]
     if not any(node.steps for node in ready):
         reasons = [f"\n  {node.id}: {why_not_maintained(node, task)}" for node in items[:10]]
         raise UsageError(f"--{task} applies to no selected item{''.join(reasons)}")
     return ready
-
-
-def _chore_steps(node: Node, task: Maintenance) -> tuple[Step, ...]:
-    chore = node.maintenance.get(task)
-    if not chore or not node.steps or (node.protected and task != "rows"):
-        return ()
-    last = node.steps[-1]
-    return (
-        Step(
-            name=task,
-            connect=last.connect,
-            before=last.before,
-            main=chore,
-            after=last.after,
-            atomic=chore.atomic,
-            private=True,
-        ),
-    )
 
 
 def why_not_maintained(node: Node, task: Maintenance) -> str:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from etlx_exec.call import Call, yesterday
 from etlx_exec.executor import Executor, RunFacts
-from etlx_exec.scheduling.run import Listener, Run
+from etlx_exec.scheduling.run import Listener, RunContext
 from etlx_exec.scheduling.scheduler import Scheduler
 from etlx_exec.scheduling.selection import Selectors, select
 from etlx_exec.state import folder, resume
@@ -113,8 +113,8 @@ class Series:
             last.journal.add(decision)
         return last.journal
 
-    def _new_run(self, journal: Journal, executor: Executor, jobs: int) -> Run:
-        return Run(
+    def _new_run(self, journal: Journal, executor: Executor, jobs: int) -> RunContext:
+        return RunContext(
             facts=run_facts(self._plan, journal.header),
             journal=journal,
             executor=executor,
@@ -122,7 +122,7 @@ class Series:
             stop=self.stop,
             jobs=1 if self.call.maintenance else jobs,
             retry_pause=self._retry_pause,
-            keeps_records=any(node.kind == "logs" for node in self._plan.nodes),
+            keeps_records=any(node.saves_records for node in self._plan.nodes),
         )
 
     def _announce(self, event: Event) -> None:

@@ -13,8 +13,6 @@ from etlx_exec.state.journal import Journal, Mark, newest_journals, read_journal
 from etlx_plan.events import RunEnded, RunStarted
 from etlx_plan.plan import Node, Step
 
-# These report on the run, so they run again when it is resumed.
-REPORTING_KINDS = ("logs", "notify")
 _FLAGS = {
     "first": "the date",
     "last": "the date",
@@ -89,9 +87,9 @@ def settle_doubts(
 
 def doubt(node: Node, step: Step, mark: Mark) -> str:
     """Why a run cannot be resumed past this step unasked, or nothing."""
-    if mark.progress == "in_doubt" and not step.repeatable and node.kind != "notify":
+    if mark.progress == "in_doubt" and not step.repeatable and not node.notifies:
         return "it is in doubt: some or all of it may have taken effect, and it is unsafe to repeat"
-    committed = mark.progress in ("committed", "done") and node.kind not in REPORTING_KINDS
+    committed = mark.progress in ("committed", "done") and not node.reports
     if committed and mark.fingerprint != fingerprint(step):
         return "it is committed, and its SQL has changed since"
     return ""
@@ -100,4 +98,4 @@ def doubt(node: Node, step: Step, mark: Mark) -> str:
 def has_work_left(journal: Journal, node: Node) -> bool:
     marks = [journal.marks.get((node.id, step.name)) for step in node.steps]
     finished = all(mark and mark.progress in ("done", "skipped") for mark in marks)
-    return node.kind in REPORTING_KINDS or not finished or not marks
+    return node.reports or not finished or not marks

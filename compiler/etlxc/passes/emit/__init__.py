@@ -42,6 +42,7 @@ def _node(
     analysed: AnalysedJob, edges: tuple[Edge, ...], reads: dict[str, Read], facts: Facts
 ) -> Node:
     job = analysed.job
+    steps = tuple(lower_step(step, job, facts) for step in analysed.steps)
     return Node(
         id=job.id,
         kind=job.kind,
@@ -61,6 +62,9 @@ def _node(
         retries=job.retries,
         timeout=job.timeout,
         protected=job.protected,
-        steps=tuple(lower_step(step, job, facts) for step in analysed.steps),
-        maintenance=lower_maintenance(analysed, facts),
+        saves_records=any(step.log_file for step in job.steps),
+        notifies=job.notifies,
+        logs_phases=job.logs_phases,
+        steps=steps,
+        maintenance=lower_maintenance(analysed, steps[-1], facts),
     )

@@ -3,7 +3,7 @@
 import msgspec
 
 from etlx_plan.operations import LoadExtension
-from etlx_plan.plan import Chore, Maintenance, Work
+from etlx_plan.plan import Maintenance, Step, Work
 from etlx_plan.statement import Sql
 from etlxc.ir.effects import MAKES, AnalysedJob, Effects, Write
 from etlxc.passes.emit.guarantees import is_atomic
@@ -11,24 +11,29 @@ from etlxc.passes.emit.lowering import Facts, ScriptLowering
 from etlxc.sql import holes
 
 
-def lower_maintenance(job: AnalysedJob, facts: Facts) -> dict[Maintenance, Chore]:
+def lower_maintenance(job: AnalysedJob, last: Step, facts: Facts) -> dict[Maintenance, Step] | None:
+    """`last` is the node's last step, whose connection and hooks these steps share."""
     if job.job.maintenance is None:
-        return {}
-    chores = _defaults(job, facts)
-    for name, script in job.job.maintenance.items():
-        sql = ScriptLowering(job.maintenance, facts)
+        return None
+    steps = {
+        task: Step(task, main=work, private=last.private)
+        for task, work in _defaults(job, facts).items()
+    }
+    for task, script in job.job.maintenance.items():
+        sql, statements = ScriptLowering(job.maintenance, facts), job.maintenance[script]
         work = sql.work(script)
-        needed = [name for effects in job.maintenance[script] for name in effects.extensions]
+        needed = [name for effects in statements for name in effects.extensions]
         opening = (*map(LoadExtension, dict.fromkeys(needed)), *work.opening)
         operations = work.operations
-        if name == "rows" and operations and isinstance(operations[-1], Sql):
+        if task == "rows" and operations and isinstance(operations[-1], Sql):
             operations = (*operations[:-1], msgspec.structs.replace(operations[-1], counted=True))
-        chores[name] = Chore(opening, operations, work.closing, atomic=is_atomic(sql.enclosed))
-    return chores
+        main = Work(opening, operations, work.closing)
+        steps[task] = Step(task, main=main, atomic=is_atomic(sql.enclosed), private=True)
+    return {task: step for task, step in steps.items() if task == "rows" or not job.job.protected}
 
 
-def _defaults(job: AnalysedJob, facts: Facts) -> dict[Maintenance, Chore]:
-    """For an item that writes one table, and does so in its last step."""
+def _defaults(job: AnalysedJob, facts: Facts) -> dict[Maintenance, Work]:
+    """The default SQL, which only an item has that writes one table, in its last step."""
     tables = [writes for writes in job.writes.values() if writes[0].kind != "file"]
     step = job.steps[-1]
     scripts = step.spec.main_scripts()
@@ -40,14 +45,14 @@ def _defaults(job: AnalysedJob, facts: Facts) -> dict[Maintenance, Chore]:
     setup = _setup(step.scripts[scripts[0]], ScriptLowering(step.scripts, facts), job)
     target = next((write for write in writes if write.change in MAKES), writes[0])
     statements: dict[Maintenance, str] = {}
-    # What an item only adds to or repairs is not all its own to delete.
+    # A table that the item only adds to or repairs may hold rows from elsewhere.
     if target.kind == "table" and (job.job.managed or _is_rebuilt(tables[0])):
         statements["clean"] = f"DELETE FROM {target.spelling}"
     if target.change in MAKES:
         statements["drop"] = f"DROP {target.kind.upper()} IF EXISTS {target.spelling}"
     statements["rows"] = f"SELECT count(*) FROM {target.spelling}"
     return {
-        name: Chore(
+        name: Work(
             setup.opening, (Sql(holes.to_lines(sql), counted=name != "drop"),), setup.closing
         )
         for name, sql in statements.items()

@@ -59,7 +59,9 @@ def _job(item: Item) -> Job | None:
         if action := _action(item, name, into_csv=to_csv and name == "extract"):
             follows_csv = to_csv and bool(steps) and steps[0].name == "extract"
             steps.append(_step(item, name, action, "extract" if follows_csv else ""))
-    job = item.job("etl", steps, maintenance=item.maintenance(), query_doc=item.query_doc())
+    job = item.job(
+        "etl", steps, logs_phases=True, maintenance=item.maintenance(), query_doc=item.query_doc()
+    )
     if steps and steps[-1].connection and "." not in item.table:
         place, title = item.heading.span, item.heading.title
         target = Target(item.table, place, "", steps[-1].connection, "", job.id, title, True)

@@ -71,7 +71,7 @@ def _job(item: Item) -> Job:
     body = declare_template(item, "body") if item.keys.entry("body") else Template("", {}, {})
     step = settings.delivery_step(item, Mail(operation, body, attachments))
     when = _holder(item, "when").choice("when", _OUTCOMES)
-    return item.job("notify", [step], waits=True, when=when, loads=False)
+    return item.job("notify", [step], waits=True, when=when, loads=False, notifies=True)
 
 
 def _addresses(item: Item, key: str) -> tuple[Text, ...]:
