@@ -33,23 +33,48 @@ def test_each_example_compiles_without_a_warning(project, name):
     assert project.diagnostics(EXAMPLES[name]) == ()
 
 
-def test_the_tutorial_does_what_it_says(project):
-    page = PAGES[ROOT / "docs/tutorial.md"]
+def shell(project, script):
+    """What a script prints, on either stream."""
+    command = ["bash", "-ec", f'PATH="{BIN}:$PATH"\nexec 2>&1\n{script}']
+    done = subprocess.run(command, cwd=project.root, text=True, capture_output=True)
+    assert done.returncode == 0, done.stdout
+    return done.stdout
+
+
+def fences_outside_examples(page):
     rest = re.sub(r"(?ms)^````markdown.*?^````$", "", page)
-    blocks = re.findall(r"(?ms)^```(\w+)\n(.*?)^```$", rest)
+    return re.findall(r"(?ms)^```(\w+)\n(.*?)^```$", rest)
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("docs/guides/*.md")), ids=lambda path: path.name)
+def test_each_guide_does_what_it_says(project, path):
+    """Its `sh` fences run in order, and each `text` fence is in the output of the one before."""
+    project.write("pipeline.md", EXAMPLES[f"{path.relative_to(ROOT)}-1"])
+    fences, output = fences_outside_examples(PAGES[path]), ""
+    assert "text" in dict(fences)
+    for language, text in fences:
+        if language == "sh":
+            output = shell(project, text)
+        elif language == "text":
+            assert [line for line in text.splitlines() if line not in output] == []
+
+
+def test_the_index_lists_every_page():
+    pages = {str(path.relative_to(ROOT / "docs")) for path in (ROOT / "docs").rglob("*.md")}
+    listed = set(re.findall(r"\]\(([\w./-]+)\)", PAGES[ROOT / "docs/README.md"]))
+    assert pages - listed == {"README.md"}
+
+
+def test_the_tutorial_does_what_it_says(project):
+    blocks = fences_outside_examples(PAGES[ROOT / "docs/tutorial.md"])
     project.write("orders.csv", dict(blocks)["csv"])
     project.write("pipeline.md", EXAMPLES["docs/tutorial.md-1"])
     *first, review = (text for language, text in blocks if language == "sh")
-
-    def shell(script):
-        command = ["bash", "-ec", f'PATH="{BIN}:$PATH"\n{script}']
-        return subprocess.check_output(command, cwd=project.root, text=True)
-
-    assert dict(blocks)["text"] in shell("".join(first))
+    assert dict(blocks)["text"] in shell(project, "".join(first))
     project.write(
         "pipeline.md", EXAMPLES["docs/tutorial.md-1"].replace("= 'paid'", "<> 'cancelled'")
     )
-    assert "Shop.revenue" in shell(review)
+    assert "Shop.revenue" in shell(project, review)
 
 
 def commands(command, name):
