@@ -15,7 +15,7 @@ class Interpolator(Protocol):
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Code:
-    """The JavaScript in scope for one item, in one of its forms."""
+    """An item's JavaScript. An incremental model has two: for a full build and for an update."""
 
     host: Interpolator
     # Outermost first.

@@ -33,7 +33,7 @@ class Script:
     place: Place
     # Text, with holes marked, to go before and after its last query.
     wrap: tuple[str, str] | None = None
-    # It runs in place of the end of the script before it, so it starts from that one's state.
+    # It runs instead of the end of the previous script, as a fallback does.
     alternative: bool = False
 
 
@@ -71,7 +71,7 @@ class Lowering(Protocol):
 class Action:
     """The main part of a step. Each kind of item has its own."""
 
-    # Whether doing it twice is as doing it once. `None` leaves that to the analysis of its SQL.
+    # Whether it is safe to run twice. If `None`, the analysis of its SQL decides.
     repeatable: bool | None = None
 
     @property
@@ -170,9 +170,9 @@ class Job:
     # These two go into the plan's `Node` as they are.
     notifies: bool = False
     logs_phases: bool = False
-    # It can fail because of what it reads, so that data's readers wait for it.
+    # It checks the data that it reads, so other readers of that data wait for it.
     checks_data: bool = False
-    # Its writes can be what a declared name means. Those of a quality fix or of LOGS cannot.
+    # Whether `source` and the like can refer to its writes. False for a quality fix and LOGS.
     loads: bool = True
     # `None` for a kind that `--clean`, `--drop` and `--rows` do not apply to.
     maintenance: Mapping[Maintenance, Script] | None = None

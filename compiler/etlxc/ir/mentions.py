@@ -33,7 +33,7 @@ class KeyPlace(NamedTuple):
 
 
 class Mention(NamedTuple):
-    """Text in the metadata. As SQL, it is `Written`."""
+    """Text in the metadata, and its place. It is a `Written`, so it can also be used as SQL."""
 
     text: str
     place: Place

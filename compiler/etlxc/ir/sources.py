@@ -15,11 +15,11 @@ class SourceColumn(NamedTuple):
 
 class OutsideSource(NamedTuple):
     place: Place
-    # It is a table or a file. Holes are marked.
+    # Either `table` or `file` is set. Holes are marked.
     table: str = ""
     schema: str = ""
     file: str = ""
-    # Without one, it is the table of that name wherever the pipeline reads it.
+    # If `None`, this describes the table of that name in whichever store the pipeline reads it.
     connection: Connection | None = None
     columns: tuple[SourceColumn, ...] = ()
     # It has more columns than these.

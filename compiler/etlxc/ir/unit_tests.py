@@ -36,7 +36,7 @@ class UnitTest:
     expect: Rows | Script
     # Which of the model's tables or files `expect` describes, if it writes several.
     output: Mention | None = None
-    # Without it, order matters if the query sorts.
+    # If `None`, the order of rows is compared only if the query sorts.
     ordered: bool | None = None
     date: datetime | None = None
     environment: Mapping[str, str] = field(default_factory=dict)

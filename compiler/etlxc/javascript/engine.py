@@ -12,7 +12,7 @@ import quickjs
 from etlxc.diagnostics import Place, Problem, Span, codes, limits
 from etlxc.ir.document import Block
 
-# QuickJS gives every script one name, so each is told by the line numbers that it is moved to.
+# QuickJS gives all scripts one file name, so each gets its own range of line numbers instead.
 _FIRST_BLOCK_LINE = 1_000
 _FIRST_INCLUDE_LINE = 100_000
 _FRAME = re.compile(r"<input>:(\d+):(\d+)")
@@ -68,8 +68,8 @@ class Engine:
         return ["\n" * (_FIRST_BLOCK_LINE - 1) + texts[0], *texts[1:]] if texts else []
 
     def call(self, request: Mapping[str, Any], place: Place, blocks: Sequence[Block] = ()) -> Reply:
-        """`place` gets the blame for an error that is in none of the blocks and includes."""
-        # A runaway that every model calls would otherwise cost its limit each time.
+        """Send a request. An error outside every block and include is reported at `place`."""
+        # Stop after one timeout, or an endless loop that every model calls would time out in each.
         if self._exhausted:
             raise self._exhausted
         try:
@@ -111,7 +111,7 @@ class Engine:
 
 
 def _next_loop(span: Span, blocks: Sequence[Block]) -> Span:
-    """QuickJS may know no more than the function that a runaway loop is in."""
+    """Guess where an endless loop is. QuickJS may report only the function around it."""
     ends = [block.start + len(block.text) for block in blocks if block.file is span.file]
     end = min((end for end in ends if end >= span.start), default=span.start)
     line_start = span.file.line_bounds(span.file.line_at(span.start))[0]

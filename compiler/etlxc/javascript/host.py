@@ -34,7 +34,7 @@ class Host:
         self._numbers = count(1)
 
     def read_includes(self) -> None:
-        """Call it while files may still be read, if JavaScript may be evaluated later."""
+        """Read `includes/` now: the sandbox forbids reading files after the declare pass."""
         if self._includes is None:
             self._includes = []
             for name in self._project.names_in("includes", "**/*.js"):

@@ -1,4 +1,4 @@
-"""Read a metadata block in any of its languages, and find a value in it again."""
+"""Read a metadata block in YAML, TOML or JSON."""
 
 import json
 import re
@@ -22,7 +22,7 @@ def read_metadata(block: Block) -> dict[str, Any]:
 
 
 def plain_values(value: dict[str, Any], block: Block) -> dict[str, Any]:
-    """Metadata that code has computed, held to the same rules as the written kind."""
+    """Check metadata that JavaScript computed, by the same rules as written metadata."""
     try:
         plain = {key: _plain(inner, 1) for key, inner in value.items()}
     except RecursionError:
@@ -32,7 +32,7 @@ def plain_values(value: dict[str, Any], block: Block) -> dict[str, Any]:
 
 
 def _check_escapes(value: object, block: Block) -> None:
-    """Escapes can spell what the file itself may not hold."""
+    """Refuse forbidden characters, such as NUL, that were written as escapes."""
     if re.search(f"[{FORBIDDEN_CHARACTERS}\ud800-\udfff]", _strings(value)):
         raise Problem(codes.BAD_METADATA, block, "an escape here is not a text character")
 

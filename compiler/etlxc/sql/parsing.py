@@ -71,7 +71,7 @@ def locked_duckdb(*setup: str) -> "duckdb.DuckDBPyConnection":
         "python_enable_replacements",
     )
     connection = duckdb.connect(config={"threads": 1, **dict.fromkeys(off, False)})
-    # The temporary folder would stay open to SQL.
+    # Otherwise SQL could still reach the temporary folder.
     closing = ("SET temp_directory = ''", "SET enable_external_access = false")
     for statement in (*closing, *setup, "SET lock_configuration = true"):
         connection.execute(statement)
@@ -98,7 +98,7 @@ def _check_syntax(sql: SqlText, tokens: list[Token]) -> None:
 
 
 def _fault(sql: SqlText, tokens: list[Token], message: str) -> Span:
-    """Of the tokens that DuckDB's message may mean, the nearest to where sqlglot stopped."""
+    """Locate a syntax error: the token that DuckDB names, nearest to where sqlglot stopped."""
     stop = tokens[-1] if "end of input" in message else tokens[0]
     with suppress(Exception):
         try:

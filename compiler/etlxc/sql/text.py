@@ -25,7 +25,7 @@ class Piece(NamedTuple):
     offset: int
     # `Doc.field`, in a QueryDoc.
     field: str = ""
-    # For text that the compiler put in: the length of what it stands for.
+    # For text that the compiler inserted: the length of the author's text that it replaced.
     stands_for: int | None = None
 
     def cut(self, start: int, end: int) -> "Piece":

@@ -26,7 +26,7 @@ class _Tokenizer(DuckDB.Tokenizer):
 
 
 class _PerThread(threading.local):
-    """Making a tokenizer costs more than a short text does."""
+    """One tokenizer for each thread, because making one is slower than tokenizing a short text."""
 
     def __init__(self) -> None:
         self.tokenizer = _Tokenizer(DIALECT)

@@ -50,7 +50,7 @@ class FileSource(Source):
 
 
 class FencedCode(block.FencedCode):
-    """At the margin no line has a prefix to strip, so a fence is taken whole, not line by line."""
+    """Reads an unindented fence in one step, which is much faster than line by line."""
 
     override = True
     # No other block starts as a fence does, so it may be tried first.
@@ -69,7 +69,7 @@ class FencedCode(block.FencedCode):
 
 
 class Heading(block.Heading):
-    """Takes the blank lines after it, each of which would be tried as every kind of block."""
+    """Also consumes the blank lines after it, which marko would try as every kind of block."""
 
     override = True
     priority = 9

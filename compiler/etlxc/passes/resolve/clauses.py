@@ -89,7 +89,7 @@ def join_clause(clause: str, texts: Sequence[SqlText]) -> list[SqlText]:
         return []
     fragments[0].set_head(grammar.keyword)
     fragments[-1].drop_tail()
-    # The author's own AND or OR goes on with the text before it; ours starts a new group.
+    # An AND or OR that the author wrote continues a group. One that we supply starts a new group.
     groups = [[fragments[0]]]
     for fragment in fragments[1:]:
         previous = groups[-1][-1]

@@ -1,4 +1,4 @@
-"""Find what the active fields of a QueryDoc need and only an inactive one supplied."""
+"""Report a clause that the active fields of a QueryDoc need, and only an inactive one has."""
 
 from collections.abc import Iterable
 
