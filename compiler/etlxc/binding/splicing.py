@@ -10,8 +10,8 @@ from sqlglot.tokenizer_core import Token
 from etlx_plan.filling import quote_identifier
 from etlxc.binding.samples import Samples
 from etlxc.binding.scratch_database import SETTINGS, ScratchDatabase
+from etlxc.dataflow.table_functions import default_alias
 from etlxc.ir.effects import Effects
-from etlxc.passes.lineage.table_functions import default_alias
 from etlxc.sql import holes
 from etlxc.sql.relations import Relation
 from etlxc.sql.shapes import query_start

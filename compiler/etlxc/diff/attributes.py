@@ -6,11 +6,11 @@ from msgspec.structs import replace
 
 from etlx_plan.datasets import Column, Dataset
 from etlx_plan.plan import Maintenance, Node, Plan
+from etlxc.dataflow.values import fold
 from etlxc.diff.operations import compare_programs
 from etlxc.diff.program import Program
 from etlxc.diff.result import Cause, Class
 from etlxc.diff.words import code, listed, now_and_before
-from etlxc.passes.lineage.values import fold
 
 _NODE_FIELDS: dict[str, tuple[Class, str]] = {
     "description": ("docs", "the description"),

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator, Sequence
 
 from etlx_plan.datasets import Dataset
+from etlxc.dataflow.values import fold
 from etlxc.diff.delta import NAMELESS, NOTHING, Delta
 from etlxc.diff.finding import Finding
 from etlxc.diff.result import Cause, ColumnChange, ColumnFate
 from etlxc.diff.sql.edits import ColumnEdit
 from etlxc.diff.words import code, listed
-from etlxc.passes.lineage.values import fold
 from etlxc.sql import holes
 
 

@@ -8,6 +8,7 @@ from etlx_plan.delivery import Template
 from etlx_plan.plan import Node, Plan
 from etlx_plan.text import display_lines
 from etlx_plan.walk import find_all
+from etlxc.dataflow.values import fold
 from etlxc.diff import attributes
 from etlxc.diff.columns import Spelling
 from etlxc.diff.delta import NAMELESS, NOTHING, Delta
@@ -29,7 +30,6 @@ from etlxc.diff.result import (
 )
 from etlxc.diff.side import Side
 from etlxc.diff.words import code
-from etlxc.passes.lineage.values import fold
 
 
 def diff_plans(old_plan: Plan, new_plan: Plan) -> Diff:

@@ -8,6 +8,7 @@ from sqlglot import exp
 from etlx_plan.datasets import Dataset
 from etlx_plan.delivery import Lasting
 from etlx_plan.operations import Generate, Guard
+from etlxc.dataflow.values import fold
 from etlxc.diff import targets
 from etlxc.diff.delta import ANY_VALUE, NOTHING, ROWS, Delta, values
 from etlxc.diff.program import Entry, Program, is_ours
@@ -16,7 +17,6 @@ from etlxc.diff.sql.mentions import Hazards, Scope
 from etlxc.diff.sql.queries import QueryFlow
 from etlxc.diff.sql.selects import column_keys
 from etlxc.diff.words import listed
-from etlxc.passes.lineage.values import fold
 
 _QUERIES = (exp.Query, exp.Values)
 _INERT = (exp.Drop, exp.TruncateTable, exp.Comment, exp.Use, exp.Transaction, exp.Commit)

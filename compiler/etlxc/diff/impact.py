@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from etlx_plan.datasets import Dataset
+from etlxc.dataflow.values import fold
 from etlxc.diff.columns import is_listed, shadowing
 from etlxc.diff.delta import NAMELESS, NOTHING, ROWS, Delta
 from etlxc.diff.finding import Finding
@@ -14,7 +15,6 @@ from etlxc.diff.flow import NodeFlow, Outcome
 from etlxc.diff.result import Cause
 from etlxc.diff.side import Side
 from etlxc.diff.words import code
-from etlxc.passes.lineage.values import fold
 
 # A table may have a thousand writers, and a thousand readers to name them all.
 _MOST_SENDERS = 10

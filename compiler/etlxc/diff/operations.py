@@ -7,6 +7,7 @@ from etlx_plan.operations import Attach, Generate, Guard, LoadExtension, Rule
 from etlx_plan.plan import Fallback, Step
 from etlx_plan.statement import Sql
 from etlx_plan.text import MASK, Hole, display_hole, display_lines
+from etlxc.dataflow.values import fold
 from etlxc.diff import targets
 from etlxc.diff.alignment import align
 from etlxc.diff.program import BRANCHES, Entry, Program, is_ours
@@ -14,7 +15,6 @@ from etlxc.diff.result import Cause, Class
 from etlxc.diff.sql.edits import ALL_NEW, ColumnEdit, Edit, compare_statements
 from etlxc.diff.sql.phrases import replaced
 from etlxc.diff.words import code, now_and_before
-from etlxc.passes.lineage.values import fold
 
 
 @dataclass

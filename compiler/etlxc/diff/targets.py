@@ -7,10 +7,10 @@ from sqlglot import exp
 from etlx_plan.datasets import Dataset
 from etlx_plan.operations import Generate
 from etlx_plan.text import display_lines
+from etlxc.dataflow.values import fold
 from etlxc.diff.delta import NAMELESS
 from etlxc.diff.program import Program, is_ours
 from etlxc.diff.sql.selects import column_keys
-from etlxc.passes.lineage.values import fold
 from etlxc.sql import holes
 from etlxc.sql.options import is_off
 from etlxc.sql.references import function_name, is_harmless

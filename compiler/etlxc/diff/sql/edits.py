@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
+from etlxc.dataflow.values import fold
 from etlxc.diff.alignment import align
 from etlxc.diff.delta import NAMELESS, ROWS, Delta
 from etlxc.diff.result import Cause, Class, ColumnFate
@@ -14,7 +15,6 @@ from etlxc.diff.sql import phrases
 from etlxc.diff.sql.selects import RowKeys, aggregates, is_star, is_taken_by_position
 from etlxc.diff.sql.statement import Item, SelectList, Statement
 from etlxc.diff.words import code
-from etlxc.passes.lineage.values import fold
 from etlxc.sql import holes
 
 # Where an alias wins over a table's column of the same name.

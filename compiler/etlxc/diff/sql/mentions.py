@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
+from etlxc.dataflow.values import fold
 from etlxc.diff.delta import Delta
 from etlxc.diff.result import Cause, Class
 from etlxc.diff.words import code
-from etlxc.passes.lineage.values import fold
 
 _WHOLE_ROWS = (exp.Star, exp.Columns, exp.PositionalColumn)
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
+from etlxc.dataflow.values import fold
 from etlxc.diff.delta import ANY_VALUE, NOTHING, ROWS, Delta, union, values
 from etlxc.diff.sql.mentions import Hazards, Mentions, Scope, Source
 from etlxc.diff.sql.selects import (
@@ -19,7 +20,6 @@ from etlxc.diff.sql.selects import (
     keys_of,
     sources_of,
 )
-from etlxc.passes.lineage.values import fold
 
 _SOURCE_ARGS = ("from_", "joins", "with_", "using")
 

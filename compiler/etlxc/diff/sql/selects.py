@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
+from etlxc.dataflow.naming import default_name
+from etlxc.dataflow.values import fold
 from etlxc.diff.delta import NAMELESS
-from etlxc.passes.lineage.naming import default_name
-from etlxc.passes.lineage.values import fold
 from etlxc.sql.references import function_name
 from etlxc.sql.vocabulary import AGGREGATES
 

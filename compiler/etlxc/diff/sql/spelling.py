@@ -10,8 +10,8 @@ from collections.abc import Iterator, Sequence
 from sqlglot import exp
 from sqlglot.tokenizer_core import Token, TokenType
 
+from etlxc.dataflow.values import fold
 from etlxc.diff.sql.selects import is_nameless, own_nodes, places_in, sources_of
-from etlxc.passes.lineage.values import fold
 from etlxc.sql.references import function_name, reads_files, sources_in
 from etlxc.sql.tokens import DIALECT, QUOTED, word
 from etlxc.sql.vocabulary import DATE_PARTS, KEYWORDS

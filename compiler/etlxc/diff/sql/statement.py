@@ -10,9 +10,9 @@ from sqlglot.errors import TokenError
 from sqlglot.tokenizer_core import Token, TokenType
 
 from etlx_plan.text import Lines
+from etlxc.dataflow.values import fold
 from etlxc.diff.sql.selects import Place, keys_of, places_in
 from etlxc.diff.sql.spelling import names_a_column, spell
-from etlxc.passes.lineage.values import fold
 from etlxc.sql import holes
 from etlxc.sql.parsing import parse_tree
 from etlxc.sql.tokens import CLOSERS, OPENERS, starts_query, tokens_of, word

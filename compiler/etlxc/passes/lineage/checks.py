@@ -7,14 +7,14 @@ from pathlib import PurePosixPath
 from sqlglot import exp
 
 from etlx_plan.datasets import FILE_STORE
+from etlxc.dataflow.catalog import Catalog
+from etlxc.dataflow.scope import Missing, TracedSelect
+from etlxc.dataflow.values import UNKNOWN, Source, fold
 from etlxc.diagnostics import Report, codes, did_you_mean
 from etlxc.ir.effects import Effects, Read
 from etlxc.ir.mentions import Mention
 from etlxc.ir.querydoc import UsedQueryDoc
-from etlxc.passes.lineage.catalog import Catalog
 from etlxc.passes.lineage.querydocs import FieldColumn, is_named_after, name_node
-from etlxc.passes.lineage.scope import Missing, TracedSelect
-from etlxc.passes.lineage.values import UNKNOWN, Source, fold
 from etlxc.sql import holes
 from etlxc.sql.file_patterns import may_overlap
 from etlxc.sql.references import NodePlace

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
-from etlxc.passes.lineage.catalog import Catalog
+from etlxc.dataflow.catalog import Catalog
+from etlxc.dataflow.values import Source, fold, is_unknown
 from etlxc.passes.lineage.checks import reads_named
 from etlxc.passes.lineage.notes import ColumnNote, Notes
 from etlxc.passes.lineage.summary import Summary
-from etlxc.passes.lineage.values import Source, fold, is_unknown
 from etlxc.sql.relations import Relation
 
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from etlxc.dataflow.values import fold
 from etlxc.ir import querydoc
 from etlxc.ir.effects import Read
-from etlxc.passes.lineage.values import fold
 
 
 class ColumnNote(Struct, frozen=True):

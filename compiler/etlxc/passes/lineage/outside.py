@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from etlx_plan.datasets import FILE_STORE
+from etlxc.dataflow.catalog import Catalog
+from etlxc.dataflow.values import fold
 from etlxc.diagnostics import Problem, Report, codes
 from etlxc.ir.effects import Analysis
 from etlxc.ir.sources import OutsideSource
-from etlxc.passes.lineage.catalog import Catalog
 from etlxc.passes.lineage.notes import ColumnNote, Notes
-from etlxc.passes.lineage.values import fold
 from etlxc.sql import holes
 from etlxc.sql.relations import Relation, file_relation
 

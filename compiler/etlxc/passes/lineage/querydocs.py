@@ -3,9 +3,9 @@
 from msgspec import Struct
 from sqlglot import exp
 
+from etlxc.dataflow.scope import TracedSelect
+from etlxc.dataflow.values import Field, fold
 from etlxc.ir import querydoc
-from etlxc.passes.lineage.scope import TracedSelect
-from etlxc.passes.lineage.values import Field, fold
 from etlxc.sql.text import SqlText
 
 

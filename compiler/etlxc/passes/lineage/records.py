@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping
 from typing import Literal
 
 from etlx_plan.datasets import FILE_STORE, Column, Dataset, Influence, Input
+from etlxc.dataflow.values import IDENTITY, KINDS, TRANSFORMATION, UNKNOWN, Field, Source
 from etlxc.diagnostics.redaction import redact
 from etlxc.passes.lineage.notes import ColumnNote, Notes
 from etlxc.passes.lineage.summary import Summary
-from etlxc.passes.lineage.values import IDENTITY, KINDS, TRANSFORMATION, UNKNOWN, Field, Source
 from etlxc.sql import holes
 from etlxc.sql.relations import Relation
 

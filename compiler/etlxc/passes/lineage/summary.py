@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
-from etlxc.passes.lineage.tables import Table
-from etlxc.passes.lineage.values import IDENTITY, Field, Influences, Value, either
+from etlxc.dataflow.tables import Table
+from etlxc.dataflow.values import IDENTITY, Field, Influences, Value, either
 
 
 class Summary(Struct, frozen=True):

@@ -5,17 +5,17 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
 from etlx_plan.datasets import FILE_STORE
+from etlxc.dataflow.builder import frame_of
+from etlxc.dataflow.catalog import Catalog
+from etlxc.dataflow.frames import stacked, unknown_frame
+from etlxc.dataflow.scope import Context, Macro
+from etlxc.dataflow.statements import StatementTracer
+from etlxc.dataflow.values import fold
 from etlxc.diagnostics import Report
 from etlxc.ir.effects import MAKES, AnalysedJob, AnalysedStep, Effects, Read
-from etlxc.passes.lineage.builder import frame_of
-from etlxc.passes.lineage.catalog import Catalog
 from etlxc.passes.lineage.checks import DocumentationCheck, report_missing
-from etlxc.passes.lineage.frames import stacked, unknown_frame
 from etlxc.passes.lineage.notes import ColumnNote, DatasetNote, Notes
 from etlxc.passes.lineage.querydocs import FieldColumn, find_querydoc
-from etlxc.passes.lineage.scope import Context, Macro
-from etlxc.passes.lineage.statements import StatementTracer
-from etlxc.passes.lineage.values import fold
 from etlxc.sql.relations import Relation, file_relation
 
 # A QueryDoc's column, and the reads of its statement.

@@ -5,7 +5,7 @@ import pytest
 import sqlglot
 from sqlglot import exp
 
-from etlxc.passes.lineage.references import is_aggregate
+from etlxc.dataflow.references import is_aggregate
 from etlxc.sql import vocabulary
 
 pytestmark = pytest.mark.skipif(

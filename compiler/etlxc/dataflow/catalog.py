@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
-from etlxc.ir.effects import ANY_STORE
-from etlxc.passes.lineage.builder import frame_of
-from etlxc.passes.lineage.frames import (
+from etlxc.dataflow.builder import frame_of
+from etlxc.dataflow.frames import (
     Frame,
     Rest,
     StarColumns,
@@ -12,9 +11,10 @@ from etlxc.passes.lineage.frames import (
     unknown_frame,
     unknown_rest,
 )
-from etlxc.passes.lineage.scope import Macro
-from etlxc.passes.lineage.tables import Table
-from etlxc.passes.lineage.values import CONSTANT, Field, Source, Value, fold
+from etlxc.dataflow.scope import Macro
+from etlxc.dataflow.tables import Table
+from etlxc.dataflow.values import CONSTANT, Field, Source, Value, fold
+from etlxc.ir.effects import ANY_STORE
 from etlxc.sql import holes
 from etlxc.sql.relations import Relation
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
-from etlxc.passes.lineage.frames import Frame, Rest, StarColumns, one_of
-from etlxc.passes.lineage.values import Field, Influences, Value, fold
+from etlxc.dataflow.frames import Frame, Rest, StarColumns, one_of
+from etlxc.dataflow.values import Field, Influences, Value, fold
 
 
 class FrameBuilder:

@@ -5,15 +5,15 @@ from itertools import product
 
 from sqlglot import exp
 
-from etlxc.passes.lineage import stars
-from etlxc.passes.lineage.builder import frame_of
-from etlxc.passes.lineage.expressions import evaluate
-from etlxc.passes.lineage.frames import Frame, Rest, StarColumns, unknown_rest
-from etlxc.passes.lineage.naming import default_name
-from etlxc.passes.lineage.projection import select_item
-from etlxc.passes.lineage.references import reference
-from etlxc.passes.lineage.scope import Scope
-from etlxc.passes.lineage.values import (
+from etlxc.dataflow import stars
+from etlxc.dataflow.builder import frame_of
+from etlxc.dataflow.expressions import evaluate
+from etlxc.dataflow.frames import Frame, Rest, StarColumns, unknown_rest
+from etlxc.dataflow.naming import default_name
+from etlxc.dataflow.projection import select_item
+from etlxc.dataflow.references import reference
+from etlxc.dataflow.scope import QueryScope
+from etlxc.dataflow.values import (
     CONDITIONAL,
     CONSTANT,
     IDENTITY,
@@ -30,13 +30,13 @@ from etlxc.passes.lineage.values import (
 _MOST_COLUMNS = 10_000
 
 
-def pivot(node: exp.Expr, scope: Scope) -> Frame:
+def pivot(node: exp.Expr, scope: QueryScope) -> Frame:
     """The result of a PIVOT or UNPIVOT of the scope's tables."""
     runs = _unpivot(node, scope) if node.args.get("unpivot") else _pivot(node, scope)
     return frame_of(runs, scope.influences)
 
 
-def _pivot(node: exp.Expr, scope: Scope) -> list[StarColumns]:
+def _pivot(node: exp.Expr, scope: QueryScope) -> list[StarColumns]:
     is_clause = bool(node.args.get("fields"))
     on = node.args["fields"] if is_clause else node.expressions
     aggregates = (node.expressions if is_clause else node.args.get("using")) or []
@@ -66,7 +66,7 @@ def _pivot(node: exp.Expr, scope: Scope) -> list[StarColumns]:
     return [*groups, StarColumns(fields)]
 
 
-def _grouped(column: exp.Expr, scope: Scope) -> Field:
+def _grouped(column: exp.Expr, scope: QueryScope) -> Field:
     if type(column) is exp.Column:
         return Field(column.name, reference(column, scope).value)
     return Field("", evaluate(column, scope))
@@ -103,7 +103,7 @@ def _heading(parts: Sequence[str | None]) -> str:
     return "" if "" in parts else "_".join(part for part in parts if part is not None)
 
 
-def _unpivot(node: exp.Expr, scope: Scope) -> list[StarColumns]:
+def _unpivot(node: exp.Expr, scope: QueryScope) -> list[StarColumns]:
     if clause := node.args.get("fields"):
         entries, name = clause[0].expressions, clause[0].this.name
         targets = [t.name for item in node.expressions for t in item.expressions or [item]]
@@ -138,7 +138,7 @@ def _unpivot(node: exp.Expr, scope: Scope) -> list[StarColumns]:
     return [*others, StarColumns([Field(name, CONSTANT), *fields])]
 
 
-def _unpivoted(entry: exp.Expr, scope: Scope) -> Field | list[StarColumns]:
+def _unpivoted(entry: exp.Expr, scope: QueryScope) -> Field | list[StarColumns]:
     # Here a string names a column.
     return scope.resolve([entry]) if entry.is_string else select_item(entry, "", scope)
 
@@ -150,7 +150,7 @@ def _keys_in(nodes: Sequence[exp.Expr]) -> set[str]:
     return keys | {fold(c.name) for node in subjects for c in node.find_all(exp.Column)}
 
 
-def _others(used: set[str], scope: Scope) -> list[StarColumns]:
+def _others(used: set[str], scope: QueryScope) -> list[StarColumns]:
     return [
         StarColumns(
             [field for field in run.fields if fold(field.name) not in used],

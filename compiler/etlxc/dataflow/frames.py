@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-from etlxc.passes.lineage.values import (
+from etlxc.dataflow.values import (
     IDENTITY,
     UNKNOWN,
     Field,

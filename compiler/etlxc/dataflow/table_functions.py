@@ -5,11 +5,11 @@ from pathlib import PurePosixPath
 
 from sqlglot import exp
 
-from etlxc.passes.lineage.builder import FrameBuilder, frame_of, renamed
-from etlxc.passes.lineage.expressions import evaluate
-from etlxc.passes.lineage.frames import Frame, Rest, StarColumns, stacked, unknown_frame
-from etlxc.passes.lineage.scope import Scope
-from etlxc.passes.lineage.values import (
+from etlxc.dataflow.builder import FrameBuilder, frame_of, renamed
+from etlxc.dataflow.expressions import evaluate
+from etlxc.dataflow.frames import Frame, Rest, StarColumns, stacked, unknown_frame
+from etlxc.dataflow.scope import QueryScope
+from etlxc.dataflow.values import (
     CONSTANT,
     TRANSFORMATION,
     Field,
@@ -43,7 +43,7 @@ def default_alias(node: exp.Expr) -> str:
     return function_name(_function(node))
 
 
-def call_table_function(node: exp.Expr, scope: Scope) -> Frame:
+def call_table_function(node: exp.Expr, scope: QueryScope) -> Frame:
     function = _function(node)
     name = function_name(function)
     stored = scope.context.read(node)
@@ -75,7 +75,7 @@ def _options(function: exp.Expr) -> dict[str, exp.Expr]:
     return {fold(a.this.name): a.expression for a in function.iter_expressions() if _is_option(a)}
 
 
-def _generated(names: Sequence[str], function: exp.Expr, scope: Scope) -> Frame:
+def _generated(names: Sequence[str], function: exp.Expr, scope: QueryScope) -> Frame:
     arguments = [a for a in function.iter_expressions() if type(a) is not exp.TableAlias]
     value = combine([evaluate(argument, scope) for argument in arguments], TRANSFORMATION)
     frame = frame_of([StarColumns([Field(name, value) for name in names])])

@@ -2,12 +2,12 @@
 
 from sqlglot import exp
 
-from etlxc.passes.lineage.scope import Scope
-from etlxc.passes.lineage.values import Field, fold
+from etlxc.dataflow.scope import QueryScope
+from etlxc.dataflow.values import Field, fold
 from etlxc.sql.vocabulary import AGGREGATES
 
 
-def reference(node: exp.Expr, scope: Scope) -> Field:
+def reference(node: exp.Expr, scope: QueryScope) -> Field:
     """What a column node names."""
     args = node.args
     table = args.get("table")

@@ -6,13 +6,13 @@ from collections.abc import Callable, Sequence
 
 from sqlglot import exp
 
-from etlxc.passes.lineage.builder import frame_of
-from etlxc.passes.lineage.frames import Rest, StarColumns, unknown_rest
-from etlxc.passes.lineage.scope import Binding, Scope, column_of
-from etlxc.passes.lineage.values import TRANSFORMATION, Field, Value, combine, fold, unknown
+from etlxc.dataflow.builder import frame_of
+from etlxc.dataflow.frames import Rest, StarColumns, unknown_rest
+from etlxc.dataflow.scope import Binding, QueryScope, column_of
+from etlxc.dataflow.values import TRANSFORMATION, Field, Value, combine, fold, unknown
 from etlxc.sql import holes
 
-Evaluate = Callable[[exp.Expr, Scope], Value]
+Evaluate = Callable[[exp.Expr, QueryScope], Value]
 NameTest = Callable[[str], object]
 
 _PATTERNS = (exp.Like, exp.ILike, exp.Glob, exp.RegexpFullMatch)
@@ -32,7 +32,7 @@ def is_star(node: exp.Expr) -> bool:
     return type(node) is exp.Star
 
 
-def expand(node: exp.Expr, scope: Scope, evaluate: Evaluate) -> list[StarColumns]:
+def expand(node: exp.Expr, scope: QueryScope, evaluate: Evaluate) -> list[StarColumns]:
     if type(node) is exp.Columns:
         node = node.this
     if type(node) is exp.Star:
@@ -53,7 +53,7 @@ def expand(node: exp.Expr, scope: Scope, evaluate: Evaluate) -> list[StarColumns
     return _matching(expand(exp.Star(), scope, evaluate), test)
 
 
-def together(node: exp.Expr, scope: Scope, evaluate: Evaluate) -> Value:
+def together(node: exp.Expr, scope: QueryScope, evaluate: Evaluate) -> Value:
     """One value computed from all the columns."""
     runs = expand(node, scope, evaluate)
     return combine((value for run in runs for value in run.values()), TRANSFORMATION)
@@ -65,7 +65,7 @@ def members_of(struct: Value) -> StarColumns:
     return StarColumns(list(struct.members.values()))
 
 
-def positional(node: exp.Expr, scope: Scope) -> Field:
+def positional(node: exp.Expr, scope: QueryScope) -> Field:
     """`#n` counts through the tables of FROM, with the columns that USING hides."""
     position = int(node.name) - 1
     for binding in scope.bindings:
@@ -91,7 +91,7 @@ def name_after(column: str, alias: str, selector: exp.Expr) -> str:
     return re.sub(r"\\(\d)", group, alias) or column
 
 
-def _qualifier(node: exp.Expr, scope: Scope) -> Binding:
+def _qualifier(node: exp.Expr, scope: QueryScope) -> Binding:
     """The table or the struct before `.*`."""
     table = node.args["table"]
     if bindings := scope.tables.get(fold(table.name)):
@@ -102,7 +102,7 @@ def _qualifier(node: exp.Expr, scope: Scope) -> Binding:
 
 
 def _modified(
-    star: exp.Expr, bindings: Sequence[Binding], scope: Scope, evaluate: Evaluate
+    star: exp.Expr, bindings: Sequence[Binding], scope: QueryScope, evaluate: Evaluate
 ) -> list[StarColumns]:
     """A star with its EXCLUDE, REPLACE and RENAME."""
     excluded = {_named(column, bindings, scope) for column in star.args.get("except_") or ()}
@@ -143,7 +143,7 @@ def _twin_excluded(key: str, earlier: Sequence[Binding], excluded: set[tuple[str
     return any((binding.alias, key) in excluded for binding in earlier)
 
 
-def _named(column: exp.Expr, bindings: Sequence[Binding], scope: Scope) -> tuple[str, str]:
+def _named(column: exp.Expr, bindings: Sequence[Binding], scope: QueryScope) -> tuple[str, str]:
     """The table and the key of a column that a star's modifier names."""
     table = fold(column.text("table"))
     among = [binding for binding in bindings if table in ("", binding.alias)]

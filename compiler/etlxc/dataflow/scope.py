@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from msgspec import Struct
 from sqlglot import exp
 
-from etlxc.passes.lineage.frames import Frame
-from etlxc.passes.lineage.values import (
+from etlxc.dataflow.frames import Frame
+from etlxc.dataflow.values import (
     CONSTANT,
     TRANSFORMATION,
     Field,
@@ -57,7 +57,7 @@ class Context:
     # The stored tables and files that a node names.
     read: Callable[[exp.Expr], Sequence[Frame]]
     # Expressions and tables hold queries, and queries hold both.
-    query: "Callable[[exp.Expr, Scope], Frame]"
+    query: "Callable[[exp.Expr, QueryScope], Frame]"
     macros: Mapping[str, Macro]
     variables: Mapping[str, Value]
     missing: list[Missing] = field(default_factory=list)
@@ -95,10 +95,10 @@ class Binding:
         return key not in self.hidden and self.frame.may_have(key)
 
 
-class Scope:
+class QueryScope:
     """One SELECT, or the body of another statement."""
 
-    def __init__(self, context: Context, outer: "Scope | None" = None) -> None:
+    def __init__(self, context: Context, outer: "QueryScope | None" = None) -> None:
         self.context = context
         self.outer = outer
         self.ctes: Mapping[str, Frame] = outer.ctes if outer else {}
@@ -140,7 +140,7 @@ class Scope:
         first = path[0].name
         key = fold(first)
         candidates: list[Binding] = []
-        scope: Scope | None = self
+        scope: QueryScope | None = self
         while scope is not None:
             if key in scope.parameters:
                 return _descend(Field(first, scope.parameters[key]), path, 1)
@@ -210,7 +210,7 @@ class Scope:
         return Field(last, unknown(f"no table here is known to have a column `{absent.name}`"))
 
     def _named(self, alias: str) -> list[Binding]:
-        scope: Scope | None = self
+        scope: QueryScope | None = self
         while scope is not None and alias not in scope.tables:
             scope = scope.outer
         return scope.tables[alias] if scope else []

@@ -2,21 +2,21 @@
 
 from sqlglot import exp
 
-from etlxc.passes.lineage import joins, pivots, stars
-from etlxc.passes.lineage.builder import renamed
-from etlxc.passes.lineage.expressions import evaluate, restrict
-from etlxc.passes.lineage.frames import Frame, stacked, unknown_frame
-from etlxc.passes.lineage.projection import Projection
-from etlxc.passes.lineage.scope import Binding, Scope, TracedSelect
-from etlxc.passes.lineage.set_operations import trace_set_operation
-from etlxc.passes.lineage.values import Field, Value, either, fold, influence
+from etlxc.dataflow import joins, pivots, stars
+from etlxc.dataflow.builder import renamed
+from etlxc.dataflow.expressions import evaluate, restrict
+from etlxc.dataflow.frames import Frame, stacked, unknown_frame
+from etlxc.dataflow.projection import Projection
+from etlxc.dataflow.scope import Binding, QueryScope, TracedSelect
+from etlxc.dataflow.set_operations import trace_set_operation
+from etlxc.dataflow.values import Field, Value, either, fold, influence
 
 _GROUPINGS = (exp.Rollup, exp.Cube, exp.GroupingSets, exp.Tuple, exp.Paren)
 
 
-def trace_query(node: exp.Expr, outer: Scope) -> Frame:
+def trace_query(node: exp.Expr, outer: QueryScope) -> Frame:
     """The query's columns. Its frame's influences are all that decides its rows."""
-    scope = Scope(outer.context, outer)
+    scope = QueryScope(outer.context, outer)
     if type(node) is exp.Select:
         return _select(node, scope, outer)
     bind_ctes(node, scope, outer)
@@ -36,21 +36,21 @@ def trace_query(node: exp.Expr, outer: Scope) -> Frame:
         return unknown_frame(f"{node.key.upper()} is not followed")
     if not any(node.args.get(clause) for clause in ("order", "limit", "offset")):
         return frame
-    result = Scope(outer.context, outer)
+    result = QueryScope(outer.context, outer)
     result.ctes = scope.ctes
     result.bind(Binding("", frame))
     _order_and_limit(node, frame, result, quiet=True)
     return frame.with_influences(frame.influences | result.influences)
 
 
-def bind_ctes(node: exp.Expr, scope: Scope, outer: Scope) -> None:
+def bind_ctes(node: exp.Expr, scope: QueryScope, outer: QueryScope) -> None:
     clause = node.args.get("with_")
     if clause is None:
         return
     ctes = dict(scope.ctes)
     scope.ctes = ctes
     # A CTE sees the enclosing queries and the CTEs before it, but not this query's tables.
-    inner = Scope(outer.context, outer)
+    inner = QueryScope(outer.context, outer)
     inner.ctes = ctes
     for cte in clause.expressions:
         key, body = fold(cte.alias), cte.this.unnest()
@@ -65,7 +65,7 @@ def _reads(query: exp.Expr, key: str) -> bool:
     return any(fold(table.name) == key for table in query.expression.find_all(exp.Table))
 
 
-def _settle(cte: exp.Expr, ctes: dict[str, Frame], scope: Scope) -> None:
+def _settle(cte: exp.Expr, ctes: dict[str, Frame], scope: QueryScope) -> None:
     """Feed a recursive CTE its own columns until their lineage stops growing."""
     key = fold(cte.alias)
     while True:
@@ -78,7 +78,7 @@ def _settle(cte: exp.Expr, ctes: dict[str, Frame], scope: Scope) -> None:
             return
 
 
-def _select(node: exp.Expr, scope: Scope, outer: Scope) -> Frame:
+def _select(node: exp.Expr, scope: QueryScope, outer: QueryScope) -> Frame:
     args, context = node.args, scope.context
     first_read = len(context.reads)
     bind_ctes(node, scope, outer)
@@ -141,14 +141,14 @@ def _group(clause: exp.Expr, frame: Frame, projection: Projection) -> set[str]:
     return names
 
 
-def _is_grouped_alias(node: exp.Expr, key: str, scope: Scope) -> bool:
+def _is_grouped_alias(node: exp.Expr, key: str, scope: QueryScope) -> bool:
     """Were the name an unlisted column of an open table, the aliased item would be ungrouped."""
     if key not in scope.aliases or key in scope.aggregate_aliases or node.args.get("table"):
         return False
     return not scope.listed(key)
 
 
-def _order_and_limit(node: exp.Expr, frame: Frame, scope: Scope, quiet: bool = False) -> None:
+def _order_and_limit(node: exp.Expr, frame: Frame, scope: QueryScope, quiet: bool = False) -> None:
     missing = len(scope.context.missing)
     if order := node.args.get("order"):
         keys = [_key(ordered.this, frame, scope) for ordered in order.expressions]
@@ -160,7 +160,7 @@ def _order_and_limit(node: exp.Expr, frame: Frame, scope: Scope, quiet: bool = F
         del scope.context.missing[missing:]
 
 
-def _key(node: exp.Expr, frame: Frame, scope: Scope) -> Value:
+def _key(node: exp.Expr, frame: Frame, scope: QueryScope) -> Value:
     """A key of ORDER BY or DISTINCT ON, where the query's own columns come first."""
     while type(node) in (exp.Paren, exp.Collate):
         node = node.this
@@ -185,7 +185,7 @@ def _nth(number: exp.Expr, frame: Frame) -> Value:
     return fields[position].value if 0 <= position < len(fields) else frame.unlisted()
 
 
-def _values(node: exp.Expr, scope: Scope) -> Frame:
+def _values(node: exp.Expr, scope: QueryScope) -> Frame:
     rows = [row.expressions or [row] for row in node.expressions]
     if len({len(row) for row in rows}) != 1:
         return unknown_frame("the rows of VALUES differ in length")

@@ -5,15 +5,15 @@ from typing import Final
 
 from sqlglot import exp
 
-from etlxc.passes.lineage import changes
-from etlxc.passes.lineage.builder import FrameBuilder, frame_of, renamed
-from etlxc.passes.lineage.catalog import Catalog
-from etlxc.passes.lineage.expressions import QUERIES, evaluate
-from etlxc.passes.lineage.frames import Frame, Rest, StarColumns, unknown_frame, unknown_rest
-from etlxc.passes.lineage.queries import bind_ctes, trace_query
-from etlxc.passes.lineage.scope import Binding, Context, Macro, Scope, column_of
-from etlxc.passes.lineage.tables import Table
-from etlxc.passes.lineage.values import (
+from etlxc.dataflow import changes
+from etlxc.dataflow.builder import FrameBuilder, frame_of, renamed
+from etlxc.dataflow.catalog import Catalog
+from etlxc.dataflow.expressions import QUERIES, evaluate
+from etlxc.dataflow.frames import Frame, Rest, StarColumns, unknown_frame, unknown_rest
+from etlxc.dataflow.queries import bind_ctes, trace_query
+from etlxc.dataflow.scope import Binding, Context, Macro, QueryScope, column_of
+from etlxc.dataflow.tables import Table
+from etlxc.dataflow.values import (
     CONDITIONAL,
     CONSTANT,
     TRANSFORMATION,
@@ -27,7 +27,7 @@ from etlxc.sql.options import is_off
 from etlxc.sql.relations import Relation
 from etlxc.sql.tokens import tokens_of
 
-_CHANGES: Final[dict[type, Callable[[exp.Expr, Table, Scope], None]]] = {
+_CHANGES: Final[dict[type, Callable[[exp.Expr, Table, QueryScope], None]]] = {
     exp.Insert: changes.insert,
     exp.Update: changes.update,
     exp.Delete: changes.delete,
@@ -46,12 +46,12 @@ class StatementTracer:
         self.relations = relations
         self.certain = certain
         self.context = Context(self._read, trace_query, catalog.macros, catalog.variables)
-        self.scope = Scope(self.context)
+        self.scope = QueryScope(self.context)
 
     def trace(self, tree: exp.Expr) -> None:
         if change := _CHANGES.get(type(tree)):
             if target := self._relation(tree.this):
-                bind_ctes(tree, self.scope, Scope(self.context))
+                bind_ctes(tree, self.scope, QueryScope(self.context))
                 change(tree, self.catalog.table(target), self.scope)
         elif type(tree) is exp.Create:
             self._create(tree)

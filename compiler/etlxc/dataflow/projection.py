@@ -2,18 +2,18 @@
 
 from sqlglot import exp
 
-from etlxc.passes.lineage import stars
-from etlxc.passes.lineage.builder import FrameBuilder
-from etlxc.passes.lineage.expressions import evaluate
-from etlxc.passes.lineage.frames import Rest, StarColumns
-from etlxc.passes.lineage.naming import default_name
-from etlxc.passes.lineage.references import reference
-from etlxc.passes.lineage.scope import Scope
-from etlxc.passes.lineage.values import TRANSFORMATION, Field, Value, combine, fold, influence
+from etlxc.dataflow import stars
+from etlxc.dataflow.builder import FrameBuilder
+from etlxc.dataflow.expressions import evaluate
+from etlxc.dataflow.frames import Rest, StarColumns
+from etlxc.dataflow.naming import default_name
+from etlxc.dataflow.references import reference
+from etlxc.dataflow.scope import QueryScope
+from etlxc.dataflow.values import TRANSFORMATION, Field, Value, combine, fold, influence
 
 
 class Projection:
-    def __init__(self, scope: Scope) -> None:
+    def __init__(self, scope: QueryScope) -> None:
         self.scope = scope
         self.builder = FrameBuilder()
         self.items: list[tuple[exp.Expr, Field]] = []
@@ -41,7 +41,7 @@ class Projection:
             self.plain += run.values() if plain else ()
 
 
-def select_item(node: exp.Expr, alias: str, scope: Scope) -> Field | list[StarColumns]:
+def select_item(node: exp.Expr, alias: str, scope: QueryScope) -> Field | list[StarColumns]:
     while type(node) is exp.Paren:
         node = node.this
     if stars.is_star(node) or type(node) is exp.Columns:
@@ -62,7 +62,7 @@ def select_item(node: exp.Expr, alias: str, scope: Scope) -> Field | list[StarCo
     return Field(alias or default_name(node), value)
 
 
-def _unnested(node: exp.Expr, alias: str, scope: Scope) -> StarColumns | None:
+def _unnested(node: exp.Expr, alias: str, scope: QueryScope) -> StarColumns | None:
     """UNNEST makes one column of a list, but a column of each member of a struct."""
     value = evaluate(node.this, scope)
     if value.members is not None and not node.expressions:
@@ -75,7 +75,7 @@ def _unnested(node: exp.Expr, alias: str, scope: Scope) -> StarColumns | None:
 
 
 def _for_each_column(
-    node: exp.Expr, alias: str, columns: exp.Expr, scope: Scope
+    node: exp.Expr, alias: str, columns: exp.Expr, scope: QueryScope
 ) -> list[StarColumns]:
     """An expression around COLUMNS is repeated for each column, and takes the column's name."""
     runs = []

@@ -4,12 +4,12 @@ from itertools import groupby
 
 from sqlglot import exp
 
-from etlxc.passes.lineage.frames import Frame, aligned, stacked
-from etlxc.passes.lineage.scope import Scope
-from etlxc.passes.lineage.values import influence
+from etlxc.dataflow.frames import Frame, aligned, stacked
+from etlxc.dataflow.scope import QueryScope
+from etlxc.dataflow.values import influence
 
 
-def trace_set_operation(node: exp.Expr, scope: Scope) -> Frame:
+def trace_set_operation(node: exp.Expr, scope: QueryScope) -> Frame:
     # A long chain leans left, so it is unrolled, and like operations are done in one go.
     chain = [node]
     while isinstance(chain[-1].this, exp.SetOperation):

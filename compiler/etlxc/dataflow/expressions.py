@@ -6,10 +6,10 @@ from typing import Final
 from sqlglot import exp
 
 from etlx_plan.datasets import InfluenceKind
-from etlxc.passes.lineage import stars
-from etlxc.passes.lineage.references import is_aggregate, reference
-from etlxc.passes.lineage.scope import Macro, Scope
-from etlxc.passes.lineage.values import (
+from etlxc.dataflow import stars
+from etlxc.dataflow.references import is_aggregate, reference
+from etlxc.dataflow.scope import Macro, QueryScope
+from etlxc.dataflow.values import (
     AGGREGATION,
     CONDITIONAL,
     CONSTANT,
@@ -37,7 +37,7 @@ from etlxc.sql.vocabulary import (
 QUERIES: Final = (exp.Select, exp.Subquery, exp.Union, exp.Except, exp.Intersect, exp.Pivot)
 
 
-def evaluate(node: exp.Expr, scope: Scope) -> Value:
+def evaluate(node: exp.Expr, scope: QueryScope) -> Value:
     """The value's lineage. A plain reference gives the very value that it names."""
     while type(node) is exp.Paren:
         node = node.this
@@ -48,21 +48,21 @@ def evaluate(node: exp.Expr, scope: Scope) -> Value:
     return Value(walk.inputs)
 
 
-def restrict(node: exp.Expr | None, scope: Scope, kind: InfluenceKind) -> None:
+def restrict(node: exp.Expr | None, scope: QueryScope, kind: InfluenceKind) -> None:
     """Note that the expression has a say in which rows exist."""
     # sqlglot has False as well as None for a clause that is left out.
     if node:
         influence(scope.influences, [evaluate(node, scope)], kind)
 
 
-def _column(node: exp.Expr, scope: Scope) -> Value:
+def _column(node: exp.Expr, scope: QueryScope) -> Value:
     if type(node.this) is exp.Star:
         # `count(t.*)` and the like.
         return stars.together(node, scope, evaluate)
     return reference(node, scope).value
 
 
-def _columns(node: exp.Expr, scope: Scope) -> Value:
+def _columns(node: exp.Expr, scope: QueryScope) -> Value:
     parent = node.parent
     unpacked = type(parent) is exp.Anonymous and fold(parent.name) == "unpack"
     if not unpacked and not node.args.get("unpack"):
@@ -72,17 +72,17 @@ def _columns(node: exp.Expr, scope: Scope) -> Value:
     return stars.together(node, scope, evaluate)
 
 
-def _position(node: exp.Expr, scope: Scope) -> Value:
+def _position(node: exp.Expr, scope: QueryScope) -> Value:
     return stars.positional(node, scope).value
 
 
-def _dot(node: exp.Expr, scope: Scope) -> Value | None:
+def _dot(node: exp.Expr, scope: QueryScope) -> Value | None:
     if type(node.expression) is not exp.Identifier:
         return None
     return member(evaluate(node.this, scope), node.expression.name)
 
 
-def _extract(node: exp.Expr, scope: Scope) -> Value | None:
+def _extract(node: exp.Expr, scope: QueryScope) -> Value | None:
     """`s['a']` and `struct_extract(s, 'a')`."""
     keys = node.expressions or [node.expression]
     if len(keys) != 1 or not keys[0].is_string:
@@ -90,7 +90,7 @@ def _extract(node: exp.Expr, scope: Scope) -> Value | None:
     return member(evaluate(node.this, scope), keys[0].name)
 
 
-def _struct(node: exp.Expr, scope: Scope) -> Value | None:
+def _struct(node: exp.Expr, scope: QueryScope) -> Value | None:
     if type(node.parent) is exp.ToMap:
         return None
     members = {}
@@ -102,7 +102,7 @@ def _struct(node: exp.Expr, scope: Scope) -> Value | None:
     return struct_of(members)
 
 
-def _subquery(node: exp.Expr, scope: Scope) -> Value:
+def _subquery(node: exp.Expr, scope: QueryScope) -> Value:
     frame = scope.context.query(node, scope)
     scope.influences |= frame.influences
     values = frame.values()
@@ -111,18 +111,18 @@ def _subquery(node: exp.Expr, scope: Scope) -> Value:
     return combine(values, TRANSFORMATION)
 
 
-def _exists(node: exp.Expr, scope: Scope) -> Value:
+def _exists(node: exp.Expr, scope: QueryScope) -> Value:
     frame = scope.context.query(node.this, scope)
     return Value({source: CONDITIONAL for source, _ in frame.influences})
 
 
-def _parameter(node: exp.Expr, scope: Scope) -> Value:
+def _parameter(node: exp.Expr, scope: QueryScope) -> Value:
     """Inside a lambda, sqlglot leaves a parameter as a bare identifier."""
     return CONSTANT
 
 
 # Nodes that have a value of their own. One that gives None is walked like any other.
-_EXACT: Final[dict[type, Callable[[exp.Expr, Scope], Value | None]]] = {
+_EXACT: Final[dict[type, Callable[[exp.Expr, QueryScope], Value | None]]] = {
     exp.Column: _column,
     exp.Columns: _columns,
     exp.PositionalColumn: _position,
@@ -142,7 +142,7 @@ class Walk:
 
     __slots__ = ("inputs", "pending", "scope")
 
-    def __init__(self, scope: Scope) -> None:
+    def __init__(self, scope: QueryScope) -> None:
         self.scope = scope
         self.inputs: Inputs = {}
         self.pending: list[tuple[exp.Expr, int]] = []
@@ -284,12 +284,12 @@ _SPECIAL: Final[dict[type, Callable[[Walk, exp.Expr, int], None]]] = {
 }
 
 
-def _expand_macro(call: exp.Expr, macro: Macro, scope: Scope) -> Value:
+def _expand_macro(call: exp.Expr, macro: Macro, scope: QueryScope) -> Value:
     arguments = call.expressions
     named = any(isinstance(argument, exp.PropertyEQ | exp.Kwarg) for argument in arguments)
     if macro.body is None or named or len(arguments) != len(macro.parameters):
         return unknown(f"the macro `{call.name}` is not followed")
-    inner = Scope(scope.context)
+    inner = QueryScope(scope.context)
     values = [evaluate(argument, scope) for argument in arguments]
     inner.parameters = dict(zip(macro.parameters, values, strict=True))
     value = evaluate(macro.body, inner)

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
-from etlxc.passes.lineage import pivots, stars
-from etlxc.passes.lineage.builder import frame_of, renamed
-from etlxc.passes.lineage.expressions import evaluate, restrict
-from etlxc.passes.lineage.frames import Frame, unknown_frame
-from etlxc.passes.lineage.scope import Binding, Scope, column_of
-from etlxc.passes.lineage.table_functions import call_table_function, default_alias
-from etlxc.passes.lineage.values import TRANSFORMATION, Field, combine, fold, influence, unknown
+from etlxc.dataflow import pivots, stars
+from etlxc.dataflow.builder import frame_of, renamed
+from etlxc.dataflow.expressions import evaluate, restrict
+from etlxc.dataflow.frames import Frame, unknown_frame
+from etlxc.dataflow.scope import Binding, QueryScope, column_of
+from etlxc.dataflow.table_functions import call_table_function, default_alias
+from etlxc.dataflow.values import TRANSFORMATION, Field, combine, fold, influence, unknown
 
 
-def bind_table(node: exp.Expr, scope: Scope, joins: Sequence[exp.Expr] = ()) -> None:
+def bind_table(node: exp.Expr, scope: QueryScope, joins: Sequence[exp.Expr] = ()) -> None:
     """Bring a table, and those joined to it, into the scope."""
     start = len(scope.bindings)
     _bind_one(node, scope)
@@ -28,12 +28,12 @@ def bind_table(node: exp.Expr, scope: Scope, joins: Sequence[exp.Expr] = ()) -> 
             _pivot(join, start, scope)
 
 
-def joined(scope: Scope) -> Frame:
+def joined(scope: QueryScope) -> Frame:
     """All the scope's tables as one."""
     return frame_of(stars.expand(exp.Star(), scope, evaluate), scope.influences)
 
 
-def _bind_one(node: exp.Expr, scope: Scope) -> None:
+def _bind_one(node: exp.Expr, scope: QueryScope) -> None:
     start = len(scope.bindings)
     alias = node.args.get("alias")
     if alias is None and _is_join_in_parentheses(node):
@@ -65,14 +65,14 @@ def _column_aliases(node: exp.Expr) -> list[str]:
     return [*names, ordinality.name] if isinstance(ordinality, exp.Identifier) else names
 
 
-def _frame(node: exp.Expr, scope: Scope) -> Frame:
+def _frame(node: exp.Expr, scope: QueryScope) -> Frame:
     if type(node) is exp.Table and type(node.this) in (exp.Identifier, exp.Dot, exp.Literal):
         if stored := scope.context.read(node):
             return stored[0]
         cte = scope.ctes.get(fold(node.name)) if fold(node.db) in ("", "recurring") else None
         return cte or unknown_frame(f"`{node.name}` is not a table that the pipeline keeps")
     if _is_join_in_parentheses(node):
-        inner = Scope(scope.context, scope)
+        inner = QueryScope(scope.context, scope)
         bind_table(node.this, inner)
         return joined(inner)
     if type(node) is exp.Lateral and type(node.this) is exp.Subquery:
@@ -83,10 +83,10 @@ def _frame(node: exp.Expr, scope: Scope) -> Frame:
     return call_table_function(node, scope)
 
 
-def _pivot(node: exp.Expr, start: int, scope: Scope) -> None:
+def _pivot(node: exp.Expr, start: int, scope: QueryScope) -> None:
     """Replace the tables from `start` on with the result of the node's PIVOT or UNPIVOT."""
     for clause in node.args["pivots"]:
-        inner = Scope(scope.context, scope.outer)
+        inner = QueryScope(scope.context, scope.outer)
         inner.ctes = scope.ctes
         for binding in scope.unbind(start):
             inner.bind(binding)
@@ -95,7 +95,7 @@ def _pivot(node: exp.Expr, start: int, scope: Scope) -> None:
         scope.bind(Binding(fold(clause.alias), frame))
 
 
-def _join(join: exp.Expr, start: int, middle: int, scope: Scope) -> None:
+def _join(join: exp.Expr, start: int, middle: int, scope: QueryScope) -> None:
     names: Sequence[exp.Expr] = join.args.get("using") or ()
     if names or join.args.get("method") == "NATURAL":
         left, right, side = scope.bindings[start:middle], scope.bindings[middle:], join.text("side")
@@ -108,7 +108,7 @@ def _join(join: exp.Expr, start: int, middle: int, scope: Scope) -> None:
         scope.unbind(middle)
 
 
-def _doubt(left: list[Binding], right: list[Binding], side: str, scope: Scope) -> None:
+def _doubt(left: list[Binding], right: list[Binding], side: str, scope: QueryScope) -> None:
     """In a NATURAL join with an open table, any column may turn out to be on both sides."""
     if open_table := next((b.frame for b in left + right if b.frame.rest), None):
         influence(scope.influences, [open_table.unlisted()], "join")
@@ -127,7 +127,7 @@ def _common_names(left: list[Binding], right: list[Binding]) -> list[exp.Expr]:
 
 
 def merge_column(
-    name: exp.Expr, left: list[Binding], right: list[Binding], side: str, scope: Scope
+    name: exp.Expr, left: list[Binding], right: list[Binding], side: str, scope: QueryScope
 ) -> None:
     """Show a USING column once, with the value that the kind of join gives it."""
     key = fold(name.name)

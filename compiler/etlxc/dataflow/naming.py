@@ -2,7 +2,7 @@
 
 from sqlglot import exp
 
-from etlxc.passes.lineage.values import fold
+from etlxc.dataflow.values import fold
 from etlxc.sql.vocabulary import KEYWORDS
 
 _FUNCTIONS = {exp.Avg: "avg", exp.Count: "count", exp.Max: "max", exp.Min: "min", exp.Sum: "sum"}

@@ -4,17 +4,17 @@ from collections.abc import Iterator, Sequence
 
 from sqlglot import exp
 
-from etlxc.passes.lineage import joins
-from etlxc.passes.lineage.builder import frame_of
-from etlxc.passes.lineage.expressions import evaluate, restrict
-from etlxc.passes.lineage.frames import Frame, StarColumns, aligned, unknown_frame
-from etlxc.passes.lineage.queries import trace_query
-from etlxc.passes.lineage.scope import Binding, Scope, column_of
-from etlxc.passes.lineage.tables import Table
-from etlxc.passes.lineage.values import CONSTANT, Field, Value, fold, influence, unknown
+from etlxc.dataflow import joins
+from etlxc.dataflow.builder import frame_of
+from etlxc.dataflow.expressions import evaluate, restrict
+from etlxc.dataflow.frames import Frame, StarColumns, aligned, unknown_frame
+from etlxc.dataflow.queries import trace_query
+from etlxc.dataflow.scope import Binding, QueryScope, column_of
+from etlxc.dataflow.tables import Table
+from etlxc.dataflow.values import CONSTANT, Field, Value, fold, influence, unknown
 
 
-def insert(node: exp.Expr, table: Table, scope: Scope) -> None:
+def insert(node: exp.Expr, table: Table, scope: QueryScope) -> None:
     query = node.expression or node.args.get("source")
     rows = trace_query(query, scope) if query else Frame({}, set())
     names = node.this.expressions if type(node.this) is exp.Schema else []
@@ -28,7 +28,12 @@ def insert(node: exp.Expr, table: Table, scope: Scope) -> None:
 
 
 def load(
-    rows: Frame, table: Table, names: Sequence[exp.Expr], scope: Scope, *, by_name: bool = False
+    rows: Frame,
+    table: Table,
+    names: Sequence[exp.Expr],
+    scope: QueryScope,
+    *,
+    by_name: bool = False,
 ) -> None:
     """Add rows: to the listed columns, else by name or by position."""
     if listed := _listed(names, table, scope):
@@ -43,12 +48,12 @@ def load(
         table.insert(rows)
 
 
-def _listed(names: Sequence[exp.Expr], table: Table, scope: Scope) -> Frame | None:
+def _listed(names: Sequence[exp.Expr], table: Table, scope: QueryScope) -> Frame | None:
     fields = [Field(_target_column(name, table, scope), CONSTANT) for name in names]
     return frame_of([StarColumns(fields)]) if fields else None
 
 
-def _target_column(name: exp.Expr, table: Table, scope: Scope) -> str:
+def _target_column(name: exp.Expr, table: Table, scope: QueryScope) -> str:
     target = [Binding("", table.frame)]
     if column_of(target, name.name) is None:
         scope.report_missing(name.this if type(name) is exp.Column else name, target)
@@ -56,7 +61,7 @@ def _target_column(name: exp.Expr, table: Table, scope: Scope) -> str:
 
 
 def _upsert(
-    conflict: exp.Expr | None, target: Binding, rows: Frame, table: Table, scope: Scope
+    conflict: exp.Expr | None, target: Binding, rows: Frame, table: Table, scope: QueryScope
 ) -> None:
     excluded = Binding("excluded", rows)
     # An unqualified name means the table's own column.
@@ -76,7 +81,7 @@ def _upsert(
     _assign(args.get("expressions") or (), table, scope)
 
 
-def update(node: exp.Expr, table: Table, scope: Scope) -> None:
+def update(node: exp.Expr, table: Table, scope: QueryScope) -> None:
     joins.bind_table(node.this, scope)
     if source := node.args.get("from_"):
         joins.bind_table(source.this, scope, source.args.get("joins") or ())
@@ -84,14 +89,14 @@ def update(node: exp.Expr, table: Table, scope: Scope) -> None:
     _assign(node.expressions, table, scope)
 
 
-def delete(node: exp.Expr, table: Table, scope: Scope) -> None:
+def delete(node: exp.Expr, table: Table, scope: QueryScope) -> None:
     for source in [node.this, *(node.args.get("using") or ())]:
         joins.bind_table(source, scope)
     restrict(node.args.get("where"), scope, "filter")
     table.write(Frame({}, scope.influences))
 
 
-def _assign(assignments: Sequence[exp.Expr], table: Table, scope: Scope) -> None:
+def _assign(assignments: Sequence[exp.Expr], table: Table, scope: QueryScope) -> None:
     fields = [
         Field(_target_column(name, table, scope), value)
         for assignment in assignments
@@ -100,7 +105,7 @@ def _assign(assignments: Sequence[exp.Expr], table: Table, scope: Scope) -> None
     table.write(frame_of([StarColumns(fields)], scope.influences))
 
 
-def _pairs(assignment: exp.Expr, scope: Scope) -> Iterator[tuple[exp.Expr, Value]]:
+def _pairs(assignment: exp.Expr, scope: QueryScope) -> Iterator[tuple[exp.Expr, Value]]:
     left, right = assignment.this.unnest(), assignment.expression
     names = left.expressions or [left]
     is_row = type(right) is exp.Tuple and len(right.expressions) == len(names)
@@ -110,12 +115,12 @@ def _pairs(assignment: exp.Expr, scope: Scope) -> Iterator[tuple[exp.Expr, Value
         yield name, _cell(cell, scope)
 
 
-def _cell(node: exp.Expr, scope: Scope) -> Value:
+def _cell(node: exp.Expr, scope: QueryScope) -> Value:
     is_word = type(node) is exp.Column and not node.this.args.get("quoted")
     return CONSTANT if is_word and fold(node.name) == "default" else evaluate(node, scope)
 
 
-def merge(node: exp.Expr, table: Table, scope: Scope) -> None:
+def merge(node: exp.Expr, table: Table, scope: QueryScope) -> None:
     joins.bind_table(node.this, scope)
     joins.bind_table(node.args["using"], scope)
     target, *sources = scope.bindings
@@ -133,15 +138,15 @@ def merge(node: exp.Expr, table: Table, scope: Scope) -> None:
     table.write(Frame({}, scope.influences))
 
 
-def _scope_of(bindings: Sequence[Binding], scope: Scope) -> Scope:
-    part = Scope(scope.context)
+def _scope_of(bindings: Sequence[Binding], scope: QueryScope) -> QueryScope:
+    part = QueryScope(scope.context)
     part.ctes, part.influences = scope.ctes, scope.influences
     for binding in bindings:
         part.bind(Binding(binding.alias, binding.frame, binding.qualifiers))
     return part
 
 
-def _merge_action(action: exp.Expr, table: Table, scope: Scope, new_rows: Scope) -> None:
+def _merge_action(action: exp.Expr, table: Table, scope: QueryScope, new_rows: QueryScope) -> None:
     assignments = [node for node in action.expressions if type(node) is not exp.Star]
     if type(action) is exp.Update and assignments:
         _assign(assignments, table, scope)

@@ -1,7 +1,7 @@
 """A table from one CREATE to the next: what its readers see, and what has been written to it."""
 
-from etlxc.passes.lineage.frames import Frame, Rest, aligned, stacked
-from etlxc.passes.lineage.values import IDENTITY, Field, Value
+from etlxc.dataflow.frames import Frame, Rest, aligned, stacked
+from etlxc.dataflow.values import IDENTITY, Field, Value
 
 
 class Table:
