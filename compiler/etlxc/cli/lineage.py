@@ -39,6 +39,7 @@ def command(plan: str, form: str, column: str | None, downstream: bool, **option
     """Show where each column comes from."""
     if downstream and column is None:
         raise click.UsageError("--downstream goes with --column")
+    from etlxc.sql.names import labels
     from etlxc.views.graph.mermaid import is_too_large
     from etlxc.views.lineage import drawing, tracing
 
@@ -66,7 +67,7 @@ def command(plan: str, form: str, column: str | None, downstream: bool, **option
         sys.stdout.buffer.writelines(lines)
     else:
         draw = drawing.as_text if form == "text" else drawing.as_mermaid
-        text = draw(datasets, tracing.labels(opened.datasets))
+        text = draw(datasets, labels(opened.datasets))
         click.echo(text, nl=False)
         if form == "mermaid" and is_too_large(text):
             click.echo("warning: Mermaid draws no chart this large; use --column", err=True)

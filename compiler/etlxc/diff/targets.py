@@ -11,10 +11,9 @@ from etlxc.dataflow.values import fold
 from etlxc.diff.delta import NAMELESS
 from etlxc.diff.program import Program, is_ours
 from etlxc.diff.sql.selects import column_keys
-from etlxc.sql import holes
+from etlxc.sql.names import dataset_keys, matching
 from etlxc.sql.options import is_off
 from etlxc.sql.references import function_name, is_harmless
-from etlxc.sql.relations import fold as fold_marked
 from etlxc.sql.relations import normal_path
 
 LOCAL_DATABASES = ("temp", "memory")
@@ -40,17 +39,16 @@ def files(datasets: Sequence[Dataset]) -> list[Dataset]:
 
 def find(table: exp.Table, datasets: Sequence[Dataset]) -> list[Dataset]:
     """Every dataset that the name may mean. One file is not told from another."""
+    tables = [each for each in datasets if each.kind != "file"]
     if isinstance(table.this, exp.Func):
         if is_harmless(function_name(table.this)):
             return []
-        texts = {fold_marked(each.name) for each in table.this.find_all(exp.Literal)}
-        return [each for each in datasets if each.kind == "file" or each.name.lower() in texts]
-    name, qualifier = fold_marked(table.name).lower(), fold_marked(table.db).lower()
-    named = [each for each in datasets if each.kind != "file" and each.name.lower() == name]
-    if not named:
-        is_path = holes.has_holes(table.name) or not name.isidentifier()
-        return files(datasets) if is_path or name in ("csv", "parquet") else []
-    in_schema = [each for each in named if each.schema.lower() == qualifier]
+        texts = [each.name for each in table.this.find_all(exp.Literal)]
+        return files(datasets) + [d for text in texts for d in matching(text, tables, dataset_keys)]
+    if not (named := matching(table.name, tables, dataset_keys)):
+        is_path = not table.name.isidentifier() or fold(table.name) in ("csv", "parquet")
+        return files(datasets) if is_path else []
+    in_schema = matching(f"{table.db}.{table.name}", named, dataset_keys)
     return in_schema if in_schema and len({each.store for each in named}) == 1 else named
 
 

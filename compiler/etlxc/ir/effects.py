@@ -12,6 +12,7 @@ from etlxc.ir.sources import OutsideSource
 from etlxc.ir.statements import Statement
 from etlxc.ir.targets import Reference
 from etlxc.sql.attachments import Attachment
+from etlxc.sql.names import Keys
 from etlxc.sql.relations import Relation
 from etlxc.sql.text import Edit
 
@@ -42,6 +43,9 @@ class Read(NamedTuple):
     place: Place
     # The name as written, folded; for a file, its path with holes marked.
     spelling: str
+
+    def keys(self) -> Keys:
+        return self.relation.keys(self.spelling)
 
 
 class Write(NamedTuple):

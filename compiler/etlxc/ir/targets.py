@@ -5,7 +5,7 @@ from typing import NamedTuple
 from etlxc.diagnostics import Place
 from etlxc.sql import holes
 from etlxc.sql.attachments import Attachment, read_attach
-from etlxc.sql.relations import fold
+from etlxc.sql.names import Name, fold, keys_of
 
 
 class Connection(NamedTuple):
@@ -55,12 +55,14 @@ class Target(NamedTuple):
 
     def for_javascript(self) -> dict[str, object]:
         attachment = self.attachment
+        database = attachment.alias if attachment else "memory"
+        names = (Name(database, self.stored_schema, n) for n in (self.title, self.name) if n)
         return {
-            "keys": sorted({fold(self.name), fold(self.title or self.name)}),
-            "rank": int(self.is_hand_written),
+            "keys": {key: rank for name in names for key, rank in keys_of(name).items()},
+            "yields": self.is_hand_written,
             "name": self.name,
             "schema": self.stored_schema,
-            "database": attachment.alias if attachment else "memory",
+            "database": database,
             "store": attachment.store.id if attachment and attachment.store else "",
             "local": self.sql(),
             "foreign": self.sql(foreign=True),

@@ -61,10 +61,12 @@
     const given = parts.flat();
     const { name, schema } =
       typeof given[0] === "object" ? given[0] : { name: given.at(-1), schema: given.at(-2) };
-    const named = (tables.get(String(name).toLowerCase()) ?? []).filter(
-      (table) => !schema || table.schema.toLowerCase() === schema.toLowerCase(),
-    );
-    const best = named.filter((table) => table.rank === Math.min(...named.map((t) => t.rank)));
+    // The keys and their ranks come from sql/names.py.
+    const typed = schema ? `${schema}.${name}` : String(name);
+    const key = typed.replace(/[A-Z]/g, (letter) => letter.toLowerCase()).replaceAll('"', "");
+    const named = tables.get(key) ?? [];
+    const rank = (table) => 2 * table.keys[key] + table.yields;
+    const best = named.filter((table) => rank(table) === Math.min(...named.map(rank)));
     if (best.length !== 1) {
       unknown = { name: String(name), candidates: best.map((table) => table.index) };
       throw new Error(`no single table is named ${name}`);
@@ -143,7 +145,7 @@
       defineIncludes(call.includes);
     }
     for (const table of call.tables ?? []) {
-      for (const key of table.keys) tables.set(key, [...(tables.get(key) ?? []), table]);
+      for (const key in table.keys) tables.set(key, [...(tables.get(key) ?? []), table]);
     }
     if (call.explain) {
       const explanation = stringify({ logs, unknown });

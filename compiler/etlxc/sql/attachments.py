@@ -10,8 +10,9 @@ from sqlglot.tokenizer_core import Token, TokenType
 from etlx_plan.datasets import Store, StoreKind
 from etlx_plan.urls import is_url
 from etlxc.sql import holes
+from etlxc.sql.names import fold
 from etlxc.sql.options import truth_of
-from etlxc.sql.relations import fold, normal_path
+from etlxc.sql.relations import normal_path
 from etlxc.sql.tokens import tokens_of, word
 
 _KINDS: dict[str, StoreKind] = {

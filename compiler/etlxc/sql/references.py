@@ -8,7 +8,7 @@ from sqlglot import exp
 from etlx_plan.text import FileHole
 from etlxc.diagnostics import Span
 from etlxc.sql import holes
-from etlxc.sql.relations import Name
+from etlxc.sql.names import Name, fold_case
 from etlxc.sql.text import SqlText
 
 _FILE_SUFFIXES = tuple(
@@ -47,9 +47,9 @@ def name_of(table: exp.Table) -> Name:
 def sources_in(tree: exp.Expr) -> Iterator[exp.Expr]:
     """Every node that may stand for stored rows, but the tables that name a CTE."""
     found = list(tree.find_all(exp.Table, exp.CTE, exp.Lateral, exp.Summarize))
-    ctes = {node.alias.lower() for node in found if isinstance(node, exp.CTE)}
+    ctes = {fold_case(node.alias) for node in found if isinstance(node, exp.CTE)}
     for node in found:
-        may_name_cte = ctes and isinstance(node, exp.Table) and node.name.lower() in ctes
+        may_name_cte = ctes and isinstance(node, exp.Table) and fold_case(node.name) in ctes
         if not isinstance(node, exp.CTE) and not (may_name_cte and _sees_cte(node)):
             yield node
 
@@ -61,7 +61,7 @@ def referenced_tables(tree: exp.Expr) -> Iterator[exp.Table]:
 def _sees_cte(table: exp.Expr) -> bool:
     if table.text("db"):
         return table.text("db").lower() == "recurring"
-    name = table.name.lower()
+    name = fold_case(table.name)
     path: list[exp.Expr] = [table]
     while (parent := path[-1].parent) is not None:
         if isinstance(parent, exp.With):
@@ -69,7 +69,7 @@ def _sees_cte(table: exp.Expr) -> bool:
         else:
             clause = parent.args.get("with_")
             visible = clause.expressions if clause and clause is not path[-1] else []
-        if any(cte.alias.lower() == name for cte in visible):
+        if any(fold_case(cte.alias) == name for cte in visible):
             return True
         path.append(parent)
     return False

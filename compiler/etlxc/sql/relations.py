@@ -1,52 +1,46 @@
-"""Tables, views and files, known by where they are stored."""
+"""Tables, views and files, identified by where they are stored."""
 
 import posixpath
+from collections.abc import Callable
 from typing import NamedTuple
 
 from etlx_plan.datasets import FILE_STORE
 from etlx_plan.urls import is_url
 from etlxc.sql import holes
+from etlxc.sql.names import Keys, Name, fold, keys_of
 
 
 class Relation(NamedTuple):
     id: str
+    # These two show holes as placeholders.
     name: str
     schema: str
     # A store's id or `FILE_STORE`; for a local relation, the database in memory.
     store: str
+    # Its database is the store's alias in the step at hand.
+    full_name: Name
     # A TEMP or in-memory table. It ends with its step, and is no dataset.
     local: bool = False
 
-
-def fold(marked: str) -> str:
-    """A name as it is compared."""
-    return holes.display(marked.lower())
+    def keys(self, *synonyms: str) -> Keys:
+        return keys_of(self.full_name, self.id, *synonyms)
 
 
-def table_relation(store: str, schema: str, name: str, *, local: bool = False) -> Relation:
-    dataset = f"{store}#{fold(schema)}.{fold(name)}"
-    return Relation(dataset, holes.display(name), holes.display(schema), store, local)
+# Gives the relations that a typed name means.
+Finder = Callable[[str], list[Relation]]
+
+
+def table_relation(store: str, name: Name, *, local: bool = False) -> Relation:
+    dataset = f"{store}#{fold(name.schema)}.{fold(name.name)}"
+    shown = holes.display(name.name), holes.display(name.schema)
+    return Relation(dataset, *shown, store, name, local)
 
 
 def file_relation(marked: str) -> Relation:
     path = normal_path(marked)
-    return Relation(f"{FILE_STORE}:{path}", path, "", FILE_STORE)
+    return Relation(f"{FILE_STORE}:{path}", path, "", FILE_STORE, Name("", "", path))
 
 
 def normal_path(marked: str) -> str:
     path = holes.display(marked).removeprefix("file://")
     return path if is_url(path) else posixpath.normpath(path.replace("\\", "/"))
-
-
-class Name(NamedTuple):
-    """As written, with holes marked. The parts that were left out are empty."""
-
-    catalog: str
-    schema: str
-    name: str
-
-
-def answers_to(name: str, relation: Relation, spelling: str = "") -> bool:
-    """Whether a declared name, in lower case, can mean a relation that the SQL spells so."""
-    own = relation.name.lower()
-    return name in (own, spelling, f"{relation.schema.lower()}.{own}")

@@ -1,12 +1,10 @@
 """Which of a model's tables and files a test's names mean."""
 
-import posixpath
 from collections import defaultdict
 from collections.abc import Iterable
 
 from sqlglot import exp
 
-from etlx_plan.datasets import FILE_STORE
 from etlxc.binding.unit.subjects import Subject
 from etlxc.diagnostics import Code, Problem, Report, codes, did_you_mean
 from etlxc.diagnostics.codes import AMBIGUOUS, REPEATED
@@ -14,7 +12,8 @@ from etlxc.ir.effects import MAKES, Read
 from etlxc.ir.mentions import Mention
 from etlxc.ir.unit_tests import Given, UnitTest
 from etlxc.passes.declare.models.actions import BuildModel
-from etlxc.sql.relations import Relation, fold
+from etlxc.sql.names import Keys, fold, matching
+from etlxc.sql.relations import Relation
 
 
 class Roles:
@@ -72,7 +71,7 @@ class Roles:
                 if write.change == "drop":
                     del final[write.relation.id]
         candidates = list(final.values())
-        named = [each for each in candidates if test.model.text.lower() in self._names(each)]
+        named = matching(test.model.text, candidates, self._keys)
         match named or candidates:
             case [only]:
                 return only
@@ -100,28 +99,21 @@ class Roles:
         return False
 
     def _named(self, name: Mention, among: Iterable[Relation], code: Code, verb: str) -> Relation:
-        among, text = list(among), name.text.lower().replace('"', "").removeprefix("./")
-        match [relation for relation in among if text in self._names(relation)]:
+        among = list(among)
+        match matching(name.text, among, self._keys):
             case [only]:
                 return only
             case []:
                 otherwise = f"it {verb}s {_listed(among) or 'no table and no file'}"
-                advice = did_you_mean(text, [relation.name for relation in among], otherwise)
+                advice = did_you_mean(name.text, [relation.name for relation in among], otherwise)
                 label = f"`{self._subject.job.id}` does not {verb} this"
                 raise Problem(code, name, label, advice)
             case several:
                 label = f"this may mean {' or '.join(f'`{each.id}`' for each in several)}"
                 raise Problem(AMBIGUOUS, name, label, "write `schema.table`, or one of these")
 
-    def _names(self, relation: Relation) -> set[str]:
-        is_file = relation.store == FILE_STORE
-        other = (
-            posixpath.basename(relation.name.partition("?")[0])
-            if is_file
-            else f"{relation.schema}.{relation.name}"
-        )
-        own = {name.lower() for name in (relation.id, relation.name, other)}
-        return own | self._spellings[relation.id]
+    def _keys(self, relation: Relation) -> Keys:
+        return relation.keys(*self._spellings[relation.id])
 
 
 def _read_and_then_replaced(subject: Subject) -> set[str]:

@@ -7,8 +7,9 @@ from etlxc.diagnostics import Report, codes
 from etlxc.ir.effects import MAKES, Change, Effects, Read, Write
 from etlxc.passes.analyse.session import TEMP, Resolved, Session
 from etlxc.sql import holes, references
+from etlxc.sql.names import Name, fold
 from etlxc.sql.references import NodePlace, name_of
-from etlxc.sql.relations import Relation, file_relation, fold, normal_path, table_relation
+from etlxc.sql.relations import Relation, file_relation, normal_path, table_relation
 from etlxc.sql.text import Edit
 
 _REMOTE_SCHEMES = ("http://", "https://", "s3://", "s3a://", "gs://", "gcs://", "r2://", "hf://")
@@ -125,7 +126,7 @@ class Accesses:
             self.read_files(table, references.literal_paths(arguments[0]))
             self.effects.extensions += ("excel",) if function == "read_xlsx" else ()
         elif function == "sqlite_scan" and len(texts) == 2 and texts[0] and texts[1]:
-            relation = table_relation(f"sqlite:{normal_path(texts[0])}", "main", texts[1])
+            relation = table_relation(f"sqlite:{normal_path(texts[0])}", Name("", "main", texts[1]))
             self.effects.relations[id(table)] = (relation,)
             self.effects.reads.append(Read(relation, NodePlace(self.sql, table), fold(texts[1])))
             self.effects.extensions += ("sqlite",)

@@ -11,7 +11,7 @@ from etlxc.passes.analyse.session import Session
 from etlxc.sql import holes
 from etlxc.sql.attachments import read_attach
 from etlxc.sql.credentials import is_connecting
-from etlxc.sql.relations import fold
+from etlxc.sql.names import fold
 from etlxc.sql.tokens import tokenize, word
 
 _SECRET_EXTENSIONS = {"POSTGRES": "postgres", "MYSQL": "mysql", "DUCKLAKE": "ducklake"} | (

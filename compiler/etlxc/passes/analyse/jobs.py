@@ -10,7 +10,7 @@ from etlxc.ir.statements import Statements
 from etlxc.passes.analyse.steps import StepAnalyser, Surroundings, connect
 from etlxc.passes.analyse.stores import stores_of
 from etlxc.sql.attachments import read_attach
-from etlxc.sql.relations import Name
+from etlxc.sql.names import Name
 
 
 def analyse(pipeline: Pipeline, statements: Statements, report: Report) -> Analysis:

@@ -8,6 +8,7 @@ from etlxc.ir.effects import MAKES, Effects, Write
 from etlxc.passes.analyse.session import MEMORY
 from etlxc.passes.analyse.targets import output_edit
 from etlxc.sql.file_patterns import may_overlap
+from etlxc.sql.names import fold_case
 
 
 def check_nothing_vanishes(statements: list[Effects], report: Report) -> None:
@@ -41,9 +42,9 @@ def keep_scratch_drops_in_memory(statements: list[Effects]) -> None:
     for effects in reversed(statements):
         match effects.writes:
             case [write] if write.relation.local and write.change in MAKES:
-                made_later.add(write.relation.name.lower())
+                made_later.add(fold_case(write.relation.name))
             case [write] if write.change == "drop" and "EXISTS" in effects.statement.words:
-                if effects.edits and write.relation.name.lower() in made_later:
+                if effects.edits and fold_case(write.relation.name) in made_later:
                     effects.edits, effects.writes, effects.databases = [], [], (MEMORY,)
                     effects.relations.clear()
 

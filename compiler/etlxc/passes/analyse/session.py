@@ -4,7 +4,8 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from etlxc.sql.attachments import Attachment
-from etlxc.sql.relations import Name, Relation, fold, table_relation
+from etlxc.sql.names import Name, fold
+from etlxc.sql.relations import Relation, table_relation
 
 MEMORY, TEMP = "memory", "temp"
 _OWN_SCHEMAS = frozenset({"information_schema", "pg_catalog", "system"})
@@ -57,7 +58,7 @@ class Session:
 
     def is_own_view(self, name: Name) -> bool:
         if name.schema:
-            return not _OWN_SCHEMAS.isdisjoint((name.catalog.lower(), name.schema.lower()))
+            return not _OWN_SCHEMAS.isdisjoint((name.database.lower(), name.schema.lower()))
         return name.name.lower() in _OWN_VIEWS
 
     def place_of(self, name: Name, *, temporary: bool = False) -> Resolved:
@@ -86,8 +87,8 @@ class Session:
         return found._replace(homeless=not self.has_opaque_sql)
 
     def _explicit(self, name: Name) -> tuple[str, str]:
-        if name.catalog:
-            return fold(name.catalog), name.schema
+        if name.database:
+            return fold(name.database), name.schema
         if name.schema and self._is_database(name.schema):
             return fold(name.schema), ""
         return "", name.schema
@@ -95,8 +96,9 @@ class Session:
     def _within(self, database: str, schema: str, name: str) -> Resolved:
         attachment = self.attached.get(database)
         if attachment is None or attachment.store is None:
-            relation = table_relation(database, schema or "main", name, local=True)
+            relation = table_relation(database, Name(database, schema or "main", name), local=True)
             return Resolved(relation, database, attachment)
         # Every store answers to `main` for its default schema.
         schema = attachment.default_schema if schema.lower() in ("", "main") else schema
-        return Resolved(table_relation(attachment.store.id, schema, name), database, attachment)
+        relation = table_relation(attachment.store.id, Name(database, schema, name))
+        return Resolved(relation, database, attachment)

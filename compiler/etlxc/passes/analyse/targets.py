@@ -12,9 +12,10 @@ from etlxc.diagnostics import Problem, codes
 from etlxc.ir.effects import Change, Write
 from etlxc.passes.analyse.accesses import Accesses
 from etlxc.sql import holes
+from etlxc.sql.names import Name, fold
 from etlxc.sql.options import flag
 from etlxc.sql.references import NodePlace, literal_paths, name_of
-from etlxc.sql.relations import Name, file_relation, fold
+from etlxc.sql.relations import file_relation
 from etlxc.sql.text import Edit
 
 # Options under which a COPY fills a folder.

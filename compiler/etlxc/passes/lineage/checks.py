@@ -17,26 +17,19 @@ from etlxc.ir.querydoc import UsedQueryDoc
 from etlxc.passes.lineage.querydocs import FieldColumn, is_named_after, name_node
 from etlxc.sql import holes
 from etlxc.sql.file_patterns import may_overlap
+from etlxc.sql.names import key_of, matching
 from etlxc.sql.references import NodePlace
-from etlxc.sql.relations import answers_to, normal_path
 
 _MOST_LISTED = 6
 
 
-def reads_named(written: str, reads: Iterable[Read]) -> list[Read]:
+def reads_named(written: str, reads: Sequence[Read]) -> list[Read]:
     """The reads that an author's name for a table or a file may mean."""
-    name = written.replace('"', "").strip().lower()
-    last = name.rpartition(".")[2]
-    exact, loose = [], []
-    for read in reads:
-        own = read.relation.name.lower()
-        if answers_to(name, read.relation, read.spelling):
-            exact.append(read)
-        elif read.relation.store != FILE_STORE:
-            loose += [read] * (own == last)
-        elif name in (PurePosixPath(own).name, PurePosixPath(own).stem) or normal_path(name) == own:
-            loose.append(read)
-    return exact or loose
+    return (
+        matching(written, reads, Read.keys)
+        or matching(written.rpartition(".")[2], reads, Read.keys)
+        or matching(written, reads, lambda r: r.relation.keys(PurePosixPath(r.relation.name).stem))
+    )
 
 
 def report_missing(missing: Missing, effects: Effects, report: Report) -> None:
@@ -193,7 +186,7 @@ class DocumentationCheck:
         return self._named[name]
 
     def _is_inner_name(self, name: str) -> bool:
-        return name.replace('"', "").strip().lower() in self._inner_names
+        return key_of(name) in self._inner_names
 
     @cached_property
     def _inner_names(self) -> set[str]:
@@ -202,4 +195,4 @@ class DocumentationCheck:
         names = {used.document.name for used in statement.querydocs}
         for node in statement.tree.find_all(exp.TableAlias, exp.Table) if statement.tree else ():
             names |= {node.name, f"{node.text('db')}.{node.name}"}
-        return {name.lower() for name in names if name}
+        return {key_of(name) for name in names if name}

@@ -1,6 +1,5 @@
 """Where the SQL leaves a column's inputs unknown, its `derived_from` stands in."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from etlxc.dataflow.catalog import Catalog
@@ -8,35 +7,32 @@ from etlxc.dataflow.values import Source, fold, is_unknown
 from etlxc.passes.lineage.checks import reads_named
 from etlxc.passes.lineage.notes import ColumnNote, Notes
 from etlxc.passes.lineage.summary import Summary
-from etlxc.sql.relations import Relation
+from etlxc.sql.names import matcher
+from etlxc.sql.relations import Finder, Relation
 
 
 def declared_inputs(
     summaries: Mapping[str, Summary], notes: Notes, catalog: Catalog, relations: Iterable[Relation]
 ) -> dict[Source, list[Source]]:
     """For each unknown column whose `derived_from` names columns that can be found."""
-    by_name: dict[str, list[Relation]] = defaultdict(list)
-    for relation in relations:
-        by_name[relation.name.lower()].append(relation)
+    find = matcher(relations, Relation.keys)
     return {
         (dataset, key): sources
         for dataset, summary in summaries.items()
         for key, field in summary.columns.items()
         if is_unknown(field.value)
         and (note := notes[dataset].columns.get(key))
-        and (sources := _sources(note, catalog, by_name))
+        and (sources := _sources(note, catalog, find))
     }
 
 
-def _sources(
-    note: ColumnNote, catalog: Catalog, by_name: Mapping[str, list[Relation]]
-) -> list[Source]:
+def _sources(note: ColumnNote, catalog: Catalog, find: Finder) -> list[Source]:
     """Nothing, unless every entry names one dataset and columns that it has or may have."""
     sources: list[Source] = []
     for entry in note.declared:
         table, _, column = entry.replace('"', "").rpartition(".")
         read = {r.relation.id: r.relation for r in reads_named(table, note.reads)}
-        found = list(read.values()) or by_name.get(table.rpartition(".")[2].lower(), [])
+        found = list(read.values()) or find(table) or find(table.rpartition(".")[2])
         if len(found) != 1 or found[0].local:
             return []
         frame = catalog.table(found[0]).frame

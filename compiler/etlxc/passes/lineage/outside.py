@@ -1,6 +1,5 @@
 """Tell the catalog what SOURCES sections say."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 
 from etlx_plan.datasets import FILE_STORE
@@ -10,8 +9,8 @@ from etlxc.diagnostics import Problem, Report, codes
 from etlxc.ir.effects import Analysis
 from etlxc.ir.sources import OutsideSource
 from etlxc.passes.lineage.notes import ColumnNote, Notes
-from etlxc.sql import holes
-from etlxc.sql.relations import Relation, file_relation
+from etlxc.sql.names import matcher
+from etlxc.sql.relations import Finder, Relation, file_relation
 
 
 def declare_sources(
@@ -19,13 +18,11 @@ def declare_sources(
 ) -> dict[str, Relation]:
     """Return the datasets that are described. `used` are those that the pipeline touches."""
     sources = analysis.pipeline.declared(OutsideSource)
-    by_name: dict[str, list[Relation]] = defaultdict(list)
-    for relation in used.values() if sources else ():
-        by_name[relation.name.lower()].append(relation)
+    find = matcher(used.values(), Relation.keys)
     described: dict[str, tuple[OutsideSource, Relation]] = {}
     for source in sources:
         with report:
-            if (found := _relation(source, analysis, by_name)) is None:
+            if (found := _relation(source, analysis, find)) is None:
                 continue
             if (first := described.setdefault(found.id, (source, found))[0]) is not source:
                 label = f"`{found.name}` is already described at {first.place.locate().describe()}"
@@ -35,7 +32,7 @@ def declare_sources(
         notes[relation.id].describe(source.description, source.owner)
         for name, type_, description, owner in source.columns:
             notes[relation.id].columns[fold(name)] = ColumnNote(description, type_, owner)
-        namesakes = [r for r in by_name.get(relation.name.lower(), ()) if r.id not in described]
+        namesakes = [r for r in find(relation.name) if r.id not in described]
         if relation.id not in used and namesakes:
             label = f"this describes `{relation.id}`, but the pipeline uses `{namesakes[0].id}`"
             report.add(
@@ -45,15 +42,12 @@ def declare_sources(
     return {name: found for name, (_, found) in described.items() if found.store in stores}
 
 
-def _relation(
-    source: OutsideSource, analysis: Analysis, by_name: Mapping[str, list[Relation]]
-) -> Relation | None:
+def _relation(source: OutsideSource, analysis: Analysis, find: Finder) -> Relation | None:
     if source.file:
         return file_relation(source.file)
     if source.connection:
         return analysis.source_tables.get(source)
-    schema, name = holes.display(source.schema).lower(), holes.display(source.table).lower()
-    found = [other for other in by_name.get(name, ()) if schema in ("", other.schema.lower())]
+    found = find(f"{source.schema}.{source.table}" if source.schema else source.table)
     if len(found) > 1:
         label = f"this may mean {' or '.join(f'`{relation.id}`' for relation in found)}"
         raise Problem(

@@ -10,6 +10,7 @@ from etlxc.diagnostics import Report, codes
 from etlxc.passes.link.dag import Dag
 from etlxc.passes.link.declared import Declarations
 from etlxc.passes.link.usage import Usage
+from etlxc.sql.names import fold
 
 
 @dataclass(frozen=True)
@@ -140,7 +141,7 @@ def _order_after_schemas(dag: Dag) -> None:
     for position, job in enumerate(dag.jobs):
         for writes in job.writes.values():
             relation = writes[0].relation
-            schema = f"{relation.store}#{relation.schema.lower()}"
+            schema = f"{relation.store}#{fold(relation.full_name.schema)}"
             creator = creators.get(schema)
             if creator is None or schema in created[position]:
                 continue

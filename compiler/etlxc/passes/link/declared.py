@@ -1,7 +1,7 @@
 """Dependencies that the author states: `source`, `derived_from`, `depends_on` and `ref()`."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection
 from typing import NamedTuple
 
 from etlxc.diagnostics import Place, Problem, Report, codes, did_you_mean
@@ -10,7 +10,8 @@ from etlxc.ir.jobs import Pipeline
 from etlxc.ir.mentions import Mention
 from etlxc.passes.link.dag import Dag
 from etlxc.passes.link.usage import Usage
-from etlxc.sql.relations import Relation, answers_to, file_relation
+from etlxc.sql.names import matcher, matching
+from etlxc.sql.relations import Finder, Relation, file_relation
 
 
 class Declarations(NamedTuple):
@@ -22,23 +23,19 @@ class Declarations(NamedTuple):
 
 def add_declared(dag: Dag, usage: Usage, pipeline: Pipeline, report: Report) -> Declarations:
     """Add the edges that name nodes, and return the datasets that are named."""
-    by_name: dict[str, list[Relation]] = defaultdict(list)
-    for write in usage.written.values():
-        by_name[write.relation.name.lower()].append(write.relation)
+    find_written = matcher((write.relation for write in usage.written.values()), Relation.keys)
     _add_depends_on(dag, pipeline, report)
     _add_refs(dag)
     declarations = Declarations([], [])
     for job, reads in zip(dag.jobs, usage.reads, strict=True):
-        previous = _previous(job, reads, by_name, report)
-        needed = _needed(job, by_name, report)
+        previous = _previous(job, reads, find_written, report)
+        needed = _needed(job, find_written, report)
         declarations.previous.append(previous)
         declarations.needed.append({d: place for d, place in needed.items() if d not in previous})
     return declarations
 
 
-def _needed(
-    job: AnalysedJob, by_name: dict[str, list[Relation]], report: Report
-) -> dict[str, Place]:
+def _needed(job: AnalysedJob, find_written: Finder, report: Report) -> dict[str, Place]:
     needed: dict[str, Place] = {}
     if job.job.managed:
         needed = {dataset: read.place for dataset, read in job.reads.items()}
@@ -53,18 +50,20 @@ def _needed(
                     names.setdefault(column.text.rpartition(".")[0], column)
     for name, mention in names.items():
         with report:
-            if relation := _relation_named(name, mention, job, job.reads.values(), by_name):
+            if relation := _relation_named(name, mention, job, job.reads.values(), find_written):
                 needed.setdefault(relation.id, mention)
     return needed
 
 
 def _previous(
-    job: AnalysedJob, reads: dict[str, Read], by_name: dict[str, list[Relation]], report: Report
+    job: AnalysedJob, reads: dict[str, Read], find_written: Finder, report: Report
 ) -> set[str]:
     previous = set()
     for mention in job.job.reads_previous:
         with report:
-            if relation := _relation_named(mention.text, mention, job, reads.values(), by_name):
+            if relation := _relation_named(
+                mention.text, mention, job, reads.values(), find_written
+            ):
                 previous.add(relation.id)
             else:
                 advice = did_you_mean(mention.text, [read.relation.name for read in reads.values()])
@@ -78,18 +77,14 @@ def _relation_named(
     written: str,
     place: Place,
     job: AnalysedJob,
-    reads: Iterable[Read],
-    by_name: dict[str, list[Relation]],
+    reads: Collection[Read],
+    find_written: Finder,
 ) -> Relation | None:
     """A dataset that the SQL reads, else any that the pipeline writes."""
-    name = written.replace('"', "").strip().lower()
-    last = name.rpartition(".")[2]
-    found = (
-        [read.relation for read in reads if answers_to(name, read.relation, read.spelling)]
-        or [read.relation for read in reads if read.relation.name.lower() == last]
-        or by_name.get(name)
-        or [relation for relation in by_name.get(last, ()) if answers_to(name, relation)]
-    )
+    named = matching(written, reads, Read.keys)
+    # The qualifier may be an alias that the author's SQL does not use.
+    named = named or matching(written.rpartition(".")[2], reads, Read.keys)
+    found = [read.relation for read in named] or find_written(written)
     if len(found) > 1:
         found = [relation for relation in found if relation.id not in job.writes]
     if len(found) > 1:

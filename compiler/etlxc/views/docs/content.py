@@ -9,11 +9,11 @@ from etlx_plan.datasets import Dataset
 from etlx_plan.listing import list_step
 from etlx_plan.plan import Edge, Node, Plan
 from etlx_plan.text import ScratchHole, display_hole
+from etlxc.sql.names import labels
 from etlxc.views.docs.rules import QualityRule, quality_rules
 from etlxc.views.graph.dag import kind_name, role_of
 from etlxc.views.graph.diagram import Arrow, Box, Diagram
 from etlxc.views.graph.layout import Layout, Segment, lay_out
-from etlxc.views.lineage.tracing import labels
 
 
 class Place(Struct, frozen=True):

@@ -1,6 +1,6 @@
 """Narrow a plan's datasets to what one column comes from, or to what comes from it."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -9,6 +9,7 @@ from etlx_plan.datasets import Dataset, Influence, Input
 from etlx_plan.graph import nearest_first
 from etlx_plan.plan import Plan
 from etlxc.diagnostics import did_you_mean
+from etlxc.sql.names import dataset_keys, fold_case, labels, matching
 
 # A dataset's id, and the name of one of its columns.
 Key = tuple[str, str]
@@ -18,26 +19,19 @@ class UnknownColumnError(ValueError):
     """The message is one line, with a suggestion if there is one."""
 
 
-def labels(datasets: Sequence[Dataset]) -> dict[str, str]:
-    """For each id, the shortest name that means only that dataset."""
-    counts = Counter(name for d in datasets for name in {each.lower() for each in _names(d)})
-    return {d.id: next((n for n in _names(d) if counts[n.lower()] == 1), d.id) for d in datasets}
-
-
 def find_columns(datasets: Sequence[Dataset], wanted: str) -> list[Key]:
     """`wanted` is `TABLE.COLUMN` or `TABLE.*`. Either name may hold dots."""
-    text = wanted.lower()
     tables = [
-        (dataset, text[len(name) + 1 :])
-        for dataset in datasets
-        for name in dict.fromkeys(each.lower() for each in _names(dataset))
-        if text.startswith(f"{name}.")
+        (dataset, fold_case(wanted[dot + 1 :]))
+        for dot, character in enumerate(wanted)
+        if character == "."
+        for dataset in matching(wanted[:dot], datasets, dataset_keys)
     ]
     found = [
         (dataset.id, column.name)
         for dataset, name in tables
         for column in dataset.columns
-        if name in ("*", column.name.lower())
+        if name in ("*", fold_case(column.name))
     ]
     shown = labels(datasets)
     if len(owners := dict.fromkeys(dataset for dataset, _ in found)) > 1:
@@ -96,12 +90,6 @@ def downstream(plan: Plan, start: Sequence[Key]) -> list[Dataset]:
                 dataset, columns=columns, influences=influences, influences_unknown=unknown
             )
     return [narrowed[dataset] for dataset in order | dict.fromkeys(narrowed)]
-
-
-def _names(dataset: Dataset) -> tuple[str, ...]:
-    if dataset.kind == "file":
-        return dataset.name, dataset.id
-    return dataset.name, f"{dataset.schema}.{dataset.name}", dataset.id
 
 
 def _key(use: Input | Influence) -> Key:
