@@ -10,13 +10,14 @@ from etlx_console.cli import main as console
 from etlx_exec.cli import main as runtime
 from etlxc.cli import main as compiler
 from etlxc.diagnostics import Code, codes
-from etlxc.passes.declare.keys import Keys
-from support import BIN, ROOT, Project
+from etlxc.passes.declare.key_table import KEYS, SPELLINGS
+from support import BIN, ROOT
 
 PAGES = {
     path: path.read_text("utf-8") for path in [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
 }
 MANUAL = "\n".join(PAGES.values())
+KEY_PAGES = [ROOT / f"docs/{name}.md" for name in ("format", "models", "delivery", "testing")]
 EXAMPLES = {
     f"{path.relative_to(ROOT)}-{number}": text
     for path, page in sorted(PAGES.items())
@@ -104,27 +105,22 @@ def test_each_diagnostic_code_is_documented():
     assert [code for code in ids if code not in MANUAL] == []
 
 
-def test_each_key_that_the_compiler_looks_for_is_documented(project, monkeypatch):
-    names = set()
-
-    def recording(method):
-        def record(keys, *arguments, **options):
-            names.update(name for name in arguments if isinstance(name, str))
-            return method(keys, *arguments, **options)
-
-        return record
-
-    # Every other way to read a key goes through one of these.
-    for method in ("entry", "prose", "allow"):
-        monkeypatch.setattr(Keys, method, recording(getattr(Keys, method)))
-    for folder in (ROOT / "fixtures").glob("*/plan.json"):
-        Project(folder.parent).compilation()
-    for text in EXAMPLES.values():
-        project.compilation(text)
-    asked = {re.sub("^(extract|transform|load)", "X", name) for name in names}
+def test_each_key_in_the_table_is_documented():
+    names = {name for key in KEYS if not key.refused for name in key.spellings}
+    names = {re.sub("^(extract|transform|load)", "X", name) for name in names}
     words = set(re.findall(r"\w+", " ".join(re.findall("`(.+?)`", without_fences(MANUAL)))))
-    assert len(asked) > 100
-    assert asked - words == set()
+    assert len(names) > 150
+    assert names - words == set()
+
+
+def test_each_key_in_a_table_of_the_manual_exists():
+    tables = re.findall(r"(?m)^\| Key\b.*\n(?:\|.*\n)+", "\n".join(map(PAGES.get, KEY_PAGES)))
+    cells = [row.split("|")[1] for table in tables for row in table.splitlines()[2:]]
+    names = {
+        name.replace("X", "load", name[0] == "X") for name in re.findall(r"`(\w+)`", str(cells))
+    }
+    assert len(names) > 100
+    assert names - SPELLINGS == set()
 
 
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: str(path.relative_to(ROOT)))

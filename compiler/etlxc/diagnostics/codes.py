@@ -20,6 +20,9 @@ BAD_CONNECTION = Code("E104", "invalid connection")
 NEAR_MISS = Code("W105", "possible misspelling")
 NOTHING_TO_RUN = Code("W106", "nothing to run")
 TYPED_CREDENTIAL = Code("W107", "credential in the document")
+MISSPELT = Code("E120", "misspelt name")
+NO_EFFECT = Code("E121", "this has no effect")
+UNKNOWN_KEY = Code("E122", "unknown key")
 
 # SQL
 UNKNOWN_BLOCK = Code("E201", "unknown SQL block")

@@ -1,11 +1,13 @@
 """Collect every problem of a compile."""
 
+import re
 from dataclasses import dataclass, field, replace
 from types import TracebackType
 from typing import Literal, NamedTuple
 
-from etlxc.diagnostics.places import Place
+from etlxc.diagnostics.places import Place, Span
 from etlxc.diagnostics.redaction import redact_line
+from etlxc.diagnostics.suggestions import Suggestion
 
 
 class Code(NamedTuple):
@@ -13,6 +15,16 @@ class Code(NamedTuple):
 
     id: str
     headline: str
+
+
+@dataclass(frozen=True)
+class Fix:
+    """Replace `length` characters at a position, counted from 1, with `text`."""
+
+    line: int
+    column: int
+    length: int
+    text: str
 
 
 @dataclass(frozen=True, order=True)
@@ -29,6 +41,8 @@ class Diagnostic:
     length: int
     # The folder that `file` is relative to.
     root: str = field(default="", compare=False, repr=False)
+    # The edit that `help` offers, if it offers one.
+    fix: Fix | None = field(default=None, compare=False)
 
 
 class Problem(Exception):
@@ -43,15 +57,15 @@ class Report:
     def __init__(self, *, strict: bool = False) -> None:
         self._found: set[Diagnostic] = set()
         self._strict = strict
-        # Whether there is a real error, not just a warning under `--strict`.
-        self.broken = False
+        # Real errors, not warnings under `--strict`.
+        self.errors = 0
 
     def add(self, code: Code, place: Place, label: str, help: str = "") -> None:
-        file, start, end = place.locate()
+        file, start, end = span = place.locate()
         index = file.line_at(start)
         first, last = file.line_bounds(index)
         is_error = code.id.startswith("E")
-        self.broken |= is_error
+        self.errors += is_error
         diagnostic = Diagnostic(
             file=file.path,
             line=index + 1,
@@ -60,15 +74,20 @@ class Report:
             severity="error" if is_error else "warning",
             headline=code.headline,
             label=label,
-            help=help,
+            help=str(help),
             source=redact_line(file.text[first:last]),
             root=file.root,
             length=max(min(end, last) - start, 1),
+            fix=_fix(span, help) if isinstance(help, Suggestion) else None,
         )
         self._found.add(replace(diagnostic, severity="error") if self._strict else diagnostic)
 
     def record(self, problem: Problem) -> None:
         self.add(problem.code, problem.place, problem.label, problem.help)
+
+    @property
+    def broken(self) -> bool:
+        return self.errors > 0
 
     @property
     def failed(self) -> bool:
@@ -86,3 +105,14 @@ class Report:
         if isinstance(error, Problem):
             self.record(error)
         return isinstance(error, Problem)
+
+
+def _fix(span: Span, suggestion: Suggestion) -> Fix | None:
+    """There is none unless the word to replace stands in the marked text exactly once."""
+    word = re.compile(rf"(?<!\w){re.escape(suggestion.written)}(?!\w)")
+    found = list(word.finditer(span.file.text, span.start, span.end))
+    if len(found) != 1:
+        return None
+    index = span.file.line_at(found[0].start())
+    column = found[0].start() - span.file.line_bounds(index)[0] + 1
+    return Fix(index + 1, column, len(suggestion.written), suggestion.meant)

@@ -66,6 +66,7 @@ class Document:
     file: SourceFile
     front_matter: dict[str, Any]
     sections: list[Heading]
+    front_matter_block: Block | None = None
 
 
 @dataclass

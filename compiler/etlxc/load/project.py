@@ -8,6 +8,7 @@ import msgspec
 
 from etlxc.diagnostics import Place, Problem, SourceFile, Span, codes, limits
 
+SETTINGS_FILE = "workflow_settings.yaml"
 TEMPLATE_SUFFIXES = (".html", ".htm", ".xml", ".txt", ".md", ".tmpl", ".tpl", ".gotmpl")
 SOURCE_SUFFIXES = (".markdown", ".ipynb", ".sqlx", ".sql", ".js", ".yaml", *TEMPLATE_SUFFIXES)
 # NUL, and the two noncharacters that mark holes inside the compiler.

@@ -182,7 +182,7 @@ def test_a_zip_that_cannot_be_unpacked_is_refused_at_once(project, field, value,
         ("http_download", {"url": "file:///a", "target": "a"}, "E101"),
         ("ftp_upload", {"host": "h", "port": "ftp", "source": "a", "target": "a"}, "E101"),
         ("ftp_upload", {"host": "ann:pw@h", "source": "a", "target": "a"}, "E101"),
-        ("ftp_upload", {"host": "h", "pasword": "@ENV.P", "source": "a", "target": "a"}, "W105"),
+        ("ftp_upload", {"host": "h", "pasword": "@ENV.P", "source": "a", "target": "a"}, "E120"),
         ("db_2_db", {"source": {"conn": "mssql:x", "sql": "SELECT 1"}}, "E104"),
     ],
 )

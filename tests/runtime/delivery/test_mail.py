@@ -214,7 +214,7 @@ def test_mail_waits_and_is_never_repeatable(project):
         ({"to": "ann"}, "E101"),
         ({"body": "mail_body"}, "E201"),
         ({"body": "{{if .x}}"}, "E701"),
-        ({"atachments": "a"}, "W105"),
+        ({"atachments": "a"}, "E120"),
     ],
 )
 def test_faults_in_a_mail(project, keys, code):

@@ -231,7 +231,7 @@ def test_a_failure_keeps_the_old_workbook(project, template, run, entry, cause):
         ({"formulas": [{"column": "total", "formula": "=1"}]}, {}, "E702"),
         ({"sheet": None}, {}, "E102"),
         ({"sql": "rowz"}, {}, "E201"),
-        ({"heder": True}, {}, "W105"),
+        ({"heder": True}, {}, "E120"),
         ({}, {"path": "r.csv"}, "E101"),
     ],
 )

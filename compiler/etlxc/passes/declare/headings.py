@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from etlxc.diagnostics import Report, codes
 from etlxc.ir.document import Heading
 from etlxc.passes.declare.keys import Keys, is_active
+from etlxc.passes.declare.sites import NOWHERE
 
 
 def active_headings(
@@ -21,7 +22,7 @@ def active_headings(
                 for problem in heading.problems:
                     report.add(codes.FAULT_IN_INACTIVE, problem.place, problem.label, problem.help)
                 for each in (heading, *heading.items):
-                    Keys.of(each).warn_of_credentials(
+                    Keys.of(each, NOWHERE).warn_of_credentials(
                         each.metadata.keys() - {"description"}, report
                     )
                 continue

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from etlxc.diagnostics import Problem, codes
 from etlxc.ir.document import Block, Document, Heading
 from etlxc.passes.declare.headings import active_headings
 from etlxc.passes.declare.item import Workspace
 from etlxc.passes.declare.keys import Keys, is_active
 from etlxc.passes.declare.kinds import IMPORTS, kind_of
+from etlxc.passes.declare.sites import Site
 
 
 def follow_imports(
@@ -19,8 +19,9 @@ def follow_imports(
     pending = list(documents)
     for document in pending:
         for item in _import_items(document, workspace):
-            with workspace.report:
-                if found := _import(item, known, workspace):
+            keys = Keys.of(item, Site.IMPORT)
+            with keys.accounted(workspace.report):
+                if found := _import(item, keys, known, workspace):
                     imported[found.file.path] = found
                     if known.setdefault(found.file.path, found) is found and found not in pending:
                         pending.append(found)
@@ -39,13 +40,10 @@ def _import_items(document: Document, workspace: Workspace) -> list[Heading]:
     return items
 
 
-def _import(item: Heading, known: dict[str, Document], workspace: Workspace) -> Document | None:
-    keys = Keys.of(item)
-    if query := keys.entry("query"):
-        label = "an import from a query would need data at compile time"
-        advice = "save the document as a file in the project, and import it with `path`"
-        raise Problem(codes.UNSUPPORTED, query.place, label, advice)
-    if item.metadata_block is None:
+def _import(
+    item: Heading, keys: Keys, known: dict[str, Document], workspace: Workspace
+) -> Document | None:
+    if item.metadata_block is None or item.metadata.get("query"):
         return None
     path = keys.required("path")
     file = workspace.project.find(path.text, item.span.file, path)

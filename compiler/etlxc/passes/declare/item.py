@@ -22,7 +22,10 @@ from etlxc.ir.targets import Connection, Target
 from etlxc.javascript.host import Host
 from etlxc.load.project import Project
 from etlxc.passes.declare.connections import declare_connection
+from etlxc.passes.declare.key_table import STEPS
 from etlxc.passes.declare.keys import Entry, Keys
+from etlxc.passes.declare.settings import Settings
+from etlxc.passes.declare.sites import Site
 from etlxc.passes.declare.sql_values import read_source
 from etlxc.sql import holes
 from etlxc.sql.placeholders import Style, resolve_text
@@ -46,6 +49,7 @@ class Workspace:
     javascript: Host
     report: Report
     passes: OtherPasses
+    settings: Settings
     # Set by a template that reads the documents.
     needs_conf: bool = False
 
@@ -57,9 +61,7 @@ class Section:
     # The active ones.
     headings: list[Heading]
     workspace: Workspace
-
-    def items(self) -> list["Item"]:
-        return [Item(self, heading) for heading in self.headings]
+    item_site: Site
 
     def as_item(self) -> "Item":
         """For a kind whose section is itself the node."""
@@ -72,7 +74,9 @@ class Item:
         self.heading = heading
         self.workspace = section.workspace
         self.report = section.workspace.report
-        self.keys = section.keys if heading is section.heading else Keys.of(heading)
+        self.keys = section.keys
+        if heading is not section.heading:
+            self.keys = Keys.of(heading, section.item_site, self.workspace.javascript)
         # The file placeholder. A kind that has its own sets it before it reads any SQL.
         self.file: str | None = None
         # Likewise set for a managed model.
@@ -113,8 +117,8 @@ class Item:
         return Code(host, blocks, target, is_on=bool(blocks or self.target))
 
     def _main_connection(self) -> Connection | None:
-        steps = ("load", "transform", "extract")
-        own = next((f"{step}_conn" for step in steps if self.keys.values.get(f"{step}_conn")), "")
+        names = (f"{step}_conn" for step in reversed(STEPS))
+        own = next((name for name in names if self.keys.values.get(name)), "")
         return self.connection(own) if own else self.connection()
 
     def resolve(self, mention: Mention, style: Style) -> str:
@@ -128,8 +132,10 @@ class Item:
         mention = (keys or self.keys).mention(*names)
         return self.resolve(mention, style) if mention else ""
 
-    def inherited(self, *names: str) -> Mention | None:
-        return self.keys.mention(*names) or self.section.keys.mention(*names)
+    def inherited(self, name: str) -> Mention | None:
+        """The item's value of a key, else its section's, else the project's."""
+        own = self.keys.mention(name) or self.section.keys.mention(name)
+        return own or self.workspace.settings.default(name, self.keys.site)
 
     def connection(self, *names: str) -> Connection | None:
         """From the first of these keys that is set, else the item's or section's `connection`."""
@@ -148,17 +154,9 @@ class Item:
         return Connection("; ".join(statement.sql.text for statement in statements), mention)
 
     def script(self, *names: str, keys: Keys | None = None) -> Script | None:
-        """The value of a key that takes SQL, given its spellings."""
-        keys = keys or self.keys
-        entries = keys.entries(*names)
-        if not entries:
-            return None
-        first, *others = [name for name in names if keys.entry(name)]
-        if others:
-            place = keys.place.child(others[0], on_key=True)
-            label = f"`{others[0]}` is another spelling of `{first}`"
-            raise Problem(codes.REPEATED, place, label, "keep one of them")
-        return self.script_of(entries)
+        """The value of a key that takes SQL."""
+        entries = (keys or self.keys).entries(*names)
+        return self.script_of(entries) if entries else None
 
     def script_of(self, entries: Sequence[Entry]) -> Script | None:
         sources = []
@@ -217,7 +215,7 @@ class Item:
             **particulars,
         )
         keys.allow("table", "connection")
-        own = keys.remainder(self.report)
+        own = keys.free_metadata()
         if not own:
             return job
         return replace(job, metadata={key: redact_values(own[key], key) for key in own})

@@ -2,14 +2,18 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
+from types import TracebackType
 from typing import Any, NamedTuple, TypeVar
 
 from etlxc.diagnostics import Problem, Report, codes, did_you_mean
 from etlxc.diagnostics.redaction import redact_values
-from etlxc.diagnostics.suggestions import near_miss
 from etlxc.ir.document import Block, Heading
 from etlxc.ir.mentions import KeyPlace, Mention
+from etlxc.javascript.host import Host
+from etlxc.passes.declare.key_table import SPELLINGS, keys_at
+from etlxc.passes.declare.sites import DEFAULTS, NOWHERE, Key, Site
+from etlxc.passes.declare.unused_keys import judge, unindented
+from etlxc.passes.declare.variables import fill_variables
 from etlxc.sql.placeholders import fill_own_keys, scalar_text
 
 Choice = TypeVar("Choice", bound=str)
@@ -20,8 +24,9 @@ _FLAGS = {"true": True, "yes": True, "on": True, "1": True} | {
     "off": False,
     "0": False,
 }
-# Every heading may have these.
-_COMMON_KEYS = frozenset({"name", "description", "active", "has_placeholders"})
+# These only describe, or are read before a heading's kind is known.
+_COMMON_KEYS = frozenset({"name", "description"})
+_HEADING_KEYS = ("active", "has_placeholders", "runs_as", "is_query")
 
 
 class Entry(NamedTuple):
@@ -46,6 +51,8 @@ class Entry(NamedTuple):
 
 
 def _as_prose(value: object) -> str:
+    if isinstance(value, str):
+        return value
     if isinstance(value, dict):
         return ", ".join(f"{key}: {_as_prose(inner)}" for key, inner in value.items())
     if isinstance(value, list):
@@ -54,47 +61,99 @@ def _as_prose(value: object) -> str:
 
 
 def is_active(heading: Heading) -> bool:
-    return heading.metadata.get("active") is None or Keys.of(heading).flag("active")
+    return heading.metadata.get("active") is None or Keys.of(heading, Site.ETL).flag("active")
 
 
 class Keys:
-    """A mapping of metadata. It notes which keys are asked for; the rest are the author's own.
+    """A mapping of metadata at one site. It notes which keys are read, to account for the rest.
 
-    Each method takes a key's spellings. `null` and `""` count as absent.
+    Each method takes a key's name, and finds its other spellings in the table of keys. Given
+    several names, it takes the first that is set. `null` and `""` count as absent.
     """
 
-    __slots__ = ("_asked", "_own_keys", "place", "values")
+    __slots__ = ("_host", "_inner", "_read", "_site", "_table", "own_keys", "place", "values")
 
-    def __init__(self, values: Mapping[str, Any], place: KeyPlace, own_keys: Mapping[str, Any]):
+    def __init__(
+        self, values: Mapping[str, Any], place: KeyPlace, site: Site, host: Host | None = None
+    ) -> None:
+        """The site `NOWHERE` is a mapping whose names the author chooses, such as `headers`."""
         self.values = values
         self.place = place
-        self._own_keys = own_keys
-        self._asked: set[str] = set()
+        self.site = site
+        # What `<key>` may stand for, under `has_placeholders`.
+        self.own_keys: Mapping[str, Any] = {}
+        self._host = host
+        self._read: set[str] = set()
+        self._inner: dict[tuple[str | int, ...], Keys] = {}
 
     @staticmethod
-    def of(heading: Heading) -> "Keys":
+    def of(heading: Heading, site: Site, host: Host | None = None) -> "Keys":
         block = heading.metadata_block or _heading_as_block(heading)
-        keys = Keys(heading.metadata, KeyPlace(block), {})
+        keys = Keys(heading.metadata, KeyPlace(block), site, host)
+        keys._read.update(filter(keys._table.__contains__, _HEADING_KEYS))
         if "has_placeholders" in heading.metadata and keys.flag("has_placeholders"):
-            keys._own_keys = heading.metadata
+            meta = heading.metadata.get("meta")
+            keys.own_keys = (meta if isinstance(meta, dict) else {}) | heading.metadata
         return keys
 
     @property
-    def own_keys(self) -> Mapping[str, Any]:
-        """What `<key>` may stand for."""
-        return self._own_keys
+    def site(self) -> Site:
+        return self._site
+
+    @site.setter
+    def site(self, site: Site) -> None:
+        self._site, self._table = site, keys_at(site)
 
     def nested(self, entry: Entry) -> "Keys":
+        """The mapping in one of this one's values. It is accounted for with this one."""
         if not isinstance(entry.value, dict):
             raise entry.wrong("keys and values")
-        return Keys(entry.value, entry.place, self._own_keys)
+        path = entry.place.path
+        if path not in self._inner:
+            key = self._table.get(str(path[len(self.place.path)]))
+            inner = Keys(entry.value, entry.place, key.holds if key else NOWHERE, self._host)
+            inner.own_keys = self.own_keys
+            self._inner[path] = inner
+        return self._inner[path]
+
+    def pairs(self, name: str) -> list[tuple[Mention, Entry]]:
+        """The names and values under a key, where the author chooses the names."""
+        if (entry := self.entry(name)) is None:
+            return []
+        if not isinstance(entry.value, dict):
+            raise entry.wrong("keys and values")
+        child = entry.place.child
+        return [
+            (Mention(inner, child(inner, on_key=True)), Entry(value, child(inner)))
+            for inner, value in entry.value.items()
+        ]
 
     def entry(self, *names: str) -> Entry | None:
-        self._asked.update(names)
         for name in names:
-            if (value := self.values.get(name)) is not None and value != "":
-                return Entry(value, self.place.child(name))
+            if key := self._table.get(name):
+                if entry := self._entry_of(key):
+                    return entry
+            elif not self._table:
+                if _is_set(value := self.values.get(name)):
+                    return Entry(value, self.place.child(name))
+            elif name not in SPELLINGS:
+                raise LookupError(f"`{name}` is not in the table of keys")
         return None
+
+    def _entry_of(self, key: Key) -> Entry | None:
+        found = None
+        for name in key.spellings if key.also else (key.name,):
+            if not _is_set(value := self.values.get(name)):
+                continue
+            self._read.add(name)
+            if found and found.value != value:
+                label = f"`{name}` is another spelling of `{found.place.path[-1]}`"
+                place = self.place.child(name, on_key=True)
+                raise Problem(codes.REPEATED, place, label, "keep one of them")
+            found = found or Entry(value, self.place.child(name))
+        if found and key.names and self._host and not (key.holds and _has_mapping(found.value)):
+            return Entry(fill_variables(found.value, found.place, self._host), found.place)
+        return found
 
     def entries(self, *names: str) -> list[Entry]:
         entry = self.entry(*names)
@@ -106,7 +165,7 @@ class Keys:
 
     def mentions(self, *names: str) -> tuple[Mention, ...]:
         found = map(Entry.as_mention, self.entries(*names))
-        return tuple(map(self._filled, found) if self._own_keys else found)
+        return tuple(map(self._filled, found) if self.own_keys else found)
 
     def text(self, *names: str) -> str:
         mention = self.mention(*names)
@@ -114,10 +173,9 @@ class Keys:
 
     def prose(self, name: str) -> str:
         """For a key that only describes, and so may hold anything, such as a list of owners."""
-        self._asked.add(name)
-        value = self.values.get(name)
-        text = value if type(value) is str else _as_prose(value)
-        return self.fill(text) if self._own_keys else text
+        entry = self.entry(name)
+        text = "" if entry is None else _as_prose(entry.value)
+        return self.fill(text) if self.own_keys else text
 
     def required(self, *names: str) -> Mention:
         if mention := self.mention(*names):
@@ -125,10 +183,15 @@ class Keys:
         raise self.missing(names[0])
 
     def missing(self, name: str) -> Problem:
-        unknown = self.values.keys() - self._asked
-        slip = next((key for key in sorted(unknown) if near_miss(key, [name])), None)
-        advice = f"did you mean `{name}` where it says `{slip}`?" if slip else f"add `{name}`"
-        return Problem(codes.MISSING_KEY, self.place, f"there is no `{name}`", advice)
+        """If the key is there under a wrong name, that is the problem."""
+        for written in self.values.keys() - self._table.keys():
+            problem = judge(written, self.values, self._site, self.place)
+            if problem and getattr(problem.help, "meant", "") == name:
+                return problem if problem.code.id.startswith("E") else self._absent(name)
+        return self._absent(name)
+
+    def _absent(self, name: str) -> Problem:
+        return Problem(codes.MISSING_KEY, self.place, f"there is no `{name}`", f"add `{name}`")
 
     def flag(self, name: str, *, default: bool = False) -> bool:
         if (entry := self.entry(name)) is None:
@@ -155,27 +218,51 @@ class Keys:
         raise entry.wrong(f"one of {', '.join(choices)}", did_you_mean(given, choices))
 
     def allow(self, *names: str) -> None:
-        """Count keys as known, though nothing reads them here."""
-        self._asked.update(names)
+        """Count keys as read, where ignoring them changes nothing."""
+        self._read.update(names)
 
-    def remainder(self, report: Report) -> dict[str, Any]:
-        """The keys that nothing asked for, with a warning for each that looks like a slip."""
-        unknown = self.values.keys() - self._asked - _COMMON_KEYS
-        if not unknown:
-            return {}
-        self.warn_of_credentials(unknown, report)
-        known = frozenset(self._asked | _COMMON_KEYS)
-        kept = {
-            key: value
-            for key, value in self.values.items()
-            if key in unknown and key == key.strip("_")
+    def free_metadata(self) -> dict[str, Any]:
+        """The keys that nothing has read, except those that `_` switches off."""
+        unread = self.values.keys() - self._read - _COMMON_KEYS
+        return {
+            name: value
+            for name, value in (self.values.items() if unread else ())
+            if name in unread and name == name.strip("_") and not self._is_known_and_idle(name)
         }
-        for key in kept:
-            if meant := _near_miss(key, known):
-                place = self.place.child(key, on_key=True)
-                label = f"`{key}` is kept as metadata, and has no effect"
-                report.add(codes.NEAR_MISS, place, label, f"did you mean `{meant}`?")
-        return kept
+
+    def _is_known_and_idle(self, name: str) -> bool:
+        """An empty key, or a section's default that no item needed."""
+        if (key := self._table.get(name)) is None:
+            return False
+        return not _is_set(self.values[name]) or (self._site in DEFAULTS and not key.refused)
+
+    def accounted(self, report: Report) -> "_Accounting":
+        """`with keys.accounted(report):` reports, at its end, what was written and not read."""
+        return _Accounting(self, report, report.errors)
+
+    def account(self, report: Report, *, is_complete: bool) -> None:
+        """If an error cut the reading short, an unread key in its right place proves nothing."""
+        if not self._table or ("active" in self._read and not self._is_on()):
+            return
+        if not self._read.issuperset(self.values):
+            self.warn_of_credentials(self.values.keys() - self._read - _COMMON_KEYS, report)
+            for problem in unindented(self.values, self._site, self.place):
+                report.record(problem)
+            for name in self.free_metadata():
+                key = self._table.get(name)
+                is_excused = (key and not key.refused and not is_complete) or self._is_inserted(
+                    name
+                )
+                if not is_excused and (wrong := judge(name, self.values, self._site, self.place)):
+                    report.record(wrong)
+        for inner in self._inner.values():
+            inner.account(report, is_complete=is_complete)
+
+    def _is_on(self) -> bool:
+        return _FLAGS.get(str(self.values.get("active")).lower(), True)
+
+    def _is_inserted(self, name: str) -> bool:
+        return bool(self.own_keys) and f"<{name}>" in self.place.block.file.text
 
     def warn_of_credentials(self, names: Iterable[str], report: Report) -> None:
         """For keys that have no effect: the plan masks these, but the document shows them."""
@@ -186,14 +273,34 @@ class Keys:
                 report.add(codes.TYPED_CREDENTIAL, self.place.child(name), label, advice)
 
     def _filled(self, mention: Mention) -> Mention:
-        return mention._replace(text=self.fill(mention.text)) if self._own_keys else mention
+        return mention._replace(text=self.fill(mention.text)) if self.own_keys else mention
 
     def fill(self, text: str) -> str:
         """Replace each `<key>`, under `has_placeholders`."""
-        return fill_own_keys(text, self._own_keys)
+        return fill_own_keys(text, self.own_keys)
 
 
-_near_miss = lru_cache(maxsize=4096)(near_miss)
+class _Accounting(NamedTuple):
+    keys: Keys
+    report: Report
+    errors_before: int
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, error: BaseException | None, __: TracebackType | None) -> bool:
+        """Like `with report:`, it records a `Problem` and goes on."""
+        is_recorded = self.report.__exit__(_, error, __)
+        self.keys.account(self.report, is_complete=self.report.errors == self.errors_before)
+        return is_recorded
+
+
+def _is_set(value: object) -> bool:
+    return value is not None and value != ""
+
+
+def _has_mapping(value: object) -> bool:
+    return any(isinstance(each, dict) for each in (value if isinstance(value, list) else [value]))
 
 
 def _heading_as_block(heading: Heading) -> Block:

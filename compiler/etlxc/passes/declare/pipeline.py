@@ -10,15 +10,15 @@ from etlxc.ir.jobs import Job, Pipeline
 from etlxc.ir.scope import Library
 from etlxc.ir.sources import OutsideSource
 from etlxc.ir.targets import Target
-from etlxc.javascript.host import Host
 from etlxc.load.project import Project
 from etlxc.passes.declare.conf import build_conf
 from etlxc.passes.declare.imports import follow_imports
 from etlxc.passes.declare.item import OtherPasses, Workspace
 from etlxc.passes.declare.kinds import declare_section
 from etlxc.passes.declare.sections import sort_sections
+from etlxc.passes.declare.settings import read_settings
 from etlxc.passes.declare.sqlx.declare import SqlxFrontEnd
-from etlxc.passes.declare.sqlx.settings import project_config, read_settings
+from etlxc.sql.relations import fold
 
 
 def declare(
@@ -29,16 +29,15 @@ def declare(
     report: Report,
 ) -> Pipeline:
     documents = [file for file in files if isinstance(file, Document)]
-    settings = read_settings(project, report)
-    host = Host(project, project_config(settings, documents, variables))
-    workspace = Workspace(project, Library(), host, report, passes)
+    settings, host = read_settings(project, documents, variables, report)
+    workspace = Workspace(project, Library(), host, report, passes, settings)
     running, imported = follow_imports(documents, workspace)
     # Every QueryDoc goes into the library before any item looks one up.
     sections = {document.file.path: sort_sections(document, workspace) for document in running}
     for document in imported:
         sort_sections(document, workspace)
 
-    sqlx = SqlxFrontEnd(workspace, settings)
+    sqlx = SqlxFrontEnd(workspace)
     declared: list[object] = []
     for file in files:
         if isinstance(file, SqlxFile):
@@ -50,6 +49,7 @@ def declare(
     if not declared and not report.diagnostics:
         advice = "give a section a kind, such as `runs_as: ETL`, and items under `##` headings"
         report.add(codes.NOTHING_TO_RUN, Span(files[0].file), "the plan is empty", advice)
+    _check_one_builder(host.targets, report)
     host.targets += (_as_target(each) for each in declared if isinstance(each, OutsideSource))
     jobs = _distinct((job for job in declared if isinstance(job, Job)), report)
     is_named_anywhere = any(job.depends_on for job in jobs)
@@ -62,6 +62,19 @@ def declare(
         front_matter=_front_matter(running),
         conf=build_conf([*running, *imported]) if workspace.needs_conf else None,
     )
+
+
+def _check_one_builder(targets: Iterable[Target], report: Report) -> None:
+    """Two models of one table would each undo the other's work."""
+    seen: dict[tuple[str, ...], Target] = {}
+    for target in targets:
+        if target.node and not target.is_hand_written and (attachment := target.attachment):
+            store = attachment.store.id if attachment.store else attachment.alias
+            first = seen.setdefault((store, fold(target.stored_schema), fold(target.name)), target)
+            if first.node != target.node:
+                label = f"the model at {first.place.locate().describe()} builds this table too"
+                advice = "give one of them another `table`, or make them one model"
+                report.add(codes.BAD_MODEL, target.place, label, advice)
 
 
 def _as_target(source: OutsideSource) -> Target:

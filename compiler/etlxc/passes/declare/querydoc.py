@@ -6,23 +6,24 @@ from etlxc.ir.document import Heading
 from etlxc.ir.mentions import Mention
 from etlxc.ir.querydoc import CLAUSES, Field, QueryDoc
 from etlxc.passes.declare.keys import Keys, is_active
+from etlxc.passes.declare.sites import Site
 
 _KNOWN_CLAUSES = frozenset(CLAUSES)
 
 
 def is_querydoc(section: Heading) -> bool:
-    says_so = Keys.of(section).flag("is_query")
+    says_so = Keys.of(section, Site.QUERYDOC).flag("is_query")
     return says_so or any("select" in item.blocks for item in section.items)
 
 
 def declare_querydoc(section: Heading, items: list[Heading], report: Report) -> QueryDoc:
     """`items` are the active ones."""
-    keys = Keys.of(section)
-    keys.flag("is_query")
+    keys = Keys.of(section, Site.QUERYDOC)
     fields = []
     for item in items:
-        with report:
-            fields.append(_field(item, section, report))
+        own = Keys.of(item, Site.FIELD)
+        with own.accounted(report):
+            fields.append(_field(item, own, section, report))
     inactive = (
         [Field(i.title, i.id, i.span, i.blocks) for i in section.items if not is_active(i)]
         if len(items) < len(section.items)
@@ -46,12 +47,11 @@ def declare_querydoc(section: Heading, items: list[Heading], report: Report) -> 
         tables=tuple(tables),
         uris=tuple(uris),
     )
-    keys.remainder(report)
+    keys.account(report, is_complete=True)
     return document
 
 
-def _field(item: Heading, section: Heading, report: Report) -> Field:
-    keys = Keys.of(item)
+def _field(item: Heading, keys: Keys, section: Heading, report: Report) -> Field:
     field = Field(
         item.title,
         item.id,
@@ -65,7 +65,6 @@ def _field(item: Heading, section: Heading, report: Report) -> Field:
         keys.mentions("derived_from"),
         section.code + item.code,
     )
-    keys.remainder(report)
     if not _KNOWN_CLAUSES.issuperset(item.blocks):
         _check_block_names(item, report)
     return field

@@ -4,11 +4,11 @@ from etlxc.ir.document import Document, Heading
 from etlxc.passes.declare.headings import active_headings
 from etlxc.passes.declare.item import Section, Workspace
 from etlxc.passes.declare.keys import Keys
-from etlxc.passes.declare.kinds import kind_of, warn_if_meant_to_run
+from etlxc.passes.declare.kinds import Kind, check_commentary, kind_of
 from etlxc.passes.declare.querydoc import declare_querydoc, is_querydoc
 
 
-def sort_sections(document: Document, workspace: Workspace) -> list[tuple[str, Section]]:
+def sort_sections(document: Document, workspace: Workspace) -> list[tuple[Kind, Section]]:
     """Put the document's QueryDocs in the library, and return its sections that have a kind."""
     report = workspace.report
     meaningful = [section for section in document.sections if not _is_prose(section)]
@@ -20,11 +20,12 @@ def sort_sections(document: Document, workspace: Workspace) -> list[tuple[str, S
         with report:
             if kind := kind_of(heading):
                 items = active_headings(heading.items, report)
-                found.append((kind, Section(heading, Keys.of(heading), items, workspace)))
+                keys = Keys.of(heading, kind.section, workspace.javascript)
+                found.append((kind, Section(heading, keys, items, workspace, kind.item)))
             elif is_querydoc(heading):
                 _add_querydoc(heading, workspace)
             else:
-                warn_if_meant_to_run(heading, report)
+                check_commentary(heading, report)
     return found
 
 

@@ -43,8 +43,8 @@ def recovery(item: Item, prefix: str) -> Recovery | None:
     return Recovery(text, replace(script, alternative=True))
 
 
-def hook(item: Item, prefix: str, *spellings: str) -> Hook | None:
-    script = item.script(f"{prefix}_sql", *spellings)
+def hook(item: Item, prefix: str) -> Hook | None:
+    script = item.script(f"{prefix}_sql")
     return Hook(script, recovery(item, f"{prefix}_on_err_match_")) if script else None
 
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from typing import Any
 
 from etlxc.diagnostics import Problem, Report, SourceFile, Span, codes
 from etlxc.ir.document import Block, Document, Heading, SqlxFile
@@ -26,22 +25,23 @@ def parse_all(files: Iterable[SourceFile], report: Report) -> list[Document | Sq
 
 
 def parse(file: SourceFile) -> Document:
-    front_matter, start = _front_matter(file)
+    block, start = _front_matter(file)
+    front_matter = read_metadata(block) if block else {}
     outline = _Outline(file)
     for element in read_outline(file, start):
         if isinstance(element, Fence):
             outline.add_fence(element)
         else:
             outline.add_title(element)
-    return Document(file, front_matter, outline.sections)
+    return Document(file, front_matter, outline.sections, block)
 
 
-def _front_matter(file: SourceFile) -> tuple[dict[str, Any], int]:
+def _front_matter(file: SourceFile) -> tuple[Block | None, int]:
     match = _FRONT_MATTER.match(file.text)
     # Between two rules, a document's opening has a fence or nothing like a key.
     if not match or "\n```" in match[1] or not re.search(r"(?m)^[\w-]+ *:", match[1]):
-        return {}, 0
-    return read_metadata(Block(file, match.start(1), match[1], "yaml")), match.end()
+        return None, 0
+    return Block(file, match.start(1), match[1], "yaml"), match.end()
 
 
 class _Outline:

@@ -234,9 +234,7 @@ def test_columns_describe_the_table(project):
         {"connection": "duckdb:"},
         {"connection": "sqlite3:a.db", "schema": "s"},
         {"unique_key": "a"},
-        {"load_sql": "SELECT 1"},
         {"table": "s.t"},
-        {"assertions": {"not_null": ["a"]}},
     ],
 )
 def test_a_model_that_cannot_mean_what_it_says_is_an_error(project, keys):

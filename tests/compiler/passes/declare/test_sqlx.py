@@ -70,7 +70,9 @@ FROM range(1)
 
 
 def test_types_work_together_and_with_markdown(project):
-    project.write("workflow_settings.yaml", "defaultDataset: shop\nvars: {floor: 0}")
+    project.write(
+        "workflow_settings.yaml", "applies_to: sqlx\ndefaultDataset: shop\nvars: {floor: 0}"
+    )
     define(
         project,
         a_report='config { type: "view", dependencies: ["off", {name: "note"}] }\n'

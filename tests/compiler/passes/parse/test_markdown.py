@@ -181,7 +181,7 @@ def test_every_independent_problem_is_reported_in_source_order(project):
         item("d", load_conn="duckdb:", load_sql="CREATE TABLE t AS SELECT 1"),
         item("e", load_sql="SELECT 1", load_afer_sql="SELECT 2"),
     )
-    assert project.codes(text) == ["E201", "E203", "E101", "E207", "W105"]
+    assert project.codes(text) == ["E201", "E203", "E101", "E207", "E120"]
 
 
 def test_a_syntax_error_points_into_the_querydoc_field(project):
@@ -193,10 +193,10 @@ def test_a_syntax_error_points_into_the_querydoc_field(project):
 @pytest.mark.parametrize(
     ("keys", "meant"), [({"runs_on": "ETL"}, "runs_as"), ({"runs_as": "REQUIRE"}, "REQUIRES")]
 )
-def test_a_near_miss_of_a_kind_is_a_warning(project, keys, meant):
+def test_a_near_miss_of_a_kind_is_an_error(project, keys, meant):
     text = section("X", item("a", load_sql="SELECT 1"), **keys) + etl(b="SELECT 1")
-    warning = only_error(project, text)
-    assert (warning.severity, warning.help) == ("warning", f"did you mean `{meant}`?")
+    error = only_error(project, text)
+    assert (error.code, error.fix.text) == ("E120", meant)
 
 
 def test_ordinary_metadata_gets_no_warning(project):

@@ -33,5 +33,4 @@ def _job(item: Item) -> Job:
         step = settings.delivery_step(item, action, file=action.written.path)
     else:
         step = row_copy.declare_step(item, params)
-    params.remainder(item.report)
     return item.job("actions", [step])

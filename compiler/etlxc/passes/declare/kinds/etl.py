@@ -1,6 +1,7 @@
 """ETL: items of up to three steps, written by hand."""
 
 import posixpath
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -8,23 +9,23 @@ from typing import Literal
 from etlx_plan.operations import ByExtension
 from etlx_plan.plan import Work
 from etlx_plan.text import FileHole, TmpHole
-from etlxc.diagnostics import Problem, codes
+from etlxc.diagnostics import codes
 from etlxc.ir.jobs import Action, Check, Job, Lowering, Script, StepSpec
 from etlxc.ir.targets import Target
 from etlxc.passes.declare.item import Item, Section
+from etlxc.passes.declare.key_table import STEPS
 from etlxc.passes.declare.kinds import each_item
+from etlxc.passes.declare.sites import Site
 from etlxc.passes.declare.steps import RunScript, condition, hook, recovery
 from etlxc.sql import holes
 from etlxc.sql.placeholders import Style
 
-STEPS = ("extract", "transform", "load")
 _EXPECTATIONS: dict[str, Literal["rows", "no_rows"]] = {
     "throw_if_empty": "rows",
     "throw_if_not_empty": "no_rows",
     "trow_if_empty": "rows",
     "trow_if_not_empty": "no_rows",
 }
-_MAIN_KEYS = {step: (f"{step}_sql", step, f"{step}_query", f"{step}_main") for step in STEPS}
 
 
 @dataclass(frozen=True)
@@ -43,22 +44,20 @@ class RunByExtension(Action):
 
 
 def declare(section: Section) -> Iterable[Job]:
-    section.keys.allow("schema")
     return each_item(section, _job)
 
 
 def _job(item: Item) -> Job | None:
     item.file = holes.mark(FileHole(holes.to_text(_file(item))))
     if item.keys.entry("materialize"):
-        from etlxc.passes.declare.models.declare import declare_markdown_model
-
-        return declare_markdown_model(item)
+        return _model(item)
     steps: list[StepSpec] = []
     to_csv = item.keys.flag("to_csv")
     for name in STEPS:
         if action := _action(item, name, into_csv=to_csv and name == "extract"):
             follows_csv = to_csv and bool(steps) and steps[0].name == "extract"
             steps.append(_step(item, name, action, "extract" if follows_csv else ""))
+    _allow_redundant_keys(item, steps)
     job = item.job(
         "etl", steps, logs_phases=True, maintenance=item.maintenance(), query_doc=item.query_doc()
     )
@@ -72,15 +71,38 @@ def _job(item: Item) -> Job | None:
     return job if steps else None
 
 
+def _model(item: Item) -> Job:
+    from etlxc.passes.declare.models.declare import DEFAULT_CONNECTION, declare_markdown_model
+
+    item.keys.site = Site.MODEL
+    for name, usual in (("connection", DEFAULT_CONNECTION), ("schema", "main")):
+        if item.inherited(name) is None:
+            with item.report:
+                item.workspace.settings.check_reaches(name, usual, item.heading.id)
+    return declare_markdown_model(item)
+
+
+def _allow_redundant_keys(item: Item, steps: Sequence[StepSpec]) -> None:
+    """Keys that nothing reads, but that cannot have misled the author."""
+    keys = item.keys
+    if all(keys.values.get(f"{step.name}_conn") for step in steps):
+        keys.allow(*(f"{name}_conn" for name in STEPS))
+    # A schema that the SQL spells out is documentation.
+    if schema := keys.values.get("schema"):
+        texts = (*map(str, keys.values.values()), *(b.text for b in item.heading.blocks.values()))
+        if any(re.search(rf'(?i)\b{re.escape(str(schema))}"?\.', text) for text in texts):
+            keys.allow("schema")
+
+
 def _file(item: Item) -> str:
-    path = item.text("file", "path", style=Style.PATH)
+    path = item.text("file", style=Style.PATH)
     if item.keys.flag("tmp") and path:
         return f"{holes.mark(TmpHole())}/{posixpath.basename(path)}"
     return path or item.default_file
 
 
 def _action(item: Item, name: str, *, into_csv: bool) -> Action | None:
-    main = item.script(*_MAIN_KEYS[name])
+    main = item.script(f"{name}_sql")
     if main and into_csv:
         file = holes.string_literal(item.scope.placeholders["file"])
         main = replace(main, wrap=("COPY (\n", f"\n) TO {file} (FORMAT csv, HEADER)"))
@@ -97,20 +119,14 @@ def _action(item: Item, name: str, *, into_csv: bool) -> Action | None:
 
 
 def _step(item: Item, name: str, action: Action, skipped_with: str) -> StepSpec:
-    if item.keys.values.get(f"{name}_data"):
-        place = item.keys.place.child(f"{name}_data", on_key=True)
-        label = "SQL that is templated from query results cannot be planned"
-        raise Problem(codes.UNSUPPORTED, place, label, "use `get_dyn_queries[block]`")
-    before = (f"{name}_{word}" for word in ("before", "start", "startup", "setup"))
-    after = (f"{name}_{word}" for word in ("after", "end", "cleanup"))
     return StepSpec(
         name,
         action,
         item.connection(f"{name}_conn"),
-        hook(item, f"{name}_before", *before),
+        hook(item, f"{name}_before"),
         (*condition(item, f"{name}_condition"), *_validations(item, name)),
         recovery(item, f"{name}_on_err_match_"),
-        hook(item, f"{name}_after", *after),
+        hook(item, f"{name}_after"),
         skipped_with,
         file=item.scope.placeholders["file"] if item.keys.entry("file") else "",
     )
@@ -127,4 +143,3 @@ def _validations(item: Item, name: str) -> Iterator[Check]:
         otherwise = keys.choice("on_fail", ("fail", "skip"))
         message = item.text("msg", keys=keys)
         yield Check(query, _EXPECTATIONS[kind], "skip" if otherwise == "skip" else "fail", message)
-        keys.remainder(item.report)

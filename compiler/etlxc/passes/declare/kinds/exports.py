@@ -17,7 +17,6 @@ from etlxc.passes.declare.steps import RunScript, single_step
 from etlxc.sql import holes
 
 _ESCAPED_SUFFIXES = (".html", ".htm", ".xml")
-_PATH_KEYS = ("path", "fname", "file")
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,7 @@ def declare(section: Section) -> Iterable[Job]:
 
 
 def _job(item: Item) -> Job:
-    named = item.keys.mention(*_PATH_KEYS)
+    named = item.keys.mention("path")
     if named and named.text.lower().endswith(".pdf"):
         advice = "export HTML, and print that to PDF"
         raise Problem(codes.UNSUPPORTED, named, "etlxc does not write PDF files", advice)
@@ -66,7 +65,7 @@ def _action(item: Item, path: str) -> Action:
     if script:
         label = "an item exports with SQL or with a template, not both"
         raise Problem(codes.BAD_VALUE, script.place, label, "move it to `before_sql` or an item")
-    output = FileUse(path, True, keys.required(*_PATH_KEYS))
+    output = FileUse(path, True, keys.required("path"))
     if is_url(path):
         advice = "write a local file, and upload it in an ACTIONS section"
         raise Problem(codes.BAD_VALUE, output.place, "a template cannot write to a URL", advice)

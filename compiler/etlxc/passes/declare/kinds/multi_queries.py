@@ -28,7 +28,8 @@ def declare(section: Section) -> Iterable[Job]:
 
 def _query(item: Item) -> tuple[Source, Scope] | None:
     script = item.required_script("query")
-    item.keys.remainder(item.report)
+    if item.keys.values.get("connection") == item.section.keys.values.get("connection"):
+        item.keys.allow("connection")
     match script.sources:
         case []:
             return None

@@ -21,7 +21,6 @@ from etlxc.passes.declare.paths import under
 from etlxc.sql import holes
 from etlxc.sql.placeholders import Style
 
-_SETTINGS = ("smtp_host", "smtp_port", "smtp_username", "smtp_password", "smtp_from", "smtp_tls")
 _OUTCOMES = ("success", "failure", "always")
 
 
@@ -44,7 +43,6 @@ class Mail(Action):
 
 
 def declare(section: Section) -> Iterable[Job]:
-    section.keys.allow("when", *_SETTINGS)
     return each_item(section, _job)
 
 

@@ -16,20 +16,19 @@ _COLUMNS_HELP = "write each column as `- {name: id, type: INTEGER, description: 
 
 
 def declare(section: Section) -> Iterable[OutsideSource]:
-    section.keys.allow("schema")
     return each_item(section, _source)
 
 
 def _source(item: Item) -> OutsideSource:
     keys = item.keys
     keys.allow("table", "schema", "connection")
-    file = keys.mention("file", "path")
+    file = keys.mention("file")
     if file and keys.entry("table"):
         label = "a source is a `table` or a `file`, not both"
         raise Problem(codes.BAD_VALUE, file, label, "give each its own item")
     columns = _columns(item)
     schema, table = ("", "") if file else _table(item)
-    source = OutsideSource(
+    return OutsideSource(
         item.heading.span,
         table,
         schema,
@@ -41,8 +40,6 @@ def _source(item: Item) -> OutsideSource:
         keys.prose("owner") or item.section.keys.prose("owner"),
         item.heading.title,
     )
-    keys.remainder(item.report)
-    return source
 
 
 def _table(item: Item) -> tuple[str, str]:
@@ -60,13 +57,7 @@ def _table(item: Item) -> tuple[str, str]:
 def _columns(item: Item) -> tuple[SourceColumn, ...]:
     given = item.keys.entry("columns")
     if given and isinstance(given.value, dict):
-        entries = [
-            (
-                Mention(str(name), given.place.child(name, on_key=True)),
-                Entry(value, given.place.child(name)),
-            )
-            for name, value in given.value.items()
-        ]
+        entries = item.keys.pairs("columns")
     elif given and not isinstance(given.value, list):
         raise given.wrong("a list", _COLUMNS_HELP)
     else:
@@ -89,6 +80,4 @@ def _column(name: str, entry: Entry, item: Item) -> SourceColumn:
     if not isinstance(entry.value, dict):
         return SourceColumn(name, "" if entry.value is None else entry.as_mention().text)
     keys = item.keys.nested(entry)
-    column = SourceColumn(name, keys.prose("type"), keys.prose("description"), keys.prose("owner"))
-    keys.remainder(item.report)
-    return column
+    return SourceColumn(name, keys.prose("type"), keys.prose("description"), keys.prose("owner"))

@@ -8,27 +8,25 @@ from etlxc.ir.jobs import Script
 from etlxc.ir.mentions import Mention
 from etlxc.ir.unit_tests import Given, Rows, UnitTest
 from etlxc.passes.declare.item import Item, Section
-from etlxc.passes.declare.keys import Entry, Keys
+from etlxc.passes.declare.keys import Entry
 from etlxc.passes.declare.kinds import each_item
 
 _ROWS_HELP = "write each row as `- {id: 1, name: Ann}`, name a `sql` block, or write `[]` for none"
 
 
 def declare(section: Section) -> Iterable[UnitTest]:
-    section.keys.allow("model", "date", "env")
     return each_item(section, _test)
 
 
 def _test(item: Item) -> UnitTest:
     keys = item.keys
-    given = _mapping(keys, "given")
-    settings = [_mapping(item.section.keys, "env"), _mapping(keys, "env")]
+    given = keys.pairs("given")
+    settings = [item.section.keys.pairs("env"), keys.pairs("env")]
     model, expect = item.inherited("model"), keys.entry("expect")
     output, date = keys.mention("output"), _date(item.inherited("date"))
     ordered = keys.flag("ordered") if keys.entry("ordered") else None
     if model is None or expect is None:
         raise keys.missing("expect" if model else "model")
-    keys.remainder(item.report)
     return UnitTest(
         id=item.heading.id,
         place=item.heading.span,
@@ -41,16 +39,6 @@ def _test(item: Item) -> UnitTest:
         environment={name.text: entry.as_mention().text for e in settings for name, entry in e},
         scope=item.scope,
     )
-
-
-def _mapping(keys: Keys, key: str) -> list[tuple[Mention, Entry]]:
-    if (entry := keys.entry(key)) is None:
-        return []
-    place = entry.place
-    return [
-        (Mention(name, place.child(name, on_key=True)), Entry(value, place.child(name)))
-        for name, value in keys.nested(entry).values.items()
-    ]
 
 
 def _rows(entry: Entry, item: Item) -> Rows | Script:

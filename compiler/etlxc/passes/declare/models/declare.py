@@ -61,11 +61,6 @@ def declare_markdown_model(item: Item) -> Job:
     kind = item.keys.choice("materialize", get_args(Materialization))
     target = manage(item)
     item.workspace.javascript.targets.append(target)
-    for key, value in item.keys.values.items():
-        if value is not None and key in ("extract_sql", "transform_sql", "load_sql"):
-            place = item.keys.place.child(key, on_key=True)
-            label = "a model has a `query` in place of steps"
-            raise Problem(codes.BAD_MODEL, place, label, "remove this, or `materialize`")
     pre, post = item.script("pre_operations"), item.script("post_operations")
     assert kind
     return declare_model(item, kind, ModelSql(item.required_script("query"), pre, post))
@@ -165,11 +160,6 @@ def _assertions(item: Item, table: str) -> Iterator[Assertion]:
     for condition in keys.mentions("row_conditions", "rowConditions"):
         query = _composed(item, condition, f"FROM {table} WHERE NOT (", condition, ")")
         yield Assertion(query, f"assertion failed: {' '.join(condition.text.split())}")
-    # A check that is silently left out is worse than an error.
-    for unknown in keys.remainder(item.report):
-        advice = "use unique_key, unique_keys, non_null or row_conditions"
-        place = keys.place.child(unknown, on_key=True)
-        raise Problem(codes.BAD_MODEL, place, "this is no kind of assertion", advice)
 
 
 def column_descriptions(keys: Keys) -> dict[str, str]:
@@ -178,6 +168,8 @@ def column_descriptions(keys: Keys) -> dict[str, str]:
         listed = [keys.nested(each) for each in keys.entries("columns")]
         return {each.required("name").text: each.prose("description") for each in listed}
     return {
-        name: str((value.get("description") if isinstance(value, dict) else value) or "")
-        for name, value in (keys.nested(entry).values.items() if entry else ())
+        name.text: keys.nested(each).prose("description")
+        if isinstance(each.value, dict)
+        else str(each.value or "")
+        for name, each in keys.pairs("columns")
     }

@@ -24,6 +24,7 @@ from etlxc.passes.declare.models.declare import (
     manage,
     managed_job,
 )
+from etlxc.passes.declare.sites import Site
 from etlxc.passes.declare.steps import RunScript
 
 _MODELS: tuple[Materialization, ...] = ("table", "view", "incremental")
@@ -32,17 +33,19 @@ _BIGQUERY_KEYS = ("bigquery", "partitionBy", "clusterBy", "labels")
 
 
 class SqlxFrontEnd:
-    def __init__(self, workspace: Workspace, settings: Keys) -> None:
+    def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        inherited = {"connection": "connection", "schema": "defaultDataset"}
-        values = {key: settings.values.get(setting) for key, setting in inherited.items()}
-        self._defaults = Keys(values, settings.place, {})
         self._has_warned = False
         # The names of the files that run nothing.
         self.dormant: set[str] = set()
 
-    def declare(self, file: SqlxFile) -> Iterator[object]:
+    def declare(self, file: SqlxFile) -> list[object]:
         item = self._item(file)
+        with item.keys.accounted(self._workspace.report):
+            return list(self._declare(item, file))
+        return []
+
+    def _declare(self, item: Item, file: SqlxFile) -> Iterator[object]:
         kind = item.keys.choice("type", _TYPES) or "operations"
         self._warn_of_bigquery_keys(item.keys)
         is_disabled = item.keys.flag("disabled")
@@ -53,6 +56,7 @@ class SqlxFrontEnd:
         if is_disabled or kind == "declaration":
             self.dormant.add(item.heading.title.lower())
         if is_disabled:
+            item.keys.allow(*item.keys.values)
             return
         _check_blocks(file, kind)
         if kind == "declaration":
@@ -61,7 +65,8 @@ class SqlxFrontEnd:
             yield _test(item, file)
         else:
             needed = tuple(_name(entry, item.keys) for entry in item.keys.entries("dependencies"))
-            yield replace(_job(item, file, kind), depends_on=needed)
+            job = _job(item, file, kind)
+            yield replace(job, depends_on=needed + job.depends_on)
 
     def _item(self, file: SqlxFile) -> Item:
         folder, base = posixpath.split(file.file.path)
@@ -71,7 +76,9 @@ class SqlxFrontEnd:
         name = str(config.get("name") or posixpath.splitext(base)[0])
         heading = Heading(name, name, span, config, file.config, code=tuple(file.code))
         title = posixpath.basename(folder)
-        section = Section(Heading(title, title, span), self._defaults, [heading], self._workspace)
+        folder_heading = Heading(title, title, span)
+        no_keys = Keys.of(folder_heading, Site.ETL_SECTION)
+        section = Section(folder_heading, no_keys, [heading], self._workspace, Site.SQLX)
         return Item(section, heading)
 
     def _config(self, block: Block) -> dict[str, object]:
@@ -129,7 +136,11 @@ def _script(item: Item, statements: Sequence[Block | Composed]) -> Script | None
 def _name(entry: Entry, keys: Keys) -> Mention:
     """From `"name"` or `{schema, name}`."""
     is_in_parts = isinstance(entry.value, dict)
-    return keys.nested(entry).required("name") if is_in_parts else entry.as_mention()
+    if not is_in_parts:
+        return entry.as_mention()
+    # A node's id is its name alone, so the schema adds nothing.
+    keys.nested(entry).allow("schema")
+    return keys.nested(entry).required("name")
 
 
 def _test(item: Item, file: SqlxFile) -> UnitTest:

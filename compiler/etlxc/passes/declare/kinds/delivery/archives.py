@@ -19,7 +19,7 @@ _FORMATS: dict[str, Archive] = {"zip": "zip", "gz": "gz", "gzip": "gz"}
 
 
 def compress(item: Item, params: Keys) -> FileAction:
-    if not (inputs := params.mentions("files", "input")):
+    if not (inputs := params.mentions("files")):
         raise params.missing("files")
     output = params.required("output")
     path, paths = local_path(item, output), [local_path(item, each) for each in inputs]
@@ -35,7 +35,7 @@ def compress(item: Item, params: Keys) -> FileAction:
 
 
 def decompress(item: Item, params: Keys) -> FileAction:
-    if not (inputs := params.mentions("input", "files")):
+    if not (inputs := params.mentions("files")):
         raise params.missing("input")
     if len(inputs) > 1:
         raise Problem(codes.BAD_VALUE, inputs[1], "an item unpacks one archive", "add an item")

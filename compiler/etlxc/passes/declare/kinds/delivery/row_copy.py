@@ -91,14 +91,12 @@ def _side(item: Item, params: Keys, name: str) -> Side:
     keys = params.nested(entry)
     if (sql := item.script("sql", keys=keys)) is None:
         raise keys.missing("sql")
-    side = Side(
-        item.connection_of(keys.mention("conn", "connection") or item.inherited("connection")),
-        item.script("before", "before_sql", keys=keys),
+    return Side(
+        item.connection_of(keys.mention("conn") or item.inherited("connection")),
+        item.script("before", keys=keys),
         sql,
-        item.script("after", "after_sql", keys=keys),
+        item.script("after", keys=keys),
     )
-    keys.remainder(item.report)
-    return side
 
 
 def _script(item: Item, *parts: Script | None) -> Script:

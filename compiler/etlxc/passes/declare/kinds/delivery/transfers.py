@@ -137,7 +137,7 @@ def _login(kind: type[Ftp | Sftp], item: Item, params: Keys, side: str, **partic
         holes.to_text(item.resolve(mention, Style.PATH)),
         holes.to_text(host),
         settings.port(item, params, "port"),
-        settings.setting(item, params, "user", "username"),
+        settings.setting(item, params, "user"),
         settings.secret(item, params.mention("password"), is_password=True),
         params.flag("in_place"),
         **particulars,

@@ -94,7 +94,6 @@ def _placement(item: Item, keys: Keys) -> tuple[Placement, Script | None]:
         )
     except ValueError as error:
         raise Problem(codes.BAD_MAPPING, keys.place, str(error)) from None
-    keys.remainder(item.report)
     return placement, script
 
 
