@@ -10,6 +10,7 @@ from etlxc.diagnostics import Diagnostic, Report
 from etlxc.ir.effects import Analysis
 from etlxc.ir.links import Links
 from etlxc.load import load, locate
+from etlxc.load.left_out import report_left_out
 from etlxc.passes.analyse.jobs import analyse
 from etlxc.passes.declare.item import OtherPasses
 from etlxc.passes.declare.pipeline import declare
@@ -63,6 +64,7 @@ def compile_pipeline(
     pipeline = declare(
         documents, sources, variables or {}, OtherPasses(parse, resolve_script), report
     )
+    report_left_out(sources, target, report, is_default=not path)
     confine(None)
 
     statements = resolve(pipeline, report)

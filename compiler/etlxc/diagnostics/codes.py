@@ -23,6 +23,7 @@ TYPED_CREDENTIAL = Code("W107", "credential in the document")
 MISSPELT = Code("E120", "misspelt name")
 NO_EFFECT = Code("E121", "this has no effect")
 UNKNOWN_KEY = Code("E122", "unknown key")
+UNUSED = Code("W123", "not used")
 
 # SQL
 UNKNOWN_BLOCK = Code("E201", "unknown SQL block")

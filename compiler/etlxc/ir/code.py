@@ -1,11 +1,14 @@
 """The JavaScript in scope for an item."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import Protocol
 
 from etlxc.ir.document import Block
 from etlxc.ir.targets import Reference, Target
 from etlxc.sql.text import SqlText
+
+_BUILT_IN = re.compile(r"\$\{\s*(?:vars[.\[]|dataform\.|ref\(|resolve\()")
 
 
 class Interpolator(Protocol):
@@ -22,8 +25,12 @@ class Code:
     blocks: tuple[Block, ...] = ()
     target: Target | None = None
     incremental: bool = False
-    # Whether `${` means anything here.
+    # Whether every `${` is JavaScript here.
     is_on: bool = False
+
+    def applies_to(self, sql: str) -> bool:
+        """Elsewhere `${` is text, unless the SQL plainly uses a variable or a table's name."""
+        return self.is_on or ("${" in sql and bool(_BUILT_IN.search(sql)))
 
     def with_blocks(self, blocks: tuple[Block, ...]) -> "Code":
         return replace(self, blocks=self.blocks + blocks, is_on=True)

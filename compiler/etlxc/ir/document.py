@@ -44,6 +44,17 @@ class Block(NamedTuple):
         return self.span(len(self.text) - len(self.text.lstrip()), len(self.text))
 
 
+class Aside(NamedTuple):
+    """Commentary that may have been meant as metadata or SQL, such as a fence with no language."""
+
+    block: Block
+    # Its first line.
+    opening: Span
+    is_fenced: bool
+    # The `###` heading under which it repeats one of the item's own blocks.
+    subheading: Span | None = None
+
+
 @dataclass(slots=True, eq=False)
 class Heading:
     """A section or an item."""
@@ -56,6 +67,7 @@ class Heading:
     metadata_block: Block | None = None
     blocks: dict[str, Block] = field(default_factory=dict)
     code: tuple[Block, ...] = ()
+    asides: tuple[Aside, ...] = ()
     items: list["Heading"] = field(default_factory=list)
     # Held back until it is known whether the heading is active.
     problems: tuple[Problem, ...] = ()
@@ -66,7 +78,9 @@ class Document:
     file: SourceFile
     front_matter: dict[str, Any]
     sections: list[Heading]
-    front_matter_block: Block | None = None
+    front_matter_block: Block | None
+    # Whatever stands above the first section.
+    preamble: Heading
 
 
 @dataclass

@@ -23,8 +23,8 @@ _INTERPOLATION = re.compile(INTERPOLATION)
 class Host:
     def __init__(self, project: Project, settings: Mapping[str, Any]) -> None:
         self.targets: list[Target] = []
-        # A QueryDoc has a `js` block, so any item may come to evaluate one.
-        self.is_in_querydocs = False
+        # Any item may come to evaluate JavaScript, through a QueryDoc's `js` block or a `${...}`.
+        self.may_run_anywhere = False
         self._project = project
         self._settings = settings
         self._includes: list[Block] | None = None

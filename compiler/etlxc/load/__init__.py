@@ -1,6 +1,6 @@
 """Find the pipeline's files and read them. No other part of a compile opens a file."""
 
-import os
+import posixpath
 from pathlib import Path
 
 from etlxc.diagnostics import Report, SourceFile
@@ -40,25 +40,19 @@ def locate(path: Path | None, folder: Path | None) -> tuple[Project, Path]:
 
 
 def load(project: Project, target: Path, report: Report) -> list[SourceFile]:
-    paths = _documents_below(target) if target.is_dir() else [target]
-    if not paths:
+    if target.is_dir():
+        names = list(filter(is_document, project.names_below(target)))
+    else:
+        names = [target.relative_to(project.root).as_posix()]
+    if not names:
         raise NoPipelineError(f"{target} holds no .md or .sqlx file")
     files = []
-    for name in sorted(path.relative_to(project.root).as_posix() for path in paths):
+    for name in names:
         with report:
             files.append(project.read(name))
     return files
 
 
-def _documents_below(folder: Path) -> list[Path]:
-    found = []
-    for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if name[0] != "." and name != "node_modules"]
-        found += [
-            Path(parent, name)
-            for name in names
-            if name.lower().endswith(_DOCUMENT_SUFFIXES)
-            and name.lower() != "readme.md"
-            and name[0] != "."
-        ]
-    return found
+def is_document(name: str) -> bool:
+    base = posixpath.basename(name).lower()
+    return base.endswith(_DOCUMENT_SUFFIXES) and base != "readme.md"

@@ -1,7 +1,9 @@
 """Reads source files, and only from inside the project's folder."""
 
+import os
 import posixpath
 import re
+from collections.abc import Collection
 from pathlib import Path
 
 import msgspec
@@ -28,6 +30,30 @@ class Project:
     def __init__(self, root: Path) -> None:
         self.root = root
         self._files: dict[str, SourceFile] = {}
+        self._listings: dict[Path, list[str]] = {}
+
+    @property
+    def files(self) -> Collection[SourceFile]:
+        """A live view of those that have been read."""
+        return self._files.values()
+
+    def names_below(self, folder: Path) -> list[str]:
+        """Every file that is not hidden, through linked folders too, and each folder once."""
+        if folder not in self._listings:
+            names: list[str] = []
+            seen = set()
+            for parent, folders, files in os.walk(folder, followlinks=True):
+                real = Path(parent).resolve()
+                # A link to a folder of this same tree would give its files a second name.
+                if real in seen or (real != Path(parent) and real.is_relative_to(folder)):
+                    folders.clear()
+                    continue
+                seen.add(real)
+                folders[:] = sorted(f for f in folders if f[0] != "." and f != "node_modules")
+                prefix = Path(parent).relative_to(self.root).as_posix()
+                names += (f"{prefix}/{file}".removeprefix("./") for file in files if file[0] != ".")
+            self._listings[folder] = sorted(names)
+        return self._listings[folder]
 
     def names_in(self, folder: str, pattern: str) -> list[str]:
         found = (self.root / folder).glob(pattern)

@@ -104,8 +104,9 @@ def test_missing_extras_are_reported_before_anything_runs(project, monkeypatch):
     for module in ("openpyxl", "fsspec", "paramiko", "s3fs"):
         monkeypatch.setitem(sys.modules, module, None)
     book = item("book", path="b.xlsx", mapping=[{"sheet": "S", "sql": "SELECT 1"}])
-    params = {"host": "127.0.0.1", "bucket": "b", "key": "a", "source": "a", "target": "a"}
-    uploads = (action(f"{kind}_upload", title=kind, **params) for kind in ("ftp", "sftp", "s3"))
+    server = {"host": "127.0.0.1", "target": "a"}
+    params = {"ftp": server, "sftp": server, "s3": {"bucket": "b", "key": "a"}}
+    uploads = (action(f"{kind}_upload", title=kind, source="a", **params[kind]) for kind in params)
     with pytest.raises(UsageError) as raised:
         project.run(exports(item("e", export_sql=COPY, path="a"), book) + actions(*uploads))
     for extra in ("xlsx", "transfer", "sftp", "s3"):

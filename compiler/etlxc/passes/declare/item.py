@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
@@ -111,15 +112,19 @@ class Item:
         blocks = heading.code if heading is section else section.code + heading.code
         if blocks or self.target:
             host.read_includes()
-        elif not host.is_in_querydocs:
+        elif not host.may_run_anywhere:
             return Code(host)
         target = self.target or Target(self.table, heading.span, connection=self._main_connection())
-        return Code(host, blocks, target, is_on=bool(blocks or self.target))
+        is_on = bool(blocks or self.target) or self.keys.site in Site.RULE | Site.EXPORT
+        return Code(host, blocks, target, is_on=is_on)
 
     def _main_connection(self) -> Connection | None:
         names = (f"{step}_conn" for step in reversed(STEPS))
         own = next((name for name in names if self.keys.values.get(name)), "")
-        return self.connection(own) if own else self.connection()
+        # A step that uses a bad connection reports it.
+        with suppress(Problem):
+            return self.connection(own) if own else self.connection()
+        return None
 
     def resolve(self, mention: Mention, style: Style) -> str:
         """Text that is not SQL, with its placeholders replaced and its holes marked."""

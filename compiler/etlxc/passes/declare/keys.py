@@ -184,7 +184,7 @@ class Keys:
 
     def missing(self, name: str) -> Problem:
         """If the key is there under a wrong name, that is the problem."""
-        for written in self.values.keys() - self._table.keys():
+        for written in self.free_metadata():
             problem = judge(written, self.values, self._site, self.place)
             if problem and getattr(problem.help, "meant", "") == name:
                 return problem if problem.code.id.startswith("E") else self._absent(name)

@@ -18,7 +18,8 @@ from etlxc.passes.declare.kinds import declare_section
 from etlxc.passes.declare.sections import sort_sections
 from etlxc.passes.declare.settings import read_settings
 from etlxc.passes.declare.sqlx.declare import SqlxFrontEnd
-from etlxc.sql.relations import fold
+from etlxc.passes.declare.unused_blocks import BlockUsage
+from etlxc.sql.names import fold
 
 
 def declare(
@@ -32,10 +33,17 @@ def declare(
     settings, host = read_settings(project, documents, variables, report)
     workspace = Workspace(project, Library(), host, report, passes, settings)
     running, imported = follow_imports(documents, workspace)
+    # A `.sql` file is read only once its item has a scope, so assume that it has `${` too.
+    if any("${" in each.file.text or ".sql" in each.file.text for each in (*running, *imported)):
+        host.may_run_anywhere = True
+        host.read_includes()
+    usage = BlockUsage(project.files)
     # Every QueryDoc goes into the library before any item looks one up.
-    sections = {document.file.path: sort_sections(document, workspace) for document in running}
+    sections = {
+        document.file.path: sort_sections(document, workspace, usage) for document in running
+    }
     for document in imported:
-        sort_sections(document, workspace)
+        sort_sections(document, workspace, usage)
 
     sqlx = SqlxFrontEnd(workspace)
     declared: list[object] = []

@@ -1,14 +1,11 @@
 """Declare a QueryDoc from its section."""
 
-from etlxc.diagnostics import Report, codes
-from etlxc.diagnostics.suggestions import near_miss
+from etlxc.diagnostics import Report
 from etlxc.ir.document import Heading
 from etlxc.ir.mentions import Mention
-from etlxc.ir.querydoc import CLAUSES, Field, QueryDoc
+from etlxc.ir.querydoc import Field, QueryDoc
 from etlxc.passes.declare.keys import Keys, is_active
 from etlxc.passes.declare.sites import Site
-
-_KNOWN_CLAUSES = frozenset(CLAUSES)
 
 
 def is_querydoc(section: Heading) -> bool:
@@ -23,7 +20,7 @@ def declare_querydoc(section: Heading, items: list[Heading], report: Report) -> 
     for item in items:
         own = Keys.of(item, Site.FIELD)
         with own.accounted(report):
-            fields.append(_field(item, own, section, report))
+            fields.append(_field(item, own, section))
     inactive = (
         [Field(i.title, i.id, i.span, i.blocks) for i in section.items if not is_active(i)]
         if len(items) < len(section.items)
@@ -51,8 +48,8 @@ def declare_querydoc(section: Heading, items: list[Heading], report: Report) -> 
     return document
 
 
-def _field(item: Heading, keys: Keys, section: Heading, report: Report) -> Field:
-    field = Field(
+def _field(item: Heading, keys: Keys, section: Heading) -> Field:
+    return Field(
         item.title,
         item.id,
         item.span,
@@ -65,13 +62,3 @@ def _field(item: Heading, keys: Keys, section: Heading, report: Report) -> Field
         keys.mentions("derived_from"),
         section.code + item.code,
     )
-    if not _KNOWN_CLAUSES.issuperset(item.blocks):
-        _check_block_names(item, report)
-    return field
-
-
-def _check_block_names(item: Heading, report: Report) -> None:
-    for name, block in item.blocks.items():
-        if name not in CLAUSES and (clause := near_miss(name, CLAUSES)):
-            label = f"`{name}` is no clause, so this block is left out of the query"
-            report.add(codes.NEAR_MISS, block, label, f"did you mean `{clause}`?")

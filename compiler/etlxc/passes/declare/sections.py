@@ -1,20 +1,38 @@
 """Tell a document's sections apart: those that run, QueryDocs, and commentary."""
 
+from etlxc.diagnostics import Report
 from etlxc.ir.document import Document, Heading
+from etlxc.passes.declare.commentary import (
+    check_commentary,
+    check_preamble,
+    demoted_sections,
+    unfenced_work,
+)
 from etlxc.passes.declare.headings import active_headings
 from etlxc.passes.declare.item import Section, Workspace
-from etlxc.passes.declare.keys import Keys
-from etlxc.passes.declare.kinds import Kind, check_commentary, kind_of
+from etlxc.passes.declare.keys import Keys, is_active
+from etlxc.passes.declare.kinds import Kind, kind_of
 from etlxc.passes.declare.querydoc import declare_querydoc, is_querydoc
+from etlxc.passes.declare.sites import Site
+from etlxc.passes.declare.unused_blocks import BlockUsage, hidden_items, misread_asides
+
+_QUERYDOC = Kind("", Site.QUERYDOC, Site.FIELD)
 
 
-def sort_sections(document: Document, workspace: Workspace) -> list[tuple[Kind, Section]]:
+def sort_sections(
+    document: Document, workspace: Workspace, usage: BlockUsage
+) -> list[tuple[Kind, Section]]:
     """Put the document's QueryDocs in the library, and return its sections that have a kind."""
     report = workspace.report
+    check_preamble(document.preamble, report)
     meaningful = [section for section in document.sections if not _is_prose(section)]
     active = active_headings(meaningful, report, repeats_matter=_matters)
     left_out = set(meaningful).difference(active)
     workspace.library.unavailable.update(each.title for each in left_out if not kind_of(each))
+    for heading in document.sections:
+        if heading not in left_out:
+            with report:
+                _check_fences(heading, usage, report)
     found = []
     for heading in active:
         with report:
@@ -29,10 +47,30 @@ def sort_sections(document: Document, workspace: Workspace) -> list[tuple[Kind, 
     return found
 
 
+def _check_fences(section: Heading, usage: BlockUsage, report: Report) -> None:
+    kind = kind_of(section) or (_QUERYDOC if is_querydoc(section) else None)
+    problems = [*demoted_sections(section)]
+    if kind is None:
+        problems += unfenced_work(section)
+    elif kind.section:
+        problems += misread_asides(section, kind.section)
+        problems += usage.unused(section, kind.section)
+        for item in section.items:
+            if not (item.asides or item.blocks):
+                continue
+            if is_active(item):
+                problems += misread_asides(item, kind.item)
+                problems += usage.unused(item, kind.item)
+            else:
+                problems += hidden_items(item, kind.item)
+    for problem in problems:
+        report.record(problem)
+
+
 def _add_querydoc(section: Heading, workspace: Workspace) -> None:
     fields = active_headings(section.items, workspace.report)
     if section.code or any(field.code for field in fields):
-        workspace.javascript.is_in_querydocs = True
+        workspace.javascript.may_run_anywhere = True
         workspace.javascript.read_includes()
     document = declare_querydoc(section, fields, workspace.report)
     workspace.library.add(section.title, section.span.file.path, document)

@@ -14,6 +14,8 @@ from etlxc.passes.parse.commonmark import FileSource
 _INLINE_MARKUP = re.compile(r"[*`\[\\<]")
 _BLOCK_SCALAR_AT_END = re.compile(r": *[|>][+-]?\d? *\n(?:(?: .*)?\n)*\Z")
 _HEADING_OR_FENCE = re.compile(r"^(?:##? +\S|```\w).*", re.MULTILINE)
+_LIKE_METADATA = re.compile(r"[\s>]*(?:\w+:\s|[`'~]{2})")
+_TEXT = (block.Paragraph, block.CodeBlock, block.Quote)
 
 
 class Title(NamedTuple):
@@ -32,18 +34,26 @@ class Fence(NamedTuple):
     text: str
 
 
-def read_outline(file: SourceFile, start: int) -> Iterator[Title | Fence]:
+class Unfenced(NamedTuple):
+    """A paragraph, quote or indented block that starts as metadata does."""
+
+    start: int
+    end: int
+
+
+def read_outline(file: SourceFile, start: int) -> Iterator[Title | Fence | Unfenced]:
     source = FileSource(file, start)
     for element in source.blocks():
         if isinstance(element, block.FencedCode):
             yield _fence(file, element)
         elif isinstance(element, block.Heading | block.SetextHeading):
-            if element.level <= 2:
-                yield _title(element, source)
+            yield _title(element, source)
         elif isinstance(element, block.List):
             yield from _fences_in(file, element.children)
         elif isinstance(element, block.HTMLBlock):
             _check_html(file, element)
+        elif isinstance(element, _TEXT) and _LIKE_METADATA.match(file.text, *_bounds(element)):
+            yield Unfenced(*_bounds(element))
 
 
 def _bounds(element: Element) -> tuple[int, int]:

@@ -1,13 +1,13 @@
 """Arrange a Markdown file's headings and fences as sections and items."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from etlxc.diagnostics import Problem, Report, SourceFile, Span, codes
-from etlxc.ir.document import Block, Document, Heading, SqlxFile
+from etlxc.ir.document import Aside, Block, Document, Heading, SqlxFile
 from etlxc.ir.mentions import METADATA_LANGUAGES
 from etlxc.load.metadata import read_metadata, salvage_active
-from etlxc.passes.parse.markdown import Fence, Title, read_outline
+from etlxc.passes.parse.markdown import Fence, Title, Unfenced, read_outline
 from etlxc.passes.parse.sqlx import parse_sqlx
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?\n)(?:---|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
@@ -31,9 +31,11 @@ def parse(file: SourceFile) -> Document:
     for element in read_outline(file, start):
         if isinstance(element, Fence):
             outline.add_fence(element)
-        else:
+        elif isinstance(element, Title):
             outline.add_title(element)
-    return Document(file, front_matter, outline.sections, block)
+        else:
+            outline.add_unfenced(element)
+    return Document(file, front_matter, outline.sections, block, outline.preamble)
 
 
 def _front_matter(file: SourceFile) -> tuple[Block | None, int]:
@@ -47,24 +49,51 @@ def _front_matter(file: SourceFile) -> tuple[Block | None, int]:
 class _Outline:
     def __init__(self, file: SourceFile) -> None:
         self.sections: list[Heading] = []
+        self.preamble = Heading("", "", Span(file))
         self._file = file
-        self._current: Heading | None = None
+        self._current = self.preamble
+        # Prose with a rule right under it reads as a heading. It is one only if it must be.
         self._doubtful: Title | None = None
+        # The last `###` heading of the current item, and the item's blocks above the first one.
+        self._subheading: Span | None = None
+        self._own_names: Collection[str] = ()
+        # Under `## FIELDS`, each `###` heading is an item.
+        self._item_level = 2
 
     def add_title(self, title: Title) -> None:
         self._doubtful = title if title.may_be_prose else None
-        if not title.may_be_prose:
+        if title.level == 3 and self._is_list_of_fields(self._current):
+            self.sections[-1].items.pop()
+            self._item_level = 3
+        elif title.level <= 2 and not title.may_be_prose:
+            self._item_level = 2
+        if title.level > self._item_level:
+            if self._subheading is None:
+                has_metadata = self._current.metadata_block is not None
+                self._own_names = {*self._current.blocks, *["metadata"] * has_metadata}
+            self._subheading = Span(self._file, title.start, title.end)
+        elif not title.may_be_prose:
             self._open(title)
+
+    def _is_list_of_fields(self, heading: Heading) -> bool:
+        is_item = bool(self.sections) and heading is not self.sections[-1]
+        is_empty = not (heading.blocks or heading.metadata or heading.code)
+        return heading.title == "FIELDS" and is_item and is_empty
 
     def _open(self, title: Title) -> None:
         span = Span(self._file, title.start, title.end)
+        self._subheading = None
         if title.level == 1:
             self._current = Heading(title.text, title.text, span)
             self.sections.append(self._current)
-        elif self.sections:
-            section = self.sections[-1]
+        else:
+            section = self.sections[-1] if self.sections else self.preamble
             self._current = Heading(title.text, f"{section.id}.{title.text}", span)
             section.items.append(self._current)
+
+    def add_unfenced(self, text: Unfenced) -> None:
+        block = Block(self._file, text.start, self._file.text[text.start : text.end])
+        self._current.asides += (Aside(block, block.locate(), is_fenced=False),)
 
     def add_fence(self, fence: Fence) -> None:
         _, language, name, start, text = fence
@@ -75,18 +104,19 @@ class _Outline:
             for _ in range(comment[0].count("\n")):
                 start = self._file.text.find("\n", start) + 1
         is_code = language in ("js", "javascript")
-        if not (name or is_code):
-            return
-        # Prose with a rule right under it reads as a heading. It is one only if it must be.
-        if self._doubtful and self._current and _has(self._current, name):
-            self._open(self._doubtful)
-        self._doubtful = None
-        if heading := self._current:
-            block = Block(self._file, start, text, language, name, heading.id)
-            if is_code:
-                heading.code += (block,)
-            else:
-                self._add_block(heading, block, fence)
+        if name or is_code:
+            if self._doubtful and _has(self._current, name):
+                self._open(self._doubtful)
+            self._doubtful = None
+        heading = self._current
+        block = Block(self._file, start, text, language, name, heading.id)
+        if is_code:
+            heading.code += (block,)
+        elif not name or (self._subheading and name in self._own_names):
+            opening = Span(self._file, fence.opening, fence.start)
+            heading.asides += (Aside(block, opening, True, self._subheading if name else None),)
+        else:
+            self._add_block(heading, block, fence)
 
     def _add_block(self, heading: Heading, block: Block, fence: Fence) -> None:
         try:

@@ -5,11 +5,10 @@ from importlib import import_module
 from typing import NamedTuple, TypeVar
 
 from etlxc.diagnostics import Place, Problem, Report, codes
-from etlxc.diagnostics.suggestions import Suggestion, near_miss
 from etlxc.ir.document import Heading
 from etlxc.ir.mentions import KeyPlace
 from etlxc.passes.declare.item import Item, Section
-from etlxc.passes.declare.key_table import asks_for_work, keys_at
+from etlxc.passes.declare.key_table import asks_for_work
 from etlxc.passes.declare.sites import NOWHERE, Site
 
 Declared = TypeVar("Declared")
@@ -53,7 +52,7 @@ def declare_section(kind: Kind, section: Section) -> list[object]:
     if kind == _UNSUPPORTED:
         label = f"etlxc does not run {_spelling(section.heading)} sections"
         advice = "remove the section, or set `active: false`"
-        raise Problem(codes.UNSUPPORTED, _kind_place(section.heading), label, advice)
+        raise Problem(codes.UNSUPPORTED, kind_place(section.heading), label, advice)
     declared: list[object] = []
     with section.keys.accounted(section.workspace.report):
         if kind.module:
@@ -77,32 +76,6 @@ def each_item(section: Section, declare: Callable[[Item], Declared | None]) -> l
     return found
 
 
-def check_commentary(section: Heading, report: Report) -> None:
-    """A section of no known kind is commentary, unless it was plainly meant to run."""
-    written = str(section.metadata.get("runs_as") or section.title)
-    has_work = any(asks_for_work(each.metadata) for each in (section, *section.items))
-    wrong_key = next((key for key in section.metadata if _is_for_runs_as(key)), None)
-    label = "this is no kind of section, so it does not run"
-    if wrong_key and section.metadata_block and "runs_as" not in section.metadata:
-        place = KeyPlace(section.metadata_block, (wrong_key,), on_key=True)
-        advice = Suggestion.of(wrong_key, "runs_as")
-        report.add(codes.MISSPELT, place, "this section does not run", advice)
-    elif meant := near_miss(written, KINDS):
-        if any(each.metadata_block for each in (section, *section.items)):
-            item_keys = keys_at(KINDS[meant].item).keys() - {"name", "description"}
-            has_work |= any(item_keys & item.metadata.keys() for item in section.items)
-            code = codes.MISSPELT if has_work else codes.NEAR_MISS
-            report.add(code, _kind_place(section), label, Suggestion.of(written, meant))
-    elif has_work:
-        kinds = "set `runs_as` to a kind, such as ETL, SCRIPTS, DATA_QUALITY or EXPORTS"
-        help_text = f"{kinds}; or set `active: false` if the section is only an example"
-        report.add(codes.NO_EFFECT, _kind_place(section), label, help_text)
-
-
-def _is_for_runs_as(key: str) -> bool:
-    return key == key.strip("_") and bool(near_miss(key, ["runs_as"]))
-
-
 def _check_no_items(items: Iterable[Heading], report: Report) -> None:
     for item in items:
         if asks_for_work(item.metadata):
@@ -114,7 +87,7 @@ def _spelling(section: Heading) -> str:
     return str(section.metadata.get("runs_as") or section.title).strip().upper()
 
 
-def _kind_place(section: Heading) -> Place:
+def kind_place(section: Heading) -> Place:
     if section.metadata_block and section.metadata.get("runs_as"):
         return KeyPlace(section.metadata_block, ("runs_as",))
     return section.span

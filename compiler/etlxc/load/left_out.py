@@ -1,0 +1,76 @@
+"""Account for the files that a compile did not read, but that look like part of the pipeline."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+from etlxc.diagnostics import Code, Report, SourceFile, Span, codes
+from etlxc.diagnostics.suggestions import near_miss
+from etlxc.load import DEFAULT_PATHS, is_document
+from etlxc.load.project import SETTINGS_FILE, Project
+
+_Finding = tuple[str, Code, str, str]
+_AS_SQLX = "write its actions as .sqlx files, or move it out of this folder"
+
+
+def report_left_out(project: Project, target: Path, report: Report, *, is_default: bool) -> None:
+    """Call it once all reading is done. `is_default` means that the call named no pipeline."""
+    read = {file.path for file in project.files}
+    findings = [*_settings(project, target, read)]
+    if target.is_dir():
+        findings += _in_folder(project, target, read)
+    if is_default:
+        findings += _other_defaults(project, target, read)
+    for name, code, label, advice in findings:
+        report.add(code, Span(SourceFile(name, "", str(project.root))), label, advice)
+
+
+def _settings(project: Project, target: Path, read: set[str]) -> Iterator[_Finding]:
+    root = project.root
+    for name in project.names_in("", "[wW]*") if SETTINGS_FILE not in read else ():
+        if near_miss(name.removesuffix(".txt"), [SETTINGS_FILE]):
+            yield name, codes.MISSPELT, "these settings are not read", f"name it {SETTINGS_FILE}"
+    if any(name.lower().endswith(".sqlx") for name in read) and (root / "dataform.json").exists():
+        advice = f"move its settings to {SETTINGS_FILE}, and remove it"
+        yield "dataform.json", codes.UNSUPPORTED, "etlxc does not read this file", advice
+    # The settings of a project that is compiled from outside its own folder.
+    folders = [each for each in (target, *target.parents) if root in each.parents]
+    names = [(folder.relative_to(root) / SETTINGS_FILE).as_posix() for folder in folders]
+    for name in [*names, *[f"../{SETTINGS_FILE}"] * (root.name == "definitions")]:
+        if (root / name).exists():
+            label = "these settings are not read, because they are not in the project's folder"
+            yield name, codes.NO_EFFECT, label, "name their folder with `--project`"
+
+
+def _in_folder(project: Project, folder: Path, read: set[str]) -> Iterator[_Finding]:
+    # An inactive item names its file without reading it.
+    named = cache(lambda: {n for f in project.files for n in re.findall(r"[\w.-]+\.sql\b", f.text)})
+    for name in project.names_below(folder):
+        if name in read:
+            continue
+        base = posixpath.basename(name)
+        lower, is_definition = base.lower(), "definitions" in (project.root / name).parts
+        if lower in ("actions.yaml", "actions.yml") and is_definition:
+            yield name, codes.UNSUPPORTED, "etlxc does not read this file", _AS_SQLX
+        elif lower.endswith(".js") and is_definition:
+            yield name, codes.UNSUPPORTED, "etlxc does not run JavaScript definitions", _AS_SQLX
+        elif lower.endswith(".sql") and base not in named():
+            advice = "name it in a key, or rename it to .sqlx"
+            yield name, codes.UNUSED, "nothing uses this file", advice
+        elif lower.endswith((".markdown", ".md.txt", ".sqlx.txt")) or (
+            lower.endswith(".ipynb") and is_definition
+        ):
+            label = "of a folder, only the .md and .sqlx files are compiled"
+            yield name, codes.UNUSED, label, "rename it, or compile it by its name"
+
+
+def _other_defaults(project: Project, target: Path, read: set[str]) -> Iterator[_Finding]:
+    for name in DEFAULT_PATHS:
+        path = project.root / name
+        if path.exists() and path.resolve() != target.resolve():
+            names = filter(is_document, project.names_below(path)) if path.is_dir() else [name]
+            if not read.issuperset(names):
+                label = f"this is left out, because {target.name} comes first"
+                yield name, codes.UNUSED, label, "name what to compile, or `.` for the whole folder"

@@ -1,0 +1,72 @@
+"""Catch headings that are read as commentary, but were meant to run."""
+
+from collections.abc import Iterator
+
+from etlxc.diagnostics import Problem, Report, codes
+from etlxc.diagnostics.suggestions import Suggestion, near_miss
+from etlxc.ir.document import Heading
+from etlxc.ir.mentions import KeyPlace
+from etlxc.passes.declare.key_table import asks_for_work, keys_at
+from etlxc.passes.declare.keys import is_active
+from etlxc.passes.declare.kinds import KINDS, kind_place
+from etlxc.passes.declare.sites import Site
+from etlxc.passes.declare.unused_blocks import keys_in, misread_asides
+
+
+def check_commentary(section: Heading, report: Report) -> None:
+    """A section of no known kind is commentary, unless it was plainly meant to run."""
+    written = str(section.metadata.get("runs_as") or section.title)
+    has_work = any(map(_has_work, (section, *section.items)))
+    wrong_key = next((key for key in section.metadata if _is_for_runs_as(key)), None)
+    label = "this is no kind of section, so it does not run"
+    if wrong_key and section.metadata_block and "runs_as" not in section.metadata:
+        place = KeyPlace(section.metadata_block, (wrong_key,), on_key=True)
+        advice = Suggestion.of(wrong_key, "runs_as")
+        report.add(codes.MISSPELT, place, "this section does not run", advice)
+    elif meant := near_miss(written, KINDS):
+        if any(each.metadata_block for each in (section, *section.items)):
+            item_keys = keys_at(KINDS[meant].item).keys() - {"name", "description"}
+            has_work |= any(item_keys & item.metadata.keys() for item in section.items)
+            code = codes.MISSPELT if has_work else codes.NEAR_MISS
+            report.add(code, kind_place(section), label, Suggestion.of(written, meant))
+    elif has_work:
+        kinds = "set `runs_as` to a kind, such as ETL, SCRIPTS, DATA_QUALITY or EXPORTS"
+        help_text = f"{kinds}; or set `active: false` if the section is only an example"
+        report.add(codes.NO_EFFECT, kind_place(section), label, help_text)
+
+
+def _is_for_runs_as(key: str) -> bool:
+    return key == key.strip("_") and bool(near_miss(key, ["runs_as"]))
+
+
+def _has_work(heading: Heading) -> bool:
+    return asks_for_work(heading.metadata) and is_active(heading)
+
+
+def check_preamble(preamble: Heading, report: Report) -> None:
+    """Nothing runs above a document's first section."""
+    with report:
+        if any(map(_has_work, (preamble, *preamble.items))):
+            place = preamble.items[0].span if preamble.items else preamble.metadata_block
+            label = "this is above the first `#` heading, so it does not run"
+            advice = "put a section's heading above it, such as `# ETL`"
+            raise Problem(codes.NO_EFFECT, place or preamble.span, label, advice)
+
+
+def demoted_sections(section: Heading) -> Iterator[Problem]:
+    """`## QUALITY` with items below it, where `# QUALITY` was meant."""
+    for item in section.items[:-1]:
+        if item.title in KINDS and not (item.blocks or asks_for_work(item.metadata)):
+            label = f'this is an item of "{section.title}", and so are those below it'
+            yield Problem(codes.UNUSED, item.span, label, "to start a section, use one `#`")
+
+
+def unfenced_work(section: Heading) -> Iterator[Problem]:
+    """A section with no metadata at all, because its fences lack their language."""
+    kind = KINDS.get(section.title.upper())
+    if kind and kind.section:
+        for heading in (section, *section.items):
+            found = misread_asides(heading, kind.section if heading is section else kind.item)
+            yield from (problem for problem in found if problem.code == codes.NO_EFFECT)
+    elif any("runs_as" in keys_in(aside.block.text) for aside in section.asides):
+        yield from misread_asides(section, Site.ETL_SECTION)
