@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec.structs import replace
 
+from etlx_plan.changes import Change
 from etlx_plan.datasets import Dataset, Store
 from etlx_plan.operations import Guard, Operations
 from etlx_plan.record import Record
@@ -78,6 +79,14 @@ class Step(Record, frozen=True):
     skipped_with: str = ""
     # The `fname` of its log records.
     file: Text = ""
+    # How it changes each dataset that it writes.
+    writes: dict[str, Change] = {}
+    # The datasets that it builds whole under `--full-refresh`, though not otherwise.
+    rebuilds: tuple[str, ...] = ()
+    # The datasets that its hooks write, which a rollback of the main part does not restore.
+    hooks_write: tuple[str, ...] = ()
+    # The stores in which it may read more than is listed, and whether it may also write more.
+    unanalysed: dict[str, bool] = {}
 
 
 class Edge(Record, frozen=True):

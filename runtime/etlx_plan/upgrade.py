@@ -2,6 +2,9 @@
 
 from typing import Any
 
+import msgspec
+
+from etlx_plan.changes import ANY_STORE
 from etlx_plan.plan import FORMAT
 
 OLDEST_FORMAT = 1
@@ -18,6 +21,8 @@ def upgrade(plan: Json) -> Json:
         node["saves_records"] = node["kind"] == "logs"
         node["notifies"] = node["kind"] == "notify"
         node["logs_phases"] = node["kind"] == "etl"
+        for step in node["steps"]:
+            _add_changes(step, node["writes"])
         if node["kind"] == "etl" or "maintenance" in node:
             node["maintenance"] = {
                 task: {
@@ -30,3 +35,12 @@ def upgrade(plan: Json) -> Json:
                 if task == "rows" or not node.get("protected")
             }
     return plan | {"format": FORMAT}
+
+
+def _add_changes(step: Json, datasets: list[str]) -> None:
+    """The old plan does not say what a step builds whole, so no step is relied on for that."""
+    repeatable = step.get("repeatable", False)
+    step["writes"] = dict.fromkeys(datasets, "merges" if repeatable else "updates")
+    text = msgspec.json.encode(step)
+    if b'"unanalysed":' in text or b'"op":"run_generated"' in text:
+        step["unanalysed"] = {ANY_STORE: not repeatable}

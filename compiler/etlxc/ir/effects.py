@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from etlx_plan.changes import ANY_STORE as ANY_STORE
 from etlx_plan.datasets import Store
 from etlx_plan.operations import Detach, LoadExtension
 from etlxc.diagnostics import Place
@@ -15,9 +16,6 @@ from etlxc.sql.attachments import Attachment
 from etlxc.sql.names import Keys
 from etlxc.sql.relations import Relation
 from etlxc.sql.text import Edit
-
-# In place of a store's id: SQL that may attach whatever it likes.
-ANY_STORE = "*"
 
 Category = Literal[
     "work",

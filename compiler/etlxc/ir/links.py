@@ -13,5 +13,7 @@ class Links:
     edges: list[tuple[Edge, ...]]
     # With what they read through views and globs.
     reads: list[dict[str, Read]]
+    # What they read through views and globs, whether or not they also name it.
+    indirect: list[dict[str, Read]]
     # The jobs' positions, in the order of a serial run.
     order: list[int]

@@ -6,11 +6,12 @@
 """
 
 from etlx_plan.datasets import Dataset
-from etlx_plan.plan import FORMAT, Edge, Node, Plan
+from etlx_plan.plan import FORMAT, Node, Plan
 from etlx_plan.walk import variables_of
 from etlxc.diagnostics import Report
-from etlxc.ir.effects import AnalysedJob, Analysis, Read
+from etlxc.ir.effects import AnalysedJob, Analysis
 from etlxc.ir.links import Links
+from etlxc.passes.emit.changes import with_changes
 from etlxc.passes.emit.lowering import Facts
 from etlxc.passes.emit.maintenance import lower_maintenance
 from etlxc.passes.emit.steps import lower_step
@@ -32,17 +33,16 @@ def emit(analysis: Analysis, links: Links, datasets: tuple[Dataset, ...], report
 def _nodes(analysis: Analysis, links: Links, report: Report) -> tuple[Node, ...]:
     facts = Facts.of(analysis, report)
     nodes = []
-    for job, edges, reads in zip(analysis.jobs, links.edges, links.reads, strict=True):
+    for position, job in enumerate(analysis.jobs):
         with report:
-            nodes.append(_node(job, edges, reads, facts))
+            nodes.append(_node(job, position, links, facts))
     return tuple(nodes)
 
 
-def _node(
-    analysed: AnalysedJob, edges: tuple[Edge, ...], reads: dict[str, Read], facts: Facts
-) -> Node:
-    job = analysed.job
-    steps = tuple(lower_step(step, job, facts) for step in analysed.steps)
+def _node(analysed: AnalysedJob, position: int, links: Links, facts: Facts) -> Node:
+    job, edges = analysed.job, links.edges[position]
+    lowered = [lower_step(step, job, facts) for step in analysed.steps]
+    steps = with_changes(lowered, analysed, links.indirect[position].keys())
     return Node(
         id=job.id,
         kind=job.kind,
@@ -55,7 +55,7 @@ def _node(
         metadata=job.metadata,
         needs=tuple(dict.fromkeys(edge.node for edge in edges)),
         edges=edges,
-        reads=tuple(sorted(reads)),
+        reads=tuple(sorted(links.reads[position])),
         writes=tuple(sorted(analysed.writes)),
         when=job.when,
         date=job.date,

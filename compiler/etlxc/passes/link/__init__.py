@@ -23,7 +23,7 @@ def link(analysis: Analysis, report: Report) -> Links:
     timelines = order_by_access(dag, usage, declared, report)
     order_after_checks(dag, timelines)
     if dag.report_cycles(report):
-        return Links(dag.edges(), usage.reads, list(range(len(analysis.jobs))))
+        return Links(dag.edges(), usage.reads, usage.indirect, list(range(len(analysis.jobs))))
     order_waiters(dag)
     order_around_barriers(dag, usage)
-    return Links(dag.edges(), usage.reads, dag.order())
+    return Links(dag.edges(), usage.reads, usage.indirect, dag.order())

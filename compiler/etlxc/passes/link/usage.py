@@ -21,7 +21,8 @@ class Usage:
         self._overlapping = cache(PathIndex(self._files).overlapping)
         self._views = _views(jobs)
         self._bases: dict[str, dict[str, Read]] = {}
-        self.reads = [self._all_reads(job) for job in jobs]
+        self.indirect = [self._indirect_reads(job) for job in jobs]
+        self.reads = [more | job.reads for more, job in zip(self.indirect, jobs, strict=True)]
 
     def is_loader(self, position: int, dataset: str) -> bool:
         """Whether a job creates or loads a dataset, rather than repairing or logging into it."""
@@ -29,16 +30,17 @@ class Usage:
         changes = (write.change for write in job.writes[dataset])
         return job.job.loads and any(change in MAKES or change == "append" for change in changes)
 
-    def _all_reads(self, job: AnalysedJob) -> dict[str, Read]:
-        reads = dict(job.reads)
+    def _indirect_reads(self, job: AnalysedJob) -> dict[str, Read]:
+        reads: dict[str, Read] = {}
         for dataset, read in job.reads.items():
             if dataset in self._views and dataset not in job.ignored:
                 for base, inner in self._bases_of(dataset).items():
                     reads.setdefault(base, inner._replace(place=read.place))
-        for read in list(reads.values()) if self._files else ():
+        for read in [*job.reads.values(), *reads.values()] if self._files else ():
             if read.relation.store == FILE_STORE:
                 for relation in map(self._files.__getitem__, self._overlapping(read.spelling)):
-                    reads.setdefault(relation.id, read._replace(relation=relation))
+                    if relation.id != read.relation.id:
+                        reads.setdefault(relation.id, read._replace(relation=relation))
         return reads
 
     def _bases_of(self, view: str) -> dict[str, Read]:
