@@ -54,18 +54,6 @@ class Orders:
         fell_short = run.mode == "run" and run.status in ("failed", "cancelled", "interrupted")
         return fell_short and run == self._registry.runs.last_to_change_data(run.pipeline)
 
-    def in_doubt(self, refused: Run) -> dict[str, str]:
-        """The nodes that the runtime wants a decision on before it resumes, and why."""
-        if not (refused.resumes and refused.status == "refused"):
-            return {}
-        lines = [line.strip() for line in refused.message.splitlines()]
-        return {
-            node: line.removeprefix(f"{node}, ")
-            for node in self._workflows.get(refused.pipeline, refused.version).nodes
-            for line in lines
-            if line.startswith(f"{node}, step ")
-        }
-
     def next_step(self, pipeline: Pipeline, day: date) -> str | None:
         """The first node, in the order of a run, that is not yet done for the date."""
         order = self._workflows.latest(pipeline).order

@@ -19,7 +19,6 @@ from etlx_console.registry.runs import Stop
 from etlx_plan.events import Event
 
 _SIGNALS = {"cancel": signal.SIGTERM, "kill": signal.SIGKILL}
-_LONGEST_REFUSAL = 20_000
 
 
 class RunProcess:
@@ -75,14 +74,10 @@ class RunProcess:
             with suppress(ProcessLookupError):
                 os.kill(process, _SIGNALS[how])
 
-    def lacked_its_plan(self) -> bool:
-        """Whether the console that started it died before sending it the plan."""
-        return self._child is None and self.refusal().startswith("standard input:")
-
-    def refusal(self) -> str:
-        """Why it would not start, if it said so."""
-        text = self.log.read_text(errors="replace") if self.log.exists() else ""
-        return f"\n{text}".partition("\nerror: ")[2].strip()[:_LONGEST_REFUSAL]
+    @property
+    def is_adopted(self) -> bool:
+        """Whether an earlier console started the process."""
+        return self._child is None
 
     def discard(self, *, keep_log: bool) -> None:
         if self._child:

@@ -13,13 +13,19 @@ from etlx_console.process import RunProcess
 from etlx_console.registry import Registry
 from etlx_console.registry.results import Result
 from etlx_console.registry.runs import Ending, Run, RunStatus
-from etlx_plan.events import RunEnded, RunStarted
+from etlx_plan.events import Refusal, RunEnded, RunStarted
 
 
 @dataclass
 class _Followed:
     process: RunProcess
     ended: RunEnded | None = None
+    refusal: Refusal | None = None
+
+    @property
+    def lacked_its_plan(self) -> bool:
+        """Whether the console that started the process died before it had sent the plan."""
+        return self.process.is_adopted and bool(self.refusal and self.refusal.cause == "plan")
 
 
 class Supervisor:
@@ -117,9 +123,11 @@ class Supervisor:
                 self._registry.runs.set_runtime_id(run.id, event.run_id)
             elif isinstance(event, RunEnded):
                 followed.ended = event
+            elif isinstance(event, Refusal):
+                followed.refusal = event
 
     def _settle(self, run: Run, followed: _Followed) -> None:
-        if not run.stop and (run.process is None or followed.process.lacked_its_plan()):
+        if not run.stop and (run.process is None or followed.lacked_its_plan):
             self._registry.runs.put_back(run.id)  # nothing can have run
             return
         self._registry.results.abandon(run.id)
@@ -129,7 +137,7 @@ class Supervisor:
             results = self._registry.results.of_run(run.id)
             ending = _reported_ending(run, followed.ended, results, self._rows(run, results))
         else:
-            ending = _silent_ending(run, followed.process)
+            ending = _silent_ending(run, followed)
         self._registry.runs.end(run, ending)
 
     def _rows(self, run: Run, results: list[Result]) -> int | None:
@@ -165,11 +173,11 @@ def _reported_ending(run: Run, ended: RunEnded, results: list[Result], rows: int
     return Ending(status, message, ended.duration, rows)
 
 
-def _silent_ending(run: Run, process: RunProcess) -> Ending:
+def _silent_ending(run: Run, followed: _Followed) -> Ending:
     """The process is gone, and never said that the run had ended."""
     if run.stop:
         return Ending("cancelled")
-    if not run.runtime_id and (refusal := process.refusal()):
-        return Ending("refused", refusal)
+    if followed.refusal and not run.runtime_id:
+        return Ending("refused", followed.refusal.message, refusal=followed.refusal)
     cause = "Its process vanished: it was killed or ran out of memory, or the machine went down."
-    return Ending("interrupted", f"{cause}\nWhat it printed is in {process.log}.")
+    return Ending("interrupted", f"{cause}\nWhat it printed is in {followed.process.log}.")

@@ -11,7 +11,6 @@ from etlx_exec.executor import Executor
 from etlx_exec.scheduling import preflight
 from etlx_exec.scheduling.dry_run import DryRunExecutor
 from etlx_exec.scheduling.run import Listener
-from etlx_exec.scheduling.selection import changed_since as changed_nodes
 from etlx_exec.scheduling.series import RunResult, Series
 from etlx_exec.settings import Settings
 from etlx_exec.state import folder
@@ -65,6 +64,7 @@ def run_plan(
     process until the run ends, so a process runs one plan at a time.
     """
     plan = _read(plan)
+    old = None if changed_since is None else _read(changed_since)
     first, last = date_range(date, date_from, date_to, every)
     call = Call(
         first=first,
@@ -72,7 +72,8 @@ def run_plan(
         every=every,
         only=_names(only),
         skip=_names(skip),
-        changed=None if changed_since is None else changed_nodes(_read(changed_since), plan),
+        assume_done=_names(assume_done),
+        repeat=_names(repeat),
         steps=tuple(name.strip() for names in _names(steps) for name in names.split(",")),
         file=None if file is None else _file_name(file),
         maintenance=_maintenance({"clean": clean, "drop": drop, "rows": rows}),
@@ -82,8 +83,8 @@ def run_plan(
         raise UsageError(f"--{call.maintenance} takes neither --steps nor --full-refresh")
     if (clean or drop) and not (call.only or all_items or resume):
         raise UsageError(f"--{call.maintenance} removes data: name items with --only, or say --all")
-    if (assume_done or repeat) and not resume:
-        raise UsageError("--assume-done and --repeat go with --resume")
+    if (assume_done or repeat) and not (resume or old):
+        raise UsageError("--assume-done and --repeat go with --resume or --changed-since")
     if jobs is not None and jobs < 1:
         raise UsageError("--jobs must be 1 or more")
 
@@ -95,9 +96,9 @@ def run_plan(
         if not dry_run:
             stack.enter_context(folder.exclusive_use())
         if resume:
-            series.resume(call, done=_names(assume_done), repeat=_names(repeat))
+            series.resume(call)
         else:
-            series.begin(call)
+            series.begin(call, old)
         preflight.check_plan(series.nodes)
         if cluster is not None:
             import etlx_exec.cluster as many_machines
@@ -125,7 +126,7 @@ def _read(source: PlanSource) -> Plan:
     try:
         return source if isinstance(source, Plan) else read_plan(source)
     except PlanError as error:
-        raise UsageError(str(error)) from error
+        raise UsageError(str(error), cause="plan") from error
 
 
 def _names(names: Names) -> tuple[str, ...]:

@@ -20,8 +20,11 @@ class Call(Struct, frozen=True, kw_only=True, omit_defaults=True):
     every: Every | None = None
     only: tuple[str, ...] = ()
     skip: tuple[str, ...] = ()
-    # The nodes that `--changed-since` chose.
+    # If not None, only these nodes run: those that `--changed-since` chose for maintenance.
     changed: tuple[str, ...] | None = None
+    # The answers that came with `--changed-since`, which hold for each date of a range.
+    assume_done: tuple[str, ...] = ()
+    repeat: tuple[str, ...] = ()
     steps: tuple[str, ...] = ()
     file: str | None = None
     maintenance: Maintenance | None = None

@@ -23,7 +23,7 @@ from etlx_exec.errors import UsageError
 @click.option("--skip", metavar="A,B", multiple=True, help="Leave these out.")
 @click.option("--steps", metavar="A,B", multiple=True, help="Run only steps of these names.")
 @click.option("--file", metavar="F", help="The file for the one selected item that takes one.")
-@click.option("--changed-since", metavar="OLD", help="Run what differs from OLD, and dependants.")
+@click.option("--changed-since", metavar="OLD", help="Run what a change from OLD affects.")
 @click.option("--full-refresh", is_flag=True, help="Rebuild incremental tables.")
 @click.option("--clean", is_flag=True, help="Remove the items' rows. Needs --only or --all.")
 @click.option("--drop", is_flag=True, help="Drop the items' tables. Needs --only or --all.")
@@ -31,8 +31,10 @@ from etlx_exec.errors import UsageError
 @click.option("--all", "all_items", is_flag=True, help="Let --clean or --drop act on every item.")
 @click.option("--dry-run", is_flag=True, help="Print what would run, and touch nothing.")
 @click.option("--resume", is_flag=True, help="Continue the last run or range.")
-@click.option("--assume-done", metavar="A,B", multiple=True, help="Resume past a step in doubt.")
-@click.option("--repeat", metavar="A,B", multiple=True, help="Resume, repeating a step in doubt.")
+@click.option(
+    "--assume-done", metavar="A,B", multiple=True, help="When asked: leave these as they are."
+)
+@click.option("--repeat", metavar="A,B", multiple=True, help="When asked: run these all the same.")
 @click.option("--json", "as_json", is_flag=True, help="Print events as JSON, one a line.")
 @click.option(
     "--history",
@@ -76,7 +78,26 @@ def main(plan: str | None, as_json: bool, history: str | None, limit: int, **opt
             sys.exit(_run(plan, as_json, {k: v for k, v in options.items() if v is not None}))
     except UsageError as error:
         click.echo(f"error: {error}", err=True)
+        if as_json and history is None:
+            _print_refusal(error)
         sys.exit(2)
+
+
+def _print_refusal(error: UsageError) -> None:
+    from etlx_exec.reporting.terminal import print_json
+    from etlx_exec.scheduling.run import timestamp
+    from etlx_plan.events import Refusal
+
+    print_json(
+        Refusal(
+            run_id="",
+            at=timestamp(),
+            cause=error.cause,
+            message=str(error),
+            variables=error.variables,
+            questions=error.questions,
+        )
+    )
 
 
 def _run(plan: str, as_json: bool, options: dict[str, Any]) -> int:

@@ -1,8 +1,29 @@
 """What can go wrong: the call before a run, or a step during it."""
 
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:  # `--help` need not load msgspec
+    from etlx_plan.events import Cause, Question
+
 
 class UsageError(Exception):
-    """The call or the plan is wrong, and nothing has run. The exit status is 2."""
+    """The call or the plan is wrong, and nothing has run. The exit status is 2.
+
+    The fields are those of the `refusal` event.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        cause: "Cause" = "call",
+        variables: tuple[str, ...] = (),
+        questions: "tuple[Question, ...]" = (),
+    ) -> None:
+        super().__init__(message)
+        self.cause = cause
+        self.variables = variables
+        self.questions = questions
 
 
 class StepError(Exception):

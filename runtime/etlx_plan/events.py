@@ -5,6 +5,12 @@ from typing import Literal
 import msgspec
 
 Status = Literal["ok", "warned", "skipped", "failed", "blocked"]
+Cause = Literal[
+    "call",  # the options, or the state of the working folder
+    "plan",  # a plan cannot be read
+    "environment",  # a variable, a setting or an extra is missing
+    "decision",  # a person must answer the `questions`
+]
 
 
 class BaseEvent(msgspec.Struct, frozen=True, kw_only=True, tag_field="event"):
@@ -51,6 +57,8 @@ class NodeEnded(BaseEvent, frozen=True, tag="node"):
     sql: tuple[str, ...]
     validations: tuple[Validation, ...]
     message: str = ""
+    # It failed, or was blocked, because the run was told to stop.
+    interrupted: bool = False
 
 
 class RunEnded(BaseEvent, frozen=True, tag="run"):
@@ -60,4 +68,23 @@ class RunEnded(BaseEvent, frozen=True, tag="run"):
     counts: dict[Status, int]
 
 
-Event = RunStarted | NodeStarted | StepEnded | NodeEnded | RunEnded
+class Question(msgspec.Struct, frozen=True):
+    """A node that waits for `--assume-done` or `--repeat`."""
+
+    node: str
+    reason: str
+    # The step that the reason is about, if it is not the whole node.
+    step: str = ""
+
+
+class Refusal(BaseEvent, frozen=True, tag="refusal"):
+    """Nothing ran, so this is the only event, and `run_id` is empty."""
+
+    cause: Cause
+    message: str
+    # The environment variables that are not set.
+    variables: tuple[str, ...] = ()
+    questions: tuple[Question, ...] = ()
+
+
+Event = RunStarted | NodeStarted | StepEnded | NodeEnded | RunEnded | Refusal

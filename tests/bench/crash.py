@@ -9,7 +9,6 @@ random call into C code or out of it, so they also land in the microseconds arou
 import argparse
 import json
 import random
-import re
 import shutil
 import signal
 import sqlite3
@@ -207,7 +206,7 @@ class Experiment:
                 outcome = "had finished"
             else:
                 # Do what the message asks: look at the data, and say which way it went.
-                [node] = re.findall(r"(\S+), step \w+: it is in doubt", str(error))
+                [node] = [question.node for question in error.questions]
                 assert self.contents(self.work) == crashed
                 committed = crashed[node] == self.new[node]
                 self.resume(**{"assume_done" if committed else "repeat": node})

@@ -141,7 +141,7 @@ def test_a_step_in_doubt_waits_for_a_decision(site, project):
     project.write("pipeline.md", etl(a=APPEND.replace("(1)", "(2)"), b="SELECT 1"))
     site.post(f"/pipelines/{id}/edit", base=1)
     refused = site.finish(site.create(f"/runs/{failed.id}/resume"))
-    assert "decide S.aIn step load: it is committed" in site.read(f"/runs/{refused.id}")
+    assert "decide S.aIt must run, but: it appends to t" in site.read(f"/runs/{refused.id}")
     decided = site.create(f"/runs/{failed.id}/resume", **{"S.a": "assume-done"})
     assert site.finish(decided).status == "ok"
     assert project.query("FROM t") == [(1,)]

@@ -58,6 +58,8 @@ class Results:
             case NodeEnded():
                 fields = ("status", "at", "duration", "rows", "message", "validations", "sql")
                 self._update(run, event.node, **{name: getattr(event, name) for name in fields})
+                if event.interrupted and run.stop:
+                    self._update(run, event.node, status="interrupted")
 
     def abandon(self, run: int) -> None:
         """Close the results that were still queued or running when the run ended."""
@@ -71,7 +73,7 @@ class Results:
         """The runtime reports what a signal stopped as a failure. Here a person asked for it."""
         self._db.execute(
             "UPDATE results SET status = 'cancelled', message = '' WHERE run = :run"
-            " AND (status = 'interrupted' OR message LIKE 'the run was interrupted%')",
+            " AND status = 'interrupted'",
             run=run,
         )
 

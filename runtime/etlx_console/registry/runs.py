@@ -8,6 +8,7 @@ from msgspec.structs import asdict
 
 from etlx_console.errors import NotFound
 from etlx_console.registry.database import Database
+from etlx_plan.events import Refusal
 
 Mode = Literal["run", "clean", "drop", "rows"]
 Stop = Literal["cancel", "kill"]
@@ -62,6 +63,8 @@ class Run(Order, frozen=True, kw_only=True):
     started_at: dt.datetime | None
     duration: float | None
     rows: int | None
+    # Why `etlx-exec` would not start it.
+    refusal: Refusal | None
 
     @property
     def is_active(self) -> bool:
@@ -73,6 +76,7 @@ class Ending(Struct, frozen=True):
     message: str = ""
     duration: float | None = None
     rows: int | None = None
+    refusal: Refusal | None = None
 
 
 class Runs:

@@ -86,6 +86,7 @@ MIGRATIONS = [
     CREATE INDEX results_by_node ON results (pipeline, node, mode, run);
     CREATE INDEX results_by_date ON results (pipeline, node, mode, date, run);
     """,
+    "ALTER TABLE runs ADD refusal JSON_TEXT",
 ]
 
 

@@ -87,7 +87,7 @@ def run(id: int) -> str:
         "run.html",
         pipeline=registry().pipelines.get(found.pipeline),
         progress=_progress(found),
-        in_doubt=console().orders.in_doubt(found),
+        in_doubt=found.refusal.questions if found.refusal and found.resumes else (),
     )
 
 

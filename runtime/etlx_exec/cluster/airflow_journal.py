@@ -8,10 +8,13 @@ from msgspec import Struct
 
 from etlx_exec.errors import UsageError
 from etlx_exec.executor import LogRecord
-from etlx_exec.state.journal import FORMAT, Entry, Header, Journal, Mark
-from etlx_exec.state.resume import doubt
-from etlx_plan.plan import Node
+from etlx_exec.state.fingerprint import fingerprint
+from etlx_exec.state.journal import Entry, Header, Journal
+from etlx_exec.state.marks import Mark
+from etlx_exec.state.resume import IN_DOUBT, is_finished, is_in_doubt
+from etlx_plan.plan import Node, Step
 
+FORMAT = 1
 _MEMO = "etlx"
 
 
@@ -45,16 +48,16 @@ class TaskJournal(Journal):
             if mark := store.get(_key(step.name)):
                 self.recall(msgspec.convert(mark, Mark))
         if self._memo.max_tries != max_tries and (self.is_finished or node.notifies):
-            while self.marks:
-                store.delete(_key(self.marks.popitem()[1].step))
+            for _, name in self.marks.current:
+                store.delete(_key(name))
+            self.marks.restart({node.id})
         self._memo.max_tries = max_tries
         self._keep_memo()
         self._others = 0
 
     @property
     def is_finished(self) -> bool:
-        marks = [self.marks.get((self._node.id, step.name)) for step in self._node.steps]
-        return all(mark and mark.progress in ("done", "skipped") for mark in marks)
+        return is_finished(self, self._node)
 
     @property
     def own_records(self) -> list[LogRecord]:
@@ -63,12 +66,8 @@ class TaskJournal(Journal):
     def check_doubts(self) -> None:
         node = self._node
         for step in node.steps:
-            mark = self.marks.get((node.id, step.name))
-            why = mark and doubt(node, step, mark)
-            # `--resume` would send it again, but a retry must not.
-            if mark and node.notifies and mark.progress in ("in_doubt", "committed"):
-                why = "its mail may have been sent"
-            if why:
+            mark = self.marks.current.get((node.id, step.name))
+            if why := mark and _why_unsafe(node, step, mark):
                 raise UsageError(
                     f"cannot go on with {node.id}, step {step.name}: {why}.\n"
                     "Look at the data. Then mark the task as a success; or, to run the step "
@@ -102,6 +101,18 @@ class TaskJournal(Journal):
 
     def _keep_memo(self) -> None:
         self._store.set(_MEMO, msgspec.to_builtins(self._memo))
+
+
+def _why_unsafe(node: Node, step: Step, mark: Mark) -> str:
+    # `--resume` would send it again, but a retry must not.
+    if node.notifies and mark.progress in ("in_doubt", "committed"):
+        return "its mail may have been sent"
+    if is_in_doubt(node, step, mark):
+        return IN_DOUBT
+    committed = mark.progress in ("committed", "done") and not node.reports
+    if committed and mark.fingerprint != fingerprint(step):
+        return "it is committed, and its SQL has changed since"
+    return ""
 
 
 def _key(step: str) -> str:

@@ -1,4 +1,4 @@
-"""One node's way through its steps, retries included."""
+"""Run one node's steps in turn, with their retries, and record each in the journal."""
 
 import time
 from datetime import UTC, datetime
@@ -11,8 +11,8 @@ from etlx_exec.errors import StepError
 from etlx_exec.executor import Progress, StepRequest, StepResult
 from etlx_exec.scheduling import records
 from etlx_exec.scheduling.run import RunContext, timestamp
-from etlx_exec.state.fingerprint import fingerprint
-from etlx_exec.state.journal import Logged, Mark
+from etlx_exec.state.journal import Logged
+from etlx_exec.state.marks import Mark, done_mark
 from etlx_exec.stopping import Stop
 from etlx_plan.events import NodeEnded, NodeStarted, Status, StepEnded
 from etlx_plan.plan import Node, Step
@@ -32,7 +32,7 @@ class NodeRun:
             full_refresh=run.facts.full_refresh and not node.protected,
         )
         self._left = [step for step in node.steps if self._before(step) not in ("done", "skipped")]
-        self._fingerprints = {step.name: fingerprint(step) for step in self._left}
+        self._marks = {step.name: done_mark(node, step, run.facts.conf) for step in self._left}
         self._results: list[tuple[str, StepResult]] = []
         self._attempt = 1
         self._began: datetime | None = None
@@ -76,6 +76,10 @@ class NodeRun:
             run.stop.sleep(min(run.retry_pause * 2 ** min(self._attempt - 2, 20), _LONGEST_PAUSE))
         began = time.perf_counter()
         try:
+            # The executor marks only steps that are unsafe to repeat. A crash must not hide the
+            # others' writes either, since the plan may change before the run is resumed.
+            if request.step.repeatable and request.step.writes and not request.hooks_only:
+                run.journal.add(self._mark(request.step, "in_doubt"))
             # Repeating an earlier reader would be wrong once this node has replaced its input.
             if any(edge.reason == "overwrites" for edge in self.node.edges):
                 run.journal.sync()
@@ -118,6 +122,7 @@ class NodeRun:
         """Report the node: by its steps' results, or with a status if it did not run."""
         run, results = self._run, [result for _, result in self._results]
         counts = [result.rows for result in results if result.rows is not None]
+        message = message or self._message()
         ended = NodeEnded(
             run_id=run.facts.run_id,
             at=timestamp(),
@@ -127,7 +132,8 @@ class NodeRun:
             rows=counts[-1] if counts else None,
             sql=tuple(sql for result in results for phase in result.phases for sql in phase.sql),
             validations=tuple(each for result in results for each in result.validations),
-            message=message or self._message(),
+            message=message,
+            interrupted=bool(run.stop.reason) and message.startswith(run.stop.reason),
         )
         if ended.status == "failed":
             run.failed.append(self.node.id)
@@ -140,12 +146,12 @@ class NodeRun:
 
     def _before(self, step: Step) -> Progress:
         """How far the step came before the run was resumed."""
-        mark = self._run.journal.marks.get((self.node.id, step.name))
+        mark = self._run.journal.marks.current.get((self.node.id, step.name))
         return mark.progress if mark and not self.node.reports else "untouched"
 
     def _why_skipped(self, step: Step) -> str:
         journal = self._run.journal
-        earlier = journal.marks.get((self.node.id, step.skipped_with))
+        earlier = journal.marks.current.get((self.node.id, step.skipped_with))
         if earlier and earlier.progress == "skipped":
             return f"its `{step.skipped_with}` step was skipped"
         # From an empty list DuckDB would create a table with the wrong columns.
@@ -159,13 +165,10 @@ class NodeRun:
             self._run.journal.sync()
 
     def _mark(self, step: Step, progress: Progress) -> Mark:
-        return Mark(
-            node=self.node.id,
-            step=step.name,
-            progress=progress,
-            fingerprint=self._fingerprints[step.name],
-            records=self._records_seen,
-        )
+        mark = replace(self._marks[step.name], progress=progress, records=self._records_seen)
+        if progress == "untouched":  # Its main part was rolled back, but not its hooks.
+            return replace(mark, writes=dict.fromkeys(step.hooks_write, "merges"))
+        return mark
 
     def _message(self) -> str:
         if not self._results:

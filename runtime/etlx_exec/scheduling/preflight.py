@@ -22,28 +22,30 @@ def check_plan(nodes: Sequence[Node]) -> None:
                     if work and work.on_error:
                         re.compile(work.on_error.pattern)
         except (UsageError, re.error) as error:
-            raise UsageError(f"not a valid plan: in {node.id}, {error}") from error
+            raise UsageError(f"not a valid plan: in {node.id}, {error}", cause="plan") from error
         if len({step.name for step in node.steps}) < len(node.steps):
-            raise UsageError(f"not a valid plan: two steps of {node.id} have one name")
+            raise UsageError(
+                f"not a valid plan: two steps of {node.id} have one name", cause="plan"
+            )
 
 
 def check_machine(plan: Plan, nodes: Sequence[Node]) -> None:
     """Report every missing variable, setting and extra at once."""
-    problems = [*_missing_variables(plan, nodes), *delivery.preflight(nodes)]
-    if problems:
-        raise UsageError("the run cannot start:" + "".join(f"\n  {line}" for line in problems))
+    users = _users_of_unset_variables(plan, nodes)
+    problems = [
+        f"{name} is not set in the environment or in .env; {first} needs it"
+        + (f", and so do {len(others)} more" if others else "")
+        for name, (first, *others) in users.items()
+    ]
+    if problems := [*problems, *delivery.preflight(nodes)]:
+        message = "the run cannot start:" + "".join(f"\n  {line}" for line in problems)
+        raise UsageError(message, cause="environment", variables=tuple(users))
 
 
-def _missing_variables(plan: Plan, nodes: Sequence[Node]) -> list[str]:
-    if all(name in os.environ for name in plan.variables):
-        return []
+def _users_of_unset_variables(plan: Plan, nodes: Sequence[Node]) -> dict[str, list[str]]:
     users: dict[str, list[str]] = {}
-    for node in nodes:
+    for node in nodes if any(name not in os.environ for name in plan.variables) else ():
         for name in variables_of(node.steps):
             if name not in os.environ:
                 users.setdefault(name, []).append(node.id)
-    return [
-        f"{name} is not set in the environment or in .env; {first} needs it"
-        + (f", and so do {len(others)} more" if others else "")
-        for name, (first, *others) in sorted(users.items())
-    ]
+    return dict(sorted(users.items()))

@@ -7,8 +7,6 @@ from msgspec.structs import replace
 
 from etlx_exec.call import Call
 from etlx_exec.errors import UsageError
-from etlx_exec.state.fingerprint import fingerprint
-from etlx_plan.delivery import Template
 from etlx_plan.graph import invert, reachable
 from etlx_plan.plan import Maintenance, Node, Plan
 from etlx_plan.text import FileHole
@@ -91,29 +89,10 @@ def select(plan: Plan, call: Call) -> list[Node]:
         return _for_maintenance(nodes, call.maintenance)
     if call.steps:
         nodes = _with_steps(plan, nodes, call.steps)
-    if call.file is not None:
-        _check_one_reader(nodes)
     kept = {node.id: node for node in nodes}
     logs = {node.id for node in plan.nodes if node.saves_records}
     logs -= selectors.resolve(call.skip, follow=False)
     return [kept.get(node.id, node) for node in plan.nodes if node.id in kept or node.id in logs]
-
-
-def changed_since(old: Plan, new: Plan) -> tuple[str, ...]:
-    """The nodes whose operations differ from the old plan's, and their dependants."""
-    before = {node.id: _operations(node) for node in old.nodes}
-    changed = {node.id for node in new.nodes if before.get(node.id) != _operations(node)}
-    if old.conf != new.conf:
-        changed |= {node.id for node in new.nodes if _reads_conf(node)}
-    return tuple(sorted(Selectors(new).with_dependants(changed)))
-
-
-def _reads_conf(node: Node) -> bool:
-    return any("conf" in line for found in find_all(Template, node.steps) for line in found.lines)
-
-
-def _operations(node: Node) -> tuple[str, ...]:
-    return (node.date, *map(fingerprint, node.steps))
 
 
 def _with_steps(plan: Plan, nodes: list[Node], names: tuple[str, ...]) -> list[Node]:
@@ -132,7 +111,8 @@ def _with_steps(plan: Plan, nodes: list[Node], names: tuple[str, ...]) -> list[N
     return narrowed
 
 
-def _check_one_reader(nodes: list[Node]) -> None:
+def check_one_file_user(nodes: list[Node]) -> None:
+    """`--file` names the file of exactly one item."""
     users = [
         node.id
         for node in nodes
@@ -147,7 +127,12 @@ def _check_one_reader(nodes: list[Node]) -> None:
 def _for_maintenance(nodes: list[Node], task: Maintenance) -> list[Node]:
     """Items that cannot do the task stay, with no steps, so that the run says why."""
     items = [node for node in nodes if node.maintenance is not None]
-    ready = [replace(n, steps=(step,) if (step := n.maintenance_step(task)) else ()) for n in items]
+    steps = [node.maintenance_step(task) for node in items]
+    # With no edges, since each item is tried even if another fails.
+    ready = [
+        replace(node, steps=(step,) if step else (), needs=(), edges=())
+        for node, step in zip(items, steps, strict=True)
+    ]
     if not any(node.steps for node in ready):
         reasons = [f"\n  {node.id}: {why_not_maintained(node, task)}" for node in items[:10]]
         raise UsageError(f"--{task} applies to no selected item{''.join(reasons)}")

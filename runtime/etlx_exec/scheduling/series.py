@@ -10,15 +10,17 @@ from msgspec.structs import replace
 
 from etlx_exec.call import Call, yesterday
 from etlx_exec.executor import Executor, RunFacts
+from etlx_exec.scheduling.revision import inherited_marks, revise
 from etlx_exec.scheduling.run import Listener, RunContext
 from etlx_exec.scheduling.scheduler import Scheduler
-from etlx_exec.scheduling.selection import Selectors, select
+from etlx_exec.scheduling.selection import check_one_file_user, select
 from etlx_exec.state import folder, resume
-from etlx_exec.state.journal import FORMAT, Header, Journal, Mark, free_numbers
+from etlx_exec.state.journal import FORMAT, Entry, Header, Journal, free_numbers
+from etlx_exec.state.marks import Mark
 from etlx_exec.state.resume import LastRun
 from etlx_exec.stopping import Stop
 from etlx_plan.events import Event, NodeEnded, RunEnded
-from etlx_plan.graph import run_order
+from etlx_plan.graph import nodes_in_order
 from etlx_plan.plan import Node, Plan
 
 
@@ -39,6 +41,7 @@ class Series:
 
     def __init__(self, plan: Plan, stop: Stop, retry_pause: float, *, stored: bool) -> None:
         self.stop = stop
+        # The nodes that have work to do, on any of the dates.
         self.nodes: list[Node] = []
         self.listeners: list[Listener] = []
         self._plan = plan
@@ -46,26 +49,49 @@ class Series:
         self._stored = stored
         self.call = Call()
         self._last: LastRun | None = None
-        self._decisions: list[Mark] = []
+        # For `--changed-since`, each new journal starts with the old plan's marks, then these.
+        self._inherited: tuple[Mark, ...] = ()
+        self._opening: list[Entry] = []
+        # What `--resume` has decided, for the journal that it continues.
+        self._decisions: list[Entry] = []
         self._numbers = free_numbers()
 
-    def begin(self, call: Call) -> None:
+    def begin(self, call: Call, old: Plan | None = None) -> None:
+        """`old` is the plan of `--changed-since`."""
         day = yesterday(datetime.now())
         self.call = call if call.first else replace(call, first=day, last=day)
-        self.nodes = select(self._plan, call)
+        if old:
+            self._inherited = inherited_marks(old, self._plan, call.steps)
+        if old and call.maintenance:
+            changed = self._changed(self._plan.nodes, None)
+            self.call = replace(self.call, changed=tuple(node.id for node in changed))
+            self._inherited, self._opening = (), []
+        self.nodes = self._changed(select(self._plan, self.call), self.call)
+        if call.file is not None and not call.maintenance:
+            check_one_file_user(self.nodes)
 
-    def resume(self, call: Call, *, done: Sequence[str], repeat: Sequence[str]) -> None:
-        self._last = resume.last_run()
-        self.call = resume.continued_call(self._last.journal.header.call, call)
-        self.nodes = select(self._plan, self.call)
-        if not self._last.succeeded:
-            selectors = Selectors(self._plan)
-            self._decisions = resume.settle_doubts(
-                self._last.journal,
-                self.nodes,
-                done=selectors.resolve(done),
-                repeat=selectors.resolve(repeat),
-            )
+    def resume(self, given: Call) -> None:
+        self._last = last = resume.last_run()
+        header = last.journal.header
+        self.call = resume.continued_call(header.call, given)
+        self._inherited = header.inherited
+        selected = select(self._plan, self.call)
+        needed: list[Node] = []
+        if not last.succeeded:
+            self._decisions = revise(last.journal, self._plan, selected, given)
+            needed += (node for node in selected if resume.has_work_left(last.journal, node))
+        if any(self.call.dates_after(header.date)):
+            needed += self._changed(selected, self.call)
+        self.nodes = list({node.id: node for node in needed}.values())
+
+    def _changed(self, selected: Sequence[Node], answers: Call | None) -> list[Node]:
+        """The nodes that a new run has to run: all, unless it has `--changed-since`."""
+        if not self._inherited:
+            return list(selected)
+        assert self.call.first
+        journal = Journal(self._header(self.call.first))
+        self._opening = revise(journal, self._plan, selected, answers)
+        return [node for node in selected if resume.has_work_left(journal, node)]
 
     def run(self, executor: Executor, jobs: int = 1) -> RunResult:
         runs, nodes = [], {}
@@ -91,18 +117,28 @@ class Series:
             yield self._new_journal(date)
 
     def _new_journal(self, date: datetime) -> Journal:
-        started = datetime.now().astimezone()
-        run_id = f"{started.astimezone(UTC):%Y%m%dT%H%M%S}-{os.urandom(3).hex()}"
-        header = Header(format=FORMAT, run_id=run_id, date=date, started=started, call=self.call)
-        journal = Journal(header)
+        journal = Journal(self._header(date))
         if self._stored:
             with folder.storing_state():
-                folder.claim(f"run {run_id}")
+                folder.claim(f"run {journal.header.run_id}")
                 # Not on --rows, after which the run before can still be resumed.
                 if date == self.call.first and self.call.maintenance != "rows":
                     folder.prune(date)
                 journal.create(next(self._numbers))
+        for entry in self._opening:
+            journal.add(entry)
         return journal
+
+    def _header(self, date: datetime) -> Header:
+        started = datetime.now().astimezone()
+        return Header(
+            format=FORMAT,
+            run_id=f"{started.astimezone(UTC):%Y%m%dT%H%M%S}-{os.urandom(3).hex()}",
+            date=date,
+            started=started,
+            call=self.call,
+            inherited=self._inherited,
+        )
 
     def _reopened(self, last: LastRun) -> Journal:
         if self._stored:
@@ -110,7 +146,7 @@ class Series:
                 folder.claim(f"run {last.journal.header.run_id}")
                 last.journal.append_to(last.path)
         for decision in self._decisions:
-            last.journal.add(decision)
+            last.journal.write(decision)
         return last.journal
 
     def _new_run(self, journal: Journal, executor: Executor, jobs: int) -> RunContext:
@@ -132,10 +168,9 @@ class Series:
     def _graph(self) -> Sequence[Node]:
         if not self.call.maintenance:
             return self._plan.nodes
-        # Each item is tried whatever befalls the others, and dependants are emptied first.
-        nodes = {node.id: replace(node, needs=(), edges=()) for node in self._plan.nodes}
-        order = run_order({node.id: node.needs for node in self._plan.nodes})
-        return [nodes[id] for id in (order if self.call.maintenance == "rows" else order[::-1])]
+        # Dependants are emptied first.
+        nodes = [replace(node, needs=(), edges=()) for node in nodes_in_order(self._plan)]
+        return nodes if self.call.maintenance == "rows" else nodes[::-1]
 
 
 def run_facts(plan: Plan, header: Header) -> RunFacts:
@@ -144,7 +179,7 @@ def run_facts(plan: Plan, header: Header) -> RunFacts:
         date=header.date,
         started=header.started,
         file=header.call.file,
-        full_refresh=header.call.full_refresh and header.date == header.call.first,
+        full_refresh=header.refreshes_fully,
         variables=plan.variables,
         stores={store.id: store for store in plan.stores},
         conf=plan.conf,

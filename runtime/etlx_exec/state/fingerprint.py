@@ -1,13 +1,16 @@
 """A digest of what a step does, to tell whether a new compile has changed it."""
 
 import hashlib
+from typing import Any
 
 import msgspec
 
-from etlx_plan.plan import Step
+from etlx_plan.delivery import Template
+from etlx_plan.plan import Node, Step
 from etlx_plan.record import Record
 from etlx_plan.statement import Sql
 from etlx_plan.text import CredentialHole
+from etlx_plan.walk import find_all
 
 # Journals store fingerprints, so adding a field to a type must not change them. This many leading
 # fields of a type always count, by position. Any other counts by name, unless it is at its default.
@@ -26,7 +29,19 @@ _BY_POSITION = {
 
 def fingerprint(step: Step) -> str:
     parts = (step.connect, step.before, step.guards, step.main, step.after)
-    return hashlib.sha256(msgspec.json.encode(_content(parts))).hexdigest()[:16]
+    return _digest(_content(parts))
+
+
+def fingerprint_of_context(node: Node, conf: dict[str, Any] | None) -> str:
+    """What a node's result depends on beside its steps: its own date, and the plan's `conf`."""
+    templates = find_all(Template, node.steps) if conf else ()
+    if any("conf" in line for template in templates for line in template.lines):
+        return _digest((node.date, conf))
+    return node.date
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(value)).hexdigest()[:16]
 
 
 def _content(value: object) -> object:

@@ -13,18 +13,16 @@ from msgspec import Struct
 
 from etlx_exec.call import Call
 from etlx_exec.errors import StepError, UsageError
-from etlx_exec.executor import LogRecord, Progress
+from etlx_exec.executor import LogRecord
 from etlx_exec.state.folder import RUNS, journal_names
+from etlx_exec.state.marks import JournalEntry, Mark, Marks, Renamed, Restarted
 from etlx_plan.events import Event
 
-FORMAT = 1
+# Format 2 only adds keys and entries to format 1, so both are read alike.
+FORMAT = 2
 
 
-class _Entry(Struct, frozen=True, kw_only=True, tag_field="event"):
-    pass
-
-
-class Header(_Entry, frozen=True, tag="header"):
+class Header(JournalEntry, frozen=True, tag="header", omit_defaults=True):
     """The first line."""
 
     format: int
@@ -32,20 +30,15 @@ class Header(_Entry, frozen=True, tag="header"):
     date: datetime
     started: datetime
     call: Call
+    # For `--changed-since`: the old plan's steps.
+    inherited: tuple[Mark, ...] = ()
+
+    @property
+    def refreshes_fully(self) -> bool:
+        return self.call.full_refresh and self.date == self.call.first
 
 
-class Mark(_Entry, frozen=True, tag="mark", omit_defaults=True):
-    """How far a step has come. The last mark holds."""
-
-    node: str
-    step: str
-    progress: Progress
-    fingerprint: str
-    # For LOGS: how many of the run's records are saved once it commits.
-    records: int = 0
-
-
-class Logged(_Entry, frozen=True, tag="record"):
+class Logged(JournalEntry, frozen=True, tag="record"):
     record: LogRecord
 
 
@@ -53,19 +46,21 @@ class _Version(Struct):
     format: int
 
 
-Entry = Header | Mark | Logged | Event
+Entry = Header | Mark | Renamed | Restarted | Logged | Event
 
 
 class Journal:
-    """Without a file it lives in memory alone, as a dry run needs."""
+    """Without `create` or `append_to` it stays in memory, as a dry run needs."""
 
     def __init__(self, header: Header) -> None:
         self.header = header
-        self.marks: dict[tuple[str, str], Mark] = {}
+        self.marks = Marks()
+        for mark in header.inherited:
+            self.marks.add(mark)
         self.records: list[LogRecord] = []
         # For each LOGS node, how many of the records it has saved.
         self.saved: dict[str, int] = {}
-        # Why the file can take no more. What it holds so far stays true.
+        # Why writing to the file has failed, if it has. What the file holds stays true.
         self.trouble = ""
         self._file: int | None = None
         self._lock = threading.Lock()
@@ -84,21 +79,31 @@ class Journal:
     def add(self, entry: Entry) -> None:
         with self._lock:
             self.recall(entry)
-            if self._file is not None and not self.trouble:
-                line = msgspec.json.encode(entry) + b"\n"
-                try:
-                    while line:
-                        line = line[os.write(self._file, line) :]
-                except OSError as error:
-                    self._note(error)
+            self.write(entry)
 
     def recall(self, entry: Entry) -> None:
-        if isinstance(entry, Mark):
-            self.marks[entry.node, entry.step] = entry
-            if entry.records and entry.progress in ("committed", "done"):
-                self.saved[entry.node] = entry.records
-        elif isinstance(entry, Logged):
-            self.records.append(entry.record)
+        """Take an entry into account without writing it."""
+        match entry:
+            case Mark():
+                self.marks.add(entry)
+                if entry.records and entry.progress in ("committed", "done"):
+                    self.saved[entry.node] = entry.records
+            case Renamed():
+                self.marks.rename(entry.nodes)
+                self.saved = {entry.nodes.get(id, id): count for id, count in self.saved.items()}
+            case Restarted():
+                self.marks.restart(set(entry.nodes))
+            case Logged():
+                self.records.append(entry.record)
+
+    def write(self, entry: Entry) -> None:
+        if self._file is not None and not self.trouble:
+            line = msgspec.json.encode(entry) + b"\n"
+            try:
+                while line:
+                    line = line[os.write(self._file, line) :]
+            except OSError as error:
+                self._note(error)
 
     def sync(self) -> None:
         """Return only when all entries would survive a power cut."""
@@ -132,7 +137,7 @@ def read_journal(path: Path) -> tuple[Header, Iterator[Entry]]:
     try:
         first, *lines = path.read_bytes().split(b"\n")
         found = msgspec.json.decode(first, type=_Version).format
-        if found != FORMAT:
+        if found not in (1, FORMAT):
             raise UsageError(f"{path} has format {found}, and this release reads {FORMAT}")
         return msgspec.json.decode(first, type=Header), _entries(lines)
     except OSError as error:
@@ -144,6 +149,6 @@ def read_journal(path: Path) -> tuple[Header, Iterator[Entry]]:
 def _entries(lines: list[bytes]) -> Iterator[Entry]:
     decoder = msgspec.json.Decoder(Entry)
     for line in lines:
-        # Nothing was done on the strength of a line that was cut off.
+        # A line that a crash cut off was never synced, so no step relied on it.
         with suppress(msgspec.DecodeError, UnicodeDecodeError):
             yield decoder.decode(line)

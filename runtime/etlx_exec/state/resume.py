@@ -1,6 +1,5 @@
-"""Find the run to continue, and make sure that continuing it is safe."""
+"""Find the run that `--resume` continues, and tell how far its nodes have come."""
 
-from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,11 +7,13 @@ import msgspec
 
 from etlx_exec.call import Call
 from etlx_exec.errors import UsageError
-from etlx_exec.state.fingerprint import fingerprint
-from etlx_exec.state.journal import Journal, Mark, newest_journals, read_journal
+from etlx_exec.state.journal import Journal, newest_journals, read_journal
+from etlx_exec.state.marks import Mark
 from etlx_plan.events import RunEnded, RunStarted
 from etlx_plan.plan import Node, Step
 
+IN_DOUBT = "it is in doubt: some or all of it may have taken effect, and it is unsafe to repeat"
+_MAY_GROW = ("skip", "assume_done", "repeat")
 _FLAGS = {
     "first": "the date",
     "last": "the date",
@@ -56,46 +57,20 @@ def continued_call(recorded: Call, given: Call) -> Call:
             raise UsageError(
                 f"--resume continues the last run as it was called, but {flag} differs"
             )
-    return msgspec.structs.replace(recorded, skip=tuple(dict.fromkeys(recorded.skip + given.skip)))
+    added = {field: getattr(recorded, field) + getattr(given, field) for field in _MAY_GROW}
+    return msgspec.structs.replace(recorded, **added)
 
 
-def settle_doubts(
-    journal: Journal, nodes: Iterable[Node], *, done: Collection[str], repeat: Collection[str]
-) -> list[Mark]:
-    """The marks that record the caller's decisions. Raises if a step still needs one."""
-    decisions, undecided = [], []
-    for node in nodes:
-        for step in node.steps:
-            mark = journal.marks.get((node.id, step.name))
-            if not mark or not (reason := doubt(node, step, mark)):
-                continue
-            if node.id in done or node.id in repeat:
-                progress = "done" if node.id in done else "untouched"
-                decisions.append(
-                    msgspec.structs.replace(mark, progress=progress, fingerprint=fingerprint(step))
-                )
-            else:
-                undecided.append(f"  {node.id}, step {step.name}: {reason}")
-    if undecided:
-        raise UsageError(
-            f"cannot resume {journal.header.run_id} safely:\n" + "\n".join(undecided) + "\n"
-            "Look at the data. Then add `--assume-done NODE` to leave the step as it is, "
-            "or `--repeat NODE` to run it again."
-        )
-    return decisions
+def is_in_doubt(node: Node, step: Step, mark: Mark) -> bool:
+    """Whether only a person can tell if the step should run again. Mail is simply sent again."""
+    return mark.progress == "in_doubt" and not step.repeatable and not node.notifies
 
 
-def doubt(node: Node, step: Step, mark: Mark) -> str:
-    """Why a run cannot be resumed past this step unasked, or nothing."""
-    if mark.progress == "in_doubt" and not step.repeatable and not node.notifies:
-        return "it is in doubt: some or all of it may have taken effect, and it is unsafe to repeat"
-    committed = mark.progress in ("committed", "done") and not node.reports
-    if committed and mark.fingerprint != fingerprint(step):
-        return "it is committed, and its SQL has changed since"
-    return ""
+def is_finished(journal: Journal, node: Node) -> bool:
+    marks = [journal.marks.current.get((node.id, step.name)) for step in node.steps]
+    return all(mark and mark.progress in ("done", "skipped") for mark in marks)
 
 
 def has_work_left(journal: Journal, node: Node) -> bool:
-    marks = [journal.marks.get((node.id, step.name)) for step in node.steps]
-    finished = all(mark and mark.progress in ("done", "skipped") for mark in marks)
-    return node.reports or not finished or not marks
+    """A node with no steps stays in the run, which then says why it is skipped."""
+    return node.saves_records or not node.steps or not is_finished(journal, node)

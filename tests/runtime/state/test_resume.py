@@ -48,7 +48,7 @@ def test_resume_starts_at_the_failed_step_with_the_same_date_and_clock(project):
 
 def test_a_recompiled_plan_may_change_only_what_has_not_committed(project):
     project.run(etl(a="INSERT INTO t VALUES ('a')", b="INSERT INTO t FROM nope"))
-    with pytest.raises(UsageError, match=r"S\.a, step load: it is committed, and its SQL has"):
+    with pytest.raises(UsageError, match=r"S\.a: it appends to t, where it has"):
         project.run(
             etl(a="INSERT INTO t VALUES ('A')", b="INSERT INTO t VALUES ('b')"), resume=True
         )

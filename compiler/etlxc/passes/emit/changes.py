@@ -54,7 +54,7 @@ def _step(step: Step, analysed: AnalysedStep, job: Job, indirect: Set[str], seen
         repeatable=step.repeatable and indirect.isdisjoint(writes),
         writes=dict(sorted(writes.items())),
         rebuilds=tuple(d for d in usual if refreshable and usual[d] == "builds" != writes[d]),
-        hooks_write=tuple(sorted(_written(analysed, hooks))),
+        hooks_write=tuple(sorted(_written(analysed, hooks, besides="ensure"))),
         unanalysed=_unanalysed(analysed),
     )
 
@@ -93,9 +93,9 @@ def _paths(step: AnalysedStep, seen: set[str]) -> tuple[Changes, list[Changes]]:
     return usual, alternatives
 
 
-def _written(step: AnalysedStep, scripts: Iterable[Script]) -> set[str]:
+def _written(step: AnalysedStep, scripts: Iterable[Script], besides: str = "") -> set[str]:
     writes = (w for script in scripts for effects in step.scripts[script] for w in effects.writes)
-    return {write.relation.id for write in writes if not write.relation.local}
+    return {w.relation.id for w in writes if not w.relation.local and w.change != besides}
 
 
 def _unanalysed(step: AnalysedStep) -> dict[str, bool]:
