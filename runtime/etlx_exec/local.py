@@ -9,7 +9,6 @@ from functools import partial
 import duckdb
 
 from etlx_exec import delivery
-from etlx_exec.engine import postgres
 from etlx_exec.engine.attempt import Attempt
 from etlx_exec.engine.instance import Instance
 from etlx_exec.engine.session import Session
@@ -19,6 +18,7 @@ from etlx_exec.errors import UsageError
 from etlx_exec.executor import Checkpoint, StepRequest, StepResult
 from etlx_exec.settings import Settings
 from etlx_exec.stopping import POLL_SECONDS, Stop
+from etlx_stores import adapter_for
 
 
 class LocalExecutor:
@@ -45,24 +45,25 @@ class LocalExecutor:
 
     @contextmanager
     def _connect(self, attempt: Attempt) -> Iterator[Session]:
-        for_postgres = postgres.is_used(attempt.request.run.stores.values())
+        stores = attempt.request.run.stores.values()
+        survives_errors = any(adapter_for(store.kind).lost_connection for store in stores)
         with ExitStack() as stack:
             with self._replacing:
-                if self._shared.broken or (for_postgres and not self._shared.for_postgres):
-                    self._replace_shared(for_postgres)
+                if self._shared.broken or (survives_errors and not self._shared.survives_errors):
+                    self._replace_shared(survives_errors)
                 instance = self._shared
                 if attempt.request.step.private:
                     instance.detach_idle()
-                    instance = self._new_instance(for_postgres=for_postgres)
+                    instance = self._new_instance(survives_errors=survives_errors)
                     stack.callback(instance.close)
                 session = Session(attempt, instance, self._lock_wait, self._sessions)
                 self._sessions.add(session)
                 stack.callback(self._sessions.remove, session)
             yield session
 
-    def _replace_shared(self, for_postgres: bool) -> None:
+    def _replace_shared(self, survives_errors: bool) -> None:
         """Closing an instance under a running statement is not safe."""
         while any(session.instance is self._shared for session in self._sessions.copy()):
             time.sleep(POLL_SECONDS)
         self._shared.close()
-        self._shared = self._new_instance(for_postgres=for_postgres)
+        self._shared = self._new_instance(survives_errors=survives_errors)

@@ -86,10 +86,34 @@ class _Lister:
                 file = show(operation.file)
                 cases = {f"if {file} ends in .{end}": case for end, case in operation.cases.items()}
                 yield from self._branches(cases | {"otherwise": operation.otherwise})
+            case ops.Write():
+                yield from self._write(operation)
             case ops.WriteLog():
                 yield _comment(f"write the run's records to {show(operation.path)}")
             case _:
                 yield from self._delivery(operation)
+
+    def _write(self, write: ops.Write) -> Iterator[str]:
+        def run(form: ops.Form) -> ops.Operations:
+            return (*form.before, form.query, *form.after)
+
+        if write.incremental:
+            keys = {"key": write.unique_key, "partition": write.partition_by}
+            same = [
+                f"{name} ({', '.join(k.sql for k in key)})" for name, key in keys.items() if key
+            ]
+            test = "if the table has rows" + (
+                "" if write.protected else ", and this is no full refresh"
+            )
+            action = f"replace those of the same {' or '.join(same)} with" if same else "add"
+            title = f"{test}, {action} the rows of etlx_new"
+            yield from self._branches({title: run(write.incremental), "otherwise": run(write.full)})
+        else:
+            yield from self.operations(run(write.full))
+        if write.view:
+            yield "-- the store is given the view's query as:"
+            yield self._statement(write.view.sql)
+        yield from self.operations((*filter(None, [write.key_check]), *write.checks))
 
     def _delivery(self, operation: delivery.Delivery) -> Iterator[str]:
         if summary := summarise(operation, self._show):

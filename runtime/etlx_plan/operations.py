@@ -3,6 +3,7 @@
 from typing import Literal
 
 from etlx_plan.delivery import Delivery
+from etlx_plan.record import Record
 from etlx_plan.statement import BaseOperation, Sql
 from etlx_plan.text import Lines, Text
 
@@ -79,6 +80,8 @@ class IfExists(BaseOperation, frozen=True, tag="if_exists"):
     otherwise: "tuple[Operation, ...]" = ()
     # Under `--full-refresh`, take `otherwise` whatever exists.
     refreshable: bool = False
+    # A table with no rows counts as missing.
+    with_rows: bool = False
 
 
 class ByExtension(BaseOperation, frozen=True, tag="by_extension"):
@@ -95,6 +98,67 @@ class WriteLog(BaseOperation, frozen=True, tag="write_log"):
     path: Text
 
 
+SchemaChange = Literal["fail", "extend", "ignore"]
+# The TEMP table that holds the rows of a model's query.
+NEW_ROWS_NAME = "etlx_new"
+NEW_ROWS = f"temp.{NEW_ROWS_NAME}"
+# In `Write.remade`, in place of an index's name.
+PRIMARY_KEY = "PRIMARY KEY"
+
+
+class Form(Record, frozen=True, kw_only=True):
+    """A model's SQL, for a whole build or for an incremental one."""
+
+    before: "tuple[Operation, ...]" = ()
+    # Its first line is the compiler's `CREATE ... AS`, and the rest is the author's query.
+    query: Sql
+    after: "tuple[Operation, ...]" = ()
+    # `before` or `after` may change the store's tables in more than their rows.
+    has_ddl: bool = False
+
+
+class Key(Record, frozen=True):
+    """A column or an expression, in DuckDB's SQL, and the columns that it reads."""
+
+    sql: str
+    columns: tuple[str, ...] = ()
+
+
+class StoredView(Record, frozen=True):
+    """A view's query, for a store that runs it itself."""
+
+    sql: Lines
+    # How much of its result must be shown to equal DuckDB's.
+    compare: Literal["rows", "count", "nothing"] = "rows"
+
+
+class Write(BaseOperation, frozen=True, tag="write", kw_only=True):
+    """Build a managed model, all or nothing. The store's adapter decides how."""
+
+    relation: Literal["table", "view"]
+    database: Text
+    # Empty means the connection's.
+    schema: Text = ""
+    name: Text
+    # Replaces all rows.
+    full: Form
+    # Used in its place if the table has rows, unless this is a full refresh.
+    incremental: Form | None = None
+    # New rows replace those with the same key, and those of the same partition.
+    unique_key: tuple[Key, ...] = ()
+    partition_by: tuple[Key, ...] = ()
+    on_schema_change: SchemaChange = "fail"
+    # Neither a full refresh nor a view replaces the table's rows.
+    protected: bool = False
+    # The indexes that `full.after` creates, which a whole build therefore drops first.
+    remade: tuple[str, ...] = ()
+    view: StoredView | None = None
+    # These must hold before anyone sees the result: the first of the query's rows, and the others
+    # of the whole table. The first line of each query is `FROM` and the model's name.
+    key_check: Guard | None = None
+    checks: tuple[Guard, ...] = ()
+
+
 Operation = (
     Sql
     | LoadExtension
@@ -107,6 +171,7 @@ Operation = (
     | IfExists
     | ByExtension
     | WriteLog
+    | Write
     | Delivery
 )
 Operations = tuple[Operation, ...]

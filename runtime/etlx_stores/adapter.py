@@ -1,16 +1,70 @@
 """The interface of every adapter. Its defaults are right for a DuckDB file."""
 
 from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from etlx_plan.filling import quote_identifier
-from etlx_stores.link import Column, Link, Table, describe
+from etlx_stores.link import Column, Link, Table, describe, where_named
 from etlx_stores.values import Values
+
+if TYPE_CHECKING:
+    from etlx_stores.writing.writer import Writer
+
+Found = tuple[Table, Literal["table", "view"] | None]
+
+
+class NameFault(NamedTuple):
+    problem: str
+    advice: str
 
 
 class Adapter:
     label = "DuckDB"
     # Empty where the connection decides.
     default_schema = "main"
+    has_schemas = True
+    ddl_rolls_back = True
+    # As a local file, it takes one writing transaction at a time.
+    has_one_writer = False
+    # sqlglot's name for the SQL in which the store runs a view. Empty if DuckDB runs it.
+    view_dialect = ""
+    # The connector hands the store a view as DuckDB prints it, so it must be valid in both.
+    reprints_views = False
+    # What the connector says when a connection breaks, if it says so as an internal error. DuckDB
+    # would then invalidate the instance, and abort the process when the cursor is closed.
+    lost_connection = ""
+    # A statement that stops this process's queries on a server, which an interrupt does not reach.
+    cancel = ""
+    # Variables to set during a run, by which `cancel` knows those queries.
+    environment: dict[str, str] = {}
+
+    @property
+    def writer(self) -> "type[Writer]":
+        """Builds managed models. It is imported late, as the compiler has no use for it."""
+        raise NotImplementedError
+
+    def name_fault(self, name: str) -> NameFault | None:
+        """Why the store would not keep the name of a schema, a table or a column as it is."""
+        return None
+
+    def find(self, link: Link, table: Table) -> Found:
+        """The name as the store spells it, and what it holds under that name."""
+        found = link.fetch(
+            f"SELECT 'table' FROM duckdb_tables() WHERE {where_named(table)} UNION ALL "
+            f"SELECT 'view' FROM duckdb_views() WHERE {where_named(table, 'view_name')}"
+        )
+        return table, found[0][0] if found else None
+
+    def has_rows(self, link: Link, table: Table) -> bool:
+        return bool(
+            self.ask(
+                link, table.database, f"SELECT 1 AS one FROM {self.native_name(table)} LIMIT 1"
+            )
+        )
+
+    def ask(self, link: Link, database: str, sql: str) -> list[tuple[Any, ...]]:
+        """The rows of a query in the store's own SQL."""
+        return link.fetch(f"FROM {self.query(database, sql)}")
 
     @cached_property
     def values(self) -> Values:
@@ -23,6 +77,10 @@ class Adapter:
     def name(self, table: Table) -> str:
         """A table's name, in the SQL that `execute` runs."""
         return table.sql
+
+    def native_name(self, table: Table) -> str:
+        """A table's name, in the SQL that `query` runs."""
+        return self.name(table)
 
     def execute(self, link: Link, database: str, sql: str) -> None:
         """Have a server run its own SQL. A store that is no server takes DuckDB's."""

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple, Protocol
 
-from etlx_plan.filling import quote_identifier
+from etlx_plan.filling import quote_identifier, quote_string
 
 
 class Link(Protocol):
@@ -44,3 +44,10 @@ class Column(NamedTuple):
 def describe(link: Link, relation: str) -> list[Column]:
     """The columns that DuckDB sees in a table or a query."""
     return [Column(name, type, type) for name, type, *_ in link.fetch(f"DESCRIBE {relation}")]
+
+
+def where_named(table: Table, column: str = "table_name") -> str:
+    """The condition that finds it in `duckdb_tables()` and its kin."""
+    columns = ("database_name", "schema_name", column)
+    pairs = zip(columns, table, strict=True)
+    return " AND ".join(f"lower({name}) = lower({quote_string(part)})" for name, part in pairs)

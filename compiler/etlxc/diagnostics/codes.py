@@ -55,6 +55,7 @@ SOURCE_ELSEWHERE = Code("W407", "source describes another table than the one tha
 
 # Models and JavaScript
 BAD_MODEL = Code("E501", "invalid model")
+BAD_NAME = Code("E510", "the store cannot keep this name")
 JAVASCRIPT_ERROR = Code("E502", "JavaScript error")
 UNKNOWN_REF = Code("E503", "unknown table in ref")
 BAD_SQLX = Code("E504", "invalid SQLX")

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
+from sqlglot import exp
+
 from etlx_plan.operations import Operations
 from etlx_plan.plan import Maintenance, When, Work
 from etlx_plan.statement import Sql
@@ -47,6 +49,18 @@ class FileUse(NamedTuple):
     copy_of: tuple[str, ...] = ()
 
 
+class Wrapped(NamedTuple):
+    """A script that has a `wrap`, parted at the query that it wraps."""
+
+    before: Work
+    query: Sql
+    after: Work
+    # `None` where sqlglot does not understand the statement.
+    tree: exp.Expr | None
+    # The ids of the stores that it reads, `FILE_STORE` among them.
+    stores_read: frozenset[str]
+
+
 class Lowering(Protocol):
     """Gives an action the finished form of its scripts."""
 
@@ -63,6 +77,11 @@ class Lowering(Protocol):
         """For SQL outside the transaction."""
 
     def operations(self, script: Script) -> Operations: ...
+
+    def wrapped(self, script: Script) -> Wrapped: ...
+
+    def store_changes(self, script: Script) -> Sequence[exp.Expr | None]:
+        """The trees of its statements that may change the step's own store."""
 
     def query(self, script: Script) -> Sql:
         """A script that must be one statement."""

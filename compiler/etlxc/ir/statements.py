@@ -24,6 +24,8 @@ class Statement:
     # A `generator` gives statements, which run where the `generated` of the same name stands.
     role: Literal["plain", "generator", "generated"] = "plain"
     name: str = ""
+    # It is the query that its script's `wrap` went around.
+    is_wrapped: bool = False
 
 
 Statements = dict[Script, tuple[Statement, ...]]

@@ -38,8 +38,7 @@ class Target(NamedTuple):
     @property
     def stored_schema(self) -> str:
         attachment = self.attachment
-        has_default = attachment and attachment.store and attachment.store.kind != "mysql"
-        return self.schema or (attachment.default_schema if attachment and has_default else "")
+        return self.schema or (attachment.adapter.default_schema if attachment else "")
 
     def parts(self, *, foreign: bool = False) -> list[str]:
         """Within its own store the database is left out, so a view survives another alias."""

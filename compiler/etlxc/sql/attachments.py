@@ -9,6 +9,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 
 from etlx_plan.datasets import Store, StoreKind
 from etlx_plan.urls import is_url
+from etlx_stores import Adapter, adapter_for
 from etlxc.sql import holes
 from etlxc.sql.names import fold
 from etlxc.sql.options import truth_of
@@ -53,8 +54,12 @@ class Attachment(NamedTuple):
         return fold(self.alias)
 
     @property
+    def adapter(self) -> Adapter:
+        return adapter_for(self.store.kind if self.store else "duckdb")
+
+    @property
     def default_schema(self) -> str:
-        return "public" if self.store and self.store.kind == "postgres" else "main"
+        return self.adapter.default_schema or "main"
 
     def read_only_sql(self) -> str:
         last = tokens_of(self.sql)[-1]

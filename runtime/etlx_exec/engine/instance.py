@@ -6,20 +6,21 @@ import threading
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import duckdb
 
-from etlx_exec.engine import extensions, postgres
+from etlx_exec.engine import extensions, messages
+from etlx_exec.engine.notes import Notes
 from etlx_exec.errors import StepError
 from etlx_exec.settings import Settings
 from etlx_exec.state.folder import INSTANCES
 from etlx_plan.filling import quote_identifier
+from etlx_stores import Adapter, adapter_for
 
 MEMORY = "memory"
 # The file format of the oldest DuckDB that we support.
 _OLDEST_STORAGE = "v1.5.0"
-# These kinds remember a server's tables, which another connection may have changed since.
-_REFRESH = {"postgres": "CALL pg_clear_cache()", "mysql": "CALL mysql_clear_cache()"}
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,20 @@ class Attachment:
     # The store's name, safe to print.
     label: str
 
+    @property
+    def store(self) -> Adapter:
+        return adapter_for(self.kind)
+
+
+@dataclass(frozen=True)
+class CursorLink:
+    """An `etlx_stores.Link` that belongs to no step, so nothing logs or stops its statements."""
+
+    cursor: duckdb.DuckDBPyConnection
+
+    def fetch(self, sql: str) -> list[tuple[Any, ...]]:
+        return self.cursor.execute(sql).fetchall()
+
 
 class Instance:
     """Detaching a DuckDB file writes a checkpoint, which costs more than most steps do.
@@ -47,11 +62,12 @@ class Instance:
     reuses_cursors = True
 
     def __init__(
-        self, settings: Settings, *, for_postgres: bool = False, tracks_progress: bool = False
+        self, settings: Settings, *, survives_errors: bool = False, tracks_progress: bool = False
     ) -> None:
         self._tracks_progress = tracks_progress
-        self.for_postgres = for_postgres
+        self.survives_errors = survives_errors
         self.broken = False
+        self.notes = Notes()
         self._lock = threading.RLock()
         self._loaded: set[str] = set()
         self._attached: dict[str, Attachment] = {}
@@ -65,8 +81,8 @@ class Instance:
         if not duckdb.__version__.startswith("1."):
             # By default, DuckDB 2 creates files that DuckDB 1 cannot open.
             config["storage_compatibility_version"] = _OLDEST_STORAGE
-        if for_postgres:
-            # See `postgres.is_lost_connection`. For real fatal errors, `note` does DuckDB's part.
+        if survives_errors:
+            # See `Adapter.lost_connection`. For real fatal errors, `note` does DuckDB's part.
             config["disable_database_invalidation"] = True
         if settings.threads:
             config["threads"] = settings.threads
@@ -107,8 +123,8 @@ class Instance:
         alias = wanted.alias
         with self._lock:
             if self._attached.get(alias) == wanted:
-                if wanted.kind in _REFRESH:
-                    self._connection.execute(_REFRESH[wanted.kind])
+                # Another connection may have changed a server's tables since.
+                wanted.store.refresh(CursorLink(self._connection))
             else:
                 self._make_room(wanted)
                 self._connection.execute(wanted.sql)
@@ -130,7 +146,7 @@ class Instance:
     def note(self, error: duckdb.Error) -> None:
         """After a fatal error nothing more may be written, not even a checkpoint."""
         fatal = isinstance(error, duckdb.FatalException | duckdb.InternalException)
-        if fatal and not postgres.is_lost_connection(error):
+        if fatal and not messages.lost_server(error):
             self.broken = True
             with self._lock, suppress(duckdb.Error):
                 self._connection.execute("PRAGMA disable_checkpoint_on_shutdown")
@@ -155,6 +171,7 @@ class Instance:
 
     def _detach(self, alias: str) -> None:
         del self._attached[alias], self._users[alias]
+        self.notes.forget(alias)
         for cursor in self._cursors.pop(alias, ()):
             cursor.close()
         if not self.broken:

@@ -9,6 +9,7 @@ import msgspec
 
 from etlx_exec.engine import checks, generated, relations
 from etlx_exec.engine.context import Deliver, DeliveryContext
+from etlx_exec.engine.models import ModelBuild
 from etlx_exec.engine.session import Rows, Session
 from etlx_exec.engine.stores import Stores
 from etlx_exec.errors import StepError, Stopped
@@ -41,6 +42,7 @@ class Interpreter:
         self.succeeded: list[Sql] = []
         # Whether a statement outside a transaction has changed something, or may have.
         self.changed = False
+        self._model_query: Sql | None = None
         self._generated: dict[str, tuple[str, list[str]]] = {}
 
     def run(self, operations: Iterable[ops.Operation]) -> None:
@@ -71,6 +73,9 @@ class Interpreter:
                 self._rule(operation)
             case ops.IfExists():
                 self.run(relations.branch(self.session, operation))
+            case ops.Write():
+                self._model_query = operation.full.query
+                ModelBuild(self.session, operation, self.run, self.count).perform()
             case ops.ByExtension():
                 self.run(self._by_extension(operation))
             case ops.WriteLog():
@@ -88,6 +93,8 @@ class Interpreter:
         if statement.uses and self.session.use(statement.uses):
             self.attempt.statements.append(self.attempt.values.show_lines(statement.sql))
             return
+        if statement is not self._model_query and not statement.transient:
+            self.session.instance.notes.notice(self.attempt.values.show_lines(statement.sql))
         lasts = commits_itself and not statement.transient
         if lasts:
             self.attempt.mark_in_doubt()

@@ -4,10 +4,10 @@ import re
 
 import duckdb
 
-from etlx_exec.engine import postgres
 from etlx_exec.engine.extensions import HOW_TO_GET
 from etlx_exec.errors import SqlError
 from etlx_plan.statement import Sql
+from etlx_stores import adapters
 
 # An echo holds filled-in SQL, cut short at any point, so it cannot be masked.
 _ECHO = re.compile(r"(\n+)LINE (\d+): .*\n *\^+[^\n]*")
@@ -26,12 +26,18 @@ def sql_error(error: duckdb.Error, statement: Sql, shown: str) -> SqlError:
     # DuckDB's own echo follows an empty line; a server's, of other SQL, does not.
     lines = [int(number) for gap, number in _ECHO.findall(text) if len(gap) > 1]
     cause = _ECHO.sub("", text).strip()
-    if postgres.is_lost_connection(error):
+    if server := lost_server(error):
         detail = cause.partition("\n")[0].removeprefix("INTERNAL Error: ")
-        cause = f"the connection to PostgreSQL was lost ({detail})"
+        cause = f"the connection to {server} was lost ({detail})"
     if _MISSING_EXTENSION.search(cause):
         cause += f"\n{HOW_TO_GET}"
     return SqlError(cause, where=locate(statement, shown, lines[-1] if lines else 0))
+
+
+def lost_server(error: duckdb.Error) -> str:
+    """The name of the kind of server, if the error says that its connection broke."""
+    lost = (each for each in adapters() if each.lost_connection)
+    return next((each.label for each in lost if each.lost_connection in str(error)), "")
 
 
 def locate(statement: Sql, shown: str, line: int = 0) -> str:

@@ -138,6 +138,14 @@ class Session:
         except (OSError, StepError) as error:
             raise StepError(str(error), in_doubt=True) from error
 
+    def needs_no_begin(self, operations: Sequence[object]) -> bool:
+        """One statement is its own transaction.
+
+        Its commit can be interrupted, leaving the outcome unknown, so it must be safe to repeat.
+        """
+        is_one = len(operations) == 1 and isinstance(operations[0], Sql)
+        return is_one and self.attempt.request.step.repeatable
+
     def roll_back(self) -> bool:
         """Undo whatever is under way. Says whether there was a transaction."""
         self.outputs.discard()

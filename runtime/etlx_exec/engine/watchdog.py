@@ -4,15 +4,20 @@ import itertools
 import os
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 
-from etlx_exec.engine import postgres
+import duckdb
+
+from etlx_exec.engine.instance import Attachment, CursorLink
 from etlx_exec.engine.session import Session
+from etlx_stores import adapters
 
 # Told, from another thread, how far a node's statement has come: a percentage, if above 0.
 ProgressListener = Callable[[str, float], None]
 _TICK_SECONDS = 0.05
 _TICKS_TO_CANCEL = 10
 _LONG_SECONDS = 0.5
+_ENVIRONMENT = {name: value for each in adapters() for name, value in each.environment.items()}
 # A cluster's worker may have several, and a server sees all their connections as one process's.
 _watching: set["Watchdog"] = set()
 
@@ -23,7 +28,8 @@ class Watchdog:
         self._on_progress = on_progress
         self._closed = threading.Event()
         _watching.add(self)
-        os.environ.setdefault("PGAPPNAME", postgres.APPLICATION_NAME)
+        for name, value in _ENVIRONMENT.items():
+            os.environ.setdefault(name, value)
         self._thread = threading.Thread(target=self._watch, daemon=True)
         self._thread.start()
 
@@ -31,8 +37,9 @@ class Watchdog:
         self._closed.set()
         self._thread.join()
         _watching.discard(self)
-        if not _watching and os.environ.get("PGAPPNAME") == postgres.APPLICATION_NAME:
-            del os.environ["PGAPPNAME"]
+        for name, value in _ENVIRONMENT.items():
+            if not _watching and os.environ.get(name) == value:
+                del os.environ[name]
 
     def _watch(self) -> None:
         for tick in itertools.count(1):
@@ -51,14 +58,18 @@ class Watchdog:
 
 def _cancel_on_servers(stopping: set[Session]) -> None:
     servers = [
-        (session, store.alias)
+        (session, attachment)
         for watchdog in _watching.copy()
         for session in watchdog.sessions.copy()
-        for store in session.attached.copy().values()
-        if store.kind == "postgres"
+        for attachment in session.attached.copy().values()
+        if attachment.store.cancel
     ]
     # The server cannot tell one step's queries from another's.
     if all(session in stopping for session, _ in servers):
-        for session, alias in servers:
-            arguments = (session.instance.cursor, alias)
-            threading.Thread(target=postgres.cancel_queries, args=arguments, daemon=True).start()
+        for arguments in servers:
+            threading.Thread(target=_cancel, args=arguments, daemon=True).start()
+
+
+def _cancel(session: Session, attachment: Attachment) -> None:
+    with suppress(duckdb.Error), session.instance.cursor() as cursor:
+        attachment.store.ask(CursorLink(cursor), attachment.alias, attachment.store.cancel)

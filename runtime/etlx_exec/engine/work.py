@@ -1,17 +1,15 @@
 """Run a hook or a main part, with its transaction and its fallback."""
 
 import re
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 import msgspec
 
-from etlx_exec.engine import relations
 from etlx_exec.engine.interpreter import Interpreter, Undo
 from etlx_exec.engine.session import CommitError
 from etlx_exec.errors import SqlError
-from etlx_plan.operations import IfExists, Operations
+from etlx_plan.operations import Operations, Write
 from etlx_plan.plan import Work
-from etlx_plan.statement import Sql
 
 
 def run_work(interpreter: Interpreter, work: Work) -> None:
@@ -47,24 +45,18 @@ def run_until_closing(
 
 def _commit(interpreter: Interpreter, operations: Operations) -> None:
     checked = len(interpreter.validations)
-    # A choice that comes first can be made before BEGIN, where it costs far less.
-    while operations and isinstance(first := operations[0], IfExists):
-        operations = relations.branch(interpreter.session, first, may_fail=True) + operations[1:]
 
     def transaction() -> None:
         interpreter.rows = None
         interpreter.succeeded.clear()
         del interpreter.validations[checked:]
-        with suppress(Undo), interpreter.session.transaction():
+        # A model's adapter begins and commits its own.
+        is_own = isinstance(operations[0], Write)
+        with suppress(Undo), nullcontext() if is_own else interpreter.session.transaction():
             interpreter.run(operations)
 
-    match operations:
-        case ():
-            pass
-        # One statement is its own transaction. Its commit can be interrupted, leaving the outcome
-        # unknown, which matters only if it is unsafe to repeat.
-        case (Sql(),) if interpreter.attempt.request.step.repeatable:
-            interpreter.succeeded.clear()
-            interpreter.run(operations)
-        case _:
-            interpreter.session.retry_while_locked(transaction)
+    if interpreter.session.needs_no_begin(operations):
+        interpreter.succeeded.clear()
+        interpreter.run(operations)
+    elif operations:
+        interpreter.session.retry_while_locked(transaction)

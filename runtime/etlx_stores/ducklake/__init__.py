@@ -1,7 +1,19 @@
 """DuckLake."""
 
+from typing import TYPE_CHECKING
+
 from etlx_stores.adapter import Adapter
+
+if TYPE_CHECKING:
+    from etlx_stores.writing.writer import Writer
 
 
 class DuckLake(Adapter):
     label = "DuckLake"
+    has_one_writer = True
+
+    @property
+    def writer(self) -> "type[Writer]":
+        from etlx_stores.ducklake.writer import DuckLakeWriter
+
+        return DuckLakeWriter

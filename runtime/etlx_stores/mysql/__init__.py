@@ -1,13 +1,56 @@
 """MySQL and MariaDB."""
 
+from typing import TYPE_CHECKING
+
 from etlx_plan.filling import quote_string
-from etlx_stores.adapter import Adapter
-from etlx_stores.link import Link, Table
+from etlx_stores.adapter import Adapter, Found, NameFault
+from etlx_stores.link import Link, Refused, Table
+from etlx_stores.mysql.catalog import literal as literal
+
+if TYPE_CHECKING:
+    from etlx_stores.writing.writer import Writer
+
+_LONGEST_NAME = 64
 
 
 class MySQL(Adapter):
     label = "MySQL"
     default_schema = ""
+    ddl_rolls_back = False
+    view_dialect = "mysql"
+
+    @property
+    def writer(self) -> "type[Writer]":
+        from etlx_stores.mysql.writer import MySQLWriter
+
+        return MySQLWriter
+
+    def name_fault(self, name: str) -> NameFault | None:
+        if len(name) > _LONGEST_NAME:
+            return NameFault(
+                f"`{name}` is longer than MySQL's {_LONGEST_NAME} characters", "shorten it"
+            )
+        if name.endswith(" ") or any(ord(character) > 0xFFFF for character in name):
+            return NameFault(
+                f"MySQL cannot keep the name `{name}`", "leave out emoji and a last space"
+            )
+        return None
+
+    def find(self, link: Link, table: Table) -> Found:
+        """DuckDB ignores case. Of names that differ only in that, the one spelt alike is meant."""
+        schema = table.schema or self.ask(link, table.database, "SELECT database()")[0][0]
+        if not schema:
+            raise Refused("the connection names no database: add one, or give the model a `schema`")
+        listing = (
+            "SELECT table_schema, table_name, table_type FROM information_schema.tables"
+            f" WHERE table_schema = {literal(schema)}"
+            f" AND lower(table_name) = lower({literal(table.name)})"
+        )
+        listed = self.ask(link, table.database, listing)
+        alike = [row for row in listed if row[1].lower() == table.name.lower()]
+        for schema, name, kind in sorted(alike, key=lambda row: row[1] != table.name):
+            return Table(table.database, schema, name), "view" if kind == "VIEW" else "table"
+        return table._replace(schema=schema), None
 
     def quote(self, name: str) -> str:
         return "`" + name.replace("`", "``") + "`"
@@ -34,8 +77,3 @@ class MySQL(Adapter):
 
     def refresh(self, link: Link) -> None:
         link.fetch("CALL mysql_clear_cache()")
-
-
-def literal(text: str) -> str:
-    """In hexadecimal, since a backslash is an escape in some SQL modes and not in others."""
-    return f"_utf8mb4 X'{text.encode().hex()}'"

@@ -1,13 +1,60 @@
 """PostgreSQL."""
 
+import os
+from typing import TYPE_CHECKING
+
 from etlx_plan.filling import quote_identifier, quote_string
-from etlx_stores.adapter import Adapter
+from etlx_stores.adapter import Adapter, Found, NameFault
 from etlx_stores.link import Link, Table
+
+if TYPE_CHECKING:
+    from etlx_stores.writing.writer import Writer
+
+# Tells this process's connections from all others on the server.
+APPLICATION_NAME = f"etlx-exec {os.getpid()} {os.urandom(4).hex()}"
+_LONGEST_NAME = 63
 
 
 class Postgres(Adapter):
     label = "PostgreSQL"
     default_schema = "public"
+    view_dialect = "postgres"
+    lost_connection = "Error during PQ"
+    environment = {"PGAPPNAME": APPLICATION_NAME}
+    cancel = (
+        "SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE state = 'active' "
+        f"AND application_name = {quote_string(APPLICATION_NAME)} AND pid <> pg_backend_pid()"
+    )
+
+    @property
+    def writer(self) -> "type[Writer]":
+        from etlx_stores.postgres.writer import PostgresWriter
+
+        return PostgresWriter
+
+    def name_fault(self, name: str) -> NameFault | None:
+        if len(name.encode()) <= _LONGEST_NAME:
+            return None
+        cut = name.encode()[:_LONGEST_NAME].decode(errors="ignore")
+        return NameFault(
+            f"PostgreSQL would cut `{name}` to {_LONGEST_NAME} bytes",
+            f"shorten it; to keep what an earlier run stored under the cut name, write `{cut}`",
+        )
+
+    def find(self, link: Link, table: Table) -> Found:
+        """DuckDB ignores case. Of names that differ only in that, the one spelt alike is meant."""
+        schema, name = quote_string(table.schema), quote_string(table.name)
+        listing = (
+            "SELECT nspname::text, relname::text, relkind::text FROM pg_namespace n"
+            f" LEFT JOIN pg_class ON relnamespace = n.oid AND lower(relname) = lower({name})"
+            " AND relkind IN ('r', 'p', 'f', 'v')"
+            f" WHERE lower(nspname) = lower({schema})"
+            f" ORDER BY nspname = {schema} DESC, relname = {name} DESC LIMIT 1"
+        )
+        for schema, name, kind in self.ask(link, table.database, listing):
+            spelt = Table(table.database, schema, name or table.name)
+            return spelt, None if kind is None else "view" if kind == "v" else "table"
+        return table, None
 
     def name(self, table: Table) -> str:
         return f"{quote_identifier(table.schema)}.{quote_identifier(table.name)}"

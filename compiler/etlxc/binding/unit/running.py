@@ -9,6 +9,7 @@ import msgspec
 from etlx_exec import delivery
 from etlx_exec.engine.attempt import Attempt
 from etlx_exec.engine.instance import Instance
+from etlx_exec.engine.notes import Notes
 from etlx_exec.engine.session import Session
 from etlx_exec.engine.step import run_step
 from etlx_exec.executor import RunFacts, StepRequest, StepResult
@@ -34,6 +35,7 @@ class _ScratchInstance(Instance):
 
     def __init__(self, cursor: Cursor) -> None:
         self.broken = False
+        self.notes = Notes()
         self._cursor = cursor
 
     def cursor(self) -> Cursor:

@@ -9,6 +9,7 @@ from etlxc.ir.sources import OutsideSource
 from etlxc.ir.statements import Statements
 from etlxc.passes.analyse.steps import StepAnalyser, Surroundings, connect
 from etlxc.passes.analyse.stores import stores_of
+from etlxc.passes.analyse.view_stores import attach_for_views
 from etlxc.sql.attachments import read_attach
 from etlxc.sql.names import Name
 
@@ -22,6 +23,7 @@ def analyse(pipeline: Pipeline, statements: Statements, report: Report) -> Analy
         if all(script in statements and script.sources for script in job.scripts()):
             with report:
                 jobs.append(_job(job, surroundings))
+    attach_for_views(jobs, report)
     tables = {}
     for source in pipeline.declared(OutsideSource):
         if source.connection:

@@ -57,7 +57,7 @@ def locks_of(
         same_statement = f"{zlib.crc32(dated.encode()):08x}"
         wanted.append((f"alias:{attachment.key}", same_statement))
         if store.path is not None:
-            has_one_writer = attachment.may_be_sqlite or store.kind == "ducklake"
+            has_one_writer = attachment.may_be_sqlite or attachment.adapter.has_one_writer
             writes = not written.isdisjoint((store.id, ANY_STORE))
             alone = private or (has_one_writer and writes)
             wanted.append((store.id, "" if alone else same_statement))

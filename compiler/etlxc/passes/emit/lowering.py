@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from sqlglot import exp
+
 from etlx_plan.datasets import Store
 from etlx_plan.operations import (
     Attach,
@@ -15,9 +17,10 @@ from etlx_plan.operations import (
 from etlx_plan.plan import Work
 from etlx_plan.staging import DROP_STAGED
 from etlx_plan.statement import Sql
+from etlx_stores import adapter_for
 from etlxc.diagnostics import Problem, Report, codes
 from etlxc.ir.effects import MAKES, Analysis, Effects
-from etlxc.ir.jobs import Script
+from etlxc.ir.jobs import Script, Wrapped
 from etlxc.passes.emit.guarantees import is_atomic
 from etlxc.passes.emit.staging import needs_staging, staged
 from etlxc.sql import holes
@@ -80,33 +83,58 @@ class ScriptLowering:
             start += 1
         while end > start and statements[end - 1].category in ("detach", "use"):
             end -= 1
-        return self._work(script, start, end)
+        return self._work(statements, script, start, end)
 
     def leading(self, script: Script) -> Work:
         statements = self._scripts[script]
-        start = max(self._outsiders(script), default=-1) + 1
+        start = max(self._outsiders(statements), default=-1) + 1
         while start < len(statements) and statements[start].category in ("setup", "use"):
             start += 1
-        return self._work(script, start, len(statements))
+        return self._work(statements, script, start, len(statements))
 
     def trailing(self, script: Script) -> Work:
+        return self._trailing(self._scripts[script], script)
+
+    def wrapped(self, script: Script) -> Wrapped:
         statements = self._scripts[script]
-        end = min(self._outsiders(script), default=len(statements))
+        at = next(n for n, each in enumerate(statements) if each.statement.is_wrapped)
+        ahead, effects = statements[:at], statements[at]
+        before = self._work(ahead, script, max(self._outsiders(ahead), default=-1) + 1, at)
+        loads = tuple(map(LoadExtension, effects.extensions if script.alternative else ()))
+        self.enclosed.append(effects)
+        _check_names(effects, self._facts)
+        return Wrapped(
+            Work(before.opening, before.operations + loads),
+            self._sql(effects, _edited(effects), transient=False, counted=not script.alternative),
+            self._trailing(statements[at + 1 :], script),
+            effects.statement.tree,
+            frozenset(read.relation.store for read in effects.reads),
+        )
+
+    def store_changes(self, script: Script) -> Sequence[exp.Expr | None]:
+        return [
+            effects.statement.tree
+            for effects in self._scripts[script]
+            if (self._database in effects.databases or effects.unanalysed)
+            and not effects.statement.is_wrapped
+        ]
+
+    def _trailing(self, statements: list[Effects], script: Script) -> Work:
+        end = min(self._outsiders(statements), default=len(statements))
         # An ATTACH for the sake of what is outside goes out with it.
         while 0 < end < len(statements) and statements[end - 1].category in ("setup", "use"):
             end -= 1
-        return self._work(script, 0, end)
+        return self._work(statements, script, 0, end)
 
-    def _outsiders(self, script: Script) -> list[int]:
+    def _outsiders(self, statements: list[Effects]) -> list[int]:
         """Which statements cannot share a transaction with a write to the step's own store."""
         return [
             index
-            for index, effects in enumerate(self._scripts[script])
+            for index, effects in enumerate(statements)
             if not is_atomic([effects]) or set(effects.databases) - {self._database}
         ]
 
-    def _work(self, script: Script, start: int, end: int) -> Work:
-        statements = self._scripts[script]
+    def _work(self, statements: list[Effects], script: Script, start: int, end: int) -> Work:
         self.enclosed += statements[start:end]
         return Work(
             self.lower(statements[:start], script),
@@ -148,6 +176,7 @@ class ScriptLowering:
         sql = _edited(effects)
         if statement.role == "generator":
             return [Generate(statement.name, self._sql(effects, sql, transient=False))]
+        _check_names(effects, self._facts)
         stored = [write for write in effects.writes if not write.relation.local]
         returns_rows = statement.tree is not None and statement.tree.args.get("returning")
         counted = (
@@ -175,6 +204,16 @@ class ScriptLowering:
             effects.uses,
             effects.unanalysed,
         )
+
+
+def _check_names(effects: Effects, facts: Facts) -> None:
+    """Two names that a store cuts to the same length would be one table."""
+    for write in effects.writes:
+        store = facts.stores.get(write.relation.store)
+        if store and write.change in MAKES and not holes.has_holes(write.spelling):
+            for name in (write.relation.schema, write.name):
+                if fault := adapter_for(store.kind).name_fault(name):
+                    raise Problem(codes.BAD_NAME, write.place, *fault)
 
 
 def _edited(effects: Effects) -> SqlText:

@@ -62,10 +62,10 @@ def _statements(
 ) -> list[Statement]:
     expansion = Expansion(report)
     parts = list(_split(expansion.expand(source, script.scope, script.place).strip()))
-    if wrap:
-        _wrap_last_query(parts, wrap, script)
+    wrapped = _wrap_last_query(parts, wrap, script) if wrap else None
     statements = []
     for sql, tokens in parts:
+        is_wrapped = sql is wrapped
         if edits := list(credential_edits(sql, tokens, report)):
             sql = sql.edit(edits)
             tokens = tokenize(sql)
@@ -75,7 +75,9 @@ def _statements(
         tree = None if is_load else parse_statement(sql, tokens)
         used = _querydocs_in(sql, expansion.querydocs) if len(parts) > 1 else expansion.querydocs
         origin, references = _origin(source, script), tuple(expansion.references)
-        statements.append(Statement(sql, tree, words, origin, tuple(used), references))
+        statements.append(
+            Statement(sql, tree, words, origin, tuple(used), references, is_wrapped=is_wrapped)
+        )
     return statements
 
 
@@ -97,12 +99,12 @@ def _split(sql: SqlText) -> Iterator[tuple[SqlText, list[Token]]]:
 
 def _wrap_last_query(
     parts: list[tuple[SqlText, list[Token]]], wrap: tuple[str, str], script: Script
-) -> None:
+) -> SqlText:
     for index, (sql, tokens) in reversed(list(enumerate(parts))):
         if starts_query(tokens):
             wrapped = sql.wrap(*wrap)
             parts[index] = wrapped, tokenize(wrapped)
-            return
+            return wrapped
     raise Problem(codes.NOT_A_QUERY, script.place, "this must be a query, such as a SELECT")
 
 

@@ -1,20 +1,21 @@
-"""Build a managed model: one transaction holds the build and its assertions."""
+"""Lower a managed model to one `write` operation, which the store's adapter performs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from etlx_plan.operations import Guard, IfExists, Operations
-from etlx_plan.plan import Fallback, Work
-from etlx_plan.statement import Sql
+from sqlglot import exp
+
+from etlx_plan import operations as ops
+from etlx_plan.operations import Guard, SchemaChange
+from etlx_plan.plan import Work
 from etlxc.diagnostics import Problem, codes
-from etlxc.ir.jobs import Action, Lowering, Script
+from etlxc.ir.jobs import Action, Lowering, Script, Wrapped
 from etlxc.ir.targets import Target
-from etlxc.passes.declare.models import postgres, statements
-from etlxc.passes.declare.models.statements import NEW_ROWS, SchemaChange, own_sql
+from etlxc.passes.declare.models import statements, views
 from etlxc.sql import holes
 
-_REBUILD = "rebuild the table with --full-refresh"
+_CHANGES_ONLY_ROWS = (exp.Insert, exp.Update, exp.Delete, exp.Merge)
 
 
 class Assertion(NamedTuple):
@@ -34,9 +35,18 @@ class Form(NamedTuple):
     pre: Script | None
     # Creates the table; in the incremental form, a TEMP table of the new rows.
     build: Script
-    # Moves the new rows into the table.
+    # Tells the analysis that the new rows go into the table. It is not run.
     insert: Script | None
     post: Script | None
+
+
+class _Lowered(NamedTuple):
+    """A form, with what cannot join its transaction."""
+
+    opening: ops.Operations
+    form: ops.Form
+    closing: ops.Operations
+    query: Wrapped
 
 
 @dataclass(frozen=True)
@@ -71,78 +81,68 @@ class BuildModel(Action):
         return [*own, *(assertion.query for assertion in self.assertions)]
 
     def lower(self, sql: Lowering) -> Work:
-        work = self._around(self.full, self._full_build(sql), sql)
-        if self.incremental:
-            addition = self._addition(self.incremental, sql)
-            work = self._either(self._around(self.incremental, addition, sql), work)
-        checks = tuple(assertion.lower(sql) for assertion in self.assertions)
-        return Work(
-            work.opening, work.operations + checks, work.closing, self._in_place(sql, checks)
+        target, attachment = self.target, self.target.attachment
+        assert attachment
+        full = _lower_form(self.full, sql)
+        incremental = self.incremental and _lower_form(self.incremental, sql)
+        is_view = self.relation == "view"
+        write = ops.Write(
+            relation=self.relation,
+            database=holes.value_text(attachment.alias),
+            schema=holes.value_text(target.stored_schema),
+            name=holes.value_text(target.name),
+            full=full.form,
+            incremental=incremental.form if incremental else None,
+            unique_key=tuple(map(statements.read_key, self.unique_key)),
+            partition_by=tuple(map(statements.read_key, self.partition_by)),
+            on_schema_change=self.on_schema_change,
+            protected=self.protected,
+            remade=tuple(self._remade(sql)),
+            view=views.translate(full.query, attachment, self.full.build.place)
+            if is_view
+            else None,
+            key_check=statements.no_duplicates(target.sql(), self.unique_key)
+            if self.unique_key
+            else None,
+            checks=tuple(assertion.lower(sql) for assertion in self.assertions),
         )
-
-    def _in_place(self, sql: Lowering, checks: Operations) -> Fallback | None:
-        store = self.target.attachment and self.target.attachment.store
-        create = sql.operations(self.full.build)[-1] if store and store.kind == "postgres" else None
-        if not isinstance(create, Sql):
-            return None
-        rebuild = postgres.refill_table if self.relation == "table" else postgres.redefine_view
-        post = sql.trailing(self.full.post) if self.full.post else Work()
-        rest = (*rebuild(self.target, create), *self._key_check(), *post.operations, *checks)
-        return Fallback(postgres.HAS_DEPENDANTS, Work((), rest, post.closing))
-
-    def _key_check(self, table: str = "") -> Operations:
-        keys = self.unique_key
-        return (statements.no_duplicates(table or self.target.sql(), keys),) if keys else ()
-
-    def _around(self, form: Form, build: Operations, sql: Lowering) -> Work:
-        pre = sql.leading(form.pre) if form.pre else Work()
-        post = sql.trailing(form.post) if form.post else Work()
-        return Work(pre.opening, pre.operations + build + post.operations, post.closing)
-
-    def _either(self, incremental: Work, full: Work) -> Work:
-        if incremental.closing != full.closing and self.full.post:
+        if incremental and incremental.closing != full.closing:
             label = "what runs after the commit cannot depend on `incremental()`"
             advice = "move the statements that write another store, or DETACH, to another item"
-            raise Problem(codes.BAD_MODEL, self.full.post.place, label, advice)
-        refreshable = not self.protected
-        opening, operations = (
-            then if then == otherwise else (self._if_exists("table", then, otherwise, refreshable),)
-            for then, otherwise in (
-                (incremental.opening, full.opening),
-                (incremental.operations, full.operations),
+            raise Problem(codes.BAD_MODEL, (self.full.post or self.full.build).place, label, advice)
+        opening = full.opening
+        if incremental and incremental.opening != opening:
+            names = write.name, write.schema, write.database
+            branches = incremental.opening, opening
+            opening = (
+                ops.IfExists("table", *names, *branches, not self.protected, with_rows=True),
             )
-        )
-        return Work(opening, operations, full.closing)
+        return Work(opening, (write,), full.closing)
 
-    def _full_build(self, sql: Lowering) -> Operations:
-        table = self.target.sql()
-        other: Literal["table", "view"] = "view" if self.relation == "table" else "table"
-        build = sql.operations(self.full.build)
-        if not (self.protected and other == "table"):
-            build = (self._if_exists(other, (own_sql(f"DROP {other.upper()} {table}"),)), *build)
-        return build + self._key_check()
+    def _remade(self, sql: Lowering) -> Iterator[str]:
+        """The indexes and the primary key that the post-operations give the model's table."""
+        for tree in sql.store_changes(self.full.post) if self.full.post else ():
+            table = tree and tree.find(exp.Table)
+            if not (tree and table and table.name.lower() == self.target.name.lower()):
+                continue
+            if isinstance(tree, exp.Create) and tree.kind == "INDEX" and tree.this.name:
+                yield holes.display(tree.this.name)
+            elif isinstance(tree, exp.Alter) and tree.find(exp.PrimaryKey):
+                yield ops.PRIMARY_KEY
 
-    def _addition(self, form: Form, sql: Lowering) -> Operations:
-        assert form.insert
-        table = self.target.sql()
-        keys = [key for key in (self.unique_key, self.partition_by) if key]
-        return (
-            *sql.operations(form.build),
-            *self._key_check(NEW_ROWS),
-            *statements.reconcile_columns(table, self.on_schema_change, _REBUILD),
-            *(statements.delete_matching(table, key) for key in keys),
-            *sql.operations(form.insert),
-            own_sql(f"DROP TABLE {NEW_ROWS}"),
-        )
 
-    def _if_exists(
-        self,
-        relation: Literal["table", "view"],
-        then: Operations,
-        otherwise: Operations = (),
-        refreshable: bool = False,
-    ) -> IfExists:
-        *database, schema, name = map(holes.value_text, ["", *self.target.parts()])
-        return IfExists(
-            relation, name, schema, database[-1] if database else "", then, otherwise, refreshable
-        )
+def _lower_form(form: Form, sql: Lowering) -> _Lowered:
+    pre = sql.leading(form.pre) if form.pre else Work()
+    query = sql.wrapped(form.build)
+    post = sql.trailing(form.post) if form.post else Work()
+    opening, before = pre.opening, pre.operations + query.before.operations
+    if query.before.opening:
+        opening, before = opening + pre.operations + query.before.opening, query.before.operations
+    after, closing = query.after.operations + post.operations, post.closing
+    if query.after.closing:
+        after, closing = query.after.operations, query.after.closing + post.operations + closing
+    scripts = filter(None, (form.pre, form.build, form.post))
+    changes = (tree for script in scripts for tree in sql.store_changes(script))
+    has_ddl = not all(isinstance(tree, _CHANGES_ONLY_ROWS) for tree in changes)
+    lowered = ops.Form(before=before, query=query.query, after=after, has_ddl=has_ddl)
+    return _Lowered(opening, lowered, closing, query)

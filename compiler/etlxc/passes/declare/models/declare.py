@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple, get_args
 
+from etlx_plan.operations import NEW_ROWS, NEW_ROWS_NAME, SchemaChange
 from etlxc.diagnostics import Place, Problem, codes
 from etlxc.ir.jobs import Action, Job, Script, StepSpec
 from etlxc.ir.mentions import Mention
@@ -13,7 +14,6 @@ from etlxc.passes.declare.item import Item
 from etlxc.passes.declare.keys import Entry, Keys
 from etlxc.passes.declare.models import statements
 from etlxc.passes.declare.models.actions import Assertion, BuildModel, Form
-from etlxc.passes.declare.models.statements import NEW_ROWS, NEW_ROWS_NAME, SchemaChange
 from etlxc.passes.declare.steps import RunScript, single_step
 from etlxc.sql import holes
 from etlxc.sql.placeholders import Style
@@ -48,9 +48,9 @@ def manage(item: Item, *, is_built: bool = True) -> Target:
         node=item.heading.id if is_built else "",
         title=item.heading.title,
     )
-    store = target.attachment and target.attachment.store
-    if schema and store and store.kind == "sqlite" and target.schema.lower() != "main":
-        raise Problem(codes.BAD_MODEL, schema, "SQLite has no schemas", "remove the schema")
+    store = target.attachment and target.attachment.adapter
+    if schema and store and not store.has_schemas and target.schema.lower() != "main":
+        raise Problem(codes.BAD_MODEL, schema, f"{store.label} has no schemas", "remove the schema")
     if "." in target.name and (table := item.keys.mention("table")):
         raise Problem(codes.BAD_MODEL, table, "this is the bare name", "put the schema in `schema`")
     item.target = target
@@ -81,6 +81,10 @@ def declare_model(item: Item, kind: Materialization, sql: ModelSql) -> Job:
         raise Problem(
             codes.BAD_MODEL, misplaced.place, "only an incremental model has this", advice
         )
+    if protected and kind == "table" and (entry := keys.entry("protected")):
+        label = "a `table` loses its rows on every run, so it cannot be protected"
+        advice = "keep the model `incremental`; or remove `protected`, to give up its history"
+        raise Problem(codes.BAD_MODEL, entry.place, label, advice)
     chores = item.maintenance()
     return managed_job(item, "model", build, maintenance=chores, protected=protected)
 
@@ -98,6 +102,8 @@ def _prepare(item: Item, target: Target) -> Iterator[StepSpec]:
     attachment = target.attachment
     if (
         attachment
+        # Elsewhere the adapter creates it, with the rest of its DDL.
+        and attachment.adapter.ddl_rolls_back
         and target.schema
         and target.schema.lower() not in ("main", attachment.default_schema)
     ):
@@ -153,12 +159,12 @@ def _assertions(item: Item, table: str) -> Iterator[Assertion]:
         yield Assertion(query, f"assertion failed: ({', '.join(_names(columns))}) is not unique")
     for entry in keys.entries("non_null", "nonNull"):
         for name in _names([entry]):
-            nulls = f"FROM {table} WHERE {statements.key_expression(name)} IS NULL"
+            nulls = f"FROM {table}\nWHERE {statements.key_expression(name)} IS NULL"
             yield Assertion(
                 _composed(item, entry.place, nulls), f"assertion failed: {name} is NULL"
             )
     for condition in keys.mentions("row_conditions", "rowConditions"):
-        query = _composed(item, condition, f"FROM {table} WHERE NOT (", condition, ")")
+        query = _composed(item, condition, f"FROM {table}\nWHERE NOT (", condition, ")")
         yield Assertion(query, f"assertion failed: {' '.join(condition.text.split())}")
 
 

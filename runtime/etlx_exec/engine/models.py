@@ -1,0 +1,105 @@
+"""Perform a `write` operation, through the adapter of the model's store."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from msgspec.structs import replace
+
+from etlx_exec.engine.link import SessionLink, linked
+from etlx_exec.engine.session import Session
+from etlx_exec.errors import StepError
+from etlx_plan.filling import quote_string
+from etlx_plan.operations import Guard, Operation, Operations, Write
+from etlx_plan.statement import Sql
+from etlx_plan.text import Text
+from etlx_stores import adapter_for
+
+
+class ModelBuild(SessionLink):
+    """An `etlx_stores.writing.build.Build`."""
+
+    def __init__(
+        self,
+        session: Session,
+        write: Write,
+        run: Callable[[Iterable[Operation]], None],
+        count: Callable[[int], None],
+    ) -> None:
+        super().__init__(session)
+        self._write = write
+        self._run = run
+        self._count = count
+        self._database = self.fill(write.database).lower()
+        self._has_committed = False
+        self.full_refresh = session.attempt.request.run.full_refresh
+
+    def perform(self) -> None:
+        try:
+            with linked(self.session):
+                store = adapter_for(self._kind())
+                store.writer(store, self, self._write).perform()
+        except StepError as error:
+            # Where DDL cannot be rolled back, a swap follows the commit.
+            error.in_doubt |= self._has_committed and error.retryable
+            raise
+
+    def fill(self, text: Text) -> str:
+        return self.session.attempt.values.fill(text)
+
+    def run(self, operations: Iterable[Operation]) -> None:
+        self._run(operations)
+
+    def count(self, rows: int) -> None:
+        self._count(rows)
+
+    def run_as(self, head: str, operation: Sql | Guard) -> None:
+        def headed(statement: Sql) -> Sql:
+            lines = (self.session.attempt.mask.with_holes(head), *statement.sql[1:])
+            return replace(statement, sql=lines, counted=False, transient=True)
+
+        if isinstance(operation, Sql):
+            self.run([headed(operation)])
+        else:
+            self.run([replace(operation, query=headed(operation.query))])
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        if self._is_in_hooks_transaction():
+            yield
+            return
+        with self.session.transaction():
+            yield
+        self._has_committed = True
+
+    def commit(self, operations: Operations) -> None:
+        if self.session.needs_no_begin(operations):
+            self.run(operations)
+            return
+        with self.transaction():
+            self.run(operations)
+
+    @contextmanager
+    def beside(self) -> Iterator[SessionLink]:
+        other = Session(self.session.attempt, self.session.instance, 0)
+        try:
+            yield SessionLink(other)
+        finally:
+            other.close()
+
+    def notes(self, name: str) -> dict[str, Any]:
+        return self.session.instance.notes.about(self._database, name)
+
+    def _kind(self) -> str:
+        """Not the plan's: DuckDB opens a SQLite file as one, whatever the connection says."""
+        notes = self.notes("")
+        if "kind" not in notes:
+            named = f"lower(database_name) = {quote_string(self._database)}"
+            [(notes["kind"],)] = self.fetch(f"SELECT type FROM duckdb_databases() WHERE {named}")
+        return str(notes["kind"])
+
+    def _is_in_hooks_transaction(self) -> bool:
+        if self.session.attempt.request.step.atomic:
+            return False
+        ask = "SELECT current_transaction_id()"
+        return self.fetch(ask) == self.fetch(ask)

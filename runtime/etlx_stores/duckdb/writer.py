@@ -1,0 +1,162 @@
+"""Build a model in a DuckDB file."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+
+from etlx_plan.filling import quote_string
+from etlx_plan.operations import NEW_ROWS, NEW_ROWS_NAME, PRIMARY_KEY, Form, Key
+from etlx_stores.link import Column, Table, describe, where_named
+from etlx_stores.writing.merge import Merge
+from etlx_stores.writing.writer import Attachments, Writer
+
+# The name of each table and view, and its kind if it has nothing but columns.
+_CATALOG = """\
+SELECT lower(schema_name), lower(table_name), CASE
+    WHEN comment IS NULL AND index_count = 0
+      AND NOT regexp_matches(sql, 'NOT NULL|DEFAULT|CHECK|KEY|UNIQUE|GENERATED')
+    THEN 'table'
+  END
+FROM duckdb_tables() WHERE {here}
+UNION ALL
+SELECT lower(schema_name), lower(view_name), CASE WHEN comment IS NULL THEN 'view' END
+FROM duckdb_views() WHERE {here} AND NOT internal
+UNION ALL
+SELECT lower(schema_name), lower(table_name), NULL
+FROM duckdb_columns() WHERE {here} AND comment IS NOT NULL"""
+
+
+class DuckDBMerge(Merge):
+    """DuckDB has no trigger and no cascade, and refuses to delete a row that has children."""
+
+    updates_rows = False
+
+    @cached_property
+    def stage(self) -> Table:
+        fits = all(stored.type == new.type for stored, new in self.change.kept)
+        return Table("temp", "main", NEW_ROWS_NAME if fits else "etlx_stage")
+
+    @contextmanager
+    def staged(self, indexed: Sequence[Column]) -> Iterator[None]:
+        if self.stage.name == NEW_ROWS_NAME:
+            self.build.count(self.build.fetch(f"SELECT count(*) FROM {NEW_ROWS}")[0][0])
+            yield
+        else:
+            with super().staged(indexed):
+                yield
+
+    def create_stage(self, indexed: Sequence[Column]) -> None:
+        like = f"SELECT {self.listed(self.columns)} FROM {self.target} LIMIT 0"
+        self.build.fetch(f"CREATE TEMP TABLE {self.stage.sql} AS {like}")
+
+    def delete_by_expression(self, scope: Sequence[Key], spared: Sequence[Column]) -> None:
+        self.delete(self.among_new_rows(scope))
+
+
+class DuckDBWriter(Writer):
+    merge = DuckDBMerge
+    # By column; the table's own is under "".
+    _comments: dict[str, str] = {}
+
+    def perform(self) -> None:
+        """Most models only replace a table that has nothing attached: that is one statement."""
+        write, form = self.write, self.write.full
+        if write.incremental or form.before or not self.is_bare():
+            super().perform()
+        else:
+            self.build.commit((form.query, *form.after, *write.checks))
+
+    def find(self) -> None:
+        if self.stored is None and self.listed().get(self._folded) == "table":
+            self.stored = "table"
+        else:
+            super().find()
+
+    def is_bare(self) -> bool:
+        """Whether there is nothing under the model's name that CREATE OR REPLACE would lose."""
+        return self.listed().get(self._folded, self.write.relation) == self.write.relation
+
+    def listed(self) -> dict[tuple[str, str], str | None]:
+        """The catalog is listed once for all models, since that takes longer with each table."""
+        notes = self.build.notes(self.table.name)
+        if "catalog" not in notes:
+            here = f"lower(database_name) = lower({quote_string(self.table.database)})"
+            rows = self.build.fetch(_CATALOG.format(here=here))
+            notes["catalog"] = {(schema, name): kind for schema, name, kind in rows}
+        catalog: dict[tuple[str, str], str | None] = notes["catalog"]
+        return catalog
+
+    @property
+    def _folded(self) -> tuple[str, str]:
+        return self.table.schema.lower(), self.table.name.lower()
+
+    def replace_table(self, form: Form) -> None:
+        attached = self.attachments()
+        if self.stored == "table" and attached.fixed:
+            self.refill(self.compute(form), attached)
+            return
+        self.replace(form, attached)
+        if self.write.key_check:
+            self.build.run([self.write.key_check])
+
+    def replace_view(self, form: Form) -> None:
+        self.replace(form, self.attachments())
+
+    def replace(self, form: Form, attached: Attachments) -> None:
+        if self.stored != self.write.relation:
+            self.drop(attached)
+        self.build.run([form.query])
+        self.restore(attached)
+
+    def attachments(self) -> Attachments:
+        if not self.stored:
+            return Attachments()
+        named = where_named(self.table)
+        indexes = self.build.fetch(f"SELECT index_name, sql FROM duckdb_indexes() WHERE {named}")
+        restore = [sql for name, sql in indexes if not self.is_remade(name)]
+        fixed = "an index" if restore and self.write.relation == "view" else self.fixed_attachment()
+        for name, _ in indexes if fixed else ():
+            if self.is_remade(name):
+                self.execute(f"DROP INDEX {self.table._replace(name=name).sql}")
+        comments = self.build.fetch(
+            f"SELECT '', comment FROM duckdb_{self.stored}s()"
+            f" WHERE {where_named(self.table, f'{self.stored}_name')}"
+            f" UNION ALL SELECT lower(column_name), comment FROM duckdb_columns() WHERE {named}"
+        )
+        self._comments = {name: text for name, text in comments if text is not None}
+        return Attachments(tuple(restore), fixed)
+
+    def restore(self, attached: Attachments) -> None:
+        """A column's comment stays as long as the column does."""
+        if self._comments:
+            table = self.table.sql
+            subjects = {"": f"{self.write.relation.upper()} {table}"} | {
+                column.name.lower(): f"COLUMN {table}.{column.quoted}"
+                for column in describe(self.build, table)
+            }
+            for name, text in self._comments.items():
+                if name in subjects:
+                    self.execute(f"COMMENT ON {subjects[name]} IS {quote_string(text)}")
+        super().restore(attached)
+
+    def fixed_attachment(self) -> str:
+        constraints = self.build.fetch(
+            "SELECT constraint_type, constraint_column_names FROM duckdb_constraints()"
+            f" WHERE {where_named(self.table)}"
+        )
+        if PRIMARY_KEY in self.write.remade:
+            # A primary key brings NOT NULL with it.
+            key = {name for kind, names in constraints if kind == PRIMARY_KEY for name in names}
+            own = (PRIMARY_KEY, "NOT NULL")
+            constraints = [
+                (kind, names)
+                for kind, names in constraints
+                if kind not in own or not key >= {*names}
+            ]
+        if constraints:
+            return f"a {constraints[0][0]} constraint"
+        return "a column's default" if self.filled_columns() else ""
+
+    def filled_columns(self) -> set[str]:
+        described = self.build.fetch(f"DESCRIBE {self.table.sql}")
+        return {name for name, _, _, _, default, _ in described if default not in (None, "NULL")}

@@ -1,0 +1,294 @@
+"""Build a model in MySQL or MariaDB, where DDL commits at once and cannot be rolled back.
+
+A build that changes only rows is a transaction. Any other is made in a table aside, is checked
+there, and then takes the model's name in one RENAME TABLE.
+"""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from typing import Any
+
+from etlx_plan.filling import quote_identifier
+from etlx_plan.operations import PRIMARY_KEY, Form
+from etlx_plan.statement import Sql
+from etlx_stores.link import Column, Refused, Table
+from etlx_stores.mysql import catalog
+from etlx_stores.writing import columns, views
+from etlx_stores.writing.merge import NEW, ForeignKey, Merge, foreign_keys
+from etlx_stores.writing.writer import Writer
+
+# An index holds only the start of a long text.
+_PREFIX = 64
+
+
+def _beside(table: Table, role: str) -> Table:
+    """A name that is the same on every run, so that a run clears what a killed one left."""
+    digest = hashlib.sha256(f"{table.schema}.{table.name}".lower().encode()).hexdigest()
+    return table._replace(name=f"etlx_{role}_{digest[:20]}")
+
+
+class MySQLMerge(Merge):
+    """The writer creates the staging table ahead of the transaction, and drops it afterwards."""
+
+    @cached_property
+    def stage(self) -> Table:
+        return _beside(self.writer.table, "stage")
+
+    def create_stage(self, indexed: Sequence[Column]) -> None:
+        self.change_rows(f"DELETE FROM {self.store.native_name(self.stage)}")
+
+    def drop_stage(self) -> None:
+        pass
+
+    def equal(self, column: Column, stored: str, new: str) -> str:
+        return f"{stored} <=> {new}"
+
+    def update(self, key: Sequence[Column]) -> None:
+        assignments = self.assignments(self.store.quote(self.table.name))
+        self.change_rows(f"UPDATE {self._joined(key)} SET {assignments}")
+
+    def insert_unmatched(self, key: Sequence[Column]) -> None:
+        """Only the staging table is sure to have an index, so the join must go from the other."""
+        self.change_rows(f"DELETE {NEW} FROM {self._joined(key)}")
+        self.insert()
+
+    def foreign_keys(self) -> list[ForeignKey]:
+        return foreign_keys(self.table, self.ask(catalog.about(self.table, catalog.FOREIGN_KEYS)))
+
+    def _joined(self, key: Sequence[Column]) -> str:
+        return f"{self.target} JOIN {self.source} ON {self.match(key)}"
+
+
+class MySQLWriter(Writer):
+    merge = MySQLMerge
+
+    def perform(self) -> None:
+        self.find()
+        with self._exclusive():
+            self._clear_away()
+            self.find()
+            try:
+                self._prepare()
+                with self.build.transaction():
+                    form = self.begin()
+                    is_aside = self._build(form)
+                    if not is_aside:
+                        self.finish(form)
+                    elif not form.after:
+                        alias = quote_identifier(self.table.name)
+                        for check in self.write.checks:
+                            self.build.run_as(f"FROM {self._aside.sql} AS {alias}", check)
+                if is_aside:
+                    self._swap(form)
+            finally:
+                with suppress(Exception):  # the next run drops them
+                    self._clear_away()
+
+    @contextmanager
+    def _exclusive(self) -> Iterator[None]:
+        """The lock is a connection's, which only an open transaction keeps out of the pool."""
+        name = f"'{_beside(self.table, 'lock').name}'"
+        with self.build.beside() as holder:
+            holder.fetch("BEGIN")
+            ask = f"SELECT CAST(GET_LOCK({name}, 1) AS SIGNED)"
+            while self.store.ask(holder, self.table.database, ask) != [(1,)]:
+                pass
+            try:
+                yield
+            finally:
+                with suppress(Exception):  # it ends with the connection
+                    self.store.execute(holder, self.table.database, f"DO RELEASE_LOCK({name})")
+
+    @property
+    def _aside(self) -> Table:
+        return _beside(self.table, "new")
+
+    def _clear_away(self) -> None:
+        for role in ("stage", "new", "old"):
+            table, kind = self.store.find(self.build, _beside(self.table, role))
+            if kind:
+                self.execute(f"DROP {kind.upper()} {self.store.name(table)}")
+        self.store.refresh(self.build)
+
+    def _prepare(self) -> None:
+        if not self._about(catalog.SCHEMA):
+            self.execute(f"CREATE DATABASE IF NOT EXISTS {self.store.quote(self.table.schema)}")
+        if self.stored == "table" and self.write.relation == "table":
+            self._create_stage(self.table)
+
+    def _create_stage(self, like: Table) -> None:
+        """The outer join keeps each type and collation, and drops NOT NULL."""
+        self.store.refresh(self.build)
+        stored = {each.name.lower(): each for each in self.store.columns(self.build, like)}
+        keys = [
+            *(
+                [name for key in each for name in key.columns]
+                for each in (self.write.unique_key, self.write.partition_by)
+            ),
+            *(key.referenced for key in foreign_keys(like, self._about(catalog.FOREIGN_KEYS))),
+        ]
+        indexed = [
+            [stored[name] for name in dict.fromkeys(map(str.lower, key)) if name in stored]
+            for key in keys
+        ]
+        indexes = ", ".join(
+            f"INDEX ({', '.join(map(self._indexed, key))})" for key in indexed if key
+        )
+        stage = self.store.name(_beside(self.table, "stage"))
+        self.execute(f"DROP TABLE IF EXISTS {stage}")
+        self.execute(
+            f"CREATE TABLE {stage} {f'({indexes})' if indexes else ''} ENGINE = InnoDB AS"
+            f" SELECT t.* FROM (SELECT 1) AS one LEFT JOIN {self.store.name(like)} AS t ON FALSE"
+            " LIMIT 0"
+        )
+        self.store.refresh(self.build)
+
+    def _indexed(self, column: Column) -> str:
+        kind, _, size = column.declared.lower().partition("(")
+        is_long = kind.endswith(("text", "blob")) or (
+            kind.endswith(("char", "binary")) and int(size.partition(")")[0]) > _PREFIX
+        )
+        return self.store.quote(column.name) + (f"({_PREFIX})" if is_long else "")
+
+    def _build(self, form: Form) -> bool:
+        """Says whether the result is aside."""
+        if self.write.relation == "view":
+            self._view_aside(form)
+            return True
+        new = self.compute(form)
+        is_whole = form is self.write.full
+        if self.stored != "table":
+            with self._outside_transaction(form):
+                self.create(self._aside, new)
+            self.merge(self, self._aside).replace_all()
+            return True
+        if is_whole:
+            changes = self._reshaping(new)
+        else:
+            changes = [f"ADD COLUMN {self.definitions([c])}" for c in self.schema_change(new).added]
+        table = self.table
+        if changes or form.has_ddl or self._about(catalog.LACKS_TRANSACTIONS):
+            table = self._copy_aside(form, changes, with_rows=not is_whole)
+        merge = self.merge(self, table)
+        merge.replace_all() if is_whole else merge.add()
+        return table != self.table
+
+    def _reshaping(self, new: list[Column]) -> list[str]:
+        """The changes that give the table the query's columns, and keep what is attached."""
+        stored = self.store.columns(self.build, self.table)
+        change = columns.compare(stored, new)
+        users = dict(self._about(catalog.COLUMN_USERS))
+        filled = self.filled_columns()
+        comments = dict(self._about(catalog.COMMENTS))
+        is_fixed = bool(users or filled or self._about(catalog.BOUND))
+        quote = self.store.quote
+        changes = []
+        for column in (each for each in change.lost if each.name not in filled):
+            if column.name in users:
+                raise columns.attached_to(column, users[column.name], "is no longer in the query")
+            changes.append(f"DROP COLUMN {quote(column.name)}")
+        is_reordered = [wanted for _, wanted in change.kept] != [
+            c for c in new if c not in change.added
+        ]
+        olds = {wanted: old for old, wanted in change.kept}
+        place = "FIRST"
+        for wanted in new:
+            definition = f"{self.definitions([wanted])} {{}}{place}"
+            old = olds.get(wanted)
+            place = f"AFTER {quote(wanted.name)}"
+            if old is None:
+                changes.append("ADD COLUMN " + definition.replace("{}", ""))
+                continue
+            is_same = catalog.is_same_type(old.declared, wanted.declared)
+            if is_fixed and (is_same or self.keeps_type(old, wanted)):
+                continue
+            if is_same and not is_reordered:
+                continue
+            if old.name in users or old.name in filled:
+                why = f"is {old.declared} and the query now gives {wanted.type}"
+                raise columns.attached_to(old, users.get(old.name, "its default"), why)
+            comment = f"COMMENT {comments[old.name]} " if old.name in comments else ""
+            changes.append("MODIFY COLUMN " + definition.replace("{}", comment))
+        return changes
+
+    def keeps_type(self, stored: Column, wanted: Column) -> bool:
+        return super().keeps_type(stored, wanted) or (stored.type, wanted.type) == (
+            "BOOLEAN",
+            "TINYINT",
+        )
+
+    def _copy_aside(self, form: Form, changes: list[str], *, with_rows: bool) -> Table:
+        self._refuse_if_bound()
+        aside, table = self.store.name(self._aside), self.store.name(self.table)
+        for (index,) in () if with_rows else self._about(catalog.INDEXES):
+            if self.is_remade(PRIMARY_KEY if index == "PRIMARY" else index):
+                changes = [f"DROP INDEX {self.store.quote(index)}", *changes]
+        names = ", ".join(self.store.quote(name) for (name,) in self._about(catalog.STORED_COLUMNS))
+        with self._outside_transaction(form):
+            self.execute(f"CREATE TABLE {aside} LIKE {table}")
+            if changes:
+                self.alter(self._aside, ", ".join(changes))
+            self._create_stage(self._aside)
+        if with_rows:
+            self.execute(f"INSERT INTO {aside} ({names}) SELECT {names} FROM {table}")
+        return self._aside
+
+    def _view_aside(self, form: Form) -> None:
+        if self.stored == "table":
+            self._refuse_if_bound()
+            for (index,) in self._about(catalog.INDEXES):
+                raise Refused(
+                    f"the table {self.table.name} has the index {index}, which a view would lose:"
+                    " drop the table by hand"
+                )
+        query, names = self.describe_view(form)
+        security = "".join(clause for (clause,) in self._about(catalog.VIEW_SECURITY))
+        with self._outside_transaction(form):
+            self.execute(
+                f"CREATE {security} VIEW {self.store.name(self._aside)} ({names}) AS {query}"
+            )
+            self.store.refresh(self.build)
+        views.verify(self.store, self.build, self.write, self._aside)
+
+    def _refuse_if_bound(self) -> None:
+        for (what,) in self._about(catalog.BOUND):
+            raise Refused(
+                f"this build must replace the table {self.table.name}, which would lose {what}: "
+                "alter the table by hand, and keep DDL out of the model's operations"
+            )
+
+    @contextmanager
+    def _outside_transaction(self, form: Form) -> Iterator[None]:
+        """DDL would commit what the pre-operations changed, so that is undone and done again."""
+        self.execute("COMMIT" if form.has_ddl else "ROLLBACK")
+        yield
+        self.execute("START TRANSACTION")
+        if not form.has_ddl:
+            self.build.run(op for op in form.before if isinstance(op, Sql) and not op.transient)
+
+    def _swap(self, form: Form) -> None:
+        """Post-operations name the table, so they and the checks can only follow the swap."""
+        table, aside, old = (
+            self.store.name(each) for each in (self.table, self._aside, _beside(self.table, "old"))
+        )
+        renames = [(table, old), (aside, table)] if self.stored else [(aside, table)]
+        self._rename(renames)
+        if form.after:
+            try:
+                with self.build.transaction():
+                    self.finish(form)
+            except Exception:
+                self._rename([(new, was) for was, new in reversed(renames)])
+                raise
+
+    def _rename(self, renames: list[tuple[str, str]]) -> None:
+        self.execute("RENAME TABLE " + ", ".join(f"{was} TO {new}" for was, new in renames))
+        self.store.refresh(self.build)
+
+    def filled_columns(self) -> set[str]:
+        return {name for (name,) in self._about(catalog.FILLED_COLUMNS)}
+
+    def _about(self, query: str) -> list[tuple[Any, ...]]:
+        return self.store.ask(self.build, self.table.database, catalog.about(self.table, query))

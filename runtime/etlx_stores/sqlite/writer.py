@@ -1,0 +1,106 @@
+"""Build a model in a SQLite file."""
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+from etlx_plan.filling import quote_string
+from etlx_plan.operations import NEW_ROWS
+from etlx_stores.link import Column, Table
+from etlx_stores.writing import columns
+from etlx_stores.writing.merge import ForeignKey, Merge, foreign_keys
+from etlx_stores.writing.writer import Attachments, Writer
+
+_FOREIGN_KEYS = """\
+SELECT child.name, key.id, key."from", coalesce(
+  key."to", (SELECT name FROM pragma_table_info({name}) WHERE pk = key.seq + 1)) AS referenced
+FROM sqlite_master AS child, pragma_foreign_key_list(child.name) AS key
+WHERE child.type = 'table' AND key."table" = {name} COLLATE NOCASE
+  AND child.name <> {name} COLLATE NOCASE
+ORDER BY child.name, key.id, key.seq"""
+
+
+class SQLiteMerge(Merge):
+    @cached_property
+    def stage(self) -> Table:
+        return self.table._replace(name="etlx_stage")
+
+    def create_stage(self, indexed: Sequence[Column]) -> None:
+        # DuckDB takes a column with no type for a BLOB, but it holds whatever it is given.
+        wanted = self.store.values.types(self.build, NEW_ROWS)
+        like = [
+            stored._replace(declared=stored.type if stored.declared else wanted[new.name])
+            for stored, new in self.change.kept
+        ]
+        self.writer.create(self.stage, like)
+        if indexed:
+            key = self.listed(indexed)
+            self.writer.execute(f"CREATE INDEX etlx_stage_key ON {self.stage.sql} ({key})")
+
+    def change_rows(self, sql: str) -> None:
+        """The connector passes on only statements that give rows."""
+        query = self.store.query(self.table.database, f"{sql} RETURNING 1")
+        self.build.fetch(f"SELECT count(*) FROM {query}")
+
+    def equal(self, column: Column, stored: str, new: str) -> str:
+        return f"{stored} IS {new}"
+
+    def insert_unmatched(self, key: Sequence[Column]) -> None:
+        """SQLite builds an index for a join, and would scan the table for each NOT EXISTS."""
+        stored = f"(SELECT {self.listed(key)}, 1 AS etlx_found FROM {self.target}) AS stored"
+        self.insert(f"LEFT JOIN {stored} ON {self.match(key, 'stored')} WHERE etlx_found IS NULL")
+
+    def as_computed(self, stored: Column) -> str:
+        """A date is stored as text."""
+        new = dict(self.change.kept)[stored]
+        is_text = stored.type == "VARCHAR" and not columns.is_number(new.type)
+        return f"CAST({stored.quoted} AS {new.type})" if is_text else stored.quoted
+
+    def foreign_keys(self) -> list[ForeignKey]:
+        rows = self.ask(_FOREIGN_KEYS.format(name=quote_string(self.table.name)))
+        return foreign_keys(self.table, [(self.table.schema, *row) for row in rows])
+
+
+class SQLiteWriter(Writer):
+    merge = SQLiteMerge
+
+    def attachments(self) -> Attachments:
+        if not self.stored:
+            return Attachments()
+        name = quote_string(self.table.name)
+        entries = self._ask(
+            f"SELECT type, name, sql FROM sqlite_master WHERE tbl_name = {name} COLLATE NOCASE"
+        )
+        fixed = ""
+        for kind, name, sql in entries:
+            if kind == "index" and self.is_remade(name):
+                self.execute(f"DROP INDEX {self.table._replace(name=name).sql}")
+            elif kind in ("index", "trigger"):
+                fixed = f"the {kind} {name}"
+            elif kind == "table" and not self._lists_only_columns(sql):
+                fixed = "a constraint or a default"
+        return Attachments(fixed=fixed)
+
+    def keeps_type(self, stored: Column, wanted: Column) -> bool:
+        """A column holds any value, but would turn numbers into text, or text into numbers."""
+        if not stored.declared:
+            return True
+        if stored.type == "VARCHAR":
+            return not columns.is_number(wanted.type)
+        return not (columns.is_number(stored.type) and wanted.type == "VARCHAR")
+
+    def filled_columns(self) -> set[str]:
+        listing = f"SELECT name FROM pragma_table_xinfo({quote_string(self.table.name)})"
+        is_filled = "dflt_value IS NOT NULL OR hidden OR (pk AND upper(type) = 'INTEGER')"
+        return {name for (name,) in self._ask(f"{listing} WHERE {is_filled}")}
+
+    def _lists_only_columns(self, create: str) -> bool:
+        declared = self.store.declared_types(self.build, self.table)
+        listed = ",".join(name + type for name, type in declared.items())
+        bare = f"CREATE TABLE {self.table.name}({listed})"
+        spelt, plain = (re.sub(r'[\s"`\[\]]', "", each).lower() for each in (create, bare))
+        return spelt == plain
+
+    def _ask(self, sql: str) -> list[tuple[Any, ...]]:
+        return self.store.ask(self.build, self.table.database, sql)

@@ -1,0 +1,42 @@
+"""What a writer may ask of the runtime."""
+
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
+from typing import Any, Protocol
+
+from etlx_plan.operations import Guard, Operation, Operations
+from etlx_plan.statement import Sql
+from etlx_plan.text import Text
+from etlx_stores.link import Link
+
+
+class Build(Link, Protocol):
+    """The connection of the step that builds a model."""
+
+    @property
+    def full_refresh(self) -> bool: ...
+
+    def fill(self, text: Text) -> str: ...
+
+    def run(self, operations: Iterable[Operation]) -> None: ...
+
+    def run_as(self, head: str, operation: Sql | Guard) -> None:
+        """Run it with another first line. In a `write`, that line names the model's table."""
+
+    def count(self, rows: int) -> None:
+        """Add to the step's row count."""
+
+    def transaction(self) -> AbstractContextManager[None]:
+        """If it meets a conflict, the runtime starts the whole write again."""
+
+    def commit(self, operations: Operations) -> None:
+        """Run them as one transaction, with no BEGIN if one statement is safe without it."""
+
+    def beside(self) -> AbstractContextManager[Link]:
+        """A second connection, outside this one's transaction."""
+
+    def notes(self, name: str) -> dict[str, Any]:
+        """A place to keep what was read of the store's catalog, for the models that follow.
+
+        It is empty if hand-written SQL may have changed the table of this name since.
+        """

@@ -1,0 +1,305 @@
+"""Put a model's new rows into a table that exists, with the store's own SQL.
+
+The rows first go to a staging table whose columns have the stored types. Keys are thus compared as
+the store sees them, and no row is ever addressed by its position.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from itertools import groupby
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from etlx_plan.filling import quote_identifier
+from etlx_plan.operations import NEW_ROWS, Key
+from etlx_stores.link import Column, Refused, Table, describe
+from etlx_stores.writing import columns
+
+if TYPE_CHECKING:
+    from etlx_stores.writing.writer import Writer
+
+# The alias of the staging table.
+NEW = "etlx_s"
+_OLD_ROWS = "temp.etlx_old"
+
+
+class ForeignKey(NamedTuple):
+    """Of another table, which refers to the model's."""
+
+    child: Table
+    columns: Sequence[str]
+    referenced: Sequence[str]
+
+
+def foreign_keys(parent: Table, rows: Iterable[tuple[Any, ...]]) -> list[ForeignKey]:
+    """A row is a child's schema and name, a constraint, a column, and the column it refers to."""
+    keys = []
+    for (schema, name, _), group in groupby(rows, lambda row: row[:3]):
+        *_, ours, theirs = zip(*group, strict=True)
+        keys.append(ForeignKey(Table(parent.database, schema, name), ours, theirs))
+    return keys
+
+
+class Merge:
+    # Whether a changed row is updated. Otherwise it is deleted, and inserted again.
+    updates_rows = True
+
+    def __init__(self, writer: "Writer", table: Table) -> None:
+        self.writer = writer
+        self.store, self.build, self.write = writer.store, writer.build, writer.write
+        self.table = table
+        self.target = self.store.native_name(table)
+        self.change = columns.compare(
+            self.store.columns(self.build, table), describe(self.build, NEW_ROWS)
+        )
+        self.columns = [stored for stored, _ in self.change.kept]
+
+    def replace_all(self) -> None:
+        key = self._referenced_key()
+        with self._keeping_children():
+            if key:
+                with self.staged(key):
+                    self.delete(f"NOT {self.is_staged(key)}")
+                    self.upsert(key)
+            else:
+                self.delete("1 = 1")
+                self._append()
+        self._check_stored_keys()
+
+    def add(self) -> None:
+        """Replace the rows that have a new row's key or partition, and add the rest."""
+        unique, partition = self.write.unique_key, self.write.partition_by
+        if not (unique or partition):
+            self._append()
+            return
+        key = self.plain(unique) if unique else self._referenced_key()
+        scopes = [each for each in (partition, () if key else unique) if each]
+        with self._keeping_children():
+            for scope in scopes:
+                if not self.plain(scope):
+                    self.delete_by_expression(scope, key)
+            partitions = self.plain(partition)
+            with self.staged(key or partitions):
+                if partitions:
+                    spared = f" AND NOT {self.is_staged(key)}" if key else ""
+                    self.delete(self.is_staged(partitions) + spared)
+                if key:
+                    self._check_keys(self.store.native_name(self.stage), key)
+                    self.upsert(key)
+                else:
+                    self.insert()
+
+    @cached_property
+    def stage(self) -> Table:
+        raise NotImplementedError
+
+    def create_stage(self, indexed: Sequence[Column]) -> None:
+        """An empty table with the stored types of `self.columns`."""
+        raise NotImplementedError
+
+    def drop_stage(self) -> None:
+        self.writer.execute(f"DROP TABLE {self.store.name(self.stage)}")
+
+    def foreign_keys(self) -> list[ForeignKey]:
+        return []
+
+    @contextmanager
+    def staged(self, indexed: Sequence[Column]) -> Iterator[None]:
+        """The new rows are in `self.stage` during the block."""
+        self.create_stage(indexed)
+        self.build.count(self.store.values.insert(self.build, NEW_ROWS, self.stage))
+        yield
+        self.drop_stage()
+
+    def change_rows(self, sql: str) -> None:
+        """Run an INSERT, UPDATE or DELETE."""
+        self.writer.execute(sql)
+
+    def ask(self, sql: str) -> list[tuple[Any, ...]]:
+        return self.store.ask(self.build, self.table.database, sql)
+
+    def equal(self, column: Column, stored: str, new: str) -> str:
+        """A condition under which NULLs match, in a form that the store joins quickly."""
+        return f"{stored} IS NOT DISTINCT FROM {new}"
+
+    def match(self, key: Sequence[Column], stored: str = "") -> str:
+        quote = self.store.quote
+        stored = stored or quote(self.table.name)
+        return " AND ".join(
+            self.equal(each, f"{stored}.{quote(each.name)}", f"{NEW}.{quote(each.name)}")
+            for each in key
+        )
+
+    def listed(self, chosen: Sequence[Column], table: str = "") -> str:
+        prefix = f"{table}." if table else ""
+        return ", ".join(prefix + self.store.quote(column.name) for column in chosen)
+
+    @property
+    def source(self) -> str:
+        return f"{self.store.native_name(self.stage)} AS {NEW}"
+
+    def is_staged(self, key: Sequence[Column]) -> str:
+        return f"EXISTS (SELECT 1 FROM {self.source} WHERE {self.match(key)})"
+
+    def delete(self, condition: str) -> None:
+        self.change_rows(f"DELETE FROM {self.target} WHERE {condition}")
+
+    def insert(self, rest: str = "") -> None:
+        names, values = self.listed(self.columns), self.listed(self.columns, NEW)
+        self.change_rows(
+            f"INSERT INTO {self.target} ({names}) SELECT {values} FROM {self.source} {rest}"
+        )
+
+    def upsert(self, key: Sequence[Column]) -> None:
+        if not self.updates_rows or self._repeats_stored(key):
+            self.reinsert(key)
+        else:
+            self.update(key)
+            self.insert_unmatched(key)
+
+    def reinsert(self, key: Sequence[Column]) -> None:
+        self.delete(self.is_staged(key))
+        self.insert()
+
+    def update(self, key: Sequence[Column]) -> None:
+        self.change_rows(
+            f"UPDATE {self.target} SET {self.assignments()}"
+            f" FROM {self.source} WHERE {self.match(key)}"
+        )
+
+    def insert_unmatched(self, key: Sequence[Column]) -> None:
+        self.insert(f"WHERE NOT EXISTS (SELECT 1 FROM {self.target} WHERE {self.match(key)})")
+
+    def assignments(self, table: str = "") -> str:
+        """A column that the query lacks becomes NULL, unless the store fills it."""
+        filled = self.writer.filled_columns() if self.change.lost else set()
+        values = {each: self.listed([each], NEW) for each in self.columns}
+        values |= {each: "NULL" for each in self.change.lost if each.name not in filled}
+        return ", ".join(f"{self.listed([each], table)} = {new}" for each, new in values.items())
+
+    def delete_by_expression(self, scope: Sequence[Key], spared: Sequence[Column]) -> None:
+        """An expression is DuckDB's SQL, so DuckDB finds the rows, and the store deletes them.
+
+        They are named by their values in the columns that the expression reads.
+        """
+        read = self._named([name for key in scope for name in key.columns])
+        address = list(dict.fromkeys([*read, *spared]))
+        condition = self.among_new_rows(scope)
+        if spared:
+            condition += f" AND NOT {self.among_new_rows([Key(each.quoted) for each in spared])}"
+        aliases = ", ".join(f"etlx_stored_{n} AS {each.quoted}" for n, each in enumerate(address))
+        listed = ", ".join(
+            [f"{each.quoted} AS etlx_stored_{n}" for n, each in enumerate(address)]
+            + [f"{self.as_computed(each)} AS {each.quoted}" for each in address]
+        )
+        self.build.fetch(
+            f"CREATE OR REPLACE TEMP TABLE {_OLD_ROWS} AS SELECT {aliases}"
+            f" FROM (SELECT {listed} FROM {self.table.sql}) WHERE {condition}"
+        )
+        self.create_stage(address)
+        expected = self.store.values.insert(self.build, _OLD_ROWS, self.stage)
+        [(found,)] = self.ask(f"SELECT count(*) FROM {self.target} WHERE {self.is_staged(address)}")
+        if int(found) != expected:
+            raise Refused(
+                f"{self.store.label} does not compare {self.listed(read)} as DuckDB does, so it "
+                "cannot delete by an expression: select the expression as a column, and name that"
+            )
+        self.delete(self.is_staged(address))
+        self.drop_stage()
+
+    def as_computed(self, stored: Column) -> str:
+        """A stored column, in the type in which an expression should see it."""
+        return stored.quoted
+
+    def among_new_rows(self, keys: Sequence[Key]) -> str:
+        """DuckDB's condition that a row has the keys of a new row."""
+        typed = ", ".join(
+            f"CAST({new.quoted} AS {stored.type}) AS {new.quoted}"
+            if self.as_computed(stored) == stored.quoted
+            else new.quoted
+            for stored, new in self.change.kept
+        )
+        selected = ", ".join(f"{key.sql} AS etlx_key_{n}" for n, key in enumerate(keys))
+        same = " AND ".join(
+            f"({key.sql}) IS NOT DISTINCT FROM etlx_key_{n}" for n, key in enumerate(keys)
+        )
+        new_keys = f"SELECT DISTINCT {selected} FROM (SELECT {typed} FROM {NEW_ROWS})"
+        return f"EXISTS (FROM ({new_keys}) WHERE {same})"
+
+    def _append(self) -> None:
+        self.build.count(self.store.values.insert(self.build, NEW_ROWS, self.table))
+
+    def plain(self, keys: Sequence[Key]) -> list[Column]:
+        """The stored columns, if each key is a column's name."""
+        if any([key.sql] != [*map(quote_identifier, key.columns)] for key in keys):
+            return []
+        return self._named([name for key in keys for name in key.columns])
+
+    def _named(self, names: Sequence[str]) -> list[Column]:
+        known = {column.name.lower(): column for column in self.columns}
+        for name in names:
+            if name.lower() not in known:
+                raise Refused(f"a key names `{name}`, which the query or its table does not have")
+        return [known[name] for name in dict.fromkeys(map(str.lower, names))]
+
+    @cached_property
+    def _children(self) -> list[ForeignKey]:
+        return self.foreign_keys()
+
+    def _referenced_key(self) -> list[Column]:
+        """A row that other tables refer to must be updated, and not deleted."""
+        known = {column.name.lower() for column in self.columns}
+        keys = (each.referenced for each in self._children)
+        return self._named(next((key for key in keys if known >= {*map(str.lower, key)}), ()))
+
+    @contextmanager
+    def _keeping_children(self) -> Iterator[None]:
+        before = [self._count_children(key) for key in self._children]
+        yield
+        for key, count in zip(self._children, before, strict=True):
+            if self._count_children(key) < count:
+                raise Refused(
+                    f"rows of {key.child.name} refer to rows of {self.table.name} that this build "
+                    "would remove: delete those first, or keep the rows in the query"
+                )
+
+    def _count_children(self, key: ForeignKey) -> int:
+        quote = self.store.quote
+        same = " AND ".join(
+            f"parent.{quote(theirs)} = child.{quote(ours)}"
+            for ours, theirs in zip(key.columns, key.referenced, strict=True)
+        )
+        child = self.store.native_name(key.child)
+        [(count,)] = self.ask(
+            f"SELECT count(*) FROM {child} AS child JOIN {self.target} AS parent ON {same}"
+        )
+        return int(count)
+
+    def _repeats_stored(self, key: Sequence[Column]) -> bool:
+        """A table that had no key when it was loaded may hold one twice."""
+        stored = self.listed(key, self.store.quote(self.table.name))
+        joined = f"{self.target} JOIN {self.source} ON {self.match(key)}"
+        return bool(
+            self.ask(f"SELECT 1 AS one FROM {joined} GROUP BY {stored} HAVING count(*) > 1 LIMIT 1")
+        )
+
+    def _check_stored_keys(self) -> None:
+        if key := self.plain(self.write.unique_key):
+            self._check_keys(self.target, key)
+
+    def _check_keys(self, rows: str, key: Sequence[Column]) -> None:
+        """Keys that differ in the query may be one in the store, as `a` and `A` can be."""
+        pairs = [pair for pair in self.change.kept if pair[0] in key]
+        is_exact = all(columns.family(each.type) == "integer" for pair in pairs for each in pair)
+        if is_exact and {*key} == {*self.plain(self.write.unique_key)}:
+            return  # `write.key_check` has compared them
+        names = self.listed(key)
+        # The first branch lends its collations.
+        both = f"SELECT {names} FROM {self.target} WHERE 1 = 0 UNION ALL SELECT {names} FROM {rows}"
+        if self.ask(
+            f"SELECT 1 AS one FROM ({both}) AS k GROUP BY {names} HAVING count(*) > 1 LIMIT 1"
+        ):
+            raise Refused(
+                f"the new rows repeat a value of the key ({names}), "
+                f"as {self.store.label} compares it in the stored type"
+            )

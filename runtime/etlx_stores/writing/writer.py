@@ -1,0 +1,189 @@
+"""Build a managed model. Each store has a subclass, which overrides only what differs there."""
+
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from etlx_plan.operations import NEW_ROWS, NEW_ROWS_NAME, Form, Write
+from etlx_stores.link import Column, Refused, Table, describe
+from etlx_stores.writing import columns, views
+from etlx_stores.writing.build import Build
+from etlx_stores.writing.merge import Merge
+
+if TYPE_CHECKING:
+    from etlx_stores.adapter import Adapter
+
+
+class Attachments(NamedTuple):
+    """What others have attached to a stored table or view."""
+
+    # The statements that attach things again, after it was dropped and created.
+    restore: tuple[str, ...] = ()
+    # Names something that no such statement brings back, as in "an index".
+    fixed: str = ""
+
+
+class Writer:
+    merge: type[Merge] = Merge
+
+    def __init__(self, store: "Adapter", build: Build, write: Write) -> None:
+        self.store = store
+        self.build = build
+        self.write = write
+        self.table = Table(*map(build.fill, (write.database, write.schema, write.name)))
+        # What the store holds under the model's name.
+        self.stored: Literal["table", "view"] | None = None
+
+    def perform(self) -> None:
+        self.find()
+        with self.build.transaction():
+            self.lock()
+            form = self.begin()
+            if self.write.relation == "view":
+                self.replace_view(form)
+            elif form is self.write.full:
+                self.replace_table(form)
+            else:
+                self.add_rows(form)
+            self.finish(form)
+
+    def find(self) -> None:
+        self.table, self.stored = self.store.find(self.build, self.table)
+
+    def lock(self) -> None:
+        """Make another run that writes this table wait, or conflict."""
+
+    def begin(self) -> Form:
+        """Choose the form, and run what comes before its query."""
+        write, form = self.write, self.write.full
+        is_kept = self.stored == "table" and (write.protected or not self.build.full_refresh)
+        if write.incremental and is_kept and self.store.has_rows(self.build, self.table):
+            form = write.incremental
+        if form.before:
+            self.build.run(form.before)
+            self.find()
+        if write.protected and (write.relation, self.stored) == ("view", "table"):
+            raise Refused(f"the table {self.table.name} is protected, so no view may replace it")
+        return form
+
+    def finish(self, form: Form) -> None:
+        self.build.run((*form.after, *self.write.checks))
+
+    def compute(self, form: Form) -> list[Column]:
+        """Put the query's rows in `NEW_ROWS`. Each column is `declared` as this store would."""
+        self.build.run_as(f"CREATE OR REPLACE TEMP TABLE {NEW_ROWS_NAME} AS", form.query)
+        if self.write.key_check:
+            self.build.run_as(f"FROM {NEW_ROWS}", self.write.key_check)
+        types = self.store.values.types(self.build, NEW_ROWS)
+        new = [each._replace(declared=types[each.name]) for each in describe(self.build, NEW_ROWS)]
+        self.check_names(new)
+        return new
+
+    def check_names(self, new: list[Column]) -> None:
+        for name in (self.table.schema, self.table.name, *(column.name for column in new)):
+            if fault := self.store.name_fault(name):
+                raise Refused(f"{fault.problem}: {fault.advice}")
+
+    def replace_table(self, form: Form) -> None:
+        new = self.compute(form)
+        attached = self.attachments()
+        if self.stored == "table" and attached.fixed:
+            self.refill(new, attached)
+            return
+        self.drop(attached)
+        self.create(self.table, new)
+        self.build.count(self.store.values.insert(self.build, NEW_ROWS, self.table))
+        self.restore(attached)
+
+    def refill(self, new: list[Column], attached: Attachments) -> None:
+        """Replace the rows of a table that cannot be dropped."""
+        change = columns.compare(self.store.columns(self.build, self.table), new)
+        for stored, wanted in change.kept:
+            if not self.keeps_type(stored, wanted):
+                why = f"is {stored.declared} and the query now gives {wanted.type}"
+                raise columns.attached_to(stored, attached.fixed, why)
+        self.add_columns(self.table, change.added)
+        filled = self.filled_columns()
+        for column in change.lost:
+            if column.name not in filled:
+                self.alter(self.table, f"DROP COLUMN {self.store.quote(column.name)}")
+        self.merge(self, self.table).replace_all()
+
+    def keeps_type(self, stored: Column, wanted: Column) -> bool:
+        return columns.is_same_kind(stored, wanted)
+
+    def add_rows(self, form: Form) -> None:
+        change = self.schema_change(self.compute(form))
+        self.add_columns(self.table, change.added)
+        self.merge(self, self.table).add()
+
+    def schema_change(self, new: list[Column]) -> columns.Change:
+        """Apply `on_schema_change`. The columns that are still `added` must be created."""
+        change = columns.compare(self.store.columns(self.build, self.table), new)
+        change.enforce(self.write.on_schema_change)
+        if self.write.on_schema_change != "ignore":
+            return change
+        for column in change.added:
+            self.build.fetch(f"ALTER TABLE {NEW_ROWS} DROP COLUMN {column.quoted}")
+        return change._replace(added=[])
+
+    def replace_view(self, form: Form) -> None:
+        """For a store that runs a view's query itself."""
+        query, names = self.describe_view(form)
+        self.define_view(f"({names}) AS {query}")
+        self.store.refresh(self.build)
+        views.verify(self.store, self.build, self.write, self.table)
+
+    def describe_view(self, form: Form) -> tuple[str, str]:
+        """The query in the store's SQL, and the names that DuckDB gives its columns."""
+        if self.write.view is None:
+            raise Refused(f"this file is a {self.store.label} database: say so in its connection")
+        self.build.run_as(f"CREATE OR REPLACE TEMP VIEW {NEW_ROWS_NAME} AS", form.query)
+        self.check_names(new := describe(self.build, NEW_ROWS))
+        query = "\n".join(map(self.build.fill, self.write.view.sql))
+        return query, ", ".join(self.store.quote(column.name) for column in new)
+
+    def define_view(self, definition: str) -> None:
+        self.drop(attached := self.attachments())
+        self.execute(f"CREATE VIEW {self.store.name(self.table)} {definition}")
+        self.restore(attached)
+
+    def attachments(self) -> Attachments:
+        """It first drops those that `write.remade` names: the model's own SQL adds them again."""
+        raise NotImplementedError
+
+    def is_remade(self, index: str) -> bool:
+        return index.lower() in map(str.lower, self.write.remade)
+
+    def filled_columns(self) -> set[str]:
+        """The columns to which the store gives a value of its own: a default, or a formula."""
+        raise NotImplementedError
+
+    def drop(self, attached: Attachments) -> None:
+        if attached.fixed:
+            raise Refused(
+                f"the {self.stored} {self.table.name} has {attached.fixed}, which the new "
+                f"{self.write.relation} would lose: remove that, or drop the {self.stored} by hand"
+            )
+        if self.stored:
+            self.execute(f"DROP {self.stored.upper()} {self.store.name(self.table)}")
+
+    def restore(self, attached: Attachments) -> None:
+        for statement in attached.restore:
+            self.execute(statement)
+
+    def create(self, table: Table, new: list[Column]) -> None:
+        self.execute(f"CREATE TABLE {self.store.name(table)} ({self.definitions(new)})")
+        self.store.refresh(self.build)
+
+    def definitions(self, new: list[Column]) -> str:
+        return ", ".join(f"{self.store.quote(column.name)} {column.declared}" for column in new)
+
+    def add_columns(self, table: Table, added: list[Column]) -> None:
+        for column in added:
+            self.alter(table, f"ADD COLUMN {self.definitions([column])}")
+
+    def alter(self, table: Table, change: str) -> None:
+        self.execute(f"ALTER TABLE {self.store.name(table)} {change}")
+        self.store.refresh(self.build)
+
+    def execute(self, sql: str) -> None:
+        self.store.execute(self.build, self.table.database, sql)
