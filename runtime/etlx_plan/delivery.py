@@ -85,6 +85,8 @@ class FillWorkbook(BaseOperation, frozen=True, tag="fill_workbook"):
     # A query whose rows are the placements. Their `sql` is a key of `queries`, or a query's text.
     placements_from: Sql | None = None
     queries: dict[str, Sql] = {}
+    # The template to use if there is no file at `template`.
+    other_template: Text = ""
 
 
 class MailServer(Record, frozen=True):

@@ -24,6 +24,8 @@ MISSPELT = Code("E120", "misspelt name")
 NO_EFFECT = Code("E121", "this has no effect")
 UNKNOWN_KEY = Code("E122", "unknown key")
 UNUSED = Code("W123", "not used")
+DIFFERS_FROM_GO = Code("W124", "the Go ETLX reads this differently")
+TWO_READINGS = Code("E125", "this has two readings")
 
 # SQL
 UNKNOWN_BLOCK = Code("E201", "unknown SQL block")

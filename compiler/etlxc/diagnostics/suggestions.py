@@ -47,16 +47,16 @@ def near_miss(word: str, known: Iterable[str]) -> str | None:
     It is stricter than `did_you_mean`, because here an unknown word may be intended.
     """
     typos = {name: count_typos(word, name) for name in known}
-    best = min(typos, key=lambda name: (typos[name], name), default=None)
-    if best is None:
-        return None
-    written, meant = letters_of(word), letters_of(best)
-    if written[:1] == meant[:1] and len(best) >= 5:
-        allowed = 2 if len(best) >= 7 else 1
-    else:
-        # A new letter in a short word, or at the start of one, more likely makes another word.
-        allowed = int(len(best) >= 7 or (len(best) >= 3 and set(written) <= set(meant)))
-    return best if typos[best] <= allowed else None
+    close = [name for name, count in typos.items() if count <= _allowed(word, name)]
+    return min(close, key=lambda name: (typos[name], name), default=None)
+
+
+def _allowed(word: str, name: str) -> int:
+    written, meant = letters_of(word), letters_of(name)
+    if written[:1] == meant[:1] and len(name) >= 5:
+        return 2 if len(name) >= 7 else 1
+    # A new letter in a short word, or at the start of one, more likely makes another word.
+    return int(len(name) >= 7 or (len(name) >= 3 and set(written) <= set(meant)))
 
 
 def count_typos(word: str, name: str) -> int:

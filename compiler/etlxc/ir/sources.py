@@ -28,3 +28,12 @@ class OutsideSource(NamedTuple):
     owner: str = ""
     # The item's heading.
     title: str = ""
+
+
+class GivenFile(NamedTuple):
+    """The file of an ETL item that spells its key `file`, not `path`."""
+
+    node: str
+    # Holes are marked.
+    path: str
+    key: Place

@@ -28,6 +28,8 @@ _CONSTANTS: dict[str, object] = {
 }
 _TYPED_STARTS = frozenset([*"-0123456789", *(spelling[:1] for spelling in _CONSTANTS)])
 _NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,17})(\.\d+)?", re.ASCII)
+# Indentation, a key with its colon, a list with no quotes in it, and the end of the line.
+_LAYOUT = re.compile(r"""^[\s-]*(?:[\w.-]+\s*:\s+(?:[\[{][^"']*$)?)?|(?<!\s)\s+$""")
 _KEY_AND_VALUE = re.compile(r"\s*(?:- +)?(?:[\w-]+: +|(?<=- ))(\S.*?)\s*")
 
 
@@ -38,6 +40,21 @@ def read_yaml(block: Block) -> object:
         raise _syntax_problem(block, error) from error
     except YAMLError as error:
         raise Problem(codes.BAD_METADATA, block, str(error).partition("\n")[0]) from error
+
+
+def _with_plain_spaces(text: str) -> str:
+    """Read a pasted no-break space as the space that it looks like, except inside a value."""
+    if "\xa0" not in text:
+        return text
+    lines, scalar_indent = [], None
+    for line in text.split("\n"):
+        indent = len(line) - len(line.lstrip(" -"))
+        if scalar_indent is None or (line.strip() and indent <= scalar_indent):
+            line = _LAYOUT.sub(lambda match: match[0].replace("\xa0", " "), line)
+            opens_scalar = re.search(r":\s+[|>][+\d-]*\s*$", line)
+            scalar_indent = len(line) - len(line.lstrip(" -")) if opens_scalar else None
+        lines.append(line)
+    return "\n".join(lines)
 
 
 def _scalar(text: str) -> object:
@@ -52,7 +69,7 @@ def _scalar(text: str) -> object:
 class _Builder:
     def __init__(self, block: Block) -> None:
         self._block = block
-        self._next = CParser(block.text).get_event
+        self._next = CParser(_with_plain_spaces(block.text)).get_event
         # Each anchor's value, with its size and depth as written out.
         self._anchors: dict[str, tuple[object, int, int]] = {}
         self._size = self._deepest = 0

@@ -18,7 +18,7 @@ from etlx_exec.errors import UsageError
 from etlx_exec.executor import StepRequest, StepResult
 from etlx_exec.local import LocalExecutor
 from etlx_exec.settings import Settings
-from etlx_exec.state.folder import dotenv
+from etlx_exec.state.folder import added_variables
 from etlx_exec.stopping import Stop
 from etlx_plan.walk import variables_of
 
@@ -33,7 +33,7 @@ class _Workspace:
     """One caller's DuckDB and folder. Callers cannot share these, as they share no locks."""
 
     def __init__(self, worker: Worker, settings: Settings) -> None:
-        os.environ.update(dotenv())
+        os.environ.update(added_variables())
         self._folder = tempfile.TemporaryDirectory(prefix="etlx-", dir=worker.local_directory)
         limit = worker.memory_manager.memory_limit
         if limit and not settings.memory_limit:

@@ -58,7 +58,8 @@ def _one_value(rows: Rows, key: str) -> object:
     if key and key.lower() not in names:
         raise Refused(f"the query has no column `{key}`; it has {', '.join(rows.columns)}")
     first = next(iter(rows), None)
-    return first[names.index(key.lower()) if key else 0] if first else None
+    wanted = key.lower() or "value"
+    return first[names.index(wanted) if wanted in names else 0] if first else None
 
 
 class _Range:

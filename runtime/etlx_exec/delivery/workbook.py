@@ -19,7 +19,7 @@ from etlx_plan.statement import Sql
 
 def fill_workbook(operation: FillWorkbook, context: DeliveryContext) -> None:
     path = context.fill(operation.path)
-    book = _open(context.fill(operation.template), has_macros=path.lower().endswith(".xlsm"))
+    book = _open(_template(operation, context), has_macros=path.lower().endswith(".xlsm"))
     # openpyxl leaves its copy of the macros open.
     with book.vba_archive or nullcontext():
         for placement in [*operation.placements, *_generated(operation, context)]:
@@ -29,6 +29,12 @@ def fill_workbook(operation: FillWorkbook, context: DeliveryContext) -> None:
         _recalculate_on_opening(book)
         with context.publish(path) as new:
             book.save(new)
+
+
+def _template(operation: FillWorkbook, context: DeliveryContext) -> str:
+    first, other = context.fill(operation.template), context.fill(operation.other_template)
+    found = (name for name in (first, other) if name and Path(name).expanduser().is_file())
+    return next(found, first)
 
 
 def _open(template: str, *, has_macros: bool) -> Workbook:

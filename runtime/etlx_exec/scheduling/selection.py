@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from etlx_exec.call import Call
 from etlx_exec.errors import UsageError
 from etlx_plan.graph import invert, reachable
-from etlx_plan.plan import Maintenance, Node, Plan
-from etlx_plan.text import FileHole
+from etlx_plan.plan import Maintenance, Node, Plan, Step
+from etlx_plan.text import FileHole, OutputHole
 from etlx_plan.walk import find_all
 
 _ETL_STEPS = ("extract", "transform", "load")
@@ -89,6 +89,8 @@ def select(plan: Plan, call: Call) -> list[Node]:
         return _for_maintenance(nodes, call.maintenance)
     if call.steps:
         nodes = _with_steps(plan, nodes, call.steps)
+    if call.file is not None:
+        nodes = [_from_given_file(n) if any(map(_uses_file, n.steps)) else n for n in nodes]
     kept = {node.id: node for node in nodes}
     logs = {node.id for node in plan.nodes if node.saves_records}
     logs -= selectors.resolve(call.skip, follow=False)
@@ -113,15 +115,31 @@ def _with_steps(plan: Plan, nodes: list[Node], names: tuple[str, ...]) -> list[N
 
 def check_one_file_user(nodes: list[Node]) -> None:
     """`--file` names the file of exactly one item."""
-    users = [
-        node.id
-        for node in nodes
-        if any(find_all(FileHole, [replace(step, file="") for step in node.steps]))
-    ]
+    users = [node.id for node in nodes if any(map(_uses_file, node.steps))]
     if not users:
         raise UsageError("--file has no effect: no selected item uses the file placeholder")
     if len(users) > 1:
         raise UsageError(f"--file is for one item; choose with --only among {', '.join(users[:5])}")
+
+
+def _from_given_file(node: Node) -> Node:
+    """The given file stands in for the steps that would make it, so start at its first reader."""
+    steps = list(node.steps)
+    while steps and (_writes_file(steps[0]) or not _uses_file(steps[0])):
+        if steps[0].name not in _ETL_STEPS:
+            break
+        del steps[0]
+    if not any(map(_uses_file, steps)) or any(map(_writes_file, steps)):
+        raise UsageError(f"--file names a file to read, and {node.id} would overwrite it")
+    return replace(node, steps=tuple(steps))
+
+
+def _uses_file(step: Step) -> bool:
+    return any(find_all(FileHole, replace(step, file="")))
+
+
+def _writes_file(step: Step) -> bool:
+    return any(any(find_all(FileHole, output.path)) for output in find_all(OutputHole, step))
 
 
 def _for_maintenance(nodes: list[Node], task: Maintenance) -> list[Node]:

@@ -35,7 +35,7 @@ def working_in(directory: Path, environment: Mapping[str, str]) -> Iterator[None
     if not _in_use.acquire(blocking=False):
         raise UsageError("this process is running a plan already; use a process for each run")
     try:
-        with chdir(directory), _variables({**dotenv(), **environment}):
+        with chdir(directory), _variables({**added_variables(), **environment}):
             yield
     finally:
         _in_use.release()
@@ -118,6 +118,14 @@ def _take_lock(seconds: float, directory: Path = Path()) -> sqlite3.Connection |
             raise
         return None
     return lock
+
+
+def added_variables() -> dict[str, str]:
+    """What a run adds to the real environment: `.env`, and the Go ETLX's `CWD` and `TMP`."""
+    import tempfile
+
+    defaults = {"CWD": str(Path.cwd()), "TMP": tempfile.gettempdir()}
+    return {name: value for name, value in defaults.items() if name not in os.environ} | dotenv()
 
 
 def dotenv() -> dict[str, str]:

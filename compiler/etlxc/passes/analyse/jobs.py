@@ -5,8 +5,9 @@ from sqlglot import exp
 from etlxc.diagnostics import Report
 from etlxc.ir.effects import AnalysedJob, Analysis, Read, Write
 from etlxc.ir.jobs import Job, Pipeline
-from etlxc.ir.sources import OutsideSource
+from etlxc.ir.sources import GivenFile, OutsideSource
 from etlxc.ir.statements import Statements
+from etlxc.passes.analyse.given_files import check_given_file
 from etlxc.passes.analyse.steps import StepAnalyser, Surroundings, connect
 from etlxc.passes.analyse.stores import stores_of
 from etlxc.passes.analyse.view_stores import attach_for_views
@@ -24,6 +25,9 @@ def analyse(pipeline: Pipeline, statements: Statements, report: Report) -> Analy
             with report:
                 jobs.append(_job(job, surroundings))
     attach_for_views(jobs, report)
+    steps = {analysed.job.id: analysed.steps for analysed in jobs}
+    for given in pipeline.declared(GivenFile):
+        check_given_file(given, steps.get(given.node, []), report)
     tables = {}
     for source in pipeline.declared(OutsideSource):
         if source.connection:

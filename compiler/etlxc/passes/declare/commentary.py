@@ -1,6 +1,7 @@
 """Catch headings that are read as commentary, but were meant to run."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from etlxc.diagnostics import Problem, Report, codes
 from etlxc.diagnostics.suggestions import Suggestion, near_miss
@@ -9,7 +10,7 @@ from etlxc.ir.mentions import KeyPlace
 from etlxc.passes.declare.key_table import asks_for_work, keys_at
 from etlxc.passes.declare.keys import is_active
 from etlxc.passes.declare.kinds import KINDS, kind_place
-from etlxc.passes.declare.sites import Site
+from etlxc.passes.declare.sites import Site, with_models
 from etlxc.passes.declare.unused_blocks import keys_in, misread_asides
 
 
@@ -53,12 +54,19 @@ def check_preamble(preamble: Heading, report: Report) -> None:
             raise Problem(codes.NO_EFFECT, place or preamble.span, label, advice)
 
 
-def demoted_sections(section: Heading) -> Iterator[Problem]:
-    """`## QUALITY` with items below it, where `# QUALITY` was meant."""
-    for item in section.items[:-1]:
-        if item.title in KINDS and not (item.blocks or asks_for_work(item.metadata)):
-            label = f'this is an item of "{section.title}", and so are those below it'
-            yield Problem(codes.UNUSED, item.span, label, "to start a section, use one `#`")
+def demoted_sections(section: Heading, site: Site) -> Iterator[Problem]:
+    """`## QUALITY` where `# QUALITY` was meant. `site` is that of the section's items."""
+    for item, following in pairwise([*section.items, section]):
+        kind = KINDS.get(item.title)
+        if kind and following is not section and not (item.blocks or asks_for_work(item.metadata)):
+            own_keys = keys_at(kind.item).keys() - keys_at(with_models(site)).keys()
+            is_section = bool(own_keys & following.metadata.keys())
+        else:
+            # In a section that runs, the key itself is reported.
+            is_section = not site and "runs_as" in item.metadata
+        if is_section and is_active(item):
+            label = f'this is an item of "{section.title}", not a section'
+            yield Problem(codes.NO_EFFECT, item.span, label, "start it with one `#`")
 
 
 def unfenced_work(section: Heading) -> Iterator[Problem]:

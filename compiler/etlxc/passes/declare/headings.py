@@ -20,7 +20,11 @@ def active_headings(
         with report:
             if not is_active(heading):
                 for problem in heading.problems:
-                    report.add(codes.FAULT_IN_INACTIVE, problem.place, problem.label, problem.help)
+                    # A repeated block may be the next item's, under a heading that is mistyped.
+                    code = (
+                        problem.code if problem.code == codes.REPEATED else codes.FAULT_IN_INACTIVE
+                    )
+                    report.add(code, problem.place, problem.label, problem.help)
                 for each in (heading, *heading.items):
                     Keys.of(each, NOWHERE).warn_of_credentials(
                         each.metadata.keys() - {"description"}, report

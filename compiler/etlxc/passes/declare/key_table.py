@@ -92,7 +92,7 @@ _ROWS = (
     Key("rows_sql", _TABLES, "What `--rows` runs"),
     Key("type", S.VALIDATION, "When the check fails", values="throw_if_empty throw_if_not_empty trow_if_empty trow_if_not_empty", free=ANYWHERE),
     Key("sql", S.VALIDATION, "The check's query", foreign="query", free=_DESCRIBING),
-    Key("msg", S.VALIDATION, "The failure's message", harmless=True, names=True),
+    Key("msg", S.VALIDATION, "The failure's message", foreign="message", free=ANYWHERE, names=True),
     Key("on_fail", S.VALIDATION, "Whether a failed check fails or skips the step", foreign="severity on_failure", values="fail skip"),
 
     # Models
@@ -146,7 +146,8 @@ _ROWS = (
 
     # QueryDocs and SOURCES
     Key("is_query", S.QUERYDOC, "`true` makes the section a QueryDoc"),
-    Key("source", S.QUERYDOC, "The tables or files that the query reads", holds=S.SOURCE_FILE, harmless=True),
+    Key("source", S.QUERYDOC, "The tables or files that the query reads", holds=S.SOURCE_FILE, free=ANYWHERE),
+    Key("source", S.FIELD, "Where the column comes from, in your own words", harmless=True),
     Key("uri", S.SOURCE_FILE, "The file's path or URL", harmless=True),
     Key("formula", S.FIELD, "How the column is computed, for the catalog", harmless=True),
     Key("derived_from", S.FIELD, "The columns that it is computed from", harmless=True),

@@ -13,7 +13,7 @@ from etlxc.passes.declare.item import Section, Workspace
 from etlxc.passes.declare.keys import Keys, is_active
 from etlxc.passes.declare.kinds import Kind, kind_of
 from etlxc.passes.declare.querydoc import declare_querydoc, is_querydoc
-from etlxc.passes.declare.sites import Site
+from etlxc.passes.declare.sites import NOWHERE, Site
 from etlxc.passes.declare.unused_blocks import BlockUsage, hidden_items, misread_asides
 
 _QUERYDOC = Kind("", Site.QUERYDOC, Site.FIELD)
@@ -49,7 +49,7 @@ def sort_sections(
 
 def _check_fences(section: Heading, usage: BlockUsage, report: Report) -> None:
     kind = kind_of(section) or (_QUERYDOC if is_querydoc(section) else None)
-    problems = [*demoted_sections(section)]
+    problems = [*demoted_sections(section, kind.item if kind else NOWHERE)]
     if kind is None:
         problems += unfenced_work(section)
     elif kind.section:

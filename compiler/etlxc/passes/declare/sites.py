@@ -133,6 +133,11 @@ def family_of(site: Site) -> Site:
     return related
 
 
+def with_models(site: Site) -> Site:
+    """Until its metadata is read, an ETL item may be a model."""
+    return site | Site.MODEL if site is Site.ETL else site
+
+
 class Key(NamedTuple):
     """A row of the table of keys. Lists of words are written with spaces between them."""
 

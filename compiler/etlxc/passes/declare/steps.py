@@ -6,9 +6,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from etlx_plan.plan import Work
-from etlxc.diagnostics import Problem, codes
+from etlxc.diagnostics import Problem, Report, codes
 from etlxc.ir.jobs import Action, Check, Hook, Lowering, Recovery, Script, StepSpec
+from etlxc.ir.mentions import Mention
 from etlxc.passes.declare.item import Item
+
+# Words that only the drivers of SQLite, PostgreSQL and MySQL use, and DuckDB's for the same error.
+_DRIVER_WORDS = {
+    r"no.+such.+table|relation.+exist|doesn.+exist": "Table with name t does not exist",
+    r"no.+column.+named|unknown.+column": 'Table "t" does not have a column with name "c"',
+    r"no.+such.+column": 'Referenced column "c" not found',
+}
 
 
 @dataclass(frozen=True)
@@ -40,7 +48,15 @@ def recovery(item: Item, prefix: str) -> Recovery | None:
         raise Problem(
             codes.BAD_VALUE, pattern, f"not a Python regular expression: {error}"
         ) from error
+    _check_is_for_duckdb(pattern, text, item.report)
     return Recovery(text, replace(script, alternative=True))
+
+
+def _check_is_for_duckdb(written: Mention, pattern: str, report: Report) -> None:
+    for theirs, ours in _DRIVER_WORDS.items():
+        if re.search(theirs, pattern, re.IGNORECASE) and not re.search(pattern, ours):
+            label = "this is a database driver's message, but all SQL runs in DuckDB"
+            report.add(codes.DIFFERS_FROM_GO, written, label, f"DuckDB says `{ours}`")
 
 
 def hook(item: Item, prefix: str) -> Hook | None:

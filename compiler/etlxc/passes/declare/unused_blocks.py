@@ -10,10 +10,12 @@ from etlxc.ir.document import Aside, Block, Heading
 from etlxc.ir.mentions import METADATA_LANGUAGES
 from etlxc.ir.querydoc import CLAUSES
 from etlxc.passes.declare.key_table import keys_at
-from etlxc.passes.declare.sites import HEADINGS, Site
+from etlxc.passes.declare.sites import HEADINGS, Site, with_models
 
 _KEY = re.compile(r"""(?m)^[\s>{]*["']?(\w+)["']?\s*[:=]""")
 _NAME_COMMENT = re.compile(r"\s*--[ \t]*(\w[\w.-]*)[ \t]*\n")
+# The whole of a value, or the block of a generator.
+_BLOCK_NAME = re.compile(r"(?:^|(?<=\[))[\w.-]+(?=$|\])")
 _INSERTION = re.compile(r"\[\[ ?([^\[\]\n]+?) ?\]\]")
 # SQL that starts like this is part of a query, not an example of one.
 _FRAGMENT = re.compile(
@@ -56,7 +58,7 @@ def hidden_items(heading: Heading, site: Site) -> Iterator[Problem]:
 def _as_metadata(aside: Aside, heading: Heading, site: Site) -> Problem | None:
     language = aside.block.language
     is_unlabelled = language in ("", "metadata") or near_miss(language, METADATA_LANGUAGES)
-    known = keys_at(site | Site.MODEL if site is Site.ETL else site)
+    known = keys_at(with_models(site))
     names = [n for n in keys_in(aside.block.text) if n in known and n not in heading.metadata]
     matters = any(not known[name].harmless for name in names)
     if not (is_unlabelled and (matters or (names and aside.is_fenced))):
@@ -73,12 +75,12 @@ def _as_metadata(aside: Aside, heading: Heading, site: Site) -> Problem | None:
 def _as_sql(aside: Aside, heading: Heading, site: Site) -> Problem | None:
     language, text = aside.block.language, aside.block.text
     is_field = site is Site.FIELD
-    wanted = CLAUSES if is_field else re.findall(r"[\w.-]+", _metadata_text(heading))
+    wanted = CLAUSES if is_field else _names_in_values(heading)
     may_be_sql = aside.is_fenced and (not language or near_miss(language, ["sql"]))
     comment = _NAME_COMMENT.match(text) if may_be_sql else None
     # "``` load_x" is "```sql load_x" without its language.
-    name = comment[1] if comment else language if is_field or "_" in language else ""
-    if name and name in wanted and name not in heading.blocks:
+    name = comment[1] if comment else language
+    if name in wanted and name not in heading.blocks:
         label = f"this is not the block `{name}`, because its language is not `sql`"
         return Problem(codes.NO_EFFECT, aside.opening, label, f"open it with ```sql {name}")
     if is_field and may_be_sql and (_FRAGMENT.match(text) or not heading.blocks):
@@ -128,7 +130,7 @@ def _unused(block: Block, heading: Heading, site: Site) -> Problem:
         if clause:
             label = f"`{name}` is no clause, so this block is left out of the query"
             return Problem(codes.MISSPELT, block, label, Suggestion.of(name, clause))
-    key = keys_at(site | Site.MODEL if site is Site.ETL else site).get(name)
+    key = keys_at(with_models(site)).get(name)
     if key and not key.harmless and heading.metadata.keys().isdisjoint(key.spellings):
         label = f"a block does not stand in for the key `{name}`"
         return Problem(codes.NO_EFFECT, block, label, f"add `{name}: {name}` to the metadata")
@@ -144,5 +146,13 @@ def _values_text(heading: Heading) -> str:
     return " ".join(map(str, heading.metadata.values()))
 
 
-def _metadata_text(heading: Heading) -> str:
-    return " ".join(_values_text(each) for each in (heading, *heading.items))
+def _names_in_values(heading: Heading) -> set[str]:
+    """The names of blocks that the heading's SQL keys, or those of its items, may use."""
+    names: set[str] = set()
+    for each in (heading, *heading.items):
+        for key, value in each.metadata.items():
+            if key.endswith(("_sql", "query", "_operations", "condition")):
+                texts = map(str, value if isinstance(value, list) else [value])
+                names.update(name for text in texts for name in _BLOCK_NAME.findall(text))
+        names.update(_INSERTION.findall(_values_text(each)))
+    return names

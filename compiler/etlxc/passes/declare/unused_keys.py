@@ -11,7 +11,7 @@ from typing import Any
 from etlxc.diagnostics import Problem, codes, did_you_mean
 from etlxc.diagnostics.suggestions import Suggestion, count_typos, letters_of, near_miss
 from etlxc.ir.mentions import KeyPlace
-from etlxc.passes.declare.key_table import KEYS, keys_at
+from etlxc.passes.declare.key_table import KEYS, SPELLINGS, keys_at
 from etlxc.passes.declare.sites import ANYWHERE, CLOSED, NOUNS, SECTIONS, Key, Site, family_of
 
 _OR_META = "; if it is only metadata, put it under `meta`"
@@ -110,12 +110,15 @@ def _without_effect(key: Key, values: Mapping[str, Any], place: KeyPlace) -> Pro
 
 
 def _is_switched_off(needed: str, values: Mapping[str, Any]) -> bool:
-    """`_load_sql` switches off a whole step, with its hooks and checks."""
+    """`_load_sql`, or an empty `load_sql`, switches off a whole step, with its hooks and checks."""
     key = next((key for key in KEYS if key.name == needed), None)
     if key is None:
         return False
-    is_written = any(name.strip("_") in key.spellings for name in values)
-    return is_written or _is_switched_off(key.needs, values)
+    is_off = any(
+        name.strip("_") in key.spellings and (name != name.strip("_") or not value)
+        for name, value in values.items()
+    )
+    return is_off or _is_switched_off(key.needs, values)
 
 
 def _refused(key: Key, place: KeyPlace) -> Problem:
@@ -144,7 +147,7 @@ def _same_letters(name: str, site: Site) -> str | None:
 
 @lru_cache(maxsize=4096)
 def _typo_of(name: str, site: Site) -> str | None:
-    if name in _NOT_TYPOS:
+    if name in _NOT_TYPOS or name in SPELLINGS:
         return None
     own = [known for known, key in keys_at(site).items() if not key.refused]
     nearby = keys_at(family_of(site)).items()

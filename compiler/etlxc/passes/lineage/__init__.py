@@ -11,6 +11,7 @@ from etlxc.diagnostics import Report
 from etlxc.ir.effects import MAKES, Analysis
 from etlxc.ir.links import Links
 from etlxc.passes.lineage.declared import declared_inputs
+from etlxc.passes.lineage.described import check_described_columns
 from etlxc.passes.lineage.outside import declare_sources
 from etlxc.passes.lineage.records import Records
 from etlxc.passes.lineage.summary import summarise
@@ -31,6 +32,8 @@ def trace_columns(analysis: Analysis, links: Links, report: Report) -> tuple[Dat
     if declared := declared_inputs(summaries, notes, catalog, relations.values()):
         # They may have named columns that no statement does.
         summaries = summarise(catalog.settled(()))
+    if not report.broken:
+        check_described_columns(analysis, summaries, report)
     records = Records(summaries, notes, declared)
     datasets = [records.dataset(relation, relation.id in views) for relation in relations.values()]
     return tuple(sorted(datasets, key=lambda dataset: dataset.id))

@@ -73,6 +73,8 @@ class Heading(block.Heading):
 
     override = True
     priority = 9
+    # As marko's, but a pasted no-break space may follow the `#`.
+    pattern = re.compile(block.Heading.pattern.pattern.replace("(?=[ ", "(?=[\xa0 "), re.MULTILINE)
 
     @classmethod
     def parse(cls, source: Source) -> re.Match[str] | None:

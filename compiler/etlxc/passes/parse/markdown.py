@@ -89,8 +89,8 @@ def _fence(file: SourceFile, element: block.FencedCode) -> Fence:
     opening, end = element.source_span or (0, 0)
     start = file.text.find("\n", opening, end) + 1 or end
     text = cast(inline.RawText, element.children[0]).children
-    name = element.extra.split()[0] if element.extra.strip() else ""
-    fence = Fence(opening, element.lang.lower(), name, start, text)
+    language, name, *_ = [*f"{element.lang} {element.extra}".split(), "", ""]
+    fence = Fence(opening, language.lower(), name, start, text)
     if "```" in text or not file.text.startswith("```\n", start + len(text)):
         _check_closing(file, fence, start + len(file.text[start:end].rstrip("\n")))
     return fence

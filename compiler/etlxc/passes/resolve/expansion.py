@@ -122,7 +122,7 @@ class Expansion:
         return self._text(text, _Site(scope, document, field.id))
 
     def _text(self, sql: SqlText, site: _Site) -> SqlText:
-        if (code := site.scope.code).is_on:
+        if (code := site.scope.code).applies_to(sql.text):
             sql = code.host.interpolate(code, sql, self.references)
         placeholders = list(find_placeholders(sql.text))
         if not placeholders:

@@ -2,15 +2,16 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from etlx_plan.operations import ByExtension
 from etlx_plan.plan import Work
 from etlx_plan.text import FileHole, TmpHole
-from etlxc.diagnostics import codes
+from etlxc.diagnostics import Problem, codes
 from etlxc.ir.jobs import Action, Check, Job, Lowering, Script, StepSpec
+from etlxc.ir.sources import GivenFile
 from etlxc.ir.targets import Target
 from etlxc.passes.declare.item import Item, Section
 from etlxc.passes.declare.key_table import STEPS
@@ -43,8 +44,12 @@ class RunByExtension(Action):
         return Work(operations=(ByExtension(holes.to_text(self.file), cases, otherwise),))
 
 
-def declare(section: Section) -> Iterable[Job]:
-    return each_item(section, _job)
+def declare(section: Section) -> Iterator[Job | GivenFile]:
+    for item, job in each_item(section, lambda item: (item, _job(item))):
+        if job:
+            yield job
+        if job and item.file and item.keys.site is Site.ETL and item.keys.values.get("file"):
+            yield GivenFile(job.id, item.file, item.keys.place.child("file", on_key=True))
 
 
 def _job(item: Item) -> Job | None:
@@ -106,16 +111,22 @@ def _action(item: Item, name: str, *, into_csv: bool) -> Action | None:
     if main and into_csv:
         file = holes.string_literal(item.scope.placeholders["file"])
         main = replace(main, wrap=("COPY (\n", f"\n) TO {file} (FORMAT csv, HEADER)"))
-    if (entry := item.keys.entry(f"{name}_from_file")) is None:
+    if item.keys.entry(f"{name}_from_file") is None:
         return RunScript(main) if main else None
-    by_extension = item.keys.nested(entry)
-    cases = {
-        extension.lower().lstrip("."): replace(script, alternative=True)
-        for extension in by_extension.values
-        if (script := item.script(extension, keys=by_extension))
-    }
-    otherwise = cases.pop("others", main and replace(main, alternative=True))
-    return RunByExtension(item.scope.placeholders["file"], cases, otherwise)
+    cases = {}
+    for extension, value in item.keys.pairs(f"{name}_from_file"):
+        if "_" in extension.text:
+            label = f"this is no file's extension, so it has no effect under `{name}_from_file`"
+            raise Problem(codes.NO_EFFECT, extension, label, "check the indentation")
+        if value.value and (script := item.script_of(value.entries())):
+            cases[extension.text.lower().lstrip(".")] = replace(script, alternative=True)
+    main = main and replace(main, alternative=True)
+    otherwise, file = cases.pop("others", main), item.scope.placeholders["file"]
+    if main and not item.keys.entry("file"):
+        # The main SQL runs unless `--file` is given: the default has the empty extension.
+        file = holes.mark(FileHole("."))
+        cases |= {} if otherwise is main else {"": main}
+    return RunByExtension(file, cases, otherwise)
 
 
 def _step(item: Item, name: str, action: Action, skipped_with: str) -> StepSpec:
@@ -128,7 +139,7 @@ def _step(item: Item, name: str, action: Action, skipped_with: str) -> StepSpec:
         recovery(item, f"{name}_on_err_match_"),
         hook(item, f"{name}_after"),
         skipped_with,
-        file=item.scope.placeholders["file"] if item.keys.entry("file") else "",
+        file=item.scope.placeholders["file"] if item.keys.values.get("file") else "",
     )
 
 

@@ -14,6 +14,7 @@ from etlxc.ir.document import Block
 from etlxc.ir.jobs import Action, FileUse, Generator, Lowering, Script
 from etlxc.passes.declare.item import Item
 from etlxc.passes.declare.keys import Keys
+from etlxc.passes.declare.paths import under_section_path
 from etlxc.sql import holes
 from etlxc.sql.placeholders import Style
 from etlxc.sql.text import SqlText
@@ -27,7 +28,8 @@ _PENDING = Sql(())
 @dataclass(frozen=True)
 class WriteWorkbook(Action):
     output: FileUse
-    template: FileUse | None
+    # Where the template is looked for: in the working folder, then under the section's `path`.
+    templates: list[FileUse]
     placements: list[tuple[Placement, Script | None]]
     # A query that gives the placements, and the blocks that its rows may name.
     mapping: Script | None
@@ -38,19 +40,21 @@ class WriteWorkbook(Action):
         return [script for script in (*listed, self.mapping, *self.blocks.values()) if script]
 
     def files(self) -> Sequence[FileUse]:
-        return [self.template, self.output] if self.template else [self.output]
+        return [*self.templates, self.output]
 
     def lower(self, sql: Lowering) -> Work:
         generating = sql.operations(self.mapping) if self.mapping else ()
+        template, other, *_ = [*(holes.to_text(use.path) for use in self.templates), "", ""]
         operation = FillWorkbook(
             holes.to_text(self.output.path),
-            holes.to_text(self.template.path) if self.template else "",
+            template,
             tuple(
                 replace(placement, sql=sql.query(script)) if script else placement
                 for placement, script in self.placements
             ),
             next((each.query for each in generating if isinstance(each, Generate)), None),
             {name: sql.query(script) for name, script in self.blocks.items()},
+            other,
         )
         return Work(operations=(operation,))
 
@@ -58,19 +62,24 @@ class WriteWorkbook(Action):
 def declare_workbook(item: Item, output: FileUse) -> WriteWorkbook:
     if not output.path.lower().endswith((*SUFFIXES, holes.CLOSE)):
         raise Problem(codes.BAD_VALUE, output.place, "a workbook's name ends in .xlsx or .xlsm")
-    source = item.keys.mention("template")
-    template = source and FileUse(item.resolve(source, Style.PATH), False, source)
+    templates = []
+    if source := item.keys.mention("template"):
+        paths = dict.fromkeys([item.resolve(source, Style.PATH), under_section_path(item, source)])
+        # Last run's output is the template only if the author says so exactly.
+        first, *others = paths
+        wanted = [first, *(path for path in others if path != output.path)]
+        templates = [FileUse(path, False, source) for path in wanted]
     if (mapping := item.keys.entry("mapping")) is None:
         raise item.keys.missing("mapping")
     if isinstance(mapping.value, str):
-        return WriteWorkbook(output, template, [], _generating(item), dict(_query_blocks(item)))
+        return WriteWorkbook(output, templates, [], _generating(item), dict(_query_blocks(item)))
     placements = []
     for entry in item.keys.entries("mapping"):
         with item.report:
             keys = item.keys.nested(entry)
             if keys.flag("active", default=True):
                 placements.append(_placement(item, keys))
-    return WriteWorkbook(output, template, placements, None, {})
+    return WriteWorkbook(output, templates, placements, None, {})
 
 
 def _placement(item: Item, keys: Keys) -> tuple[Placement, Script | None]:
