@@ -3,14 +3,16 @@
 import os
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, reduce
 
 import msgspec
 
 from etlx_exec.errors import StepError
 from etlx_exec.executor import RunFacts
 from etlx_exec.state.folder import scratch_folder
-from etlx_plan.filling import RunValues, UnfitValueError, escape
+from etlx_plan.escaping import escape
+from etlx_plan.filling import RunValues, UnfitValueError
+from etlx_plan.secrets import masked_address
 from etlx_plan.text import (
     CredentialHole,
     EnvHole,
@@ -69,11 +71,13 @@ class Values:
                 return display_hole(hole)
             case FileHole() if self._values.file is None:
                 value = self.show(hole.default)
+            case FileHole():
+                value = masked_address(self._run.file or "")
             case OutputHole():
                 value = self.show(hole.path)
             case _:
                 value = self.fill((msgspec.structs.replace(hole, context="text"),))
-        return escape(value, hole.context)
+        return reduce(escape, self._values.contexts_of(hole), value)
 
 
 def _system_tmp() -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import assert_never
 
+from etlx_plan.escaping import escape, objection
 from etlx_plan.text import (
     Context,
     CredentialHole,
@@ -35,7 +36,6 @@ DATE_FIELDS = {
     "SS": "%S",
 }
 DATE_FIELD = "|".join(DATE_FIELDS)
-_NUMBER_OR_NAME = re.compile(r"-?\d+(\.\d+)?|\w+")
 
 
 class UnfitValueError(ValueError):
@@ -61,15 +61,19 @@ class RunValues:
 
     def _escaped(self, hole: Hole) -> str:
         value = self._value(hole)
-        if hole.context == "bare" and not _NUMBER_OR_NAME.fullmatch(value):
-            raise UnfitValueError(
-                f"{display_hole(hole)} stands outside quotes, so it must be a number or a name"
-            )
-        if hole.context == "dollar_string" and "$" in value:
-            raise UnfitValueError(f"{display_hole(hole)} holds a `$`: put it in single quotes")
-        if hole.context == "bare" and value.startswith("-"):
-            return f" {value}"  # after a minus sign, it would start a comment
-        return escape(value, hole.context)
+        for context in self.contexts_of(hole):
+            if reason := objection(value, context):
+                raise UnfitValueError(f"{display_hole(hole)} {reason}")
+            # After a minus sign, a negative number would start a comment.
+            is_negative = context == "bare" and value.startswith("-")
+            value = f" {value}" if is_negative else escape(value, context)
+        return value
+
+    def contexts_of(self, hole: Hole) -> tuple[Context, ...]:
+        """`--file` names one file, but the globs in the author's own `file` stay globs."""
+        if isinstance(hole, FileHole) and self.file is None:
+            return tuple(context for context in hole.contexts if context != "glob")
+        return hole.contexts
 
     def _value(self, hole: Hole) -> str:
         match hole:
@@ -90,18 +94,6 @@ class RunValues:
             case OutputHole():
                 return self.redirect(hole, self.fill(hole.path))
         assert_never(hole)
-
-
-def escape(value: str, context: Context) -> str:
-    match context:
-        case "string":
-            return value.replace("'", "''")
-        case "escape_string":
-            return value.replace("\\", "\\\\").replace("'", "''")
-        case "identifier":
-            return value.replace('"', '""')
-        case _:
-            return value
 
 
 def quote_string(value: str) -> str:

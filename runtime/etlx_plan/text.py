@@ -9,12 +9,25 @@ from etlx_plan.record import Record
 
 MASK = "***"
 
-# Where a hole sits decides how its value is escaped. `text` is anything but SQL.
-Context = Literal["text", "string", "escape_string", "dollar_string", "identifier", "bare"]
+# Where a hole stands, which decides how its value is escaped. docs/plan.md describes each.
+# fmt: off
+Context = Literal[
+    "text", "string", "escape_string", "dollar_string", "identifier", "bare", "plain", "glob",
+    "postgres_value", "postgres_quoted", "mysql_value", "mysql_quoted",
+    "url_login", "url_host", "url_base", "url_path", "url_part",
+]
+# fmt: on
 
 
 class BaseHole(Record, frozen=True, kw_only=True, tag_field="hole"):
-    context: Context = msgspec.field(default="text", name="in")
+    # Several are innermost first: a password in a URL in a SQL string is ("url_part", "string").
+    context: Context | tuple[Context, ...] = msgspec.field(default="text", name="in")
+
+    @property
+    def contexts(self) -> tuple[Context, ...]:
+        if isinstance(self.context, tuple):
+            return self.context
+        return () if self.context == "text" else (self.context,)
 
 
 class DateHole(BaseHole, frozen=True, tag="date"):

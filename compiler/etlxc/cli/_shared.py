@@ -66,9 +66,13 @@ def print_diagnostics(found: Sequence["Diagnostic"], form: str) -> None:
 def compile_or_exit(path: str | None, *, diagnostics: str, **options: Any) -> "Compilation":
     """Compile, or print the problems and exit with 1. The caller prints any warnings."""
     gc.disable()  # a compile makes many objects and almost no garbage
+    import logging
+
     from etlxc.compiler import CompileError, compile_pipeline
     from etlxc.load import NoPipelineError
 
+    # A program reads standard error then, so `console.log` must not write there.
+    logging.getLogger("etlxc.javascript").disabled = diagnostics == "json"
     try:
         return compile_pipeline(path, **options)
     except NoPipelineError as error:

@@ -1,35 +1,22 @@
-"""Recognise credentials in connection strings, URLs and settings."""
+"""Mask credentials in text that a diagnostic quotes or the plan keeps as documentation."""
 
 import re
-from collections.abc import Iterator
 
+from etlx_plan.secrets import IN_ADDRESS, SECRET_WORD, is_secret_name
 from etlx_plan.text import MASK
 
-_SECRET_WORD = r"password|passwd|pwd|secret|token|(?:encryption|account|api|access)[-_]?key"
-_SECRET_NAME = re.compile(
-    rf"(?i)(?:.*[-_])?(?:{_SECRET_WORD}|pass|passphrase|authorization|cookie|connection_string)"
-)
-_IN_ADDRESS = re.compile(
-    r"://[^\s:/@]*:(?P<userinfo>[^\s/]+)@"
-    rf"|(?i:(?:{_SECRET_WORD}|\bsig|signature) ?= ?)"
-    r"(?:''(?P<doubled>.+?)''|'(?P<quoted>(?:[^'\\]|\\.)+)'|(?P<plain>(?:(?!&\w+=)[^\s;])+))"
-)
+_IN_ADDRESS = re.compile(IN_ADDRESS)
+_PARQUET_KEY = r"add_parquet_key\s*\(\s*'[^']*'\s*,\s*"
 _QUOTED = r"""'(?P<single>(?:[^']|'')+)'|"(?P<double>[^"]+)\""""
-_ASSIGNMENT = rf"""(?i)(?:{_SECRET_WORD}|authorization)(?:["']? ?[:=] *| +(?='))"""
+_ASSIGNMENT = (
+    rf"""(?i)(?:(?:{SECRET_WORD}|authorization)(?:["']? ?[:=] *| +(?='))|{_PARQUET_KEY})"""
+)
 _IN_SQL = re.compile(f"{_ASSIGNMENT}(?:{_QUOTED})")
 _IN_SOURCE = re.compile(rf"""{_ASSIGNMENT}(?:{_QUOTED}|(?P<bare>(?:Bearer |Basic )?[^\s"']+))""")
 _CONNECTING = re.compile(
     r"(?i)\b(?:secret(?: +\w+)?\s*\(|attach\s|set\s+\w+(?: \w+)?\s*(?:=|to\b))"
+    r"|add_parquet_key|key_value"
 )
-
-
-def is_secret_name(name: str) -> bool:
-    return bool(_SECRET_NAME.fullmatch(name))
-
-
-def secrets_in_address(text: str) -> Iterator[tuple[int, int]]:
-    """Where the credentials are in a DSN or a URL."""
-    return (match.span(match.lastgroup or 0) for match in _IN_ADDRESS.finditer(text))
 
 
 def redact(text: str) -> str:

@@ -1,7 +1,7 @@
 """An embedded QuickJS with no files, network, clock or randomness, and with limits."""
 
+import logging
 import re
-import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,8 +10,11 @@ import msgspec
 import quickjs
 
 from etlxc.diagnostics import Place, Problem, Span, codes, limits
+from etlxc.diagnostics.redaction import redact
 from etlxc.ir.document import Block
 
+# `console.log`. With no handler set up, Python prints each line to standard error.
+_console = logging.getLogger("etlxc.javascript")
 # QuickJS gives all scripts one file name, so each gets its own range of line numbers instead.
 _FIRST_BLOCK_LINE = 1_000
 _FIRST_INCLUDE_LINE = 100_000
@@ -95,7 +98,7 @@ class Engine:
     def _exchange(self, request: Mapping[str, Any]) -> Reply:
         reply = msgspec.json.decode(self._call(msgspec.json.encode(request).decode()), type=Reply)
         for line in reply.logs:
-            print(line, file=sys.stderr)
+            _console.warning(redact(line))
         return reply
 
     def _blame(self, stack: str, blocks: Sequence[Block]) -> Span | None:

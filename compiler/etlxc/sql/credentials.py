@@ -4,12 +4,15 @@ from collections.abc import Iterator, Sequence
 
 from sqlglot.tokenizer_core import Token, TokenType
 
+from etlx_plan.secrets import is_secret_name, secrets_in_address
 from etlx_plan.text import CredentialHole
 from etlxc.diagnostics import Place, Report, codes
-from etlxc.diagnostics.redaction import is_secret_name, secrets_in_address
 from etlxc.sql import holes
 from etlxc.sql.text import Edit, SqlText
 from etlxc.sql.tokens import span_of, word
+
+# A statement that makes no connection and has none of these is not searched.
+_HINTS = ("://", "passw", "pwd", "parquet_key", "footer_key")
 
 
 def protect(marked: str, place: Place, report: Report) -> str:
@@ -37,14 +40,17 @@ def is_connecting(tokens: Sequence[Token], start: int = 0) -> bool:
 
 
 def credential_edits(sql: SqlText, tokens: Sequence[Token], report: Report) -> Iterator[Edit]:
+    """Edits that turn a statement's typed credentials into holes."""
     connecting = is_connecting(tokens)
-    if not (connecting or "://" in sql.text or "password" in sql.text):
+    lower = sql.text.lower()
+    if not (connecting or any(hint in lower for hint in _HINTS)):
         return
     for index, token in enumerate(tokens):
-        if token.token_type != TokenType.STRING:
+        if token.token_type not in (TokenType.STRING, TokenType.HEREDOC_STRING):
             continue
         value = token.text
-        if connecting and is_secret_name(_name_before(tokens, index)):
+        is_named = connecting and is_secret_name(_name_before(tokens, index))
+        if is_named or _is_parquet_key(tokens, index):
             protected = protect(value, span_of(sql, token), report)
         elif connecting or "://" in value or "dbname=" in value or "host=" in value:
             protected = protect_address(value, span_of(sql, token), report)
@@ -52,6 +58,12 @@ def credential_edits(sql: SqlText, tokens: Sequence[Token], report: Report) -> I
             continue
         if protected != value:
             yield Edit(token.start, token.end + 1, holes.string_literal(protected))
+
+
+def _is_parquet_key(tokens: Sequence[Token], index: int) -> bool:
+    """As in `add_parquet_key('name', 'KEY')` and `{footer_key_value: 'KEY'}`."""
+    is_second_argument = word(tokens, index - 4) + word(tokens, index - 1) == "ADD_PARQUET_KEY,"
+    return is_second_argument or _name_before(tokens, index).lower() == "footer_key_value"
 
 
 def _name_before(tokens: Sequence[Token], index: int) -> str:

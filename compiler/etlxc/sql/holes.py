@@ -11,11 +11,12 @@ from functools import cache
 import msgspec
 
 from etlx_plan import text as plan_text
-from etlx_plan.filling import escape
+from etlx_plan.escaping import escape
 from etlx_plan.text import Context, Hole, Lines, Text
 
 OPEN, CLOSE = "\ufdd0", "\ufdd1"
 _MARK = re.compile(f"{OPEN}([0-9a-fA-F]+){CLOSE}")
+_SQL_QUOTES = ("string", "escape_string", "dollar_string", "identifier", "bare")
 
 
 def mark(hole: Hole) -> str:
@@ -32,8 +33,12 @@ def has_holes(marked: str) -> bool:
     return OPEN in marked
 
 
+def is_one_hole(marked: str) -> bool:
+    return bool(_MARK.fullmatch(marked))
+
+
 def is_well_marked(text: str) -> bool:
-    """For text that has been through the author's code, which may have cut a hole up."""
+    """Whether every marker is whole. The author's JavaScript may have cut one up."""
     try:
         return OPEN not in display(text)
     except ValueError:
@@ -74,9 +79,28 @@ def substitute(marked: str, value_of: Callable[[Hole], str]) -> str:
     return plan_text.substitute(to_text(marked), value_of)
 
 
+def with_contexts(hole: Hole, contexts: tuple[Context, ...]) -> Hole:
+    only = contexts[0] if contexts else "text"
+    return msgspec.structs.replace(hole, context=contexts if len(contexts) > 1 else only)
+
+
 def placed(marked: str, context: Context) -> str:
-    """A value made fit to stand in a context: its text is escaped, and its holes will be."""
-    moved = substitute(marked, lambda hole: mark(msgspec.structs.replace(hole, context=context)))
+    """A value put in SQL quotes: its text is escaped now, and its holes when they are filled.
+
+    A value that was taken out of other SQL quotes loses those.
+    """
+
+    def moved(hole: Hole) -> str:
+        inner = hole.contexts
+        inner = inner[:-1] if inner and inner[-1] in _SQL_QUOTES else inner
+        return mark(with_contexts(hole, inner if context == "text" else (*inner, context)))
+
+    return escape(substitute(marked, moved), context)
+
+
+def nested(sql: str, context: Context) -> str:
+    """SQL put in a string. Its holes are escaped for their own quotes, and then for the string."""
+    moved = substitute(sql, lambda hole: mark(with_contexts(hole, (*hole.contexts, context))))
     return escape(moved, context)
 
 

@@ -6,11 +6,13 @@ from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from etlx_plan.filling import DATE_FIELD
+from etlx_plan.secrets import secrets_in_address
 from etlx_plan.text import DateHole, EnvHole, NowHole
 from etlxc.diagnostics import Report
-from etlxc.diagnostics.redaction import secrets_in_address
 from etlxc.sql import holes
+from etlxc.sql.addresses import has_url_form
 from etlxc.sql.credentials import protect_address
+from etlxc.sql.nesting import nest_in_url
 from etlxc.sql.text import Written
 
 NAMED = {
@@ -116,8 +118,9 @@ def resolve_text(
             done = found.end
     marked = "".join(parts) + text[done:]
     if report and has_variables and (style is Style.ADDRESS or "://" in marked):
-        return protect_address(marked, source, report)
-    return marked
+        marked = protect_address(marked, source, report)
+    is_url = has_variables and holes.has_holes(marked) and has_url_form(marked)
+    return nest_in_url(marked) if is_url else marked
 
 
 def scalar_text(value: object) -> str:

@@ -18,6 +18,11 @@ CLOSERS = frozenset({TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE})
 QUOTED = frozenset(
     {TokenType.STRING, TokenType.BYTE_STRING, TokenType.HEREDOC_STRING, TokenType.IDENTIFIER}
 )
+STATEMENT_WORDS = frozenset(
+    {"ALTER", "ATTACH", "BEGIN", "CALL", "CHECKPOINT", "COMMENT", "COMMIT", "COPY", "CREATE"}
+    | {"DELETE", "DETACH", "DROP", "INSERT", "INSTALL", "LOAD", "MERGE", "PRAGMA", "SELECT"}
+    | {"SET", "TRUNCATE", "UPDATE", "USE", "WITH"}
+)
 
 
 class _Tokenizer(DuckDB.Tokenizer):

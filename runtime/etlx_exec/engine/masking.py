@@ -1,64 +1,87 @@
-"""Keep environment values and credentials out of text that came from outside."""
+"""Keep environment values and credentials out of text that came from a driver or a server."""
 
 import json
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterator
 from urllib.parse import quote, quote_plus, unquote
 
 from etlx_exec.executor import StepRequest
-from etlx_plan.filling import escape
+from etlx_plan.escaping import spellings
+from etlx_plan.secrets import secrets_in_address
 from etlx_plan.text import CredentialHole, Text, display
 from etlx_plan.walk import find_all
 
-# A driver may quote only the password of a DSN, or one word of a value.
-_PASSWORD = r"(?i)(?:password|passwd|pwd)\s*=\s*('[^']*'|[^\s;&]+)|://[^:/@]*:(.+)@"
+# Any run of this many characters of a secret is masked, since a message may cut a value anywhere.
+_FRAGMENT = 6
+# A driver may split a value at these, and quote one word of it.
+_SEPARATORS = r"""[\s/:@?#&=;,'"\\]+"""
 _SHORTEST_WORD = 4
+# The syntax of a whole address is no secret, and messages use the same words.
+_ADDRESS_SYNTAX = r"^\w+://|(?:^|(?<=[\s?&]))(?:host|port|user|password|dbname|database|sslmode)="
 
 
 class Mask:
-    """Knows the secrets of one step. It does no work until there is something to mask."""
+    """Masks the secrets of one step. It collects them when it is first used."""
 
     def __init__(self, request: StepRequest) -> None:
         self._request = request
         self._added: list[str] = []
+        # In lower case, by length.
+        self._pieces: dict[int, set[str]] | None = None
 
     def add(self, secret: str) -> None:
         self._added.append(secret)
+        self._pieces = None
 
     def __call__(self, text: str) -> str:
         return display(self.with_holes(text))
 
     def with_holes(self, text: str) -> Text:
-        """The same text, with a hole where each secret stands."""
-        forms = {form for secret in self._secrets() for form in _forms(secret) if form.strip()}
-        if not forms:
+        """The same text, with a hole wherever a secret or a part of one stands."""
+        if self._pieces is None:
+            self._pieces = {}
+            for piece in (piece for secret in self._secrets() for piece in _pieces(secret)):
+                self._pieces.setdefault(len(piece), set()).add(piece)
+        lower, hidden = _lower(text), bytearray(len(text))
+        for length, pieces in self._pieces.items():
+            for start in range(len(text) - length + 1):
+                if lower[start : start + length] in pieces:
+                    hidden[start : start + length] = b"\1" * length
+        if not any(hidden):
             return text
-        longest_first = sorted(forms, key=len, reverse=True)
-        parts = re.split(f"({'|'.join(map(re.escape, longest_first))})", text, flags=re.I)
-        return tuple(CredentialHole(value=part) if n % 2 else part for n, part in enumerate(parts))
+        runs = [slice(*run.span()) for run in re.finditer(b"\0+|\1+", hidden)]
+        return tuple(CredentialHole(text[run]) if hidden[run.start] else text[run] for run in runs)
 
-    def _secrets(self) -> Iterable[str]:
-        typed = [hole.value for hole in find_all(CredentialHole, self._request.step)]
-        from_environment = [os.environ.get(name, "") for name in self._request.run.variables]
-        for value in (*typed, *from_environment, *self._added):
-            yield value
-            yield from (word for word in value.split() if len(word) >= _SHORTEST_WORD)
-            for keyword, in_url in re.findall(_PASSWORD, value):
-                yield from (keyword.strip("'"), in_url, unquote(in_url))
+    def _secrets(self) -> Iterator[str]:
+        run = self._request.run
+        values = [hole.value for hole in find_all(CredentialHole, self._request.step)]
+        values += [os.environ.get(name, "") for name in run.variables] + self._added
+        for value in values:
+            is_address = any(secrets_in_address(value)) or "host=" in value
+            yield from re.split(_ADDRESS_SYNTAX, value) if is_address else [value]
+        for address in (*values, run.file or ""):
+            yield from (address[start:end] for start, end in secrets_in_address(address))
 
 
-def _forms(secret: str) -> tuple[str, ...]:
-    """A value as it is, and as SQL, URLs and JSON would spell it."""
+def _pieces(secret: str) -> Iterator[str]:
+    """All that counts as a sight of a secret. None is longer than a fragment."""
+    words = [word for word in re.split(_SEPARATORS, secret) if len(word) >= _SHORTEST_WORD]
+    for form in map(_lower, {*_forms(secret), *_forms(unquote(secret)), *words}):
+        starts = range(max(len(form) - _FRAGMENT, 0) + 1)
+        yield from filter(str.strip, (form[start : start + _FRAGMENT] for start in starts))
+
+
+def _forms(secret: str) -> set[str]:
+    """A value as it is, as a hole in up to two contexts writes it, and as URLs and JSON do."""
     raw = os.fsencode(secret)
-    return (
-        secret,
-        escape(secret, "string"),
-        escape(secret, "escape_string"),
-        escape(secret, "identifier"),
-        quote(raw),
-        quote(raw, safe=""),
-        quote_plus(raw),
-        json.dumps(secret)[1:-1],
-        json.dumps(secret, ensure_ascii=False)[1:-1],
-    )
+    return {
+        *(twice for once in spellings(secret) for twice in spellings(once)),
+        *(quote(raw), quote(raw, safe=""), quote_plus(raw)),
+        *(json.dumps(secret, ensure_ascii=only_ascii)[1:-1] for only_ascii in (True, False)),
+    }
+
+
+def _lower(text: str) -> str:
+    """Lower case with every character in its place: `İ` alone would become two."""
+    return text.replace("İ", "i").lower().replace("ς", "σ")  # noqa: RUF001

@@ -45,7 +45,10 @@ def working_in(directory: Path, environment: Mapping[str, str]) -> Iterator[None
 def exclusive_use() -> Iterator[None]:
     """Hold the folder against other runs. The system lets go when the process dies."""
     with storing_state():
-        RUNS.mkdir(parents=True, exist_ok=True)
+        STATE.mkdir(mode=0o700, exist_ok=True)
+        if STATE.stat().st_mode & 0o077:  # an earlier release made it, or a person did
+            STATE.chmod(0o700)
+        RUNS.mkdir(exist_ok=True)
         SCRATCH.mkdir(mode=0o700, exist_ok=True)
         lock = _take_lock(_LOCK_SECONDS)
     if lock is None:
@@ -129,21 +132,26 @@ def added_variables() -> dict[str, str]:
 
 
 def dotenv() -> dict[str, str]:
-    """What `.env` sets and the real environment does not."""
+    """What `.env` sets and the real environment does not. `${NAME}` in a value is only text."""
     if not Path(".env").is_file():
         return {}
-    from dotenv.main import DotEnv
+    from dotenv.parser import parse_stream
 
     try:
-        values = DotEnv(".env", encoding="utf-8-sig", override=False).dict()
+        with Path(".env").open(encoding="utf-8-sig") as file:
+            lines = list(parse_stream(file))
     except OSError as error:
         raise UsageError(f"cannot read .env: {error.strerror}") from error
     except UnicodeDecodeError as error:
         raise UsageError("cannot read .env: it is not UTF-8 text") from error
+    if broken := next((line.original for line in lines if line.error), None):
+        blank = broken.string[: -len(broken.string.lstrip())]
+        number = broken.line + blank.count("\n")
+        raise UsageError(f"cannot read .env: line {number} is not NAME=value, or has an open quote")
     return {
-        name: value
-        for name, value in values.items()
-        if value is not None and name not in os.environ
+        line.key: line.value
+        for line in lines
+        if line.key and line.value is not None and line.key not in os.environ
     }
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import reduce
 from pathlib import PurePosixPath
 from typing import NamedTuple
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
@@ -9,6 +10,7 @@ from urllib.parse import parse_qsl, quote, unquote, urlsplit
 import msgspec
 
 from etlx_plan.datasets import FILE_STORE, Dataset, Store
+from etlx_plan.escaping import escape
 from etlx_plan.plan import Plan
 from etlx_plan.text import EnvHole, Hole, display, display_hole, substitute
 
@@ -16,9 +18,10 @@ MAPPING_VARIABLE = "ETLX_OPENLINEAGE_STORES"
 
 _PORTS = {"postgres": "5432", "mysql": "3306"}
 _BUCKET_SCHEMES = {"s3": "s3", "s3a": "s3", "s3n": "s3", "gs": "gs", "gcs": "gs", "r2": "r2"}
-_URL = re.compile(r"(?P<scheme>\w+)://(?:[^/?#]*@)?(?P<host>[^/?#]*)(?P<path>[^?#]*)")
+_AZURE_SCHEMES = ("abfs", "abfss", "wasb", "wasbs")
+_URL = re.compile(r"(?P<scheme>\w+)://(?:(?P<login>[^/?#]*)@)?(?P<host>[^/?#]*)(?P<path>[^?#]*)")
 _HOST = re.compile(r"(?:[\w.-]+|\[[\da-fA-F:]+\])(?::\d+)?", re.ASCII)
-_KEYWORD = re.compile(r"(\w+)\s*=\s*(?:'((?:\\.|[^'\\])*)'|(\S*))")
+_KEYWORD = re.compile(r"(\w+)\s*=\s*(?:'((?:\\.|[^'\\])*)'|\"((?:\\.|[^\"\\])*)\"|((?:\\.|\S)*))")
 _VARIABLE = re.compile(r"ENV\.(\w+)")
 
 
@@ -62,11 +65,17 @@ class Names:
         if (url := _URL.match(path)) is None:
             return Name("file", _escaped(path))
         scheme = url["scheme"].lower()
-        filled = _VARIABLE.sub(lambda found: self._environment.get(found[1], found[0]), url["host"])
-        host = filled if _HOST.fullmatch(filled) else _escaped(url["host"])
+        host = self._host(url["host"])
+        if scheme in _AZURE_SCHEMES and url["login"] and ":" not in url["login"]:
+            host = f"{self._host(url['login'])}@{host}"  # before the `@` is a container, not a user
         if scheme in _BUCKET_SCHEMES:
             return Name(f"{_BUCKET_SCHEMES[scheme]}://{host}", _escaped(url["path"][1:] or "/"))
         return Name(f"{scheme}://{host}", _escaped(unquote(url["path"]) or "/"))
+
+    def _host(self, text: str) -> str:
+        """With its variables filled in, if that gives a host's name and nothing more."""
+        filled = _VARIABLE.sub(lambda found: self._environment.get(found[1], found[0]), text)
+        return filled if _HOST.fullmatch(filled) else _escaped(text)
 
     def _address(self, store_id: str) -> _Address:
         kind, _, location = store_id.partition(":")
@@ -98,7 +107,7 @@ class Names:
 
     def _value(self, hole: Hole) -> str:
         if isinstance(hole, EnvHole) and hole.name in self._environment:
-            return self._environment[hole.name]
+            return reduce(escape, hole.contexts, self._environment[hole.name])
         return _stable(display_hole(hole))
 
 
@@ -136,7 +145,8 @@ def _settings(dsn: str) -> dict[str, str]:
 
 
 def _keywords(dsn: str) -> dict[str, str]:
-    return {key.lower(): quoted or plain for key, quoted, plain in _KEYWORD.findall(dsn)}
+    found = _KEYWORD.findall(dsn)
+    return {key.lower(): re.sub(r"\\(.)", r"\1", "".join(value)) for key, *value in found}
 
 
 def _stable(text: str) -> str:

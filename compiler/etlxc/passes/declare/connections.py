@@ -7,6 +7,8 @@ from etlx_plan.urls import is_url
 from etlxc.diagnostics import Place, Problem, codes
 from etlxc.ir.targets import Connection
 from etlxc.sql import holes
+from etlxc.sql.nesting import nesting_edits
+from etlxc.sql.tokens import tokens_of
 
 _DRIVERS = {
     "duckdb": "DUCKDB",
@@ -33,7 +35,7 @@ def declare_connection(text: str, place: Place) -> Connection | None:
 def _attach_statement(text: str) -> str:
     driver, colon, location = text.partition(":")
     if driver.lower() == "ducklake":
-        return f'ATTACH {holes.string_literal(text)} AS "lake"'
+        return _nested(f'ATTACH {holes.string_literal(text)} AS "lake"')
     kind = _DRIVERS.get(driver.lower())
     if not colon or holes.has_holes(driver):
         raise ValueError(
@@ -44,7 +46,14 @@ def _attach_statement(text: str) -> str:
     if kind in ("DUCKDB", "SQLITE"):
         return _attach_file(location.strip(), kind)
     address = holes.string_literal(text if location.startswith("//") else location.strip())
-    return f'ATTACH {address} AS "{kind.lower()}_db" (TYPE {kind})'
+    return _nested(f'ATTACH {address} AS "{kind.lower()}_db" (TYPE {kind})')
+
+
+def _nested(attach: str) -> str:
+    """With each hole escaped for its part of the address."""
+    for start, end, new in reversed(list(nesting_edits(attach, tokens_of(attach)))):
+        attach = f"{attach[:start]}{new}{attach[end:]}"
+    return attach
 
 
 def _attach_file(path: str, kind: str) -> str:

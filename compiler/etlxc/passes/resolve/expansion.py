@@ -6,19 +6,19 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
-from etlx_plan.text import Context, DateHole, NowHole
+from etlx_plan.text import Context
 from etlxc.diagnostics import Place, Problem, Report, codes, limits
 from etlxc.ir.mentions import Mention
 from etlxc.ir.querydoc import CLAUSES, Field, QueryDoc, UsedQueryDoc
 from etlxc.ir.scope import Composed, Scope, Source, Stack, unknown_name
 from etlxc.ir.targets import Reference
 from etlxc.passes.resolve.clauses import expression_bounds, join_clause
-from etlxc.passes.resolve.contexts import Contexts
 from etlxc.passes.resolve.fields import field_named, without_alias
 from etlxc.passes.resolve.fragments import insertable, stack
 from etlxc.passes.resolve.inactive import check_inactive_fields
-from etlxc.passes.resolve.values import Occurrence, value_in_sql
+from etlxc.passes.resolve.values import Occurrence, is_text_in_sqlx, value_in_sql
 from etlxc.sql import holes
+from etlxc.sql.contexts import Contexts
 from etlxc.sql.placeholders import (
     Style,
     fill_own_keys,
@@ -38,6 +38,11 @@ class _Site(NamedTuple):
     document: QueryDoc | None = None
     field: str = ""
 
+    @property
+    def is_sqlx(self) -> bool:
+        """A `.sqlx` file holds ordinary SQL, so few of its spellings are placeholders."""
+        return self.document is None and self.scope.file.endswith(".sqlx")
+
 
 class Expansion:
     def __init__(self, report: Report) -> None:
@@ -48,7 +53,9 @@ class Expansion:
         self._insertions = 0
 
     def expand(self, source: Source, scope: Scope, place: Place) -> SqlText:
-        return self._source(source, _Site(scope), place, "")
+        sql = self._source(source, _Site(scope), place, "")
+        _check_size(len(sql.text), place)
+        return sql
 
     def _source(self, source: Source, site: _Site, place: Place, name: str) -> SqlText:
         with self._inserting(source, name or getattr(source, "name", ""), place):
@@ -124,6 +131,7 @@ class Expansion:
     def _text(self, sql: SqlText, site: _Site) -> SqlText:
         if (code := site.scope.code).applies_to(sql.text):
             sql = code.host.interpolate(code, sql, self.references)
+        _check_size(len(sql.text), sql)
         placeholders = list(find_placeholders(sql.text))
         if not placeholders:
             return sql
@@ -136,6 +144,8 @@ class Expansion:
                 continue
             place = Occurrence(sql, found)
             new: str | SqlText | None
+            if site.is_sqlx and is_text_in_sqlx(place, context, contexts, self._report):
+                continue
             if found.kind == "insert":
                 new = self._insertion(found.name, site, place, context, _following(place, edits))
             elif found.kind == "field":
@@ -145,9 +155,7 @@ class Expansion:
             if new is not None:
                 edits.append(Edit(found.start, found.end, new))
                 size += len(new if isinstance(new, str) else new.text)
-            if size > limits.SQL_CHARACTERS:
-                label = f"the SQL grows to more than {limits.SQL_CHARACTERS // 2**20} MiB"
-                raise Problem(codes.OVER_LIMIT, place, label, "store a part of it as a table")
+            _check_size(size, place)
         return sql.edit(edits)
 
     def _placeholder(
@@ -180,16 +188,15 @@ class Expansion:
         name = fill_own_keys(name, site.scope.own_keys)
         source = site.scope.find(name, place)
         if source is None:
-            if context == "bare" and _BLOCK_NAME.fullmatch(name):
+            # In a `.sqlx` file, `[[x]]` is a list that holds a list of the column `x`.
+            is_name = name in site.scope.library.unavailable or not site.is_sqlx
+            if context == "bare" and is_name and _BLOCK_NAME.fullmatch(name):
                 raise unknown_name(name, site.scope, place)
             return None
         sql = insertable(self._source(source, site, place, name), following)
-        if context in ("bare", "dollar_string"):
+        if context == "bare" or (context == "dollar_string" and not holes.has_holes(sql.text)):
             return sql
-        if not all(isinstance(hole, DateHole | NowHole) for hole in holes.holes_in(sql.text)):
-            label = f"`{name}` holds a run-time value, which would need quoting twice here"
-            raise Problem(codes.BAD_PLACEHOLDER, place, label, f"write `$$[[{name}]]$$`")
-        return holes.placed(sql.text, context)
+        return holes.nested(sql.text, context)
 
     def _field(self, name: str, site: _Site, place: Place) -> SqlText | None:
         """`@field`: its expression, in brackets. Any other `@` is DuckDB's absolute value."""
@@ -202,6 +209,12 @@ class Expansion:
             sql = self._fragment(document, field, "select", site.scope)
         sql = sql.slice(*expression_bounds(sql))
         return without_alias(sql, name, place).wrap("(", ")")
+
+
+def _check_size(characters: int, place: Place) -> None:
+    if characters > limits.SQL_CHARACTERS:
+        label = f"the SQL is more than {limits.SQL_CHARACTERS // 2**20} MiB long"
+        raise Problem(codes.OVER_LIMIT, place, label, "store a part of it as a table")
 
 
 def _following(place: Occurrence, later: list[Edit]) -> str:

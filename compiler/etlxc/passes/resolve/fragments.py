@@ -5,14 +5,9 @@ from collections.abc import Sequence
 from sqlglot.tokenizer_core import Token, TokenType
 
 from etlxc.sql.text import Edit, SqlText
-from etlxc.sql.tokens import tokenize, top_level, word
+from etlxc.sql.tokens import STATEMENT_WORDS, tokenize, top_level, word
 
 _SET_OPERATORS = frozenset({"UNION", "EXCEPT", "INTERSECT"})
-_STATEMENT_WORDS = frozenset(
-    {"ALTER", "ATTACH", "BEGIN", "CALL", "CHECKPOINT", "COMMENT", "COMMIT", "COPY", "CREATE"}
-    | {"DELETE", "DETACH", "DROP", "INSERT", "INSTALL", "LOAD", "MERGE", "PRAGMA", "SELECT"}
-    | {"SET", "TRUNCATE", "UPDATE", "USE", "WITH"}
-)
 
 
 def without_semicolons(tokens: list[Token], edits: list[Edit]) -> list[Token]:
@@ -32,7 +27,7 @@ def insertable(sql: SqlText, following: str = "") -> SqlText:
     tokens = tokenize(sql)
     ends_in_comment = "--" in sql.text[tokens[-1].end + 1 if tokens else 0 :]
     next_word = "".join(following.split(maxsplit=1)[:1]).upper()
-    if next_word not in _STATEMENT_WORDS or word(tokens, 0) == "WITH":
+    if next_word not in STATEMENT_WORDS or word(tokens, 0) == "WITH":
         without_semicolons(tokens, edits)
     if ends_in_comment:
         edits.append(Edit(len(sql.text), len(sql.text), "\n"))

@@ -14,6 +14,7 @@ from etlxc.ir.scope import Composed, Source, Stack
 from etlxc.ir.statements import Statement, Statements
 from etlxc.passes.resolve.expansion import Expansion
 from etlxc.sql.credentials import credential_edits
+from etlxc.sql.nesting import nesting_edits
 from etlxc.sql.parsing import parse_statement
 from etlxc.sql.text import SqlText
 from etlxc.sql.tokens import starts_query, tokenize, word
@@ -51,14 +52,19 @@ def resolve_script(script: Script, report: Report) -> tuple[Statement, ...]:
 
 
 def _generator(generator: Generator, script: Script, report: Report) -> Statement:
-    match _statements(generator.query, script, report):
+    match _statements(generator.query, script, report, is_generator=True):
         case [query]:
             return replace(query, role="generator", name=generator.name)
     raise Problem(codes.NOT_A_QUERY, script.place, f"`{generator.name}` must be one query")
 
 
 def _statements(
-    source: Source, script: Script, report: Report, wrap: tuple[str, str] | None = None
+    source: Source,
+    script: Script,
+    report: Report,
+    wrap: tuple[str, str] | None = None,
+    *,
+    is_generator: bool = False,
 ) -> list[Statement]:
     expansion = Expansion(report)
     parts = list(_split(expansion.expand(source, script.scope, script.place).strip()))
@@ -67,6 +73,9 @@ def _statements(
     for sql, tokens in parts:
         is_wrapped = sql is wrapped
         if edits := list(credential_edits(sql, tokens, report)):
+            sql = sql.edit(edits)
+            tokens = tokenize(sql)
+        if edits := list(nesting_edits(sql.text, tokens, is_generator=is_generator)):
             sql = sql.edit(edits)
             tokens = tokenize(sql)
         words = tuple([word(tokens, index) for index in range(_OPENING_WORDS)])

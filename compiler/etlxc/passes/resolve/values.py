@@ -5,9 +5,16 @@ from typing import NamedTuple
 
 from etlx_plan.text import Context, DateHole, FileHole, ScratchHole, TmpHole
 from etlxc.diagnostics import Place, Problem, Report, Span, codes
-from etlxc.passes.resolve.contexts import Contexts
 from etlxc.sql import holes
-from etlxc.sql.placeholders import Found, has_bare_date, is_in_password, value_of
+from etlxc.sql.contexts import Contexts
+from etlxc.sql.placeholders import (
+    NAMED,
+    Found,
+    find_placeholders,
+    has_bare_date,
+    is_in_password,
+    value_of,
+)
 from etlxc.sql.text import SqlText
 
 
@@ -39,6 +46,25 @@ def value_in_sql(
     if context == "bare":
         _check_bare(value, place)
     return holes.placed(value, context)
+
+
+def is_text_in_sqlx(
+    place: Occurrence, context: Context, contexts: Contexts, report: Report
+) -> bool:
+    """In a `.sqlx` file only dates, `@ENV.NAME` and `[[name]]` outside quotes are placeholders."""
+    found = place.found
+    spelling = next(find_placeholders(found.name)) if found.kind == "escape" else found
+    if spelling.kind in ("date", "bare_date", "now", "env"):
+        return False
+    if spelling.kind == "insert":
+        return context != "bare" or found.kind == "escape"
+    # In a path or an address it is probably meant as a placeholder, and would misplace data.
+    is_placeholder = found.kind == "short" or (found.kind != "field" and found.name in NAMED)
+    is_address = contexts.is_path(found.start) or contexts.is_address(found.start)
+    if is_placeholder and is_address and not is_in_password(found, place.sql.text):
+        advice = "write `@ENV.NAME` for a variable, or `${...}` for a value known when compiling"
+        report.add(codes.SHORT_VARIABLE, place, "in a `.sqlx` file this stays as it is", advice)
+    return True
 
 
 def _is_dated_path(found: Found, contexts: Contexts) -> bool:

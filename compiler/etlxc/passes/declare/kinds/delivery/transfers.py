@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from etlx_plan.delivery import S3, Ftp, Http, Local, Location, Sftp, Transfer
+from etlx_plan.secrets import is_secret_name
 from etlx_plan.text import Text
 from etlx_plan.urls import without_login
 from etlxc.diagnostics import Place, Problem, codes
-from etlxc.diagnostics.redaction import is_secret_name
 from etlxc.ir.jobs import FileUse
 from etlxc.passes.declare.item import Item
 from etlxc.passes.declare.keys import Keys
@@ -25,6 +25,7 @@ from etlxc.passes.declare.kinds.delivery.files import (
     names_folder,
 )
 from etlxc.sql import holes
+from etlxc.sql.nesting import nest_in_url
 from etlxc.sql.placeholders import Style
 
 _S3_SECRETS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
@@ -94,7 +95,7 @@ def _http(item: Item, params: Keys, side: str) -> End:
     if content_type := settings.setting(item, params, "content_type"):
         headers["Content-Type"] = content_type
     query = tuple(_pairs(item, params, "params", Style.PATH))
-    return End(Http(holes.to_text(url), method.upper(), query, headers), mention)
+    return End(Http(holes.to_text(nest_in_url(url)), method.upper(), query, headers), mention)
 
 
 def _pairs(item: Item, params: Keys, key: str, style: Style) -> Iterator[tuple[str, Text]]:

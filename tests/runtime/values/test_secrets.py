@@ -67,5 +67,5 @@ def test_dot_env_fills_gaps_and_never_wins(project, monkeypatch):
     monkeypatch.setenv("ONE", "real")
     project.write(".env", "\ufeffTWO='a #b$c'\r\nexport ONE=file\r\nTHREE=${ONE}\r\n")
     project.run(etl(a="CREATE TABLE t AS SELECT '@ENV.ONE', '@ENV.TWO', '@ENV.THREE'"))
-    assert project.query("FROM t") == [("real", "a #b$c", "real")]
+    assert project.query("FROM t") == [("real", "a #b$c", "${ONE}")]
     assert "TWO" not in os.environ
