@@ -64,6 +64,7 @@ class _Revision:
         self._asks = answers is not None
         self._assume_done = selectors.resolve(answers.assume_done if answers else ())
         self._repeat = selectors.resolve(answers.repeat if answers else ())
+        self._is_new_run = all(mark.inherited for mark in journal.marks.history())
         self._selected = {node.id: node for node in selected}
         self._nodes = [self._selected.get(node.id, node) for node in nodes_in_order(plan)]
         self._planned = {node.id: _done_marks(node, plan) for node in self._nodes}
@@ -148,7 +149,11 @@ class _Revision:
             action = f"appends to {name}" if change == "appends" else f"changes {name} in place"
             who = "it" if obstacle.other == task.node else obstacle.other
             action += f", where {who} has written already"
-        return f"it {action}, and no step before it builds {name} whole"
+        reason = f"it {action}, and no step before it builds {name} whole"
+        steps = self._selected[task.node].steps
+        if self._is_new_run and any(obstacle.dataset in step.rebuilds for step in steps):
+            reason += "; --full-refresh would"
+        return reason
 
     def _recorded(self) -> dict[str, list[Mark]]:
         recorded = defaultdict(list)

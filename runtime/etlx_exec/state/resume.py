@@ -13,7 +13,8 @@ from etlx_plan.events import RunEnded, RunStarted
 from etlx_plan.plan import Node, Step
 
 IN_DOUBT = "it is in doubt: some or all of it may have taken effect, and it is unsafe to repeat"
-_MAY_GROW = ("skip", "assume_done", "repeat")
+# Not `assume_done`: an answer about one date must not leave a node out on the later ones.
+_MAY_GROW = ("skip", "repeat")
 _FLAGS = {
     "first": "the date",
     "last": "the date",
