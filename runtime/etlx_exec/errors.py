@@ -1,4 +1,4 @@
-"""What can go wrong: the call before a run, or a step during it."""
+"""The runtime's errors: a call that is refused, and a step that fails."""
 
 from typing import TYPE_CHECKING
 
@@ -34,7 +34,7 @@ class StepError(Exception):
 
     retryable = True
     # Whether the message holds text from outside, in which there may be a secret.
-    foreign = True
+    needs_masking = True
 
     def __init__(self, message: str, *, where: str = "", in_doubt: bool = False) -> None:
         super().__init__(message)
@@ -52,10 +52,10 @@ class CheckFailed(StepError):
     """The data failed a check, and would fail it again."""
 
     retryable = False
-    foreign = False
+    needs_masking = False
 
 
 class Stopped(StepError):
     """A signal or a timeout ended the step."""
 
-    foreign = False
+    needs_masking = False

@@ -40,7 +40,7 @@ class LogRecord(Struct, frozen=True, kw_only=True):
 
 
 class RunFacts(Struct, frozen=True, kw_only=True):
-    """What is the same for the steps of a node, and for most runs for all nodes."""
+    """The values of a run that steps need. A node may have its own `date` and `full_refresh`."""
 
     run_id: str
     date: datetime
@@ -60,7 +60,7 @@ class StepRequest(Struct, frozen=True, kw_only=True):
     node: str
     step: Step
     timeout: float | None = None
-    # Main committed before the run was resumed.
+    # The main part committed before the run was resumed, so only the hooks run.
     hooks_only: bool = False
     # For LOGS: the records that it has not saved yet.
     records: tuple[LogRecord, ...] = ()
@@ -77,7 +77,7 @@ class Phase(Struct, frozen=True, kw_only=True):
 
 
 class StepResult(Struct, frozen=True, kw_only=True):
-    """All text in it is safe to print and to store."""
+    """How one attempt at a step ended. Secrets are masked in all of its text."""
 
     status: Status
     progress: Progress
@@ -99,4 +99,4 @@ class Executor(Protocol):
         """
 
     def close(self) -> None:
-        """Let go of every store."""
+        """Close every store."""

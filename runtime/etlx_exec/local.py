@@ -62,7 +62,7 @@ class LocalExecutor:
             yield session
 
     def _replace_shared(self, survives_errors: bool) -> None:
-        """Closing an instance under a running statement is not safe."""
+        """Wait for the steps that use it, since closing it under a statement is not safe."""
         while any(session.instance is self._shared for session in self._sessions.copy()):
             time.sleep(POLL_SECONDS)
         self._shared.close()

@@ -18,7 +18,7 @@ class Attempt:
         self._in_doubt = False
 
     def mark_in_doubt(self) -> None:
-        """Call before anything that outlasts the step, so that a crash cannot hide it."""
+        """Call before a write that may commit, so that the journal shows it after a crash."""
         if not self._in_doubt and not self.request.step.repeatable:
             self._checkpoint("in_doubt")
             self._in_doubt = True

@@ -1,4 +1,4 @@
-"""All that a delivery operation may ask of the runtime."""
+"""What the engine offers to a delivery operation, such as a mail or a transfer."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext

@@ -1,4 +1,4 @@
-"""The life of a step: connect, before, guards, main, and after come what may."""
+"""Run one step: connect, before hook, guards, main part, and the after hook even if those fail."""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -53,7 +53,7 @@ class _StepRun:
         step = self._step
         interpreter.run(step.connect)
         with self.catching():
-            self._up_to_after(interpreter)
+            self._before_and_main(interpreter)
         if self._errors:
             interpreter.session.roll_back()
         if step.after:
@@ -72,7 +72,7 @@ class _StepRun:
         except Skip as skip:
             self._skipped = skip
         except Exception as error:
-            self._errors.append(self._safe(error))
+            self._errors.append(self._masked(error))
 
     def result(self) -> StepResult:
         interpreter = self._interpreter
@@ -81,7 +81,7 @@ class _StepRun:
         message = interpreter.remark if interpreter else ""
         if self._errors:
             status, progress, message = "failed", self._progress, self._failure_message()
-            # What follows main cannot be run again as a whole, once a part of it has lasted.
+            # Part of the after hook has committed, so running the hook again may repeat it.
             if progress == "committed" and interpreter and interpreter.changed:
                 progress = progress if self._step.repeatable else "in_doubt"
         elif self._skipped:
@@ -100,7 +100,7 @@ class _StepRun:
             validations=tuple(interpreter.validations) if interpreter else (),
         )
 
-    def _up_to_after(self, interpreter: Interpreter) -> None:
+    def _before_and_main(self, interpreter: Interpreter) -> None:
         step, hooks_only = self._step, self._attempt.request.hooks_only
         if step.before:
             with self._phase("Before"):
@@ -143,7 +143,7 @@ class _StepRun:
         except Skip:
             raise
         except Exception as raised:
-            error = self._safe(raised).message
+            error = self._masked(raised).message
             raise
         finally:
             sql = tuple(self._attempt.statements)
@@ -151,11 +151,10 @@ class _StepRun:
             ended = datetime.now(UTC)
             self._phases.append(Phase(name=name, began=began, ended=ended, error=error, sql=sql))
 
-    def _safe(self, error: Exception) -> StepError:
-        """The error with its secrets masked."""
+    def _masked(self, error: Exception) -> StepError:
         if not isinstance(error, StepError):
             return StepError(self._attempt.mask(_describe(error)))
-        if not error.foreign:
+        if not error.needs_masking:
             return error
         safe = StepError(self._attempt.mask(error.message), where=error.where)
         safe.retryable = error.retryable
@@ -179,7 +178,7 @@ def _describe(error: Exception) -> str:
 
 
 def _setup_only(hook: Work) -> Work:
-    """A before hook less what it has done for good: run again, a DELETE would undo main."""
+    """A before hook without its writes. A DELETE in it would undo the committed main part."""
 
     def setup(operations: Operations) -> Operations:
         return tuple(

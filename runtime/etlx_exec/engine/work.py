@@ -19,7 +19,7 @@ def run_work(interpreter: Interpreter, work: Work) -> None:
 def run_until_closing(
     interpreter: Interpreter, work: Work, *, atomic: bool, earlier: Operations = ()
 ) -> Operations:
-    """Run all but `closing`, and return the `closing` that is due: the work's or its fallback's."""
+    """Run the work, but return its `closing` operations, or its fallback's if that ran instead."""
     interpreter.run(work.opening)
     try:
         if atomic:
@@ -37,7 +37,7 @@ def run_until_closing(
             run_work(interpreter, fallback.work)
             once_more = msgspec.structs.replace(work, on_error=None)
             return run_until_closing(interpreter, once_more, atomic=atomic, earlier=earlier)
-        # DuckDB has no SAVEPOINT: what the rollback took is run again.
+        # DuckDB has no SAVEPOINT: the statements that the rollback undid run again.
         lost = tuple(interpreter.succeeded) if atomic else ()
         return run_until_closing(interpreter, fallback.work, atomic=atomic, earlier=lost)
     return work.closing

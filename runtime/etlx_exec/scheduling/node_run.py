@@ -80,7 +80,7 @@ class NodeRun:
             # others' writes either, since the plan may change before the run is resumed.
             if request.step.repeatable and request.step.writes and not request.hooks_only:
                 run.journal.add(self._mark(request.step, "in_doubt"))
-            # Repeating an earlier reader would be wrong once this node has replaced its input.
+            # This node overwrites an earlier node's input, so that node must be on disk as done.
             if any(edge.reason == "overwrites" for edge in self.node.edges):
                 run.journal.sync()
             result = run.executor.run(request, stop, partial(self._checkpoint, request.step))

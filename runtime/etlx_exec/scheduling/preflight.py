@@ -12,7 +12,7 @@ from etlx_plan.walk import variables_of
 
 
 def check_plan(nodes: Sequence[Node]) -> None:
-    """What the plan's types cannot say about its values."""
+    """Check the dates, patterns and step names, which the plan's types take as any text."""
     for node in nodes:
         try:
             if node.date:

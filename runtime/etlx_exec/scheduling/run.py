@@ -1,4 +1,4 @@
-"""One run in progress: what its nodes share."""
+"""The state that all nodes of one run share."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field

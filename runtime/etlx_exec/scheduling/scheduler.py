@@ -22,7 +22,7 @@ _LOOKAHEAD = 32
 
 
 class Scheduler:
-    """Nodes that are not selected stay in the graph, so order and failure pass through them."""
+    """Nodes that are not selected stay in the graph, so their neighbours keep their order."""
 
     def __init__(
         self,
@@ -110,7 +110,7 @@ class Scheduler:
         if self._run.jobs > 1:
             future = pool.submit(task.attempt, task.request())
         else:
-            # Two changes of thread would cost as much as a small step does.
+            # Handing the step to another thread and back would cost as much as a small step does.
             future = Future()
             future.set_result(task.attempt(task.request()))
         self._running[future] = (task, step)

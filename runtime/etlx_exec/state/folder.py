@@ -1,4 +1,4 @@
-"""The working folder: entering it, having it alone, and keeping `.etlx/` tidy."""
+"""Enter the working folder, lock it against other runs, and remove old files from `.etlx/`."""
 
 import os
 import shutil
@@ -43,7 +43,7 @@ def working_in(directory: Path, environment: Mapping[str, str]) -> Iterator[None
 
 @contextmanager
 def exclusive_use() -> Iterator[None]:
-    """Hold the folder against other runs. The system lets go when the process dies."""
+    """Lock the folder against other runs. The lock is released if the process dies."""
     with storing_state():
         STATE.mkdir(mode=0o700, exist_ok=True)
         if STATE.stat().st_mode & 0o077:  # an earlier release made it, or a person did
@@ -63,7 +63,7 @@ def exclusive_use() -> Iterator[None]:
 
 
 def claim(run: str) -> None:
-    """Leave a name for the message that a second run gets."""
+    """Record who holds the lock, for the error that a second run prints."""
     _OWNER.write_text(f"{run} (process {os.getpid()})")
 
 

@@ -22,9 +22,9 @@ class RunSummary(Struct, frozen=True, kw_only=True):
     started: str
     status: Literal["ok", "failed", "interrupted", "running", "crashed"]
     mode: Literal["run", "clean", "drop", "rows"]
-    # Of all its sittings that came to an end.
+    # The sum over the first start and each resume, leaving out those that crashed.
     duration: float
-    # Each node by its last outcome.
+    # Each node counts once, with its last status.
     counts: dict[Status, int]
     resumed: int
 
@@ -50,10 +50,10 @@ def _summary(directory: Path, path: Path) -> RunSummary:
     header, entries = read_journal(path)
     nodes: dict[str, Status] = {}
     end: RunEnded | None = None
-    sittings, duration = 0, 0.0
+    starts, duration = 0, 0.0
     for entry in entries:
         if isinstance(entry, RunStarted):
-            sittings, end = sittings + 1, None
+            starts, end = starts + 1, None
         elif isinstance(entry, NodeEnded):
             nodes[entry.node] = entry.status
         elif isinstance(entry, RunEnded):
@@ -67,5 +67,5 @@ def _summary(directory: Path, path: Path) -> RunSummary:
         mode=header.call.maintenance or "run",
         duration=duration,
         counts=dict(Counter(nodes.values())),
-        resumed=max(sittings - 1, 0),
+        resumed=max(starts - 1, 0),
     )

@@ -20,7 +20,7 @@ def is_atomic(statements: Iterable[Effects]) -> bool:
 
 
 def is_repeatable(step: AnalysedStep, *, trust_main: bool) -> bool:
-    """Each dataset that the step writes must be made anew before anything looks at it."""
+    """A step is safe to repeat if it replaces each dataset that it writes before it reads it."""
     main = step.spec.main_scripts() if trust_main else []
     seen = {read.relation.id for read in step.file_reads}
     renewed: set[str] = set()
