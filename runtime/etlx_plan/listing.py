@@ -72,7 +72,8 @@ class _Lister:
                 yield self._statement(operation.query.sql)
             case ops.Rule():
                 verb = "fail" if operation.severity == "error" else "warn"
-                yield f"-- {verb} if this counts more than {operation.threshold:g}:"
+                gives = "has more rows" if operation.answer == "rows" else "counts more"
+                yield f"-- {verb} if this {gives} than {operation.threshold:g}:"
                 yield self._statement(operation.query.sql)
                 yield from self._branches({"if it counts any, fix and count again": operation.fix})
             case ops.IfExists():

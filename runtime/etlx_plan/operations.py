@@ -67,6 +67,8 @@ class Rule(BaseOperation, frozen=True, tag="rule"):
     threshold: float = 0.0
     severity: Literal["error", "warn"] = "error"
     fix: "tuple[Operation, ...]" = ()
+    # What the query gives: an aggregate, whose NULL is 0; another number; or the bad rows.
+    answer: Literal["aggregate", "value", "rows"] = "aggregate"
 
 
 class IfExists(BaseOperation, frozen=True, tag="if_exists"):

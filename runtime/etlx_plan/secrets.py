@@ -11,9 +11,10 @@ SECRET_WORD = (
 _NAME = rf"(?i)(?:.*[-_])?(?:{SECRET_WORD}|pass|passphrase|authorization|cookie|connection_string)"
 # The group that matches is the credential. `doubled` is a quoted value inside a SQL string.
 IN_ADDRESS = (
-    r"://[^\s:/@]*:(?P<userinfo>[^\s/]+|(?!\d+/)[^\s@]+(?=@[\w\[.-]+(?:[:/?\s'\"]|$)))@"
+    r"://[^\s:/@]*:(?P<userinfo>[^\s/]+|(?!\d+/)[^\s@]{1,256}(?=@[\w\[.-]+(?:[:/?\s'\"]|$)))@"
     rf"|(?i:(?:{SECRET_WORD}|\bsig|signature) ?= ?)"
-    r"(?:''(?P<doubled>.+?)''|'(?P<single>(?:[^'\\]|\\.)+)'|\"(?P<double>(?:[^\"\\]|\\.)+)\""
+    r"(?:''(?P<doubled>.+?)''|'(?P<single>(?:[^'\\]|\\.)+)'"
+    r"""|\\?"(?P<double>(?:[^"\\]|\\.)+?)\\?\""""
     r"|(?P<plain>(?:(?!&\w+=)[^\s;])+))"
 )
 

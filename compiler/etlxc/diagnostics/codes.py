@@ -35,9 +35,10 @@ BAD_PLACEHOLDER = Code("E204", "placeholder cannot stand here")
 BAD_QUERYDOC = Code("E205", "incomplete QueryDoc")
 NOT_A_QUERY = Code("E206", "one query expected")
 VANISHING_TABLE = Code("E207", "table would vanish")
-SHORT_VARIABLE = Code("W208", "not an environment variable here")
+SHORT_VARIABLE = Code("W208", "not a placeholder here")
 NOT_ATOMIC = Code("W209", "step is not all or nothing")
 NO_STORE = Code("W210", "table has no store")
+DIALECTS_DIFFER = Code("W211", "two engines read this differently")
 
 # Order
 CYCLE = Code("E301", "dependency cycle")

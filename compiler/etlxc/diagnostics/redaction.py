@@ -7,9 +7,9 @@ from etlx_plan.text import MASK
 
 _IN_ADDRESS = re.compile(IN_ADDRESS)
 _PARQUET_KEY = r"add_parquet_key\s*\(\s*'[^']*'\s*,\s*"
-_QUOTED = r"""'(?P<single>(?:[^']|'')+)'|"(?P<double>[^"]+)\""""
+_QUOTED = r"""'(?P<single>(?:[^']|'')+)'|"(?P<double>[^"]+)"|\$\$(?P<dollars>.+?)\$\$"""
 _ASSIGNMENT = (
-    rf"""(?i)(?:(?:{SECRET_WORD}|authorization)(?:["']? ?[:=] *| +(?='))|{_PARQUET_KEY})"""
+    rf"""(?i)(?:(?:{SECRET_WORD}|authorization)(?:["']? ?[:=] *| +(?=['$]))|{_PARQUET_KEY})"""
 )
 _IN_SQL = re.compile(f"{_ASSIGNMENT}(?:{_QUOTED})")
 _IN_SOURCE = re.compile(rf"""{_ASSIGNMENT}(?:{_QUOTED}|(?P<bare>(?:Bearer |Basic )?[^\s"']+))""")
@@ -21,7 +21,7 @@ _CONNECTING = re.compile(
 
 def redact(text: str) -> str:
     """Prose or SQL, with the credentials in its addresses and connecting statements masked."""
-    if ":" not in text and "=" not in text and "'" not in text:
+    if ":" not in text and "=" not in text and "'" not in text and "$$" not in text:
         return text
     masked = _mask(_IN_ADDRESS, text, MASK)
     return _mask(_IN_SQL, masked, MASK) if _CONNECTING.search(text) else masked

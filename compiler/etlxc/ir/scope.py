@@ -66,6 +66,12 @@ class Scope:
     placeholders: Mapping[str, str] = field(default_factory=dict)
     # The metadata, under `has_placeholders`.
     own_keys: Mapping[str, Any] = field(default_factory=dict)
+    # The dialect that the author says the SQL is in; empty if none is declared.
+    dialect: str = ""
+
+    @property
+    def is_sqlx(self) -> bool:
+        return self.file.endswith(".sqlx")
 
     def find(self, name: str, place: Place) -> Source | None:
         for blocks in self.blocks:

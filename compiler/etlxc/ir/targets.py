@@ -13,6 +13,8 @@ class Connection(NamedTuple):
 
     attach: str
     place: Place
+    # The engine that it starts with, as in `sqlite3:shop.db`; empty if it is written as an ATTACH.
+    driver: str = ""
 
 
 class Target(NamedTuple):

@@ -2,6 +2,7 @@
 
 import math
 from itertools import islice
+from typing import Any, NamedTuple
 
 from etlx_exec.engine import messages
 from etlx_exec.engine.session import Session
@@ -13,11 +14,21 @@ from etlx_plan.wording import counted
 
 _ROWS_SHOWN = 5
 _LONGEST_ROW = 200
+_HOW_TO_COUNT = (
+    "`query` must give one count, as in `SELECT count(*) FROM t WHERE x < 0`. "
+    "If it returns the bad rows, rename the key to `bad_rows`"
+)
 _UNMET = {
     "true": "the condition is not true",
     "rows": "the check found no rows",
     "no_rows": "the check found rows",
 }
+
+
+class Violations(NamedTuple):
+    found: float
+    # A few of the bad rows, each on a line of its own, if the rule returns them.
+    sample: str = ""
 
 
 def check_guard(session: Session, guard: Guard) -> Validation:
@@ -28,7 +39,7 @@ def check_guard(session: Session, guard: Guard) -> Validation:
     try:
         with session.query(guard.query) as result:
             columns, sample = result.columns, list(islice(result, _ROWS_SHOWN))
-            # Any row proves that there are rows; but a failure reports how many.
+            # One row shows that there are rows, but a failure reports how many.
             count = len(sample) + (sum(1 for _ in result) if guard.expect == "no_rows" else 0)
     except SqlError as error:
         created_later = [attempt.values.fill(name) for name in guard.may_be_missing]
@@ -40,9 +51,7 @@ def check_guard(session: Session, guard: Guard) -> Validation:
         passed = bool(sample) == (guard.expect == "rows")
     message = "" if passed else attempt.values.show(guard.message) or _UNMET[guard.expect]
     if guard.show_rows and not passed:
-        for row in sample:
-            cells = (f"{name}={_cell(value)}" for name, value in zip(columns, row, strict=True))
-            message += f"\n  {attempt.mask(', '.join(cells))[:_LONGEST_ROW]}"
+        message += _listed(session, columns, sample)
     return Validation(
         step=attempt.request.step.name,
         passed=passed,
@@ -52,20 +61,38 @@ def check_guard(session: Session, guard: Guard) -> Validation:
     )
 
 
-def count_violations(session: Session, rule: Rule) -> float:
+def count_violations(session: Session, rule: Rule) -> Violations:
     with session.query(rule.query) as result:
-        names, row = [name.lower() for name in result.columns], next(iter(result), None)
+        columns, rows = result.columns, list(islice(result, _ROWS_SHOWN))
+        if rule.answer == "rows":
+            count = len(rows) + sum(1 for _ in result)
+            return Violations(count, _listed(session, columns, rows))
+    try:
+        return Violations(_only_count(rule, columns, rows))
+    except ValueError as error:
+        message = f"the rule's query {session.attempt.mask(str(error))}\n{_HOW_TO_COUNT}"
+        raise failure(session, rule.query, message) from None
+
+
+def _only_count(rule: Rule, columns: list[str], rows: list[tuple[Any, ...]]) -> float:
+    """Raises ValueError, which says what the query gave, if that is not one count."""
+    names = [name.lower() for name in columns]
     wanted = (rule.column or (names[0] if len(names) == 1 else "total")).lower()
     if wanted not in names:
-        found = session.attempt.mask(", ".join(result.columns))
-        raise failure(session, rule.query, f"the rule's query has no column `{wanted}`: {found}")
-    value = row[names.index(wanted)] if row else None
+        raise ValueError(f"has no column `{wanted}`: {', '.join(columns)}")
+    if len(rows) > 1:
+        raise ValueError("gave several rows")
+    value = rows[0][names.index(wanted)] if rows else 0
+    if value is None and rule.answer != "aggregate":
+        raise ValueError("gave a NULL that no aggregate made")
     try:
         count = float(value if value is not None else 0)
     except (TypeError, ValueError):
         count = math.nan
     if not math.isfinite(count):
-        raise failure(session, rule.query, "the rule's count is not a number")
+        raise ValueError("gave a count that is not a number")
+    if count < 0:
+        raise ValueError("gave a negative count")
     return int(count) if count.is_integer() else count
 
 
@@ -92,5 +119,10 @@ def _is_true(value: object) -> bool:
     return bool(value)
 
 
-def _cell(value: object) -> str:
-    return "NULL" if value is None else str(value)
+def _listed(session: Session, columns: list[str], rows: list[tuple[object, ...]]) -> str:
+    lines = (", ".join(map(_cell, columns, row)) for row in rows)
+    return "".join(f"\n  {session.attempt.mask(line)[:_LONGEST_ROW]}" for line in lines)
+
+
+def _cell(name: str, value: object) -> str:
+    return f"{name}={'NULL' if value is None else value}"

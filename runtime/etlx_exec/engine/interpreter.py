@@ -142,17 +142,19 @@ class Interpreter:
         raise checks.failure(self.session, guard.query, result.message, result.count)
 
     def _rule(self, rule: ops.Rule) -> None:
-        found = left = checks.count_violations(self.session, rule)
+        found, sample = checks.count_violations(self.session, rule)
+        left = found
         fixing = found > 0 and bool(rule.fix)
         if fixing:
             self.run(rule.fix)
-            left = checks.count_violations(self.session, rule)
+            left, sample = checks.count_violations(self.session, rule)
         passed = left <= rule.threshold
         undone = fixing and not passed and (rule.severity == "error" or left >= found)
         self.remark = checks.describe_violations(rule, found, left if fixing else None)
         if undone and self.session.in_transaction:
             self.remark += "; the fix was rolled back"
             left = found
+        self.remark += "" if passed else sample
         self.validations.append(
             Validation(
                 step=self.attempt.request.step.name,

@@ -168,3 +168,4 @@ def test_console_log_goes_to_standard_error(project):
     project.write("pipeline.md", etl(model("m", "SELECT 1", "console.log('n is', {n: 1})")))
     result = project.command("etlxc", "compile")
     assert (result.stderr, result.stdout[0]) == ('n is {"n":1}\n', "{")
+    assert project.command("etlxc", "compile", "--diagnostics", "json").stderr == "[]\n"

@@ -19,6 +19,11 @@ SECRET = "made-up-s3cret"
         {"load_before_sql": f"ATTACH 'host=h password={SECRET}' AS p (TYPE postgres)"},
         {"load_before_sql": f"ATTACH 'e.duckdb' AS e (ENCRYPTION_KEY '{SECRET}')"},
         {"load_before_sql": f"CREATE OR REPLACE SECRET (TYPE s3, KEY_ID 'k', SECRET '{SECRET}')"},
+        {"load_conn": f"postgres://ann:a/{SECRET}@h/d"},
+        {"load_conn": f'mysql:host=h password="one {SECRET}"'},
+        {"load_before_sql": f"PRAGMA add_parquet_key('k', '{SECRET}')"},
+        {"load_before_sql": f"COPY t TO 'a' (ENCRYPTION_CONFIG {{footer_key_value: '{SECRET}'}})"},
+        {"load_before_sql": f"CREATE SECRET (TYPE postgres, PASSWORD $${SECRET}$$)"},
         {"load_before_sql": f"SET s3_secret_access_key = '{SECRET}'"},
         {"load_before_sql": f"FROM 'https://ann:{SECRET}@example.com/a.csv'"},
         {

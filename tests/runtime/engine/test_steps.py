@@ -182,7 +182,7 @@ def test_a_fix_commits_only_if_it_helps(project, keys, status, left, fixed):
         ("SELECT 1 AS a, 2 AS b", "no column `total`"),
         ("SELECT 'many'", "not a number"),
         ("SELECT 'nan'::DOUBLE", "not a number"),
-        ("SELECT NULL", "0 violations"),
+        ("SELECT NULL", "a NULL that no aggregate made"),
         ("SELECT 1 WHERE false", "0 violations"),
     ],
 )

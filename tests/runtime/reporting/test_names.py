@@ -62,6 +62,8 @@ def test_a_dsn_in_the_environment_gives_only_its_address(project, dsn, expected)
         ("@ENV.HIDDEN/x.csv", "file ENV.HIDDEN/x.csv"),
         ("s3a://lake/raw/*.parquet", "s3://lake raw/*.parquet"),
         ("s3://@ENV.BUCKET/@ENV.HIDDEN/x.csv", "s3://lake ENV.HIDDEN/x.csv"),
+        ("abfss://raw@a.dfs.core.windows.net/x.csv", "abfss://raw@a.dfs.core.windows.net /x.csv"),
+        ("wasbs://@ENV.BUCKET@a.example.com/x.csv", "wasbs://lake@a.example.com /x.csv"),
         ("https://@ENV.LOGIN/x.csv", "https://ENV.LOGIN /x.csv"),
         (f"https://a:{SECRET}@example.com/a%20b.csv?k={SECRET}", "https://example.com /a%20b.csv"),
         ("https://a:@ENV.HIDDEN@example.com/x.csv", "https://example.com /x.csv"),

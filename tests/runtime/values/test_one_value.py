@@ -154,7 +154,8 @@ def test_a_file_name_outside_a_path_is_not_escaped(project):
 @pytest.mark.extension
 def test_a_workbook_name_is_never_a_glob(project):
     write = "COPY (SELECT '{}' AS v) TO '{}.xlsx' (FORMAT xlsx, HEADER true)".format
-    project.run(etl(a=[write("right", "[1]"), write("wrong", "1")]))
+    written = project.run(etl(a=[write("right", "[1]"), write("wrong", "1")], connection="duckdb:"))
+    assert written.exit_status == 0, messages(written)
     read = item("b", file="a.xlsx", load_sql="CREATE TABLE t AS FROM read_xlsx('<file>')")
     result = project.run(etl(read), file="[1].xlsx")
     assert result.exit_status == 0, messages(result)

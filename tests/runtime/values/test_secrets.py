@@ -69,3 +69,25 @@ def test_dot_env_fills_gaps_and_never_wins(project, monkeypatch):
     project.run(etl(a="CREATE TABLE t AS SELECT '@ENV.ONE', '@ENV.TWO', '@ENV.THREE'"))
     assert project.query("FROM t") == [("real", "a #b$c", "${ONE}")]
     assert "TWO" not in os.environ
+
+
+def test_a_line_of_dot_env_that_cannot_be_read_is_refused_unseen(project):
+    project.write(".env", "ONE=1\n\nTWO='zq\n")
+    with pytest.raises(UsageError, match=r"\.env: line 3 ") as refusal:
+        project.run(etl(a="SELECT '@ENV.ONE'"))
+    assert "zq" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("exists", [False, True])
+def test_the_state_folder_is_for_its_owner_alone(project, exists):
+    if exists:
+        (project.root / ".etlx").mkdir()
+        (project.root / ".etlx").chmod(0o755)
+    project.run(etl(a="SELECT 1"))
+    assert (project.root / ".etlx").stat().st_mode & 0o777 == 0o700
+
+
+def test_the_words_of_an_address_stay_readable(project):
+    sql = "SELECT error('password authentication failed: ' || '@ENV.DSN'[-9:])"
+    result = project.run(etl(a=sql), environment={"DSN": "host=/none password=zq-long-zq"})
+    assert "password authentication failed: ***\n" in result.nodes["S.a"].message

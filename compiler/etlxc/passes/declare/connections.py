@@ -28,7 +28,8 @@ def declare_connection(text: str, place: Place) -> Connection | None:
         attach = _attach_statement(text.strip())
     except ValueError as error:
         raise Problem(codes.BAD_CONNECTION, place, *error.args) from None
-    return Connection(attach, place) if attach else None
+    driver = _DRIVERS.get(text.strip().partition(":")[0].lower(), "")
+    return Connection(attach, place, driver.lower()) if attach else None
 
 
 @lru_cache(maxsize=256)

@@ -23,7 +23,7 @@ from etlxc.ir.targets import Connection, Target
 from etlxc.javascript.host import Host
 from etlxc.load.project import Project
 from etlxc.passes.declare.connections import declare_connection
-from etlxc.passes.declare.key_table import STEPS
+from etlxc.passes.declare.key_table import DIALECTS, STEPS
 from etlxc.passes.declare.keys import Entry, Keys
 from etlxc.passes.declare.settings import Settings
 from etlxc.passes.declare.sites import Site
@@ -105,7 +105,13 @@ class Item:
             (self.heading.blocks, self.section.heading.blocks),
             {"table": self.table, "tmp": holes.mark(TmpHole()), "file": file},
             self.keys.own_keys,
+            self._dialect(),
         )
+
+    def _dialect(self) -> str:
+        nearest_first = (self.keys, self.section.keys, self.workspace.settings.keys)
+        declared = [keys.choice("dialect", DIALECTS) for keys in nearest_first]
+        return next(filter(None, declared), "")
 
     def _code(self) -> Code:
         host, heading, section = self.workspace.javascript, self.heading, self.section.heading

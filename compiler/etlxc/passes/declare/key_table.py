@@ -20,6 +20,7 @@ from etlxc.passes.declare.sites import (
 from etlxc.passes.declare.sites import Site as S
 
 STEPS = ("extract", "transform", "load")
+DIALECTS = ("duckdb",)
 _NODES = JOB_ITEMS | S.STACK | S.LOGS | S.SQLX
 _NODES_AND_DEFAULTS = _NODES | JOB_SECTIONS
 _ONE_STEP = _NODES & ~S.ETL
@@ -47,6 +48,7 @@ _ROWS = (
 
     # Any node
     Key("connection", _NODES_AND_DEFAULTS | _SOURCES | S.SETTINGS, "The store that its SQL runs on", foreign="conn", free=_DESCRIBING, names=True),
+    Key("dialect", _NODES_AND_DEFAULTS | S.SETTINGS, "The SQL dialect that it is written in", values=" ".join(DIALECTS)),
     Key("table", _NODES | S.STACKED_QUERY | S.SOURCE | S.TEST, "The table's name, and the value of `<table>`", foreign="table_name", free=ANYWHERE, names=True),
     Key("file", _TABLES | S.RULE | S.SCRIPT | S.STACK | S.STACKED_QUERY | S.SOURCE | S.TEST | S.ACTION, "The value of `<file>`", also="path", free=ANYWHERE, names=True),
     Key("file", S.MAIL, "The value of `<file>`", free=ANYWHERE, names=True),
@@ -123,6 +125,7 @@ _ROWS = (
 
     # DATA_QUALITY
     Key("query", S.RULE, "A query that counts violations", foreign="sql"),
+    Key("bad_rows", S.RULE, "A query that returns the violations"),
     Key("column", S.RULE, "The column with the count", free=ANYWHERE),
     Key("threshold", S.RULE, "The count that is still acceptable", foreign="error_if warn_if", free=ANYWHERE, names=True),
     Key("severity", S.RULE, "Whether the rule fails or warns", values="error warn warning", free=ANYWHERE, names=True),

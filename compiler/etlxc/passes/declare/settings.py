@@ -9,6 +9,7 @@ from etlxc.ir.mentions import KeyPlace, Mention
 from etlxc.javascript.host import Host
 from etlxc.load.metadata import read_metadata
 from etlxc.load.project import SETTINGS_FILE, Project
+from etlxc.passes.declare.key_table import DIALECTS
 from etlxc.passes.declare.keys import Keys
 from etlxc.passes.declare.sites import Site
 
@@ -63,6 +64,7 @@ def read_settings(
         own = {name.text: entry.value for name, entry in keys.pairs("vars")}
         config["vars"] = own | _front_matter_vars(documents, report) | dict(variables)
         config["defaultSchema"] = keys.text("defaultDataset") or "main"
+        keys.choice("dialect", DIALECTS)
         settings = Settings(keys, keys.choice("applies_to", ("all", "sqlx")))
     # A host that has filled in `defaultDataset` was started without it.
     return settings, Host(project, config)

@@ -41,7 +41,7 @@ class _Site(NamedTuple):
     @property
     def is_sqlx(self) -> bool:
         """A `.sqlx` file holds ordinary SQL, so few of its spellings are placeholders."""
-        return self.document is None and self.scope.file.endswith(".sqlx")
+        return self.document is None and self.scope.is_sqlx
 
 
 class Expansion:

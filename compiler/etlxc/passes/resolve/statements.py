@@ -12,6 +12,7 @@ from etlxc.ir.mentions import Mention
 from etlxc.ir.querydoc import QueryDoc, UsedQueryDoc
 from etlxc.ir.scope import Composed, Source, Stack
 from etlxc.ir.statements import Statement, Statements
+from etlxc.passes.resolve.dialects import warn_of_differences
 from etlxc.passes.resolve.expansion import Expansion
 from etlxc.sql.credentials import credential_edits
 from etlxc.sql.nesting import nesting_edits
@@ -29,6 +30,8 @@ def resolve(pipeline: Pipeline, report: Report) -> Statements:
         for script in job.scripts():
             with report:
                 resolved[script] = resolve_script(script, report)
+        for step in () if job.managed else job.steps:
+            warn_of_differences(step, resolved, report)
     return resolved
 
 

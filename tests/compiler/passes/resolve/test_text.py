@@ -7,6 +7,7 @@ import pytest
 from etlx_plan.statement import Sql
 from etlx_plan.text import display_lines
 from etlx_plan.walk import find_all
+from etlxc.diagnostics import limits
 from support import etl, item, section
 
 ENDINGS = [
@@ -202,3 +203,28 @@ def test_a_sql_file_is_found_beside_the_document_then_in_the_project(project):
     project.write("only.sql", "SELECT 'root'")
     project.write("near/p.md", etl(item("a", load_sql=["q.sql", "only.sql"])))
     assert statements(project.compile(path="near/p.md")) == ["SELECT 'near'", "SELECT 'root'"]
+
+
+def test_a_sqlx_file_is_ordinary_sql_but_for_dates_and_variables(project):
+    texts = ["<table><tr>", "/users/{path}", "<tmp> <!table>", "$USD @HOME", "[[Q]]", "[![Q]]"]
+    columns = ", ".join(f"'{text}'" for text in [*texts, "{YYYY} @ENV.V {!YYYY}"])
+    sql = f"CREATE TABLE t AS SELECT [{columns}], [[n]] FROM ([[Q]])"
+    project.write("workflow_settings.yaml", "connection: duckdb:w.duckdb\n")
+    project.write("definitions/a.sqlx", sql)
+    project.write("definitions/q.md", section("Q", item("n", {"select": "SELECT 1 AS n"})))
+    project.compile(strict=True)
+    project.run(date=date(2024, 3, 9), environment={"V": "v"})
+    assert project.query("FROM t") == [([*texts, "2024 v {YYYY}"], [[1]])]
+
+
+@pytest.mark.parametrize("sql", ["COPY (SELECT 1) TO '<tmp>/a.csv'", "ATTACH '$DIR/a.duckdb' AS a"])
+def test_markdowns_placeholder_in_a_sqlx_path_gets_a_warning(project, sql):
+    project.write("definitions/a.sqlx", sql)
+    assert project.codes() == ["W208"]
+
+
+@pytest.mark.parametrize("parts", [1, 2])
+def test_sql_past_the_size_limit_is_refused(project, monkeypatch, parts):
+    monkeypatch.setattr(limits, "SQL_CHARACTERS", 1000)
+    fields = [item(f"f{n}", {"select": f"'{'x' * (1200 // parts)}' AS f{n}"}) for n in range(parts)]
+    assert project.codes(etl(a="Q") + section("Q", *fields)) == ["E003"]
