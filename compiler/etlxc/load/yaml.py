@@ -178,6 +178,8 @@ def _syntax_problem(block: Block, error: Any) -> Problem:
     advice = "check the indentation and the quotes"
     if "\t" in line[: mark.column + 1] or ":\xa0" in block.text or "\xa0" in line:
         advice = "YAML needs plain spaces here, not tabs or no-break spaces"
+    elif line.startswith("```"):
+        advice = "remove this line: a fence belongs in Markdown, not in YAML"
     elif "escape" in error.problem or "hexdecimal" in error.problem:
         advice = "use single quotes, in which a backslash is just a backslash"
     elif (match := _KEY_AND_VALUE.fullmatch(line)) and mark.column >= match.start(1):

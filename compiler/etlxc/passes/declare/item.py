@@ -121,7 +121,7 @@ class Item:
         elif not host.may_run_anywhere:
             return Code(host)
         target = self.target or Target(self.table, heading.span, connection=self._main_connection())
-        is_on = bool(blocks or self.target) or self.keys.site in Site.RULE | Site.EXPORT
+        is_on = bool(blocks or self.target) or self.keys.site in (Site.RULE, Site.EXPORT)
         return Code(host, blocks, target, is_on=is_on)
 
     def _main_connection(self) -> Connection | None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from types import TracebackType
 from typing import Any, NamedTuple, TypeVar
 
@@ -90,7 +91,7 @@ class Keys:
     def of(heading: Heading, site: Site, host: Host | None = None) -> "Keys":
         block = heading.metadata_block or _heading_as_block(heading)
         keys = Keys(heading.metadata, KeyPlace(block), site, host)
-        keys._read.update(filter(keys._table.__contains__, _HEADING_KEYS))
+        keys._read.update(_heading_keys_at(site))
         if "has_placeholders" in heading.metadata and keys.flag("has_placeholders"):
             meta = heading.metadata.get("meta")
             keys.own_keys = (meta if isinstance(meta, dict) else {}) | heading.metadata
@@ -143,7 +144,7 @@ class Keys:
     def _entry_of(self, key: Key) -> Entry | None:
         found = None
         for name in key.spellings if key.also else (key.name,):
-            if not _is_set(value := self.values.get(name)):
+            if (value := self.values.get(name)) is None or value == "":
                 continue
             self._read.add(name)
             if found and found.value != value:
@@ -173,8 +174,13 @@ class Keys:
 
     def prose(self, name: str) -> str:
         """For a key that only describes, and so may hold anything, such as a list of owners."""
-        entry = self.entry(name)
-        text = "" if entry is None else _as_prose(entry.value)
+        value = self.values.get(name)
+        # Most are plain text or absent, and there are several on every field.
+        if name in self._table and (value is None or (type(value) is str and "${" not in value)):
+            self._read.add(name)
+            text = value or ""
+        else:
+            text = _as_prose(entry.value) if (entry := self.entry(name)) else ""
         return self.fill(text) if self.own_keys else text
 
     def required(self, *names: str) -> Mention:
@@ -242,7 +248,7 @@ class Keys:
 
     def account(self, report: Report, *, is_complete: bool) -> None:
         """If an error cut the reading short, an unread key in its right place proves nothing."""
-        if not self._table or ("active" in self._read and not self._is_on()):
+        if not self._table or ("active" in self.values and not self._is_on()):
             return
         if not self._read.issuperset(self.values):
             self.warn_of_credentials(self.values.keys() - self._read - _COMMON_KEYS, report)
@@ -259,7 +265,7 @@ class Keys:
             inner.account(report, is_complete=is_complete)
 
     def _is_on(self) -> bool:
-        return _FLAGS.get(str(self.values.get("active")).lower(), True)
+        return "active" not in self._read or _FLAGS.get(str(self.values["active"]).lower(), True)
 
     def _is_inserted(self, name: str) -> bool:
         return bool(self.own_keys) and f"<{name}>" in self.place.block.file.text
@@ -293,6 +299,11 @@ class _Accounting(NamedTuple):
         is_recorded = self.report.__exit__(_, error, __)
         self.keys.account(self.report, is_complete=self.report.errors == self.errors_before)
         return is_recorded
+
+
+@cache
+def _heading_keys_at(site: Site) -> frozenset[str]:
+    return frozenset(name for name in _HEADING_KEYS if name in keys_at(site))
 
 
 def _is_set(value: object) -> bool:

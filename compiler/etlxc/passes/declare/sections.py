@@ -2,6 +2,7 @@
 
 from etlxc.diagnostics import Report
 from etlxc.ir.document import Document, Heading
+from etlxc.ir.querydoc import CLAUSES
 from etlxc.passes.declare.commentary import (
     check_commentary,
     check_preamble,
@@ -55,8 +56,9 @@ def _check_fences(section: Heading, usage: BlockUsage, report: Report) -> None:
     elif kind.section:
         problems += misread_asides(section, kind.section)
         problems += usage.unused(section, kind.section)
+        expected = frozenset(CLAUSES if kind is _QUERYDOC else ())
         for item in section.items:
-            if not (item.asides or item.blocks):
+            if not item.asides and expected.issuperset(item.blocks):
                 continue
             if is_active(item):
                 problems += misread_asides(item, kind.item)

@@ -49,6 +49,9 @@ class Site(Flag):
     SETTINGS = auto()
     FRONT_MATTER = auto()
 
+    # Sites are looked up for every heading, and Enum's own hash is written in Python.
+    __hash__ = object.__hash__
+
 
 NOWHERE = Site(0)
 ANYWHERE = ~NOWHERE
