@@ -23,7 +23,8 @@ def check_commentary(section: Heading, report: Report) -> None:
     if wrong_key and section.metadata_block and "runs_as" not in section.metadata:
         place = KeyPlace(section.metadata_block, (wrong_key,), on_key=True)
         advice = Suggestion.of(wrong_key, "runs_as")
-        report.add(codes.MISSPELT, place, "this section does not run", advice)
+        code = codes.MISSPELT if has_work or _names_kind(section, wrong_key) else codes.NEAR_MISS
+        report.add(code, place, "this section does not run", advice)
     elif meant := near_miss(written, KINDS):
         if any(each.metadata_block for each in (section, *section.items)):
             item_keys = keys_at(KINDS[meant].item).keys() - {"name", "description"}
@@ -38,6 +39,10 @@ def check_commentary(section: Heading, report: Report) -> None:
 
 def _is_for_runs_as(key: str) -> bool:
     return key == key.strip("_") and bool(near_miss(key, ["runs_as"]))
+
+
+def _names_kind(section: Heading, key: str) -> bool:
+    return str(section.metadata[key]).upper() in KINDS
 
 
 def _has_work(heading: Heading) -> bool:
@@ -69,8 +74,8 @@ def demoted_sections(section: Heading, site: Site) -> Iterator[Problem]:
             yield Problem(codes.NO_EFFECT, item.span, label, "start it with one `#`")
 
 
-def unfenced_work(section: Heading) -> Iterator[Problem]:
-    """A section with no metadata at all, because its fences lack their language."""
+def unread_work(section: Heading) -> Iterator[Problem]:
+    """In a section of no kind: keys that would have given it away, had they been read."""
     kind = KINDS.get(section.title.upper())
     if kind and kind.section:
         for heading in (section, *section.items):
@@ -78,3 +83,11 @@ def unfenced_work(section: Heading) -> Iterator[Problem]:
             yield from (problem for problem in found if problem.code == codes.NO_EFFECT)
     elif any("runs_as" in keys_in(aside.block.text) for aside in section.asides):
         yield from misread_asides(section, Site.ETL_SECTION)
+    # Metadata that does not parse is an error only if it is no example.
+    for item in section.items:
+        if item.problems and item.metadata_block and is_active(item):
+            names = (
+                keys_in(item.metadata_block.text) if item.metadata_block.language != "json" else []
+            )
+            if asks_for_work(dict.fromkeys(names, "value")):
+                yield from item.problems

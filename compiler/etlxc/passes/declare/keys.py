@@ -13,7 +13,7 @@ from etlxc.ir.mentions import KeyPlace, Mention
 from etlxc.javascript.host import Host
 from etlxc.passes.declare.key_table import SPELLINGS, keys_at
 from etlxc.passes.declare.sites import DEFAULTS, NOWHERE, Key, Site
-from etlxc.passes.declare.unused_keys import judge, unindented
+from etlxc.passes.declare.unused_keys import in_description, judge, unindented
 from etlxc.passes.declare.variables import fill_variables
 from etlxc.sql.placeholders import fill_own_keys, scalar_text
 
@@ -261,6 +261,9 @@ class Keys:
                 )
                 if not is_excused and (wrong := judge(name, self.values, self._site, self.place)):
                     report.record(wrong)
+        if isinstance(text := self.values.get("description"), str) and "\n" in text:
+            for problem in in_description(text, self._site, self.place.child("description")):
+                report.record(problem)
         for inner in self._inner.values():
             inner.account(report, is_complete=is_complete)
 

@@ -16,7 +16,7 @@ from etlxc.passes.declare.imports import follow_imports
 from etlxc.passes.declare.item import OtherPasses, Workspace
 from etlxc.passes.declare.kinds import declare_section
 from etlxc.passes.declare.sections import sort_sections
-from etlxc.passes.declare.settings import read_settings
+from etlxc.passes.declare.settings import check_variables_are_used, read_settings
 from etlxc.passes.declare.sqlx.declare import SqlxFrontEnd
 from etlxc.passes.declare.unused_blocks import BlockUsage
 from etlxc.sql.names import fold
@@ -57,6 +57,7 @@ def declare(
     if not declared and not report.diagnostics:
         advice = "give a section a kind, such as `runs_as: ETL`, and items under `##` headings"
         report.add(codes.NOTHING_TO_RUN, Span(files[0].file), "the plan is empty", advice)
+    check_variables_are_used(variables, project.files, report)
     _check_one_builder(host.targets, report)
     host.targets += (_as_target(each) for each in declared if isinstance(each, OutsideSource))
     jobs = _distinct((job for job in declared if isinstance(job, Job)), report)

@@ -7,7 +7,7 @@ from etlxc.passes.declare.commentary import (
     check_commentary,
     check_preamble,
     demoted_sections,
-    unfenced_work,
+    unread_work,
 )
 from etlxc.passes.declare.headings import active_headings
 from etlxc.passes.declare.item import Section, Workspace
@@ -52,7 +52,7 @@ def _check_fences(section: Heading, usage: BlockUsage, report: Report) -> None:
     kind = kind_of(section) or (_QUERYDOC if is_querydoc(section) else None)
     problems = [*demoted_sections(section, kind.item if kind else NOWHERE)]
     if kind is None:
-        problems += unfenced_work(section)
+        problems += unread_work(section)
     elif kind.section:
         problems += misread_asides(section, kind.section)
         problems += usage.unused(section, kind.section)

@@ -1,9 +1,11 @@
 """The project's settings: `workflow_settings.yaml`, and the `vars` of front matter."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from etlxc.diagnostics import Problem, Report, SourceFile, codes
+from etlxc.diagnostics import Problem, Report, SourceFile, Span, codes
+from etlxc.diagnostics.suggestions import near_miss
 from etlxc.ir.document import Block, Document
 from etlxc.ir.mentions import KeyPlace, Mention
 from etlxc.javascript.host import Host
@@ -84,3 +86,18 @@ def _front_matter_vars(documents: Sequence[Document], report: Report) -> dict[st
                     advice = f"set it once, in {SETTINGS_FILE} or in one document"
                     report.add(codes.REPEATED, name, label, advice)
     return values
+
+
+def check_variables_are_used(
+    variables: Iterable[str], files: Collection[SourceFile], report: Report
+) -> None:
+    """After `--var evn=prod`, a run would go to the default environment."""
+    for name in variables:
+        word = re.compile(rf"(?<!\w){re.escape(name)}(?!\w)")
+        if not any(word.search(file.text) for file in files):
+            known = {found for file in files for found in re.findall(r"\bvars\.(\w+)", file.text)}
+            meant = near_miss(name, known)
+            code = codes.MISSPELT if meant else codes.UNUSED
+            advice = f"did you mean `--var {meant}`?" if meant else "remove it from the command"
+            place = Span(next(iter(files)))
+            report.add(code, place, f"`--var {name}` is given, but no file uses it", advice)

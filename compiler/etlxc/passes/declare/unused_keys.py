@@ -11,8 +11,17 @@ from typing import Any
 from etlxc.diagnostics import Problem, codes, did_you_mean
 from etlxc.diagnostics.suggestions import Suggestion, count_typos, letters_of, near_miss
 from etlxc.ir.mentions import KeyPlace
-from etlxc.passes.declare.key_table import KEYS, SPELLINGS, keys_at
-from etlxc.passes.declare.sites import ANYWHERE, CLOSED, NOUNS, SECTIONS, Key, Site, family_of
+from etlxc.passes.declare.key_table import KEYS, SPELLINGS, STEPS, keys_at
+from etlxc.passes.declare.sites import (
+    ANYWHERE,
+    CLOSED,
+    JOB_ITEMS,
+    NOUNS,
+    SECTIONS,
+    Key,
+    Site,
+    family_of,
+)
 
 _OR_META = "; if it is only metadata, put it under `meta`"
 # Ordinary words that are one letter away from a key.
@@ -40,6 +49,11 @@ def judge(name: str, values: Mapping[str, Any], site: Site, parent: KeyPlace) ->
         known = [spelling for spelling, key in keys_at(site).items() if not key.refused]
         advice_text = did_you_mean(name, known, f"remove it{_OR_META}")
         return Problem(codes.UNKNOWN_KEY, place, f"{NOUNS[site]} has no such key", advice_text)
+    if name.startswith(STEPS) and name.endswith(("_sql", "_patt")) and site is Site.ETL:
+        advice_text = did_you_mean(name, keys_at(site), f"remove it{_OR_META}")
+        return Problem(codes.MISSPELT, place, f"a step has no key `{name}`", advice_text)
+    if name.endswith("_sql") and site in JOB_ITEMS:
+        return Problem(codes.UNUSED, place, "this SQL does not run", f"remove it{_OR_META}")
     return next(_swallowed(name, values, site, parent), None)
 
 
@@ -52,6 +66,14 @@ def unindented(values: Mapping[str, Any], site: Site, parent: KeyPlace) -> Itera
             label = f"`{name}` above is empty, and this is not under it"
             advice = f"indent this, or remove `{name}`"
             yield Problem(codes.NO_EFFECT, parent.child(following, on_key=True), label, advice)
+
+
+def in_description(text: str, site: Site, place: KeyPlace) -> Iterator[Problem]:
+    """A key that is indented too far becomes the last line of the description above it."""
+    name, colon, _ = text.rstrip().rpartition("\n")[2].strip().partition(":")
+    if colon and (key := keys_at(site).get(name)) and _is_distinctive(key):
+        label = f"`{name}` is the last line of this description, not a key"
+        yield Problem(codes.UNUSED, place, label, "indent it as `description` is")
 
 
 def misplaced(key: Key, site: Site, place: KeyPlace) -> Problem:
@@ -131,8 +153,8 @@ def _wrong_name(name: str, site: Site, place: KeyPlace, meant: str | None) -> Pr
     key = keys_at(site).get(meant) or keys_at(family_of(site))[meant]
     if key.refused:
         return _refused(key, place)
-    # Two typos turn one plain word into another: `connection`, `collection`.
-    may_be_a_word = meant.isalpha() and name.isalpha() and count_typos(name, meant) > 1
+    # Two typos turn a short name into another: `connection` and `collection`, `runs_as` and `run_at`.
+    may_be_a_word = len(letters_of(meant)) <= 10 and count_typos(name, meant) > 1
     if site not in CLOSED and (key.harmless or may_be_a_word):
         label = f"`{name}` is kept as metadata, and has no effect"
         return Problem(codes.NEAR_MISS, place, label, Suggestion.of(name, meant))

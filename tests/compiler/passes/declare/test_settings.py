@@ -98,3 +98,10 @@ def test_a_hand_written_step_takes_variables_and_leaves_other_text(project):
     project.compile(text, variables={"x": "set"})
     project.run()
     assert project.query("FROM a, b") == [("set", "${HOME_DIR}")]
+
+
+@pytest.mark.parametrize(("name", "codes"), [("env", []), ("evn", ["E120"]), ("other", ["W123"])])
+def test_a_variable_that_no_file_uses_is_reported(project, name, codes):
+    settings(project, "vars: {env: dev}")
+    text = etl(a="SELECT 1", connection="duckdb:${vars.env}.duckdb")
+    assert project.codes(text, variables={name: "prod"}) == codes

@@ -25,6 +25,7 @@ def fence(info, text):
         (RULES + fence("yaml metdata", "severity: warn"), "E120"),
         (RULES + fence("sql fix_quality_err", "SELECT 1"), "E121"),
         (RULES + "# Checks\n\n" + item("bad", query="SELECT 1"), "E121"),
+        (RULES + "# Checks\n\n## bad\n\n" + fence("yaml", "query: SELECT 1\n  a: 1"), "E006"),
         (RULES + "# EXPROTS\n\n" + item("out", path="a.csv"), "E120"),
         (RULES + "# SCRIPTS\n\n## a\n\n" + fence("", "script_sql: SELECT 1"), "E121"),
         (RULES + section("LOGS", item("a", query="SELECT 1"), save_log_sql="SELECT 1"), "E121"),

@@ -15,6 +15,7 @@ HONEST = {
     "tables": ["a"], "format": "csv", "date": "2025-01-01", "to": "finance", "version": 2,
     "details": {"table": "x", "key": "id"}, "url": "https://example.com", "status": "draft",
     "label": "x", "role": "x", "lead": "Ann", "stable": True, "sla": "4h", "user": "x", "env": "x",
+    "load_date": "daily", "loaded_by": "cron", "run_at": "noon", "refresh": "daily",
 }  # fmt: skip
 
 
@@ -93,6 +94,9 @@ def test_a_field_may_describe_itself_with_the_words_of_other_keys(project):
         (model(columns={"id": {"tests": ["unique"]}}), "E103", "tests"),
         (model(assertions={"freshness": 3}), "E122", "freshness"),
         (model(unique_key="id", uniqueKey="day"), "E007", "uniqueKey"),
+        (steps(load_pre_sql="SELECT 2"), "E120", "load_pre_sql"),
+        (steps(cleanup_sql="SELECT 2"), "W123", "cleanup_sql"),
+        (model(description="Events.\nprotected: true"), "W123", "Events.\\nprotected: true"),
         (steps(descripton="x"), "W105", "descripton"),
     ],
     ids=lambda value: "" if "\n" in value else value,
@@ -147,6 +151,7 @@ def test_applying_the_fixes_gives_a_document_that_compiles(project, text):
 @pytest.mark.parametrize(
     ("config", "code"),
     [
+        ('type: "declaration"', "E504"),
         ('type: "table", team: "x"', "E122"),
         ('type: "table", Schema: "x"', "E120"),
         ('type: "table", active: false', "E120"),

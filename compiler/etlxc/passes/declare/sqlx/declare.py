@@ -26,6 +26,8 @@ from etlxc.passes.declare.models.declare import (
 )
 from etlxc.passes.declare.sites import Site
 from etlxc.passes.declare.steps import RunScript
+from etlxc.sql.text import SqlText
+from etlxc.sql.tokens import tokenize
 
 _MODELS: tuple[Materialization, ...] = ("table", "view", "incremental")
 _TYPES = ("operations", *_MODELS, "assertion", "declaration", "test")
@@ -60,6 +62,7 @@ class SqlxFrontEnd:
             return
         _check_blocks(file, kind)
         if kind == "declaration":
+            _check_no_sql(file)
             yield _declaration(item)
         elif kind == "test":
             yield _test(item, file)
@@ -105,6 +108,13 @@ def _check_blocks(file: SqlxFile, kind: str) -> None:
     ]
     for block in misplaced:
         raise Problem(codes.BAD_SQLX, block, f"the type `{kind}` takes no `{block.name}` block")
+
+
+def _check_no_sql(file: SqlxFile) -> None:
+    for block in (block for statement in file.body for block in statement):
+        if tokenize(SqlText.of(block)):
+            label = "a declaration only names a table, so this SQL does not run"
+            raise Problem(codes.BAD_SQLX, block, label, "remove it, or change the `type`")
 
 
 def _job(item: Item, file: SqlxFile, kind: str) -> Job:
