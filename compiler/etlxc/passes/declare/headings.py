@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from etlxc.diagnostics import Report, codes
 from etlxc.ir.document import Heading
+from etlxc.passes.declare.accounting import warn_of_credentials
 from etlxc.passes.declare.keys import Keys, is_active
 from etlxc.passes.declare.sites import NOWHERE
 
@@ -26,8 +27,8 @@ def active_headings(
                     )
                     report.add(code, problem.place, problem.label, problem.help)
                 for each in (heading, *heading.items):
-                    Keys.of(each, NOWHERE).warn_of_credentials(
-                        each.metadata.keys() - {"description"}, report
+                    warn_of_credentials(
+                        Keys.of(each, NOWHERE), each.metadata.keys() - {"description"}, report
                     )
                 continue
             for problem in heading.problems:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from etlxc.ir.document import Block, Document, Heading
+from etlxc.passes.declare.accounting import Accounting
 from etlxc.passes.declare.headings import active_headings
 from etlxc.passes.declare.item import Workspace
 from etlxc.passes.declare.keys import Keys, is_active
@@ -20,7 +21,7 @@ def follow_imports(
     for document in pending:
         for item in _import_items(document, workspace):
             keys = Keys.of(item, Site.IMPORT)
-            with keys.accounted(workspace.report):
+            with Accounting(keys, workspace.report):
                 if found := _import(item, keys, known, workspace):
                     imported[found.file.path] = found
                     if known.setdefault(found.file.path, found) is found and found not in pending:

@@ -3,17 +3,15 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
-from types import TracebackType
 from typing import Any, NamedTuple, TypeVar
 
-from etlxc.diagnostics import Problem, Report, codes, did_you_mean
-from etlxc.diagnostics.redaction import redact_values
+from etlxc.diagnostics import Problem, codes, did_you_mean
 from etlxc.ir.document import Block, Heading
 from etlxc.ir.mentions import KeyPlace, Mention
 from etlxc.javascript.host import Host
 from etlxc.passes.declare.key_table import SPELLINGS, keys_at
 from etlxc.passes.declare.sites import DEFAULTS, NOWHERE, Key, Site
-from etlxc.passes.declare.unused_keys import in_description, judge, unindented
+from etlxc.passes.declare.unused_keys import judge
 from etlxc.passes.declare.variables import fill_variables
 from etlxc.sql.placeholders import fill_own_keys, scalar_text
 
@@ -229,7 +227,7 @@ class Keys:
 
     def free_metadata(self) -> dict[str, Any]:
         """The keys that nothing has read, except those that `_` switches off."""
-        unread = self.values.keys() - self._read - _COMMON_KEYS
+        unread = self.unread()
         return {
             name: value
             for name, value in (self.values.items() if unread else ())
@@ -242,44 +240,15 @@ class Keys:
             return False
         return not _is_set(self.values[name]) or (self._site in DEFAULTS and not key.refused)
 
-    def accounted(self, report: Report) -> "_Accounting":
-        """`with keys.accounted(report):` reports, at its end, what was written and not read."""
-        return _Accounting(self, report, report.errors)
+    def unread(self) -> set[str]:
+        return self.values.keys() - self._read - _COMMON_KEYS
 
-    def account(self, report: Report, *, is_complete: bool) -> None:
-        """If an error cut the reading short, an unread key in its right place proves nothing."""
-        if not self._table or ("active" in self.values and not self._is_on()):
-            return
-        if not self._read.issuperset(self.values):
-            self.warn_of_credentials(self.values.keys() - self._read - _COMMON_KEYS, report)
-            for problem in unindented(self.values, self._site, self.place):
-                report.record(problem)
-            for name in self.free_metadata():
-                key = self._table.get(name)
-                is_excused = (key and not key.refused and not is_complete) or self._is_inserted(
-                    name
-                )
-                if not is_excused and (wrong := judge(name, self.values, self._site, self.place)):
-                    report.record(wrong)
-        if isinstance(text := self.values.get("description"), str) and "\n" in text:
-            for problem in in_description(text, self._site, self.place.child("description")):
-                report.record(problem)
-        for inner in self._inner.values():
-            inner.account(report, is_complete=is_complete)
+    def inner(self) -> Iterable["Keys"]:
+        """The nested mappings that have been opened, less those that are switched off."""
+        return (keys for keys in self._inner.values() if keys._table and keys._is_on())
 
     def _is_on(self) -> bool:
         return "active" not in self._read or _FLAGS.get(str(self.values["active"]).lower(), True)
-
-    def _is_inserted(self, name: str) -> bool:
-        return bool(self.own_keys) and f"<{name}>" in self.place.block.file.text
-
-    def warn_of_credentials(self, names: Iterable[str], report: Report) -> None:
-        """For keys that have no effect: the plan masks these, but the document shows them."""
-        for name in names:
-            if redact_values(self.values[name], name) != self.values[name]:
-                label = "this looks like a credential"
-                advice = "remove it, or write `@ENV.NAME`"
-                report.add(codes.TYPED_CREDENTIAL, self.place.child(name), label, advice)
 
     def _filled(self, mention: Mention) -> Mention:
         return mention._replace(text=self.fill(mention.text)) if self.own_keys else mention
@@ -287,21 +256,6 @@ class Keys:
     def fill(self, text: str) -> str:
         """Replace each `<key>`, under `has_placeholders`."""
         return fill_own_keys(text, self.own_keys)
-
-
-class _Accounting(NamedTuple):
-    keys: Keys
-    report: Report
-    errors_before: int
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, _: object, error: BaseException | None, __: TracebackType | None) -> bool:
-        """Like `with report:`, it records a `Problem` and goes on."""
-        is_recorded = self.report.__exit__(_, error, __)
-        self.keys.account(self.report, is_complete=self.report.errors == self.errors_before)
-        return is_recorded
 
 
 @cache

@@ -4,6 +4,7 @@ from etlxc.diagnostics import Report
 from etlxc.ir.document import Heading
 from etlxc.ir.mentions import Mention
 from etlxc.ir.querydoc import Field, QueryDoc
+from etlxc.passes.declare.accounting import Accounting, account
 from etlxc.passes.declare.keys import Keys, is_active
 from etlxc.passes.declare.sites import Site
 
@@ -19,7 +20,7 @@ def declare_querydoc(section: Heading, items: list[Heading], report: Report) -> 
     fields = []
     for item in items:
         own = Keys.of(item, Site.FIELD)
-        with own.accounted(report):
+        with Accounting(own, report):
             fields.append(_field(item, own, section))
     inactive = (
         [Field(i.title, i.id, i.span, i.blocks) for i in section.items if not is_active(i)]
@@ -44,7 +45,7 @@ def declare_querydoc(section: Heading, items: list[Heading], report: Report) -> 
         tables=tuple(tables),
         uris=tuple(uris),
     )
-    keys.account(report, is_complete=True)
+    account(keys, report)
     return document
 
 

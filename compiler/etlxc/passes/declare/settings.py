@@ -11,6 +11,7 @@ from etlxc.ir.mentions import KeyPlace, Mention
 from etlxc.javascript.host import Host
 from etlxc.load.metadata import read_metadata
 from etlxc.load.project import SETTINGS_FILE, Project
+from etlxc.passes.declare.accounting import Accounting
 from etlxc.passes.declare.key_table import DIALECTS
 from etlxc.passes.declare.keys import Keys
 from etlxc.passes.declare.sites import Site
@@ -32,14 +33,14 @@ class Settings(NamedTuple):
             return None
         return self.keys.mention(_LOCATION.get(name, name))
 
-    def check_reaches(self, name: str, usual: str, model: str) -> None:
+    def check_reaches(self, name: str, usual: str) -> None:
         """Call it for a Markdown model that does not set `name`, and so would get `usual`.
 
         Applying the setting would move a table that exists, and ignoring it would split a project.
         """
         setting = self.keys.mention(_LOCATION[name])
         if setting and setting.text != usual and self.applies_to is None:
-            label = f"this applies to .sqlx files, but not to the Markdown model `{model}`"
+            label = "this applies to .sqlx files, but not to the project's Markdown models"
             advice = (
                 "add `applies_to: all` to build Markdown models there too, "
                 f"or `applies_to: sqlx` to leave them in `{usual}`"
@@ -62,7 +63,7 @@ def read_settings(
     host = Host(project, config)
     keys = Keys(values, KeyPlace(block), Site.SETTINGS, host)
     settings = Settings(Keys({}, keys.place, Site.SETTINGS))
-    with keys.accounted(report):
+    with Accounting(keys, report):
         own = {name.text: entry.value for name, entry in keys.pairs("vars")}
         config["vars"] = own | _front_matter_vars(documents, report) | dict(variables)
         config["defaultSchema"] = keys.text("defaultDataset") or "main"
@@ -79,7 +80,7 @@ def _front_matter_vars(documents: Sequence[Document], report: Report) -> dict[st
         if (block := document.front_matter_block) is None:
             continue
         keys = Keys(document.front_matter, KeyPlace(block), Site.FRONT_MATTER)
-        with keys.accounted(report):
+        with Accounting(keys, report):
             for name, entry in keys.pairs("vars"):
                 if values.setdefault(name.text, entry.value) != entry.value:
                     label = f"another document gives `{name.text}` another value"

@@ -5,7 +5,6 @@ It is an error wherever ignoring it could change data or skip a check.
 
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
-from itertools import pairwise
 from typing import Any
 
 from etlxc.diagnostics import Problem, codes, did_you_mean
@@ -41,8 +40,8 @@ def judge(name: str, values: Mapping[str, Any], site: Site, parent: KeyPlace) ->
         # `disabled: true` and `tests: [...]` need another value as well.
         is_drop_in = not (key.holds or isinstance(value, bool))
         return Problem(codes.MISSPELT, place, label, advice if is_drop_in else str(advice))
-    if key := belongs_elsewhere(name, value, site):
-        return misplaced(key, site, place)
+    if key := _belongs_elsewhere(name, value, site):
+        return _misplaced(key, site, place)
     if problem := _wrong_name(name, site, place, _typo_of(name, site)):
         return problem
     if site in CLOSED:
@@ -57,26 +56,7 @@ def judge(name: str, values: Mapping[str, Any], site: Site, parent: KeyPlace) ->
     return next(_swallowed(name, values, site, parent), None)
 
 
-def unindented(values: Mapping[str, Any], site: Site, parent: KeyPlace) -> Iterator[Problem]:
-    """An empty `assertions:`, and right below it `unique_key`, which may stand in both places."""
-    for name, following in pairwise(values):
-        key = keys_at(site).get(name) if values[name] is None else None
-        inner = keys_at(key.holds).get(following) if key else None
-        if inner and site not in inner.where and following in keys_at(site):
-            label = f"`{name}` above is empty, and this is not under it"
-            advice = f"indent this, or remove `{name}`"
-            yield Problem(codes.NO_EFFECT, parent.child(following, on_key=True), label, advice)
-
-
-def in_description(text: str, site: Site, place: KeyPlace) -> Iterator[Problem]:
-    """A key that is indented too far becomes the last line of the description above it."""
-    name, colon, _ = text.rstrip().rpartition("\n")[2].strip().partition(":")
-    if colon and (key := keys_at(site).get(name)) and _is_distinctive(key):
-        label = f"`{name}` is the last line of this description, not a key"
-        yield Problem(codes.UNUSED, place, label, "indent it as `description` is")
-
-
-def misplaced(key: Key, site: Site, place: KeyPlace) -> Problem:
+def _misplaced(key: Key, site: Site, place: KeyPlace) -> Problem:
     if key.refused:
         return _refused(key, place)
     home = key.where & family_of(site) or key.where
@@ -91,7 +71,7 @@ def misplaced(key: Key, site: Site, place: KeyPlace) -> Problem:
     return Problem(codes.NO_EFFECT, place, label, advice + _OR_META)
 
 
-def belongs_elsewhere(name: str, value: object, site: Site) -> Key | None:
+def _belongs_elsewhere(name: str, value: object, site: Site) -> Key | None:
     """The key of another site that the author must have meant."""
     for key in _keys_elsewhere(name, site):
         # An absent flag is false anyway. Only `active` is true by default.
@@ -153,7 +133,7 @@ def _wrong_name(name: str, site: Site, place: KeyPlace, meant: str | None) -> Pr
     key = keys_at(site).get(meant) or keys_at(family_of(site))[meant]
     if key.refused:
         return _refused(key, place)
-    # Two typos turn a short name into another: `connection` and `collection`, `runs_as` and `run_at`.
+    # Two typos turn a short name into another word: `connection`, `collection`.
     may_be_a_word = len(letters_of(meant)) <= 10 and count_typos(name, meant) > 1
     if site not in CLOSED and (key.harmless or may_be_a_word):
         label = f"`{name}` is kept as metadata, and has no effect"
@@ -173,7 +153,7 @@ def _typo_of(name: str, site: Site) -> str | None:
         return None
     own = [known for known, key in keys_at(site).items() if not key.refused]
     nearby = keys_at(family_of(site)).items()
-    return near_miss(name, own) or near_miss(name, [n for n, key in nearby if _is_distinctive(key)])
+    return near_miss(name, own) or near_miss(name, [n for n, key in nearby if is_distinctive(key)])
 
 
 @lru_cache(maxsize=4096)
@@ -183,9 +163,9 @@ def _foreign(name: str, site: Site) -> Key | None:
     return next((key for key in keys if letters in map(letters_of, key.foreign.split())), None)
 
 
-def _is_distinctive(key: Key) -> bool:
+def is_distinctive(key: Key | None) -> bool:
     """Among keys that do something, its name is no ordinary word."""
-    return not (key.harmless or key.refused or key.free == ANYWHERE)
+    return key is not None and not (key.harmless or key.refused or key.free == ANYWHERE)
 
 
 def _swallowed(
@@ -194,7 +174,7 @@ def _swallowed(
     """Real keys that are indented under free metadata. A YAML anchor there may be merged in."""
     for inner in values[name] if isinstance(values[name], dict) else ():
         key = keys_at(site).get(inner)
-        if key and _is_distinctive(key) and inner not in values:
+        if is_distinctive(key) and inner not in values:
             place = parent.child(name).child(inner, on_key=True)
             label = f"`{inner}` has no effect under `{name}`"
             advice = f"indent it as `{name}` is; if it is only metadata, put `{name}` under `meta`"

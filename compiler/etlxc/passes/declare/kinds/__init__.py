@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeVar
 from etlxc.diagnostics import Place, Problem, Report, codes
 from etlxc.ir.document import Heading
 from etlxc.ir.mentions import KeyPlace
+from etlxc.passes.declare.accounting import Accounting
 from etlxc.passes.declare.item import Item, Section
 from etlxc.passes.declare.key_table import asks_for_work
 from etlxc.passes.declare.sites import NOWHERE, Site
@@ -54,7 +55,7 @@ def declare_section(kind: Kind, section: Section) -> list[object]:
         advice = "remove the section, or set `active: false`"
         raise Problem(codes.UNSUPPORTED, kind_place(section.heading), label, advice)
     declared: list[object] = []
-    with section.keys.accounted(section.workspace.report):
+    with Accounting(section.keys, section.workspace.report):
         if kind.module:
             declared += import_module(f"{__name__}.{kind.module}").declare(section)
     if not kind.item:
@@ -71,7 +72,7 @@ def each_item(section: Section, declare: Callable[[Item], Declared | None]) -> l
         if heading.metadata_block or heading.blocks:
             with report:
                 item = Item(section, heading)
-                with item.keys.accounted(report):
+                with Accounting(item.keys, report):
                     found += filter(None, [declare(item)])
     return found
 

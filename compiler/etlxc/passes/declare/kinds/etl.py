@@ -10,6 +10,7 @@ from etlx_plan.operations import ByExtension
 from etlx_plan.plan import Work
 from etlx_plan.text import FileHole, TmpHole
 from etlxc.diagnostics import Problem, codes
+from etlxc.ir.document import Heading
 from etlxc.ir.jobs import Action, Check, Job, Lowering, Script, StepSpec
 from etlxc.ir.sources import GivenFile
 from etlxc.ir.targets import Target
@@ -45,6 +46,7 @@ class RunByExtension(Action):
 
 
 def declare(section: Section) -> Iterator[Job | GivenFile]:
+    _check_schema_is_used(section)
     for item, job in each_item(section, lambda item: (item, _job(item))):
         if job:
             yield job
@@ -83,7 +85,7 @@ def _model(item: Item) -> Job:
     for name, usual in (("connection", DEFAULT_CONNECTION), ("schema", "main")):
         if item.inherited(name) is None:
             with item.report:
-                item.workspace.settings.check_reaches(name, usual, item.heading.id)
+                item.workspace.settings.check_reaches(name, usual)
     return declare_markdown_model(item)
 
 
@@ -92,11 +94,28 @@ def _allow_redundant_keys(item: Item, steps: Sequence[StepSpec]) -> None:
     keys = item.keys
     if all(keys.values.get(f"{step.name}_conn") for step in steps):
         keys.allow(*(f"{name}_conn" for name in STEPS))
-    # A schema that the SQL spells out is documentation.
-    if schema := keys.values.get("schema"):
-        texts = (*map(str, keys.values.values()), *(b.text for b in item.heading.blocks.values()))
-        if any(re.search(rf'(?i)\b{re.escape(str(schema))}"?\.', text) for text in texts):
-            keys.allow("schema")
+    if _spells_out(keys.values.get("schema"), item.heading):
+        keys.allow("schema")
+
+
+def _check_schema_is_used(section: Section) -> None:
+    """A section's `schema` is for its models. Hand-written SQL goes where it says."""
+    schema, items = section.keys.values.get("schema"), section.heading.items
+    if not schema or any("materialize" in item.metadata for item in items):
+        return
+    if section.headings and not any(_spells_out(schema, h) for h in (section.heading, *items)):
+        place = section.keys.place.child("schema", on_key=True)
+        label = "`schema` applies only to models, and this section has none"
+        advice = "name the schema in the SQL; if it is only metadata, put it under `meta`"
+        section.workspace.report.add(codes.NO_EFFECT, place, label, advice)
+
+
+def _spells_out(schema: object, heading: Heading) -> bool:
+    """A schema that the SQL names is documentation."""
+    if not schema:
+        return False
+    texts = (*map(str, heading.metadata.values()), *(b.text for b in heading.blocks.values()))
+    return any(re.search(rf'(?i)\b{re.escape(str(schema))}"?\.', text) for text in texts)
 
 
 def _file(item: Item) -> str:

@@ -13,6 +13,7 @@ from etlxc.ir.scope import Composed, Source
 from etlxc.ir.sources import OutsideSource, SourceColumn
 from etlxc.ir.unit_tests import Given, UnitTest
 from etlxc.load.metadata import plain_values
+from etlxc.passes.declare.accounting import Accounting
 from etlxc.passes.declare.item import Item, Section, Workspace
 from etlxc.passes.declare.keys import Entry, Keys
 from etlxc.passes.declare.models.actions import Assert, Assertion
@@ -43,7 +44,7 @@ class SqlxFrontEnd:
 
     def declare(self, file: SqlxFile) -> list[object]:
         item = self._item(file)
-        with item.keys.accounted(self._workspace.report):
+        with Accounting(item.keys, self._workspace.report):
             return list(self._declare(item, file))
         return []
 
