@@ -171,10 +171,11 @@ class _Chains:
         """For a dataset that nothing builds: a node whose change to it the task must not see."""
         task, writers = self._tasks[at], self._writers.get(dataset, [])
         change = task.writes.get(dataset)
-        if change == "merges" or not writers or writers[-1] < at:
+        if not writers or writers[-1] < at:
             return ""
-        # The earlier writers answer for themselves.
-        expected = {self._tasks[writer].node for writer in writers if writer < at}
+        # Earlier writers have obstacles of their own. A merge leaves later ones to theirs too.
+        others = (each for each in writers if each < at or (change == "merges" and each > at))
+        expected = {self._tasks[writer].node for writer in others}
         for done in map(self._history.__getitem__, self._written.get(dataset, [])):
             is_harmless = done.writes[dataset] == "merges" if change else done.node == task.node
             if done.node not in expected and not is_harmless:

@@ -108,6 +108,11 @@ def test_an_edited_append_waits_for_an_answer(project, rerun, title, answer, exp
     assert values(project, "log") == expected
 
 
+def test_rows_of_a_removed_append_are_not_passed_over(rerun):
+    ensure = {"e": "CREATE TABLE IF NOT EXISTS log (x INT)"}
+    assert "S.a has written" in asked(rerun(ensure | {"a": ADD}, ensure))["S.e"]
+
+
 def test_an_append_of_rows_that_have_changed_waits_for_an_answer(project, rerun):
     old = {"a": BUILD, "b": "INSERT INTO log FROM t"}
     assert list(asked(rerun(old, old | {"a": BUILD.replace("100", "7")}))) == ["S.b"]
