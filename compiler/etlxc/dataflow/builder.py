@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Sequence
 
 from etlxc.dataflow.frames import Frame, Rest, StarColumns, one_of
-from etlxc.dataflow.values import Field, Influences, Value, fold
+from etlxc.dataflow.values import Field, Influences, Value, unknown
+from etlxc.sql.names import fold_case
 
 
 class FrameBuilder:
@@ -18,7 +19,7 @@ class FrameBuilder:
         self.placed = 0
 
     def add(self, name: str, value: Value) -> None:
-        key = fold(name) or f"#{len(self.columns) + 1}"
+        key = fold_case(name) or f"#{len(self.columns) + 1}"
         # An earlier star brings this name too, if the statement has read it since.
         if self.rest is not None and key not in self.columns:
             self.build(set()).get(key)
@@ -35,10 +36,13 @@ class FrameBuilder:
         if self.rest is None:
             self.placed = len(self.columns) + run.placed
         for field in run.fields:
-            key = fold(field.name)
+            key = fold_case(field.name)
             # An open table further left may have taken the name.
-            taken = earlier.may_have(key) and not earlier.get(key)
-            self.add(field.name, earlier.unlisted() if taken else field.value)
+            if earlier.rest and earlier.may_have(key) and not earlier.get(key):
+                candidates = [field.value, *earlier.rest.values()]
+                self.add(field.name, unknown(earlier.rest.reason(), candidates))
+            else:
+                self.add(field.name, field.value)
         if run.rest is not None:
             self.rest = run.rest if self.rest is None else one_of([self.rest, run.rest])
 

@@ -1,6 +1,6 @@
 """All that is known of the pipeline's tables and files at one point of a run."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from etlxc.dataflow.builder import frame_of
 from etlxc.dataflow.frames import (
@@ -13,9 +13,10 @@ from etlxc.dataflow.frames import (
 )
 from etlxc.dataflow.scope import Macro
 from etlxc.dataflow.tables import Table
-from etlxc.dataflow.values import CONSTANT, Field, Source, Value, fold
+from etlxc.dataflow.values import CONSTANT, Field, Source, Value
 from etlxc.ir.effects import ANY_STORE
 from etlxc.sql import holes
+from etlxc.sql.names import fold_case
 from etlxc.sql.relations import Relation
 
 
@@ -28,6 +29,8 @@ class Catalog:
         self._in_order: list[Table] = []
         self._local: dict[str, Table] = {}
         self._dropped: set[str] = set()
+        # A local view shows what its tables hold when it is read, so it is traced again then.
+        self.local_views: dict[str, Callable[[], Frame]] = {}
         # The full column lists that SOURCES gives.
         self._declared: dict[str, Sequence[str]] = {}
         self._gathered: dict[str, list[Table]] = {}
@@ -38,7 +41,11 @@ class Catalog:
 
     def table(self, relation: Relation) -> Table:
         if relation.local:
-            if relation.id not in self._local:
+            # It is taken out meanwhile, since a view may name a table that it hides.
+            if trace := self.local_views.pop(relation.id, None):
+                self.create(relation, trace())
+                self.local_views[relation.id] = trace
+            elif relation.id not in self._local:
                 self.create(relation, unknown_frame(f"it is not known what made `{relation.name}`"))
             return self._local[relation.id]
         if relation.id not in self._history:
@@ -75,6 +82,7 @@ class Catalog:
             rows = _or_earlier(rows, self.table(relation))
         self._dropped.discard(relation.id)
         if relation.local:
+            self.local_views.pop(relation.id, None)
             self._local[relation.id] = Table("", relation.name, rows)
             return self._local[relation.id]
         if rows.rest is not None and relation.id in self._declared:
@@ -103,6 +111,7 @@ class Catalog:
 
     def end_step(self) -> None:
         self._local.clear()
+        self.local_views.clear()
         self.variables.clear()
 
     def doubt(self, stores: Iterable[str]) -> None:
@@ -143,9 +152,9 @@ class Catalog:
 
 def _as_declared(rows: Frame, names: Sequence[str]) -> Frame:
     for name in names:
-        if rows.may_have(fold(name)):
+        if rows.may_have(fold_case(name)):
             rows.assume(name)
-    keys = dict.fromkeys([*map(fold, names), *rows.columns])
+    keys = dict.fromkeys([*map(fold_case, names), *rows.columns])
     return Frame({key: rows.columns[key] for key in keys if key in rows.columns}, rows.influences)
 
 

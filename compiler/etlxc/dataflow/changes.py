@@ -9,9 +9,10 @@ from etlxc.dataflow.builder import frame_of
 from etlxc.dataflow.expressions import evaluate, restrict
 from etlxc.dataflow.frames import Frame, StarColumns, aligned, unknown_frame
 from etlxc.dataflow.queries import trace_query
-from etlxc.dataflow.scope import Binding, QueryScope, column_of
+from etlxc.dataflow.scope import Binding, QueryScope, Risk, column_of
 from etlxc.dataflow.tables import Table
-from etlxc.dataflow.values import CONSTANT, Field, Value, fold, influence, unknown
+from etlxc.dataflow.values import CONSTANT, Field, Value, influence, unknown
+from etlxc.sql.names import fold_case
 
 
 def insert(node: exp.Expr, table: Table, scope: QueryScope) -> None:
@@ -24,7 +25,7 @@ def insert(node: exp.Expr, table: Table, scope: QueryScope) -> None:
     if conflict is not None or node.args.get("alternative"):
         target = node.this.this if names else node.this
         rows = rows if by_name else aligned(rows, _listed(names, table, scope) or table.frame)
-        _upsert(conflict, Binding(fold(target.alias_or_name), table.frame), rows, table, scope)
+        _upsert(conflict, Binding(fold_case(target.alias_or_name), table.frame), rows, table, scope)
 
 
 def load(
@@ -36,16 +37,21 @@ def load(
     by_name: bool = False,
 ) -> None:
     """Add rows: to the listed columns, else by name or by position."""
-    if listed := _listed(names, table, scope):
-        if by_name and rows.rest is not None:
-            rows = frame_of(
-                [StarColumns([rows.assume(name.name) for name in names])], rows.influences
-            )
-        table.write(rows if by_name else aligned(rows, listed))
-    elif by_name:
-        table.write(rows)
-    else:
-        table.insert(rows)
+    listed = _listed(names, table, scope)
+    if not by_name:
+        scope.context.match_by_position("inserts", rows, listed or table.insertable())
+        if listed:
+            table.write(aligned(rows, listed))
+        else:
+            table.insert(rows)
+        return
+    if listed and rows.rest is not None:
+        rows = frame_of([StarColumns([rows.assume(name.name) for name in names])], rows.influences)
+    text = "inserts {} into a stored table that has no such column"
+    known = (listed or table.frame).columns
+    new = (field.name for key, field in rows.columns.items() if key not in known)
+    scope.context.risks.extend(Risk("fails", text, name) for name in new)
+    table.write(rows)
 
 
 def _listed(names: Sequence[exp.Expr], table: Table, scope: QueryScope) -> Frame | None:
@@ -117,7 +123,7 @@ def _pairs(assignment: exp.Expr, scope: QueryScope) -> Iterator[tuple[exp.Expr, 
 
 def _cell(node: exp.Expr, scope: QueryScope) -> Value:
     is_word = type(node) is exp.Column and not node.this.args.get("quoted")
-    return CONSTANT if is_word and fold(node.name) == "default" else evaluate(node, scope)
+    return CONSTANT if is_word and fold_case(node.name) == "default" else evaluate(node, scope)
 
 
 def merge(node: exp.Expr, table: Table, scope: QueryScope) -> None:
@@ -160,7 +166,7 @@ def _merge_action(action: exp.Expr, table: Table, scope: QueryScope, new_rows: Q
         )
     elif isinstance(action, exp.Update | exp.Insert):
         # sqlglot reads `BY NAME`, `BY POSITION` and `DEFAULT VALUES` as a list of columns.
-        words = {fold(word.name) for word in action.find_all(exp.Identifier)}
+        words = {fold_case(word.name) for word in action.find_all(exp.Identifier)}
         if "default" not in words:
             load(joins.joined(new_rows), table, [], scope, by_name="name" in words)
     elif type(action) is not exp.Var:

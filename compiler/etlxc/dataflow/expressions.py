@@ -7,8 +7,9 @@ from sqlglot import exp
 
 from etlx_plan.datasets import InfluenceKind
 from etlxc.dataflow import stars
-from etlxc.dataflow.references import is_aggregate, reference
-from etlxc.dataflow.scope import Macro, QueryScope
+from etlxc.dataflow.frames import Frame
+from etlxc.dataflow.references import is_aggregate, is_windowed, reference
+from etlxc.dataflow.scope import Macro, QueryScope, Risk
 from etlxc.dataflow.values import (
     AGGREGATION,
     CONDITIONAL,
@@ -20,18 +21,20 @@ from etlxc.dataflow.values import (
     Value,
     absorb,
     combine,
-    fold,
     influence,
     member,
     struct_of,
     unknown,
 )
+from etlxc.sql.names import fold_case
 from etlxc.sql.vocabulary import (
     AGGREGATES,
     BUILT_IN_SCHEMAS,
     DATE_PARTS,
     LAMBDA_FUNCTIONS,
+    ROW_MAKERS,
     ROW_PICKERS,
+    SIDE_EFFECTS,
 )
 
 QUERIES: Final = (exp.Select, exp.Subquery, exp.Union, exp.Except, exp.Intersect, exp.Pivot)
@@ -64,7 +67,7 @@ def _column(node: exp.Expr, scope: QueryScope) -> Value:
 
 def _columns(node: exp.Expr, scope: QueryScope) -> Value:
     parent = node.parent
-    unpacked = type(parent) is exp.Anonymous and fold(parent.name) == "unpack"
+    unpacked = type(parent) is exp.Anonymous and fold_case(parent.name) == "unpack"
     if not unpacked and not node.args.get("unpack"):
         scope.columns_node = node
         if scope.each_column is not None:
@@ -98,21 +101,35 @@ def _struct(node: exp.Expr, scope: QueryScope) -> Value | None:
         if type(entry) not in (exp.PropertyEQ, exp.Column):
             return None
         value = evaluate(entry.expression or entry, scope)
-        members[fold(entry.name)] = Field(entry.name, value)
+        members[fold_case(entry.name)] = Field(entry.name, value)
     return struct_of(members)
 
 
 def _subquery(node: exp.Expr, scope: QueryScope) -> Value:
-    frame = scope.context.query(node, scope)
-    scope.influences |= frame.influences
+    context = scope.context
+    frame = context.query(node, scope)
+    scope.traits.add("subquery")
     values = frame.values()
-    if len(values) == 1 and type(node.parent) is not exp.Array:
-        return values[0]
-    return combine(values, TRANSFORMATION)
+    is_plain = len(values) == 1 and type(node.parent) is not exp.Array
+    value = values[0] if is_plain else combine(values, TRANSFORMATION)
+    compared = node.parent.this if isinstance(node.parent, exp.Predicate) else None
+    surplus = len(values) - (len(compared.expressions) if type(compared) is exp.Tuple else 1)
+    context.risks.append(Risk("may fail", "compares a subquery's columns by position", surplus))
+    if len(values) > 1:
+        value = scope.in_order("a subquery", values, value)
+    if context.marker:
+        # Lineage lists these as influences on the table, though they reach only this value.
+        return Value({**_chosen_by(frame).inputs, **value.inputs}, value.members)
+    scope.influences |= frame.influences
+    return value
 
 
 def _exists(node: exp.Expr, scope: QueryScope) -> Value:
-    frame = scope.context.query(node.this, scope)
+    scope.traits.add("subquery")
+    return _chosen_by(scope.context.query(node.this, scope))
+
+
+def _chosen_by(frame: Frame) -> Value:
     return Value({source: CONDITIONAL for source, _ in frame.influences})
 
 
@@ -160,14 +177,14 @@ class Walk:
             elif special := _SPECIAL.get(kind):
                 special(self, node, use)
             else:
-                self.call(node, use, isinstance(node, exp.AggFunc))
+                self.call(node, use, isinstance(node, exp.AggFunc | exp.List))
 
     def push(self, nodes: Iterable[exp.Expr | None], use: int) -> None:
         self.pending += [(node, use) for node in nodes if node]
 
     def call(self, node: exp.Expr, use: int, aggregate: bool = False) -> None:
         if aggregate and not isinstance(node, ROW_PICKERS):
-            self.scope.aggregates += 1
+            self.scope.traits.add("window" if is_windowed(node) else "aggregate")
             use = max(use, AGGREGATION)
         for child in node.iter_expressions():
             self.pending.append((child, use))
@@ -186,7 +203,7 @@ class Walk:
         self.call(node, use, aggregate=True)
 
     def window(self, node: exp.Expr, use: int) -> None:
-        self.scope.aggregates += 1
+        self.scope.traits.add("window")
         self.push([node.this], use)
         followed = set()
         definition: exp.Expr | None = node
@@ -195,7 +212,7 @@ class Walk:
             args = definition.args
             keys = [*(args.get("partition_by") or ()), args.get("order"), args.get("spec")]
             self.push(keys, max(use, WINDOW))
-            definition = self.scope.windows.get(fold(definition.alias))
+            definition = self.scope.windows.get(fold_case(definition.alias))
 
     def named_argument(self, node: exp.Expr, use: int) -> None:
         self.push([node.expression], use)
@@ -204,22 +221,26 @@ class Walk:
 
     def unnest(self, node: exp.Expr, use: int) -> None:
         """A list's length decides how often the row repeats."""
+        self.scope.traits.add("spread")
         value = evaluate(node.this, self.scope)
         influence(self.scope.influences, [value], "join")
         absorb(self.inputs, value, use)
 
     def function(self, node: exp.Expr, use: int) -> None:
         """A function that sqlglot has no class for."""
-        name = fold(node.name)
+        name = fold_case(node.name)
         if macro := self.scope.context.macros.get(name):
             absorb(self.inputs, _expand_macro(node, macro, self.scope), use)
         elif name == "getvariable" and node.expressions:
-            variable = self.scope.context.variables.get(fold(node.expressions[0].name))
+            variable = self.scope.context.variables.get(fold_case(node.expressions[0].name))
             absorb(self.inputs, variable or unknown("it is not known what set a variable"), use)
-        elif name == "unlist" and node.expressions:
+        elif name in ROW_MAKERS and node.expressions:
+            self.scope.traits.add("spread")
             restrict(node.expressions[0], self.scope, "join")
             self.push(node.expressions, use)
         else:
+            if name in SIDE_EFFECTS:
+                self.scope.traits.add("spread")
             self.call(node, use, name in AGGREGATES)
 
     def method(self, node: exp.Expr, use: int) -> None:
@@ -230,8 +251,8 @@ class Walk:
         path = list(receiver.flatten()) if type(receiver) is exp.Dot else [receiver]
         if any(type(part) is not exp.Identifier for part in path):
             self.push([receiver], use)
-        elif fold(path[-1].name) not in BUILT_IN_SCHEMAS:
-            is_macro = fold(function.name) in self.scope.context.macros
+        elif fold_case(path[-1].name) not in BUILT_IN_SCHEMAS:
+            is_macro = fold_case(function.name) in self.scope.context.macros
             if not is_macro:
                 absorb(self.inputs, self.scope.resolve(path, quiet=True).value, use)
 
@@ -239,7 +260,7 @@ class Walk:
         parent = node.parent
         if node.args.get("colon") or (
             isinstance(parent, exp.Transform | exp.ArrayFilter | exp.Reduce)
-            or (parent is not None and fold(parent.name) in LAMBDA_FUNCTIONS)
+            or (parent is not None and fold_case(parent.name) in LAMBDA_FUNCTIONS)
         ):
             self._with_parameters(node.expressions, node.this, use)
         else:
@@ -257,14 +278,14 @@ class Walk:
 
     def _with_parameters(self, names: list[exp.Expr], body: exp.Expr, use: int) -> None:
         scope, outer = self.scope, self.scope.parameters
-        scope.parameters = {**outer, **{fold(name.name): CONSTANT for name in names}}
+        scope.parameters = {**outer, **{fold_case(name.name): CONSTANT for name in names}}
         absorb(self.inputs, evaluate(body, scope), use)
         scope.parameters = outer
 
     def word(self, node: exp.Expr, use: int) -> None:
         """sqlglot reads a column that stands where a date part may as a keyword."""
         is_unit = node.arg_key == "unit" and type(node.parent) is not exp.Interval
-        if is_unit and fold(node.name).removesuffix("s") not in DATE_PARTS:
+        if is_unit and fold_case(node.name).removesuffix("s") not in DATE_PARTS:
             absorb(self.inputs, self.scope.resolve([node], quiet=True).value, use)
 
 
@@ -293,6 +314,6 @@ def _expand_macro(call: exp.Expr, macro: Macro, scope: QueryScope) -> Value:
     values = [evaluate(argument, scope) for argument in arguments]
     inner.parameters = dict(zip(macro.parameters, values, strict=True))
     value = evaluate(macro.body, inner)
-    scope.aggregates += inner.aggregates
+    scope.traits |= inner.traits
     scope.influences |= inner.influences
     return value

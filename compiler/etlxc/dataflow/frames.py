@@ -4,16 +4,8 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-from etlxc.dataflow.values import (
-    IDENTITY,
-    UNKNOWN,
-    Field,
-    Influences,
-    Value,
-    either,
-    fold,
-    unknown,
-)
+from etlxc.dataflow.values import IDENTITY, Field, Influences, Value, either, reasons, unknown
+from etlxc.sql.names import fold_case
 
 
 class Rest(Struct, frozen=True):
@@ -28,12 +20,23 @@ class Rest(Struct, frozen=True):
     def without(self, keys: Iterable[str]) -> "Rest":
         return Rest(self.origins, self.value, self.excluded.union(keys))
 
+    def values(self) -> list[Value]:
+        """What these columns are computed from, unless they are stored columns."""
+        return [self.value] if self.value else []
+
+    def any_column(self) -> Value:
+        """The lineage of one of these columns, when it is not known which."""
+        return unknown(self.reason(), self.values())
+
     def unlisted(self) -> Value:
-        """Stands for something that depends on which columns these are."""
-        if self.value is not None and all(dataset == UNKNOWN for dataset, _ in self.value.inputs):
-            return self.value if self.value.inputs else unknown("the columns are not all known")
+        """The lineage of a value that depends on which columns these are, or on their number."""
+        return unknown(self.reason())
+
+    def reason(self) -> str:
+        if self.value is not None and (known := reasons(self.value.inputs)):
+            return known[0]
         names = " and ".join(origin.label for origin in self.origins) or "a query"
-        return unknown(f"the columns of {names} are not all known")
+        return f"the columns of {names} are not all known"
 
 
 class StarColumns(Struct, frozen=True):
@@ -47,7 +50,7 @@ class StarColumns(Struct, frozen=True):
     def values(self) -> list[Value]:
         values = [field.value for field in self.fields]
         if self.rest is not None:
-            values.append(self.rest.value or self.rest.unlisted())
+            values.append(self.rest.value or self.rest.any_column())
         return values
 
 
@@ -91,7 +94,7 @@ class Frame:
 
     def assume(self, name: str) -> Field:
         """The column of an open frame that a statement would fail without."""
-        key = fold(name)
+        key = fold_case(name)
         if key in self.columns:
             return self.columns[key]
         if self.rest is None or key in self.rest.excluded:
@@ -138,15 +141,22 @@ class Frame:
             return unknown("the numbers of columns differ")
         return self.rest.unlisted()
 
+    def any_column(self) -> Value:
+        """The lineage of one of an open frame's unlisted columns."""
+        return self.rest.any_column() if self.rest else self.unlisted()
+
 
 def unknown_frame(reason: str) -> Frame:
-    return Frame({}, {((UNKNOWN, reason), "filter")}, unknown_rest(reason))
+    return Frame(
+        {}, {(source, "filter") for source in unknown(reason).inputs}, unknown_rest(reason)
+    )
 
 
 def one_of(rests: Sequence[Rest | None]) -> Rest:
     labels = sorted({origin.label for rest in rests if rest for origin in rest.origins})
     among = f" ({', '.join(labels[:3])})" if labels else ""
-    return unknown_rest(f"it may come from several tables whose columns are not known{among}")
+    reason = f"it may come from several tables whose columns are not known{among}"
+    return Rest(value=unknown(reason, [value for rest in rests if rest for value in rest.values()]))
 
 
 def aligned(rows: Frame, target: Frame) -> Frame:
@@ -190,7 +200,7 @@ def stacked(frames: Sequence[Frame]) -> Frame:
     for frame in open_frames:
         for key in [key for key in names if key not in frame.columns and frame.may_have(key)]:
             field_or_none = frame.get(key)
-            values[key].append(field_or_none.value if field_or_none else frame.unlisted())
+            values[key].append(field_or_none.value if field_or_none else frame.any_column())
     rests = [frame.rest for frame in open_frames]
     rest = None if not rests else rests[0] if rests.count(rests[0]) == len(rests) else one_of(rests)
     columns = {key: Field(name, either(values[key])) for key, name in names.items()}

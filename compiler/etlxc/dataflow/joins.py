@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from etlxc.dataflow import pivots, stars
-from etlxc.dataflow.builder import frame_of, renamed
+from etlxc.dataflow.builder import frame_of
 from etlxc.dataflow.expressions import evaluate, restrict
 from etlxc.dataflow.frames import Frame, unknown_frame
 from etlxc.dataflow.scope import Binding, QueryScope, column_of
 from etlxc.dataflow.table_functions import call_table_function, default_alias
-from etlxc.dataflow.values import TRANSFORMATION, Field, combine, fold, influence, unknown
+from etlxc.dataflow.values import TRANSFORMATION, Field, combine, influence, unknown
+from etlxc.sql.names import fold_case
 
 
 def bind_table(node: exp.Expr, scope: QueryScope, joins: Sequence[exp.Expr] = ()) -> None:
@@ -39,13 +40,13 @@ def _bind_one(node: exp.Expr, scope: QueryScope) -> None:
     if alias is None and _is_join_in_parentheses(node):
         bind_table(node.this, scope)
     else:
-        frame = renamed(_frame(node, scope), _column_aliases(node))
+        frame = scope.context.renamed(_frame(node, scope), _column_aliases(node))
         scope.influences |= frame.influences
         if alias is not None and alias.this:
-            scope.bind(Binding(fold(alias.name), frame))
+            scope.bind(Binding(fold_case(alias.name), frame))
         else:
-            written = [fold(node.text(part)) for part in ("db", "catalog")]
-            scope.bind(Binding(fold(default_alias(node)), frame, written))
+            written = [fold_case(node.text(part)) for part in ("db", "catalog")]
+            scope.bind(Binding(fold_case(default_alias(node)), frame, written))
     if node.args.get("pivots"):
         _pivot(node, start, scope)
 
@@ -69,7 +70,11 @@ def _frame(node: exp.Expr, scope: QueryScope) -> Frame:
     if type(node) is exp.Table and type(node.this) in (exp.Identifier, exp.Dot, exp.Literal):
         if stored := scope.context.read(node):
             return stored[0]
-        cte = scope.ctes.get(fold(node.name)) if fold(node.db) in ("", "recurring") else None
+        cte = (
+            scope.ctes.get(fold_case(node.name))
+            if fold_case(node.db) in ("", "recurring")
+            else None
+        )
         return cte or unknown_frame(f"`{node.name}` is not a table that the pipeline keeps")
     if _is_join_in_parentheses(node):
         inner = QueryScope(scope.context, scope)
@@ -90,9 +95,9 @@ def _pivot(node: exp.Expr, start: int, scope: QueryScope) -> None:
         inner.ctes = scope.ctes
         for binding in scope.unbind(start):
             inner.bind(binding)
-        frame = renamed(pivots.pivot(clause, inner), clause.alias_column_names)
+        frame = scope.context.renamed(pivots.pivot(clause, inner), clause.alias_column_names)
         scope.influences |= frame.influences
-        scope.bind(Binding(fold(clause.alias), frame))
+        scope.bind(Binding(fold_case(clause.alias), frame))
 
 
 def _join(join: exp.Expr, start: int, middle: int, scope: QueryScope) -> None:
@@ -130,15 +135,17 @@ def merge_column(
     name: exp.Expr, left: list[Binding], right: list[Binding], side: str, scope: QueryScope
 ) -> None:
     """Show a USING column once, with the value that the kind of join gives it."""
-    key = fold(name.name)
+    key = fold_case(name.name)
     pair = []
     for bindings in (left, right):
         found = column_of(bindings, name.name)
+        scope.check_unique(name.name, bindings)
         if found is None:
             scope.report_missing(name, bindings)
         pair.append(found or Field(name.name, unknown(f"there is no column `{name.name}`")))
     values = [field.value for field in pair]
     influence(scope.influences, values, "join")
+    scope.mark_rows("the join's columns", values)
     merged = pair[1] if side == "RIGHT" else pair[0]
     if side == "FULL":
         scope.coalesces = True

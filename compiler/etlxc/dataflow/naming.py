@@ -2,7 +2,7 @@
 
 from sqlglot import exp
 
-from etlxc.dataflow.values import fold
+from etlxc.sql.names import fold_case
 from etlxc.sql.vocabulary import KEYWORDS
 
 _FUNCTIONS = {exp.Avg: "avg", exp.Count: "count", exp.Max: "max", exp.Min: "min", exp.Sum: "sum"}
@@ -43,4 +43,4 @@ def _printed(node: exp.Expr, depth: int) -> str:
 def _identifier(name: str) -> str:
     if not (name.isascii() and name.isidentifier()):
         raise ValueError
-    return f'"{name}"' if fold(name) in KEYWORDS else name
+    return f'"{name}"' if fold_case(name) in KEYWORDS else name

@@ -22,9 +22,9 @@ from etlxc.dataflow.values import (
     Value,
     absorb,
     either,
-    fold,
     influence,
 )
+from etlxc.sql.names import fold_case
 
 # More columns than this are left unlisted, since each ON multiplies them.
 _MOST_COLUMNS = 10_000
@@ -48,7 +48,9 @@ def _pivot(node: exp.Expr, scope: QueryScope) -> list[StarColumns]:
         groups = [StarColumns([_grouped(column, scope) for column in group.expressions])]
     else:
         groups = _others(_keys_in([*on, *aggregates]), scope)
-    influence(scope.influences, [value for run in groups for value in run.values()], "group_by")
+    grouped = [value for run in groups for value in run.values()]
+    influence(scope.influences, grouped, "group_by")
+    scope.mark_rows("PIVOT", grouped)
     headings = _headings(on)
     if headings is None:
         reason = "the names of a PIVOT's columns depend on the data"
@@ -122,12 +124,13 @@ def _unpivot(node: exp.Expr, scope: QueryScope) -> list[StarColumns]:
             used |= _keys_in(parts)
         else:
             rows += [[value] for run in results[0] for value in run.values()]
-            used |= {fold(field.name) for run in results[0] for field in run.fields}
+            used |= {fold_case(field.name) for run in results[0] for field in run.fields}
             complete = complete and not any(run.rest for run in results[0])
     fields = [
         Field(target, either([row[index] for row in rows if index < len(row)] or [CONSTANT]))
         for index, target in enumerate(targets)
     ]
+    scope.mark_rows("UNPIVOT", [value for row in rows for value in row])
     if not node.args.get("include_nulls"):
         influence(scope.influences, [field.value for field in fields], "filter")
     others = _others(used, scope)
@@ -146,16 +149,16 @@ def _unpivoted(entry: exp.Expr, scope: QueryScope) -> Field | list[StarColumns]:
 def _keys_in(nodes: Sequence[exp.Expr]) -> set[str]:
     """The keys of the columns that these expressions use up."""
     subjects = [node.this if type(node) is exp.In else node for node in nodes]
-    keys = {fold(node.name) for node in subjects if node.is_string}
-    return keys | {fold(c.name) for node in subjects for c in node.find_all(exp.Column)}
+    keys = {fold_case(node.name) for node in subjects if node.is_string}
+    return keys | {fold_case(c.name) for node in subjects for c in node.find_all(exp.Column)}
 
 
 def _others(used: set[str], scope: QueryScope) -> list[StarColumns]:
     return [
         StarColumns(
-            [field for field in run.fields if fold(field.name) not in used],
+            [field for field in run.fields if fold_case(field.name) not in used],
             run.rest and run.rest.without(used),
-            sum(fold(field.name) not in used for field in run.fields[: run.placed]),
+            sum(fold_case(field.name) not in used for field in run.fields[: run.placed]),
         )
         for run in stars.expand(exp.Star(), scope, evaluate)
     ]

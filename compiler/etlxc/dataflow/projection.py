@@ -8,8 +8,9 @@ from etlxc.dataflow.expressions import evaluate
 from etlxc.dataflow.frames import Rest, StarColumns
 from etlxc.dataflow.naming import default_name
 from etlxc.dataflow.references import reference
-from etlxc.dataflow.scope import QueryScope
-from etlxc.dataflow.values import TRANSFORMATION, Field, Value, combine, fold, influence
+from etlxc.dataflow.scope import QueryScope, Risk, Trait
+from etlxc.dataflow.values import TRANSFORMATION, Field, Value, combine, influence
+from etlxc.sql.names import fold_case
 
 
 class Projection:
@@ -19,26 +20,45 @@ class Projection:
         self.items: list[tuple[exp.Expr, Field]] = []
         # What GROUP BY ALL groups by.
         self.plain: list[Value] = []
+        self.plain_items: list[exp.Expr] = []
+        # The values of the items that have each trait.
+        self.having: dict[Trait, list[Value]] = {}
+        # How many columns the stars bring.
+        self.starred = 0
 
     def add(self, item: exp.Expr) -> None:
         scope = self.scope
         node, alias = (item.this, item.alias) if type(item) is exp.Alias else (item, "")
-        aggregates = scope.aggregates
+        traits = scope.traits = set()
         result = select_item(node, alias, scope)
-        plain = scope.aggregates == aggregates
         if isinstance(result, Field):
+            if marker := scope.context.marker:
+                result = marker.item(item, result)
             self.builder.add(result.name, result.value)
             self.items.append((item, result))
+            values = [result.value]
             if alias:
-                scope.aliases[fold(alias)] = result.value
-            if plain:
-                self.plain.append(result.value)
-            else:
-                scope.aggregate_aliases.add(fold(alias))
-            return
-        for run in result:
-            self.builder.add_run(run)
-            self.plain += run.values() if plain else ()
+                scope.aliases[fold_case(alias)] = result.value
+        else:
+            values = [value for run in result for value in self._add_run(run)]
+        for trait in traits:
+            self.having.setdefault(trait, []).extend(values)
+        if "aggregate" in traits or "window" in traits:
+            scope.aggregate_aliases.add(fold_case(alias))
+        else:
+            self.plain += values
+        if "aggregate" not in traits:
+            self.plain_items.append(item)
+
+    def _add_run(self, run: StarColumns) -> list[Value]:
+        if rest := run.rest:
+            # Of two columns with one name, the first keeps it.
+            text = "has a `*` that may bring a column of the same name"
+            ahead = (key for key in self.builder.columns if key not in rest.excluded)
+            self.scope.context.risks.extend(Risk("unsure", text, key) for key in ahead)
+        self.builder.add_run(run)
+        self.starred += len(run.fields)
+        return run.values()
 
 
 def select_item(node: exp.Expr, alias: str, scope: QueryScope) -> Field | list[StarColumns]:
@@ -70,6 +90,7 @@ def _unnested(node: exp.Expr, alias: str, scope: QueryScope) -> StarColumns | No
     # An alias would be lost on a struct, so one shows that this is a list.
     if (alias or type(node.this) is exp.Array) and not node.expressions:
         return None
+    scope.traits.add("spread")
     influence(scope.influences, [value], "join")
     return StarColumns([], Rest(value=combine([value], TRANSFORMATION)))
 
@@ -85,6 +106,8 @@ def _for_each_column(
             scope.each_column = field.value
             fields.append(Field(field.name, evaluate(node, scope)))
         scope.each_column = None
+        # The expression may not take a new column's type.
+        scope.context.risks.append(Risk("differs", "picks its columns by a pattern", len(fields)))
         rest = run.rest and Rest(value=run.rest.unlisted())
         runs.append(_aliased(StarColumns(fields, rest, run.placed), alias, columns))
     return runs

@@ -3,13 +3,13 @@
 from sqlglot import exp
 
 from etlxc.dataflow import joins, pivots, stars
-from etlxc.dataflow.builder import renamed
 from etlxc.dataflow.expressions import evaluate, restrict
 from etlxc.dataflow.frames import Frame, stacked, unknown_frame
 from etlxc.dataflow.projection import Projection
-from etlxc.dataflow.scope import Binding, QueryScope, TracedSelect
+from etlxc.dataflow.scope import Binding, QueryScope, Risk, TracedSelect
 from etlxc.dataflow.set_operations import trace_set_operation
-from etlxc.dataflow.values import Field, Value, either, fold, influence
+from etlxc.dataflow.values import CONSTANT, Field, Value, either, influence
+from etlxc.sql.names import fold_case
 
 _GROUPINGS = (exp.Rollup, exp.Cube, exp.GroupingSets, exp.Tuple, exp.Paren)
 
@@ -17,6 +17,7 @@ _GROUPINGS = (exp.Rollup, exp.Cube, exp.GroupingSets, exp.Tuple, exp.Paren)
 def trace_query(node: exp.Expr, outer: QueryScope) -> Frame:
     """The query's columns. Its frame's influences are all that decides its rows."""
     scope = QueryScope(outer.context, outer)
+    scope.query = node
     if type(node) is exp.Select:
         return _select(node, scope, outer)
     bind_ctes(node, scope, outer)
@@ -37,7 +38,7 @@ def trace_query(node: exp.Expr, outer: QueryScope) -> Frame:
     if not any(node.args.get(clause) for clause in ("order", "limit", "offset")):
         return frame
     result = QueryScope(outer.context, outer)
-    result.ctes = scope.ctes
+    result.ctes, result.query = scope.ctes, node
     result.bind(Binding("", frame))
     _order_and_limit(node, frame, result, quiet=True)
     return frame.with_influences(frame.influences | result.influences)
@@ -53,26 +54,30 @@ def bind_ctes(node: exp.Expr, scope: QueryScope, outer: QueryScope) -> None:
     inner = QueryScope(outer.context, outer)
     inner.ctes = ctes
     for cte in clause.expressions:
-        key, body = fold(cte.alias), cte.this.unnest()
+        key, body = fold_case(cte.alias), cte.this.unnest()
         if clause.args.get("recursive") and type(body) is exp.Union and _reads(body, key):
-            ctes[key] = renamed(trace_query(body.this, inner), cte.alias_column_names)
+            ctes[key] = _cte_frame(cte, body.this, inner)
             _settle(cte, ctes, inner)
         else:
-            ctes[key] = renamed(trace_query(cte.this, inner), cte.alias_column_names)
+            ctes[key] = _cte_frame(cte, cte.this, inner)
+
+
+def _cte_frame(cte: exp.Expr, query: exp.Expr, scope: QueryScope) -> Frame:
+    return scope.context.renamed(trace_query(query, scope), cte.alias_column_names)
 
 
 def _reads(query: exp.Expr, key: str) -> bool:
-    return any(fold(table.name) == key for table in query.expression.find_all(exp.Table))
+    return any(fold_case(table.name) == key for table in query.expression.find_all(exp.Table))
 
 
 def _settle(cte: exp.Expr, ctes: dict[str, Frame], scope: QueryScope) -> None:
     """Feed a recursive CTE its own columns until their lineage stops growing."""
-    key = fold(cte.alias)
+    key = fold_case(cte.alias)
     while True:
         before = ctes[key]
-        step = renamed(trace_query(cte.this, scope), cte.alias_column_names)
+        step = _cte_frame(cte, cte.this, scope)
         after = ctes[key] = stacked([before, step])
-        keys = [after.get(fold(name.name)) for name in cte.args.get("key_expressions") or ()]
+        keys = [after.get(fold_case(name.name)) for name in cte.args.get("key_expressions") or ()]
         influence(after.influences, [field.value for field in keys if field], "group_by")
         if (after.columns, after.influences) == (before.columns, before.influences):
             return
@@ -85,7 +90,7 @@ def _select(node: exp.Expr, scope: QueryScope, outer: QueryScope) -> Frame:
     if source := args.get("from_"):
         joins.bind_table(source.this, scope, args.get("joins") or ())
     for window in args.get("windows") or ():
-        scope.windows[fold(window.name)] = window
+        scope.windows[fold_case(window.name)] = window
     projection = Projection(scope)
     scope.reads_own_table = _selects_one_column(node)
     for item in args["expressions"]:
@@ -101,12 +106,27 @@ def _select(node: exp.Expr, scope: QueryScope, outer: QueryScope) -> Frame:
     restrict(args.get("qualify"), scope, "filter")
     if distinct := args.get("distinct"):
         on = distinct.args.get("on")
-        keys = [_key(key, frame, scope) for key in on.expressions] if on else frame.values()
+        keys = _keys(on.expressions, frame, scope) if on else frame.values()
         influence(scope.influences, keys, "group_by")
+        scope.mark_rows("DISTINCT", keys)
     _order_and_limit(node, frame, scope)
+    if context.marker:
+        _mark_items_that_decide_rows(node, projection)
     reads = slice(first_read, len(context.reads))
-    context.selects.append(TracedSelect(node, frame, projection.items, reads))
+    context.selects.append(
+        TracedSelect(node, frame, projection.items, projection.plain_items, reads)
+    )
     return frame
+
+
+def _mark_items_that_decide_rows(node: exp.Expr, projection: Projection) -> None:
+    scope, having = projection.scope, projection.having
+    if "aggregate" in having and not node.args.get("group"):
+        scope.mark_rows("an aggregate with no GROUP BY", [CONSTANT])
+    scope.mark_rows("UNNEST or the like", having.get("spread", ()))
+    if any(map(node.args.get, ("limit", "offset", "sample"))):
+        # With these in the list, DuckDB may produce the rows in another order.
+        scope.mark_rows("LIMIT", [*having.get("window", ()), *having.get("subquery", ())])
 
 
 def _selects_one_column(node: exp.Expr) -> bool:
@@ -124,7 +144,7 @@ def _group(clause: exp.Expr, frame: Frame, projection: Projection) -> set[str]:
     pending = list(clause.iter_expressions())
     while pending:
         node = pending.pop()
-        key = fold(node.name) if type(node) is exp.Column else ""
+        key = fold_case(node.name) if type(node) is exp.Column else ""
         if isinstance(node, _GROUPINGS):
             pending += node.iter_expressions()
         elif type(node) is exp.Star:
@@ -138,6 +158,10 @@ def _group(clause: exp.Expr, frame: Frame, projection: Projection) -> set[str]:
             if not node.args.get("table") or not any(key in b.shared for b in scope.bindings):
                 names.add(key)
     influence(scope.influences, values, "group_by")
+    scope.mark_rows("GROUP BY", values)
+    if projection.starred and not clause.args.get("all"):
+        ungrouped = projection.starred - len(values)
+        scope.context.risks.append(Risk("may fail", "has `*` with GROUP BY", ungrouped))
     return names
 
 
@@ -151,8 +175,9 @@ def _is_grouped_alias(node: exp.Expr, key: str, scope: QueryScope) -> bool:
 def _order_and_limit(node: exp.Expr, frame: Frame, scope: QueryScope, quiet: bool = False) -> None:
     missing = len(scope.context.missing)
     if order := node.args.get("order"):
-        keys = [_key(ordered.this, frame, scope) for ordered in order.expressions]
+        keys = _keys([ordered.this for ordered in order.expressions], frame, scope)
         influence(scope.influences, keys, "sort")
+        scope.mark_rows("ORDER BY", keys)
     restrict(node.args.get("limit"), scope, "filter")
     restrict(node.args.get("offset"), scope, "filter")
     if quiet:
@@ -160,18 +185,25 @@ def _order_and_limit(node: exp.Expr, frame: Frame, scope: QueryScope, quiet: boo
         del scope.context.missing[missing:]
 
 
+def _keys(nodes: list[exp.Expr], frame: Frame, scope: QueryScope) -> list[Value]:
+    """The keys of ORDER BY or DISTINCT ON."""
+    keys = []
+    for node in nodes:
+        is_all = type(node) is exp.Var or (type(node) is exp.Star and not node.args)
+        keys += frame.values() if is_all else [_key(node, frame, scope)]
+    return keys
+
+
 def _key(node: exp.Expr, frame: Frame, scope: QueryScope) -> Value:
-    """A key of ORDER BY or DISTINCT ON, where the query's own columns come first."""
+    """In a key, a name means the query's own column before a table's."""
     while type(node) in (exp.Paren, exp.Collate):
         node = node.this
-    if type(node) is exp.Var:
-        return either(frame.values())
     if type(node) is exp.Star:
-        return stars.together(node, scope, evaluate) if node.args else either(frame.values())
+        return stars.together(node, scope, evaluate)
     if node.is_int or type(node) is exp.PositionalColumn:
         return _nth(node, frame)
     if type(node) is exp.Column and not node.args.get("table"):
-        key = fold(node.name)
+        key = fold_case(node.name)
         if key in scope.aliases:
             return scope.aliases[key]
         if key in frame.columns:

@@ -3,8 +3,11 @@
 from sqlglot import exp
 
 from etlxc.dataflow.scope import QueryScope
-from etlxc.dataflow.values import Field, fold
+from etlxc.dataflow.values import Field
+from etlxc.sql.names import fold_case
 from etlxc.sql.vocabulary import AGGREGATES
+
+_AROUND_A_CALL = (exp.Dot, exp.Filter, exp.IgnoreNulls, exp.RespectNulls, exp.WithinGroup)
 
 
 def reference(node: exp.Expr, scope: QueryScope) -> Field:
@@ -15,13 +18,17 @@ def reference(node: exp.Expr, scope: QueryScope) -> Field:
         if (
             table.name == "alias"
             and "alias" not in scope.tables
-            and fold(node.name) in scope.aliases
+            and fold_case(node.name) in scope.aliases
         ):
-            return Field(node.name, scope.aliases[fold(node.name)])
+            return Field(node.name, scope.aliases[fold_case(node.name)])
         path = [args[part] for part in ("catalog", "db") if args.get(part)]
         return scope.resolve([*path, table, args["this"]])
-    if scope.first_aliases and fold(node.name) in scope.first_aliases and not _aggregated(node):
-        return Field(node.name, scope.first_aliases[fold(node.name)])
+    if (
+        scope.first_aliases
+        and fold_case(node.name) in scope.first_aliases
+        and not _aggregated(node)
+    ):
+        return Field(node.name, scope.first_aliases[fold_case(node.name)])
     return scope.resolve([args["this"]])
 
 
@@ -29,8 +36,19 @@ def is_aggregate(node: exp.Expr) -> bool:
     if type(node) is exp.Dot:
         node = node.expression
     if type(node) is exp.Anonymous:
-        return fold(node.name) in AGGREGATES
-    return isinstance(node, exp.AggFunc | exp.Filter | exp.WithinGroup)
+        return fold_case(node.name) in AGGREGATES
+    return isinstance(node, exp.AggFunc | exp.List | exp.Filter | exp.WithinGroup)
+
+
+def is_windowed(call: exp.Expr) -> bool:
+    """Whether OVER follows the call."""
+    while isinstance(call.parent, _AROUND_A_CALL) and call.arg_key == _called_key(call.parent):
+        call = call.parent
+    return type(call.parent) is exp.Window and call.arg_key == "this"
+
+
+def _called_key(wrapper: exp.Expr) -> str:
+    return "expression" if type(wrapper) is exp.Dot else "this"
 
 
 def _aggregated(node: exp.Expr) -> bool:

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Literal, Protocol
 
 from msgspec import Struct
 from sqlglot import exp
 
+from etlxc.dataflow.builder import renamed
 from etlxc.dataflow.frames import Frame
 from etlxc.dataflow.values import (
     CONSTANT,
@@ -14,18 +16,23 @@ from etlxc.dataflow.values import (
     Influences,
     Value,
     combine,
-    fold,
+    influence,
     member,
     struct_of,
     unknown,
 )
 from etlxc.sql import holes
+from etlxc.sql.names import fold_case
 
 # Names that DuckDB supplies when no column has them.
 IMPLICIT = frozenset(
     {"current_catalog", "current_role", "current_schema", "current_user", "session_user", "user"}
     | {"file_index", "file_row_number", "filename", "rowid", "snapshot_id"}
 )
+
+
+# `spread` is a call that makes rows, as `unnest` does, or that changes what other calls give.
+Trait = Literal["aggregate", "window", "subquery", "spread"]
 
 
 class Macro(Struct, frozen=True):
@@ -46,8 +53,30 @@ class TracedSelect(Struct, frozen=True):
     frame: Frame
     # The items that give one column each.
     items: list[tuple[exp.Expr, Field]]
+    # The items that have no aggregate outside a window.
+    plain_items: list[exp.Expr]
     # Its part of the statement's reads.
     reads: slice
+
+
+class Risk(Struct, frozen=True):
+    """A way in which a statement relies on its tables' columns, which no value's inputs show."""
+
+    outcome: Literal["fails", "may fail", "differs", "unsure"]
+    # Completes a sentence that starts with "it". `{}` stands for the subject.
+    text: str
+    # A column's name, or a count of columns.
+    subject: str | int
+
+
+class Marker(Protocol):
+    """Adds inputs that stand for parts of the SQL, so that two traces can be compared."""
+
+    def item(self, node: exp.Expr, field: Field) -> Field:
+        """A select item's column, with a mark for the item."""
+
+    def positions(self, query: exp.Expr | None, clause: str, values: Sequence[Value]) -> Value:
+        """A mark that says which value a clause takes at which position."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,11 +89,28 @@ class Context:
     query: "Callable[[exp.Expr, QueryScope], Frame]"
     macros: Mapping[str, Macro]
     variables: Mapping[str, Value]
+    # Lineage has none.
+    marker: Marker | None = None
+    risks: list[Risk] = field(default_factory=list)
     missing: list[Missing] = field(default_factory=list)
     # Each SELECT, after those inside it.
     selects: list[TracedSelect] = field(default_factory=list)
     # The nodes that name a stored table or a file, in the order in which they were read.
     reads: list[exp.Expr] = field(default_factory=list)
+
+    def match_by_position(self, verb: str, rows: Frame, target: Frame) -> None:
+        surplus, text = len(rows.columns) - len(target.columns), f"{verb} the columns by position"
+        if rows.rest or target.rest:
+            self.risks.append(Risk("may fail", text, surplus))
+        elif surplus:
+            self.risks.append(Risk("fails", text, surplus))
+
+    def renamed(self, frame: Frame, names: Sequence[str]) -> Frame:
+        """The frame under the names in `AS t(a, b)`."""
+        if len(names) > len(frame.in_place()):
+            text, count = "names the columns by position", len(frame.columns)
+            self.risks.append(Risk("differs" if frame.rest else "fails", text, count))
+        return renamed(frame, names)
 
 
 class Binding:
@@ -101,6 +147,7 @@ class QueryScope:
     def __init__(self, context: Context, outer: "QueryScope | None" = None) -> None:
         self.context = context
         self.outer = outer
+        self.query: exp.Expr | None = outer.query if outer else None
         self.ctes: Mapping[str, Frame] = outer.ctes if outer else {}
         self.bindings: list[Binding] = []
         self.tables: dict[str, list[Binding]] = {}
@@ -108,8 +155,9 @@ class QueryScope:
         self.windows: dict[str, exp.Expr] = {}
         self.parameters: Mapping[str, Value] = {}
         self.influences: Influences = set()
-        # GROUP BY ALL needs to know which items aggregate, themselves or through an alias.
-        self.aggregates = 0
+        # What the select item that is being read has in it, itself or through an alias.
+        self.traits: set[Trait] = set()
+        # The aliases of the items that have an aggregate or a window.
         self.aggregate_aliases: set[str] = set()
         # In HAVING, these aliases come before columns, except inside an aggregate.
         self.first_aliases: Mapping[str, Value] = {}
@@ -135,10 +183,28 @@ class QueryScope:
                 del self.tables[binding.alias]
         return removed
 
+    def in_order(self, clause: str, values: Sequence[Value], result: Value) -> Value:
+        """A result that also depends on the number and the order of these values."""
+        if (marker := self.context.marker) is None:
+            return result
+        marks = marker.positions(self.query, clause, values).inputs
+        return Value({**result.inputs, **marks}, result.members)
+
+    def mark_rows(self, clause: str, values: Sequence[Value]) -> None:
+        """Tell the marker that the rows depend on which values a clause takes."""
+        if marker := self.context.marker:
+            influence(self.influences, [marker.positions(self.query, clause, values)], "filter")
+
+    def check_unique(self, name: str, bindings: Sequence[Binding]) -> None:
+        key = fold_case(name)
+        if sum(binding.get(key) is not None for binding in bindings) > 1:
+            text = "names {}, which two of its tables may now have"
+            self.context.risks.append(Risk("fails", text, name))
+
     def resolve(self, path: Sequence[exp.Expr], quiet: bool = False) -> Field:
         """The column, alias, struct member or whole row that a dotted name means."""
         first = path[0].name
-        key = fold(first)
+        key = fold_case(first)
         candidates: list[Binding] = []
         scope: QueryScope | None = self
         while scope is not None:
@@ -150,7 +216,7 @@ class QueryScope:
                 if not candidates:
                     return _descend(found, path, 1)
                 if len(path) == 1:
-                    return _ambiguous(first, candidates, "something else of that name")
+                    return _ambiguous(first, candidates, "something else of that name", found.value)
             if candidates and scope.reads_own_table and len(path) == 1:
                 break
             scope = scope.outer
@@ -163,10 +229,10 @@ class QueryScope:
             name = path[position].name
             if bindings and (found := column_of(bindings, name, qualified=True)):
                 return found if position + 1 == len(path) else _descend(found, path, position + 1)
-            qualifier, key = key, fold(name)
+            qualifier, key = key, fold_case(name)
             named = [b for b in self.tables.get(key, ()) if b.qualifiers]
             exact = [binding for binding in named if qualifier in binding.qualifiers]
-            bindings = exact or ([] if self.listed(fold(path[0].name)) else named)
+            bindings = exact or ([] if self.listed(fold_case(path[0].name)) else named)
         return None
 
     def listed(self, key: str) -> Field | None:
@@ -181,22 +247,30 @@ class QueryScope:
     ) -> Field | None:
         """What is certain to have the name here. Open tables that may have it join `candidates`."""
         if found := self.listed(key):
+            if len(self.bindings) > 1:
+                self.check_unique(name, self.bindings)
             return found
         candidates += [binding for binding in self.bindings if binding.may_have(key)]
         if alone and key in self.tables:
-            return Field(name, whole_row(self.tables[key][0].frame))
+            return Field(name, self._whole_row(self.tables[key][0].frame))
         if key in self.aliases:
-            self.aggregates += key in self.aggregate_aliases
+            if key in self.aggregate_aliases:
+                self.traits.add("aggregate")
             return Field(name, self.aliases[key])
         return None
+
+    def _whole_row(self, frame: Frame) -> Value:
+        values = frame.values()
+        row = combine(values, TRANSFORMATION) if frame.rest else struct_of(frame.columns)
+        return self.in_order("a whole row", values, row)
 
     def _unlisted(self, path: Sequence[exp.Expr], candidates: list[Binding], quiet: bool) -> Field:
         first, last = path[0].name, path[-1].name
         if holes.OPEN in first + last:
             bare = len(path) == 1 and first[0] == holes.OPEN and not path[0].args.get("quoted")
             return Field("", CONSTANT if bare else unknown("a name is known only at run time"))
-        named = self._named(fold(first)) if len(path) > 1 else []
-        if fold(last) in IMPLICIT and (named or len(path) == 1):
+        named = self._named(fold_case(first)) if len(path) > 1 else []
+        if fold_case(last) in IMPLICIT and (named or len(path) == 1):
             if named or not candidates:
                 return Field(last, CONSTANT)
             return _ambiguous(last, candidates, "DuckDB's own value of that name")
@@ -222,7 +296,7 @@ class QueryScope:
 
 def column_of(bindings: Sequence[Binding], name: str, qualified: bool = False) -> Field | None:
     """The column, given that it belongs to one of these tables."""
-    key = fold(name)
+    key = fold_case(name)
     for binding in bindings:
         if found := (binding.frame if qualified else binding).get(key):
             return found
@@ -234,19 +308,16 @@ def column_of(bindings: Sequence[Binding], name: str, qualified: bool = False) -
     )
 
 
-def whole_row(frame: Frame) -> Value:
-    if frame.rest is None:
-        return struct_of(frame.columns)
-    return combine(frame.values(), TRANSFORMATION)
-
-
 def _descend(found: Field, path: Sequence[exp.Expr], start: int) -> Field:
     for part in path[start:]:
         found = Field(part.name, member(found.value, part.name))
     return found
 
 
-def _ambiguous(name: str, candidates: Sequence[Binding], other: str = "") -> Field:
+def _ambiguous(
+    name: str, candidates: Sequence[Binding], other: str = "", value: Value = CONSTANT
+) -> Field:
     tables = " or ".join(b.frame.label or f"`{b.alias or 'a subquery'}`" for b in candidates[:3])
     reason = f"`{name}` may be a column of {tables}" + (other and f", or {other}")
-    return Field(name, unknown(reason))
+    rests = (binding.frame.rest for binding in candidates)
+    return Field(name, unknown(reason, [value, *(v for r in rests if r for v in r.values())]))

@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from etlxc.dataflow.frames import Frame, aligned, stacked
 from etlxc.dataflow.scope import QueryScope
-from etlxc.dataflow.values import influence
+from etlxc.dataflow.values import CONSTANT, influence
 
 
 def trace_set_operation(node: exp.Expr, scope: QueryScope) -> Frame:
@@ -18,15 +18,19 @@ def trace_set_operation(node: exp.Expr, scope: QueryScope) -> Frame:
     for (kind, by_name), group in groupby(reversed(chain), _operation):
         links = list(group)
         others = [scope.context.query(link.expression, scope) for link in links]
+        for other in () if by_name else others:
+            scope.context.match_by_position("unions", other, frame)
         branches = [frame, *(other if by_name else aligned(other, frame) for other in others)]
         frame = stacked(branches)
         if kind is exp.Union:
             # A UNION without ALL also takes the repeats out of all that stands before it.
             last = max((i + 2 for i, link in enumerate(links) if link.args["distinct"]), default=0)
             compared = [value for branch in branches[:last] for value in branch.values()]
-            influence(frame.influences, compared, "group_by")
         else:
-            influence(frame.influences, frame.values(), "filter")
+            compared = frame.values()
+        clause = kind.__name__.upper()
+        compared.append(scope.in_order(clause, compared, CONSTANT))
+        influence(frame.influences, compared, "group_by" if kind is exp.Union else "filter")
         if kind is exp.Except:
             frame = branches[0].with_influences(frame.influences)
     return frame

@@ -8,9 +8,10 @@ from sqlglot import exp
 
 from etlxc.dataflow.builder import frame_of
 from etlxc.dataflow.frames import Rest, StarColumns, unknown_rest
-from etlxc.dataflow.scope import Binding, QueryScope, column_of
-from etlxc.dataflow.values import TRANSFORMATION, Field, Value, combine, fold, unknown
+from etlxc.dataflow.scope import Binding, QueryScope, Risk, column_of
+from etlxc.dataflow.values import NAMELESS, TRANSFORMATION, Field, Value, combine, unknown
 from etlxc.sql import holes
+from etlxc.sql.names import fold_case
 
 Evaluate = Callable[[exp.Expr, QueryScope], Value]
 NameTest = Callable[[str], object]
@@ -55,8 +56,8 @@ def expand(node: exp.Expr, scope: QueryScope, evaluate: Evaluate) -> list[StarCo
 
 def together(node: exp.Expr, scope: QueryScope, evaluate: Evaluate) -> Value:
     """One value computed from all the columns."""
-    runs = expand(node, scope, evaluate)
-    return combine((value for run in runs for value in run.values()), TRANSFORMATION)
+    values = [value for run in expand(node, scope, evaluate) for value in run.values()]
+    return scope.in_order("a whole row", values, combine(values, TRANSFORMATION))
 
 
 def members_of(struct: Value) -> StarColumns:
@@ -71,10 +72,12 @@ def positional(node: exp.Expr, scope: QueryScope) -> Field:
     for binding in scope.bindings:
         fields = binding.frame.in_place()
         if 0 <= position < len(fields):
-            return fields[position]
+            name, value = fields[position].name, fields[position].value
+            return Field(name, scope.in_order(f"#{node.name}", [value], value))
         if binding.frame.rest is not None:
             return Field("", binding.frame.unlisted())
         position -= len(fields)
+    scope.context.risks.append(Risk("fails", "reads {}", f"#{node.name}"))
     return Field("", unknown(f"there is no column #{node.name}"))
 
 
@@ -94,8 +97,8 @@ def name_after(column: str, alias: str, selector: exp.Expr) -> str:
 def _qualifier(node: exp.Expr, scope: QueryScope) -> Binding:
     """The table or the struct before `.*`."""
     table = node.args["table"]
-    if bindings := scope.tables.get(fold(table.name)):
-        schema = fold(node.text("db"))
+    if bindings := scope.tables.get(fold_case(table.name)):
+        schema = fold_case(node.text("db"))
         binding = next((b for b in bindings if schema in b.qualifiers), bindings[0])
         return Binding(binding.alias, binding.frame)
     return Binding("", frame_of([members_of(scope.resolve([table]).value)]))
@@ -110,7 +113,7 @@ def _modified(
     replacements: dict[str, Field | None] = {}
     for entry in star.args.get("replace") or ():
         column_of(bindings, entry.alias)
-        replacements[fold(entry.alias)] = Field(entry.alias, evaluate(entry.this, scope))
+        replacements[fold_case(entry.alias)] = Field(entry.alias, evaluate(entry.this, scope))
     changed = {key for _, key in [*excluded, *renames]} | replacements.keys()
     runs = []
     for position, binding in enumerate(bindings):
@@ -145,15 +148,15 @@ def _twin_excluded(key: str, earlier: Sequence[Binding], excluded: set[tuple[str
 
 def _named(column: exp.Expr, bindings: Sequence[Binding], scope: QueryScope) -> tuple[str, str]:
     """The table and the key of a column that a star's modifier names."""
-    table = fold(column.text("table"))
+    table = fold_case(column.text("table"))
     among = [binding for binding in bindings if table in ("", binding.alias)]
     if column_of(among, column.name, qualified=bool(table)) is None and among:
         scope.report_missing(column.this, among)
-    return table, fold(column.name)
+    return table, fold_case(column.name)
 
 
 def _matching(runs: list[StarColumns], test: NameTest | None) -> list[StarColumns]:
-    if test is None or any(not field.name for run in runs for field in run.fields):
+    if test is None or any(f.name[:1] in ("", NAMELESS) for run in runs for f in run.fields):
         return [
             StarColumns(
                 [], unknown_rest("the columns that this COLUMNS picks cannot be worked out")
@@ -162,7 +165,7 @@ def _matching(runs: list[StarColumns], test: NameTest | None) -> list[StarColumn
     return [
         StarColumns(
             [field for field in run.fields if test(field.name)],
-            run.rest and Rest(value=run.rest.unlisted()),
+            run.rest and Rest(value=run.rest.any_column()),
             sum(bool(test(field.name)) for field in run.fields[: run.placed]),
         )
         for run in runs
@@ -175,8 +178,8 @@ def _name_test(node: exp.Expr) -> NameTest | None:
         if node.is_string:
             return _regex(node.name, "search")
         if type(node) is exp.Array:
-            keys = {fold(name) for name in _strings(node.expressions)}
-            return lambda name: fold(name) in keys
+            keys = {fold_case(name) for name in _strings(node.expressions)}
+            return lambda name: fold_case(name) in keys
         return _predicate(node.this if type(node) is exp.Lambda else node)
     except (ValueError, re.error):
         return None

@@ -6,12 +6,12 @@ from typing import Final
 from sqlglot import exp
 
 from etlxc.dataflow import changes
-from etlxc.dataflow.builder import FrameBuilder, frame_of, renamed
+from etlxc.dataflow.builder import FrameBuilder, frame_of
 from etlxc.dataflow.catalog import Catalog
 from etlxc.dataflow.expressions import QUERIES, evaluate
 from etlxc.dataflow.frames import Frame, Rest, StarColumns, unknown_frame, unknown_rest
 from etlxc.dataflow.queries import bind_ctes, trace_query
-from etlxc.dataflow.scope import Binding, Context, Macro, QueryScope, column_of
+from etlxc.dataflow.scope import Binding, Context, Macro, Marker, QueryScope, column_of
 from etlxc.dataflow.tables import Table
 from etlxc.dataflow.values import (
     CONDITIONAL,
@@ -20,9 +20,9 @@ from etlxc.dataflow.values import (
     Field,
     Value,
     combine,
-    fold,
     unknown,
 )
+from etlxc.sql.names import fold_case
 from etlxc.sql.options import is_off
 from etlxc.sql.relations import Relation
 from etlxc.sql.tokens import tokens_of
@@ -37,18 +37,37 @@ _COMPUTED = (exp.ComputedColumnConstraint, exp.GeneratedAsIdentityColumnConstrai
 _JSON_FILES = (".json", ".jsonl", ".ndjson")
 
 
+class UntraceableError(Exception):
+    """Its message says what kind of SQL the statement is."""
+
+
 class StatementTracer:
     def __init__(
-        self, catalog: Catalog, relations: Mapping[int, Sequence[Relation]], *, certain: bool = True
+        self,
+        catalog: Catalog,
+        relations: Mapping[int, Sequence[Relation]],
+        *,
+        certain: bool = True,
+        marker: Marker | None = None,
     ) -> None:
         """A statement is not `certain` if a successful run may leave it out."""
         self.catalog = catalog
         self.relations = relations
         self.certain = certain
-        self.context = Context(self._read, trace_query, catalog.macros, catalog.variables)
+        self.context = Context(self._read, trace_query, catalog.macros, catalog.variables, marker)
         self.scope = QueryScope(self.context)
 
-    def trace(self, tree: exp.Expr) -> None:
+    def trace(self, tree: exp.Expr) -> Frame | None:
+        """Apply the statement to the catalog. For a bare query, return its result."""
+        try:
+            return self._trace(tree)
+        except RecursionError as error:
+            raise UntraceableError("SQL that is nested too deeply") from error
+        except (AttributeError, LookupError, TypeError) as error:
+            # sqlglot takes much that DuckDB does not, and gives trees with parts missing.
+            raise UntraceableError("SQL that is not understood") from error
+
+    def _trace(self, tree: exp.Expr) -> Frame | None:
         if change := _CHANGES.get(type(tree)):
             if target := self._relation(tree.this):
                 bind_ctes(tree, self.scope, QueryScope(self.context))
@@ -65,8 +84,9 @@ class StatementTracer:
                     self.catalog.drop(dropped)
         elif type(tree) is exp.Set:
             self._set_variables(tree)
-        elif isinstance(tree, QUERIES):
-            trace_query(tree, self.scope)
+        elif isinstance(tree, (*QUERIES, exp.Values)):
+            return trace_query(tree, self.scope)
+        return None
 
     def _read(self, node: exp.Expr) -> list[Frame]:
         self.context.reads.append(node)
@@ -84,8 +104,14 @@ class StatementTracer:
             return
         entries = tree.this.expressions if type(tree.this) is exp.Schema else []
         if tree.expression is not None:
-            rows = renamed(trace_query(tree.expression, self.scope), [e.name for e in entries])
-            self.catalog.create(target, rows, certain=self.certain)
+            names = [entry.name for entry in entries]
+
+            def rows() -> Frame:
+                return self.context.renamed(trace_query(tree.expression, self.scope), names)
+
+            self.catalog.create(target, rows(), certain=self.certain)
+            if target.local and tree.args["kind"] == "VIEW" and self.certain:
+                self.catalog.local_views[target.id] = rows
             return
         definitions = [e for e in entries if isinstance(e, exp.ColumnDef | exp.Identifier)]
         empty = frame_of([StarColumns([Field(column.name, CONSTANT) for column in definitions])])
@@ -102,7 +128,7 @@ class StatementTracer:
                     value = (
                         value if table.dataset else unknown("a generated column is not followed")
                     )
-                    table.generated.add(fold(column.name))
+                    table.generated.add(fold_case(column.name))
                     table.write(frame_of([StarColumns([Field(column.name, value)])]))
 
     def _define_macro(self, tree: exp.Expr) -> None:
@@ -111,11 +137,11 @@ class StatementTracer:
         # A macro that calls no macro and reads no table depends on its arguments alone.
         if body is not None and (
             body.find(exp.Table, exp.Select)
-            or any(fold(f.name) in self.catalog.macros for f in body.find_all(exp.Anonymous))
+            or any(fold_case(f.name) in self.catalog.macros for f in body.find_all(exp.Anonymous))
         ):
             body = None
-        parameters = tuple(fold(parameter.name) for parameter in signature.expressions)
-        self.catalog.macros[fold(name)] = Macro(parameters, body)
+        parameters = tuple(fold_case(parameter.name) for parameter in signature.expressions)
+        self.catalog.macros[fold_case(name)] = Macro(parameters, body)
 
     def _set_variables(self, tree: exp.Expr) -> None:
         for setting in tree.expressions:
@@ -123,13 +149,15 @@ class StatementTracer:
                 inputs = dict(evaluate(setting.this.expression, self.scope).inputs)
                 for source, _ in self.scope.influences:
                     inputs.setdefault(source, CONDITIONAL)
-                self.catalog.variables[fold(setting.this.this.name)] = Value(inputs)
+                self.catalog.variables[fold_case(setting.this.this.name)] = Value(inputs)
 
     def _copy(self, tree: exp.Expr) -> None:
         files = tree.args.get("files") or []
         file = self._relation(files[0]) if files else None
         names = tree.this.expressions if type(tree.this) is exp.Schema else []
-        options = {fold(option.name): option.expression for option in tree.args.get("params") or ()}
+        options = {
+            fold_case(option.name): option.expression for option in tree.args.get("params") or ()
+        }
         if not tree.args.get("kind"):
             if file is not None:
                 self._export(tree.this, names, file, options)
@@ -138,7 +166,7 @@ class StatementTracer:
                 self.catalog.table(file).frame if file else unknown_frame("the file is not known")
             )
             format_ = options.get("format")
-            is_json = fold(format_.name) == "json" if format_ else _is_json(files[0].name)
+            is_json = fold_case(format_.name) == "json" if format_ else _is_json(files[0].name)
             table = self.catalog.table(target)
             if is_json and table.frame.rest is None:
                 # Keys that the table has no column for are passed over.
@@ -155,8 +183,9 @@ class StatementTracer:
     ) -> None:
         rows = trace_query(source.this if names else source, self.scope)
         if names:
-            picked = [column_of([Binding("", rows)], name.name) for name in names]
-            rows = frame_of([StarColumns([field for field in picked if field])], rows.influences)
+            self.scope.bind(Binding("", rows))
+            picked = [self.scope.resolve([name]) for name in names]
+            rows = frame_of([StarColumns(picked)], rows.influences)
         table = self.catalog.create(file, rows, certain=self.certain)
         if is_off(options.get("header")):
             fields = [Field("", field.value) for field in table.frame.in_place()]
@@ -200,7 +229,7 @@ class StatementTracer:
             return
         builder = FrameBuilder()
         rows = table.contents()
-        key = fold(column.name)
+        key = fold_case(column.name)
         fields = [field for own, field in rows.columns.items() if own != key]
         builder.add_run(StarColumns(fields, rows.rest and rows.rest.without([key]), rows.placed))
         builder.add(column.name, CONSTANT)
@@ -210,7 +239,7 @@ class StatementTracer:
         """With no new name, drop it."""
         table = self.catalog.table(target)
         column_of([Binding("", table.frame)], old)
-        rows, key = table.contents(), fold(old)
+        rows, key = table.contents(), fold_case(old)
         fields = [
             Field(new, field.value) if own == key else field
             for own, field in rows.columns.items()
@@ -221,6 +250,16 @@ class StatementTracer:
         self.catalog.create(target, frame_of([run], rows.influences), certain=self.certain)
 
 
+def plain_items(select: exp.Select) -> list[exp.Expr]:
+    """The items that have no aggregate outside a window, whatever the tables' columns are."""
+    tracer = StatementTracer(Catalog(), {})
+    try:
+        tracer.trace(select)
+    except UntraceableError:
+        return select.expressions
+    return tracer.context.selects[-1].plain_items
+
+
 def _dropped_name(text: str) -> str:
     """sqlglot leaves what follows DROP unparsed, unless it is COLUMN."""
     words = [token.text for token in tokens_of(text)]
@@ -228,4 +267,4 @@ def _dropped_name(text: str) -> str:
 
 
 def _is_json(path: str) -> bool:
-    return fold(path).removesuffix(".gz").endswith(_JSON_FILES)
+    return fold_case(path).removesuffix(".gz").endswith(_JSON_FILES)

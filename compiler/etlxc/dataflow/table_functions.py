@@ -8,16 +8,9 @@ from sqlglot import exp
 from etlxc.dataflow.builder import FrameBuilder, frame_of, renamed
 from etlxc.dataflow.expressions import evaluate
 from etlxc.dataflow.frames import Frame, Rest, StarColumns, stacked, unknown_frame
-from etlxc.dataflow.scope import QueryScope
-from etlxc.dataflow.values import (
-    CONSTANT,
-    TRANSFORMATION,
-    Field,
-    combine,
-    either,
-    fold,
-    influence,
-)
+from etlxc.dataflow.scope import QueryScope, Risk
+from etlxc.dataflow.values import CONSTANT, TRANSFORMATION, Field, combine, either, influence
+from etlxc.sql.names import fold_case
 from etlxc.sql.options import is_off
 from etlxc.sql.references import function_name
 from etlxc.sql.vocabulary import READERS
@@ -33,6 +26,8 @@ _GENERATORS = {
 # Options that give a file's columns names which only the data can tell.
 _RESHAPING = {"field_appearance_threshold", "hive_partitioning", "hive_types", "normalize_names"}
 _RESHAPING |= {"records", "range", "schema", "skip"}
+# Options that list the columns, or their types.
+_FIXING = {"column_names", "column_types", "columns", "dtypes", "names", "schema", "types"}
 
 
 def default_alias(node: exp.Expr) -> str:
@@ -50,7 +45,11 @@ def call_table_function(node: exp.Expr, scope: QueryScope) -> Frame:
     if name in scope.context.macros:
         frame = unknown_frame(f"the macro `{name}` is not followed")
     elif stored and name in READERS:
-        frame = _read(stored, _options(function))
+        options = _options(function)
+        frame = _read(stored, options)
+        if options.keys() & _FIXING:
+            text = "reads the file with options that may fix its columns"
+            scope.context.risks.append(Risk("unsure", text, " ".join(stored[0].columns)))
     elif name in _GENERATORS and not any(map(_is_option, function.iter_expressions())):
         frame = _generated(_GENERATORS[name], function, scope)
     else:
@@ -72,7 +71,9 @@ def _is_option(argument: exp.Expr) -> bool:
 
 
 def _options(function: exp.Expr) -> dict[str, exp.Expr]:
-    return {fold(a.this.name): a.expression for a in function.iter_expressions() if _is_option(a)}
+    return {
+        fold_case(a.this.name): a.expression for a in function.iter_expressions() if _is_option(a)
+    }
 
 
 def _generated(names: Sequence[str], function: exp.Expr, scope: QueryScope) -> Frame:
@@ -120,10 +121,10 @@ def _with_names(frame: Frame, given: exp.Expr) -> Frame:
     names = [entry.name for entry in given.expressions]
     if type(given) not in (exp.Struct, exp.Array):
         return unknown_frame("the reader's list of columns is not spelt out")
-    if frame.rest is None and not all(fold(name) in frame.columns for name in names):
+    if frame.rest is None and not all(fold_case(name) in frame.columns for name in names):
         return renamed(frame, names)
     if frame.rest is None:
-        in_order = list(map(fold, names)) == list(frame.columns)[: len(names)]
+        in_order = list(map(fold_case, names)) == list(frame.columns)[: len(names)]
         if not in_order:
             return unknown_frame(f"the reader renames the columns of {frame.label or 'its files'}")
     # Nothing else is known of the file, so these are its columns' names.

@@ -1,7 +1,19 @@
 """A table from one CREATE to the next: what its readers see, and what has been written to it."""
 
+from collections.abc import Mapping
+
 from etlxc.dataflow.frames import Frame, Rest, aligned, stacked
 from etlxc.dataflow.values import IDENTITY, Field, Value
+
+
+def stored_frame(dataset: str, label: str, names: Mapping[str, str], rest: Rest | None) -> Frame:
+    """A stored table as a query reads it: each column's only input is that column."""
+    columns = {key: Field(name, Value({(dataset, key): IDENTITY})) for key, name in names.items()}
+    frame = Frame(columns, set())
+    frame.dataset, frame.label = dataset, label
+    if rest is not None:
+        frame.rest = Rest((frame,), excluded=rest.excluded.difference(names))
+    return frame
 
 
 class Table:
@@ -12,32 +24,20 @@ class Table:
         """
         self.dataset = dataset
         self.outside = outside
-        self._label = label
         # Its columns, each as a stored value.
-        self.shape = self._stored(rows)
+        self.shape = stored_frame(
+            dataset, label, {k: f.name for k, f in rows.columns.items()}, rows.rest
+        )
+        self.shape.placed = rows.placed
         self._view = self.shape if dataset else None
         self._created = self.frame if outside else rows
         # The columns that the last statement wrote.
         self.latest = rows
-        self._writes: list[Frame] = []
+        self.writes: list[Frame] = []
         # Rows that were inserted by position before anything was known of the columns.
         self._unplaced: list[Frame] = []
         self.generated: set[str] = set()
         self._contents: Frame | None = None
-
-    def _stored(self, rows: Frame) -> Frame:
-        frame = Frame({}, set(), placed=rows.placed)
-        frame.dataset, frame.label = self.dataset, self._label
-        if rows.rest is not None:
-            frame.rest = Rest((frame,), excluded=rows.rest.excluded.difference(rows.columns))
-        self._list(frame, rows)
-        return frame
-
-    def _list(self, shape: Frame, rows: Frame) -> None:
-        columns, dataset = shape.columns, self.dataset
-        for key, field in rows.columns.items():
-            if key not in columns:
-                columns[key] = Field(field.name, Value({(dataset, key): IDENTITY}))
 
     @property
     def frame(self) -> Frame:
@@ -50,21 +50,27 @@ class Table:
 
     def write(self, rows: Frame) -> None:
         """Write columns by name."""
-        self._writes.append(rows)
+        self.writes.append(rows)
         self.latest = rows
         self._contents = None
-        self._list(self.shape, rows)
+        for key, field in rows.columns.items():
+            if key not in self.shape.columns:
+                self.shape.columns[key] = Field(field.name, Value({(self.dataset, key): IDENTITY}))
+
+    def insertable(self) -> Frame:
+        """The columns that an INSERT with no list of columns fills."""
+        if self._created.rest is not None:
+            return self._created
+        return Frame(
+            {k: f for k, f in self.shape.columns.items() if k not in self.generated}, set()
+        )
 
     def insert(self, rows: Frame) -> None:
         """Write whole rows, by position."""
-        frame = self.shape
-        if frame.rest is None:
-            columns = {k: f for k, f in frame.columns.items() if k not in self.generated}
-            self.write(aligned(rows, Frame(columns, set())))
-        elif self.outside:
+        if self.outside and self.shape.rest is not None:
             self._unplaced.append(rows)
         else:
-            self.write(aligned(rows, self._created))
+            self.write(aligned(rows, self.insertable()))
 
     def take_unplaced(self) -> list[Frame]:
         taken, self._unplaced = self._unplaced, []
@@ -76,7 +82,7 @@ class Table:
             return self._contents
         self._list_upstream()
         created = self._created
-        frame = stacked([created, *self._writes, *(aligned(r, created) for r in self._unplaced)])
+        frame = stacked([created, *self.writes, *(aligned(r, created) for r in self._unplaced)])
         if created.rest is None and frame.rest is not None:
             frame = Frame(frame.columns, frame.influences)
         self._contents = frame

@@ -1,17 +1,23 @@
 """The lineage of one value: the stored columns that it is computed from, and how."""
 
-import string
 from collections.abc import Iterable, Mapping
 from typing import Final
 
 from msgspec import Struct
 
 from etlx_plan.datasets import InfluenceKind, InputKind
+from etlxc.sql.names import fold_case
 
-# A dataset's id and a column's key. What cannot be known travels like any other input, as the
-# dataset UNKNOWN with the reason for a column, so no step of the walk can lose it.
+# A dataset's id and a column's key.
 Source = tuple[str, str]
+# What cannot be known is an input too, so that no step can lose it. Its dataset is UNKNOWN, and in
+# place of a column it has the reason, or POSSIBLE and a source that the value may depend on.
 UNKNOWN: Final = ""
+POSSIBLE: Final = "\0"
+# The value may depend on any column at all.
+ANYTHING: Final = (UNKNOWN, POSSIBLE)
+# Starts a stand-in for a name that only DuckDB can tell.
+NAMELESS: Final = "\0"
 
 Inputs = dict[Source, int]
 Influences = set[tuple[Source, InfluenceKind]]
@@ -25,8 +31,6 @@ KINDS: Final[tuple[InputKind, ...]] = (
     "window",
     "conditional",
 )
-
-_ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
 
 class Value(Struct, frozen=True):
@@ -45,13 +49,16 @@ class Field(Struct, frozen=True):
 CONSTANT: Final = Value({})
 
 
-def fold(name: str) -> str:
-    """The key of a name. DuckDB ignores the case of ASCII letters only."""
-    return name.lower() if name.isascii() else name.translate(_ASCII_LOWER)
+def unknown(reason: str, candidates: Iterable[Value] | None = None) -> Value:
+    """A value whose inputs are not known. It depends on no listed column but the candidates'."""
+    sources = [ANYTHING] if candidates is None else [s for c in candidates for s in c.inputs]
+    possible = (s if s[0] == UNKNOWN else (UNKNOWN, f"{POSSIBLE}{s}") for s in sources)
+    return Value(dict.fromkeys([(UNKNOWN, reason), *possible], TRANSFORMATION))
 
 
-def unknown(reason: str) -> Value:
-    return Value({(UNKNOWN, reason): TRANSFORMATION})
+def reasons(sources: Iterable[Source]) -> list[str]:
+    """Why these inputs or influences are not complete."""
+    return [text for dataset, text in sources if dataset == UNKNOWN and text[0] != POSSIBLE]
 
 
 def is_unknown(value: Value) -> bool:
@@ -98,7 +105,7 @@ def either(values: list[Value]) -> Value:
 
 
 def member(struct: Value, name: str) -> Value:
-    known = struct.members and struct.members.get(fold(name))
+    known = struct.members and struct.members.get(fold_case(name))
     return known.value if known else combine([struct], TRANSFORMATION)
 
 

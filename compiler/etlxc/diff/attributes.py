@@ -6,11 +6,11 @@ from msgspec.structs import replace
 
 from etlx_plan.datasets import Column, Dataset
 from etlx_plan.plan import Maintenance, Node, Plan
-from etlxc.dataflow.values import fold
 from etlxc.diff.operations import compare_programs
 from etlxc.diff.program import Program
 from etlxc.diff.result import Cause, Class
 from etlxc.diff.words import code, listed, now_and_before
+from etlxc.sql.names import fold_case
 
 _NODE_FIELDS: dict[str, tuple[Class, str]] = {
     "description": ("docs", "the description"),
@@ -79,8 +79,8 @@ def of_source(old: Dataset, new: Dataset) -> Iterator[Cause]:
 
 
 def same_columns(old: Dataset, new: Dataset) -> list[tuple[Column, Column]]:
-    before = {fold(column.name): column for column in old.columns if column.name}
-    return [(before[key], now) for now in new.columns if (key := fold(now.name)) in before]
+    before = {fold_case(column.name): column for column in old.columns if column.name}
+    return [(before[key], now) for now in new.columns if (key := fold_case(now.name)) in before]
 
 
 def of_plan(old: Plan, new: Plan) -> Iterator[Cause]:

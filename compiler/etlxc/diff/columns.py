@@ -4,25 +4,26 @@ import re
 from collections.abc import Iterator, Sequence
 
 from etlx_plan.datasets import Dataset
-from etlxc.dataflow.values import fold
-from etlxc.diff.delta import NAMELESS, NOTHING, Delta
+from etlxc.dataflow.values import NAMELESS
+from etlxc.diff.delta import NOTHING, Delta
 from etlxc.diff.finding import Finding
 from etlxc.diff.result import Cause, ColumnChange, ColumnFate
 from etlxc.diff.sql.edits import ColumnEdit
-from etlxc.diff.words import code, listed
+from etlxc.diff.words import code
 from etlxc.sql import holes
+from etlxc.sql.names import fold_case
 
 
 def is_listed(dataset: Dataset) -> bool:
     """Lineage knows every column's name. It writes `#3` for one that only DuckDB can tell."""
-    return not dataset.open and len(_names(dataset)) == len(dataset.columns)
+    return not dataset.open and len(names_of(dataset)) == len(dataset.columns)
 
 
 def new_shape(before: Dataset | None, after: Dataset) -> Delta:
     """As far as lineage lists all of the columns in both plans."""
     if before is None or not (is_listed(before) and is_listed(after)):
         return NOTHING
-    old, new = _names(before), _names(after)
+    old, new = names_of(before), names_of(after)
     return Delta(
         added=frozenset(new.keys() - old),
         removed=frozenset(old.keys() - new),
@@ -32,28 +33,17 @@ def new_shape(before: Dataset | None, after: Dataset) -> Delta:
 
 def respelt(before: Dataset | None, after: Dataset) -> Iterator[Cause]:
     """To DuckDB a name's case is nothing, but a file's header keeps it."""
-    old = _names(before) if before and is_listed(before) and is_listed(after) else {}
-    for key, name in _names(after).items():
+    old = names_of(before) if before and is_listed(before) and is_listed(after) else {}
+    for key, name in names_of(after).items():
         if old.get(key, name) != name:
             yield Cause("breaking", f"{code(old[key])} is renamed {code(name)}")
-
-
-def shadowing(before: Dataset | None, delta: Delta) -> Cause | None:
-    """The hazard that a new column takes the name of one that the dataset has."""
-    if before is None or delta.rows or not delta.added:
-        return None
-    if before.open:
-        hazard = Cause("unknown", "has a `*` that may bring a column of the same name")
-        return hazard if delta.shadows else None
-    taken = sorted(delta.added & _names(before).keys())
-    return Cause("data", f"now selects {listed(taken)} twice") if taken else None
 
 
 class Spelling(dict[str, str]):
     """From a column's key to its name."""
 
     def __init__(self, *versions: Dataset | None) -> None:
-        super().__init__(pair for each in versions if each for pair in _names(each).items())
+        super().__init__(pair for each in versions if each for pair in names_of(each).items())
 
     def __missing__(self, key: str) -> str:
         return holes.display(key.removeprefix(NAMELESS))
@@ -92,6 +82,6 @@ def _fates(delta: Delta) -> dict[str, ColumnFate]:
     return {key: fate for fate, keys in kinds.items() for key in sorted(keys)}
 
 
-def _names(dataset: Dataset) -> dict[str, str]:
+def names_of(dataset: Dataset) -> dict[str, str]:
     names = (column.name for column in dataset.columns)
-    return {fold(name): name for name in names if not re.fullmatch(r"#\d+", name)}
+    return {fold_case(name): name for name in names if not re.fullmatch(r"#\d+", name)}

@@ -8,10 +8,10 @@ from etlx_plan.delivery import Template
 from etlx_plan.plan import Node, Plan
 from etlx_plan.text import display_lines
 from etlx_plan.walk import find_all
-from etlxc.dataflow.values import fold
+from etlxc.dataflow.values import NAMELESS
 from etlxc.diff import attributes
 from etlxc.diff.columns import Spelling
-from etlxc.diff.delta import NAMELESS, NOTHING, Delta
+from etlxc.diff.delta import NOTHING, Delta
 from etlxc.diff.finding import Finding
 from etlxc.diff.impact import Reach, Spread
 from etlxc.diff.matching import listing, match_nodes
@@ -29,13 +29,16 @@ from etlxc.diff.result import (
     worst,
 )
 from etlxc.diff.side import Side
+from etlxc.diff.tables import StoredColumns
 from etlxc.diff.words import code
+from etlxc.sql.names import fold_case
 
 
 def diff_plans(old_plan: Plan, new_plan: Plan) -> Diff:
     old, new = Side(old_plan), Side(new_plan)
-    findings = NodeComparison(old, new, match_nodes(old, new)).findings()
-    spread = Spread(old, new, findings)
+    columns = StoredColumns(old, new)
+    findings = NodeComparison(columns, match_nodes(old, new)).findings()
+    spread = Spread(columns, findings)
     for name in findings:
         spread.start_at(name)
     if old_plan.conf != new_plan.conf:
@@ -87,8 +90,13 @@ def _document(
         finding, delta = findings[new.writers[name][0]], deltas.get(name, NOTHING)
         causes = list(attributes.of_dataset(before, after, finding.new))
         for was, now in attributes.same_columns(before, after):
-            is_recomputed = delta.rows or delta.alters(fold(now.name))
-            if is_recomputed and was.type and now.type and fold(was.type) != fold(now.type):
+            is_recomputed = delta.rows or delta.alters(fold_case(now.name))
+            if (
+                is_recomputed
+                and was.type
+                and now.type
+                and fold_case(was.type) != fold_case(now.type)
+            ):
                 text = f"the declared type of {code(now.name)} is now"
                 causes = [
                     Cause("breaking", c.text) if c.text.startswith(text) else c for c in causes
@@ -141,6 +149,6 @@ def _impact(node: Node, reach: Reach, old: Side, new: Side) -> Impact:
         )
         outputs.append(Output(name, dataset.name, everything, *columns))
         owners.append(dataset.owner)
-        owners += (c.owner for c in dataset.columns if fold(c.name) in changed | delta.removed)
+        owners += (c.owner for c in dataset.columns if fold_case(c.name) in changed | delta.removed)
     via = tuple(name for name in reach.via if name != node.id)
     return Impact(node.id, (*filter(None, dict.fromkeys(owners)),), via, reach.breaks, (*outputs,))

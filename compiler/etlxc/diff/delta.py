@@ -4,15 +4,15 @@ import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-# Starts the key of a column whose name only DuckDB can tell. Alone, it stands for any column.
-NAMELESS = "\0"
+from etlxc.dataflow.values import NAMELESS
+
 # DuckDB tells a repeated name apart by a number.
 _NUMBERED = re.compile(r"([_:]\d+)+$")
 
 
 @dataclass(frozen=True)
 class Delta:
-    """Columns go by their folded names."""
+    """Columns go by their keys. In `values`, NAMELESS alone stands for any column."""
 
     # Rows may come or go, so any value may differ.
     rows: bool = False
@@ -20,8 +20,6 @@ class Delta:
     added: frozenset[str] = frozenset()
     removed: frozenset[str] = frozenset()
     moved: bool = False
-    # A new column stands ahead of a star, and takes the name of any namesake that the star brings.
-    shadows: bool = False
 
     def __bool__(self) -> bool:
         return self.rows or bool(self.values) or self.reshapes
@@ -35,7 +33,6 @@ class Delta:
             self.added | other.added,
             self.removed | other.removed,
             self.moved or other.moved,
-            self.shadows or other.shadows,
         )
 
     def __sub__(self, known: "Delta") -> "Delta":
@@ -69,21 +66,5 @@ class Delta:
         return self.is_blurred or name in self.values or _NUMBERED.sub("", name) in self.values
 
 
-def values(*names: str) -> Delta:
-    return Delta(values=frozenset(names))
-
-
-def union(deltas: list[Delta]) -> Delta:
-    return Delta(
-        any(delta.rows for delta in deltas),
-        frozenset().union(*(delta.values for delta in deltas)),
-        frozenset().union(*(delta.added for delta in deltas)),
-        frozenset().union(*(delta.removed for delta in deltas)),
-        any(delta.moved for delta in deltas),
-        any(delta.shadows for delta in deltas),
-    )
-
-
 NOTHING = Delta()
 ROWS = Delta(rows=True)
-ANY_VALUE = values(NAMELESS)

@@ -1,194 +1,172 @@
-"""Follow a delta through all of a node's statements, to the datasets that the node writes."""
+"""Trace a node before and after a difference, and compare what its statements do."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 from sqlglot import exp
 
 from etlx_plan.datasets import Dataset
 from etlx_plan.delivery import Lasting
 from etlx_plan.operations import Generate, Guard
-from etlxc.dataflow.values import fold
+from etlx_plan.plan import Fallback, Node, Step
+from etlx_plan.text import display_lines
+from etlxc.dataflow.frames import Frame
+from etlxc.dataflow.scope import Risk
 from etlxc.diff import targets
-from etlxc.diff.delta import ANY_VALUE, NOTHING, ROWS, Delta, values
+from etlxc.diff.columns import names_of
+from etlxc.diff.delta import NOTHING, ROWS, Delta
+from etlxc.diff.marks import compare_frames, deciding_clauses
 from etlxc.diff.program import Entry, Program, is_ours
+from etlxc.diff.result import Cause, Class
 from etlxc.diff.sql.edits import Edit
-from etlxc.diff.sql.mentions import Hazards, Scope
-from etlxc.diff.sql.queries import QueryFlow
-from etlxc.diff.sql.selects import column_keys
-from etlxc.diff.words import listed
+from etlxc.diff.tables import StoredColumns
+from etlxc.diff.tracing import NodeTrace, Traced
+from etlxc.diff.words import code
 
-_QUERIES = (exp.Query, exp.Values)
+_CLASSES: dict[str, Class] = {
+    "fails": "breaking",
+    "may fail": "breaking",
+    "differs": "data",
+    "unsure": "unknown",
+}
 _INERT = (exp.Drop, exp.TruncateTable, exp.Comment, exp.Use, exp.Transaction, exp.Commit)
 _UNEDITED = Edit()
 
 
 @dataclass
 class Outcome:
+    # By dataset.
     writes: dict[str, Delta] = field(default_factory=dict)
     # A check, a mail or the like sees the difference, though it may store nothing.
     is_seen: bool = False
-    hazards: Hazards = field(default_factory=Hazards)
+    # What a change of columns does to the node. Each text completes a sentence that starts "it".
+    hazards: dict[Cause, None] = field(default_factory=dict)
+    # The clauses, such as DISTINCT, through which an edit of a select list reaches the rows.
+    clauses: list[str] = field(default_factory=list)
 
 
-class NodeFlow:
-    def __init__(
-        self,
-        program: Program,
-        datasets: Mapping[str, Dataset],
-        creator_of: Callable[[str], Program],
-        edits: Mapping[Entry, Edit],
-    ) -> None:
-        self._program, self._creator_of, self._edits = program, creator_of, edits
-        self._reads = [datasets[name] for name in program.node.reads]
-        self._writes = [datasets[name] for name in program.node.writes]
+def follow_edits(
+    columns: StoredColumns, was: Node, name: str, edits: Mapping[Entry, Edit]
+) -> Outcome:
+    """What a node's own edits do, with the new plan's columns on both sides."""
+    flow = _Flow(columns, columns.new.program(name))
+    datasets = columns.old.datasets | columns.new.datasets
+    reads, writes = ([datasets[each] for each in names] for names in (was.reads, was.writes))
+    old = NodeTrace(reads, writes, columns.frame)
+    return flow.run(old, NodeTrace(flow.reads, flow.writes, columns.frame), edits, set())
 
-    def of_edits(self) -> Outcome:
-        """What the node's own edits do."""
-        return self._follow(None, NOTHING)
 
-    def of_input(self, dataset: Dataset, delta: Delta) -> Outcome:
-        """What a difference in a dataset that it reads or writes does."""
-        outcome = self._follow(dataset, delta)
-        if dataset.id not in self._program.node.reads:
-            return outcome
-        if dataset.kind == "file" and any(
-            isinstance(e.record, Lasting) for e in self._program.entries
-        ):
-            self._deliver(delta)
-        elif not (self._has_met_input or any(each.kind == "view" for each in self._reads)):
-            self._spoil_everything()  # the plan knows of a read that we did not find
-        return outcome
+def follow_input(columns: StoredColumns, name: str, dataset: Dataset, delta: Delta) -> Outcome:
+    """What a difference in a dataset does to a node that reads or writes it."""
+    program = columns.new.program(name)
+    flow = _Flow(columns, program)
 
-    def _follow(self, dataset: Dataset | None, delta: Delta) -> Outcome:
-        self._input, self._delta = dataset, delta
-        self._outcome, self._has_met_input = Outcome(), False
-        self._local: dict[str, Delta] = {}
-        # A TEMP view sees what is put into its tables later.
-        while True:
-            earlier = dict(self._local)
-            for entry in self._program.statements:
-                self._entry(entry)
-            if self._local == earlier:
-                break
-        if self._outcome.hazards.found:
-            self._spoil_everything()
+    def frame(datasets: Sequence[Dataset], is_filled: bool, before: bool) -> Frame:
+        own = delta if any(each is dataset for each in datasets) else NOTHING
+        return columns.frame(datasets, is_filled, own, before=before)
+
+    old, new = (NodeTrace(flow.reads, flow.writes, partial(frame, before=b)) for b in (True, False))
+    outcome = flow.run(old, new, {}, {dataset.id})
+    if dataset.id in program.node.reads:
+        if dataset.kind == "file" and any(isinstance(e.record, Lasting) for e in program.entries):
+            flow.deliver(delta)
+        elif dataset.id not in flow.named and not any(d.kind == "view" for d in flow.reads):
+            flow.deliver(ROWS)  # the plan knows of a read that no statement shows
+    return outcome
+
+
+class _Flow:
+    def __init__(self, columns: StoredColumns, program: Program) -> None:
+        self._program, self._was = program, columns.old.datasets
+        self.reads = [columns.new.datasets[name] for name in program.node.reads]
+        self.writes = [columns.new.datasets[name] for name in program.node.writes]
+        self.named: set[str] = set()
+        self._outcome = Outcome()
+
+    def run(
+        self, old: NodeTrace, new: NodeTrace, edits: Mapping[Entry, Edit], differing: set[str]
+    ) -> Outcome:
+        """Trace both versions in step. `differing` has the ids of the tables that differ."""
+        for entry in self._program.entries:
+            if isinstance(entry.record, Step):
+                old.end_step()
+                new.end_step()
+            tree, edit = entry.query_tree, edits.get(entry, _UNEDITED)
+            if tree is None or isinstance(tree, _INERT):
+                continue
+            if isinstance(entry.owner, Generate) and is_ours(entry.owner):
+                continue
+            before = old.run(edit.old_tree or tree, edit.items, certain=entry.always_runs)
+            after = new.run(tree, edit.items, certain=entry.always_runs)
+            self.named |= after.named
+            if edit.old_tree or after.named & differing:
+                self._compare_risks(before.risks, after.risks)
+                self._compare_reads(entry, before, after)
+                differing |= self._compare_writes(tree, edit, before, after)
+        if self._outcome.hazards:
+            self.deliver(ROWS)
         return self._outcome
 
-    def _entry(self, entry: Entry) -> None:
-        tree, owner = entry.tree, entry.owner
-        if tree is None or isinstance(tree, _INERT):
-            return
-        if isinstance(owner, Generate) and is_ours(owner):
-            return
-        edit = self._edits.get(entry, _UNEDITED)
-        seeds = {} if self._input else edit.seeds
-        self._queries = QueryFlow(self._read, seeds, edit.is_fresh, self._outcome.hazards)
-        if not isinstance(tree, _QUERIES):
-            self._statement(tree, self._queries.with_ctes(tree, Scope()))
-        elif delta := self._queries.query(tree, Scope()):
-            if isinstance(owner, Lasting):
-                self._deliver(delta.shape | (ROWS if delta.contents else NOTHING))
-            elif delta.rows or not isinstance(owner, Guard) or owner.expect == "true":
-                self._spoil_everything()
-
-    def _statement(self, tree: exp.Expr, scope: Scope) -> None:
-        queries = self._queries
-        if isinstance(tree, exp.Create) and tree.kind in ("TABLE", "VIEW") and tree.expression:
-            self._create(tree, queries.query(tree.expression, scope))
-        elif isinstance(tree, exp.Insert) and (query := tree.expression or tree.args.get("source")):
-            self._insert(tree, query, queries.query(query, scope))
-        elif isinstance(tree, exp.Copy):
-            self._copy(tree, scope)
-        elif isinstance(tree, exp.Update | exp.Delete):
-            self._modify(tree, scope)
-        elif not targets.is_bare_definition(tree) and queries.opaque(tree, scope):
-            self._spoil_everything()
-
-    def _create(self, tree: exp.Create, delta: Delta) -> None:
-        if names := targets.listed_columns(tree):
-            if delta.reshapes:
-                self._outcome.hazards.breaks("names the columns by position")
-            delta = self._queries.by_position(delta, tree.expression, names)
-        self._write(tree, delta)
-
-    def _insert(self, tree: exp.Insert, query: exp.Expr, delta: Delta) -> None:
-        table = targets.table_of(tree)
-        target = self._read(table, self._writes)
-        if not (delta or target):
-            return
-        stored = targets.find(table, self._writes)
-        creator = self._creator_of(stored[0].id) if stored else self._program
-        made = targets.columns_made(creator, table)
-        names, keys = targets.listed_columns(tree), column_keys(query)
-        hazards = self._outcome.hazards
-        if gone := target.removed & {*(names or keys or target.removed)}:
-            hazards.breaks(f"inserts into {listed(sorted(gone))}")
-        if tree.args.get("by_name"):
-            if new := targets.lacking(self._program, delta.added - {*(made or ())}):
-                hazards.breaks(f"inserts {listed(new)} into a stored table that has no such column")
-        else:
-            places = names or made
-            if delta.reshapes or (target.reshapes and not names):
-                if keys is None or places is None or len(keys) != len(places):
-                    hazards.breaks("inserts the columns by position")
-                delta = ROWS
-            delta = self._queries.by_position(delta, query, places)
-        is_upsert = tree.args.get("conflict") or tree.args.get("alternative")
-        if is_upsert and (target.contents or delta):
-            delta |= ROWS  # which rows conflict depends on the values
-        self._write(tree, delta)
-
-    def _copy(self, tree: exp.Copy, scope: Scope) -> None:
-        if tree.args.get("kind"):
-            source = self._delta if self._input in targets.files(self._reads) else NOTHING
-            if source.reshapes or self._read(targets.table_of(tree), self._writes).reshapes:
-                self._outcome.hazards.breaks("loads a file's columns by position")
-            self._write(tree, ROWS if source.rows else ANY_VALUE if source else NOTHING)
-            return
-        names = targets.listed_columns(tree)
-        delta = self._queries.query(tree.this.this if names else tree.this, scope)
-        if names and delta.removed & {*names}:
-            self._outcome.hazards.breaks(f"exports {listed(sorted(delta.removed & {*names}))}")
-        if delta and (names or targets.loses_names(tree)):
-            delta |= ROWS
-        for file in targets.files_written(tree, self._writes):
-            self._add(file, delta)
-
-    def _modify(self, tree: exp.Update | exp.Delete, outer: Scope) -> None:
-        if tree.args.get("where") or isinstance(tree, exp.Update):
-            scope, delta = self._queries.bind_sources(tree, outer)
-            if (where := tree.args.get("where")) and self._queries.touches(where, scope):
-                delta |= ROWS
-            for assignment in tree.expressions:
-                if self._queries.touches(assignment, scope):
-                    delta |= values(*(fold(c.name) for c in assignment.this.find_all(exp.Column)))
-            self._write(tree, delta)
-
-    def _read(self, table: exp.Table, among: list[Dataset] | None = None) -> Delta:
-        found = targets.find(table, self._reads if among is None else among)
-        is_input = any(dataset is self._input for dataset in found)
-        self._has_met_input |= is_input
-        is_stored = found and fold(table.db) not in ("", "main", *targets.LOCAL_DATABASES)
-        local = NOTHING if is_stored else self._local.get(fold(table.name), NOTHING)
-        return local | self._delta if is_input else local
-
-    def _write(self, tree: exp.Expr, delta: Delta) -> None:
-        table = targets.table_of(tree)
-        stored, key = targets.find(table, self._writes), fold(table.name)
-        for dataset in stored:
-            self._add(dataset, delta)
-        if delta and (not stored or targets.may_be_local(self._program, key)):
-            self._local[key] = self._local.get(key, NOTHING) | delta
-
-    def _add(self, dataset: Dataset, delta: Delta) -> None:
-        if delta:
-            self._outcome.writes[dataset.id] = self._outcome.writes.get(dataset.id, NOTHING) | delta
-
-    def _deliver(self, delta: Delta) -> None:
+    def deliver(self, delta: Delta) -> None:
+        """The difference reaches all that the node writes."""
         self._outcome.is_seen = True
-        for dataset in self._writes:
-            self._add(dataset, delta)
+        for dataset in self.writes:
+            self._add(dataset.id, delta)
 
-    def _spoil_everything(self) -> None:
-        self._deliver(ROWS)
+    def _add(self, dataset: str, delta: Delta) -> None:
+        self._outcome.writes[dataset] = self._outcome.writes.get(dataset, NOTHING) | delta
+
+    def _compare_risks(self, old: Sequence[Risk], new: Sequence[Risk]) -> None:
+        known, texts = set(old), {risk.text for risk in old}
+        fitting = (e.record for e in self._program.entries if isinstance(e.record, Generate))
+        fits = any(is_ours(g) and " COLUMN" in display_lines(g.query.sql) for g in fitting)
+        for risk in new:
+            if fits and "no such column" in risk.text:
+                continue
+            # A count that cannot be checked matters only when it changes.
+            is_count = isinstance(risk.subject, int) and risk.outcome != "fails"
+            if risk not in known and (risk.text in texts or not is_count):
+                text = risk.text.format(code(str(risk.subject)))
+                self._outcome.hazards[Cause(_CLASSES[risk.outcome], text)] = None
+
+    def _compare_reads(self, entry: Entry, old: Traced, new: Traced) -> None:
+        for delta in filter(None, map(compare_frames, old.unfollowed, new.unfollowed)):
+            self.deliver(ROWS)
+            if delta.reshapes:
+                text = "reads the columns in a way that is not followed"
+                self._outcome.hazards[Cause("unknown", text)] = None
+        if not (old.result and new.result and (delta := compare_frames(old.result, new.result))):
+            return
+        owner = entry.owner
+        if isinstance(owner, Lasting):
+            self.deliver(delta.shape | (ROWS if delta.contents else NOTHING))
+        elif not isinstance(owner, Guard):
+            self.deliver(ROWS)
+        elif delta.rows or owner.expect == "true":
+            # A check that fails stops the node. Only one that is got round changes its output.
+            has_fallback = any(isinstance(e.record, Fallback) for e in self._program.entries)
+            self._outcome.is_seen = True
+            if owner.otherwise == "skip" or has_fallback:
+                self.deliver(ROWS)
+
+    def _compare_writes(self, tree: exp.Expr, edit: Edit, old: Traced, new: Traced) -> set[str]:
+        """Note what differs in stored tables, and return the ids of the local ones that differ."""
+        local = set()
+        for name, after in new.writes.items():
+            before = old.writes.get(name)
+            delta = compare_frames(before, after) if before else ROWS
+            delta |= ROWS if edit.has_star or (delta and targets.loses_names(tree)) else NOTHING
+            if before and delta.rows and edit.old_tree and not edit.rows:
+                self._outcome.clauses += deciding_clauses(before, after)
+            if delta and name not in self._program.node.writes:
+                local.add(name)
+            elif delta:
+                self._add(name, self._as_filled(name, delta) if targets.puts_rows(tree) else delta)
+        return local
+
+    def _as_filled(self, name: str, delta: Delta) -> Delta:
+        """An INSERT that names more or fewer of a table's columns changes only their values."""
+        new = delta.added - {*(names_of(self._was[name]) if name in self._was else ())}
+        values = delta.values | delta.removed | (delta.added - new)
+        return replace(delta.contents, values=values, added=new)

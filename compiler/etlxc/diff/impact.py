@@ -3,17 +3,15 @@
 import heapq
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from etlx_plan.datasets import Dataset
-from etlxc.dataflow.values import fold
-from etlxc.diff.columns import is_listed, shadowing
-from etlxc.diff.delta import NAMELESS, NOTHING, ROWS, Delta
+from etlxc.diff.delta import NOTHING, ROWS, Delta
 from etlxc.diff.finding import Finding
-from etlxc.diff.flow import NodeFlow, Outcome
+from etlxc.diff.flow import Outcome, follow_input
 from etlxc.diff.result import Cause
-from etlxc.diff.side import Side
+from etlxc.diff.tables import StoredColumns
 from etlxc.diff.words import code
 
 # A table may have a thousand writers, and a thousand readers to name them all.
@@ -38,8 +36,8 @@ class _News:
 class Spread:
     """Order is left aside: a reader above a writer sees the difference on the next run."""
 
-    def __init__(self, old: Side, new: Side, findings: Mapping[str, Finding]) -> None:
-        self._old, self._new, self._findings = old, new, findings
+    def __init__(self, columns: StoredColumns, findings: Mapping[str, Finding]) -> None:
+        self._columns, self._new, self._findings = columns, columns.new, findings
         self.reached: dict[str, Reach] = defaultdict(Reach)
         self.deltas: dict[str, Delta] = {}
         # By dataset and origin. Only a new shape has an origin: the node to blame for its harm.
@@ -103,16 +101,11 @@ class Spread:
     def _judge(
         self, name: str, dataset: Dataset, delta: Delta, via: list[str], origin: str
     ) -> None:
-        new = self._new
         if not delta.reshapes and self._is_spoilt(name):
             return
-        flow = NodeFlow(new.program(name), new.datasets, new.creator_of, self._findings[name].edits)
-        outcome = flow.of_input(dataset, delta)
+        outcome = follow_input(self._columns, name, dataset, delta)
         if delta.reshapes:
             self._weigh(name, outcome, delta, origin)
-        else:
-            for written, own in outcome.writes.items():
-                outcome.writes[written] = _narrowed(own, new.datasets[written], dataset, delta)
         if outcome.is_seen or any(outcome.writes.values()):
             self._record(name, outcome.writes, via, origin)
 
@@ -123,14 +116,16 @@ class Spread:
 
     def _weigh(self, name: str, outcome: Outcome, delta: Delta, origin: str) -> None:
         """Blame the origin of a new shape for the harm that it does to a node."""
-        hazards = list(outcome.hazards.found)
-        if self._findings[name].old is None and not delta.removed:
+        hazards, finding = list(outcome.hazards), self._findings[name]
+        if finding.old is None and not delta.removed:
             return  # a new node was written for the new shape
-        for written, own in outcome.writes.items():
-            if cause := shadowing(self._old.datasets.get(written), own):
-                hazards.append(cause)
-                outcome.writes[written] |= ROWS
-        if not hazards and not delta.removed and any(d.contents for d in outcome.writes.values()):
+        # The node may have been edited to use a new column.
+        news = (
+            (written.contents - Delta(own.rows, own.values | own.added))
+            for dataset, written in outcome.writes.items()
+            for own in [finding.deltas.get(dataset, NOTHING)]
+        )
+        if not hazards and not delta.removed and any(news):
             hazards.append(Cause("data", "depends on which columns there are"))
         for hazard in hazards:
             self._blame(origin, name, hazard)
@@ -160,19 +155,3 @@ class Spread:
             is_exposed = node.kind != "logs" and stores & (used | new.program(name).stores)
             if is_exposed and name != sender:
                 self.spoil(name, [sender])
-
-
-def _narrowed(delta: Delta, written: Dataset, read: Dataset, change: Delta) -> Delta:
-    """Where positions or stars hid which columns differ, lineage may still know."""
-    if not (delta.is_blurred and is_listed(written)) or change.is_blurred or written is read:
-        return delta
-    keys = (
-        fold(column.name)
-        for column in written.columns
-        if column.status != "resolved"
-        or any(
-            each.dataset == read.id and change.alters(fold(each.column)) for each in column.inputs
-        )
-    )
-    named = {key for key in delta.values if not key.startswith(NAMELESS)}
-    return replace(delta, values=frozenset({*keys, *named}) or delta.values)

@@ -5,22 +5,22 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from etlx_plan.plan import Node
 from etlxc.diff import attributes, columns, order
-from etlxc.diff.delta import NOTHING
 from etlxc.diff.finding import Finding
-from etlxc.diff.flow import NodeFlow
+from etlxc.diff.flow import follow_edits
 from etlxc.diff.operations import Rewrite, compare_programs
 from etlxc.diff.program import Program
 from etlxc.diff.result import DATA_OR_WORSE
 from etlxc.diff.side import Side
-from etlxc.diff.sql.edits import ALL_NEW, ColumnEdit
+from etlxc.diff.sql.edits import ColumnEdit, Edit
+from etlxc.diff.tables import StoredColumns
 from etlxc.diff.words import code, listed
 
 _UNTRACKED = "the plan does not list who uses a macro, a type or a sequence"
 
 
 class NodeComparison:
-    def __init__(self, old: Side, new: Side, was: Mapping[str, str]) -> None:
-        self._old, self._new, self._was = old, new, was
+    def __init__(self, columns: StoredColumns, was: Mapping[str, str]) -> None:
+        self._columns, self._old, self._new, self._was = columns, columns.old, columns.new, was
 
     def findings(self) -> dict[str, Finding]:
         """One for every node of either plan. An unchanged node's has no causes."""
@@ -37,7 +37,7 @@ class NodeComparison:
     def _added(self, node: Node, unedited: set[str]) -> Finding:
         finding, new = Finding(None, node), self._new
         program = new.program(node.id)
-        finding.edits = dict.fromkeys(program.statements, ALL_NEW)
+        finding.edits = {entry: Edit() for entry in program.statements}
         finding.say("additive", f"new: {_purpose(node, new)}")
         for dataset in node.writes:
             # Old SQL finds a new file through a glob.
@@ -94,11 +94,13 @@ class NodeComparison:
 
     def _rewritten(self, finding: Finding, rewrite: Rewrite, old: Program, new: Program) -> None:
         finding.edits = rewrite.edits
-        outcome = NodeFlow(new, self._new.datasets, self._new.creator_of, rewrite.edits).of_edits()
+        outcome = follow_edits(self._columns, old.node, new.node.id, rewrite.edits)
         for dataset, delta in outcome.writes.items():
             finding.add(dataset, delta)
-        for hazard in outcome.hazards.found:
+        for hazard in outcome.hazards:
             finding.harms("it", hazard)
+        for clause in outcome.clauses:
+            finding.say("data", f"rows may differ too, because of {clause}")
         if rewrite.rows or new.unanalysed:
             finding.spoil(new.node.writes)
         self._admit_doubt(finding, old, self._old)
@@ -146,9 +148,6 @@ class NodeComparison:
         before, after = self._old.datasets.get(name), self._new.datasets[name]
         if before and may_reshape and not all(map(columns.is_listed, (before, after))):
             finding.say("unknown", f"the plan cannot tell which columns {code(after.name)} has")
-        elif hazard := columns.shadowing(before, finding.deltas.get(name, NOTHING)):
-            finding.harms("it", hazard)
-            finding.spoil([name])
 
     def _describe_columns(self, finding: Finding, edits: Sequence[ColumnEdit]) -> None:
         written = (name for name in finding.deltas if self._new.writers[name])

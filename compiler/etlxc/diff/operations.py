@@ -7,14 +7,14 @@ from etlx_plan.operations import Attach, Generate, Guard, LoadExtension, Rule
 from etlx_plan.plan import Fallback, Step
 from etlx_plan.statement import Sql
 from etlx_plan.text import MASK, Hole, display_hole, display_lines
-from etlxc.dataflow.values import fold
 from etlxc.diff import targets
 from etlxc.diff.alignment import align
 from etlxc.diff.program import BRANCHES, Entry, Program, is_ours
 from etlxc.diff.result import Cause, Class
-from etlxc.diff.sql.edits import ALL_NEW, ColumnEdit, Edit, compare_statements
+from etlxc.diff.sql.edits import ColumnEdit, Edit, compare_statements
 from etlxc.diff.sql.phrases import replaced
 from etlxc.diff.words import code, now_and_before
+from etlxc.sql.names import fold_case
 
 
 @dataclass
@@ -48,7 +48,7 @@ def compare_programs(old: Program, new: Program) -> Rewrite:
                 rewrite.may_reshape |= entry.sets_columns
                 if subject := _subject(entry, entries):
                     rewrite.say("data", f"{subject} {fate}")
-        rewrite.edits |= dict.fromkeys(after, ALL_NEW)
+        rewrite.edits |= {entry: Edit() for entry in after}
     return rewrite
 
 
@@ -65,7 +65,7 @@ def _outline(entry: Entry) -> tuple[object, ...]:
     query = entry.record.query if isinstance(entry.record, Guard) else entry.record
     if isinstance(entry.owner or entry.record, Guard) and isinstance(query, Sql):
         return _place(entry), query.sql
-    return _place(entry), fold(targets.table_of(entry.tree).name) if entry.tree else ""
+    return _place(entry), fold_case(targets.table_of(entry.tree).name) if entry.tree else ""
 
 
 def _subject(entry: Entry, with_it: Sequence[Entry]) -> str:

@@ -49,6 +49,16 @@ class Entry:
         return self.statement.tree if self.statement else None
 
     @property
+    def query_tree(self) -> exp.Expr | None:
+        """The tree of any statement but an ATTACH."""
+        return self.tree if isinstance(self.record, Sql) else None
+
+    @property
+    def always_runs(self) -> bool:
+        """It stands in no branch, fallback or fix."""
+        return len(self.path) <= 2
+
+    @property
     def owner(self) -> Record | None:
         """The operation that takes this query's result, if one does."""
         held = self.holder and self.holder.record

@@ -5,12 +5,13 @@ from collections import defaultdict
 from functools import cached_property
 
 import msgspec
+from sqlglot import exp
 
 from etlx_plan.datasets import FILE_STORE
 from etlx_plan.graph import nodes_in_order
 from etlx_plan.plan import Plan
 from etlxc.diff.program import Program
-from etlxc.diff.targets import dropped
+from etlxc.diff.targets import find, table_of
 
 # A first sieve, so that most nodes are never walked.
 _MAY_BE_BLIND = '"unanalysed"|"generate"|"placements_from"'
@@ -39,13 +40,20 @@ class Side:
             self._programs[name] = Program(self.nodes[name])
         return self._programs[name]
 
-    def creator_of(self, dataset: str) -> Program:
-        return self.program(self.writers[dataset][0])
-
     def drops(self, name: str) -> set[str]:
         """The datasets that a node leaves gone, with no later node to write them."""
-        last = [d for d in self.nodes[name].writes if self.writers[d][-1] == name]
-        return dropped(self.program(name), [self.datasets[dataset] for dataset in last])
+        last = [self.datasets[d] for d in self.nodes[name].writes if self.writers[d][-1] == name]
+        gone: set[str] = set()
+        for tree in (entry.tree for entry in self.program(name).statements):
+            if isinstance(tree, exp.Drop) and tree.kind in ("TABLE", "VIEW"):
+                gone |= {
+                    each.id for table in tree.find_all(exp.Table) for each in find(table, last)
+                }
+            elif isinstance(tree, exp.Alter) and tree.find(exp.AlterRename):
+                gone |= {each.id for each in find(table_of(tree), last)}
+            elif isinstance(tree, exp.Create):
+                gone -= {each.id for each in find(table_of(tree), last)}
+        return gone
 
     def stores_of(self, name: str) -> set[str]:
         """All that a node could reach, if its SQL hid something."""

@@ -19,6 +19,12 @@ AGGREGATES: Final = _words("""
 # Window functions that hand on one row's value, which sqlglot counts as aggregates.
 ROW_PICKERS: Final = (exp.Lag, exp.Lead, exp.FirstValue, exp.LastValue, exp.NthValue)
 
+# In a select list, these repeat the row as `unnest` does.
+ROW_MAKERS: Final = _words("generate_subscripts regexp_split_to_table unlist unnest")
+
+# One call changes what other calls give.
+SIDE_EFFECTS: Final = _words("nextval setseed")
+
 LAMBDA_FUNCTIONS: Final = _words("""
     apply array_apply array_filter array_reduce array_transform filter list_apply list_filter
     list_reduce list_transform reduce

@@ -1,24 +1,18 @@
 """What differs between two versions of a statement."""
 
-import sys
-from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from sqlglot import exp
 
-from etlxc.dataflow.values import fold
 from etlxc.diff.alignment import align
-from etlxc.diff.delta import NAMELESS, ROWS, Delta
 from etlxc.diff.result import Cause, Class, ColumnFate
 from etlxc.diff.sql import phrases
-from etlxc.diff.sql.selects import RowKeys, aggregates, is_star, is_taken_by_position
+from etlxc.diff.sql.selects import is_star, is_taken_by_position
 from etlxc.diff.sql.statement import Item, SelectList, Statement
 from etlxc.diff.words import code
 from etlxc.sql import holes
-
-# Where an alias wins over a table's column of the same name.
-_LATE_CLAUSES = ("distinct", "group", "having", "qualify", "order", "windows")
+from etlxc.sql.names import fold_case
 
 
 class ColumnEdit(NamedTuple):
@@ -38,21 +32,15 @@ class Edit:
     rows: bool = False
     # What a star brings may differ too.
     may_reshape: bool = False
-    # By the `id()` of a select in the new tree.
-    seeds: dict[int, Delta] = field(default_factory=dict)
-    # The offsets of the text that is new.
-    fresh: list[range] = field(default_factory=list)
-
-    def is_fresh(self, name: exp.Expr) -> bool:
-        return any(name.meta.get("start", -1) in offsets for offsets in self.fresh)
-
-
-# For a statement that has no older version.
-ALL_NEW = Edit(fresh=[range(sys.maxsize)])
+    # A star was added, removed or changed.
+    has_star: bool = False
+    old_tree: exp.Expr | None = None
+    # The `id()` of each select item, in either tree, that the other tree does not have.
+    items: set[int] = field(default_factory=set)
 
 
 def compare_statements(old: Statement, new: Statement) -> Edit:
-    edit = Edit()
+    edit = Edit(old_tree=old.tree)
     if old.whole.spelling == new.whole.spelling:
         return edit
     _compare_clauses(old, new, edit)
@@ -63,7 +51,7 @@ def compare_statements(old: Statement, new: Statement) -> Edit:
     else:
         pairs = list(zip(old.lists.values(), new.lists.values(), strict=True))
     for before, after in pairs:
-        edit.seeds[id(after.select)] = _Lists(before, after, edit).compare()
+        _Lists(before, after, edit).compare()
     if old.tree and new.tree:
         _compare_definitions(old.tree, new.tree, edit)
         edit.may_reshape &= _has_star(old.tree) or _has_star(new.tree)
@@ -76,7 +64,6 @@ def _compare_clauses(old: Statement, new: Statement, edit: Edit) -> None:
         if not is_same:
             edit.rows = True
             edit.may_reshape |= not all(map(phrases.keeps_columns, [*before, *after]))
-            edit.fresh += [clause.offsets for clause in after]
             edit.causes += [Cause("data", text) for text in phrases.of_clauses(before, after)]
 
 
@@ -88,9 +75,9 @@ def _has_star(tree: exp.Expr) -> bool:
 
 def _compare_definitions(old: exp.Expr, new: exp.Expr, edit: Edit) -> None:
     """The types in `CREATE TABLE t (x INTEGER)`."""
-    before = {fold(column.name): column.kind for column in old.find_all(exp.ColumnDef)}
+    before = {fold_case(column.name): column.kind for column in old.find_all(exp.ColumnDef)}
     for column in new.find_all(exp.ColumnDef):
-        key, name = fold(column.name), holes.display(column.name)
+        key, name = fold_case(column.name), holes.display(column.name)
         if column.kind and (was := before.get(key)) and was != column.kind:
             cause = Cause("breaking", phrases.retyped(name, was, column.kind))
             edit.columns.append(ColumnEdit("retyped", key, name, cause))
@@ -107,7 +94,7 @@ class _Lists:
         self._before = dict(zip(keys, old.items, strict=True))
         self._after = {item.key: item for item in new.items}
 
-    def compare(self) -> Delta:
+    def compare(self) -> None:
         before, after = self._before, self._after
         added = [item for key, item in after.items() if key not in before]
         removed = [item for key, item in before.items() if key not in after]
@@ -117,29 +104,17 @@ class _Lists:
             if key in before and before[key].stretch.spelling != item.stretch.spelling
         ]
         moved = [key for key in before if key in after] != [key for key in after if key in before]
-        if not (added or removed or changed or moved):
-            return Delta()
-        self._edit.fresh += [
-            item.stretch.offsets for item in [*added, *(after[key] for key in changed)]
-        ]
         for key in changed:
             self._describe_change(before[key], after[key])
         self._describe_shape(added, removed, moved=moved)
-        delta = Delta(
-            values=frozenset(changed),
-            added=_keys(added),
-            removed=_keys(removed),
-            moved=moved,
-            shadows=self._shadows(added),
-        )
-        if why := self._why_rows_differ({*changed, *(item.key for item in [*added, *removed])}):
-            self._say("data", f"rows may differ too, because of {why}")
-            delta |= ROWS
         edited = [*added, *removed, *(side[key] for side in (before, after) for key in changed)]
+        # To select a column that the query sorts by leaves the sort as it was.
+        order = self._new.select.args.get("order")
+        sort_keys = [each.this for each in order.expressions] if order else []
+        plain = {id(i.node) for i in added if type(i.node) is exp.Column and i.node in sort_keys}
+        self._edit.items |= {id(item.node) for item in edited} - plain
         if any(is_star(item.node) for item in edited):
-            self._edit.may_reshape = True
-            delta |= ROWS
-        return delta
+            self._edit.may_reshape = self._edit.has_star = True
 
     def _say(self, class_: Class, text: str) -> None:
         self._edit.causes.append(Cause(class_, self._place + text))
@@ -177,51 +152,3 @@ class _Lists:
                 self._note("added", item, "additive", phrases.of_new_column(item))
         if moved:
             self._say("data", "the columns are in another order")
-
-    def _shadows(self, added: list[Item]) -> bool:
-        stars = [item.node.index or 0 for item in self._new.items if is_star(item.node)]
-        return bool(stars) and any((item.node.index or 0) < stars[-1] for item in added)
-
-    def _why_rows_differ(self, edited: set[str]) -> str:
-        old, new = self._old.select, self._new.select
-        for select, items in ((old, self._before), (new, self._after)):
-            row_keys = RowKeys(select)
-            for index, key in enumerate(items):
-                if key in edited and (why := row_keys.why(index)):
-                    return why
-        keys = [*self._before], [*self._after]
-        if any(keys[0][n : n + 1] != keys[1][n : n + 1] for n in row_keys.ordinals):
-            return "a column's number"
-        if row_keys.sorts_by_all and keys[0] != keys[1]:
-            return "the order of the sort keys"
-        is_summary = [any(map(aggregates, select.expressions)) for select in (old, new)]
-        if is_summary[0] != is_summary[1] and not new.args.get("group"):
-            return "an aggregate with no GROUP BY"
-        return self._captured_name()
-
-    def _captured_name(self) -> str:
-        """An alias that comes or goes can change what a name elsewhere in the query means."""
-        select = self._new.select
-        before, after = _rival_names(self._old.select), _rival_names(select)
-        is_correlated = self._new.place.is_lateral
-        come_or_gone = {*(before - after), *(after - before)}
-        # Of two aliases with one name, the later wins.
-        gone = come_or_gone & before.keys()
-        for part in select.iter_expressions():
-            names = come_or_gone if is_correlated or part.arg_key in _LATE_CLAUSES else gone
-            if names and part.arg_key not in ("from_", "with_"):
-                for column in part.find_all(exp.Column):
-                    is_rival = not column.table and fold(column.name) in names
-                    if is_rival and not self._edit.is_fresh(column.this):
-                        return f"another use of the name {code(column.name)}"
-        return ""
-
-
-def _rival_names(select: exp.Select) -> Counter[str]:
-    """The names of items that may differ from the table's column of that name."""
-    merges = any(join.args.get("using") or join.method for join in select.find_all(exp.Join))
-    return Counter(fold(item.alias_or_name) for item in select.expressions if item.alias or merges)
-
-
-def _keys(items: list[Item]) -> frozenset[str]:
-    return frozenset(item.key for item in items if not item.key.startswith(NAMELESS + "*"))

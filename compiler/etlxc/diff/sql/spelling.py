@@ -10,8 +10,8 @@ from collections.abc import Iterator, Sequence
 from sqlglot import exp
 from sqlglot.tokenizer_core import Token, TokenType
 
-from etlxc.dataflow.values import fold
-from etlxc.diff.sql.selects import is_nameless, own_nodes, places_in, sources_of
+from etlxc.diff.sql.selects import is_nameless, own_nodes, places_in
+from etlxc.sql.names import fold_case
 from etlxc.sql.references import function_name, reads_files, sources_in
 from etlxc.sql.tokens import DIALECT, QUOTED, word
 from etlxc.sql.vocabulary import DATE_PARTS, KEYWORDS
@@ -86,11 +86,20 @@ def _is_caseless(tokens: list[Token], index: int, written: str, *, is_exact: boo
         return True
     if following in _AFTER_A_NAME or word(tokens, index - 1) == ".":
         return False
-    if token.token_type not in _UNRESERVED and not fold(token.text).startswith("current_"):
+    if token.token_type not in _UNRESERVED and not fold_case(token.text).startswith("current_"):
         return True
     if is_exact:
-        return fold(token.text) in ("end", "null", "true", "false", "is", "over", "case", "desc")
-    return token.token_type != TokenType.VAR or fold(token.text) in _CASELESS
+        return fold_case(token.text) in (
+            "end",
+            "null",
+            "true",
+            "false",
+            "is",
+            "over",
+            "case",
+            "desc",
+        )
+    return token.token_type != TokenType.VAR or fold_case(token.text) in _CASELESS
 
 
 class _Names:
@@ -106,7 +115,7 @@ class _Names:
             for source in tree.find_all(*_PLAIN_SOURCES)
             if isinstance(source.parent, exp.From | exp.Join) and source.alias_or_name
         ]
-        self._aliases = {fold(source.alias_or_name) for source in self._sources}
+        self._aliases = {fold_case(source.alias_or_name) for source in self._sources}
 
     def spellings(self) -> dict[int, str]:
         """By each name's offset."""
@@ -123,7 +132,7 @@ class _Names:
         kept = {id(name) for name in self._named_as_spelt()}
         for name in self._identifiers:
             if name.name.isidentifier() and self._is_reference(name) and id(name) not in kept:
-                self._spelt[id(name)] = _quoted(fold(name.name))
+                self._spelt[id(name)] = _quoted(fold_case(name.name))
 
     def _named_as_spelt(self) -> Iterator[exp.Expr]:
         """A selected name takes the case of a table's column, but only if it is plainly that."""
@@ -131,10 +140,10 @@ class _Names:
             items = [item.unnest() for item in select.expressions]
             place, joins = self._places.get(id(select)), select.args.get("joins") or ()
             is_doubtful = (place and place.is_lateral) or any(j.side == "FULL" for j in joins)
-            others = {"rowid", *(fold(item.alias) for item in items)}
+            others = {"rowid", *(fold_case(item.alias) for item in items)}
             for item in items:
                 if isinstance(item, exp.Column) and not item.table:
-                    key = fold(item.name)
+                    key = fold_case(item.name)
                     if is_doubtful or key in others or key in self._aliases:
                         yield item.this
 
@@ -144,10 +153,10 @@ class _Names:
             is_made = isinstance(self._tree, exp.Create) and parent is self._tree.this.find(
                 exp.Table
             )
-            return not is_made and fold(parent.name) not in ("csv", "parquet")  # FROM Data.csv
+            return not is_made and fold_case(parent.name) not in ("csv", "parquet")  # FROM Data.csv
         if isinstance(parent, exp.Column):
             # A struct's member is named as it is spelt, and an option's value may be a bare word.
-            is_member = parent.table and fold(parent.table) not in self._aliases
+            is_member = parent.table and fold_case(parent.table) not in self._aliases
             owner = parent.find_ancestor(exp.Select, exp.Table, exp.Update, exp.Delete, exp.Merge)
             return not is_member and owner is not None and not isinstance(owner, exp.Table)
         if isinstance(parent, exp.TableAlias):
@@ -158,35 +167,37 @@ class _Names:
         """Only aliases that are never anything but qualifiers: a bare one is a whole row."""
         qualifiers = [name for name in self._identifiers if _is_qualifier(name)]
         others = {
-            fold(name.name)
+            fold_case(name.name)
             for name in self._identifiers
             if not _is_qualifier(name)
             and not isinstance(name.parent, exp.Table | exp.TableAlias)
             and name.arg_key != "alias"
         }
         aliases = self._tree.find_all(exp.TableAlias)
-        others |= {fold(alias.name) for alias in aliases if _may_name_its_column(alias)}
+        others |= {fold_case(alias.name) for alias in aliases if _may_name_its_column(alias)}
         numbers: dict[str, str] = {}
         # Subqueries in expressions come last, so that a new one leaves the other numbers alone.
         for source in sorted(self._sources, key=lambda source: id(source) not in self._places):
-            alias, key = source.args.get("alias"), fold(source.alias_or_name)
+            alias, key = source.args.get("alias"), fold_case(source.alias_or_name)
             name = alias.this if alias else source.this
             if key not in others and isinstance(name, exp.Identifier) and key.isidentifier():
                 number = numbers.setdefault(key, f"#{len(numbers)}")
                 self._spelt[id(name)] = number if alias else f"{self._spelt[id(name)]} {number}"
         for name in qualifiers:
-            self._spelt[id(name)] = numbers.get(fold(name.name), self._spelt[id(name)])
+            self._spelt[id(name)] = numbers.get(fold_case(name.name), self._spelt[id(name)])
 
     def _number_ctes(self) -> None:
         ctes = list(self._tree.find_all(exp.CTE))
         if not ctes:
             return
-        numbers = {key: f"@{n}" for n, key in enumerate(Counter(fold(cte.alias) for cte in ctes))}
+        numbers = {
+            key: f"@{n}" for n, key in enumerate(Counter(fold_case(cte.alias) for cte in ctes))
+        }
         stored = {id(table) for table in sources_in(self._tree)}
         uses = [table.this for table in self._tree.find_all(exp.Table) if id(table) not in stored]
         for name in [*(cte.args["alias"].this for cte in ctes), *uses]:
             spelling = self._spelt[id(name)]
-            number = numbers.get(fold(name.name), "")
+            number = numbers.get(fold_case(name.name), "")
             if number and (name.parent.args.get("alias") or name.parent.key == "tablealias"):
                 self._spelt[id(name)] = number
             elif number and " #" in spelling:
@@ -195,20 +206,20 @@ class _Names:
     def _drop_needless_qualifiers(self) -> None:
         """With one table in sight, `t.x` is `x`, unless something else there is called x."""
         for select in self._tree.find_all(exp.Select):
-            sources = [source for source, _ in sources_of(select)]
-            place = self._places.get(id(select))
-            if len(sources) != 1 or place is None or place.is_lateral:
+            clause, place = select.args.get("from_"), self._places.get(id(select))
+            is_alone = clause and not (select.args.get("joins") or clause.this.find(exp.Join))
+            if not (clause and is_alone) or place is None or place.is_lateral:
                 continue
-            alias = fold(sources[0].alias_or_name)
+            alias = fold_case(clause.this.alias_or_name)
             parts = (part for part in select.iter_expressions() if part.arg_key not in _AROUND)
             own = [node for part in parts for node in own_nodes(part)]
             bare = [node for node in own if isinstance(node, exp.Identifier)]
-            taken = Counter(fold(n.name) for n in bare if not isinstance(n.parent, exp.Column))
+            taken = Counter(fold_case(n.name) for n in bare if not isinstance(n.parent, exp.Column))
             for column in own:
                 if isinstance(column, exp.Column) and _is_qualified_by(column, alias):
                     item = column.find_ancestor(exp.Alias)
-                    is_own = item is not None and fold(item.alias) == fold(column.name)
-                    if taken[fold(column.name)] == is_own and fold(column.name) != alias:
+                    is_own = item is not None and fold_case(item.alias) == fold_case(column.name)
+                    if taken[fold_case(column.name)] == is_own and fold_case(column.name) != alias:
                         self._spelt[id(column.args["table"])] = ""
 
 
@@ -226,7 +237,7 @@ def _is_qualifier(name: exp.Identifier) -> bool:
 
 
 def _is_qualified_by(column: exp.Column, alias: str) -> bool:
-    return bool(alias) and fold(column.table) == alias and not column.db
+    return bool(alias) and fold_case(column.table) == alias and not column.db
 
 
 def names_a_column(item: exp.Expr) -> bool:

@@ -10,10 +10,10 @@ from sqlglot.errors import TokenError
 from sqlglot.tokenizer_core import Token, TokenType
 
 from etlx_plan.text import Lines
-from etlxc.dataflow.values import fold
 from etlxc.diff.sql.selects import Place, keys_of, places_in
 from etlxc.diff.sql.spelling import names_a_column, spell
 from etlxc.sql import holes
+from etlxc.sql.names import fold_case
 from etlxc.sql.parsing import parse_tree
 from etlxc.sql.tokens import CLOSERS, OPENERS, starts_query, tokens_of, word
 
@@ -34,7 +34,6 @@ class Stretch(NamedTuple):
     spelling: str
     # As written, without comments, and safe to print.
     text: str
-    offsets: range
 
 
 class Item(NamedTuple):
@@ -78,7 +77,7 @@ class Statement:
             parts = zip(keys_of(select), select.expressions, ranges, strict=True)
             items = [Item(key, node, self._stretch(tokens)) for key, node, tokens in parts]
             place = self._places[id(select)]
-            name = place.within and fold(place.within)
+            name = place.within and fold_case(place.within)
             lists[name, seen[name]] = SelectList(select, place, items)
             seen[name] += 1
         return lists
@@ -100,13 +99,13 @@ class Statement:
     def _stretch(self, indexes: range) -> Stretch:
         tokens = self._tokens[indexes.start : indexes.stop]
         if not tokens:
-            return Stretch("", "", range(0))
+            return Stretch("", "")
         text, end = [], tokens[0].start
         for token in tokens:
             text.append(" " * (token.start > end) + self._text[token.start : token.end + 1])
             end = token.end + 1
         spelling = " ".join(filter(None, self._spelling[indexes.start : indexes.stop]))
-        return Stretch(spelling, holes.display("".join(text)), range(tokens[0].start, end))
+        return Stretch(spelling, holes.display("".join(text)))
 
     @cached_property
     def _spelling(self) -> list[str]:

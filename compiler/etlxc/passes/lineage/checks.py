@@ -9,7 +9,7 @@ from sqlglot import exp
 from etlx_plan.datasets import FILE_STORE
 from etlxc.dataflow.catalog import Catalog
 from etlxc.dataflow.scope import Missing, TracedSelect
-from etlxc.dataflow.values import UNKNOWN, Source, fold
+from etlxc.dataflow.values import UNKNOWN, Source
 from etlxc.diagnostics import Report, codes, did_you_mean
 from etlxc.ir.effects import Effects, Read
 from etlxc.ir.mentions import Mention
@@ -17,7 +17,7 @@ from etlxc.ir.querydoc import UsedQueryDoc
 from etlxc.passes.lineage.querydocs import FieldColumn, is_named_after, name_node
 from etlxc.sql import holes
 from etlxc.sql.file_patterns import may_overlap
-from etlxc.sql.names import key_of, matching
+from etlxc.sql.names import fold_case, key_of, matching
 from etlxc.sql.references import NodePlace
 
 _MOST_LISTED = 6
@@ -48,7 +48,7 @@ def report_missing(missing: Missing, effects: Effects, report: Report) -> None:
 def _split(entry: str) -> tuple[str, str]:
     """The table and the column's key in an entry of `derived_from`."""
     table, _, column = entry.rpartition(".")
-    return table, fold(column.strip().strip('"'))
+    return table, fold_case(column.strip().strip('"'))
 
 
 def _listing(names: Sequence[str]) -> str:

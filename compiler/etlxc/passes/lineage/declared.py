@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Mapping
 
 from etlxc.dataflow.catalog import Catalog
-from etlxc.dataflow.values import Source, fold, is_unknown
+from etlxc.dataflow.values import Source, is_unknown
 from etlxc.passes.lineage.checks import reads_named
 from etlxc.passes.lineage.notes import ColumnNote, Notes
 from etlxc.passes.lineage.summary import Summary
-from etlxc.sql.names import matcher
+from etlxc.sql.names import fold_case, matcher
 from etlxc.sql.relations import Finder, Relation
 
 
@@ -38,9 +38,9 @@ def _sources(note: ColumnNote, catalog: Catalog, find: Finder) -> list[Source]:
         frame = catalog.table(found[0]).frame
         if column == "*" and frame.rest is None:
             sources += [(found[0].id, key) for key in frame.columns]
-        elif column != "*" and (frame.get(fold(column)) or frame.may_have(fold(column))):
+        elif column != "*" and (frame.get(fold_case(column)) or frame.may_have(fold_case(column))):
             frame.assume(column)
-            sources.append((found[0].id, fold(column)))
+            sources.append((found[0].id, fold_case(column)))
         else:
             return []
     return sources

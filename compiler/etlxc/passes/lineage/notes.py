@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from etlxc.dataflow.values import fold
 from etlxc.ir import querydoc
 from etlxc.ir.effects import Read
+from etlxc.sql.names import fold_case
 
 
 class ColumnNote(Struct, frozen=True):
@@ -32,7 +32,7 @@ class DatasetNote:
 
     def add_field(self, name: str, field: querydoc.Field, reads: Sequence[Read]) -> None:
         declared = tuple([mention.text for mention in field.derived_from])
-        self.columns[fold(name)] = ColumnNote(
+        self.columns[fold_case(name)] = ColumnNote(
             field.description, field.type, field.owner, field.formula, declared, reads
         )
 

@@ -4,12 +4,11 @@ from collections.abc import Mapping
 
 from etlx_plan.datasets import FILE_STORE
 from etlxc.dataflow.catalog import Catalog
-from etlxc.dataflow.values import fold
 from etlxc.diagnostics import Problem, Report, codes
 from etlxc.ir.effects import Analysis
 from etlxc.ir.sources import OutsideSource
 from etlxc.passes.lineage.notes import ColumnNote, Notes
-from etlxc.sql.names import matcher
+from etlxc.sql.names import fold_case, matcher
 from etlxc.sql.relations import Finder, Relation, file_relation
 
 
@@ -31,7 +30,7 @@ def declare_sources(
         catalog.declare(relation, [column.name for column in source.columns], is_open=source.open)
         notes[relation.id].describe(source.description, source.owner)
         for name, type_, description, owner in source.columns:
-            notes[relation.id].columns[fold(name)] = ColumnNote(description, type_, owner)
+            notes[relation.id].columns[fold_case(name)] = ColumnNote(description, type_, owner)
         namesakes = [r for r in find(relation.name) if r.id not in described]
         if relation.id not in used and namesakes:
             label = f"this describes `{relation.id}`, but the pipeline uses `{namesakes[0].id}`"

@@ -4,8 +4,9 @@ from msgspec import Struct
 from sqlglot import exp
 
 from etlxc.dataflow.scope import TracedSelect
-from etlxc.dataflow.values import Field, fold
+from etlxc.dataflow.values import Field
 from etlxc.ir import querydoc
+from etlxc.sql.names import fold_case
 from etlxc.sql.text import SqlText
 
 
@@ -34,7 +35,10 @@ def find_querydoc(
 
 
 def is_named_after(column: Field, field: querydoc.Field) -> bool:
-    return column.name == field.name or fold(column.name) in (fold(field.name), fold(field.title))
+    return column.name == field.name or fold_case(column.name) in (
+        fold_case(field.name),
+        fold_case(field.title),
+    )
 
 
 def name_node(item: exp.Expr) -> exp.Expr:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Literal
 
 from etlx_plan.datasets import FILE_STORE, Column, Dataset, Influence, Input
-from etlxc.dataflow.values import IDENTITY, KINDS, TRANSFORMATION, UNKNOWN, Field, Source
+from etlxc.dataflow.values import IDENTITY, KINDS, TRANSFORMATION, UNKNOWN, Field, Source, reasons
 from etlxc.diagnostics.redaction import redact
 from etlxc.passes.lineage.notes import ColumnNote, Notes
 from etlxc.passes.lineage.summary import Summary
@@ -98,5 +98,4 @@ class Records:
 
 
 def _reason(sources: Iterable[Source]) -> str:
-    reasons = dict.fromkeys(reason for dataset, reason in sources if dataset == UNKNOWN)
-    return holes.display("; ".join(list(reasons)[:3])) if reasons else ""
+    return holes.display("; ".join(list(dict.fromkeys(reasons(sources)))[:3]))

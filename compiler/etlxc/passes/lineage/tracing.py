@@ -9,13 +9,13 @@ from etlxc.dataflow.builder import frame_of
 from etlxc.dataflow.catalog import Catalog
 from etlxc.dataflow.frames import stacked, unknown_frame
 from etlxc.dataflow.scope import Context, Macro
-from etlxc.dataflow.statements import StatementTracer
-from etlxc.dataflow.values import fold
+from etlxc.dataflow.statements import StatementTracer, UntraceableError
 from etlxc.diagnostics import Report
 from etlxc.ir.effects import MAKES, AnalysedJob, AnalysedStep, Effects, Read
 from etlxc.passes.lineage.checks import DocumentationCheck, report_missing
 from etlxc.passes.lineage.notes import ColumnNote, DatasetNote, Notes
 from etlxc.passes.lineage.querydocs import FieldColumn, find_querydoc
+from etlxc.sql.names import fold_case
 from etlxc.sql.relations import Relation, file_relation
 
 # A QueryDoc's column, and the reads of its statement.
@@ -52,11 +52,8 @@ class Tracer:
             try:
                 tracer.trace(tree)
                 self._check(effects, tracer.context)
-            except RecursionError:
-                self._trace_unanalysed(effects, "SQL that is nested too deeply", certain)
-            except (AttributeError, LookupError, TypeError):
-                # sqlglot takes much that DuckDB does not, and gives trees with parts missing.
-                self._trace_unanalysed(effects, "SQL that is not understood", certain)
+            except UntraceableError as error:
+                self._trace_unanalysed(effects, str(error), certain)
         if effects.unanalysed:
             self.catalog.doubt(
                 [store for store, may_write in effects.barriers.items() if may_write]
@@ -76,11 +73,11 @@ class Tracer:
                         self._list_column(write.relation, field.name)
                         self.notes[write.relation.id].add_field(field.name, field, effects.reads)
         if macro := _macro_named_by(effects.statement.words):
-            self.catalog.macros[fold(macro)] = Macro((), None)
+            self.catalog.macros[fold_case(macro)] = Macro((), None)
 
     def _list_column(self, relation: Relation, name: str) -> None:
         frame = self.catalog.table(relation).frame
-        if frame.may_have(fold(name)):
+        if frame.may_have(fold_case(name)):
             frame.assume(name)
 
     def _check(self, effects: Effects, context: Context) -> None:
@@ -111,7 +108,7 @@ class Tracer:
             id(field.value): key for key, field in rows.columns.items() if field.value.inputs
         }
         for found, reads in documented:
-            value, key = found.column.value, fold(found.column.name)
+            value, key = found.column.value, fold_case(found.column.name)
             namesake = rows.columns.get(key)
             if namesake and value.inputs.items() <= namesake.value.inputs.items():
                 note.add_field(key, found.field, reads)
@@ -134,7 +131,7 @@ class Tracer:
                     note.add_field(field.name, field, list(analysed.reads.values()))
             note.describe(job.description, job.owner)
             for name, description in job.columns.items():
-                note.columns[fold(name)] = ColumnNote(description)
+                note.columns[fold_case(name)] = ColumnNote(description)
 
     def _trace_files(self, step: AnalysedStep) -> None:
         """The files that an action writes. A download is like any file from outside."""

@@ -6,6 +6,7 @@ from sqlglot import exp
 from sqlglot.errors import TokenError
 from sqlglot.tokenizer_core import Token
 
+from etlxc.dataflow.statements import plain_items
 from etlxc.diagnostics import Problem, codes
 from etlxc.ir.querydoc import Field, QueryDoc
 from etlxc.sql.parsing import parse_tree
@@ -38,7 +39,7 @@ def _is_needed(
     if clause in ("from", "join"):
         return bool(_qualifiers(tokens) & (_unqualified(own) - _unqualified(tokens)))
     if clause == "group_by" and not is_supplied and isinstance(tree, exp.Select):
-        plain = [e for e in tree.expressions if not _aggregates(e)]
+        plain = plain_items(tree)
         return len(plain) < len(tree.expressions) and any(map(_uses_columns, plain))
     return False
 
@@ -65,8 +66,3 @@ def _unqualified(tokens: list[Token]) -> set[str]:
 
 def _uses_columns(tree: exp.Expr) -> bool:
     return any(not node.find_ancestor(exp.Subquery) for node in tree.find_all(exp.Column, exp.Star))
-
-
-def _aggregates(expression: exp.Expr) -> bool:
-    calls = expression.find_all(exp.AggFunc)
-    return any(not call.find_ancestor(exp.Window, exp.Subquery) for call in calls)
