@@ -12,13 +12,15 @@ import click
 from etlx_plan.plan import FORMAT, Plan
 from etlx_plan.storage import PlanError, parse_plan
 from etlxc.cli._shared import WrongCall, compile_or_exit, open_plan, print_diagnostics
+from etlxc.diff.data_files import data_paths, may_name
 from etlxc.diff.revisions import Repository, RevisionError
 
 _EMPTY = Plan(format=FORMAT, nodes=(), datasets=())
 _PIPELINE_FILES = (".md", ".markdown", ".sqlx", ".ipynb")
 
 
-def open_sides(old: str, new: str | None, **options: Any) -> tuple[Plan, Plan]:
+def open_sides(old: str, new: str | None, **options: Any) -> tuple[Plan, Plan, list[str]]:
+    """The two plans, and the data files that differ between two revisions."""
     if old == new == "-":
         raise WrongCall("only one side can be standard input")
     sides = _Sides(**options)
@@ -26,11 +28,12 @@ def open_sides(old: str, new: str | None, **options: Any) -> tuple[Plan, Plan]:
         if new is None and ".." in old and not _is_file(old):
             old, new = sides.split_range(old)
         plans = sides.open(old, is_new=False), sides.open(new, is_new=True)
+        changed_files = sides.changed_data(old, new, plans[1])
     except RevisionError as error:
         raise WrongCall(str(error)) from error
     if plans[0] is plans[1] is _EMPTY:
         raise WrongCall("neither revision has a pipeline here: name it with --path")
-    return plans
+    return *plans, changed_files
 
 
 def _is_file(name: str) -> bool:
@@ -67,6 +70,14 @@ class _Sides:
             return parse_plan(Repository(Path.cwd()).read(revision, file))
         except PlanError as error:
             raise WrongCall(f"{name}: {error}") from error
+
+    def changed_data(self, old: str, new: str | None, plan: Plan) -> list[str]:
+        if any(name and (_is_file(name) or ":" in name) for name in (old, new)):
+            return []
+        patterns = {pattern for _, pattern in data_paths(plan)}
+        return Repository(self._locate()[0]).changed_files(
+            old, new, lambda file: any(may_name(pattern, file) for pattern in patterns)
+        )
 
     def _compile(self, path: str | None, project: str | None, *, is_new: bool) -> Plan:
         """The old side's warnings are nobody's to fix."""

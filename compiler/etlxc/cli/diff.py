@@ -33,12 +33,12 @@ def command(old: str, new: str | None, form: str, fail_on: Any, **options: Any) 
     from etlx_plan.storage import to_json
     from etlxc.cli._diff_sides import open_sides
 
-    plans = open_sides(old, new, **options)
+    sides = open_sides(old, new, **options)
     from etlxc.diff.compare import diff_plans
     from etlxc.diff.render.markdown import as_markdown
     from etlxc.diff.render.text import as_text
 
-    diff = diff_plans(*plans)
+    diff = diff_plans(*sides)
     if form == "text":
         click.echo(as_text(diff), nl=False)
     else:

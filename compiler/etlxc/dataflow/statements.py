@@ -109,8 +109,9 @@ class StatementTracer:
             def rows() -> Frame:
                 return self.context.renamed(trace_query(tree.expression, self.scope), names)
 
+            is_only_version = self.certain or not self.catalog.exists(target)
             self.catalog.create(target, rows(), certain=self.certain)
-            if target.local and tree.args["kind"] == "VIEW" and self.certain:
+            if target.local and tree.args["kind"] == "VIEW" and is_only_version:
                 self.catalog.local_views[target.id] = rows
             return
         definitions = [e for e in entries if isinstance(e, exp.ColumnDef | exp.Identifier)]

@@ -16,7 +16,6 @@ _NODE_FIELDS: dict[str, tuple[Class, str]] = {
     "description": ("docs", "the description"),
     "owner": ("docs", "the owner"),
     "tags": ("docs", "the list of tags"),
-    "file": ("docs", "its file"),
     "kind": ("docs", "its kind"),
     "retries": ("docs", "`retries`"),
     "timeout": ("docs", "`timeout`"),

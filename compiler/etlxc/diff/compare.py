@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from etlx_plan.delivery import Template
 from etlx_plan.plan import Node, Plan
@@ -11,6 +11,7 @@ from etlx_plan.walk import find_all
 from etlxc.dataflow.values import NAMELESS
 from etlxc.diff import attributes
 from etlxc.diff.columns import Spelling
+from etlxc.diff.data_files import data_paths, may_name
 from etlxc.diff.delta import NOTHING, Delta
 from etlxc.diff.finding import Finding
 from etlxc.diff.impact import Reach, Spread
@@ -30,11 +31,12 @@ from etlxc.diff.result import (
 )
 from etlxc.diff.side import Side
 from etlxc.diff.tables import StoredColumns
-from etlxc.diff.words import code
+from etlxc.diff.words import code, listed
 from etlxc.sql.names import fold_case
 
 
-def diff_plans(old_plan: Plan, new_plan: Plan) -> Diff:
+def diff_plans(old_plan: Plan, new_plan: Plan, changed_files: Sequence[str] = ()) -> Diff:
+    """`changed_files` are data files that differ too, by their paths from the folder of a run."""
     old, new = Side(old_plan), Side(new_plan)
     columns = StoredColumns(old, new)
     findings = NodeComparison(columns, match_nodes(old, new)).findings()
@@ -43,8 +45,13 @@ def diff_plans(old_plan: Plan, new_plan: Plan) -> Diff:
         spread.start_at(name)
     if old_plan.conf != new_plan.conf:
         _spoil_templates(new, findings, spread)
+    data_notes = _start_at_data(new_plan, changed_files, spread)
     spread.run()
-    notes = (*attributes.of_plan(old_plan, new_plan), *_document(old, new, findings, spread.deltas))
+    notes = (
+        *data_notes,
+        *attributes.of_plan(old_plan, new_plan),
+        *_document(old, new, findings, spread.deltas),
+    )
 
     changes = [_change(name, finding) for name, finding in findings.items() if finding.causes]
     changes.sort(key=lambda change: -CLASSES.index(change.class_))
@@ -62,6 +69,15 @@ def diff_plans(old_plan: Plan, new_plan: Plan) -> Diff:
         ),
         notes=notes,
     )
+
+
+def _start_at_data(plan: Plan, changed_files: Sequence[str], spread: Spread) -> list[Cause]:
+    read: dict[str, None] = {}
+    for dataset, pattern in data_paths(plan) if changed_files else ():
+        for file in (file for file in changed_files if may_name(pattern, file)):
+            spread.start_at_data(dataset, file)
+            read[file] = None
+    return [Cause("data", f"the pipeline reads changed data: {listed(read)}")] if read else []
 
 
 def _spoil_templates(new: Side, findings: Mapping[str, Finding], spread: Spread) -> None:

@@ -8,21 +8,22 @@ from sqlglot import exp
 
 from etlx_plan.datasets import Dataset
 from etlx_plan.delivery import Lasting
-from etlx_plan.operations import Generate, Guard
+from etlx_plan.operations import Guard, Write
 from etlx_plan.plan import Fallback, Node, Step
-from etlx_plan.text import display_lines
 from etlxc.dataflow.frames import Frame
 from etlxc.dataflow.scope import Risk
 from etlxc.diff import targets
 from etlxc.diff.columns import names_of
 from etlxc.diff.delta import NOTHING, ROWS, Delta
 from etlxc.diff.marks import compare_frames, deciding_clauses
-from etlxc.diff.program import Entry, Program, is_ours
+from etlxc.diff.program import Entry, Program
 from etlxc.diff.result import Cause, Class
 from etlxc.diff.sql.edits import Edit
 from etlxc.diff.tables import StoredColumns
 from etlxc.diff.tracing import NodeTrace, Traced
-from etlxc.diff.words import code
+from etlxc.diff.words import code, listed
+from etlxc.sql import holes
+from etlxc.sql.names import fold_case
 
 _CLASSES: dict[str, Class] = {
     "fails": "breaking",
@@ -95,15 +96,13 @@ class _Flow:
             tree, edit = entry.query_tree, edits.get(entry, _UNEDITED)
             if tree is None or isinstance(tree, _INERT):
                 continue
-            if isinstance(entry.owner, Generate) and is_ours(entry.owner):
-                continue
             before = old.run(edit.old_tree or tree, edit.items, certain=entry.always_runs)
             after = new.run(tree, edit.items, certain=entry.always_runs)
             self.named |= after.named
             if edit.old_tree or after.named & differing:
                 self._compare_risks(before.risks, after.risks)
                 self._compare_reads(entry, before, after)
-                differing |= self._compare_writes(tree, edit, before, after)
+                differing |= self._compare_writes(entry, tree, edit, before, after)
         if self._outcome.hazards:
             self.deliver(ROWS)
         return self._outcome
@@ -119,23 +118,17 @@ class _Flow:
 
     def _compare_risks(self, old: Sequence[Risk], new: Sequence[Risk]) -> None:
         known, texts = set(old), {risk.text for risk in old}
-        fitting = (e.record for e in self._program.entries if isinstance(e.record, Generate))
-        fits = any(is_ours(g) and " COLUMN" in display_lines(g.query.sql) for g in fitting)
         for risk in new:
-            if fits and "no such column" in risk.text:
-                continue
             # A count that cannot be checked matters only when it changes.
             is_count = isinstance(risk.subject, int) and risk.outcome != "fails"
             if risk not in known and (risk.text in texts or not is_count):
-                text = risk.text.format(code(str(risk.subject)))
-                self._outcome.hazards[Cause(_CLASSES[risk.outcome], text)] = None
+                self._note(_CLASSES[risk.outcome], risk.text.format(code(str(risk.subject))))
 
     def _compare_reads(self, entry: Entry, old: Traced, new: Traced) -> None:
         for delta in filter(None, map(compare_frames, old.unfollowed, new.unfollowed)):
             self.deliver(ROWS)
             if delta.reshapes:
-                text = "reads the columns in a way that is not followed"
-                self._outcome.hazards[Cause("unknown", text)] = None
+                self._note("unknown", "reads the columns in a way that is not followed")
         if not (old.result and new.result and (delta := compare_frames(old.result, new.result))):
             return
         owner = entry.owner
@@ -150,7 +143,9 @@ class _Flow:
             if owner.otherwise == "skip" or has_fallback:
                 self.deliver(ROWS)
 
-    def _compare_writes(self, tree: exp.Expr, edit: Edit, old: Traced, new: Traced) -> set[str]:
+    def _compare_writes(
+        self, entry: Entry, tree: exp.Expr, edit: Edit, old: Traced, new: Traced
+    ) -> set[str]:
         """Note what differs in stored tables, and return the ids of the local ones that differ."""
         local = set()
         for name, after in new.writes.items():
@@ -159,11 +154,31 @@ class _Flow:
             delta |= ROWS if edit.has_star or (delta and targets.loses_names(tree)) else NOTHING
             if before and delta.rows and edit.old_tree and not edit.rows:
                 self._outcome.clauses += deciding_clauses(before, after)
-            if delta and name not in self._program.node.writes:
+            model = self._program.model
+            if model and model.incremental and entry.record is model.incremental.query:
+                self._merge(model, delta)
+            elif delta and name not in self._program.node.writes:
                 local.add(name)
             elif delta:
                 self._add(name, self._as_filled(name, delta) if targets.puts_rows(tree) else delta)
         return local
+
+    def _merge(self, model: Write, delta: Delta) -> None:
+        """What a difference in an incremental model's new rows does to its table."""
+        keys = (name for key in (*model.unique_key, *model.partition_by) for name in key.columns)
+        if any(delta.alters(key) or key in delta.removed for key in map(fold_case, keys)):
+            delta |= ROWS
+        policy = f"`on_schema_change` is `{model.on_schema_change}`"
+        if delta.added and model.on_schema_change == "fail":
+            self._note("breaking", f"gains {listed(sorted(delta.added))}, and {policy}")
+        if delta.removed and model.on_schema_change != "ignore":
+            self._note("breaking", f"loses {listed(sorted(delta.removed))}, and {policy}")
+        table = exp.table_(holes.from_text(model.name), holes.from_text(model.schema), quoted=True)
+        for dataset in targets.find(table, self.writes) if delta else ():
+            self._add(dataset.id, self._as_filled(dataset.id, delta))
+
+    def _note(self, class_: Class, text: str) -> None:
+        self._outcome.hazards[Cause(class_, text)] = None
 
     def _as_filled(self, name: str, delta: Delta) -> Delta:
         """An INSERT that names more or fewer of a table's columns changes only their values."""

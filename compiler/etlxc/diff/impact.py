@@ -56,6 +56,10 @@ class Spread:
             self._send(dataset, delta, name, name)
         self._upset_stores(finding.upsets, name)
 
+    def start_at_data(self, dataset: str, file: str) -> None:
+        """An outside dataset has other rows."""
+        self._send(dataset, ROWS, file, "")
+
     def spoil(self, name: str, via: Iterable[str]) -> None:
         """All that a node writes may differ."""
         self._record(name, dict.fromkeys(self._new.nodes[name].writes, ROWS), via, "")

@@ -32,7 +32,7 @@ class Marks:
         name = field.name or item_name(node)
         if id(node) in self._edited:
             return Field(name, _with(field.value, (_ITEM, str(id(node)))))
-        if isinstance(node, exp.Column):
+        if isinstance(node.unnest(), exp.Column):
             return field
         return Field(name, _with(field.value, (_ITEM, name)))
 

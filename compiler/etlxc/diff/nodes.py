@@ -1,6 +1,7 @@
 """What happened to each node itself: the causes of its change, and the deltas that start there."""
 
 import re
+import shlex
 from collections.abc import Iterable, Mapping, Sequence
 
 from etlx_plan.plan import Node
@@ -9,11 +10,11 @@ from etlxc.diff.finding import Finding
 from etlxc.diff.flow import follow_edits
 from etlxc.diff.operations import Rewrite, compare_programs
 from etlxc.diff.program import Program
-from etlxc.diff.result import DATA_OR_WORSE
+from etlxc.diff.result import DATA_OR_WORSE, Class
 from etlxc.diff.side import Side
 from etlxc.diff.sql.edits import ColumnEdit, Edit
 from etlxc.diff.tables import StoredColumns
-from etlxc.diff.words import code, listed
+from etlxc.diff.words import code, listed, now_and_before
 
 _UNTRACKED = "the plan does not list who uses a macro, a type or a sequence"
 
@@ -79,6 +80,9 @@ class NodeComparison:
         finding = Finding(old, new, [*attributes.of_node(old, new)])
         if old.id != new.id:
             finding.say("docs", f"renamed from {code(old.id)}")
+        # A whole file under a new name is no change to its nodes.
+        if old.file != new.file and (old.file in self._new.files or new.file in self._old.files):
+            finding.say("docs", now_and_before("its file", old.file, new.file))
         edges = list(order.of_edges(name, self._old, self._new, self._was))
         finding.causes += edges
         if (old.when, old.date) != (new.when, new.date) or any(e.class_ == "data" for e in edges):
@@ -120,6 +124,16 @@ class NodeComparison:
         is_told = any(cause.class_ in DATA_OR_WORSE for cause in finding.causes)
         if not is_told and (rewrite.rows or any(d.contents for d in finding.deltas.values())):
             finding.say("data", "the edit may change existing rows or values too")
+        if old.model and new.model and new.model.incremental and any(finding.deltas.values()):
+            self._say_how_to_rebuild(finding, new.node)
+
+    def _say_how_to_rebuild(self, finding: Finding, node: Node) -> None:
+        command = f"etlx-exec plan.json --only {shlex.quote(node.id + '+')} --full-refresh"
+        remedy = f"to rebuild them, run {code(command, longest=None)}"
+        if node.protected:
+            remedy = "it is protected, so `--full-refresh` leaves them alone"
+        class_: Class = "data" if any(d.contents for d in finding.deltas.values()) else "additive"
+        finding.say(class_, f"stored rows keep the old logic; {remedy}")
 
     def _admit_doubt(self, finding: Finding, program: Program, side: Side) -> None:
         if program.unanalysed:

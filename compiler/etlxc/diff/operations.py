@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from etlx_plan.operations import Attach, Generate, Guard, LoadExtension, Rule
+from etlx_plan.operations import Attach, Generate, Guard, IfExists, LoadExtension, Rule, Write
 from etlx_plan.plan import Fallback, Step
+from etlx_plan.record import Record
 from etlx_plan.statement import Sql
 from etlx_plan.text import MASK, Hole, display_hole, display_lines
 from etlxc.diff import targets
 from etlxc.diff.alignment import align
-from etlxc.diff.program import BRANCHES, Entry, Program, is_ours
+from etlxc.diff.program import BRANCHES, Entry, Program
 from etlxc.diff.result import Cause, Class
 from etlxc.diff.sql.edits import ColumnEdit, Edit, compare_statements
 from etlxc.diff.sql.phrases import replaced
@@ -36,8 +37,15 @@ class Rewrite:
 
 def compare_programs(old: Program, new: Program) -> Rewrite:
     rewrite = Rewrite()
-    for before, after, is_same in align(old.entries, new.entries, _outline):
-        if is_same or [*map(_place, before)] == [*map(_place, after)]:
+    # A model is compared with plain SQL by the author's statements, wherever they stand.
+    by_author = bool(old.model) != bool(new.model)
+    was, now = (_authored(each) if by_author else each.entries for each in (old, new))
+
+    def place(entry: Entry) -> tuple[object, ...]:
+        return entry.path[:1] if by_author else entry.path, type(entry.record), _verb(entry)
+
+    for before, after, is_same in align(was, now, lambda each: (place(each), _outline(each))):
+        if is_same or [*map(place, before)] == [*map(place, after)]:
             for pair in zip(before, after, strict=True):
                 _compare_entries(*pair, new, rewrite)
             continue
@@ -56,16 +64,25 @@ def _verb(entry: Entry) -> str:
     return entry.statement.verb if entry.statement and isinstance(entry.record, Sql) else ""
 
 
-def _place(entry: Entry) -> tuple[object, ...]:
-    return entry.path, type(entry.record), _verb(entry)
+def _authored(program: Program) -> list[Entry]:
+    """Leaves out what the compiler adds around a model that is built whole."""
+    return [entry for entry in program.entries if not _is_scaffolding(entry.record)]
 
 
-def _outline(entry: Entry) -> tuple[object, ...]:
+def _is_scaffolding(record: Record) -> bool:
+    if isinstance(record, IfExists):
+        branches = (*record.then, *record.otherwise)
+        return all(isinstance(each, Sql) and not each.origin for each in branches)
+    is_whole = isinstance(record, Write) and not record.incremental
+    return is_whole or (isinstance(record, Sql) and not record.origin)
+
+
+def _outline(entry: Entry) -> object:
     """Enough to find an entry again after an edit. Checks are alike, so they go by their text."""
     query = entry.record.query if isinstance(entry.record, Guard) else entry.record
     if isinstance(entry.owner or entry.record, Guard) and isinstance(query, Sql):
-        return _place(entry), query.sql
-    return _place(entry), fold_case(targets.table_of(entry.tree).name) if entry.tree else ""
+        return query.sql
+    return fold_case(targets.table_of(entry.tree).name) if entry.tree else ""
 
 
 def _subject(entry: Entry, with_it: Sequence[Entry]) -> str:
@@ -126,7 +143,7 @@ def _compare_attachments(old: Entry, new: Entry, program: Program, rewrite: Rewr
     is_written = any(name.startswith(f"{new.record.store}#") for name in program.node.writes)
     ignored = {"(", ")", ",", *(() if is_written else ["READ_ONLY"])}
     before, after = (
-        [word for word in each.whole.spelling.split(" ") if word not in ignored]
+        [word for word in each.whole.words if word not in ignored]
         for each in (old.statement, new.statement)
     )
     if before != after and old.settings == new.settings:
@@ -145,9 +162,7 @@ def _compare_sql(old: Entry, new: Entry, rewrite: Rewrite) -> None:
     rewrite.rows |= edit.rows
     rewrite.may_reshape |= edit.may_reshape or _verb(new) == "alter"
     rewrite.redefines |= bool(old.definition or new.definition)
-    if isinstance(new.owner, Generate) and is_ours(new.owner):
-        rewrite.say("data", "it fits new columns to the stored table in another way")
-    elif isinstance(new.owner, Guard | Rule | Generate):
+    if isinstance(new.owner, Guard | Rule | Generate):
         # Such a query's columns are stored nowhere.
         was, now = old.statement.whole.text, new.statement.whole.text
         rewrite.say("data", replaced(new.role or "the generator", was, now))

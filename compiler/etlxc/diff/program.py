@@ -7,7 +7,7 @@ from functools import cached_property
 from sqlglot import exp
 
 from etlx_plan.delivery import Lasting
-from etlx_plan.operations import Attach, ByExtension, Generate, Guard, IfExists, Rule
+from etlx_plan.operations import Attach, ByExtension, Form, Generate, Guard, IfExists, Rule, Write
 from etlx_plan.plan import Fallback, Node, Step, Work
 from etlx_plan.record import Record
 from etlx_plan.statement import BaseOperation, Sql
@@ -24,6 +24,8 @@ _NO_SETTINGS: dict[type, set[str]] = {
     Sql: set(Sql.__struct_fields__),
     Attach: {"sql", "read_only"},
     Guard: {"may_be_missing", "show_rows"},
+    Form: {"has_ddl"},
+    Write: {"view", "remade", "key_check"},
 }
 _TRACKED = ("TABLE", "VIEW", "SCHEMA", "INDEX")
 _PARTS = {"connect": "the connection", "before": "the before hook", "after": "the after hook"}
@@ -62,12 +64,15 @@ class Entry:
     def owner(self) -> Record | None:
         """The operation that takes this query's result, if one does."""
         held = self.holder and self.holder.record
-        is_run = isinstance(held, BRANCHES) or (isinstance(held, Rule) and self.path[-1] == "fix")
+        is_run = isinstance(held, (*BRANCHES, Write)) or (
+            isinstance(held, Rule) and self.path[-1] == "fix"
+        )
         return held if isinstance(held, BaseOperation) and not is_run else None
 
     @property
     def unanalysed(self) -> str:
-        if isinstance(self.owner, Generate) and not is_ours(self.owner):
+        # The compiler's own generators have no origin.
+        if isinstance(self.owner, Generate) and self.owner.query.origin:
             return "SQL that is generated at run time"
         if self.path[-1:] == ("placements_from",):
             return "a workbook's mapping that is read at run time"
@@ -117,6 +122,11 @@ class Program:
         return [entry for entry in self.entries if isinstance(entry.record, Sql)]
 
     @cached_property
+    def model(self) -> Write | None:
+        """The operation that builds a managed model."""
+        return next((e.record for e in self.entries if isinstance(e.record, Write)), None)
+
+    @cached_property
     def stores(self) -> set[str]:
         return {entry.record.store for entry in self.entries if isinstance(entry.record, Attach)}
 
@@ -134,11 +144,6 @@ class Program:
             isinstance(entry.tree, exp.Create | exp.Insert) or isinstance(entry.owner, Lasting)
             for entry in murky
         )
-
-
-def is_ours(generator: Generate) -> bool:
-    """The compiler wrote it, to fit an incremental model's new rows to its table."""
-    return not generator.query.origin
 
 
 def _entries(record: Record, path: Path, holder: Entry | None) -> Iterator[Entry]:
@@ -161,7 +166,8 @@ def _sort_out(
         if not isinstance(value, Work):
             settings[".".join(path)] = value.__struct_config__.tag
         for name in value.__struct_fields__:
-            _sort_out(getattr(value, name), (*path, name), settings, inner)
+            if name not in _NO_SETTINGS.get(type(value), ()):
+                _sort_out(getattr(value, name), (*path, name), settings, inner)
     elif isinstance(value, dict):
         for key, member in value.items():
             _sort_out(member, (*path, key), settings, inner)

@@ -1,8 +1,8 @@
-"""Read a git revision's files. Only the object store is read: never the index or the work tree."""
+"""Read a git revision's files, changing neither the index nor the working tree."""
 
 import os
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from io import BytesIO
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -73,8 +73,32 @@ class Repository:
         for entry, content in self._contents(links):
             _place(entry, target).symlink_to(os.fsdecode(content))
 
-    def _entries(self, commit: str) -> list[_Entry]:
-        lines = self._git("ls-tree", "-r", "-z", "--long", commit).split(b"\0")[:-1]
+    def changed_files(self, old: str, new: str | None, wanted: Callable[[str], bool]) -> list[str]:
+        """The wanted files that differ between two revisions. None means the working tree."""
+        before, after = self._objects(old, wanted), self._objects(new, wanted)
+        return sorted(path for path in before | after if before.get(path) != after.get(path))
+
+    def _objects(self, revision: str | None, wanted: Callable[[str], bool]) -> dict[str, bytes]:
+        """The id of each file's content. Files above the folder count too."""
+        top = os.fsdecode(self._git("rev-parse", "--show-cdup").strip()) or "."
+        if revision is not None:
+            entries = self._entries(self.commit(revision), top)
+            return {
+                path: each.object
+                for each in entries
+                if each.mode != _LINK and wanted(path := str(each.path))
+            }
+        listed = self._git("ls-files", "-z", "--cached", "--others", "--exclude-standard", top)
+        paths = [path for path in map(os.fsdecode, listed.split(b"\0")) if path and wanted(path)]
+        files = [
+            path for path in paths if (f := self._folder / path).is_file() and not f.is_symlink()
+        ]
+        feed = b"".join(os.fsencode((self._folder / path).absolute()) + b"\n" for path in files)
+        objects = self._git("hash-object", "--stdin-paths", feed=feed).split()
+        return dict(zip(files, objects, strict=True))
+
+    def _entries(self, commit: str, under: str = ".") -> list[_Entry]:
+        lines = self._git("ls-tree", "-r", "-z", "--long", commit, under).split(b"\0")[:-1]
         parts = (line.split(b"\t", 1) for line in lines)
         return [
             _Entry(mode, name, int(size) if size.isdigit() else 0, PurePosixPath(os.fsdecode(path)))

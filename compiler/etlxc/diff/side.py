@@ -23,6 +23,7 @@ class Side:
         self.plan = plan
         self.nodes = {node.id: node for node in plan.nodes}
         self.datasets = {dataset.id: dataset for dataset in plan.datasets}
+        self.files = {node.file for node in plan.nodes}
         self.order = [node.id for node in nodes_in_order(plan)]
         self.rank = {name: rank for rank, name in enumerate(self.order)}
         # Both in the order of a run.

@@ -5,18 +5,16 @@ from collections.abc import Iterable, Sequence
 
 from etlxc.sql import holes
 
-_LONGEST = 100
-
 
 def printable(text: str) -> str:
     return "".join(c if c.isprintable() else " " for c in text.expandtabs(4))
 
 
-def code(text: str) -> str:
+def code(text: str, longest: int | None = 100) -> str:
     """A short code span on one line. Marked holes are spelt as placeholders."""
     line = " ".join(printable(holes.display(text)).split()) or " "
-    if len(line) > _LONGEST:
-        line = line[: _LONGEST - 3] + "..."
+    if longest and len(line) > longest:
+        line = line[: longest - 3] + "..."
     if "`" not in line:
         return f"`{line}`"
     fence = fence_for(line, shortest=2)

@@ -9,11 +9,17 @@ def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
+# With the built-in macros that aggregate, and without the functions that need OVER.
 AGGREGATES: Final = _words("""
-    arbitrary arg_max_null arg_max_nulls_last arg_min_null arg_min_nulls_last bitstring_agg
-    count_star entropy favg fsum geomean geometric_mean histogram histogram_exact
-    json_group_array json_group_object json_group_structure kahan_sum kurtosis_pop mad mean
-    product reservoir_quantile sem sum_no_overflow sumkahan wavg weighted_avg
+    any_value approx_count_distinct approx_quantile approx_top_k arbitrary arg_max arg_max_null
+    arg_max_nulls_last arg_min arg_min_null arg_min_nulls_last argmax argmin array_agg avg bit_and
+    bit_or bit_xor bitstring_agg bool_and bool_or corr count count_if count_star countif covar_pop
+    covar_samp entropy favg first fsum geomean geometric_mean group_concat histogram
+    histogram_exact json_group_array json_group_object json_group_structure kahan_sum kurtosis
+    kurtosis_pop last list listagg mad max max_by mean median min min_by mode product quantile
+    quantile_cont quantile_disc regr_avgx regr_avgy regr_count regr_intercept regr_r2 regr_slope
+    regr_sxx regr_sxy regr_syy reservoir_quantile sem skewness stddev stddev_pop stddev_samp
+    string_agg sum sum_no_overflow sumkahan var_pop var_samp variance wavg weighted_avg
 """)
 
 # Window functions that hand on one row's value, which sqlglot counts as aggregates.

@@ -284,3 +284,39 @@ def test_changed_since_runs_a_change_and_its_dependants(project, plans):
     project.run(OLD)
     ended = project.run(NEW, changed_since=project.root / "old.json").nodes
     assert {name: node.status for name, node in ended.items()} == {"S.m": "ok", "S.r": "ok"}
+
+
+def test_two_files_of_different_names_compare_as_their_contents_do(project, etlxc):
+    project.write("old.md", OLD)
+    project.write("new.md", NEW)
+    diff = json.loads(etlxc("diff", "old.md", "new.md", "--format", "json").stdout)
+    assert ([change["node"] for change in diff["changes"]], diff["affected"]) == (["S.m"], ["S.r"])
+
+
+@needs_git
+@pytest.mark.parametrize(
+    ("file", "affected"),
+    [
+        ("rates.csv", ["S.rates", "S.r"]),
+        ("days/2024-01-02.csv", ["S.days"]),
+        ("parts/deep/new.csv", ["S.parts"]),
+        ("unread.csv", []),
+    ],
+)
+def test_a_changed_data_file_is_reported(project, etlxc, git, file, affected):
+    text = pipeline(
+        rates="FROM './rates.csv'",
+        r="FROM rates",
+        days="FROM 'days/{YYYY-MM-DD}.csv'",
+        parts="FROM 'parts/**/*.csv'",
+    )
+    for name in ("rates.csv", "days/2024-01-02.csv", "unread.csv"):
+        project.write(name, "n\n1\n")
+    commit(project, git, text)
+    project.write(file, "n\n2\n")
+    uncommitted = etlxc("diff", "main", "--format", "json").stdout
+    commit(project, git, text)
+    assert etlxc("diff", "main~1", "main", "--format", "json").stdout == uncommitted
+    diff = json.loads(uncommitted)
+    assert (diff["class"], diff["affected"]) == ("data" if affected else None, affected)
+    assert (file in etlxc("diff", "main~1").stdout) == bool(affected)

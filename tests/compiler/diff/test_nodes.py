@@ -220,7 +220,7 @@ def model(query="SELECT id, x FROM a", **keys):
         ),
         ({"on_schema_change": "extend"}, "additive"),
         ({"on_schema_change": "ignore"}, "additive"),
-        pytest.param({}, "breaking", marks=pytest.mark.xfail(reason="`write` is not followed yet")),
+        ({}, "breaking"),
     ],
 )
 def test_a_model_gains_a_column(project, keys, expected):
@@ -231,6 +231,33 @@ def test_a_model_gains_a_column(project, keys, expected):
 def test_an_incremental_model_is_followed_by_column_but_for_its_key(project):
     assert affected(edited(project, model(), "10 AS x", "11 AS x")) == {"m"}
     assert affected(edited(project, model(), "1 AS id, 10", "2 AS id, 10")) == {"m", "r"}
+
+
+def test_an_assertion_does_not_blur_which_columns_differ(project):
+    text = model(materialize="table", unique_key=None, assertions={"non_null": ["x"]})
+    [impact] = edited(project, text, "10 AS x", "11 AS x").impacts
+    assert [(output.rows, output.columns) for output in impact.outputs] == [(False, ("x",))]
+
+
+@pytest.mark.parametrize(
+    ("keys", "remedy"),
+    [
+        ({}, "to rebuild them, run `etlx-exec plan.json --only S.m+ --full-refresh`"),
+        ({"protected": True}, "it is protected, so `--full-refresh` leaves them alone"),
+    ],
+)
+def test_the_stored_rows_of_an_incremental_model_keep_the_old_logic(project, keys, remedy):
+    diff = edited(project, model(**keys), "id, x FROM", "id, x + 1 AS x FROM")
+    assert said(diff) == [
+        "`x` is now `x + 1`, was `x`",
+        f"stored rows keep the old logic; {remedy}",
+    ]
+
+
+def test_a_model_is_compared_with_plain_sql_by_its_query(project):
+    plain = pipeline(m='CREATE OR REPLACE TABLE "main"."m" AS SELECT id, x FROM a')
+    managed = pipeline(item("m", query="SELECT id, x, y FROM a", materialize="table"))
+    assert classes(compare(project, plain, managed)) == {"m": "additive"}
 
 
 def test_a_staged_write_to_sqlite_is_followed_by_column(project):

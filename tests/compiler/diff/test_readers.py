@@ -38,6 +38,7 @@ LOSE = (", 100 AS y", "")
         ("SELECT * FROM a UNION ALL SELECT * FROM b", "breaking", True),
         ("SELECT * FROM b UNION ALL SELECT * FROM a", "breaking", True),
         ("SELECT id FROM b WHERE (id, x, z) IN (FROM a)", "breaking", True),
+        ("SELECT * FROM a GROUP BY id, x, y", "breaking", True),
         ("INSERT INTO b SELECT * FROM a", "breaking", True),
         ("INSERT INTO b WITH s AS (FROM a) FROM s", "breaking", True),
         ("INSERT INTO outside BY NAME FROM a", "breaking", True),
@@ -68,6 +69,13 @@ def test_a_new_column(project, reader, expected, is_affected):
         ("INSERT INTO c SELECT id, y FROM a", ("k",)),
         ("UPDATE c SET k = a.y FROM a WHERE a.id = c.id", ("k",)),
         ("CREATE TEMP TABLE s AS SELECT x, y AS v FROM a; CREATE TABLE r AS FROM s", ("v",)),
+        ("SELECT x, (SELECT max(k) FROM c WHERE k < y) AS v FROM a", ("v",)),
+        ("SELECT u, y FROM a, one, two", ("y",)),
+        (
+            "CREATE TEMP TABLE s (v INT); CREATE TEMP VIEW w AS FROM s; "
+            "INSERT INTO s SELECT y FROM a; CREATE TABLE r AS FROM w",
+            ("v",),
+        ),
         ("SELECT x FROM a WHERE y > 1", "rows"),
         ("SELECT x FROM a ORDER BY y LIMIT 1", "rows"),
         ("SELECT z FROM a JOIN b ON a.y = b.z", "rows"),

@@ -6,6 +6,10 @@ import pytest
 from compiler.diff.compared import TABLES, classes, compare, pipeline, said
 
 COSMETIC = [
+    ("SELECT x + y * 2 AS v FROM a WHERE x > 1", "SELECT (x + (y * 2)) AS v FROM a WHERE (x > 1)"),
+    ("SELECT abs(x), y + 1 FROM a", "SELECT abs((x)), (y + 1) FROM a"),
+    ("SELECT CAST(x + 1 AS BIGINT) AS v FROM a t", "SELECT (x + 1)::BIGINT AS v FROM a u"),
+    ("SELECT y, k FROM a, c", "SELECT y, k FROM a CROSS JOIN c"),
     ("SELECT x FROM a", "select\n  x -- the x\nfrom a /* all */"),
     ("SELECT t.x FROM a t", "SELECT u.x FROM a AS u"),
     ("SELECT x FROM a WHERE y > 1", "SELECT t.x FROM a AS t WHERE t.y > 1"),
@@ -35,6 +39,7 @@ COSMETIC = [
     ),
 ]
 ADDITIVE = [
+    ("SELECT x::INT AS v FROM a, c", "SELECT CAST(x AS INT) AS v, k FROM a CROSS JOIN c"),
     ("SELECT x FROM a", "SELECT x, y FROM a"),
     ("SELECT x FROM a", "SELECT y + 1 AS w, x FROM a"),
     ("SELECT x FROM a ORDER BY y", "SELECT x, y FROM a ORDER BY y"),
@@ -55,6 +60,22 @@ ADDITIVE = [
     ),
 ]
 DATA = [
+    ("SELECT 1 AS one FROM a", "SELECT 1 AS one, x.sum() AS total FROM a"),
+    ("SELECT (x - y) - 1 AS v FROM a", "SELECT x - (y - 1) AS v FROM a"),
+    ("SELECT -x ^ 2 AS v FROM a", "SELECT -(x ^ 2) AS v FROM a"),
+    (
+        "SELECT y FROM a, b RIGHT JOIN c ON z = k",
+        "SELECT y FROM a CROSS JOIN b RIGHT JOIN c ON z = k",
+    ),
+    ("DELETE FROM a WHERE (x OR y) AND id", "DELETE FROM a WHERE x OR y AND id"),
+    (
+        "WITH s AS (SELECT DISTINCT x, y FROM a) SELECT DISTINCT x FROM s",
+        "WITH s AS (SELECT DISTINCT x, y FROM a) SELECT DISTINCT x, y FROM s",
+    ),
+    (
+        "WITH s AS (SELECT x FROM a) SELECT (SELECT max(x + y) FROM s) AS v FROM a",
+        "WITH s AS (SELECT x, y FROM a) SELECT (SELECT max(x + y) FROM s) AS v FROM a",
+    ),
     (
         "SELECT x, count(*) AS n FROM a GROUP BY ALL",
         "SELECT x, y, count(*) AS n FROM a GROUP BY ALL",
@@ -146,6 +167,35 @@ CLASSES = {
 def test_class(project, old, new, expected):
     diff = compare(project, pipeline(m=old), pipeline(m=new))
     assert classes(diff) == {"m": expected}, said(diff)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        (
+            "UPDATE a SET x = y + 1 WHERE id > 1",
+            "UPDATE a SET x = (y + 1) WHERE (id > 1)",
+            "cosmetic",
+        ),
+        ("DELETE FROM a WHERE x::INT > 1", "DELETE FROM a WHERE CAST(x AS INT) > 1", "cosmetic"),
+        (
+            "COPY (FROM a WHERE x > 1) TO 'a.csv'",
+            "COPY (FROM a WHERE (x > 1)) TO 'a.csv'",
+            "cosmetic",
+        ),
+        ("SELECT x + 1 AS v FROM 'in.csv' t", "SELECT (x + 1) AS v FROM 'in.csv' t", "cosmetic"),
+        ("SELECT u FROM one, two", "SELECT u, w + 1 AS v FROM one, two", "additive"),
+        ("SELECT * FROM one, two", "SELECT *, 1 AS v FROM one, two", "additive"),
+        ("SELECT *, u + 1 AS w FROM one", "SELECT *, u + 1 AS w, 1 AS v FROM one", "additive"),
+        (
+            "SELECT u FROM one JOIN two USING (id)",
+            "SELECT u, id FROM one JOIN two USING (id)",
+            "additive",
+        ),
+    ],
+)
+def test_class_of_statements_that_the_test_database_cannot_run(project, old, new, expected):
+    test_class(project, old, new, expected)
 
 
 @pytest.fixture(scope="module")

@@ -8,6 +8,7 @@ from sqlglot import exp
 from etlxc.diff.alignment import align
 from etlxc.diff.result import Cause, Class, ColumnFate
 from etlxc.diff.sql import phrases
+from etlxc.diff.sql.equivalence import parse_alike
 from etlxc.diff.sql.selects import is_star, is_taken_by_position
 from etlxc.diff.sql.statement import Item, SelectList, Statement
 from etlxc.diff.words import code
@@ -41,9 +42,10 @@ class Edit:
 
 def compare_statements(old: Statement, new: Statement) -> Edit:
     edit = Edit(old_tree=old.tree)
-    if old.whole.spelling == new.whole.spelling:
+    if parse_alike(old.whole.words, new.whole.words):
         return edit
-    _compare_clauses(old, new, edit)
+    if not parse_alike(old.outline, new.outline) or len(old.lists) != len(new.lists):
+        _compare_clauses(old, new, edit)
     if edit.rows or len(old.lists) != len(new.lists):
         pairs = [(old.lists[name], new.lists[name]) for name in new.lists if name in old.lists]
         edit.rows = True
@@ -60,7 +62,7 @@ def compare_statements(old: Statement, new: Statement) -> Edit:
 
 
 def _compare_clauses(old: Statement, new: Statement, edit: Edit) -> None:
-    for before, after, is_same in align(old.clauses, new.clauses, lambda each: each.spelling):
+    for before, after, is_same in align(old.clauses, new.clauses, lambda each: each.words):
         if not is_same:
             edit.rows = True
             edit.may_reshape |= not all(map(phrases.keeps_columns, [*before, *after]))
@@ -83,6 +85,10 @@ def _compare_definitions(old: exp.Expr, new: exp.Expr, edit: Edit) -> None:
             edit.columns.append(ColumnEdit("retyped", key, name, cause))
 
 
+def _is_same(old: Item, new: Item) -> bool:
+    return parse_alike(("SELECT", *old.stretch.words), ("SELECT", *new.stretch.words))
+
+
 class _Lists:
     """Two versions of one select list."""
 
@@ -99,9 +105,7 @@ class _Lists:
         added = [item for key, item in after.items() if key not in before]
         removed = [item for key, item in before.items() if key not in after]
         changed = [
-            key
-            for key, item in after.items()
-            if key in before and before[key].stretch.spelling != item.stretch.spelling
+            key for key, item in after.items() if key in before and not _is_same(before[key], item)
         ]
         moved = [key for key in before if key in after] != [key for key in after if key in before]
         for key in changed:

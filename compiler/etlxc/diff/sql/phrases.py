@@ -135,7 +135,7 @@ def replaced(subject: str, old: str, new: str) -> str:
 
 
 def _kind(clause: Stretch) -> str:
-    words = clause.spelling.split(maxsplit=4)
+    words = clause.words
     return "JOIN" if "JOIN" in words[:4] and words[0] != "FROM" else words[0]
 
 

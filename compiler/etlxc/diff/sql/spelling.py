@@ -181,7 +181,7 @@ class _Names:
             alias, key = source.args.get("alias"), fold_case(source.alias_or_name)
             name = alias.this if alias else source.this
             if key not in others and isinstance(name, exp.Identifier) and key.isidentifier():
-                number = numbers.setdefault(key, f"#{len(numbers)}")
+                number = numbers.setdefault(key, f'"#{len(numbers)}"')
                 self._spelt[id(name)] = number if alias else f"{self._spelt[id(name)]} {number}"
         for name in qualifiers:
             self._spelt[id(name)] = numbers.get(fold_case(name.name), self._spelt[id(name)])
@@ -191,7 +191,7 @@ class _Names:
         if not ctes:
             return
         numbers = {
-            key: f"@{n}" for n, key in enumerate(Counter(fold_case(cte.alias) for cte in ctes))
+            key: f'"@{n}"' for n, key in enumerate(Counter(fold_case(cte.alias) for cte in ctes))
         }
         stored = {id(table) for table in sources_in(self._tree)}
         uses = [table.this for table in self._tree.find_all(exp.Table) if id(table) not in stored]
@@ -200,8 +200,8 @@ class _Names:
             number = numbers.get(fold_case(name.name), "")
             if number and (name.parent.args.get("alias") or name.parent.key == "tablealias"):
                 self._spelt[id(name)] = number
-            elif number and " #" in spelling:
-                self._spelt[id(name)] = number + spelling[spelling.rindex(" #") :]
+            elif number and ' "#' in spelling:
+                self._spelt[id(name)] = number + spelling[spelling.rindex(' "#') :]
 
     def _drop_needless_qualifiers(self) -> None:
         """With one table in sight, `t.x` is `x`, unless something else there is called x."""

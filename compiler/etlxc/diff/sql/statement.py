@@ -31,7 +31,7 @@ _JOIN_WORDS = frozenset(
 class Stretch(NamedTuple):
     """A select item or a clause."""
 
-    spelling: str
+    words: tuple[str, ...]
     # As written, without comments, and safe to print.
     text: str
 
@@ -46,6 +46,11 @@ class SelectList(NamedTuple):
     select: exp.Select
     place: Place
     items: list[Item]
+
+
+def _words(spelling: list[str]) -> list[str]:
+    """A token may be spelt as no word, or as two."""
+    return [word for each in spelling if each for word in each.split(" ")]
 
 
 class Statement:
@@ -94,18 +99,27 @@ class Statement:
                 groups += [[]] if index in starts else []
                 groups[-1].append(index)
         stretches = (self._stretch(range(group[0], group[-1] + 1)) for group in groups)
-        return [stretch for stretch in stretches if stretch.spelling]
+        return [stretch for stretch in stretches if stretch.words]
+
+    @cached_property
+    def outline(self) -> list[str]:
+        """The statement's spelling, with `1` in place of each of `lists`."""
+        spelling = list(self._spelling)
+        for _, items in self._open_lists:
+            span = range(items[0].start, items[-1].stop)
+            spelling[span.start : span.stop] = ["1"] + [""] * (len(span) - 1)
+        return _words(spelling)
 
     def _stretch(self, indexes: range) -> Stretch:
         tokens = self._tokens[indexes.start : indexes.stop]
         if not tokens:
-            return Stretch("", "")
+            return Stretch((), "")
         text, end = [], tokens[0].start
         for token in tokens:
             text.append(" " * (token.start > end) + self._text[token.start : token.end + 1])
             end = token.end + 1
-        spelling = " ".join(filter(None, self._spelling[indexes.start : indexes.stop]))
-        return Stretch(spelling, holes.display("".join(text)))
+        words = tuple(_words(self._spelling[indexes.start : indexes.stop]))
+        return Stretch(words, holes.display("".join(text)))
 
     @cached_property
     def _spelling(self) -> list[str]:

@@ -1,0 +1,44 @@
+"""Ask DuckDB whether two spellings parse alike, as `(x)::INT` and `CAST(x AS INT)` do.
+
+sqlglot cannot decide this, because it ranks some operators otherwise than DuckDB does.
+"""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+
+from etlx_plan.outline import outer_words, query_start
+from etlxc.sql.parsing import locked_duckdb
+
+# Two spellings that differ in anything else are not worth starting DuckDB for.
+_SYNTAX = frozenset({"(", ")", "::", "CAST", "AS", ",", "CROSS", "JOIN"})
+_LOCATION = re.compile(r'"query_location\w*":\d+')
+_parser = cache(locked_duckdb)
+
+
+def parse_alike(old: Sequence[str], new: Sequence[str]) -> bool:
+    """Each is the spelling of a statement's tokens."""
+    if old == new:
+        return True
+    if [w for w in old if w not in _SYNTAX] != [w for w in new if w not in _SYNTAX]:
+        return False
+    before, after = _parsed(old), _parsed(new)
+    return before is not None and before == after
+
+
+def _parsed(words: Sequence[str]) -> tuple[list[str], str] | None:
+    """DuckDB shows its parse of a query only, so the words around the query stay as they are."""
+    start, end, prefix = 0, len(words), ""
+    if words[0] in ("UPDATE", "DELETE"):
+        clauses = (index for index, word in outer_words(words) if word in ("SET", "WHERE"))
+        start = next(clauses, 0) + 1
+        prefix = "SELECT " if words[0] == "UPDATE" else "SELECT 1 WHERE "
+    elif list(words[:2]) == ["COPY", "("]:
+        start, end = 1, next((i for i, word in outer_words(words) if word == "TO"), end)
+    elif words[0] in ("CREATE", "INSERT"):
+        start = query_start(list(words)) or 0
+    query = prefix + " ".join(words[start:end])
+    with _parser().cursor() as cursor:
+        [(tree,)] = cursor.execute("SELECT json_serialize_sql(?)", [query]).fetchall()
+    is_valid = tree.startswith('{"error":false')
+    return ([*words[:start], *words[end:]], _LOCATION.sub("", tree)) if is_valid else None
