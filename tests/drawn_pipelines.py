@@ -157,6 +157,10 @@ def _sources(kind, target, above):
         # A stored view cannot name another store, and views must not form a circle.
         others = [view for view in VIEWS if view >= target]
         return [name for name in names if not name.startswith("x.") and name not in others]
+    if kind in ("model", "incremental"):
+        # A model follows every file that its glob may match, even one that is written below it.
+        has_glob = any(step.kind == "view" and {*step.sources} & {*GLOBS} for step in above)
+        return [name for name in names if name not in (*GLOBS, *(VIEWS if has_glob else ()))]
     if kind == "export":
         # DuckDB may open the file for writing before it has read it.
         reads_files = any(step.kind == "view" and step.sources for step in above)

@@ -69,3 +69,5 @@ class Dataset(Record, frozen=True):
     schema: str = ""
     description: str = ""
     owner: str = ""
+    # The ids of the other datasets that it may be or overlap, such as a glob's or another path's.
+    may_be: tuple[str, ...] = ()

@@ -6,7 +6,10 @@ case, or "" for a quoted one.
 
 from collections.abc import Iterable, Iterator
 
-QUERY_WORDS = frozenset({"SELECT", "FROM", "WITH", "VALUES", "PIVOT", "UNPIVOT", "TABLE"})
+QUERY_WORDS = frozenset({"SELECT", "FROM", "WITH", "VALUES", "PIVOT", "UNPIVOT", "TABLE"}) | {
+    "PIVOT_WIDER",
+    "PIVOT_LONGER",
+}
 _DEPTHS = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 
 

@@ -12,6 +12,8 @@ from etlx_plan.record import Record
 from etlx_plan.text import Text
 
 FORMAT = 2
+# The kind of a node with no steps, which many nodes follow in place of the many that it follows.
+GATE = "gate"
 
 EdgeReason = Literal[
     "declared",  # `source`, `derived_from`, `depends_on` or `ref()`

@@ -12,13 +12,13 @@ from etlxc.binding.samples import Samples
 from etlxc.binding.scratch_database import SETTINGS, ScratchDatabase
 from etlxc.dataflow.table_functions import default_alias
 from etlxc.ir.effects import Effects
+from etlxc.passes.analyse.definitions import definition_in
 from etlxc.sql import holes
 from etlxc.sql.relations import Relation
 from etlxc.sql.shapes import query_start
 from etlxc.sql.text import Edit, SqlText
 from etlxc.sql.tokens import CLOSERS, OPENERS, tokenize, top_level, word
 
-_DEFINED = frozenset({"FUNCTION", "MACRO", "SEQUENCE", "TYPE"})
 _SESSION_SETTINGS = frozenset({"variable", "schema", "search_path", "time", *SETTINGS})
 
 
@@ -42,15 +42,8 @@ def has_stand_in(effects: Effects) -> bool:
 
 def defined_name(effects: Effects) -> str:
     """The macro, type or sequence that a statement creates, in lower case."""
-    words = effects.statement.words
-    at = next((i for i, each in enumerate(words[:5]) if each in (*_DEFINED, "TABLE", "VIEW")), 0)
-    if not at or words[0] != "CREATE" or words[at] not in _DEFINED:
-        return ""
-    tokens = tokenize(effects.statement.sql)
-    at += 4 if word(tokens, at + 1) == "IF" else 1
-    while word(tokens, at + 1) == ".":
-        at += 2
-    return tokens[at].text.lower() if at < len(tokens) else ""
+    definition = effects.statement.words[:1] == ("CREATE",) and definition_in(effects.statement)
+    return definition.name.lower() if definition else ""
 
 
 class Spliced:

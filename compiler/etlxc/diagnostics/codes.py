@@ -46,6 +46,7 @@ AMBIGUOUS = Code("E302", "ambiguous name")
 UNKNOWN_DEPENDENCY = Code("W303", "unknown dependency")
 READS_PREVIOUS = Code("W304", "reads the previous run's data")
 MOVED_DOWN = Code("W305", "step runs later than it stands")
+UNKNOWN_READS = Code("E306", "cannot tell what a model reads")
 
 # Column lineage
 UNKNOWN_COLUMN = Code("W401", "unknown column")

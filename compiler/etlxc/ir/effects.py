@@ -66,14 +66,24 @@ class Effects:
     relations: dict[int, tuple[Relation, ...]] = field(default_factory=dict)
     reads: list[Read] = field(default_factory=list)
     writes: list[Write] = field(default_factory=list)
-    # The keys of the databases that it writes, TEMP aside.
+    # What it reads through a macro, or by naming a table in a string.
+    indirect_reads: list[Read] = field(default_factory=list)
+    # The keys of the databases that it writes, except TEMP.
     databases: tuple[str, ...] = ()
-    # Why its reads and writes may be more than those listed.
+    # Why its tree does not show all that it does.
     unanalysed: str = ""
-    # The stores in which it keeps its place, and whether it may write them.
+    # The stores of which it may read any table, and whether it may write them too.
     barriers: dict[str, bool] = field(default_factory=dict)
-    # The id of a stored schema that it creates.
-    schema: str = ""
+    # The name of the stored macro, sequence or type that it creates or drops.
+    defines: str = ""
+    # The names of the macros, sequences and types that it uses. True if it advances a sequence.
+    calls: dict[str, bool] = field(default_factory=dict)
+    # It declares columns, so later writes to the table use its defaults and foreign keys.
+    declares_columns: bool = False
+    # The stores that it opens with `sqlite_scan` or `postgres_scan`.
+    scans: tuple[Attachment, ...] = ()
+    # The stored schema that it creates, as a relation with no name.
+    new_schema: Relation | None = None
     # The key of the database of a USE that names no schema.
     uses: str = ""
     # It changes the DuckDB instance.
@@ -83,11 +93,18 @@ class Effects:
     # For the statements that the runtime knows as more than SQL.
     operation: Attachment | Detach | LoadExtension | None = None
 
+    @property
+    def schema(self) -> str:
+        return self.new_schema.schema_id if self.new_schema else ""
+
+    def all_reads(self) -> list[Read]:
+        return self.reads + self.indirect_reads
+
     def written_stores(self) -> set[str]:
         """The stores that it may change, `FILE_STORE` and `ANY_STORE` among them."""
         stores = {write.relation.store for write in self.writes if not write.relation.local}
-        if self.schema:
-            stores.add(self.schema.rpartition("#")[0])
+        if self.new_schema:
+            stores.add(self.new_schema.store)
         return stores.union(store for store, may_write in self.barriers.items() if may_write)
 
 
@@ -95,7 +112,7 @@ class Effects:
 class AnalysedStep:
     spec: StepSpec
     connection: Attachment | None
-    # The other stores that its `ref()`s name.
+    # The other stores that it attaches because its `ref()`s name tables in them.
     borrowed: list[Attachment]
     # In the order in which they run. Local relations are shared within a step, and end with it.
     scripts: dict[Script, list[Effects]]
@@ -114,6 +131,9 @@ class AnalysedStep:
             for each in (self.connection, *self.borrowed, *named)
             if isinstance(each, Attachment)
         ]
+
+    def scans(self) -> list[Attachment]:
+        return [attachment for effects in self.statements() for attachment in effects.scans]
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,6 +159,8 @@ class Analysis:
     pipeline: Pipeline
     jobs: list[AnalysedJob]
     stores: dict[str, Store]
+    # For a store's id, the ids of the other stores that it may be.
+    store_aliases: dict[str, set[str]]
     # The ids of the SQLite stores, for `read_attach`.
     sqlite_files: frozenset[str]
     # The table of each outside source that has a connection.

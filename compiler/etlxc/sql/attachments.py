@@ -48,6 +48,8 @@ class Attachment(NamedTuple):
     says_read_only: bool | None = None
     # DuckDB opens a SQLite file as one even when the statement gives no type.
     may_be_sqlite: bool = False
+    # Its SCHEMA option, with holes marked.
+    schema: str = ""
 
     @property
     def key(self) -> str:
@@ -59,7 +61,7 @@ class Attachment(NamedTuple):
 
     @property
     def default_schema(self) -> str:
-        return self.adapter.default_schema or "main"
+        return self.schema or self.adapter.default_schema or "main"
 
     def read_only_sql(self) -> str:
         last = tokens_of(self.sql)[-1]
@@ -99,6 +101,7 @@ def read_attach(sql: str, sqlite_files: frozenset[str] = frozenset()) -> Attachm
         if_absent=word(tokens, at - 1) == "EXISTS",
         says_read_only=_says_read_only(options),
         may_be_sqlite=kind == "sqlite" or (untyped and not location.endswith(_DUCKDB_SUFFIXES)),
+        schema=options.get("SCHEMA", ""),
     )
 
 
@@ -140,7 +143,7 @@ def _file_of(kind: StoreKind, location: str) -> str | None:
     """The local file that holds a store, or a DuckLake's catalog."""
     if kind == "ducklake":
         catalog, location = _kind_and_location(location, "")
-        # A bare name is that of a secret, and a lone variable may hold anything.
+        # A location with no dot names a secret, or is a variable: neither is known to be a file.
         if catalog is None and "." not in holes.substitute(location, lambda _: ""):
             return None
         kind = catalog or "duckdb"

@@ -1,84 +1,139 @@
 """Whether two paths, with their globs and holes, may name the same file."""
 
 import re
-import sys
-from bisect import bisect_left
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Sequence
 from functools import lru_cache
+from itertools import groupby
 from typing import NamedTuple
 
-from etlx_plan.filling import DATE_FIELD
-from etlx_plan.text import DateHole, EnvHole, FileHole, Hole, NowHole, display_hole
+from etlx_plan.text import ScratchHole, TmpHole
 from etlxc.sql import holes
-from etlxc.sql.relations import normal_path
+from etlxc.sql.patterns import (
+    ANY,
+    OPTIONAL,
+    STAR,
+    Pattern,
+    Shortlist,
+    intersect,
+    is_variable,
+    literal_start,
+    pattern_of,
+)
 
-# Stand-ins for a digit and for any text, which no path holds.
-_DIGIT, _ANY = holes.OPEN, holes.CLOSE
-_WILDCARD = re.compile(rf"(\*\*/?|[*?{_DIGIT}{_ANY}]|\[[^\]]+\])")
-_MEANINGS = {"*": "[^/]*", "?": ".", _DIGIT: r"\d", _ANY: ".*", "**": ".*", "**/": ".*"}
-
-
-class _Pattern(NamedTuple):
-    regex: re.Pattern[str]
-    # One path that it matches.
-    example: str
-    is_folder: bool
-    # The text before its first wildcard.
-    start: str
-
-
-def may_overlap(one: str, other: str) -> bool:
-    """Holes are marked. A path that ends in `/` is a folder of files."""
-    first, second = _pattern(one), _pattern(other)
-    return bool(first.regex.fullmatch(second.example) or second.regex.fullmatch(first.example)) or (
-        _reaches_into(first, second) or _reaches_into(second, first)
-    )
+# Folders on this machine whose place is known only at run time.
+_WORKING, _HOME = "@.", "@~"
+[_TMP], [_SCRATCH] = (pattern_of(holes.mark(hole)) for hole in (TmpHole(), ScratchHole()))
+_GLOB = re.compile(rf"(\*\*/?|[*?]|\[[^\]{holes.OPEN}]+\])")
+_GLOBS = {"*": (STAR,), "?": ("[!/]",), "**": (ANY,), "**/": (OPTIONAL, ANY, "/")}
+_SCHEMES = {"s3a": "s3", "s3n": "s3", "gcs": "gs", "azure": "az", "https": "http"}
 
 
-class PathIndex:
-    """Finds the paths that may overlap another without trying them all."""
-
-    def __init__(self, paths: Iterable[str]) -> None:
-        self._by_start: dict[str, list[str]] = {}
-        for path in paths:
-            self._by_start.setdefault(_pattern(path).start, []).append(path)
-        self._starts = sorted(self._by_start)
-
-    def overlapping(self, path: str) -> list[str]:
-        start = _pattern(path).start
-        shorter = [start[:length] for length in range(len(start))]
-        longer = self._starts[
-            bisect_left(self._starts, start) : bisect_left(
-                self._starts, start + chr(sys.maxunicode)
-            )
-        ]
-        candidates = (other for key in shorter + longer for other in self._by_start.get(key, ()))
-        return [other for other in candidates if may_overlap(path, other)]
-
-
-def _reaches_into(glob: _Pattern, folder: _Pattern) -> bool:
-    """As `**/*.parquet` does into `out/`."""
-    suffix = glob.example.rpartition("/")[2]
-    return folder.is_folder and bool(glob.regex.fullmatch(f"{folder.example}/0/{suffix}"))
+class Path(NamedTuple):
+    # A variable, "/", or a URL's scheme.
+    root: str
+    # The names between the slashes.
+    segments: tuple[Pattern, ...]
+    # All of it, and what may lie in it if it may be a folder.
+    pattern: Pattern
+    may_be_folder: bool
+    # A COPY fills it.
+    is_output_folder: bool
 
 
 @lru_cache(maxsize=65536)
-def _pattern(marked: str) -> _Pattern:
-    parts = _WILDCARD.split(normal_path(holes.substitute(marked, _stand_in)))
-    regex = "".join(_MEANINGS.get(p, ".") if i % 2 else re.escape(p) for i, p in enumerate(parts))
-    example = "".join(("" if p == "**/" else "0") if i % 2 else p for i, p in enumerate(parts))
-    is_folder = marked.endswith("/")
-    return _Pattern(re.compile(regex + "(?:/.*)?" * is_folder), example, is_folder, parts[0])
+def parse_path(marked: str, *, written: bool = False, is_file: bool = False) -> Path:
+    """Unless `is_file`, a path may be a folder if it ends in `/` or in a name with no dot."""
+    # Some file systems ignore case.
+    text = (
+        marked.lower().replace("\\", "/").removeprefix("file://localhost").removeprefix("file://")
+    )
+    scheme, is_url, rest = text.partition("://")
+    if is_url:
+        text = f"{_SCHEMES.get(scheme, scheme)}://{rest.partition('?s3_')[0]}"
+    parts = enumerate(_GLOB.split(text))
+    symbols = [s for i, p in parts for s in (_GLOBS.get(p, (p,)) if i % 2 else pattern_of(p))]
+    root, segments = _normalise(symbols, is_url=bool(is_url))
+    last = segments[-1]
+    may_be_folder = not is_file and (text.endswith("/") or not {".", STAR} & {*last})
+    pattern = tuple(symbol for segment in segments for symbol in ("/", *segment))[1:]
+    inside = (OPTIONAL, "/", ANY) if may_be_folder else ()
+    return Path(root, segments, pattern + inside, may_be_folder, written and text.endswith("/"))
 
 
-def _stand_in(hole: Hole) -> str:
-    match hole:
-        case DateHole():
-            return re.sub(DATE_FIELD, lambda field: _DIGIT * len(field[0]), hole.format)
-        case NowHole():
-            return _DIGIT * 14
-        case EnvHole():
-            return _ANY
-        case FileHole():
-            return holes.substitute(holes.from_text(hole.default), _stand_in)
-    return display_hole(hole)
+def _normalise(symbols: list[str], *, is_url: bool) -> tuple[str, tuple[Pattern, ...]]:
+    """Give a relative path its root, and resolve `.` and `..`."""
+    names = [tuple(run) for is_slash, run in groupby(symbols, "/".__eq__) if not is_slash]
+    if symbols[:1] == ["/"]:
+        names.insert(0, ())
+    elif names[:1] == [("~",)]:
+        names[0] = (_HOME,)
+    elif not (is_url or (names and (is_variable(names[0][0]) or names[0][1:] == (":",)))):
+        names.insert(0, (_WORKING,))
+    segments = names[:1]
+    for name in names[1:]:
+        if name != (".", "."):
+            segments += [name] if name != (".",) else []
+        elif len(segments) > 1 and all(len(symbol) == 1 for symbol in segments[-1]):
+            segments.pop()
+        else:
+            # The parent of an unknown folder is another unknown folder.
+            segments = [(f"{_WORKING}{segments}",)]
+    first = segments[0]
+    root = first[0] if first and is_variable(first[0]) else "".join(first) if is_url else "/"
+    return root, tuple(segments)
+
+
+def _is_unknown_local_folder(root: str) -> bool:
+    return root in (_HOME, _TMP) or root.startswith(_WORKING)
+
+
+def may_overlap(one: Path, other: Path) -> bool:
+    """
+    >>> [may_overlap(parse_path("/data/*.csv"), parse_path(p)) for p in ("x.csv", "out/x.csv")]
+    [True, False]
+    """
+    if one.root == other.root:
+        return intersect(one.pattern, other.pattern)
+    if _SCRATCH in (one.root, other.root):
+        return False
+    for local, path in ((one, other), (other, one)):
+        if not _is_unknown_local_folder(local.root):
+            continue
+        if path.root.endswith(":") and not is_variable(path.root):
+            return False
+        if path.is_output_folder and not _may_enter(local, path):
+            return False
+    return intersect(one.pattern, other.pattern)
+
+
+def _may_enter(path: Path, folder: Path) -> bool:
+    """A run does not stand in a folder that it fills, so the path must name it or hold it."""
+    name = folder.segments[-1]
+    names = (tuple(ANY if s == OPTIONAL else s for s in each) for each in path.segments[1:])
+    return path.may_be_folder or any(intersect(each, name) for each in names)
+
+
+class PathIndex:
+    def __init__(self, paths: Sequence[Path]) -> None:
+        self._paths = paths
+        roots = Counter(path.root for path in paths)
+        self._usual_root = max(roots, key=roots.__getitem__, default="")
+        self._shortlist = Shortlist([self._keys(path) for path in paths])
+
+    def overlapping(self, path: Path) -> list[int]:
+        """The positions of the paths that may overlap this one."""
+        candidates = sorted(self._shortlist.candidates(self._keys(path)))
+        return [position for position in candidates if may_overlap(path, self._paths[position])]
+
+    def _keys(self, path: Path) -> list[str]:
+        """The literal text at its start, at its end, and at the start of its last two names."""
+        from_root = path.pattern[is_variable(path.root) :]
+        keys = [literal_start(from_root) if path.root == self._usual_root else ""]
+        if not path.may_be_folder:
+            keys.append(literal_start(path.pattern[::-1]).partition("/")[0])
+            for name in path.segments[:-3:-1]:
+                if any(symbol == ANY or is_variable(symbol) for symbol in name):
+                    break
+                keys.append(literal_start(name))
+        return [*keys, "", "", ""][:4]

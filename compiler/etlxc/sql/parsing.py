@@ -40,25 +40,25 @@ def parse_tree(sql: str, tokens: list[Token]) -> exp.Expr | None:
 
 def parse_statement(sql: SqlText, tokens: list[Token]) -> exp.Expr | None:
     """As `parse_tree`, but SQL that DuckDB does not take either is a problem."""
-    _check_depth(sql, tokens)
+    if token := too_deep_at(tokens):
+        label = f"the SQL is nested more than {limits.SQL_DEPTH} deep"
+        raise Problem(codes.OVER_LIMIT, span_of(sql, token), label, "split it up with CTEs")
     tree = parse_tree(sql.text, tokens)
     if tree is None:
         _check_syntax(sql, tokens)
     return tree
 
 
-def _check_depth(sql: SqlText, tokens: Sequence[Token]) -> None:
-    """The compiled parser recurses on the C stack, which nothing else guards."""
-    if len(tokens) <= 2 * limits.SQL_DEPTH:
-        return
+def too_deep_at(tokens: Sequence[Token]) -> Token | None:
+    """The first token that is nested too deeply: sqlglot's parser would overflow the C stack."""
     depth = run = 0
-    for token in tokens:
+    for token in tokens if len(tokens) > 2 * limits.SQL_DEPTH else ():
         kind = token.token_type
         depth += (kind in _NESTING) - (kind in _UNNESTING)
         run = run + 1 if kind in _PREFIXES else 0
         if depth + run > limits.SQL_DEPTH:
-            label = f"the SQL is nested more than {limits.SQL_DEPTH} deep"
-            raise Problem(codes.OVER_LIMIT, span_of(sql, token), label, "split it up with CTEs")
+            return token
+    return None
 
 
 def locked_duckdb(*setup: str) -> "duckdb.DuckDBPyConnection":
@@ -78,7 +78,7 @@ def locked_duckdb(*setup: str) -> "duckdb.DuckDBPyConnection":
     return connection
 
 
-_judge = cache(locked_duckdb)
+syntax_checker = cache(locked_duckdb)
 
 
 def _check_syntax(sql: SqlText, tokens: list[Token]) -> None:
@@ -88,7 +88,8 @@ def _check_syntax(sql: SqlText, tokens: list[Token]) -> None:
     # A bare hole may become a name or a number.
     for value in ("x", "1"):
         try:
-            _judge().cursor().extract_statements(holes.substitute(sql.text, lambda _: value))  # noqa: B023
+            filled = holes.substitute(sql.text, lambda _: value)  # noqa: B023
+            syntax_checker().cursor().extract_statements(filled)
         except duckdb.ParserException as error:
             messages.append(str(error).partition("\n")[0].removeprefix("Parser Error: "))
         except duckdb.Error:

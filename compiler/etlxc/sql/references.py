@@ -18,16 +18,18 @@ _FILE_SUFFIXES = tuple(
 )
 _FILE_FUNCTIONS = frozenset(
     {"parquet_scan", "parquet_metadata", "parquet_schema", "parquet_file_metadata", "sniff_csv"}
+    | {"parquet_kv_metadata", "parquet_full_metadata", "parquet_bloom_probe"}
     | {"glob", "st_read", "delta_scan", "iceberg_scan"}
 )
 _HARMLESS_FUNCTIONS = frozenset(
     {"range", "generate_series", "unnest", "explode", "repeat", "repeat_row", "json_each"}
     | {"json_tree", "icu_calendar_names", "pg_timezone_names", "sql_auto_complete"}
+    | {"summary", "test_all_types", "test_vector_types", "which_secret"}
 )
 
 
 class NodePlace(NamedTuple):
-    """Where a node's names or literal stand."""
+    """The place in the source of a table's name, or of a literal."""
 
     sql: SqlText
     node: exp.Expr
@@ -45,7 +47,7 @@ def name_of(table: exp.Table) -> Name:
 
 
 def sources_in(tree: exp.Expr) -> Iterator[exp.Expr]:
-    """Every node that may stand for stored rows, but the tables that name a CTE."""
+    """The tables, files and table functions in a tree. References to CTEs are left out."""
     found = list(tree.find_all(exp.Table, exp.CTE, exp.Lateral, exp.Summarize))
     ctes = {fold_case(node.alias) for node in found if isinstance(node, exp.CTE)}
     for node in found:
@@ -94,7 +96,11 @@ def path_named_by(table: exp.Table, sql: SqlText) -> str | None:
     if is_string and (holes.has_holes(name) or "." in name or "/" in name):
         return name
     is_file_hole = any(isinstance(hole, FileHole) for hole in holes.holes_in(name))
-    return name if is_file_hole or name.lower().endswith(_FILE_SUFFIXES) else None
+    return name if is_file_hole or has_file_suffix(name) else None
+
+
+def has_file_suffix(name: str) -> bool:
+    return name.lower().endswith(_FILE_SUFFIXES)
 
 
 def function_name(call: exp.Expr) -> str:
@@ -116,7 +122,7 @@ def reads_files(function: str) -> bool:
 
 
 def is_harmless(function: str) -> bool:
-    """It reads no stored data."""
+    """Whether a table function reads no stored rows. It may still read the catalog."""
     return function in _HARMLESS_FUNCTIONS or function.startswith(("duckdb_", "pragma_"))
 
 

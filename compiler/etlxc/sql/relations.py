@@ -22,6 +22,10 @@ class Relation(NamedTuple):
     # A TEMP or in-memory table. It ends with its step, and is no dataset.
     local: bool = False
 
+    @property
+    def schema_id(self) -> str:
+        return f"{self.store}#{fold(self.full_name.schema)}"
+
     def keys(self, *synonyms: str) -> Keys:
         return keys_of(self.full_name, self.id, *synonyms)
 

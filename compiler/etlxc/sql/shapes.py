@@ -3,7 +3,7 @@
 from sqlglot.tokenizer_core import Token
 
 from etlx_plan import outline
-from etlxc.sql.tokens import tokens_of, word, words_of
+from etlxc.sql.tokens import closing_bracket, tokens_of, word, words_of
 
 _BEFORE_TARGET = ("OR", "REPLACE", "IGNORE", "INTO", "FROM", "TABLE", "VIEW", "IF", "EXISTS")
 
@@ -14,12 +14,24 @@ def query_start(tokens: list[Token]) -> int | None:
     return outline.query_start(words_of(tokens[:40])) or outline.query_start(words_of(tokens))
 
 
+def _query_span(tokens: list[Token]) -> tuple[int, int] | None:
+    """Where the query stands in a `CREATE ... AS`, an INSERT or a `COPY (...) TO`."""
+    if word(tokens, 0) == "COPY" and word(tokens, 1) == "(":
+        return 2, closing_bracket(tokens, 2)
+    start = query_start(tokens) if word(tokens, 0) in ("CREATE", "INSERT") else None
+    return (start, len(tokens)) if start else None
+
+
+def query_of(tokens: list[Token]) -> list[Token]:
+    """The query whose rows a statement writes; else the whole statement."""
+    return tokens[slice(*span)] if (span := _query_span(tokens)) else tokens
+
+
 def outline_of(tokens: list[Token]) -> list[Token] | None:
     """A simple statement that writes the same table, for one that sqlglot cannot parse."""
-    verb = word(tokens, 0)
-    if verb in ("CREATE", "INSERT") and (start := query_start(tokens)):
-        return [*tokens[:start], *tokens_of("SELECT NULL")]
-    if verb not in ("ALTER", "DELETE", "INSERT", "MERGE", "UPDATE"):
+    if span := _query_span(tokens):
+        return [*tokens[: span[0]], *tokens_of("SELECT NULL"), *tokens[span[1] :]]
+    if word(tokens, 0) not in ("ALTER", "DELETE", "INSERT", "MERGE", "UPDATE"):
         return None
     start = 1
     while word(tokens, start) in _BEFORE_TARGET:

@@ -70,6 +70,12 @@ def top_level(tokens: Sequence[Token]) -> Iterator[int]:
     return (index for index, _ in outer_words(words_of(tokens)))
 
 
+def closing_bracket(tokens: Sequence[Token], inside: int) -> int:
+    """The index of the `)` that closes around a token, else the number of tokens."""
+    closers = (index for index in top_level(tokens[inside:]) if word(tokens, inside + index) == ")")
+    return inside + next(closers, len(tokens) - inside)
+
+
 def starts_query(tokens: Sequence[Token], index: int = 0) -> bool:
     return is_query(word(tokens, i) for i in range(index, len(tokens)))
 

@@ -91,7 +91,9 @@ def _lowered(step: AnalysedStep, job: Job, scratch: ScratchDatabase, samples: Sa
         for script, statements in step.scripts.items()
     }
     stores = {each.store.id: each.store for each in step.attachments() if each.store}
-    lowered = lower_step(replace(step, scripts=scripts), job, Facts(stores, frozenset(), Report()))
+    lowered = lower_step(
+        replace(step, scripts=scripts), job, Facts(stores, {}, frozenset(), Report())
+    )
     # Files have stand-ins in a database of their own, and a transaction can write only one
     # database.
     return msgspec.structs.replace(lowered, connect=(), atomic=False, private=True)

@@ -116,7 +116,7 @@ class Subjects:
     ) -> AnalysedStep:
         script = replace(query, wrap=_SAVE)
         statements = {script: (*setup, *resolve_script(script, report))}
-        surroundings = Surroundings(statements, self._analysis.sqlite_files, frozenset(), Report())
+        surroundings = Surroundings(statements, self._analysis.sqlite_files, {}, Report())
         return StepAnalyser(
             StepSpec("query", RunScript(script), connection), surroundings
         ).analyse()

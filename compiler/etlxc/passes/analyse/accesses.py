@@ -1,47 +1,34 @@
 """Record the tables and files that one statement reads and writes."""
 
+from collections.abc import Container
+
 from sqlglot import exp
 
 from etlx_plan.datasets import FILE_STORE
 from etlxc.diagnostics import Report, codes
 from etlxc.ir.effects import MAKES, Change, Effects, Read, Write
 from etlxc.passes.analyse.session import TEMP, Resolved, Session
-from etlxc.sql import holes, references
-from etlxc.sql.names import Name, fold
+from etlxc.sql import holes
+from etlxc.sql.names import fold
 from etlxc.sql.references import NodePlace, name_of
-from etlxc.sql.relations import Relation, file_relation, normal_path, table_relation
+from etlxc.sql.relations import Relation, file_relation
 from etlxc.sql.text import Edit
 
 _REMOTE_SCHEMES = ("http://", "https://", "s3://", "s3a://", "gs://", "gcs://", "r2://", "hf://")
-_PASS_THROUGH = ("postgres_", "mysql_", "sqlite_query")
 
 
 class Accesses:
-    def __init__(self, effects: Effects, session: Session, report: Report) -> None:
+    def __init__(
+        self, effects: Effects, session: Session, definitions: Container[str], report: Report
+    ) -> None:
         self.effects = effects
         self.session = session
         self.sql = effects.statement.sql
+        # The names of the macros, sequences and types that the pipeline defines.
+        self.definitions = definitions
         self._report = report
-        # The `id()` of the table nodes that have been dealt with as something other than a read.
+        # The `id()` of each table node that is written or defined, and so is not a read.
         self.claimed: set[int] = set()
-
-    def read_tables(self, tree: exp.Expr) -> None:
-        for node in references.sources_in(tree):
-            inner = node.this
-            if id(node) in self.claimed or inner is None:
-                continue
-            if isinstance(inner, exp.Func):
-                self._read_function(node, inner)
-            elif isinstance(node, exp.Summarize) and inner.is_string:
-                self.read_files(inner, [inner.name])
-            elif isinstance(node, exp.Table) and isinstance(inner, exp.Identifier):
-                self._read_table(node)
-
-    def _read_table(self, table: exp.Table) -> None:
-        if (path := references.path_named_by(table, self.sql)) is not None:
-            self.read_files(table, [path])
-        elif not self.session.is_own_view(name_of(table)):
-            self.read(table, self.find(table).relation)
 
     def find(self, table: exp.Table, *, may_be_absent: bool = False) -> Resolved:
         found = self.session.find(name_of(table))
@@ -112,26 +99,10 @@ class Accesses:
             self.effects.extensions += ("excel",)
 
     def give_up(self, reason: str, stores: list[str], *, writes: bool) -> None:
+        """Note that the statement does more than its tree shows, in these stores."""
         self.effects.unanalysed = self.effects.unanalysed or reason
+        self.add_barriers(stores, writes=writes)
+
+    def add_barriers(self, stores: list[str], *, writes: bool) -> None:
         for store in stores:
             self.effects.barriers[store] = self.effects.barriers.get(store, False) or writes
-
-    def _read_function(self, table: exp.Expr, call: exp.Func) -> None:
-        function = references.function_name(call)
-        if references.is_harmless(function):
-            return
-        arguments = references.arguments_of(call)
-        texts = [references.literal_text(argument) for argument in arguments[:2]]
-        if references.reads_files(function) and arguments:
-            self.read_files(table, references.literal_paths(arguments[0]))
-            self.effects.extensions += ("excel",) if function == "read_xlsx" else ()
-        elif function == "sqlite_scan" and len(texts) == 2 and texts[0] and texts[1]:
-            relation = table_relation(f"sqlite:{normal_path(texts[0])}", Name("", "main", texts[1]))
-            self.effects.relations[id(table)] = (relation,)
-            self.effects.reads.append(Read(relation, NodePlace(self.sql, table), fold(texts[1])))
-            self.effects.extensions += ("sqlite",)
-        else:
-            named = self.session.attached.get(fold(texts[0] or "")) if texts else None
-            stores = [named.store.id] if named and named.store else self.session.stores()
-            writes = function.startswith(_PASS_THROUGH) and not function.endswith("_scan")
-            self.give_up(f"the table function `{function}`", stores, writes=writes)

@@ -21,7 +21,7 @@ _TRANSACTION_WORDS = ("ABORT", "BEGIN", "COMMIT", "END", "ROLLBACK", "START")
 
 
 def analyse_control(effects: Effects, session: Session, sqlite_files: frozenset[str]) -> bool:
-    """Whether the statement is one of these; if so, its effects are filled in."""
+    """Fill in the effects of an ATTACH, SET, COMMIT or the like. False for other statements."""
     words = effects.statement.words
     verb = words[1] if words[0] == "FORCE" else words[0]
     if verb == "ATTACH":

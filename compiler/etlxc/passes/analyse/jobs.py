@@ -1,12 +1,11 @@
 """Analyse every job."""
 
-from sqlglot import exp
-
 from etlxc.diagnostics import Report
 from etlxc.ir.effects import AnalysedJob, Analysis, Read, Write
 from etlxc.ir.jobs import Job, Pipeline
 from etlxc.ir.sources import GivenFile, OutsideSource
 from etlxc.ir.statements import Statements
+from etlxc.passes.analyse.definitions import definitions_in
 from etlxc.passes.analyse.given_files import check_given_file
 from etlxc.passes.analyse.steps import StepAnalyser, Surroundings, connect
 from etlxc.passes.analyse.stores import stores_of
@@ -16,9 +15,9 @@ from etlxc.sql.names import Name
 
 
 def analyse(pipeline: Pipeline, statements: Statements, report: Report) -> Analysis:
-    """A job with a fault is left out."""
+    """A job with an error is reported and left out."""
     sqlite_files = _sqlite_files(pipeline, statements)
-    surroundings = Surroundings(statements, sqlite_files, _reading_macros(statements), report)
+    surroundings = Surroundings(statements, sqlite_files, definitions_in(statements), report)
     jobs = []
     for job in pipeline.jobs:
         if all(script in statements and script.sources for script in job.scripts()):
@@ -34,7 +33,7 @@ def analyse(pipeline: Pipeline, statements: Statements, report: Report) -> Analy
             with report:
                 session = connect(source.connection, sqlite_files)
                 tables[source] = session.place_of(Name("", source.schema, source.table)).relation
-    return Analysis(pipeline, jobs, stores_of(jobs), sqlite_files, tables)
+    return Analysis(pipeline, jobs, *stores_of(jobs), sqlite_files, tables)
 
 
 def _job(job: Job, surroundings: Surroundings) -> AnalysedJob:
@@ -46,7 +45,7 @@ def _job(job: Job, surroundings: Surroundings) -> AnalysedJob:
     barriers: dict[str, bool] = {}
     for step in steps:
         statements = list(step.statements())
-        for read in [*(r for effects in statements for r in effects.reads), *step.file_reads]:
+        for read in [*(r for effects in statements for r in effects.all_reads()), *step.file_reads]:
             if not read.relation.local:
                 reads.setdefault(read.relation.id, read)
         for write in [*(w for effects in statements for w in effects.writes), *step.file_writes]:
@@ -68,10 +67,3 @@ def _sqlite_files(pipeline: Pipeline, statements: Statements) -> frozenset[str]:
     }
     stores = (attachment.store for attachment in map(read_attach, texts) if attachment)
     return frozenset(store.id for store in stores if store and store.kind == "sqlite")
-
-
-def _reading_macros(statements: Statements) -> frozenset[str]:
-    trees = (statement.tree for script in statements.values() for statement in script)
-    macros = [t for t in trees if isinstance(t, exp.Create) and t.kind in ("MACRO", "FUNCTION")]
-    reading = [t for t in macros if t.expression and t.expression.find(exp.Table, exp.Anonymous)]
-    return frozenset(table.name.lower() for tree in reading if (table := tree.this.find(exp.Table)))

@@ -1,20 +1,19 @@
-"""What can be said of a statement only once the rest of its step is known."""
-
-from sqlglot import exp
+"""Checks and corrections that need to see the later statements of a step."""
 
 from etlx_plan.datasets import FILE_STORE
 from etlxc.diagnostics import Report, codes
 from etlxc.ir.effects import MAKES, Effects, Write
 from etlxc.passes.analyse.session import MEMORY
 from etlxc.passes.analyse.targets import output_edit
-from etlxc.sql.file_patterns import may_overlap
+from etlxc.sql.file_patterns import Path, may_overlap, parse_path
 from etlxc.sql.names import fold_case
+from etlxc.sql.references import NodePlace
 
 
 def check_nothing_vanishes(statements: list[Effects], report: Report) -> None:
     unread: dict[str, Write] = {}
     for effects in statements:
-        for read in effects.reads:
+        for read in effects.all_reads():
             unread.pop(read.relation.id, None)
         if effects.unanalysed and effects.statement.tree is None:
             unread.clear()
@@ -50,16 +49,17 @@ def keep_scratch_drops_in_memory(statements: list[Effects]) -> None:
 
 
 def write_in_place_what_is_read_back(statements: list[Effects]) -> None:
-    read_later: list[str] = []
+    """A file is normally published after the commit, too late for a reader in the same step."""
+    read_later: list[Path] = []
+    may_read_any = False
     for effects in reversed(statements):
-        tree = effects.statement.tree
-        for write in effects.writes if isinstance(tree, exp.Copy) and effects.edits else ():
-            if write.kind == "file" and any(
-                may_overlap(path, write.spelling) for path in read_later
-            ):
-                assert tree is not None
-                in_place = output_edit(tree.args["files"][0], "in_place")
-                effects.edits = [e for e in effects.edits if e.start != in_place.start] + [in_place]
-        read_later += [read.spelling for read in effects.reads if read.relation.store == FILE_STORE]
-        if FILE_STORE in effects.barriers:
-            read_later.append("**")
+        for write in effects.writes if effects.edits and (read_later or may_read_any) else ():
+            if write.kind != "file" or not isinstance(write.place, NodePlace):
+                continue
+            written = parse_path(write.spelling, written=True)
+            if may_read_any or any(may_overlap(path, written) for path in read_later):
+                in_place = output_edit(write.place.node, "in_place")
+                effects.edits = [in_place if e[:2] == in_place[:2] else e for e in effects.edits]
+        files = (read for read in effects.all_reads() if read.relation.store == FILE_STORE)
+        read_later += [parse_path(read.spelling) for read in files]
+        may_read_any |= FILE_STORE in effects.barriers

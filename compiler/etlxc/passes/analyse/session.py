@@ -8,14 +8,16 @@ from etlxc.sql.names import Name, fold
 from etlxc.sql.relations import Relation, table_relation
 
 MEMORY, TEMP = "memory", "temp"
-_OWN_SCHEMAS = frozenset({"information_schema", "pg_catalog", "system"})
-_OWN_VIEWS = frozenset(
+_CATALOG_SCHEMAS = frozenset({"information_schema", "pg_catalog", "system"})
+_CATALOG_VIEWS = frozenset(
     [f"duckdb_{name}" for name in ("columns", "constraints", "databases", "indexes", "logs")]
     + [f"duckdb_{name}" for name in ("schemas", "tables", "types", "views")]
     + [f"sqlite_{name}" for name in ("master", "schema", "temp_master", "temp_schema")]
     + [f"pg_{name}" for name in ("attribute", "class", "constraint", "database", "description")]
     + [f"pg_{name}" for name in ("index", "indexes", "namespace", "proc", "sequences", "settings")]
     + ["pg_tables", "pg_type", "pg_views", "pragma_database_list"]
+    # sqlglot takes `FROM (SHOW TABLES)` for a table of this name.
+    + ["show"]
 )
 
 
@@ -24,9 +26,9 @@ class Resolved(NamedTuple):
     # The key of its database.
     database: str
     attachment: Attachment | None = None
-    # It is in the step's only store, and the plan must say so.
+    # The name is unqualified and means the step's only store, so the plan must add the alias.
     implied: bool = False
-    # Nothing in this step can hold it.
+    # It is in no attached store, and the step has not created it in memory.
     homeless: bool = False
 
 
@@ -38,6 +40,8 @@ class Session:
     # The ids of the tables and schemas that the step has made in memory.
     made: set[str] = field(default_factory=set)
     dropped: set[str] = field(default_factory=set)
+    # The names of the macros, sequences and types that the step has made in memory.
+    local_definitions: set[str] = field(default_factory=set)
     # SQL that we cannot see may have made or attached anything.
     has_opaque_sql: bool = False
 
@@ -56,10 +60,10 @@ class Session:
     def _is_database(self, name: str) -> bool:
         return fold(name) in self.attached or fold(name) in (MEMORY, TEMP)
 
-    def is_own_view(self, name: Name) -> bool:
+    def is_catalog_view(self, name: Name) -> bool:
         if name.schema:
-            return not _OWN_SCHEMAS.isdisjoint((name.database.lower(), name.schema.lower()))
-        return name.name.lower() in _OWN_VIEWS
+            return not _CATALOG_SCHEMAS.isdisjoint((name.database.lower(), name.schema.lower()))
+        return name.name.lower() in _CATALOG_VIEWS
 
     def place_of(self, name: Name, *, temporary: bool = False) -> Resolved:
         """Where a CREATE puts this name."""
@@ -98,7 +102,7 @@ class Session:
         if attachment is None or attachment.store is None:
             relation = table_relation(database, Name(database, schema or "main", name), local=True)
             return Resolved(relation, database, attachment)
-        # Every store answers to `main` for its default schema.
+        # DuckDB takes `main` for any store's default schema, such as PostgreSQL's `public`.
         schema = attachment.default_schema if schema.lower() in ("", "main") else schema
         relation = table_relation(attachment.store.id, Name(database, schema, name))
         return Resolved(relation, database, attachment)

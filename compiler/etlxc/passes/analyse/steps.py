@@ -12,17 +12,20 @@ from etlxc.ir.statements import Statement, Statements
 from etlxc.ir.targets import Connection
 from etlxc.passes.analyse.accesses import Accesses
 from etlxc.passes.analyse.controls import analyse_control
+from etlxc.passes.analyse.definitions import Definitions, record_calls
 from etlxc.passes.analyse.lookahead import (
     check_nothing_vanishes,
     keep_scratch_drops_in_memory,
     write_in_place_what_is_read_back,
 )
 from etlxc.passes.analyse.session import Session
+from etlxc.passes.analyse.sources import record_reads
 from etlxc.passes.analyse.targets import record_writes
 from etlxc.sql.attachments import Attachment, read_attach
+from etlxc.sql.duckdb_sources import sources_of_query
 from etlxc.sql.parsing import parse_tree
 from etlxc.sql.relations import file_relation
-from etlxc.sql.shapes import outline_of
+from etlxc.sql.shapes import outline_of, query_of
 from etlxc.sql.tokens import tokenize
 
 
@@ -31,8 +34,7 @@ class Surroundings(NamedTuple):
 
     statements: Statements
     sqlite_files: frozenset[str]
-    # The macros whose bodies read tables.
-    reading_macros: frozenset[str]
+    definitions: Definitions
     report: Report
 
 
@@ -129,36 +131,40 @@ class StepAnalyser:
 
     def _statement(self, statement: Statement, session: Session) -> Effects:
         effects = Effects(statement)
-        accesses = Accesses(effects, session, self._surroundings.report)
+        _, sqlite_files, definitions, report = self._surroundings
+        accesses = Accesses(effects, session, definitions, report)
         tree = statement.tree
         if statement.role == "generated":
             _give_up(accesses, "generated at run time")
             effects.category = "control"
-        elif analyse_control(effects, session, self._surroundings.sqlite_files):
-            if isinstance(tree, exp.Set):
-                accesses.read_tables(tree)
+            return effects
+        if analyse_control(effects, session, sqlite_files):
+            if not isinstance(tree, exp.Set):
+                return effects
+            record_reads(tree, accesses)
         elif tree is None:
-            head = outline_of(tokenize(statement.sql))
-            if head and (outline := parse_tree(statement.sql.text, head)):
-                record_writes(outline, accesses)
-                effects.relations.clear()
-            _give_up(accesses, "SQL that sqlglot cannot parse")
-        else:
-            if not record_writes(tree, accesses):
-                _give_up(
-                    accesses, f"a kind of {statement.words[0]} statement that is not understood"
-                )
-            elif not (isinstance(tree, exp.Create) and tree.kind in ("TABLE", "VIEW")):
-                accesses.read_tables(tree)
-            self._note_macro_calls(tree, accesses)
+            _analyse_unparsed(accesses)
+        elif not record_writes(tree, accesses):
+            _give_up(accesses, f"a kind of {statement.words[0]} statement that is not understood")
+        elif not (isinstance(tree, exp.Create) and tree.kind in ("TABLE", "VIEW")):
+            record_reads(tree, accesses)
+        record_calls(accesses, definitions)
         return effects
 
-    def _note_macro_calls(self, tree: exp.Expr, accesses: Accesses) -> None:
-        macros = self._surroundings.reading_macros
-        for call in tree.find_all(exp.Anonymous) if macros else ():
-            if call.name.lower() in macros:
-                stores = [*accesses.session.stores(), FILE_STORE]
-                accesses.give_up(f"the macro `{call.name}`", stores, writes=False)
+
+def _analyse_unparsed(accesses: Accesses) -> None:
+    """Take the reads from DuckDB's parser, and the target from the words around the query."""
+    reason, sql, tokens = "SQL that sqlglot cannot parse", accesses.sql.text, tokenize(accesses.sql)
+    accesses.give_up(reason, [], writes=False)
+    query, head = query_of(tokens), outline_of(tokens)
+    sources = sources_of_query(sql, query)
+    for source in sources or ():
+        record_reads(source, accesses)
+    outline = head and parse_tree(sql, head)
+    knows_target = record_writes(outline, accesses) if outline else len(query) == len(tokens)
+    accesses.effects.relations.clear()
+    if sources is None or not knows_target:
+        _give_up(accesses, reason)
 
 
 def _give_up(accesses: Accesses, reason: str) -> None:

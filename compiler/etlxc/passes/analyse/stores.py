@@ -3,50 +3,81 @@
 from collections.abc import Iterator
 
 import msgspec
+from sqlglot import exp
 
+from etlx_plan.changes import ANY_STORE
 from etlx_plan.datasets import FILE_STORE, Store
-from etlxc.ir.effects import ANY_STORE, AnalysedJob, Effects
+from etlxc.ir.effects import AnalysedJob, Effects, Read
 from etlxc.sql import holes
 from etlxc.sql.attachments import Attachment
-from etlxc.sql.file_patterns import may_overlap
+from etlxc.sql.file_patterns import PathIndex, parse_path
+from etlxc.sql.references import NodePlace, function_name
+from etlxc.sql.store_identity import store_aliases
 
 
-def stores_of(jobs: list[AnalysedJob]) -> dict[str, Store]:
+def stores_of(jobs: list[AnalysedJob]) -> tuple[dict[str, Store], dict[str, set[str]]]:
+    """The attached stores by id, and for each id the other stores that it may be."""
+    attachments = [attachment for job in jobs for attachment in _attachments(job)]
     stores: dict[str, Store] = {}
-    for store in (store for job in jobs for store in _attached(job)):
+    for store in (attachment.store for attachment in attachments if attachment.store):
         if store.id not in stores or store.data_path:
             stores[store.id] = store
-    written: set[str] = set()
-    for job in jobs:
-        _guard_stores_handled_as_files(job, stores)
-        written.update(store for store, may_write in job.barriers.items() if may_write)
-        for effects in [*job.statements(), *_chores(job)]:
-            written |= effects.written_stores()
+    scans = [scan for job in jobs for step in job.steps for scan in step.scans()]
+    aliases = store_aliases(attachments + scans)
+    _guard_stores_handled_as_files(jobs, list(stores.values()))
+    written = _written(jobs)
+    if aliases:
+        # A read-only ATTACH needs the file to exist. Where no table is read, nothing ensures that.
+        read = {each.relation.store for job in jobs for each in job.reads.values()}
+        read.update(store for job in jobs for store in job.barriers)
+        written |= {s for s, others in aliases.items() if s not in read and others & written}
     return {
         name: msgspec.structs.replace(store, written=name in written or ANY_STORE in written)
         for name, store in sorted(stores.items())
-    }
+    }, aliases
+
+
+def _written(jobs: list[AnalysedJob]) -> set[str]:
+    written: set[str] = set()
+    for job in jobs:
+        written.update(store for store, may_write in job.barriers.items() if may_write)
+        for effects in [*job.statements(), *_chores(job)]:
+            written |= effects.written_stores()
+    return written
 
 
 def _chores(job: AnalysedJob) -> list[Effects]:
     return [effects for script in job.maintenance.values() for effects in script]
 
 
-def _attached(job: AnalysedJob) -> Iterator[Store]:
-    in_steps = (attachment for step in job.steps for attachment in step.attachments())
-    for attachment in [*in_steps, *(effects.operation for effects in _chores(job))]:
-        if isinstance(attachment, Attachment) and attachment.store:
-            yield attachment.store
+def _attachments(job: AnalysedJob) -> list[Attachment]:
+    in_chores = (effects.operation for effects in _chores(job))
+    in_steps = [attachment for step in job.steps for attachment in step.attachments()]
+    return in_steps + [each for each in in_chores if isinstance(each, Attachment)]
 
 
-def _guard_stores_handled_as_files(job: AnalysedJob, stores: dict[str, Store]) -> None:
+def _guard_stores_handled_as_files(jobs: list[AnalysedJob], stores: list[Store]) -> None:
     """An action that uploads a database reads all of it, and one that downloads it writes all."""
-    uses = [(read.spelling, False) for step in job.steps for read in step.file_reads]
-    uses += [(write.spelling, True) for step in job.steps for write in step.file_writes]
+    files = [store for store in stores if store.path is not None]
+    index = PathIndex([parse_path(holes.from_text(s.path or ""), is_file=True) for s in files])
+    for job in jobs if files else ():
+        for path, writes in _whole_files(job):
+            for position in index.overlapping(parse_path(path, written=writes)):
+                store = files[position].id
+                job.barriers[store] = job.barriers.get(store, False) or writes
+
+
+def _whole_files(job: AnalysedJob) -> Iterator[tuple[str, bool]]:
+    """The paths at which a job may handle a database as a file, and whether it writes there."""
+    for step in job.steps:
+        yield from ((read.spelling, False) for read in step.file_reads)
+        yield from ((write.spelling, True) for write in step.file_writes)
     for read in job.reads.values():
-        if read.relation.store == FILE_STORE and f"duckdb:{read.relation.name}" in stores:
-            uses.append((read.spelling, False))  # as by `read_duckdb`
-    for path, writes in uses:
-        for store in stores.values():
-            if store.path is not None and may_overlap(path, holes.from_text(store.path)):
-                job.barriers[store.id] = job.barriers.get(store.id, False) or writes
+        if read.relation.store == FILE_STORE and _may_read_database(read):
+            yield read.spelling, False
+
+
+def _may_read_database(read: Read) -> bool:
+    node = read.place.node if isinstance(read.place, NodePlace) else None
+    function = function_name(node.this) if isinstance(node, exp.Table) else ""
+    return function == "read_duckdb" or read.relation.name.endswith((".duckdb", ".ddb", ".db"))

@@ -11,11 +11,12 @@ from etlx_plan.urls import is_url
 from etlxc.diagnostics import Problem, codes
 from etlxc.ir.effects import Change, Write
 from etlxc.passes.analyse.accesses import Accesses
+from etlxc.passes.analyse.sources import record_reads
 from etlxc.sql import holes
-from etlxc.sql.names import Name, fold
+from etlxc.sql.names import Name
 from etlxc.sql.options import flag
 from etlxc.sql.references import NodePlace, literal_paths, name_of
-from etlxc.sql.relations import file_relation
+from etlxc.sql.relations import file_relation, table_relation
 from etlxc.sql.text import Edit
 
 # Options under which a COPY fills a folder.
@@ -63,7 +64,8 @@ def _create(tree: exp.Create, accesses: Accesses) -> bool:
     change: Change = "ensure" if tree.args.get("exists") else "create"
     # The query cannot see the table that it makes.
     accesses.claimed.add(id(table))
-    accesses.read_tables(tree)
+    record_reads(tree, accesses)
+    accesses.effects.declares_columns = tree.expression is None
     if tree.kind == "VIEW" and not found.relation.local:
         # A stored view finds its own store's tables, and must not keep this step's alias.
         accesses.effects.edits.clear()
@@ -76,7 +78,7 @@ def _create(tree: exp.Create, accesses: Accesses) -> bool:
 def _define(
     table: exp.Table, accesses: Accesses, *, temporary: bool = False, creates_schema: bool = False
 ) -> None:
-    """Schemas, macros, sequences and the like. Their users are not tracked, but for a schema's."""
+    """A schema is tracked by name. A macro, sequence or type keeps its place in its store."""
     name = name_of(table) if table.name else Name(table.catalog, "", "")
     if not table.name and not table.catalog:
         name = Name(accesses.session.using[0] if accesses.session.using else "memory", "", "")
@@ -86,7 +88,7 @@ def _define(
     if found.relation.local:
         return
     if creates_schema:
-        accesses.effects.schema = f"{found.relation.store}#{fold(table.db)}"
+        accesses.effects.new_schema = table_relation(found.relation.store, Name("", table.db, ""))
     else:
         accesses.effects.barriers[found.relation.store] = True
 
@@ -124,6 +126,7 @@ def _alter(tree: exp.Alter, accesses: Accesses) -> bool:
     rename = tree.find(exp.AlterRename)
     old, new = _table_in(tree.this), _table_in(rename and rename.this)
     if old is None or new is None:
+        accesses.effects.declares_columns = True
         return _update(tree, accesses)
     found = accesses.find(old)
     is_view = tree.kind == "VIEW"
@@ -144,7 +147,7 @@ def _comment(tree: exp.Comment, accesses: Accesses) -> bool:
         return False
     understood = _change(node, accesses, "modify", reads=False)
     if node is not tree.this:
-        # Its id may be another node's once this one is gone.
+        # Python may reuse this temporary node's `id()`, so drop its entry.
         accesses.effects.relations.pop(id(node), None)
     return understood
 

@@ -18,7 +18,10 @@ class _Views:
             for effects in step.statements():
                 for write in effects.writes:
                     if write.kind == "view" and not write.relation.local:
-                        view, read = write.relation.id, [each.relation for each in effects.reads]
+                        view, read = (
+                            write.relation.id,
+                            [each.relation for each in effects.all_reads()],
+                        )
                         used = {relation.store for relation in read}
                         self.reads[view] += (relation.id for relation in read)
                         self.stores[view] += (
@@ -45,7 +48,7 @@ def attach_for_views(jobs: list[AnalysedJob], report: Report) -> None:
     if not any(views.stores.values()):
         return
     for step in steps:
-        reads = [read for effects in step.statements() for read in effects.reads]
+        reads = [read for effects in step.statements() for read in effects.all_reads()]
         attached = {each.key: each for each in step.attachments()}
         with report:
             for read, wanted in views.needed_by(reads):

@@ -5,12 +5,16 @@
 (['Attach', 'Sql', 'Sql'], True)
 """
 
+from collections import defaultdict
+
+from msgspec.structs import replace
+
 from etlx_plan.datasets import Dataset
-from etlx_plan.plan import FORMAT, Node, Plan
+from etlx_plan.plan import FORMAT, GATE, Node, Plan
 from etlx_plan.walk import variables_of
 from etlxc.diagnostics import Report
 from etlxc.ir.effects import AnalysedJob, Analysis
-from etlxc.ir.links import Links
+from etlxc.ir.links import Gate, Links
 from etlxc.passes.emit.changes import with_changes
 from etlxc.passes.emit.lowering import Facts
 from etlxc.passes.emit.maintenance import lower_maintenance
@@ -25,24 +29,39 @@ def emit(analysis: Analysis, links: Links, datasets: tuple[Dataset, ...], report
         variables=variables_of(nodes),
         stores=tuple(analysis.stores.values()),
         nodes=nodes,
-        datasets=datasets,
+        datasets=tuple(
+            replace(each, may_be=links.aliases[each.id]) if each.id in links.aliases else each
+            for each in datasets
+        ),
         conf=analysis.pipeline.conf,
     )
 
 
 def _nodes(analysis: Analysis, links: Links, report: Report) -> tuple[Node, ...]:
     facts = Facts.of(analysis, report)
+    gates = defaultdict(list)
+    for gate in links.gates:
+        gates[gate.after].append(gate)
     nodes = []
     for position, job in enumerate(analysis.jobs):
         with report:
             nodes.append(_node(job, position, links, facts))
+        nodes += (_gate(gate, job.job.place.file.path) for gate in gates.get(position, ()))
     return tuple(nodes)
+
+
+def _gate(gate: Gate, file: str) -> Node:
+    name, _, edges = gate
+    needs = tuple(edge.node for edge in edges)
+    return Node(
+        id=name, kind=GATE, file=file, needs=needs, edges=edges, reads=(), writes=(), steps=()
+    )
 
 
 def _node(analysed: AnalysedJob, position: int, links: Links, facts: Facts) -> Node:
     job, edges = analysed.job, links.edges[position]
     lowered = [lower_step(step, job, facts) for step in analysed.steps]
-    steps = with_changes(lowered, analysed, links.indirect[position].keys())
+    steps = with_changes(lowered, analysed, links.indirect[position])
     return Node(
         id=job.id,
         kind=job.kind,

@@ -1,12 +1,8 @@
-"""Decide whether a step is atomic, whether it can be repeated, and what it may overlap with."""
+"""Decide whether a step is atomic, and whether it can be repeated."""
 
-import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
-from etlx_plan.datasets import Store
-from etlx_plan.plan import Lock
-from etlxc.ir.effects import ANY_STORE, AnalysedStep, Effects
-from etlxc.sql import holes
+from etlxc.ir.effects import AnalysedStep, Effects
 
 
 def is_atomic(statements: Iterable[Effects]) -> bool:
@@ -42,26 +38,3 @@ def is_repeatable(step: AnalysedStep, *, trust_main: bool) -> bool:
                     return False
                 known.add(dataset)
     return all(write.relation.id not in seen for write in step.file_writes)
-
-
-def locks_of(
-    step: AnalysedStep, stores: Mapping[str, Store], date: str, *, private: bool
-) -> tuple[Lock, ...]:
-    written = {store for effects in step.statements() for store in effects.written_stores()}
-    wanted = [(f"schema:{e.schema}", "") for e in step.statements() if e.schema]
-    for attachment in step.attachments():
-        assert attachment.store
-        store = stores[attachment.store.id]
-        # Steps that overlap share one real attachment, so it must be the very same statement.
-        dated = attachment.sql + date if holes.has_holes(attachment.sql) else attachment.sql
-        same_statement = f"{zlib.crc32(dated.encode()):08x}"
-        wanted.append((f"alias:{attachment.key}", same_statement))
-        if store.path is not None:
-            has_one_writer = attachment.may_be_sqlite or attachment.adapter.has_one_writer
-            writes = not written.isdisjoint((store.id, ANY_STORE))
-            alone = private or (has_one_writer and writes)
-            wanted.append((store.id, "" if alone else same_statement))
-    sharing: dict[str, str] = {}
-    for name, shared_as in wanted:
-        sharing[name] = shared_as if sharing.get(name, shared_as) == shared_as else ""
-    return tuple(Lock(name, sharing[name]) for name in sorted(sharing))

@@ -1,6 +1,6 @@
 """Turn analysed statements into operations."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -34,6 +34,7 @@ class Facts(NamedTuple):
     """What lowering a step needs to know of the whole pipeline."""
 
     stores: Mapping[str, Store]
+    store_aliases: Mapping[str, Set[str]]
     # The datasets that the pipeline creates as tables, and never as views.
     tables: frozenset[str]
     report: Report
@@ -43,7 +44,7 @@ class Facts(NamedTuple):
         writes = [write for job in analysis.jobs for each in job.writes.values() for write in each]
         tables = {write.relation.id for write in writes if write.change in MAKES}
         views = {write.relation.id for write in writes if write.kind == "view"}
-        return Facts(analysis.stores, frozenset(tables - views), report)
+        return Facts(analysis.stores, analysis.store_aliases, frozenset(tables - views), report)
 
 
 def lower_attach(attachment: Attachment, facts: Facts, *, use: bool = False) -> Attach:

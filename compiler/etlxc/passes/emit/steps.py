@@ -9,7 +9,8 @@ from etlx_plan.plan import Fallback, Step, Work
 from etlxc.diagnostics import codes
 from etlxc.ir.effects import MAKES, AnalysedStep, Effects
 from etlxc.ir.jobs import Check, Hook, Job
-from etlxc.passes.emit.guarantees import is_atomic, is_repeatable, locks_of
+from etlxc.passes.emit.guarantees import is_atomic, is_repeatable
+from etlxc.passes.emit.locks import locks_of
 from etlxc.passes.emit.lowering import Facts, ScriptLowering, lower_attach
 from etlxc.sql import holes
 
@@ -39,7 +40,7 @@ def lower_step(step: AnalysedStep, job: Job, facts: Facts) -> Step:
         atomic=atomic,
         repeatable=repeatable is not False and is_repeatable(step, trust_main=bool(repeatable)),
         private=private,
-        locks=locks_of(step, facts.stores, job.date, private=private),
+        locks=locks_of(step, facts, job.date, private=private),
         skipped_with=spec.skipped_with,
         file=holes.to_text(spec.file),
     )

@@ -16,7 +16,7 @@ from etlxc.ir.mentions import Mention
 from etlxc.ir.querydoc import UsedQueryDoc
 from etlxc.passes.lineage.querydocs import FieldColumn, is_named_after, name_node
 from etlxc.sql import holes
-from etlxc.sql.file_patterns import may_overlap
+from etlxc.sql.file_patterns import may_overlap, parse_path
 from etlxc.sql.names import fold_case, key_of, matching
 from etlxc.sql.references import NodePlace
 
@@ -74,8 +74,9 @@ class DocumentationCheck:
             listed.update(self._note_source(table, self._datasets(table.text)))
         for uri in used.uris:
             files = [read for read in effects.reads if read.relation.store == FILE_STORE]
-            matching = [read.relation.id for read in files if may_overlap(uri.text, read.spelling)]
-            listed.update(self._note_source(uri, matching))
+            path = parse_path(uri.text)
+            alike = [r.relation.id for r in files if may_overlap(path, parse_path(r.spelling))]
+            listed.update(self._note_source(uri, alike))
         for node in own_reads if document.tables or used.uris else ():
             for relation in effects.relations.get(id(node), ()):
                 place = NodePlace(effects.statement.sql, node)

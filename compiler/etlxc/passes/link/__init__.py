@@ -13,17 +13,25 @@ from etlxc.passes.link.barriers import order_around_barriers, order_waiters
 from etlxc.passes.link.checks import order_after_checks
 from etlxc.passes.link.dag import Dag
 from etlxc.passes.link.declared import add_declared
+from etlxc.passes.link.edges import edges_and_gates
+from etlxc.passes.link.possible import order_possible_conflicts
 from etlxc.passes.link.usage import Usage
 
 
 def link(analysis: Analysis, report: Report) -> Links:
     dag = Dag(analysis.jobs)
-    usage = Usage(analysis.jobs)
+    usage = Usage(analysis)
     declared = add_declared(dag, usage, analysis.pipeline, report)
     timelines = order_by_access(dag, usage, declared, report)
-    order_after_checks(dag, timelines)
     if dag.report_cycles(report):
-        return Links(dag.edges(), usage.reads, usage.indirect, list(range(len(analysis.jobs))))
-    order_waiters(dag)
-    order_around_barriers(dag, usage)
-    return Links(dag.edges(), usage.reads, usage.indirect, dag.order())
+        order = list(range(len(analysis.jobs)))
+    else:
+        order_after_checks(dag, timelines)
+        preferred = order_possible_conflicts(dag, usage, declared, timelines)
+        order_waiters(dag)
+        if preferred is not None:
+            order_around_barriers(dag, usage, dag.order(preferred), report)
+        order = dag.order()
+    positions = range(len(analysis.jobs))
+    reads, indirect = map(usage.all_reads, positions), map(usage.indirect_reads, positions)
+    return Links(*edges_and_gates(dag), [*reads], [*indirect], order, usage.aliases.pairs())

@@ -10,7 +10,7 @@ from etlxc.diagnostics import Report, codes
 from etlxc.passes.link.dag import Dag
 from etlxc.passes.link.declared import Declarations
 from etlxc.passes.link.usage import Usage
-from etlxc.sql.names import fold
+from etlxc.sql.relations import Relation
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,27 @@ class Timeline:
     dataset: str
     writers: list[int]
     readers: list[list[int]]
+
+
+class Writers:
+    """The writers of one dataset in order, and where another job stands among them."""
+
+    def __init__(self, dag: Dag, ordered: list[int]) -> None:
+        self.ordered = ordered
+        self.rank = {writer: rank for rank, writer in enumerate(ordered)}
+        self._dag = dag
+        self._by_file: dict[str, list[int]] = defaultdict(list)
+        for writer in sorted(ordered):
+            self._by_file[dag.file_of(writer)].append(writer)
+
+    def count_before(self, job: int, *, wants_previous: bool = False) -> int:
+        """In its own file a job keeps its place. With no writer there, it follows them all."""
+        own = self._by_file.get(self._dag.file_of(job), [])
+        if wants_previous and not own:
+            return 0
+        above = bisect_left(own, job)
+        count = self.rank[own[above]] if above < len(own) else len(self.ordered)
+        return max(count, self.rank[own[above - 1]] + 1) if above else count
 
 
 def order_by_access(
@@ -48,20 +69,15 @@ class _Ordering:
         self._dag, self._usage, self._declared, self._report = dag, usage, declared, report
         writers = usage.writers.get(dataset, [])
         self._loader = next((w for w in writers if usage.is_loader(w, dataset)), None)
-        self._by_file: dict[str, list[int]] = defaultdict(list)
-        for writer in writers:
-            self._by_file[dag.file_of(writer)].append(writer)
-        self._writers = self._writers_in_order() if len(writers) > 1 else writers
-        self._rank = {writer: rank for rank, writer in enumerate(self._writers)}
+        self._writers = self._in_order(writers) if len(writers) > 1 else writers
+        self._places = Writers(dag, self._writers)
+        self._rank = self._places.rank
 
-    def _writers_in_order(self) -> list[int]:
+    def _in_order(self, positions: list[int]) -> list[int]:
         """Files that load the dataset come first, then path order; declared edges override both."""
         dag, loader = self._dag, self._loader
-        files = sorted(
-            self._by_file.values(),
-            key=lambda writers: not any(self._usage.is_loader(w, self.dataset) for w in writers),
-        )
-        writers = dict.fromkeys(writer for writers in files for writer in writers)
+        loading = {dag.file_of(w) for w in positions if self._usage.is_loader(w, self.dataset)}
+        writers = dict.fromkeys(sorted(positions, key=lambda w: dag.file_of(w) not in loading))
         first = next(iter(writers))
         if loader is not None and self.dataset in self._declared.needed[first]:
             dag.add(first, loader, "declared", self.dataset)
@@ -82,36 +98,43 @@ class _Ordering:
         return timeline
 
     def _writers_seen_by(self, reader: int) -> int:
-        own = self._by_file.get(self._dag.file_of(reader), [])
-        above = bisect_left(own, reader)
-        if self.dataset in self._declared.previous[reader] and not own:
-            return 0
-        seen = self._rank[own[above]] if above < len(own) else len(self._writers)
-        if above:
-            seen = max(seen, self._rank[own[above - 1]] + 1)
+        wants_previous = self.dataset in self._declared.previous[reader]
+        seen = self._places.count_before(reader, wants_previous=wants_previous)
         named = [self._rank[w] + 1 for w in self._dag.needs[reader] if w in self._rank]
         seen = max([seen, *named])
-        if seen or self.dataset in self._declared.previous[reader]:
+        if seen or wants_previous:
             return seen
+        if self._loader is not None and self._dag.jobs[reader].job.managed:
+            return self._writers_seen_by_model(reader, self._loader)
         if (place := self._declared.needed[reader].get(self.dataset)) and self._loader is not None:
-            if not self._dag.jobs[reader].job.managed:
-                loader = self._dag.jobs[self._loader].job.id
-                label = f"`{self._dag.jobs[reader].job.id}` waits for `{loader}`, which is below it"
-                advice = f"move the item below that one, or {self._say_it_is_meant()}"
-                self._report.add(codes.MOVED_DOWN, place, label, advice)
+            loader = self._dag.jobs[self._loader].job.id
+            label = f"`{self._dag.jobs[reader].job.id}` waits for `{loader}`, which is below it"
+            advice = f"move the item below that one, or {self._suggest_reads_previous()}"
+            self._report.add(codes.MOVED_DOWN, place, label, advice)
             return self._rank[self._loader] + 1
         self._warn_of_previous_data(reader)
         return 0
+
+    def _writers_seen_by_model(self, model: int, loader: int) -> int:
+        """A model moves below its producer. That is a guess if a step above may be the producer."""
+        dag, above = self._dag, self._usage.alias_writer_above(self.dataset, model)
+        read = self._usage.reads[model].get(self.dataset)
+        if above is not None and read and not dag.jobs[loader].job.managed:
+            one, other = dag.jobs[above].job.id, dag.jobs[loader].job.id
+            label = f"this may mean what `{one}` writes above it, or what `{other}` writes below it"
+            advice = "spell the location alike in both, or move the model below both"
+            self._report.add(codes.AMBIGUOUS, read.place, label, advice)
+        return self._rank[loader] + 1
 
     def _warn_of_previous_data(self, reader: int) -> None:
         read = self._dag.jobs[reader].reads.get(self.dataset)
         if read and len(self._writers) == 1:
             writer = self._dag.jobs[self._writers[0]].job.id
             label = f"this sees the previous run's data: only `{writer}`, below, writes it"
-            advice = f"move the item below that one, or {self._say_it_is_meant()}"
+            advice = f"move the item below that one, or {self._suggest_reads_previous()}"
             self._report.add(codes.READS_PREVIOUS, read.place, label, advice)
 
-    def _say_it_is_meant(self) -> str:
+    def _suggest_reads_previous(self) -> str:
         name = self._usage.written[self.dataset].relation.name
         return f"add `reads_previous: [{name}]` if it should read the old data"
 
@@ -131,19 +154,21 @@ def _add_edges(timeline: Timeline, dag: Dag, usage: Usage) -> None:
                 dag.add(writers[seen], reader, "overwrites", dataset)
 
 
+def schema_creators(dag: Dag) -> dict[str, tuple[int, Relation]]:
+    """By the id of each schema that is created: the first job to do so, and the schema."""
+    creators: dict[str, tuple[int, Relation]] = {}
+    for position, job in enumerate(dag.jobs):
+        for schema in filter(None, (effects.new_schema for effects in job.statements())):
+            creators.setdefault(schema.schema_id, (position, schema))
+    return creators
+
+
 def _order_after_schemas(dag: Dag) -> None:
     """A job that writes in a schema without creating it follows the first that creates it."""
-    created = [{effects.schema for effects in job.statements()} for job in dag.jobs]
-    creators: dict[str, int] = {}
-    for position, schemas in enumerate(created):
-        for schema in schemas:
-            creators.setdefault(schema, position)
-    for position, job in enumerate(dag.jobs):
-        for writes in job.writes.values():
-            relation = writes[0].relation
-            schema = f"{relation.store}#{fold(relation.full_name.schema)}"
-            creator = creators.get(schema)
-            if creator is None or schema in created[position]:
-                continue
+    creators = schema_creators(dag)
+    for position, job in enumerate(dag.jobs) if creators else ():
+        schemas = {writes[0].relation.schema_id for writes in job.writes.values()}
+        for schema in (schemas & creators.keys()) - {e.schema for e in job.statements()}:
+            creator = creators[schema][0]
             if creator < position or dag.file_of(creator) != dag.file_of(position):
                 dag.add(position, creator, "writes_after")

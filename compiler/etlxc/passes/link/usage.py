@@ -1,28 +1,56 @@
-"""Who reads and writes each dataset, counting what views and globs reach."""
+"""Who reads and writes each dataset, counting what is reached through views and aliases."""
 
 from collections import defaultdict
-from functools import cache
+from typing import NamedTuple
 
 from etlx_plan.datasets import FILE_STORE
-from etlxc.ir.effects import MAKES, AnalysedJob, Read, Write
-from etlxc.sql.file_patterns import PathIndex
+from etlx_plan.graph import invert, reachable
+from etlxc.ir.effects import MAKES, AnalysedJob, Analysis, Effects, Read, Write
+from etlxc.passes.link.aliases import Access, Aliases, path_of
+
+
+class Possible(NamedTuple):
+    """What a job may touch besides the datasets that it names."""
+
+    # By id: datasets that its reads and writes may be, under another name.
+    reads: dict[str, Read]
+    writes: set[str]
+    # The tables that the foreign keys of its targets refer to.
+    parents: set[str]
+    # Its own `Effects.calls` and `Effects.barriers`, and those of the views and defaults it uses.
+    calls: dict[str, bool]
+    barriers: dict[str, bool]
 
 
 class Usage:
-    def __init__(self, jobs: list[AnalysedJob]) -> None:
-        self.jobs = jobs
+    def __init__(self, analysis: Analysis) -> None:
+        self.jobs = jobs = analysis.jobs
+        self.store_aliases = analysis.store_aliases
         self.writers: dict[str, list[int]] = defaultdict(list)
         self.written: dict[str, Write] = {}
+        # For each view, what its definitions read; for each table, what declares its columns.
+        self._views: dict[str, dict[str, Read]] = {}
+        self._declarations: dict[str, list[Effects]] = defaultdict(list)
+        self._view_definitions: list[tuple[str, Effects]] = []
+        # A folder that a COPY fills is spelt with a final slash, so one id can have two spellings.
+        targets: dict[tuple[str, str], Access] = {}
         for position, job in enumerate(jobs):
+            self._note_definitions(job)
             for dataset, writes in job.writes.items():
                 self.writers[dataset].append(position)
                 self.written.setdefault(dataset, writes[0])
-        self._files = {w.spelling: w.relation for w in self.written.values() if w.kind == "file"}
-        self._overlapping = cache(PathIndex(self._files).overlapping)
-        self._views = _views(jobs)
+                targets |= {(dataset, w.spelling[-1:]): w for w in writes}
+        written = Aliases(targets.values(), analysis) if self._views else None
+        self._aliased = {v for v in self._views if written and written.of(self.written[v])}
         self._bases: dict[str, dict[str, Read]] = {}
-        self.indirect = [self._indirect_reads(job) for job in jobs]
-        self.reads = [more | job.reads for more, job in zip(self.indirect, jobs, strict=True)]
+        # For each job, what it certainly reads.
+        self.reads = [self._with_bases(job.reads, job.ignored) for job in jobs]
+        for job, reads in zip(jobs, self.reads, strict=True):
+            for dataset in reads.keys() - self.written.keys() if job.job.checks_data else ():
+                targets[dataset, ""] = reads[dataset]
+        self.aliases = Aliases((targets[key] for key in sorted(targets)), analysis)
+        self._run_by_reading = self._statements_behind_views()
+        self.possible = [self._possible(*pair) for pair in zip(jobs, self.reads, strict=True)]
 
     def is_loader(self, position: int, dataset: str) -> bool:
         """Whether a job creates or loads a dataset, rather than repairing or logging into it."""
@@ -30,21 +58,51 @@ class Usage:
         changes = (write.change for write in job.writes[dataset])
         return job.job.loads and any(change in MAKES or change == "append" for change in changes)
 
-    def _indirect_reads(self, job: AnalysedJob) -> dict[str, Read]:
-        reads: dict[str, Read] = {}
-        for dataset, read in job.reads.items():
-            if dataset in self._views and dataset not in job.ignored:
+    def alias_writer_above(self, dataset: str, position: int) -> int | None:
+        """A job above this one that may write the dataset under another name."""
+        aliases = (alias.relation.id for alias in self.aliases.of(self.written[dataset]))
+        writers = (writer for alias in aliases for writer in self.writers.get(alias, ()))
+        return next((writer for writer in writers if writer < position), None)
+
+    def all_reads(self, position: int) -> dict[str, Read]:
+        """What a job certainly reads, and the written datasets that it may read."""
+        possible = self.possible[position].reads
+        return self.reads[position] | {d: r for d, r in possible.items() if d in self.written}
+
+    def indirect_reads(self, position: int) -> set[str]:
+        """The datasets that a job writes, and may also read through a view, a macro or an alias.
+
+        A job that attaches two stores and copies a table between them is taken at its word.
+        """
+        job = self.jobs[position]
+        found = {read.relation.id for e in job.statements() for read in e.indirect_reads}
+        for dataset, read in self.reads[position].items():
+            found.update(self._bases.get(dataset, ()))
+            aliases = (alias.relation for alias in self.aliases.of(read))
+            found.update(alias.id for alias in aliases if alias.store == read.relation.store)
+        return found & job.writes.keys()
+
+    def _note_definitions(self, job: AnalysedJob) -> None:
+        for effects in job.statements():
+            for write in effects.writes:
+                dataset = write.relation.id
+                if write.kind == "view" and write.change in MAKES and not write.relation.local:
+                    reads = {r.relation.id: r for r in effects.all_reads() if not r.relation.local}
+                    self._views.setdefault(dataset, {}).update(reads)
+                    self._view_definitions.append((dataset, effects))
+                elif effects.declares_columns and (effects.calls or effects.reads):
+                    self._declarations[dataset].append(effects)
+
+    def _with_bases(self, reads: dict[str, Read], ignored: set[str]) -> dict[str, Read]:
+        found = dict(reads)
+        for dataset, read in reads.items():
+            if dataset in self._views and dataset not in ignored:
                 for base, inner in self._bases_of(dataset).items():
-                    reads.setdefault(base, inner._replace(place=read.place))
-        for read in [*job.reads.values(), *reads.values()] if self._files else ():
-            if read.relation.store == FILE_STORE:
-                for relation in map(self._files.__getitem__, self._overlapping(read.spelling)):
-                    if relation.id != read.relation.id:
-                        reads.setdefault(relation.id, read._replace(relation=relation))
-        return reads
+                    found.setdefault(base, inner._replace(place=read.place))
+        return found
 
     def _bases_of(self, view: str) -> dict[str, Read]:
-        """What a view reads in the end. A view in between counts only if it is ever redefined."""
+        """What a view reads in the end. A view in between counts only if it may be redefined."""
         pending, entered = [view], set()
         while pending:
             current = pending[-1]
@@ -56,18 +114,60 @@ class Usage:
             pending.pop()
             bases = self._bases.setdefault(current, {})
             for name, read in inner.items():
-                if name not in self._views or len(self.writers[name]) > 1:
+                if name not in self._views or len(self.writers[name]) > 1 or name in self._aliased:
                     bases[name] = read
                 bases |= self._bases.get(name, {})
         return self._bases[view]
 
+    def _statements_behind_views(self) -> dict[str, list[Effects]]:
+        """For each view, the definitions with calls or barriers that reading it runs."""
+        telling = [(view, e) for view, e in self._view_definitions if e.calls or e.barriers]
+        readers = invert(self._views) if telling else {}
+        behind: dict[str, list[Effects]] = defaultdict(list)
+        for view, effects in telling:
+            for outer in reachable(readers, [view]):
+                behind[outer].append(effects)
+        return behind
 
-def _views(jobs: list[AnalysedJob]) -> dict[str, dict[str, Read]]:
-    views: dict[str, dict[str, Read]] = {}
-    for job in jobs:
-        for effects in job.statements():
-            for write in effects.writes:
-                if write.kind == "view" and write.change in MAKES and not write.relation.local:
-                    reads = {r.relation.id: r for r in effects.reads if not r.relation.local}
-                    views.setdefault(write.relation.id, {}).update(reads)
-    return views
+    def _possible(self, job: AnalysedJob, reads: dict[str, Read]) -> Possible:
+        possible = Possible({}, set(), set(), {}, dict(job.barriers))
+        pending = [read for dataset, read in reads.items() if dataset not in job.ignored]
+        for read in pending:
+            for alias in self.aliases.of(read):
+                dataset = alias.relation.id
+                if dataset not in reads and dataset not in possible.reads:
+                    found = self._with_bases({dataset: _as_read(alias, read)}, set())
+                    new = {
+                        d: r for d, r in found.items() if d not in reads and d not in possible.reads
+                    }
+                    possible.reads.update(new)
+                    # Two aliases of one dataset need not be aliases of each other.
+                    pending += [base for name, base in new.items() if name != dataset]
+        for writes in job.writes.values():
+            possible.writes.update(a.relation.id for w in writes for a in self.aliases.of(w))
+        declarations = [
+            effects
+            for dataset in (*job.writes, *sorted(possible.writes))
+            for effects in self._declarations.get(dataset, ())
+        ]
+        for parent in (read for effects in declarations for read in effects.reads):
+            if parent.relation.id not in job.writes:
+                possible.parents.update(a.relation.id for a in (parent, *self.aliases.of(parent)))
+        views = [e for d in (*reads, *possible.reads) for e in self._run_by_reading.get(d, ())]
+        for effects in (*job.statements(), *views, *declarations):
+            _merge(possible.calls, effects.calls)
+        for effects in views:
+            _merge(possible.barriers, effects.barriers)
+        return possible
+
+
+def _as_read(alias: Access, read: Read) -> Read:
+    """Only a path under the same root keeps its own spelling, which tells lineage to follow it."""
+    is_file = alias.relation.store == FILE_STORE
+    keeps_spelling = is_file and path_of(alias).root == path_of(read).root
+    return Read(alias.relation, read.place, read.spelling if keeps_spelling else alias.spelling)
+
+
+def _merge(into: dict[str, bool], more: dict[str, bool]) -> None:
+    for name, flag in more.items():
+        into[name] = into.get(name, False) or flag

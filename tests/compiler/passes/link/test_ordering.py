@@ -2,16 +2,9 @@
 
 import pytest
 
+from compiler.passes.link.linked import W, make, needs, quality, rule
 from etlx_plan.graph import reachable
 from support import etl, item, section
-
-W = "duckdb:w.duckdb"
-
-
-def needs(project, text=None):
-    plan = project.compile(text)
-    short = {node.id: node.item or node.id for node in plan.nodes}
-    return {short[node.id]: [short[name] for name in node.needs] for node in plan.nodes}
 
 
 def reads(project, sql):
@@ -19,18 +12,6 @@ def reads(project, sql):
         dataset.partition("#")[2] or dataset
         for dataset in project.compile(etl(x=sql)).nodes[0].reads
     ]
-
-
-def make(table, query="SELECT 1 AS v"):
-    return f"CREATE OR REPLACE TABLE {table} AS {query}"
-
-
-def rule(title, table, **keys):
-    return item(title, query=f"SELECT count(*) FROM {table} WHERE v < 0", **keys)
-
-
-def quality(*rules):
-    return section("QUALITY", *rules, connection=W)
 
 
 def later(**statements):

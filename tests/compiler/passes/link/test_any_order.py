@@ -1,0 +1,39 @@
+"""Every order that the DAG allows gives the result of running from top to bottom."""
+
+import msgspec
+from hypothesis import assume, given, note
+from hypothesis import strategies as st
+
+from drawn_pipelines import (
+    KINDS,
+    contents,
+    document,
+    pipelines,
+    run_options,
+    run_top_to_bottom,
+    workspace,
+)
+from etlx_exec import run_plan
+from etlxc import CompileError
+from support import Project, examples
+
+
+@examples(25)
+@given(pipelines(KINDS, roots=True), st.data())
+def test_any_allowed_order_gives_the_result_of_top_to_bottom(pipeline, data):
+    with workspace() as ours, workspace() as theirs:
+        text = document(pipeline, ours)
+        note(text)
+        try:
+            plan = Project(ours).compile(text)
+        except CompileError as error:
+            # A model between two writers, whose stores are spelt differently, is refused.
+            assume("spell the location alike" not in error.diagnostics[0].help)
+            raise
+        # A serial run takes the first node that is ready, so this draws an allowed order.
+        nodes = data.draw(st.just(plan.nodes[::-1]) | st.permutations(plan.nodes))
+        shuffled = msgspec.structs.replace(plan, nodes=tuple(nodes))
+        result = run_plan(shuffled, directory=ours, jobs=1, **run_options(ours))
+        run_top_to_bottom(pipeline, theirs)
+        assert result.exit_status == 0, result
+        assert contents(ours) == contents(theirs)
