@@ -21,7 +21,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from etlx_plan.changes import Change
+from etlx_plan.changes import WHOLE, Change
 
 
 @dataclass(frozen=True)
@@ -93,6 +93,14 @@ class _Chains:
         self._tasks, self._history = tasks, history
         self._writers = _positions(task.writes for task in tasks)
         self._written = _positions(done.writes for done in history)
+        self._left_out = _positions(task.writes if task.left_out else () for task in tasks)
+        self._whole = {
+            change: _positions(
+                (d for d in task.writes if task.writes[d] == change) for task in tasks
+            )
+            for change in WHOLE
+        }
+        self._changes: dict[str, list[tuple[int, Done]]] = {}
         self.followers: list[list[int]] = [[] for _ in tasks]
         self._needs: list[list[int]] = []
         latest: dict[str, int] = {}
@@ -155,32 +163,40 @@ class _Chains:
 
     def _builder(self, at: int, dataset: str) -> int | None:
         """The last writer up to this task that builds the dataset, or else that refills it."""
-        writers = self._writers.get(dataset, [])
-        earlier = writers[: bisect_left(writers, at + 1)][::-1]
-        changes = [self._tasks[writer].writes[dataset] for writer in earlier]
-        return next(
-            (earlier[changes.index(c)] for c in ("builds", "refills") if c in changes), None
-        )
+        found = (_last_before(self._whole[change].get(dataset, []), at + 1) for change in WHOLE)
+        return next((builder for builder in found if builder is not None), None)
 
     def _left_out_since(self, builder: int, dataset: str) -> str:
         """A writer whose work would be lost if the chain started again at the builder."""
-        later = (self._tasks[at] for at in self._writers[dataset] if at >= builder)
-        return next((task.node for task in later if task.left_out), "")
+        last = self._left_out.get(dataset, [-1])[-1]
+        return self._tasks[last].node if last >= builder else ""
 
     def _changed_for_good(self, at: int, dataset: str) -> str:
         """For a dataset that nothing builds: a node whose change to it the task must not see."""
-        task, writers = self._tasks[at], self._writers.get(dataset, [])
-        change = task.writes.get(dataset)
-        if not writers or writers[-1] < at:
+        task, change = self._tasks[at], self._tasks[at].writes.get(dataset)
+        if self._writers.get(dataset, [-1])[-1] < at:
             return ""
-        # Earlier writers have obstacles of their own. A merge leaves later ones to theirs too.
-        others = (each for each in writers if each < at or (change == "merges" and each > at))
-        expected = {self._tasks[writer].node for writer in others}
-        for done in map(self._history.__getitem__, self._written.get(dataset, [])):
-            is_harmless = done.writes[dataset] == "merges" if change else done.node == task.node
-            if done.node not in expected and not is_harmless:
+        for position, done in self._changes_from_last_to_first(dataset):
+            if position < at:  # The earlier writers have obstacles of their own.
+                break
+            if change is None:
+                matters = done.node != task.node
+            else:
+                # A merge leaves the later writers to their own obstacles too.
+                is_later = change == "merges" and at < position < len(self._tasks)
+                matters = done.writes[dataset] != "merges" and not is_later
+            if matters:
                 return done.node
         return ""
+
+    def _changes_from_last_to_first(self, dataset: str) -> list[tuple[int, Done]]:
+        """Each with its node's position among the tasks, or past the end if that is no writer."""
+        if dataset not in self._changes:
+            first = {self._tasks[at].node: at for at in reversed(self._writers[dataset])}
+            history = map(self._history.__getitem__, self._written.get(dataset, []))
+            placed = ((first.get(done.node, len(self._tasks)), done) for done in history)
+            self._changes[dataset] = sorted(placed, key=lambda pair: -pair[0])
+        return self._changes[dataset]
 
 
 def _positions(writes: Iterable[Iterable[str]]) -> dict[str, list[int]]:

@@ -65,6 +65,7 @@ class _Revision:
         self._assume_done = selectors.resolve(answers.assume_done if answers else ())
         self._repeat = selectors.resolve(answers.repeat if answers else ())
         self._is_new_run = all(mark.inherited for mark in journal.marks.history())
+        self._names = {dataset.id: dataset.name for dataset in plan.datasets}
         self._selected = {node.id: node for node in selected}
         self._nodes = [self._selected.get(node.id, node) for node in nodes_in_order(plan)]
         self._planned = {node.id: _done_marks(node, plan) for node in self._nodes}
@@ -139,7 +140,7 @@ class _Revision:
     def _explain(self, obstacle: Obstacle, task: Task) -> str:
         if obstacle.dataset.endswith(ANYTHING):
             return "it has SQL that cannot be analysed, which may be unsafe to run a second time"
-        name = next(each.name for each in self._plan.datasets if each.id == obstacle.dataset)
+        name = self._names.get(obstacle.dataset, obstacle.dataset)
         if obstacle.cause == "left_out":
             return f"it needs {name} built again, and {obstacle.other} is left out of this run"
         change = task.writes.get(obstacle.dataset)
