@@ -27,7 +27,9 @@ def check_commentary(section: Heading, report: Report) -> None:
         report.add(code, place, "this section does not run", advice)
     elif meant := near_miss(written, KINDS):
         if any(each.metadata_block for each in (section, *section.items)):
-            item_keys = keys_at(KINDS[meant].item).keys() - {"name", "description"}
+            item_keys = {
+                name for name, key in keys_at(KINDS[meant].item).items() if not key.harmless
+            }
             has_work |= any(item_keys & item.metadata.keys() for item in section.items)
             code = codes.MISSPELT if has_work else codes.NEAR_MISS
             report.add(code, kind_place(section), label, Suggestion.of(written, meant))
@@ -85,9 +87,7 @@ def unread_work(section: Heading) -> Iterator[Problem]:
         yield from misread_asides(section, Site.ETL_SECTION)
     # Metadata that does not parse is an error only if it is no example.
     for item in section.items:
-        if item.problems and item.metadata_block and is_active(item):
-            names = (
-                keys_in(item.metadata_block.text) if item.metadata_block.language != "json" else []
-            )
-            if asks_for_work(dict.fromkeys(names, "value")):
-                yield from item.problems
+        block = item.metadata_block if item.problems and is_active(item) else None
+        names = keys_in(block.text) if block and block.language != "json" else []
+        if asks_for_work(dict.fromkeys(names, "value")):
+            yield from item.problems

@@ -31,9 +31,13 @@ def sort_sections(
     left_out = set(meaningful).difference(active)
     workspace.library.unavailable.update(each.title for each in left_out if not kind_of(each))
     for heading in document.sections:
-        if heading not in left_out:
-            with report:
+        with report:
+            if heading not in left_out:
                 _check_fences(heading, usage, report)
+            elif not is_active(heading):
+                # It would switch off the next section too.
+                for problem in demoted_sections(heading, NOWHERE):
+                    report.record(problem)
     found = []
     for heading in active:
         with report:

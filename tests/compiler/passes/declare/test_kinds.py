@@ -81,7 +81,7 @@ def test_from_file_chooses_by_extension(project, file, note):
 
 
 def test_tmp_puts_the_file_in_the_temporary_folder(project, tmp_path):
-    keys = {"file": "far/x.csv", "tmp": True, "to_csv": True, "extract_sql": "SELECT 1 AS v;"}
+    keys = {"path": "far/x.csv", "tmp": True, "to_csv": True, "extract_sql": "SELECT 1 AS v;"}
     project.run(
         etl(item("a", **keys), connection="duckdb:"), environment={"ETL_TMPDIR": str(tmp_path)}
     )

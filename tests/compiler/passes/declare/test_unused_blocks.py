@@ -29,6 +29,7 @@ def fence(info, text):
         (RULES + "# EXPROTS\n\n" + item("out", path="a.csv"), "E120"),
         (RULES + "# SCRIPTS\n\n## a\n\n" + fence("", "script_sql: SELECT 1"), "E121"),
         (RULES + section("LOGS", item("a", query="SELECT 1"), save_log_sql="SELECT 1"), "E121"),
+        (RULES + section("Off", active=False) + "#" + section("On", runs_as="ETL"), "E121"),
         (item("first", query="SELECT 1") + RULES, "E121"),
         (RULES + item("off", active=False) + "##on\n\n" + fence("yaml", "query: SELECT 1"), "E007"),
         (RULES + "## bad\n\n" + fence("sql", "SELECT 1"), "W123"),
