@@ -33,6 +33,8 @@ class Tasks:
         after = [edge.node for edge in node.edges if edge.reason not in _ORDER_ONLY]
         if node.saves_records:
             reads = []
+        if not node.steps:  # It only joins other nodes, and passes on that they run.
+            self._append(Task(node.id, after=after, left_out=True))
         if (committed or left_out) and (ran := self._last_run.get(node.id)) is not None:
             writes = (
                 self.history[ran].writes if left_out else self._writes(node, node.steps[:committed])

@@ -3,8 +3,10 @@
 import json
 
 import pytest
+from msgspec.structs import replace
 
-from etlx_exec import UsageError
+from etlx_exec import UsageError, run_plan
+from etlx_plan.plan import GATE, Edge
 from runtime.parts import logs, statuses
 from support import etl, item
 
@@ -212,6 +214,18 @@ def test_an_answer_about_one_date_of_a_range_leaves_the_others_alone(project):
     )
     assert list(statuses(project.run(resume=True, assume_done="b"))) == ["b"]
     assert values(project, "log") == [1, 2, 3]
+
+
+def test_a_change_reaches_a_dependant_through_a_gate(project):
+    def with_gate(sql):
+        plan = project.compile(etl(item("b", load_sql="SELECT 1", depends_on=["a"]), a=sql))
+        b, a = plan.nodes
+        gate = replace(b, id="gate", item="", kind=GATE, steps=())
+        b = replace(b, needs=("gate",), edges=(Edge("gate", "declared"),))
+        return replace(plan, nodes=(a, gate, b))
+
+    new, old = with_gate("SELECT 2"), with_gate("SELECT 1")
+    assert {"S.a", "S.b"} <= run_plan(new, directory=project.root, changed_since=old).nodes.keys()
 
 
 def test_maintenance_takes_only_what_has_changed(project):
