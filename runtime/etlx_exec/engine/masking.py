@@ -4,18 +4,27 @@ import json
 import os
 import re
 from collections.abc import Iterator
+from itertools import chain, starmap
+from typing import NamedTuple
 from urllib.parse import quote, quote_plus, unquote
 
 from etlx_exec.executor import StepRequest
 from etlx_plan.escaping import spellings
-from etlx_plan.secrets import secrets_in_address
+from etlx_plan.secrets import is_secret_name, secrets_in_address
 from etlx_plan.text import CredentialHole, Text, display
 from etlx_plan.walk import find_all
 
-# Any run of this many characters of a secret is masked, since a message may cut a value anywhere.
-_FRAGMENT = 6
-# A driver may split a value at these, and quote one word of it.
-_SEPARATORS = r"""[\s/:@?#&=;,'"\\]+"""
+
+class _Strictness(NamedTuple):
+    # Any run of this many characters is masked, since a message may cut a value anywhere.
+    fragment: int
+    # A driver may split a value at these, and quote one word of it.
+    separators: str
+
+
+_CREDENTIAL = _Strictness(6, r"""[\s/:@?#&=;,'"\\]+""")
+# Looser, so that a folder `/data` or a stage `production` leaves "database" and "product" alone.
+_ANY_VALUE = _Strictness(8, r"\s+")
 _SHORTEST_WORD = 4
 # The syntax of a whole address is no secret, and messages use the same words.
 _ADDRESS_SYNTAX = r"^\w+://|(?:^|(?<=[\s?&]))(?:host|port|user|password|dbname|database|sslmode)="
@@ -41,7 +50,7 @@ class Mask:
         """The same text, with a hole wherever a secret or a part of one stands."""
         if self._pieces is None:
             self._pieces = {}
-            for piece in (piece for secret in self._secrets() for piece in _pieces(secret)):
+            for piece in chain.from_iterable(starmap(_pieces, self._secrets())):
                 self._pieces.setdefault(len(piece), set()).add(piece)
         lower, hidden = _lower(text), bytearray(len(text))
         for length, pieces in self._pieces.items():
@@ -53,23 +62,34 @@ class Mask:
         runs = [slice(*run.span()) for run in re.finditer(b"\0+|\1+", hidden)]
         return tuple(CredentialHole(text[run]) if hidden[run.start] else text[run] for run in runs)
 
-    def _secrets(self) -> Iterator[str]:
+    def _secrets(self) -> Iterator[tuple[str, _Strictness]]:
         run = self._request.run
-        values = [hole.value for hole in find_all(CredentialHole, self._request.step)]
-        values += [os.environ.get(name, "") for name in run.variables] + self._added
-        for value in values:
-            is_address = any(secrets_in_address(value)) or "host=" in value
-            yield from re.split(_ADDRESS_SYNTAX, value) if is_address else [value]
-        for address in (*values, run.file or ""):
-            yield from (address[start:end] for start, end in secrets_in_address(address))
+        credentials = [hole.value for hole in find_all(CredentialHole, self._request.step)]
+        credentials += self._added + _credentials_in(run.file or "")
+        for name in run.variables:
+            value = os.environ.get(name, "")
+            credentials += _credentials_in(value)
+            if is_secret_name(name):
+                credentials.append(value)
+            elif re.match(_ADDRESS_SYNTAX, value):
+                parts = (part.strip() for part in re.split(_ADDRESS_SYNTAX, value))
+                yield from ((part, _ANY_VALUE) for part in parts if len(part) >= _SHORTEST_WORD)
+            else:
+                yield value, _ANY_VALUE
+        yield from ((credential, _CREDENTIAL) for credential in credentials)
 
 
-def _pieces(secret: str) -> Iterator[str]:
+def _credentials_in(address: str) -> list[str]:
+    return [address[start:end] for start, end in secrets_in_address(address)]
+
+
+def _pieces(secret: str, strictness: _Strictness) -> Iterator[str]:
     """All that counts as a sight of a secret. None is longer than a fragment."""
-    words = [word for word in re.split(_SEPARATORS, secret) if len(word) >= _SHORTEST_WORD]
+    length, separators = strictness
+    words = [word for word in re.split(separators, secret) if len(word) >= _SHORTEST_WORD]
     for form in map(_lower, {*_forms(secret), *_forms(unquote(secret)), *words}):
-        starts = range(max(len(form) - _FRAGMENT, 0) + 1)
-        yield from filter(str.strip, (form[start : start + _FRAGMENT] for start in starts))
+        starts = range(max(len(form) - length, 0) + 1)
+        yield from filter(str.strip, (form[start : start + length] for start in starts))
 
 
 def _forms(secret: str) -> set[str]:

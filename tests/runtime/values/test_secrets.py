@@ -91,3 +91,15 @@ def test_the_words_of_an_address_stay_readable(project):
     sql = "SELECT error('password authentication failed: ' || '@ENV.DSN'[-9:])"
     result = project.run(etl(a=sql), environment={"DSN": "host=/none password=zq-long-zq"})
     assert "password authentication failed: ***\n" in result.nodes["S.a"].message
+
+
+def test_ordinary_values_leave_a_message_readable(project):
+    sql = "SELECT error('no product in this database'), '@ENV.DIR', '@ENV.STAGE'"
+    result = project.run(etl(a=sql), environment={"DIR": "/data/in", "STAGE": "production"})
+    assert "no product in this database" in result.nodes["S.a"].message
+
+
+def test_each_part_of_a_password_that_broke_a_whole_url_is_masked(project):
+    sql = "SELECT error('port ' || split_part('@ENV.DSN', '/', 3)[-4:] || ', path Jvq7')"
+    result = project.run(etl(a=sql), environment={"DSN": "postgres://ann:Zqx9/Jvq7@db/shop"})
+    assert "port ***, path ***" in result.nodes["S.a"].message
