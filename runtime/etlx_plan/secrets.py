@@ -23,6 +23,11 @@ def is_secret_name(name: str) -> bool:
     return bool(re.fullmatch(_NAME, name))
 
 
+def is_secret_parameter(name: str) -> bool:
+    """For a header, or a parameter of a URL. Elsewhere a `key` is more often a column."""
+    return is_secret_name(name) or name.lower() in ("key", "sig", "signature")
+
+
 def secrets_in_address(text: str) -> Iterator[tuple[int, int]]:
     """The start and end of each credential in a connection string or a URL."""
     return (match.span(match.lastgroup or 0) for match in re.finditer(IN_ADDRESS, text))

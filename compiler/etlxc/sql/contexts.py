@@ -10,7 +10,7 @@ from etlx_plan.text import Context, FileHole
 from etlxc.sql import holes
 from etlxc.sql.credentials import is_connecting
 from etlxc.sql.text import SqlText
-from etlxc.sql.tokens import tokenize, word
+from etlxc.sql.tokens import CLOSERS, OPENERS, tokenize, word
 
 _CONTEXTS: dict[TokenType, Context] = {
     TokenType.STRING: "string",
@@ -19,10 +19,16 @@ _CONTEXTS: dict[TokenType, Context] = {
     TokenType.HEREDOC_STRING: "dollar_string",
     TokenType.IDENTIFIER: "identifier",
 }
+_CLAUSES = ("SELECT", "FROM", "GROUP BY", "ORDER BY", "RETURNING")
 
 
 def context_of(token: Token) -> Context:
     return _CONTEXTS.get(token.token_type, "bare")
+
+
+def is_distinct_from(tokens: Sequence[Token], index: int) -> bool:
+    """Whether a token is the FROM of `IS DISTINCT FROM`, which starts no clause."""
+    return word(tokens, index - 1) == "DISTINCT" and word(tokens, index) == "FROM"
 
 
 def path_function(tokens: Sequence[Token], index: int) -> str:
@@ -31,8 +37,10 @@ def path_function(tokens: Sequence[Token], index: int) -> str:
     is_file = any(isinstance(hole, FileHole) for hole in holes.holes_in(token.text))
     if token.token_type != TokenType.STRING and not is_file:
         return ""
+    if is_file and before == "," and _clause_of(tokens, index) == "FROM":
+        return "FROM"
     if before in ("FROM", "JOIN", "TO"):
-        is_comparison = word(tokens, index - 2) in ("DISTINCT", "SIMILAR")
+        is_comparison = is_distinct_from(tokens, index - 1) or word(tokens, index - 2) == "SIMILAR"
         looks_like_path = is_file or "." in token.text or "/" in token.text
         return before if looks_like_path and not is_comparison else ""
     first = index
@@ -45,6 +53,18 @@ def path_function(tokens: Sequence[Token], index: int) -> str:
     function = word(tokens, first - 2) if word(tokens, first - 1) == "(" else ""
     takes_path = function.startswith(("READ_", "PARQUET_")) or function.endswith("_SCAN")
     return function if takes_path or function == "GLOB" else ""
+
+
+def _clause_of(tokens: Sequence[Token], index: int) -> str:
+    """The last clause that starts before a token, within its brackets."""
+    depth = 0
+    for at in reversed(range(index)):
+        depth += (tokens[at].token_type in CLOSERS) - (tokens[at].token_type in OPENERS)
+        if depth < 0:
+            break
+        if depth == 0 and word(tokens, at) in _CLAUSES and not is_distinct_from(tokens, at):
+            return word(tokens, at)
+    return ""
 
 
 class Contexts:

@@ -7,7 +7,6 @@ doubled twice. A string may also hold a connection string, a URL or a path with 
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
@@ -18,7 +17,7 @@ from sqlglot.tokenizer_core import Token
 from etlx_plan.text import Context, EnvHole, FileHole, Hole, TmpHole
 from etlxc.sql import addresses, holes
 from etlxc.sql.addresses import Layers
-from etlxc.sql.contexts import context_of, path_function
+from etlxc.sql.contexts import context_of, is_distinct_from, path_function
 from etlxc.sql.credentials import is_connecting
 from etlxc.sql.text import Edit
 from etlxc.sql.tokens import STATEMENT_WORDS, tokens_of, word
@@ -44,6 +43,8 @@ _VALUE_CLAUSES = frozenset({"SELECT", "FROM", "JOIN", "THEN", "ELSE", "VALUES"})
 _DELIMITERS = _FILTER_CLAUSES | _VALUE_CLAUSES | {",", ":", "=", "AS", "TO", "DISTINCT", "UNION"}
 # Words before a bracket that hands a string on unchanged.
 _CARRIERS = _DELIMITERS | {"", "(", "[", "ALL", "CONCAT", "IF", "STRING_AGG", "UNNEST"}
+# After these, `query (` starts the columns of a table of that name.
+_NAME_NEXT = frozenset({".", "AS", "EXISTS", "INTO", "TABLE", "VIEW"})
 _TAKES_FROM = frozenset({"EXTRACT", "OVERLAY", "SUBSTRING", "TRIM"})
 
 
@@ -119,7 +120,8 @@ class _Statement:
     def __init__(self, tokens: Sequence[Token], is_generator: bool = False) -> None:
         self._tokens = tokens
         self._is_generator = is_generator
-        self._joined: dict[int, Iterator[Layers]] = {}
+        # For each operand of the expressions read so far, its holes' contexts.
+        self._joined: dict[int, list[Layers]] = {}
 
     def strings(self) -> Iterator[tuple[Token, list[Layers], bool]]:
         """Each token with holes, their inner contexts, and whether it is a path that is read."""
@@ -159,13 +161,14 @@ class _Statement:
         operands = hit.expression.operands
         if engine is None or hit.at not in operands:
             return self._all(hit, ("plain",))
-        if operands[0] not in self._joined:
+        if hit.at not in self._joined:
             # Any other operand, such as a column, is taken to open and close no quotes.
-            parts = (self._tokens[index] for index in operands)
-            sql = "".join(part.text if _is_string(part) else "x" for part in parts)
-            self._joined[operands[0]] = iter(_layers_in_sql(sql, engine))
-        count = self._tokens[hit.at].text.count(holes.OPEN)
-        return list(islice(self._joined[operands[0]], count))
+            tokens = [self._tokens[index] for index in operands]
+            parts = [token.text if _is_string(token) else "x" for token in tokens]
+            layers = iter(_layers_in_sql("".join(parts), engine))
+            for index, part in zip(operands, parts, strict=True):
+                self._joined[index] = list(islice(layers, part.count(holes.OPEN)))
+        return self._joined[hit.at]
 
     def _starts_statement(self, expression: _Expression) -> bool:
         first = self._tokens[expression.operands[0]]
@@ -182,16 +185,14 @@ class _Statement:
     def _driver(self, hit: _Hit) -> str:
         """`postgres` or `mysql`, if the string is the address of such a server."""
         tokens, start = self._tokens, hit.expression.statement
+        prefix, colon, _ = tokens[hit.at].text.partition(":")
         names = list(hit.expression.calls[-1:]) if word(tokens, hit.at - 1) == "(" else []
+        if colon and prefix.isalpha() and is_connecting(tokens, start):
+            names.append(tokens[hit.at].text)
         if word(tokens, start) == "ATTACH" and not hit.expression.calls:
-            prefix, colon, _ = tokens[hit.at].text.partition(":")
-            names = [tokens[hit.at].text] if colon and prefix.isalpha() else []
-            names += [tokens[i + 1].text for i in self._type_options if i > hit.at][:1]
+            options = (i + 1 for i in range(hit.at, len(tokens) - 1) if word(tokens, i) == "TYPE")
+            names.append(tokens[next(options, start)].text)
         return next((found[1].lower() for found in map(_DRIVER.match, names) if found), "")
-
-    @cached_property
-    def _type_options(self) -> list[int]:
-        return [i for i in range(len(self._tokens) - 1) if word(self._tokens, i) == "TYPE"]
 
     def _all(self, hit: _Hit, layers: Layers) -> list[Layers]:
         return [layers] * self._tokens[hit.at].text.count(holes.OPEN)
@@ -208,7 +209,7 @@ def _hits(tokens: Sequence[Token]) -> Iterator[_Hit]:
         text = word(tokens, index)
         if text == ";":
             current, outer = _Expression(statement=index + 1), []
-        elif text in _DELIMITERS:
+        elif text in _DELIMITERS and not is_distinct_from(tokens, index):
             in_filter = text in _FILTER_CLAUSES or (
                 current.in_filter and text not in _VALUE_CLAUSES
             )
@@ -219,7 +220,8 @@ def _hits(tokens: Sequence[Token]) -> Iterator[_Hit]:
             current.operands.append(index)
         if text in ("(", "[", "{", "CASE"):
             outer.append(current)
-            calls = (*current.calls, word(tokens, index - 1))
+            is_table = word(tokens, index - 1) == "QUERY" and word(tokens, index - 2) in _NAME_NEXT
+            calls = (*current.calls, "" if is_table else word(tokens, index - 1))
             current = _Expression(calls, current.in_filter, current.statement)
         if holes.has_holes(token.text):
             yield _Hit(index, current)

@@ -28,7 +28,7 @@ GENERATORS = [
     "FROM (VALUES ('INSERT INTO t SELECT NUMBER, ''' || '@ENV.V' || '''')) AS v(query)",
     "SELECT 'INSERT INTO t SELECT NUMBER, * FROM query(''SELECT ''''@ENV.V'''''')' AS query",
     "SELECT 'INSERT INTO t SELECT NUMBER, v FROM t WHERE n = 0' AS query FROM t "
-    "WHERE n = 0 AND v = '@ENV.V'",
+    "WHERE n = 0 AND v IS NOT DISTINCT FROM '@ENV.V'",
 ]
 # These may refuse a value, but must never change it.
 MAY_REFUSE = [
@@ -109,6 +109,7 @@ def test_a_variable_that_holds_a_query_is_escaped_for_that_query(project):
 READS = [
     "FROM '<file>'",
     'FROM "<file>"',
+    "SELECT v FROM range(1), '<file>'",
     "FROM read_csv(['<file>'])",
     "FROM read_csv('in/@ENV.V.csv')",
     "FROM query('FROM ''<file>''')",
@@ -146,7 +147,7 @@ def test_the_authors_own_globs_stay_globs(project):
 
 
 def test_a_file_name_outside_a_path_is_not_escaped(project):
-    sql = "CREATE TABLE t AS SELECT '<file>', trim('/' FROM '<file>')"
+    sql = "CREATE TABLE t AS SELECT trim('/' FROM '<file>'), '<file>'"
     project.run(etl(item("a", file="a.csv", load_sql=sql)), file="[1].csv")
     assert project.query("FROM t") == [("[1].csv", "[1].csv")]
 
@@ -160,3 +161,9 @@ def test_a_workbook_name_is_never_a_glob(project):
     result = project.run(etl(read), file="[1].xlsx")
     assert result.exit_status == 0, messages(result)
     assert project.query("FROM t") == [("right",)]
+
+
+def test_a_table_named_query_holds_no_sql(project):
+    sql = ["CREATE TABLE query (v TEXT)", "INSERT INTO query (SELECT '@ENV.V')"]
+    project.run(etl(a=sql), environment={"V": "a 'b"})
+    assert project.query("FROM query") == [("a 'b",)]

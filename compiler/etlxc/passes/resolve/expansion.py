@@ -144,7 +144,9 @@ class Expansion:
                 continue
             place = Occurrence(sql, found)
             new: str | SqlText | None
-            if site.is_sqlx and is_text_in_sqlx(place, context, contexts, self._report):
+            is_own_key = found.kind == "key" and found.name in site.scope.own_keys
+            may_be_text = site.is_sqlx and not is_own_key
+            if may_be_text and is_text_in_sqlx(place, context, contexts, self._report):
                 continue
             if found.kind == "insert":
                 new = self._insertion(found.name, site, place, context, _following(place, edits))

@@ -228,3 +228,9 @@ def test_sql_past_the_size_limit_is_refused(project, monkeypatch, parts):
     monkeypatch.setattr(limits, "SQL_CHARACTERS", 1000)
     fields = [item(f"f{n}", {"select": f"'{'x' * (1200 // parts)}' AS f{n}"}) for n in range(parts)]
     assert project.codes(etl(a="Q") + section("Q", *fields)) == ["E003"]
+
+
+def test_a_sqlx_file_may_ask_for_its_own_keys(project):
+    config = 'config { has_placeholders: true, description: "text" }'
+    project.write("definitions/a.sqlx", f"{config}\nSELECT '<description> <table>'")
+    assert statements(project.compile()) == ["SELECT 'text <table>'"]

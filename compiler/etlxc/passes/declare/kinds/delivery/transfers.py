@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from etlx_plan.delivery import S3, Ftp, Http, Local, Location, Sftp, Transfer
-from etlx_plan.secrets import is_secret_name
+from etlx_plan.secrets import is_secret_parameter
 from etlx_plan.text import Text
 from etlx_plan.urls import without_login
 from etlxc.diagnostics import Place, Problem, codes
@@ -103,7 +103,7 @@ def _pairs(item: Item, params: Keys, key: str, style: Style) -> Iterator[tuple[s
         keys = params.nested(entry)
         for name in keys.values:
             for mention in keys.mentions(name):
-                if is_secret_name(name) or name.lower() in ("key", "sig", "signature"):
+                if is_secret_parameter(name):
                     yield name, settings.secret(item, mention)
                 else:
                     yield name, holes.to_text(item.resolve(mention, style))
