@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from etlx_exec.scheduling.rerun import Done, Task
 from etlx_exec.state.marks import ANYTHING, Mark, Marks, writes_of
 from etlx_plan.changes import ANY_STORE, Change, followed_by
-from etlx_plan.plan import Node, Plan, Step
+from etlx_plan.plan import Edge, Node, Plan, Step
 
 Writes = dict[str, Change]
 # Edges that only keep an order: the later node uses nothing that the earlier one makes.
@@ -20,6 +20,7 @@ class Tasks:
         self.history: list[Done] = []
         self._full_refresh = full_refresh
         self._stores = {dataset.id: dataset.store for dataset in plan.datasets}
+        self._logs = {node.id for node in plan.nodes if node.saves_records}
         self._written: set[str] = set()
         # For each node, where the history has its committed steps, as one entry.
         self._last_run: dict[str, int] = {}
@@ -30,7 +31,7 @@ class Tasks:
         own = _in_a_row(map(writes_of, node.steps))
         reads = [dataset for dataset in node.reads if own.get(dataset) != "builds"]
         reads += self._within({s for step in node.steps for s in step.unanalysed}, self._written)
-        after = [edge.node for edge in node.edges if edge.reason not in _ORDER_ONLY]
+        after = [edge.node for edge in node.edges if self._uses_result(edge)]
         if node.saves_records:
             reads = []
         if not node.steps:  # It only joins other nodes, and passes on that they run.
@@ -42,6 +43,12 @@ class Tasks:
             self._append(Task(node.id, reads, writes, after, ran, left_out))
         if rest := node.steps[committed:]:
             self._append(Task(node.id, reads, self._writes(node, rest), after))
+
+    def _uses_result(self, edge: Edge) -> bool:
+        # LOGS runs on every resume, which must not repeat the nodes that merely share its store.
+        if edge.node in self._logs:
+            return edge.reason in ("reads", "declared")
+        return edge.reason not in _ORDER_ONLY
 
     def _append(self, task: Task) -> None:
         self.tasks.append(task)
@@ -58,7 +65,6 @@ class Tasks:
 
     def _read_history(self, plan: Plan, marks: Marks) -> None:
         steps = {(node.id, step.name): step for node in plan.nodes for step in node.steps}
-        logs = {node.id for node in plan.nodes if node.saves_records}
         groups: dict[str | int, list[Mark]] = {}
         for number, mark in enumerate(marks.history()):
             counts = mark.has_committed and marks.current.get((mark.node, mark.step)) is mark
@@ -70,7 +76,9 @@ class Tasks:
             writes = _in_a_row(_effect(mark, steps.get((node, mark.step))) for mark in group)
             if key == node:
                 self._last_run[node] = len(self.history)
-            self.history.append(Done(node, {} if node in logs else self._widened(writes, written)))
+            self.history.append(
+                Done(node, {} if node in self._logs else self._widened(writes, written))
+            )
             written.update(self.history[-1].writes)
 
     def _widened(self, writes: Writes, written: Collection[str]) -> Writes:

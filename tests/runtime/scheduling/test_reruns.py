@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from etlx_exec import UsageError, run_plan
 from etlx_plan.plan import GATE, Edge
 from runtime.parts import logs, statuses
-from support import etl, item
+from support import etl, item, section
 
 BUILD = "CREATE OR REPLACE TABLE t AS SELECT 100 AS x"
 COPY = "CREATE OR REPLACE TABLE u AS FROM t"
@@ -239,6 +239,18 @@ def test_a_renamed_logs_section_saves_no_record_twice(project):
     project.run(etl(a=BUILD, b=FAIL) + logs())
     project.run(etl(a=BUILD, b=COPY) + logs("RECORDS"), resume=True)
     assert project.query("SELECT count(*) FROM run_log WHERE name = 'S->a'") == [(1,)]
+
+
+def test_a_writer_below_logs_is_not_repeated_when_logs_runs_again(project):
+    below = section(
+        "B",
+        item("add", load_sql=f"{ADD}; INSERT INTO run_log (name) VALUES ('mine')"),
+        runs_as="ETL",
+        connection="duckdb:w.duckdb",
+    )
+    project.run(etl(b=FAIL) + logs() + below)
+    assert list(statuses(project.run(etl(b=BUILD) + logs() + below, resume=True))) == ["b", "LOG"]
+    assert values(project, "log") == [1]
 
 
 def test_a_refusal_is_an_event_with_fields(project):
