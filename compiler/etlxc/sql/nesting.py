@@ -45,6 +45,7 @@ _DELIMITERS = _FILTER_CLAUSES | _VALUE_CLAUSES | {",", ":", "=", "AS", "TO", "DI
 _CARRIERS = _DELIMITERS | {"", "(", "[", "ALL", "CONCAT", "IF", "STRING_AGG", "UNNEST"}
 # After these, `query (` starts the columns of a table of that name.
 _NAME_NEXT = frozenset({".", "AS", "EXISTS", "INTO", "TABLE", "VIEW"})
+_QUERY_WORDS = frozenset({"SELECT", "FROM", "WITH"})
 _TAKES_FROM = frozenset({"EXTRACT", "OVERLAY", "SUBSTRING", "TRIM"})
 
 
@@ -147,12 +148,13 @@ class _Statement:
             return addresses.layers_in_dsn(text, driver)
         connects = is_connecting(tokens, expression.statement)
         if connects or path_function(tokens, hit.at):
-            if connects and self._starts_statement(expression):  # a variable, for query() to run
+            if connects and self._first_word(expression) in _QUERY_WORDS:  # for query() to run
                 return self._as_sql(hit, "duckdb")
             is_url = addresses.has_url_form(text)
             return addresses.layers_in_url(text) if is_url else self._all(hit, ())
         if self._is_generator and not expression.in_filter:
-            is_whole = _CARRIERS.issuperset(calls) and self._starts_statement(expression)
+            is_statement = self._first_word(expression) in STATEMENT_WORDS | _QUERY_WORDS
+            is_whole = is_statement and _CARRIERS.issuperset(calls)
             return self._as_sql(hit, "duckdb" if is_whole else None)
         return self._all(hit, ())
 
@@ -170,10 +172,10 @@ class _Statement:
                 self._joined[index] = list(islice(layers, part.count(holes.OPEN)))
         return self._joined[hit.at]
 
-    def _starts_statement(self, expression: _Expression) -> bool:
+    def _first_word(self, expression: _Expression) -> str:
         first = self._tokens[expression.operands[0]]
         words = first.text.upper().split(maxsplit=1) if _is_string(first) else []
-        return len(words) > 1 and (words[0] in STATEMENT_WORDS or words[0] == "FROM")
+        return words[0] if words else ""
 
     def _is_read(self, hit: _Hit) -> bool:
         tokens, calls = self._tokens, hit.expression.calls

@@ -4,8 +4,7 @@ import json
 import os
 import re
 from collections.abc import Iterator
-from itertools import chain, starmap
-from typing import NamedTuple
+from itertools import chain
 from urllib.parse import quote, quote_plus, unquote
 
 from etlx_exec.executor import StepRequest
@@ -14,17 +13,11 @@ from etlx_plan.secrets import is_secret_name, secrets_in_address
 from etlx_plan.text import CredentialHole, Text, display
 from etlx_plan.walk import find_all
 
-
-class _Strictness(NamedTuple):
-    # Any run of this many characters is masked, since a message may cut a value anywhere.
-    fragment: int
-    # A driver may split a value at these, and quote one word of it.
-    separators: str
-
-
-_CREDENTIAL = _Strictness(6, r"""[\s/:@?#&=;,'"\\]+""")
-# Looser, so that a folder `/data` or a stage `production` leaves "database" and "product" alone.
-_ANY_VALUE = _Strictness(8, r"\s+")
+# Any run of this many characters of a secret is masked, since a message may cut a value anywhere.
+_FRAGMENT = 8
+# A driver may split a credential at these, and quote one word of it. Other values are split only
+# at spaces, so that a folder `/data` leaves the word "database" alone.
+_SEPARATORS = r"""[\s/:@?#&=;,'"\\]+"""
 _SHORTEST_WORD = 4
 # The syntax of a whole address is no secret, and messages use the same words.
 _ADDRESS_SYNTAX = r"^\w+://|(?:^|(?<=[\s?&]))(?:host|port|user|password|dbname|database|sslmode)="
@@ -50,7 +43,7 @@ class Mask:
         """The same text, with a hole wherever a secret or a part of one stands."""
         if self._pieces is None:
             self._pieces = {}
-            for piece in chain.from_iterable(starmap(_pieces, self._secrets())):
+            for piece in chain.from_iterable(map(_pieces, self._secrets())):
                 self._pieces.setdefault(len(piece), set()).add(piece)
         lower, hidden = _lower(text), bytearray(len(text))
         for length, pieces in self._pieces.items():
@@ -62,7 +55,7 @@ class Mask:
         runs = [slice(*run.span()) for run in re.finditer(b"\0+|\1+", hidden)]
         return tuple(CredentialHole(text[run]) if hidden[run.start] else text[run] for run in runs)
 
-    def _secrets(self) -> Iterator[tuple[str, _Strictness]]:
+    def _secrets(self) -> Iterator[str]:
         run = self._request.run
         credentials = [hole.value for hole in find_all(CredentialHole, self._request.step)]
         credentials += self._added + _credentials_in(run.file or "")
@@ -73,23 +66,26 @@ class Mask:
                 credentials.append(value)
             elif re.match(_ADDRESS_SYNTAX, value):
                 parts = (part.strip() for part in re.split(_ADDRESS_SYNTAX, value))
-                yield from ((part, _ANY_VALUE) for part in parts if len(part) >= _SHORTEST_WORD)
+                yield from (part for part in parts if len(part) >= _SHORTEST_WORD)
             else:
-                yield value, _ANY_VALUE
-        yield from ((credential, _CREDENTIAL) for credential in credentials)
+                yield value
+        for credential in credentials:
+            yield from (credential, *_words(credential, _SEPARATORS))
 
 
 def _credentials_in(address: str) -> list[str]:
     return [address[start:end] for start, end in secrets_in_address(address)]
 
 
-def _pieces(secret: str, strictness: _Strictness) -> Iterator[str]:
+def _words(value: str, separators: str) -> list[str]:
+    return [word for word in re.split(separators, value) if len(word) >= _SHORTEST_WORD]
+
+
+def _pieces(secret: str) -> Iterator[str]:
     """All that counts as a sight of a secret. None is longer than a fragment."""
-    length, separators = strictness
-    words = [word for word in re.split(separators, secret) if len(word) >= _SHORTEST_WORD]
-    for form in map(_lower, {*_forms(secret), *_forms(unquote(secret)), *words}):
-        starts = range(max(len(form) - length, 0) + 1)
-        yield from filter(str.strip, (form[start : start + length] for start in starts))
+    for form in map(_lower, {*_forms(secret), *_forms(unquote(secret)), *_words(secret, r"\s+")}):
+        starts = range(max(len(form) - _FRAGMENT, 0) + 1)
+        yield from filter(str.strip, (form[start : start + _FRAGMENT] for start in starts))
 
 
 def _forms(secret: str) -> set[str]:

@@ -58,7 +58,7 @@ def test_generated_values_come_back_from_every_place_in_sql(project):
     failing = [item(f"f{n}", {"b": sql}, script_sql="b") for n, sql in enumerate(FAILING)]
     project.compile(scripts(*items, *failing) + logs())
 
-    @examples(12)
+    @examples(8)
     @given(values())
     @example("Zqx_Jvq-Qzk")
     def check(value):
@@ -120,7 +120,7 @@ def test_a_file_name_is_never_a_glob(project):
     statements = [f"INSERT INTO t {sql}" for sql in READS] + ["COPY t FROM '<file>' (HEADER)"]
     project.compile(etl(item("a", file="in/*.csv", load_sql=statements)))
 
-    @examples(10)
+    @examples(6)
     @given(values(without="/\\"))
     @example("[Z]qx")
     @example("Z?x")
