@@ -31,12 +31,16 @@ def shop(project):
     return project
 
 
+def steps_of(node):
+    return [*node.steps, *map(node.maintenance_step, node.maintenance or ())]
+
+
 @pytest.mark.parametrize("name", FINGERPRINTS)
 def test_a_plan_opens_in_the_current_format_with_the_same_steps(name):
     plan = read_plan(HERE / name)
     assert plan.format == FORMAT
     assert parse_plan(to_json(plan)) == plan
-    steps = {f"{n.id} {step.name}": fingerprint(step) for n in plan.nodes for step in n.steps}
+    steps = {f"{n.id} {step.name}": fingerprint(step) for n in plan.nodes for step in steps_of(n)}
     assert steps == FINGERPRINTS[name], "new fields go last in their type, and have a default"
 
 

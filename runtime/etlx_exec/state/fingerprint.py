@@ -1,12 +1,12 @@
 """A digest of what a step does, to tell whether a new compile has changed it."""
 
 import hashlib
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 
 from etlx_plan.delivery import Template
-from etlx_plan.plan import Node, Step
+from etlx_plan.plan import Maintenance, Node, Step
 from etlx_plan.record import Record
 from etlx_plan.statement import Sql
 from etlx_plan.text import CredentialHole
@@ -28,7 +28,10 @@ _BY_POSITION = {
 
 
 def fingerprint(step: Step) -> str:
-    parts = (step.connect, step.before, step.guards, step.main, step.after)
+    main: object = step.main
+    if step.name in get_args(Maintenance):  # Stored fingerprints of these include `atomic`.
+        main = (None, (*_fields(step.main), step.atomic))
+    parts = (step.connect, step.before, step.guards, main, step.after)
     return _digest(_content(parts))
 
 
