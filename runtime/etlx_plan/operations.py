@@ -101,7 +101,7 @@ class WriteLog(BaseOperation, frozen=True, tag="write_log"):
 
 
 SchemaChange = Literal["fail", "extend", "ignore"]
-# The TEMP table that holds the rows of a model's query.
+# What holds the rows of a model's query, until they are in its table.
 NEW_ROWS_NAME = "etlx_new"
 NEW_ROWS = f"temp.{NEW_ROWS_NAME}"
 # In `Write.remade`, in place of an index's name.

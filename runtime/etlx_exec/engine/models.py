@@ -1,7 +1,9 @@
 """Perform a `write` operation, through the adapter of the model's store."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
@@ -32,6 +34,7 @@ class ModelBuild(SessionLink):
         self._count = count
         self._database = self.fill(write.database).lower()
         self._has_committed = False
+        self._spool: Path | None = None
         self.full_refresh = session.attempt.request.run.full_refresh
 
     def perform(self) -> None:
@@ -43,6 +46,18 @@ class ModelBuild(SessionLink):
             # Where DDL cannot be rolled back, a swap follows the commit.
             error.in_doubt |= self._has_committed and error.retryable
             raise
+        finally:
+            if self._spool:
+                self._spool.unlink(missing_ok=True)
+
+    def spool_file(self, query: Sql) -> str:
+        from etlx_exec.statements.reading import reads_a_stream
+        from etlx_exec.statements.tokens import Tokens
+
+        if reads_a_stream(Tokens(self.session.attempt.values.fill_lines(query.sql))):
+            return ""
+        self._spool = self.session.instance.folder / f"rows-{os.urandom(6).hex()}.parquet"
+        return str(self._spool)
 
     def fill(self, text: Text) -> str:
         return self.session.attempt.values.fill(text)
@@ -53,9 +68,10 @@ class ModelBuild(SessionLink):
     def count(self, rows: int) -> None:
         self._count(rows)
 
-    def run_as(self, head: str, operation: Sql | Guard) -> None:
+    def run_as(self, head: str, operation: Sql | Guard, tail: str = "") -> None:
         def headed(statement: Sql) -> Sql:
-            lines = (self.session.attempt.mask.with_holes(head), *statement.sql[1:])
+            masked = self.session.attempt.mask.with_holes
+            lines = (masked(head), *statement.sql[1:], *([masked(tail)] if tail else []))
             return replace(statement, sql=lines, counted=False, transient=True)
 
         if isinstance(operation, Sql):

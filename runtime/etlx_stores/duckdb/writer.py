@@ -55,6 +55,7 @@ class DuckDBMerge(Merge):
 
 class DuckDBWriter(Writer):
     merge = DuckDBMerge
+    spools = False
     # By column; the table's own is under "".
     _comments: dict[str, str] = {}
 

@@ -8,6 +8,8 @@ from etlx_stores.writing.writer import Writer
 
 
 class DuckLakeWriter(DuckDBWriter):
+    spools = True
+
     def find(self) -> None:
         """Other processes change a lake, so no listing of it lasts."""
         Writer.find(self)

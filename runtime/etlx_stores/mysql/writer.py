@@ -162,7 +162,7 @@ class MySQLWriter(Writer):
         if self.stored != "table":
             with self._outside_transaction(form):
                 self.create(self._aside, new)
-            self.merge(self, self._aside).replace_all()
+            self.merge(self, self._aside).fill()
             return True
         if is_whole:
             changes = self._reshaping(new)

@@ -20,8 +20,11 @@ class Build(Link, Protocol):
 
     def run(self, operations: Iterable[Operation]) -> None: ...
 
-    def run_as(self, head: str, operation: Sql | Guard) -> None:
+    def run_as(self, head: str, operation: Sql | Guard, tail: str = "") -> None:
         """Run it with another first line. In a `write`, that line names the model's table."""
+
+    def spool_file(self, query: Sql) -> str:
+        """A path that lasts as long as the build. Empty if the query must be bound only once."""
 
     def count(self, rows: int) -> None:
         """Add to the step's row count."""

@@ -54,17 +54,22 @@ class Merge:
         )
         self.columns = [stored for stored, _ in self.change.kept]
 
+    def fill(self) -> None:
+        """For a table with no rows."""
+        self._append()
+        self._check_keys(self.target)
+
     def replace_all(self) -> None:
         key = self._referenced_key()
         with self._keeping_children():
-            if key:
-                with self.staged(key):
-                    self.delete(f"NOT {self.is_staged(key)}")
-                    self.upsert(key)
-            else:
+            if not key:
                 self.delete("1 = 1")
-                self._append()
-        self._check_stored_keys()
+                self.fill()
+                return
+            with self.staged(key):
+                self._check_keys(self.store.native_name(self.stage), key)
+                self.delete(f"NOT {self.is_staged(key)}")
+                self.upsert(key)
 
     def add(self) -> None:
         """Replace the rows that have a new row's key or partition, and add the rest."""
@@ -80,11 +85,11 @@ class Merge:
                     self.delete_by_expression(scope, key)
             partitions = self.plain(partition)
             with self.staged(key or partitions):
+                self._check_keys(self.store.native_name(self.stage), key)
                 if partitions:
                     spared = f" AND NOT {self.is_staged(key)}" if key else ""
                     self.delete(self.is_staged(partitions) + spared)
                 if key:
-                    self._check_keys(self.store.native_name(self.stage), key)
                     self.upsert(key)
                 else:
                     self.insert()
@@ -283,23 +288,23 @@ class Merge:
             self.ask(f"SELECT 1 AS one FROM {joined} GROUP BY {stored} HAVING count(*) > 1 LIMIT 1")
         )
 
-    def _check_stored_keys(self) -> None:
-        if key := self.plain(self.write.unique_key):
-            self._check_keys(self.target, key)
+    def _check_keys(self, rows: str, merged_by: Sequence[Column] = ()) -> None:
+        """The store compares them: keys that differ in the query may be one there, like a and A."""
+        unique = self.plain(self.write.unique_key)
+        keys = filter(None, {tuple(unique), tuple(merged_by)})
+        repeated = next((key for key in keys if self._repeats(rows, key)), None)
+        # DuckDB's own check shows the rows, and is the only one that can evaluate an expression.
+        if self.write.key_check and (repeated or not unique):
+            self.build.run_as(f"FROM {NEW_ROWS}", self.write.key_check)
+        if repeated:
+            raise Refused(
+                f"the new rows repeat a value of the key ({self.listed(repeated)}), "
+                f"as {self.store.label} compares it in the stored type"
+            )
 
-    def _check_keys(self, rows: str, key: Sequence[Column]) -> None:
-        """Keys that differ in the query may be one in the store, as `a` and `A` can be."""
-        pairs = [pair for pair in self.change.kept if pair[0] in key]
-        is_exact = all(columns.family(each.type) == "integer" for pair in pairs for each in pair)
-        if is_exact and {*key} == {*self.plain(self.write.unique_key)}:
-            return  # `write.key_check` has compared them
+    def _repeats(self, rows: str, key: Sequence[Column]) -> bool:
         names = self.listed(key)
         # The first branch lends its collations.
         both = f"SELECT {names} FROM {self.target} WHERE 1 = 0 UNION ALL SELECT {names} FROM {rows}"
-        if self.ask(
-            f"SELECT 1 AS one FROM ({both}) AS k GROUP BY {names} HAVING count(*) > 1 LIMIT 1"
-        ):
-            raise Refused(
-                f"the new rows repeat a value of the key ({names}), "
-                f"as {self.store.label} compares it in the stored type"
-            )
+        grouped = f"({both}) AS k GROUP BY {names} HAVING count(*) > 1"
+        return bool(self.ask(f"SELECT 1 AS one FROM {grouped} LIMIT 1"))

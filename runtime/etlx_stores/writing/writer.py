@@ -7,6 +7,7 @@ from etlx_stores.link import Column, Refused, Table, describe
 from etlx_stores.writing import columns, views
 from etlx_stores.writing.build import Build
 from etlx_stores.writing.merge import Merge
+from etlx_stores.writing.rows import NewRows
 
 if TYPE_CHECKING:
     from etlx_stores.adapter import Adapter
@@ -23,6 +24,8 @@ class Attachments(NamedTuple):
 
 class Writer:
     merge: type[Merge] = Merge
+    # Whether the new rows wait in a file, and not in memory.
+    spools = True
 
     def __init__(self, store: "Adapter", build: Build, write: Write) -> None:
         self.store = store
@@ -69,11 +72,9 @@ class Writer:
 
     def compute(self, form: Form) -> list[Column]:
         """Put the query's rows in `NEW_ROWS`. Each column is `declared` as this store would."""
-        self.build.run_as(f"CREATE OR REPLACE TEMP TABLE {NEW_ROWS_NAME} AS", form.query)
-        if self.write.key_check:
-            self.build.run_as(f"FROM {NEW_ROWS}", self.write.key_check)
+        self.rows = NewRows(self.build, form.query, spool=self.spools)
         types = self.store.values.types(self.build, NEW_ROWS)
-        new = [each._replace(declared=types[each.name]) for each in describe(self.build, NEW_ROWS)]
+        new = [each._replace(declared=types[each.name]) for each in self.rows.columns]
         self.check_names(new)
         return new
 
@@ -90,7 +91,7 @@ class Writer:
             return
         self.drop(attached)
         self.create(self.table, new)
-        self.build.count(self.store.values.insert(self.build, NEW_ROWS, self.table))
+        self.merge(self, self.table).fill()
         self.restore(attached)
 
     def refill(self, new: list[Column], attached: Attachments) -> None:
@@ -121,8 +122,7 @@ class Writer:
         change.enforce(self.write.on_schema_change)
         if self.write.on_schema_change != "ignore":
             return change
-        for column in change.added:
-            self.build.fetch(f"ALTER TABLE {NEW_ROWS} DROP COLUMN {column.quoted}")
+        self.rows.leave_out(change.added)
         return change._replace(added=[])
 
     def replace_view(self, form: Form) -> None:

@@ -1,0 +1,65 @@
+"""Run a model's query once, and keep its rows as the view `NEW_ROWS` to be read more often."""
+
+from collections.abc import Sequence
+
+from etlx_plan.filling import quote_string
+from etlx_plan.operations import NEW_ROWS, NEW_ROWS_NAME
+from etlx_plan.statement import Sql
+from etlx_stores.link import Column, describe
+from etlx_stores.writing.build import Build
+from etlx_stores.writing.columns import family
+
+_HELD = "etlx_rows"
+# The kinds of value that come back from a Parquet file as they went in.
+_SPOOLED = {
+    "integer",
+    "fraction",
+    "timestamp",
+    "BOOLEAN",
+    "VARCHAR",
+    "BLOB",
+    "DATE",
+    "TIME",
+    "UUID",
+}
+# Parquet would hold these as doubles.
+_AS_TEXT = ("HUGEINT", "UHUGEINT")
+
+
+class NewRows:
+    """A TEMP table fills memory up to DuckDB's limit, so with `spool` the rows go to a file."""
+
+    def __init__(self, build: Build, query: Sql, *, spool: bool) -> None:
+        self._build = build
+        create = f"CREATE OR REPLACE TEMP TABLE {_HELD} AS"
+        file = build.spool_file(query) if spool else ""
+        if file:
+            build.run_as(f"{create} FROM (", query, ") LIMIT 0")
+        if not (file and self._spool(query, file)):
+            build.run_as(create, query)
+            self._source = f"temp.{_HELD}"
+        self.leave_out(())
+
+    def leave_out(self, unwanted: Sequence[Column]) -> None:
+        names = ", ".join(column.quoted for column in unwanted)
+        selected = f"* EXCLUDE ({names})" if unwanted else "*"
+        self._build.fetch(
+            f"CREATE OR REPLACE TEMP VIEW {NEW_ROWS_NAME} AS SELECT {selected} FROM {self._source}"
+        )
+        self.columns = describe(self._build, NEW_ROWS)
+
+    def _spool(self, query: Sql, file: str) -> bool:
+        columns = describe(self._build, f"temp.{_HELD}")
+        if any(family(column.type) not in _SPOOLED for column in columns):
+            return False
+        places = ", ".join(f"c{n}" for n in range(len(columns)))
+        written = ", ".join(
+            f"c{n}::VARCHAR AS c{n}" if column.type in _AS_TEXT else f"c{n}"
+            for n, column in enumerate(columns)
+        )
+        path = quote_string(file)
+        tail = f") AS etlx_query({places})) TO {path} (FORMAT parquet, COMPRESSION uncompressed)"
+        self._build.run_as(f"COPY (SELECT {written} FROM (", query, tail)
+        read = ", ".join(f"c{n}::{each.type} AS {each.quoted}" for n, each in enumerate(columns))
+        self._source = f"(SELECT {read} FROM read_parquet({path}, hive_partitioning = false))"
+        return True
