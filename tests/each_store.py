@@ -68,6 +68,18 @@ class Store:
                 cursor.execute(statement)
             return [tuple(row) for row in cursor.fetchall()] if cursor.description else []
 
+    def connector(self, statement):
+        """Run it through DuckDB's connector alone."""
+        driver, _, location = self.connection.partition(":")
+        attach = f"ATTACH '{location}' AS store (TYPE {driver.removesuffix('3')}); USE store"
+        if self.kind in ("duckdb", "ducklake"):
+            self.sql(statement)
+        else:
+            with _duckdb(
+                self.project.root, f"{driver.removesuffix('3')}_scanner", attach
+            ) as client:
+                client.execute(statement)
+
     def rows(self, table="m"):
         return sorted(self.sql(f"SELECT * FROM {table}"), key=lambda row: [*map(str, row)])
 
@@ -81,14 +93,13 @@ class Store:
             return contextlib.closing(sqlite3.connect(root / "w.db", isolation_level=None))
         if self.kind == "duckdb":
             return duckdb.connect(root / "w.duckdb")
-        return _lake(root)
+        return _duckdb(root, "ducklake", f"{_FILES['ducklake']}; USE lake")  # a lake's only client
 
 
 @contextlib.contextmanager
-def _lake(root):
-    """DuckDB is a lake's only client."""
-    package = pytest.importorskip("duckdb_extension_ducklake")
+def _duckdb(root, extension, attach):
+    package = pytest.importorskip(f"duckdb_extension_{extension}")
     folder = f"{package.__path__[0]}/extensions/v{duckdb.__version__}"
     with contextlib.chdir(root), duckdb.connect() as client:
-        client.execute(f"LOAD '{folder}/ducklake.duckdb_extension'; {_FILES['ducklake']}; USE lake")
+        client.execute(f"LOAD '{folder}/{extension}.duckdb_extension'; {attach}")
         yield client

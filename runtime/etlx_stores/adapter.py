@@ -55,6 +55,10 @@ class Adapter:
         )
         return table, found[0][0] if found else None
 
+    def drop_view(self, view: Table) -> str:
+        """DuckDB's statement that drops it, where that is not DROP VIEW."""
+        return ""
+
     def has_rows(self, link: Link, table: Table) -> bool:
         return bool(
             self.ask(

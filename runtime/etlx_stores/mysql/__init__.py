@@ -52,6 +52,10 @@ class MySQL(Adapter):
             return Table(table.database, schema, name), "view" if kind == "VIEW" else "table"
         return table._replace(schema=schema), None
 
+    def drop_view(self, view: Table) -> str:
+        """The connector would send DROP TABLE."""
+        return _call(view.database, f"DROP VIEW IF EXISTS {self.name(view)}")
+
     def quote(self, name: str) -> str:
         return "`" + name.replace("`", "``") + "`"
 
@@ -59,7 +63,7 @@ class MySQL(Adapter):
         return ".".join(self.quote(part) for part in (table.schema, table.name) if part)
 
     def execute(self, link: Link, database: str, sql: str) -> None:
-        link.fetch(f"CALL mysql_execute({quote_string(database)}, {quote_string(sql)})")
+        link.fetch(_call(database, sql))
 
     def query(self, database: str, sql: str) -> str:
         # A streamed result comes from another connection, which is outside the transaction.
@@ -77,3 +81,7 @@ class MySQL(Adapter):
 
     def refresh(self, link: Link) -> None:
         link.fetch("CALL mysql_clear_cache()")
+
+
+def _call(database: str, sql: str) -> str:
+    return f"CALL mysql_execute({quote_string(database)}, {quote_string(sql)})"

@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import Any
 
 from etlx_plan.filling import quote_identifier
-from etlx_plan.operations import PRIMARY_KEY, Form
+from etlx_plan.operations import PRIMARY_KEY, Form, Operations
 from etlx_plan.statement import Sql
 from etlx_stores.link import Column, Refused, Table
 from etlx_stores.mysql import catalog
@@ -27,6 +27,10 @@ def _beside(table: Table, role: str) -> Table:
     """A name that is the same on every run, so that a run clears what a killed one left."""
     digest = hashlib.sha256(f"{table.schema}.{table.name}".lower().encode()).hexdigest()
     return table._replace(name=f"etlx_{role}_{digest[:20]}")
+
+
+def _changes(operations: Operations) -> list[Sql]:
+    return [each for each in operations if isinstance(each, Sql) and not each.transient]
 
 
 class MySQLMerge(Merge):
@@ -221,6 +225,11 @@ class MySQLWriter(Writer):
 
     def _copy_aside(self, form: Form, changes: list[str], *, with_rows: bool) -> Table:
         self._refuse_if_bound()
+        if with_rows and _changes(form.before) and (form.after or form.has_ddl):
+            raise Refused(
+                f"this build must replace the table {self.table.name}, and a failure could then "
+                "not undo its pre_operations: alter the table by hand, and move DDL to hooks"
+            )
         aside, table = self.store.name(self._aside), self.store.name(self.table)
         for (index,) in () if with_rows else self._about(catalog.INDEXES):
             if self.is_remade(PRIMARY_KEY if index == "PRIMARY" else index):
@@ -266,7 +275,7 @@ class MySQLWriter(Writer):
         yield
         self.execute("START TRANSACTION")
         if not form.has_ddl:
-            self.build.run(op for op in form.before if isinstance(op, Sql) and not op.transient)
+            self.build.run(_changes(form.before))
 
     def _swap(self, form: Form) -> None:
         """Post-operations name the table, so they and the checks can only follow the swap."""

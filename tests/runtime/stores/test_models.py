@@ -178,3 +178,30 @@ def test_a_hook_may_hold_the_model_in_its_transaction(store):
     for value in (1, 2):
         store.build(f"SELECT 1 AS id, {value} AS v", **hooks)
     assert store.rows() == [(1, 2)]
+
+
+@every_store
+def test_models_are_cleaned_and_dropped(store):
+    store.run(model("m", "SELECT 1 AS a"), model("v", "FROM ${ref('m')}", "view"))
+    assert store.project.run(clean=True, only="m").exit_status == 0
+    assert store.rows("v") == []
+    assert store.project.run(drop=True, all_items=True).exit_status == 0
+    store.sql("CREATE TABLE m (a INT)", "CREATE TABLE v (a INT)")
+
+
+@every_store
+def test_a_table_that_the_connector_created_goes_on_loading(store):
+    """The first release built its tables so, with the connector's choice of types."""
+
+    def row(id, total):
+        return (
+            f"SELECT {id} AS id, DATE '2024-01-0{id}' AS day, {total}::HUGEINT AS total,"
+            f" {id}.50::DECIMAL(9, 2) AS price, 'né' AS name"
+        )
+
+    store.connector(f"CREATE TABLE m AS {row(1, 9)} UNION ALL {row(2, 9)}")
+    [first, second] = store.rows()
+    store.build(f"{row(2, 100)} UNION ALL {row(3, 5)}", unique_key=["day", "price"])
+    kept, changed, added = store.rows()
+    assert (kept, changed[:2], changed[3:], added[0]) == (first, second[:2], second[3:], 3)
+    assert float(changed[2]) == 100

@@ -5,7 +5,8 @@ import msgspec
 from etlx_plan.operations import LoadExtension
 from etlx_plan.plan import Maintenance, Step, Work
 from etlx_plan.statement import Sql
-from etlxc.ir.effects import MAKES, AnalysedJob, Effects, Write
+from etlx_stores import Table
+from etlxc.ir.effects import MAKES, AnalysedJob, AnalysedStep, Effects, Write
 from etlxc.passes.emit.guarantees import is_atomic
 from etlxc.passes.emit.lowering import Facts, ScriptLowering
 from etlxc.sql import holes
@@ -49,7 +50,7 @@ def _defaults(job: AnalysedJob, facts: Facts) -> dict[Maintenance, Work]:
     if target.kind == "table" and (job.job.managed or _is_rebuilt(tables[0])):
         statements["clean"] = f"DELETE FROM {target.spelling}"
     if target.change in MAKES:
-        statements["drop"] = f"DROP {target.kind.upper()} IF EXISTS {target.spelling}"
+        statements["drop"] = _drop(target, step)
     statements["rows"] = f"SELECT count(*) FROM {target.spelling}"
     return {
         name: Work(
@@ -57,6 +58,16 @@ def _defaults(job: AnalysedJob, facts: Facts) -> dict[Maintenance, Work]:
         )
         for name, sql in statements.items()
     }
+
+
+def _drop(target: Write, step: AnalysedStep) -> str:
+    relation = target.relation
+    for each in step.attachments() if target.kind == "view" else ():
+        if each.store and each.store.id == relation.store and not holes.has_holes(target.spelling):
+            schema = "" if relation.schema == each.default_schema else relation.schema
+            if statement := each.adapter.drop_view(Table(each.alias, schema, relation.name)):
+                return statement
+    return f"DROP {target.kind.upper()} IF EXISTS {target.spelling}"
 
 
 def _is_rebuilt(writes: list[Write]) -> bool:
