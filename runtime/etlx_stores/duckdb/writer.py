@@ -12,18 +12,23 @@ from etlx_stores.writing.writer import Attachments, Writer
 
 # The name of each table and view, and its kind if it has nothing but columns.
 _CATALOG = """\
-SELECT lower(schema_name), lower(table_name), CASE
+SELECT schema_name, table_name, CASE
     WHEN comment IS NULL AND index_count = 0
       AND NOT regexp_matches(sql, 'NOT NULL|DEFAULT|CHECK|KEY|UNIQUE|GENERATED')
     THEN 'table'
   END
 FROM duckdb_tables() WHERE {here}
 UNION ALL
-SELECT lower(schema_name), lower(view_name), CASE WHEN comment IS NULL THEN 'view' END
+SELECT schema_name, view_name, CASE WHEN comment IS NULL THEN 'view' END
 FROM duckdb_views() WHERE {here} AND NOT internal
 UNION ALL
-SELECT lower(schema_name), lower(table_name), NULL
+SELECT schema_name, table_name, NULL
 FROM duckdb_columns() WHERE {here} AND comment IS NOT NULL"""
+
+
+def _folded(schema: str, name: str) -> bytes:
+    """DuckDB ignores the case of ASCII letters alone."""
+    return f"{schema}\0{name}".encode().lower()
 
 
 class DuckDBMerge(Merge):
@@ -68,28 +73,33 @@ class DuckDBWriter(Writer):
             self.build.commit((form.query, *form.after, *write.checks))
 
     def find(self) -> None:
-        if self.stored is None and self.listed().get(self._folded) == "table":
+        listed = self.listed()
+        if self._key not in listed:
+            self.stored = None
+            listed[self._key] = None  # it is about to be created
+        elif listed[self._key] == "table":
             self.stored = "table"
         else:
             super().find()
 
     def is_bare(self) -> bool:
         """Whether there is nothing under the model's name that CREATE OR REPLACE would lose."""
-        return self.listed().get(self._folded, self.write.relation) == self.write.relation
+        return self.listed().get(self._key, self.write.relation) == self.write.relation
 
-    def listed(self) -> dict[tuple[str, str], str | None]:
+    def listed(self) -> dict[bytes, str | None]:
         """The catalog is listed once for all models, since that takes longer with each table."""
         notes = self.build.notes(self.table.name)
         if "catalog" not in notes:
             here = f"lower(database_name) = lower({quote_string(self.table.database)})"
             rows = self.build.fetch(_CATALOG.format(here=here))
-            notes["catalog"] = {(schema, name): kind for schema, name, kind in rows}
-        catalog: dict[tuple[str, str], str | None] = notes["catalog"]
+            rows.sort(key=lambda row: row[2] is None)  # so that those have the last word
+            notes["catalog"] = {_folded(schema, name): kind for schema, name, kind in rows}
+        catalog: dict[bytes, str | None] = notes["catalog"]
         return catalog
 
     @property
-    def _folded(self) -> tuple[str, str]:
-        return self.table.schema.lower(), self.table.name.lower()
+    def _key(self) -> bytes:
+        return _folded(self.table.schema, self.table.name)
 
     def replace_table(self, form: Form) -> None:
         attached = self.attachments()
