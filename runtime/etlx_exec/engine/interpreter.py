@@ -94,7 +94,7 @@ class Interpreter:
             self.attempt.statements.append(self.attempt.values.show_lines(statement.sql))
             return
         if statement is not self._model_query and not statement.transient:
-            self.session.instance.notes.notice(self.attempt.values.show_lines(statement.sql))
+            self.session.instance.notes.notice(self.attempt.values.fill_lines(statement.sql))
         lasts = commits_itself and not statement.transient
         if lasts:
             self.attempt.mark_in_doubt()

@@ -84,7 +84,7 @@ class DuckDBWriter(Writer):
 
     def is_bare(self) -> bool:
         """Whether there is nothing under the model's name that CREATE OR REPLACE would lose."""
-        return self.listed().get(self._key, self.write.relation) == self.write.relation
+        return self.listed().setdefault(self._key, self.write.relation) == self.write.relation
 
     def listed(self) -> dict[bytes, str | None]:
         """The catalog is listed once for all models, since that takes longer with each table."""
