@@ -73,10 +73,10 @@ class Instance:
         self._attached: dict[str, Attachment] = {}
         self._users: dict[str, int] = {}
         self._cursors: dict[str, list[duckdb.DuckDBPyConnection]] = {}
-        self._folder = Path(settings.instances or INSTANCES).absolute() / os.urandom(6).hex()
+        self.folder = Path(settings.instances or INSTANCES).absolute() / os.urandom(6).hex()
         config: dict[str, str | bool | int | float | list[str]] = {
             "python_enable_replacements": False,
-            "temp_directory": str(self._folder / "spill"),
+            "temp_directory": str(self.folder / "spill"),
         }
         if not duckdb.__version__.startswith("1."):
             # By default, DuckDB 2 creates files that DuckDB 1 cannot open.
@@ -90,8 +90,8 @@ class Instance:
             config["memory_limit"] = settings.memory_limit
         self._connection = duckdb.connect(":memory:", config=config)
         self._connection.execute("SET GLOBAL TimeZone = 'UTC'")
-        self._folder.mkdir(parents=True)
-        extensions.configure(self._connection, self._folder)
+        self.folder.mkdir(parents=True)
+        extensions.configure(self._connection, self.folder)
 
     def cursor(self) -> duckdb.DuckDBPyConnection:
         with self._lock:
@@ -157,7 +157,7 @@ class Instance:
 
     def close(self) -> None:
         self._connection.close()
-        shutil.rmtree(self._folder, ignore_errors=True)
+        shutil.rmtree(self.folder, ignore_errors=True)
 
     def _idle(self) -> list[str]:
         return [alias for alias, users in self._users.items() if not users]
