@@ -238,7 +238,7 @@ class Session:
     def _gave_up(self, cause: str) -> str:
         # DuckDB's message names the file, and SQLite's does not.
         files = [
-            each.label for each in self.attached.values() if each.kind != "duckdb" and each.path
+            each.label for each in self.attached.values() if each.store.has_one_writer and each.path
         ]
         held = " or ".join(files) if files and "database is locked" in cause else "the database"
         return f"another process still holds {held} after {self._lock_wait:g} s\n{cause}"

@@ -30,6 +30,12 @@ def is_same_type(stored: str, wanted: str) -> bool:
 
 SCHEMA = "SELECT 1 FROM information_schema.schemata WHERE schema_name = {schema}"
 
+# MariaDB's and MySQL 8's; older servers have only the last, which ignores trailing spaces.
+EXACT_COLLATION = """
+SELECT collation_name FROM information_schema.collations
+WHERE collation_name IN ('utf8mb4_nopad_bin', 'utf8mb4_0900_bin', 'utf8mb4_bin')
+ORDER BY collation_name = 'utf8mb4_bin', collation_name"""
+
 FOREIGN_KEYS = """
 SELECT table_schema, table_name, constraint_name, column_name, referenced_column_name
 FROM information_schema.key_column_usage

@@ -217,6 +217,20 @@ class MySQLWriter(Writer):
             changes.append("MODIFY COLUMN " + definition.replace("{}", comment))
         return changes
 
+    def definitions(self, new: list[Column]) -> str:
+        """Under the usual collations, the keys `a`, `A` and `a ` would be one."""
+        exact = [
+            each._replace(declared=f"{each.declared} COLLATE {self._collation}")
+            if each.declared.upper().endswith("TEXT")
+            else each
+            for each in new
+        ]
+        return super().definitions(exact)
+
+    @cached_property
+    def _collation(self) -> str:
+        return str(self._about(catalog.EXACT_COLLATION)[0][0])
+
     def keeps_type(self, stored: Column, wanted: Column) -> bool:
         return super().keeps_type(stored, wanted) or (stored.type, wanted.type) == (
             "BOOLEAN",

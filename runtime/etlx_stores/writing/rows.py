@@ -29,15 +29,15 @@ _AS_TEXT = ("HUGEINT", "UHUGEINT")
 class NewRows:
     """A TEMP table fills memory up to DuckDB's limit, so with `spool` the rows go to a file."""
 
-    def __init__(self, build: Build, query: Sql, *, spool: bool) -> None:
+    def __init__(self, build: Build, query: Sql, *, spool: bool, with_rows: bool = True) -> None:
         self._build = build
+        self._source = f"temp.{_HELD}"
         create = f"CREATE OR REPLACE TEMP TABLE {_HELD} AS"
         file = build.spool_file(query) if spool else ""
-        if file:
+        if file or not with_rows:
             build.run_as(f"{create} FROM (", query, ") LIMIT 0")
-        if not (file and self._spool(query, file)):
+        if with_rows and not (file and self._spool(query, file)):
             build.run_as(create, query)
-            self._source = f"temp.{_HELD}"
         self.leave_out(())
 
     def leave_out(self, unwanted: Sequence[Column]) -> None:

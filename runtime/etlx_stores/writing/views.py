@@ -14,7 +14,7 @@ _TOLERANCE = 1e-9
 
 
 def verify(store: "Adapter", link: Link, write: Write, view: Table) -> None:
-    """`NEW_ROWS` is the query, as a view of DuckDB's."""
+    """`NEW_ROWS` holds the query's result."""
     assert write.view
     expected = describe(link, NEW_ROWS)
     listed = ", ".join(f"{store.quote(c.name)} AS c{n}" for n, c in enumerate(expected))

@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from etlx_plan.operations import NEW_ROWS, NEW_ROWS_NAME, Form, Write
-from etlx_stores.link import Column, Refused, Table, describe
+from etlx_plan.operations import NEW_ROWS, Form, Write
+from etlx_stores.link import Column, Refused, Table
 from etlx_stores.writing import columns, views
 from etlx_stores.writing.build import Build
 from etlx_stores.writing.merge import Merge
@@ -136,8 +136,9 @@ class Writer:
         """The query in the store's SQL, and the names that DuckDB gives its columns."""
         if self.write.view is None:
             raise Refused(f"this file is a {self.store.label} database: say so in its connection")
-        self.build.run_as(f"CREATE OR REPLACE TEMP VIEW {NEW_ROWS_NAME} AS", form.query)
-        self.check_names(new := describe(self.build, NEW_ROWS))
+        is_read = self.write.view.compare != "nothing"
+        new = NewRows(self.build, form.query, spool=self.spools, with_rows=is_read).columns
+        self.check_names(new)
         query = "\n".join(map(self.build.fill, self.write.view.sql))
         return query, ", ".join(self.store.quote(column.name) for column in new)
 

@@ -13,6 +13,7 @@ ORDERS = model(
 VIEWS = {
     "SELECT count(*) FROM t": [(3,)],
     "SELECT id FROM t WHERE is_paid = true AND name IS NOT NULL": [(1,)],
+    "SELECT id FROM t WHERE name = 'a'": [(1,)],
     "SELECT id / 2 AS half FROM t WHERE id = 1": [(0.5,)],
     "SELECT avg(id) AS mean FROM t": [(pytest.approx(7 / 3),)],
     "SELECT id FROM t WHERE name IS NULL": [(4,)],
@@ -35,7 +36,7 @@ def test_common_sql_means_the_same(store):
         for kind, query in [
             ("sqlite", "SELECT CAST(id + 0.9 AS INTEGER) AS n FROM t"),
             ("postgres", "SELECT substring('abc', -id) AS n FROM t"),
-            ("mariadb", "SELECT id FROM t WHERE name = 'a'"),
+            ("mariadb", "SELECT id FROM t WHERE 'a' = 'A'"),
         ]
     ],
     indirect=["store"],
