@@ -4,8 +4,7 @@ A build that changes only rows is a transaction. Any other is made in a table as
 there, and then takes the model's name in one RENAME TABLE.
 """
 
-import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any
@@ -15,54 +14,18 @@ from etlx_plan.operations import PRIMARY_KEY, Form, Operations
 from etlx_plan.statement import Sql
 from etlx_stores.link import Column, Refused, Table
 from etlx_stores.mysql import catalog
-from etlx_stores.writing import columns, views
-from etlx_stores.writing.merge import NEW, ForeignKey, Merge, foreign_keys
+from etlx_stores.mysql.merge import MySQLMerge, beside
+from etlx_stores.mysql.reshaping import reshaping
+from etlx_stores.writing import views
+from etlx_stores.writing.merge import foreign_keys
 from etlx_stores.writing.writer import Writer
 
 # An index holds only the start of a long text.
 _PREFIX = 64
 
 
-def _beside(table: Table, role: str) -> Table:
-    """A name that is the same on every run, so that a run clears what a killed one left."""
-    digest = hashlib.sha256(f"{table.schema}.{table.name}".lower().encode()).hexdigest()
-    return table._replace(name=f"etlx_{role}_{digest[:20]}")
-
-
 def _changes(operations: Operations) -> list[Sql]:
     return [each for each in operations if isinstance(each, Sql) and not each.transient]
-
-
-class MySQLMerge(Merge):
-    """The writer creates the staging table ahead of the transaction, and drops it afterwards."""
-
-    @cached_property
-    def stage(self) -> Table:
-        return _beside(self.writer.table, "stage")
-
-    def create_stage(self, indexed: Sequence[Column]) -> None:
-        self.change_rows(f"DELETE FROM {self.store.native_name(self.stage)}")
-
-    def drop_stage(self) -> None:
-        pass
-
-    def equal(self, column: Column, stored: str, new: str) -> str:
-        return f"{stored} <=> {new}"
-
-    def update(self, key: Sequence[Column]) -> None:
-        assignments = self.assignments(self.store.quote(self.table.name))
-        self.change_rows(f"UPDATE {self._joined(key)} SET {assignments}")
-
-    def insert_unmatched(self, key: Sequence[Column]) -> None:
-        """Only the staging table is sure to have an index, so the join must go from the other."""
-        self.change_rows(f"DELETE {NEW} FROM {self._joined(key)}")
-        self.insert()
-
-    def foreign_keys(self) -> list[ForeignKey]:
-        return foreign_keys(self.table, self.ask(catalog.about(self.table, catalog.FOREIGN_KEYS)))
-
-    def _joined(self, key: Sequence[Column]) -> str:
-        return f"{self.target} JOIN {self.source} ON {self.match(key)}"
 
 
 class MySQLWriter(Writer):
@@ -93,7 +56,7 @@ class MySQLWriter(Writer):
     @contextmanager
     def _exclusive(self) -> Iterator[None]:
         """The lock is a connection's, which only an open transaction keeps out of the pool."""
-        name = f"'{_beside(self.table, 'lock').name}'"
+        name = f"'{beside(self.table, 'lock').name}'"
         with self.build.beside() as holder:
             holder.fetch("BEGIN")
             ask = f"SELECT CAST(GET_LOCK({name}, 1) AS SIGNED)"
@@ -107,17 +70,17 @@ class MySQLWriter(Writer):
 
     @property
     def _aside(self) -> Table:
-        return _beside(self.table, "new")
+        return beside(self.table, "new")
 
     def _clear_away(self) -> None:
         for role in ("stage", "new", "old"):
-            table, kind = self.store.find(self.build, _beside(self.table, role))
+            table, kind = self.store.find(self.build, beside(self.table, role))
             if kind:
                 self.execute(f"DROP {kind.upper()} {self.store.name(table)}")
         self.store.refresh(self.build)
 
     def _prepare(self) -> None:
-        if not self._about(catalog.SCHEMA):
+        if not self.about(catalog.SCHEMA):
             self.execute(f"CREATE DATABASE IF NOT EXISTS {self.store.quote(self.table.schema)}")
         if self.stored == "table" and self.write.relation == "table":
             self._create_stage(self.table)
@@ -131,7 +94,7 @@ class MySQLWriter(Writer):
                 [name for key in each for name in key.columns]
                 for each in (self.write.unique_key, self.write.partition_by)
             ),
-            *(key.referenced for key in foreign_keys(like, self._about(catalog.FOREIGN_KEYS))),
+            *(key.referenced for key in foreign_keys(like, self.about(catalog.FOREIGN_KEYS))),
         ]
         indexed = [
             [stored[name] for name in dict.fromkeys(map(str.lower, key)) if name in stored]
@@ -140,7 +103,7 @@ class MySQLWriter(Writer):
         indexes = ", ".join(
             f"INDEX ({', '.join(map(self._indexed, key))})" for key in indexed if key
         )
-        stage = self.store.name(_beside(self.table, "stage"))
+        stage = self.store.name(beside(self.table, "stage"))
         self.execute(f"DROP TABLE IF EXISTS {stage}")
         self.execute(
             f"CREATE TABLE {stage} {f'({indexes})' if indexes else ''} ENGINE = InnoDB AS"
@@ -169,53 +132,15 @@ class MySQLWriter(Writer):
             self.merge(self, self._aside).fill()
             return True
         if is_whole:
-            changes = self._reshaping(new)
+            changes = reshaping(self, new)
         else:
             changes = [f"ADD COLUMN {self.definitions([c])}" for c in self.schema_change(new).added]
         table = self.table
-        if changes or form.has_ddl or self._about(catalog.LACKS_TRANSACTIONS):
+        if changes or form.has_ddl or self.about(catalog.LACKS_TRANSACTIONS):
             table = self._copy_aside(form, changes, with_rows=not is_whole)
         merge = self.merge(self, table)
         merge.replace_all() if is_whole else merge.add()
         return table != self.table
-
-    def _reshaping(self, new: list[Column]) -> list[str]:
-        """The changes that give the table the query's columns, and keep what is attached."""
-        stored = self.store.columns(self.build, self.table)
-        change = columns.compare(stored, new)
-        users = dict(self._about(catalog.COLUMN_USERS))
-        filled = self.filled_columns()
-        comments = dict(self._about(catalog.COMMENTS))
-        is_fixed = bool(users or filled or self._about(catalog.BOUND))
-        quote = self.store.quote
-        changes = []
-        for column in (each for each in change.lost if each.name not in filled):
-            if column.name in users:
-                raise columns.attached_to(column, users[column.name], "is no longer in the query")
-            changes.append(f"DROP COLUMN {quote(column.name)}")
-        is_reordered = [wanted for _, wanted in change.kept] != [
-            c for c in new if c not in change.added
-        ]
-        olds = {wanted: old for old, wanted in change.kept}
-        place = "FIRST"
-        for wanted in new:
-            definition = f"{self.definitions([wanted])} {{}}{place}"
-            old = olds.get(wanted)
-            place = f"AFTER {quote(wanted.name)}"
-            if old is None:
-                changes.append("ADD COLUMN " + definition.replace("{}", ""))
-                continue
-            is_same = catalog.is_same_type(old.declared, wanted.declared)
-            if is_fixed and (is_same or self.keeps_type(old, wanted)):
-                continue
-            if is_same and not is_reordered:
-                continue
-            if old.name in users or old.name in filled:
-                why = f"is {old.declared} and the query now gives {wanted.type}"
-                raise columns.attached_to(old, users.get(old.name, "its default"), why)
-            comment = f"COMMENT {comments[old.name]} " if old.name in comments else ""
-            changes.append("MODIFY COLUMN " + definition.replace("{}", comment))
-        return changes
 
     def definitions(self, new: list[Column]) -> str:
         """Under the usual collations, the keys `a`, `A` and `a ` would be one."""
@@ -229,7 +154,7 @@ class MySQLWriter(Writer):
 
     @cached_property
     def _collation(self) -> str:
-        return str(self._about(catalog.EXACT_COLLATION)[0][0])
+        return str(self.about(catalog.EXACT_COLLATION)[0][0])
 
     def keeps_type(self, stored: Column, wanted: Column) -> bool:
         return super().keeps_type(stored, wanted) or (stored.type, wanted.type) == (
@@ -245,10 +170,10 @@ class MySQLWriter(Writer):
                 "not undo its pre_operations: alter the table by hand, and move DDL to hooks"
             )
         aside, table = self.store.name(self._aside), self.store.name(self.table)
-        for (index,) in () if with_rows else self._about(catalog.INDEXES):
+        for (index,) in () if with_rows else self.about(catalog.INDEXES):
             if self.is_remade(PRIMARY_KEY if index == "PRIMARY" else index):
                 changes = [f"DROP INDEX {self.store.quote(index)}", *changes]
-        names = ", ".join(self.store.quote(name) for (name,) in self._about(catalog.STORED_COLUMNS))
+        names = ", ".join(self.store.quote(name) for (name,) in self.about(catalog.STORED_COLUMNS))
         with self._outside_transaction(form):
             self.execute(f"CREATE TABLE {aside} LIKE {table}")
             if changes:
@@ -261,13 +186,13 @@ class MySQLWriter(Writer):
     def _view_aside(self, form: Form) -> None:
         if self.stored == "table":
             self._refuse_if_bound()
-            for (index,) in self._about(catalog.INDEXES):
+            for (index,) in self.about(catalog.INDEXES):
                 raise Refused(
                     f"the table {self.table.name} has the index {index}, which a view would lose:"
                     " drop the table by hand"
                 )
         query, names = self.describe_view(form)
-        security = "".join(clause for (clause,) in self._about(catalog.VIEW_SECURITY))
+        security = "".join(clause for (clause,) in self.about(catalog.VIEW_SECURITY))
         with self._outside_transaction(form):
             self.execute(
                 f"CREATE {security} VIEW {self.store.name(self._aside)} ({names}) AS {query}"
@@ -276,7 +201,7 @@ class MySQLWriter(Writer):
         views.verify(self.store, self.build, self.write, self._aside)
 
     def _refuse_if_bound(self) -> None:
-        for (what,) in self._about(catalog.BOUND):
+        for (what,) in self.about(catalog.BOUND):
             raise Refused(
                 f"this build must replace the table {self.table.name}, which would lose {what}: "
                 "alter the table by hand, and keep DDL out of the model's operations"
@@ -294,7 +219,7 @@ class MySQLWriter(Writer):
     def _swap(self, form: Form) -> None:
         """Post-operations name the table, so they and the checks can only follow the swap."""
         table, aside, old = (
-            self.store.name(each) for each in (self.table, self._aside, _beside(self.table, "old"))
+            self.store.name(each) for each in (self.table, self._aside, beside(self.table, "old"))
         )
         renames = [(table, old), (aside, table)] if self.stored else [(aside, table)]
         self._rename(renames)
@@ -311,7 +236,7 @@ class MySQLWriter(Writer):
         self.store.refresh(self.build)
 
     def filled_columns(self) -> set[str]:
-        return {name for (name,) in self._about(catalog.FILLED_COLUMNS)}
+        return {name for (name,) in self.about(catalog.FILLED_COLUMNS)}
 
-    def _about(self, query: str) -> list[tuple[Any, ...]]:
+    def about(self, query: str) -> list[tuple[Any, ...]]:
         return self.store.ask(self.build, self.table.database, catalog.about(self.table, query))

@@ -69,3 +69,7 @@ def attached_to(column: Column, what: str, why: str) -> Refused:
         f"the column `{column.name}` {why}, and the rebuild would lose {what}: "
         "alter the table by hand, or drop it with --drop"
     )
+
+
+def retyped(stored: Column, wanted: Column, what: str) -> Refused:
+    return attached_to(stored, what, f"is {stored.declared} and the query now gives {wanted.type}")

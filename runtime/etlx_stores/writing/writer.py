@@ -99,8 +99,7 @@ class Writer:
         change = columns.compare(self.store.columns(self.build, self.table), new)
         for stored, wanted in change.kept:
             if not self.keeps_type(stored, wanted):
-                why = f"is {stored.declared} and the query now gives {wanted.type}"
-                raise columns.attached_to(stored, attached.fixed, why)
+                raise columns.retyped(stored, wanted, attached.fixed)
         self.add_columns(self.table, change.added)
         filled = self.filled_columns()
         for column in change.lost:
