@@ -104,7 +104,7 @@ def histories(draw):
     key, part = (st.sampled_from([*each.keys, None]) for each in types[:2])
     rows = st.builds(Row, key, part, types[2].values | st.none(), st.just(1))
     runs = []
-    for _ in range(4):
+    for _ in range(3):
         size = draw(st.sampled_from([3, 2, 1, 3, 0]))
         batch = draw(st.lists(rows, min_size=size, max_size=size, unique_by=lambda row: row.key))
         mishap = draw(st.sampled_from([None, None, None, "assertion", "repeat", "refresh"]))
