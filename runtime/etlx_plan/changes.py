@@ -13,6 +13,8 @@ Change = Literal[
 WHOLE = ("builds", "refills")
 # In place of a store's id: SQL that may attach whatever it likes.
 ANY_STORE = "*"
+# Before a sequence's name, in place of a dataset's id.
+SEQUENCE = "sequence:"
 
 
 def least_certain(*changes: Change) -> Change:

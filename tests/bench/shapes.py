@@ -30,6 +30,17 @@ def wide(size):
     return one_file(FIRST, uses, "# Q\n", fields)
 
 
+def rules_and_readers(size):
+    rules = (
+        f"## r{n}\n```yaml\nquery: SELECT count(*) FROM t0 WHERE c0 < -{n}\n```\n"
+        for n in range(size)
+    )
+    readers = steps(size, "CREATE TABLE t{n} AS FROM t0")[1:]
+    return one_file(
+        FIRST, ETL.replace("ETL", "QUALITY"), *rules, ETL.replace("ETL", "ELT"), *readers
+    )
+
+
 def many_files(size):
     parts = steps(size, "CREATE TABLE t{n} AS SELECT c0 + 1 AS c0 FROM t{last}")
     return {f"definitions/{n:05}.md": ETL + part + TEST * (n == 0) for n, part in enumerate(parts)}
@@ -50,6 +61,7 @@ SHAPES = {
         1000,
         lambda size: one_file(*steps(size, "INSERT INTO t0 SELECT max(c0) + {n} FROM t0")),
     ),
+    "1,000 rules and 1,000 readers": (1000, rules_and_readers),
     "2,000 columns": (2000, wide),
     "1,000 files": (1000, many_files),
 }

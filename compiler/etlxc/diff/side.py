@@ -3,19 +3,39 @@
 import re
 from collections import defaultdict
 from functools import cached_property
+from itertools import chain
 
 import msgspec
 from sqlglot import exp
 
 from etlx_plan.datasets import FILE_STORE
 from etlx_plan.graph import nodes_in_order
-from etlx_plan.plan import Plan
+from etlx_plan.plan import GATE, Edge, Plan
 from etlxc.diff.program import Program
 from etlxc.diff.targets import find, table_of
 
 # A first sieve, so that most nodes are never walked.
 _MAY_BE_BLIND = '"unanalysed"|"generate"|"placements_from"'
 _CATALOG = "information_schema|pg_catalog|pg_attribute|sqlite_master|duckdb_(?:col|tab)|pragma_"
+
+
+def without_gates(plan: Plan) -> Plan:
+    """The same DAG, with direct edges in place of each gate. Gates stand after what they need."""
+    gates: dict[str, tuple[Edge, ...]] = {}
+
+    def direct(edges: tuple[Edge, ...]) -> tuple[Edge, ...]:
+        return tuple(chain.from_iterable(gates.get(edge.node, (edge,)) for edge in edges))
+
+    for node in plan.nodes:
+        if node.kind == GATE:
+            gates[node.id] = direct(node.edges)
+    nodes = []
+    for node in plan.nodes if gates else ():
+        if node.kind != GATE:
+            edges = direct(node.edges)
+            needs = tuple(dict.fromkeys(edge.node for edge in edges))
+            nodes.append(msgspec.structs.replace(node, edges=edges, needs=needs))
+    return msgspec.structs.replace(plan, nodes=tuple(nodes)) if gates else plan
 
 
 class Side:

@@ -16,6 +16,19 @@ class Gate(NamedTuple):
     edges: tuple[Edge, ...]
 
 
+class Indirect(NamedTuple):
+    """What a job may touch through a view, a macro, a column's default or another name."""
+
+    # The datasets that it writes and also reads in such a way.
+    rereads: set[str]
+    # The other datasets that its writes may be.
+    writes: set[str]
+    # The names of the sequences that it advances.
+    sequences: list[str]
+    # The stores of which a view that it reads may read any table.
+    stores: list[str]
+
+
 @dataclass(frozen=True)
 class Links:
     # This, `reads` and `indirect` have an entry for each of the analysis's jobs.
@@ -23,8 +36,7 @@ class Links:
     gates: list[Gate]
     # With what they read through views, and the written datasets that their reads may be.
     reads: list[dict[str, Read]]
-    # Which of the datasets that they write they also read, through a view, a macro or an alias.
-    indirect: list[set[str]]
+    indirect: list[Indirect]
     # The jobs' positions, in the order of a serial run.
     order: list[int]
     # For a dataset's id, the ids of the other datasets that it may be or overlap.

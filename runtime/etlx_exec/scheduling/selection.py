@@ -84,7 +84,8 @@ def select(plan: Plan, call: Call) -> list[Node]:
     if call.changed is not None:
         chosen &= set(call.changed)
     chosen -= selectors.resolve(call.skip)
-    nodes = [node for node in plan.nodes if node.id in chosen]
+    # A gate has no steps. Order and failure pass through it, as through any node that is left out.
+    nodes = [node for node in plan.nodes if node.id in chosen and node.steps]
     if call.maintenance:
         return _for_maintenance(nodes, call.maintenance)
     if call.steps:

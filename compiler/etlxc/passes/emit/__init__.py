@@ -61,7 +61,7 @@ def _gate(gate: Gate, file: str) -> Node:
 def _node(analysed: AnalysedJob, position: int, links: Links, facts: Facts) -> Node:
     job, edges = analysed.job, links.edges[position]
     lowered = [lower_step(step, job, facts) for step in analysed.steps]
-    steps = with_changes(lowered, analysed, links.indirect[position])
+    steps = with_changes(lowered, analysed, links.indirect[position], facts.store_aliases)
     return Node(
         id=job.id,
         kind=job.kind,

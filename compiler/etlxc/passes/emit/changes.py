@@ -5,14 +5,15 @@ DELETE FROM t; INSERT INTO t FROM u          refills t
 CREATE OR REPLACE TABLE t AS FROM t LIMIT 9  updates t, since it needs the old rows
 """
 
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Mapping, Set
 
 from msgspec.structs import replace
 
-from etlx_plan.changes import ANY_STORE, WHOLE, Change, followed_by, least_certain
+from etlx_plan.changes import ANY_STORE, SEQUENCE, WHOLE, Change, followed_by, least_certain
 from etlx_plan.plan import Step
 from etlxc.ir.effects import AnalysedJob, AnalysedStep, Write
 from etlxc.ir.jobs import Job, Script
+from etlxc.ir.links import Indirect
 
 Changes = dict[str, Change]
 _CHANGES: Changes = {
@@ -25,14 +26,21 @@ _CHANGES: Changes = {
 }
 
 
-def with_changes(steps: list[Step], job: AnalysedJob, indirect: Set[str]) -> tuple[Step, ...]:
-    """`indirect` holds the datasets that the job reads through a view or a glob."""
-    seen = set(indirect)
+def with_changes(
+    steps: list[Step], job: AnalysedJob, indirect: Indirect, store_aliases: Mapping[str, Set[str]]
+) -> tuple[Step, ...]:
+    seen = set(indirect.rereads)
     pairs = zip(steps, job.steps, strict=True)
-    return tuple(_step(step, analysed, job.job, indirect, seen) for step, analysed in pairs)
+    return tuple(
+        replace(
+            _step(step, analysed, job.job, indirect, seen),
+            unanalysed=_unanalysed(analysed, indirect, store_aliases),
+        )
+        for step, analysed in pairs
+    )
 
 
-def _step(step: Step, analysed: AnalysedStep, job: Job, indirect: Set[str], seen: set[str]) -> Step:
+def _step(step: Step, analysed: AnalysedStep, job: Job, indirect: Indirect, seen: set[str]) -> Step:
     """`seen` holds the datasets that the job has read so far, and gains this step's reads."""
     spec = analysed.spec
     usual, alternatives = _paths(analysed, seen)
@@ -51,11 +59,10 @@ def _step(step: Step, analysed: AnalysedStep, job: Job, indirect: Set[str], seen
     hooks = [*spec.before_scripts(), *spec.after_scripts()]
     return replace(
         step,
-        repeatable=step.repeatable and indirect.isdisjoint(writes),
-        writes=dict(sorted(writes.items())),
+        repeatable=step.repeatable and indirect.rereads.isdisjoint(writes),
+        writes=dict(sorted((_side_effects(analysed, indirect) | writes).items())),
         rebuilds=tuple(d for d in usual if refreshable and usual[d] == "builds" != writes[d]),
         hooks_write=tuple(sorted(_written(analysed, hooks, besides="ensure"))),
-        unanalysed=_unanalysed(analysed),
     )
 
 
@@ -80,7 +87,10 @@ def _paths(step: AnalysedStep, seen: set[str]) -> tuple[Changes, list[Changes]]:
         for effects in statements:
             seen.update(read.relation.id for read in effects.reads)
             for write in (each for each in effects.writes if not each.relation.local):
-                if effects.barriers.keys() & {write.relation.store, ANY_STORE}:
+                if effects.unanalysed and effects.barriers.keys() & {
+                    write.relation.store,
+                    ANY_STORE,
+                }:
                     seen.add(write.relation.id)
                 # A fallback's CREATE succeeds only where there was no table.
                 is_new = script.alternative and write.change == "create"
@@ -98,9 +108,26 @@ def _written(step: AnalysedStep, scripts: Iterable[Script], besides: str = "") -
     return {w.relation.id for w in writes if not w.relation.local and w.change != besides}
 
 
-def _unanalysed(step: AnalysedStep) -> dict[str, bool]:
-    stores: dict[str, bool] = {}
+def _side_effects(step: AnalysedStep, indirect: Indirect) -> Changes:
+    """Changes to sequences, and to the datasets that the job's targets may also be."""
+    changes: Changes = dict.fromkeys(indirect.writes, "merges")
+    changes |= {SEQUENCE + name: "updates" for name in indirect.sequences}
     for effects in step.statements():
-        for store, may_write in effects.barriers.items() if effects.unanalysed else ():
-            stores[store] = may_write or stores.get(store, False)
+        words = effects.statement.words
+        if effects.defines and "SEQUENCE" in words and {"REPLACE", "DROP"} & {*words}:
+            changes[SEQUENCE + effects.defines] = "builds"
+    return changes
+
+
+def _unanalysed(
+    step: AnalysedStep, indirect: Indirect, aliases: Mapping[str, Set[str]]
+) -> dict[str, bool]:
+    """A CREATE MACRO or a CHECKPOINT keeps its place in a store, but touches none of its tables."""
+    stores = dict.fromkeys(indirect.stores, False)
+    for effects in step.statements():
+        for store, may_write in effects.barriers.items():
+            for each in (
+                (store, *aliases.get(store, ())) if effects.unanalysed or not may_write else ()
+            ):
+                stores[each] = may_write or stores.get(each, False)
     return dict(sorted(stores.items()))

@@ -33,5 +33,5 @@ def link(analysis: Analysis, report: Report) -> Links:
             order_around_barriers(dag, usage, dag.order(preferred), report)
         order = dag.order()
     positions = range(len(analysis.jobs))
-    reads, indirect = map(usage.all_reads, positions), map(usage.indirect_reads, positions)
+    reads, indirect = map(usage.all_reads, positions), map(usage.indirect, positions)
     return Links(*edges_and_gates(dag), [*reads], [*indirect], order, usage.aliases.pairs())

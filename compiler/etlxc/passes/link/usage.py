@@ -6,6 +6,7 @@ from typing import NamedTuple
 from etlx_plan.datasets import FILE_STORE
 from etlx_plan.graph import invert, reachable
 from etlxc.ir.effects import MAKES, AnalysedJob, Analysis, Effects, Read, Write
+from etlxc.ir.links import Indirect
 from etlxc.passes.link.aliases import Access, Aliases, path_of
 
 
@@ -69,18 +70,20 @@ class Usage:
         possible = self.possible[position].reads
         return self.reads[position] | {d: r for d, r in possible.items() if d in self.written}
 
-    def indirect_reads(self, position: int) -> set[str]:
-        """The datasets that a job writes, and may also read through a view, a macro or an alias.
-
-        A job that attaches two stores and copies a table between them is taken at its word.
-        """
-        job = self.jobs[position]
-        found = {read.relation.id for e in job.statements() for read in e.indirect_reads}
+    def indirect(self, position: int) -> Indirect:
+        job, possible = self.jobs[position], self.possible[position]
+        reads = {read.relation.id for e in job.statements() for read in e.indirect_reads}
         for dataset, read in self.reads[position].items():
-            found.update(self._bases.get(dataset, ()))
+            reads.update(self._bases.get(dataset, ()))
+            # A job that attaches two stores and copies a table between them means two stores.
             aliases = (alias.relation for alias in self.aliases.of(read))
-            found.update(alias.id for alias in aliases if alias.store == read.relation.store)
-        return found & job.writes.keys()
+            reads.update(alias.id for alias in aliases if alias.store == read.relation.store)
+        return Indirect(
+            reads & job.writes.keys(),
+            (possible.writes & self.written.keys()) - job.writes.keys(),
+            [name for name, advances in possible.calls.items() if advances],
+            [store for store in possible.barriers if store not in job.barriers],
+        )
 
     def _note_definitions(self, job: AnalysedJob) -> None:
         for effects in job.statements():

@@ -180,3 +180,12 @@ def test_a_file_that_the_step_may_read_back_is_there_in_time(project):
     sql = [COPY + "'x.csv'", make("t", f"FROM '{project.root}/x.csv'")]
     assert project.run(etl(a=sql)).exit_status == 0
     assert project.query("FROM t") == [(1, 2)]
+
+
+def test_changed_since_undoes_a_removed_writer_of_another_spelling(project):
+    first = on("a", W, make("t"))
+    second = on("b", f"duckdb:{project.root}/w.duckdb", make("t", "SELECT 2 AS v"))
+    old = project.compile(etl(first, second))
+    project.run()
+    project.run(etl(first), changed_since=old)
+    assert project.query("FROM t") == [(1,)]

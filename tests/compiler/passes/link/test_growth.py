@@ -4,6 +4,7 @@ import pytest
 
 from compiler.passes.link.linked import W, make, model, needs, quality, rule
 from etlx_plan.graph import reachable
+from etlxc.diff.compare import diff_plans
 from support import etl, item, section
 
 
@@ -79,3 +80,16 @@ def test_a_failed_rule_blocks_every_reader_through_a_gate(project):
     statuses = [result.nodes[f"QUALITY.r{n}"].status for n in range(20)]
     assert statuses == ["ok"] * 3 + ["failed"] + ["ok"] * 16
     assert {result.nodes[f"T.m{n}"].status for n in range(20)} == {"blocked"}
+    assert len(result.nodes) == 41
+    mended = etl(model("s")) + quality(*checks).replace("-1 AS", "1 AS") + readers
+    assert project.run(mended, resume=True).exit_status == 0
+    assert project.query("FROM m19") == [(1,)]
+
+
+def test_the_diff_names_the_readers_that_a_new_rule_stops_and_no_gate(project):
+    def plan(count):
+        return project.compile(etl(model("s")) + SHAPES["rules, then readers"](range(count))[0])
+
+    changes = {change.node: change for change in diff_plans(plan(20), plan(21)).changes}
+    assert sorted(changes) == ["M20.m20", "R20.r20"]
+    assert any("M0.m0" in cause.text for cause in changes["R20.r20"].causes)

@@ -3,6 +3,7 @@
 import pytest
 
 from compiler.passes.link.linked import follows, make, model, needs, quality, rule
+from etlx_exec import UsageError
 from support import etl, item
 
 UP = "SELECT 1 AS id, 'x' AS name, 5 AS amount"
@@ -145,3 +146,25 @@ def test_a_foreign_key_orders_the_writers_of_both_tables(project):
     )
     found = needs(project, text)
     assert ("parent" in found["child"], "no_child" in found["no_parent"]) == (True, True)
+
+
+def test_changed_since_starts_a_sequence_again_or_asks(project):
+    def text(create, factor):
+        second = make("b", f"SELECT {factor} * nextval('s') AS v")
+        return etl(s=create, a=make("a", "SELECT nextval('s') AS v"), b=second)
+
+    old = project.compile(text("CREATE OR REPLACE SEQUENCE s", 1))
+    project.run()
+    project.run(text("CREATE OR REPLACE SEQUENCE s", 10), changed_since=old)
+    assert project.query("FROM a, b") == [(1, 20)]
+    old = project.compile(text("CREATE SEQUENCE IF NOT EXISTS s", 1))
+    with pytest.raises(UsageError, match="sequence s"):
+        project.run(text("CREATE SEQUENCE IF NOT EXISTS s", 10), changed_since=old)
+
+
+def test_changed_since_reruns_a_query_of_the_catalog(project):
+    count = make("n", "SELECT count(*) FROM duckdb_columns() WHERE table_name = 't'")
+    old = project.compile(etl(t=make("t"), more="ALTER TABLE t ADD w INT", n=count))
+    project.run()
+    project.run(etl(t=make("t"), n=count), changed_since=old)
+    assert project.query("FROM n") == [(1,)]
