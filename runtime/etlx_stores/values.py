@@ -1,24 +1,171 @@
-"""Carry values into a store without changing them."""
+"""Carry values into and out of a store without changing them. The defaults are DuckDB's."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, NamedTuple
 
-from etlx_stores.link import Link, Table, describe
+from etlx_plan.filling import quote_string
+from etlx_stores import casts
+from etlx_stores.link import Column, Link, Refused, Table, describe
+from etlx_stores.sources import Filter, Reading, Source
 
 if TYPE_CHECKING:
     from etlx_stores.adapter import Adapter
 
+_LONGEST_VALUE_SHOWN = 60
+
+
+class Limit(NamedTuple):
+    """Values that a column would change."""
+
+    # True of such a value, which it calls `{}`.
+    condition: str
+    # What the author can do. Here `{}` is the column's name.
+    advice: str
+
 
 class Values:
-    """`rows` is always the name of a DuckDB table or view, which may be read more than once."""
+    """`rows` is always a DuckDB table, a view or a query in brackets."""
+
+    # The store keeps every type as DuckDB does.
+    is_duckdb = True
+    # Settings that DuckDB needs in order to read and write this store faithfully.
+    settings: tuple[str, ...] = ()
+    # What DuckDB's query plans call a scan of this store, if a scan can change values.
+    scan = ""
 
     def __init__(self, store: "Adapter") -> None:
         self.store = store
 
+    # Creating columns
+
+    def storable(self, type: str) -> str:
+        """The DuckDB type in which this store keeps values of the given one."""
+        return type
+
+    def spelled(self, type: str) -> str:
+        """A storable type, in the SQL that `Adapter.execute` runs."""
+        return type
+
     def types(self, link: Link, rows: str) -> dict[str, str]:
         """For each column, the type to create it with, in the SQL that `Adapter.execute` runs."""
-        return {column.name: column.type for column in describe(link, rows)}
+        return {each.name: self.spelled(self.storable(each.type)) for each in describe(link, rows)}
+
+    def new_columns(self, columns: list[Column]) -> list[Column]:
+        """What DuckDB's CREATE TABLE AS should make of a query's columns."""
+        types = [self.storable(column.type) for column in columns]
+        return [Column(each.name, type, type) for each, type in zip(columns, types, strict=True)]
+
+    def create(self, link: Link, head: str, rows: str, table: Table) -> int:
+        """Run `head`, a CREATE TABLE up to its AS, on the rows. Returns their count."""
+        given = describe(link, rows)
+        return count(link, f"{head} {self.select(rows, given, self.new_columns(given))}")
+
+    # Writing
+
+    def columns(self, link: Link, table: Table) -> list[Column]:
+        return self.store.columns(link, table)
+
+    def carrier(self, source: str, target: Column) -> str:
+        """The DuckDB type in which a value travels to the column."""
+        return target.type
+
+    def limits(self, source: str, target: Column) -> Iterator[Limit]:
+        """What the store would change in a value that has reached it intact."""
+        return iter(())
+
+    def fitted(self, given: Column, target: Column) -> str:
+        """SQL for the value in its carrier type. It raises an error if the value would change."""
+        value, carrier = given.quoted, self.carrier(given.type, target)
+        loss = casts.loss(value, given.type, carrier)
+        limits = [Limit(loss, f"write `{{}}::{carrier}` to accept that")] if loss else []
+        limits += (
+            Limit(casts.for_any(value, given.type, condition), advice)
+            for condition, advice in self.limits(given.type, target)
+        )
+        converted = casts.convert(value, given.type, carrier)
+        if not limits:
+            return converted
+        cases = (f"WHEN {when} THEN {self._error(value, target, then)}" for when, then in limits)
+        return f"CASE {' '.join(cases)} ELSE {converted} END"
+
+    def needs_care(self, given: list[Column], targets: list[Column]) -> bool:
+        """False if DuckDB's own INSERT or UPDATE is exact for every value of these types."""
+        return any(
+            self.carrier(one.type, other) != other.type
+            or casts.loss("v", one.type, other.type)
+            or any(self.limits(one.type, other))
+            for one, other in zip(given, targets, strict=True)
+        )
+
+    def select(self, rows: str, given: list[Column], targets: list[Column], *others: str) -> str:
+        """A query for the rows, fitted to the targets and named like them."""
+        pairs = zip(given, targets, strict=True)
+        fitted = (f"{self.fitted(one, other)} AS {other.quoted}" for one, other in pairs)
+        return f"SELECT {', '.join((*fitted, *others))} FROM {rows}"
 
     def insert(self, link: Link, rows: str, table: Table) -> int:
-        """Add the rows by column name and count them. Refuses a value that would be changed."""
-        [(count,)] = link.fetch(f"INSERT INTO {table.sql} BY NAME FROM {rows}")
-        return int(count)
+        """Add the rows by column name and count them. A value that would change is an error."""
+        given = describe(link, rows)
+        targets = matching([column.name for column in given], self.columns(link, table))
+        if targets is None:
+            raise Refused(f"the rows have a column that {table.name} lacks")
+        return self.send(link, rows, given, table, targets)
+
+    def send(
+        self, link: Link, rows: str, given: list[Column], table: Table, targets: list[Column]
+    ) -> int:
+        """Add the rows, whose columns go to the targets in order."""
+        return count(link, f"INSERT INTO {table.sql} BY NAME {self.select(rows, given, targets)}")
+
+    # Reading
+
+    def tables_named(self, link: Link, database: str, name: str) -> list[Table]:
+        """The tables of this name in any schema, as the store spells them."""
+        return []
+
+    def reading(self, link: Link, source: Source) -> Reading | None:
+        """`None` if DuckDB's own scan is exact, and no address is asked for."""
+        return None
+
+    def ask(self, link: Link, database: str, query: str) -> list[tuple[str, ...]]:
+        """The rows of a query in the store's own SQL."""
+        return link.fetch(f"FROM {self.store.query(database, query)}")
+
+    def _error(self, value: str, target: Column, advice: str) -> str:
+        name = target.name if target.name.isidentifier() else target.quoted
+        type = f" ({target.declared})" if target.declared else ""
+        before = f"the column {name}{type} in {self.store.label} cannot hold the value "
+        after = f" exactly: {advice.replace('{}', name)}"
+        shown = f"left({value}::VARCHAR, {_LONGEST_VALUE_SHOWN})"
+        return f"error(concat({quote_string(before)}, {shown}, {quote_string(after)}))"
+
+
+def count(link: Link, statement: str) -> int:
+    """Run a write, and return how many rows it changed."""
+    return sum(int(rows) for (rows,) in link.fetch(statement))
+
+
+def matching(names: list[str], columns: list[Column]) -> list[Column] | None:
+    """The columns with these names, whatever their case. `None` if one is missing or repeated."""
+    by_name = {column.name.lower(): column for column in columns}
+    found = [by_name[name.lower()] for name in names if name.lower() in by_name]
+    return found if len({*found}) == len(names) else None
+
+
+def where(source: Source, name: Callable[[Column], str]) -> str:
+    """A condition that keeps every row that the statement needs."""
+
+    def passes(filters: list[Filter]) -> str:
+        return " AND ".join(f"{name(each.column)} {each.test}" for each in filters) or "true"
+
+    return f"({' OR '.join(map(passes, source.filters)) or 'true'})"
+
+
+def second_limit(digits: int) -> Limit:
+    unit = "microsecond" if digits == 6 else "millisecond" if digits >= 3 else "second"
+    advice = f"write `date_trunc('{unit}', {{}})`, or give the column more precision"
+    return Limit(casts.beyond_second("{}", digits), advice)
+
+
+def scale_limit(scale: int) -> Limit:
+    return Limit(casts.beyond_scale("{}", scale), f"write `round({{}}, {scale})` to accept that")

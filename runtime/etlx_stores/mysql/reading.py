@@ -1,0 +1,79 @@
+"""Read MySQL and MariaDB exactly.
+
+DuckDB reads a DECIMAL of more than 38 digits as a DOUBLE, and every TINYINT(1) but 0 as true. It
+also has the server apply filters, where 'a' may equal 'A' and a FLOAT equals no constant.
+"""
+
+from etlx_plan.filling import quote_string
+from etlx_stores import casts
+from etlx_stores.link import Column, Link
+from etlx_stores.sources import ADDRESS, Reading, Source
+from etlx_stores.values import Values, where
+
+
+def exactly(values: Values, link: Link, source: Source) -> Reading | None:
+    quote = values.store.quote
+    rows = f"{source.native} WHERE {where(source, lambda column: quote(column.name))}"
+    types = _measured(values, link, source, rows)
+    if not types and not source.address:
+        return _filtered_by_duckdb(source)
+    fetched, converted = [], []
+    for column in source.columns:
+        name, type = quote(column.name), types.get(column.name, column.type)
+        fetched.append(f"CAST({name} AS CHAR) AS {name}" if column.name in types else name)
+        value = column.quoted
+        if column.name in types:
+            # Checked, since a streamed result may be newer than the measurement.
+            value = values.fitted(column._replace(type="VARCHAR"), Column(column.name, type, type))
+        converted.append(f"{value}::{type} AS {column.quoted}")
+    if source.address:
+        fetched.append(f"{source.address} AS {ADDRESS}")
+        converted.append(f"{ADDRESS}::VARCHAR AS {ADDRESS}")
+    # Without the lock, a change that another client commits meanwhile would be overwritten.
+    query = f"SELECT {', '.join(fetched)} FROM {rows}" + " FOR UPDATE" * bool(source.address)
+    # A streamed result takes no memory, but comes through a connection outside the transaction.
+    streamed = f"mysql_query({quote_string(source.database)}, {quote_string(query)})"
+    native = streamed if source.is_unwritten else values.store.query(source.database, query)
+    as_text = tuple(name for name, type in types.items() if type == "VARCHAR")
+    return Reading(f"SELECT {', '.join(converted)} FROM {native}", as_text)
+
+
+def _filtered_by_duckdb(source: Source) -> Reading | None:
+    """The server narrows the rows down where that is safe, and DuckDB has the last word."""
+    if not (columns := [c.quoted for c in source.used if c.type in ("VARCHAR", "FLOAT")]):
+        return None
+    # DuckDB sends the server no filter on an expression.
+    opaque = ", ".join(f"[{name}][1] AS {name}" for name in columns)
+    filters = where(source, lambda column: column.quoted)
+    return Reading(f"SELECT * REPLACE ({opaque}) FROM {source.sql} WHERE {filters}")
+
+
+def _measured(values: Values, link: Link, source: Source, rows: str) -> dict[str, str]:
+    """The type that holds each column's values, where DuckDB's choice does not."""
+    columns = [
+        column
+        for column in source.used
+        if column.declared.startswith("tinyint")
+        if column.type == "BOOLEAN"
+    ] + [c for c in source.used if c.type == "DOUBLE" and c.declared.startswith("decimal")]
+    if not columns:
+        return {}
+    measures = [each for c in columns for each in _measures(values.store.quote(c.name), c.type)]
+    listed = ", ".join(f"{measure} AS m{number}" for number, measure in enumerate(measures))
+    [found] = values.ask(link, source.database, f"SELECT {listed} FROM {rows}")
+    types = {}
+    for column, first, second in zip(columns, found[::2], found[1::2], strict=True):
+        if first is not None and column.type == "DOUBLE":
+            types[column.name] = casts.decimal_for(int(first), int(second))
+        elif first is not None and not 0 <= int(first) <= int(second) <= 1:
+            types[column.name] = "SMALLINT"
+    return types
+
+
+def _measures(name: str, type: str) -> tuple[str, str]:
+    """A flag's least and greatest value; a decimal's most digits before and after the point."""
+    if type == "BOOLEAN":
+        return f"min({name} + 0)", f"max({name} + 0)"
+    fraction = f"substring_index(concat(substring_index(concat({name}, '.'), '.', 2)), '.', -1)"
+    whole = f"trim(LEADING '0' FROM truncate(max(abs({name})), 0))"
+    return f"length({whole})", f"max(length(trim(TRAILING '0' FROM {fraction})))"

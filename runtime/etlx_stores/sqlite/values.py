@@ -1,0 +1,46 @@
+"""Write values to SQLite exactly, and numbers as numbers."""
+
+from collections.abc import Iterator
+
+from etlx_plan.filling import quote_string
+from etlx_stores import casts
+from etlx_stores.link import Column, Link, Table
+from etlx_stores.sources import Reading, Source
+from etlx_stores.sqlite import reading
+from etlx_stores.values import Limit, Values
+
+_NAN = Limit("isnan(TRY_CAST({} AS DOUBLE))", "write `nullif({}, 'NaN')`, or store it as text")
+_UNTYPED = Limit("{} IS NOT NULL", "declare it as TEXT, INTEGER or REAL, since it would be a blob")
+
+
+class SQLiteValues(Values):
+    is_duckdb = False
+    # Otherwise a statement that reads and writes one file hangs, and cannot be interrupted.
+    settings = ("sqlite_disable_multithreaded_scans = true",)
+    scan = "SQLITE_SCAN"
+
+    def storable(self, type: str) -> str:
+        """Left to itself, DuckDB stores decimals and sums of integers as text."""
+        if casts.brackets(type):
+            return "VARCHAR"
+        if type in casts.FLOATS or ((size := casts.decimal_size(type)) and size[1]):
+            return "DOUBLE"
+        if casts.is_exact_number(type) or type in ("BOOLEAN", '"NULL"'):
+            return "BIGINT"
+        return "BLOB" if type == "BLOB" else "VARCHAR"
+
+    def limits(self, source: str, target: Column) -> Iterator[Limit]:
+        if target.type == "DOUBLE" and not casts.is_exact_number(source):
+            yield _NAN  # SQLite stores it as NULL
+        if not target.declared and source != "BLOB":
+            yield _UNTYPED
+
+    def tables_named(self, link: Link, database: str, name: str) -> list[Table]:
+        listing = (
+            "SELECT name FROM sqlite_master"
+            f" WHERE type = 'table' AND name = {quote_string(name)} COLLATE NOCASE"
+        )
+        return [Table(database, "main", found) for (found,) in self.ask(link, database, listing)]
+
+    def reading(self, link: Link, source: Source) -> Reading | None:
+        return reading.exactly(self, link, source)

@@ -1,0 +1,71 @@
+"""Run the author's statements so that no connector changes a value or touches a wrong row.
+
+Generated SQL and the queries of stored views exist only at run time. So every statement is
+examined here, as it runs, with DuckDB's own tokenizer and planner.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import duckdb
+
+from etlx_plan.outline import QUERY_WORDS
+from etlx_stores.statements.catalog import Connection
+from etlx_stores.statements.outlines import outline
+from etlx_stores.statements.tokens import Tokens
+from etlx_stores.statements.writing import Writer
+
+__all__ = ["Connection", "exactly"]
+
+_READING = QUERY_WORDS | {"(", "SUMMARIZE", "PIVOT_WIDER", "PIVOT_LONGER"}
+_WRITING = {"INSERT", "UPDATE", "DELETE", "TRUNCATE", "MERGE", "COPY"}
+
+
+@contextmanager
+def exactly(link: Connection, sql: str, *, in_transaction: bool, copies_rows: bool) -> Iterator[str]:
+    """Yields the statement to run in place of `sql`, whose rows must be read within the block.
+
+    A write has been done by then, and the statement gives its count. `copies_rows` is as in `Sql`.
+    """
+    tokens = Tokens(sql)
+    if not _moves_values(tokens):
+        yield sql
+        return
+    link.parse(sql)
+    # Types are chosen by the values, so the store must show the same values twice.
+    begins = not (in_transaction or _is_in_transaction(link))
+    if begins:
+        link.fetch("BEGIN")
+    try:
+        writer, write = Writer(link, tokens, copies_rows=copies_rows), outline(tokens)
+        writer.reader.is_unwritten = begins and write is None
+        rest = writer.perform(write)
+        gives_rows = "RETURNING" in tokens.words or (not write and tokens.word(0) in _READING)
+        if isinstance(rest, str) and gives_rows:
+            yield rest
+        elif isinstance(rest, str):
+            rest = next((row[0] for row in link.fetch(rest) if isinstance(row[0], int)), -1)
+        for table in writer.scratch:
+            link.fetch(f"DROP TABLE {table}")
+        if begins:
+            link.fetch("COMMIT")
+    except BaseException:
+        if begins:
+            with suppress(duckdb.Error):
+                link.roll_back()
+        raise
+    if isinstance(rest, int):
+        yield f'SELECT {rest}::BIGINT AS "Count" WHERE {rest} >= 0'
+
+
+def _moves_values(tokens: Tokens) -> bool:
+    verb = tokens.word(0)
+    if verb in ("CREATE", "ALTER"):
+        head = tokens.words[:6]
+        return "TABLE" in head and {"MACRO", "FUNCTION", "VIEW"}.isdisjoint(head[: head.index("TABLE")])
+    return verb in _READING or verb in _WRITING or tokens.follows(0, "SET", "VARIABLE")
+
+
+def _is_in_transaction(link: Connection) -> bool:
+    """Whether the author has written BEGIN. Outside a transaction, each statement has a new id."""
+    return link.fetch("SELECT txid_current()") == link.fetch("SELECT txid_current()")

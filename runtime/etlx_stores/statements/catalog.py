@@ -1,0 +1,130 @@
+"""Ask DuckDB what a name in a statement means.
+
+Its lists of tables are avoided where possible: they open every attached store, other steps' too.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple, Protocol
+
+import duckdb
+
+from etlx_plan.filling import quote_identifier, quote_string
+from etlx_stores import Adapter, adapter_for
+from etlx_stores.link import Link, Table, describe
+from etlx_stores.statements.scans import Scan, scans_of
+from etlx_stores.statements.tokens import Tokens
+
+
+class Connection(Link, Protocol):
+    """A link whose `fetch` raises DuckDB's own errors."""
+
+    # The kind of each attached store that is no DuckDB file, by its alias.
+    @property
+    def stores(self) -> Mapping[str, str]: ...
+
+    def parse(self, sql: str) -> None:
+        """Raise DuckDB's error if the statement's syntax is wrong."""
+
+    def roll_back(self) -> None:
+        """Works even when the step has been told to stop."""
+
+    def attach(self, kind: str, location: str) -> str:
+        """Attach a store read-only for the rest of the step, and return its alias."""
+
+
+class Stored(NamedTuple):
+    """A table that a connector reads."""
+
+    store: Adapter
+    table: Table
+
+
+class View(NamedTuple):
+    name: Table
+    query: str
+
+
+def spelt(parts: tuple[str, ...]) -> str:
+    return ".".join(map(quote_identifier, parts))
+
+
+class Catalog:
+    def __init__(self, link: Connection) -> None:
+        self._link = link
+        self._scans: dict[tuple[str, ...], list[Scan]] = {}
+
+    def scans_under(self, parts: tuple[str, ...]) -> list[Scan]:
+        """The scans that reading this table or view takes."""
+        if parts not in self._scans:
+            self._scans[parts] = scans_of(self._link, f"FROM {spelt(parts)}")
+        return self._scans[parts]
+
+    def table(self, parts: tuple[str, ...]) -> Stored | None:
+        """`None` for a view, and for a table that DuckDB reads without a connector."""
+        match self.scans_under(parts):
+            case [scan] if scan.table.lower() == parts[-1].lower():
+                [(schema,)] = self._link.fetch("SELECT lower(current_schema())")
+                named = {*map(str.lower, parts), schema}
+                found = sorted(self.scanned(scan), key=lambda x: x.table.schema.lower() not in named)
+                return next((each for each in found if self._means(parts, each.table)), None)
+        return None
+
+    def scanned(self, scan: Scan) -> list[Stored]:
+        """Every table that the scan may be of."""
+        stores = {alias: adapter_for(kind) for alias, kind in self._link.stores.items()}
+        return [
+            Stored(store, table)
+            for alias, store in stores.items()
+            if store.values.scan == scan.operator
+            for table in store.values.tables_named(self._link, alias, scan.table)
+        ]
+
+    def view(self, parts: tuple[str, ...]) -> View | None:
+        listing = (
+            "SELECT database_name, schema_name, view_name, sql FROM duckdb_views()"
+            f" WHERE lower(view_name) = lower({quote_string(parts[-1])})"
+        )
+        for database, schema, name, sql in self._link.fetch(listing):
+            if self._means(parts, view := Table(database, schema, name)):
+                tokens = Tokens(sql)
+                start = tokens.find({"AS"}, 0, len(tokens)) + 1
+                return View(view, tokens.text(start, tokens.find({";"}, start, len(tokens))))
+        return None
+
+    def seen_from(self, view: Table, parts: tuple[str, ...]) -> tuple[str, ...]:
+        """A name in a view's query. The view's own schema is searched first."""
+        if len(parts) == 3 or view.database == "temp" or (parts[1:] and self._is_database(parts[0])):
+            return parts
+        nearby = (*view[: 3 - len(parts)], *parts)
+        try:
+            self.scans_under(nearby)
+        except duckdb.CatalogException:
+            return parts
+        return nearby
+
+    def home(self, parts: tuple[str, ...]) -> Stored:
+        """Where CREATE TABLE puts this name. The schema is empty if it is the default one."""
+        if len(parts) == 3:
+            table = Table(*parts)
+        elif len(parts) == 2 and self._is_database(parts[0]):
+            table = Table(parts[0], "", parts[1])
+        else:
+            [(database, schema)] = self._link.fetch("SELECT current_database(), current_schema()")
+            table = Table(database, parts[0] if parts[1:] else schema, parts[-1])
+        kinds = {alias.lower(): kind for alias, kind in self._link.stores.items()}
+        return Stored(adapter_for(kinds.get(table.database.lower(), "duckdb")), table)
+
+    def _is_database(self, name: str) -> bool:
+        same = f"lower(database_name) = lower({quote_string(name)})"
+        return bool(self._link.fetch(f"SELECT 1 FROM duckdb_databases() WHERE {same}"))
+
+    def _means(self, parts: tuple[str, ...], table: Table) -> bool:
+        """A column's full name binds only if the name in FROM is that very table."""
+        if parts[1:] and parts[-2].lower() not in (*map(str.lower, table[:2]), "main"):
+            return False
+        column = describe(self._link, f"FROM {spelt(parts)}")[0].quoted
+        try:
+            describe(self._link, f"SELECT {table.sql}.{column} FROM {spelt(parts)}")
+        except duckdb.BinderException:
+            return False
+        return True

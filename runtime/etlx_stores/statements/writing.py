@@ -1,0 +1,209 @@
+"""Run a statement that writes a table so that each value arrives exactly, or the statement fails."""
+
+from collections.abc import Iterator
+from itertools import groupby
+
+import duckdb
+
+from etlx_plan.filling import quote_identifier
+from etlx_stores import adapter_for, casts
+from etlx_stores.link import Column, Refused, Table, describe
+from etlx_stores.rows import Rows
+from etlx_stores.statements import outlines
+from etlx_stores.statements.catalog import Catalog, Connection, Stored, spelt
+from etlx_stores.statements.changing import Changer, is_default
+from etlx_stores.statements.reading import Reader, reads_a_stream
+from etlx_stores.statements.tokens import Tokens, edited
+from etlx_stores.values import matching
+
+_STAGED, _EXCLUDED = "temp.etlx_given", "temp.etlx_excluded"
+
+
+class Writer:
+    """Each method returns the number of rows that it wrote, or the SQL that is still to be run."""
+
+    def __init__(self, link: Connection, tokens: Tokens, *, copies_rows: bool) -> None:
+        self._link = link
+        self._tokens = tokens
+        self._catalog = Catalog(link)
+        self._copies_rows = copies_rows
+        self.reader = Reader(link, self._catalog, copies_rows=copies_rows)
+        # The TEMP tables to drop once the statement has run.
+        self.scratch: set[str] = set()
+
+    def perform(self, outline: outlines.Outline | None) -> int | str:
+        match outline:
+            case outlines.Create():
+                return self._create(outline)
+            case outlines.Define():
+                return self._define(outline)
+            case outlines.Insert():
+                return self._insert(outline)
+            case outlines.Load():
+                return self._load(outline)
+            case outlines.Modify():
+                return self._modify(outline)
+        return self._as_written()
+
+    def _as_written(self) -> str:
+        return self.reader.exact(self._tokens.sql)
+
+    def _target(self, parts: tuple[str, ...]) -> Stored:
+        if stored := self._catalog.table(parts):
+            return stored
+        store = self._catalog.home(parts).store
+        # With a connector there, the name is that of a TEMP table or a view.
+        store = adapter_for("duckdb") if store.values.scan else store
+        return Stored(store, Table(*("", "", *parts)[-3:]))
+
+    def _is_plain(self, stored: Stored) -> bool:
+        """A write to a DuckDB file of values that no connector has read follows DuckDB's rules."""
+        return stored.store.values.is_duckdb and not (self.reader.has_read or self._copies_rows)
+
+    def _rows(self, query: str) -> str:
+        """A query's rows, in a form that can be bound again."""
+        return self._stage(_STAGED, query) if reads_a_stream(self._tokens) else f"(FROM ({query}))"
+
+    def _stage(self, table: str, query: str) -> str:
+        self._link.fetch(f"CREATE OR REPLACE TEMP TABLE {table} AS {query}")
+        self.scratch.add(table)
+        return table
+
+    def _create(self, create: outlines.Create) -> int | str:
+        store, table = self._catalog.home(create.table)
+        if store.values.is_duckdb:
+            self.reader.is_unwritten |= table.database != "temp"  # a transaction writes one store
+            return self._as_written()
+        if create.if_absent and self._exists(table):
+            return self._tokens.sql
+        rows = self._rows(self.reader.exact(create.query))
+        return store.values.create(self._link, create.head, rows, table)
+
+    def _exists(self, table: Table) -> bool:
+        try:
+            describe(self._link, table.sql)
+        except duckdb.CatalogException:
+            return False
+        return True
+
+    def _define(self, define: outlines.Define) -> str:
+        """Give each column of numbers a type that this store keeps as exact numbers."""
+        values, tokens = self._catalog.home(define.table).store.values, self._tokens
+        if values.is_duckdb or not define.types:
+            return tokens.sql
+        nulls = ", ".join(f"NULL::{tokens.text(*span)}" for span in define.types)
+        edits = [
+            (tokens.starts[start], tokens.ends[end - 1], values.storable(column.type))
+            for (start, end), column in zip(
+                define.types, describe(self._link, f"SELECT {nulls}"), strict=True
+            )
+            if casts.is_exact_number(casts.element(column.type))
+        ]
+        return edited(tokens.sql, edits)
+
+    def _insert(self, insert: outlines.Insert) -> int | str:
+        stored = self._target(insert.table)
+        query = self.reader.exact(insert.query)
+        if self._is_plain(stored):
+            return self._tokens.sql
+        columns = stored.store.values.columns(self._link, stored.table)
+        listed = matching(insert.columns, columns) if insert.columns else columns
+        if listed is None or any(len(row) != len(listed) for row in insert.cells):
+            return self._tokens.sql  # DuckDB says what is wrong
+        if not insert.cells:
+            return self._add(insert, stored, query, None if insert.by_name else listed)
+        total = 0
+        for values, targets in _value_lists(insert.cells, listed):
+            query = self.reader.exact(values)
+            done = self._add(insert, stored, query, targets) if targets else values
+            total += done if isinstance(done, int) else len(self._link.fetch(done))
+        return total
+
+    def _add(
+        self, insert: outlines.Insert, stored: Stored, query: str, targets: list[Column] | None
+    ) -> int | str:
+        """With no `targets`, the query's columns go by name."""
+        (store, table), rows = stored, self._rows(query)
+        given = describe(self._link, rows)
+        if targets is None:
+            targets = matching([c.name for c in given], store.values.columns(self._link, table))
+        if targets is None or len(targets) != len(given):
+            return self._tokens.sql  # DuckDB says what is wrong
+        if insert.conflict and store.rows and store.rows.merges:
+            return self._upsert(insert, stored, store.rows, rows, given, targets)
+        if insert.conflict or insert.tail:
+            return f"{insert.head} BY NAME {store.values.select(rows, given, targets)} {insert.tail}"
+        return store.values.send(self._link, rows, given, table, targets)
+
+    def _upsert(
+        self,
+        insert: outlines.Insert,
+        stored: Stored,
+        addresses: Rows,
+        rows: str,
+        given: list[Column],
+        targets: list[Column],
+    ) -> int:
+        conflict, values = insert.conflict, stored.store.values
+        assert conflict
+        wanted = [conflict.key] if conflict.key else addresses.unique_keys(self._link, stored.table)
+        if not wanted or (len(wanted) > 1 and conflict.action != "ignore"):
+            raise Refused(f"name the key of {stored.table.name}: write `ON CONFLICT (columns)`")
+        # A key with a column that the rows leave out gets a default there, and cannot be matched.
+        keys = [found for key in wanted if (found := matching(key, targets))]
+        listed = []
+        for one, target in zip(given, targets, strict=True):
+            # A number that will travel as text is still a number to the key and to DO UPDATE.
+            as_text = values.carrier(one.type, target) != target.type
+            if as_text and not casts.is_exact_number(one.type) and any(target in k for k in keys):
+                raise Refused(f"cast the key {target.name} to a DECIMAL, to compare it exactly")
+            listed.append(f"{one.quoted if as_text else values.fitted(one, target)} AS {target.quoted}")
+        query = f"SELECT {', '.join(listed)} FROM {rows}"
+        self._stage(_EXCLUDED, query)
+        for key in keys:  # as in DuckDB, the first of the rows with one key counts
+            names = ", ".join(column.quoted for column in key)
+            self._link.fetch(
+                f"DELETE FROM {_EXCLUDED} WHERE rowid IN (SELECT rowid FROM {_EXCLUDED}"
+                f" WHERE {' AND '.join(f'{column.quoted} IS NOT NULL' for column in key)}"
+                f" QUALIFY row_number() OVER (PARTITION BY {names} ORDER BY rowid) > 1)"
+            )
+        names_of = [[column.name for column in each] for each in (targets, *keys)]
+        merge = outlines.upsert_as_merge(insert, conflict, _EXCLUDED, names_of[0], names_of[1:])
+        return Changer(self._link, self.reader, stored, merge).perform(addresses)
+
+    def _load(self, load: outlines.Load) -> int | str:
+        stored = self._target(load.table)
+        if self._is_plain(stored):
+            return self._tokens.sql
+        columns = stored.store.values.columns(self._link, stored.table)
+        if (targets := matching(load.columns, columns) if load.columns else columns) is None:
+            return self._tokens.sql
+        # Numbers are read as text, since parsing them would round them unseen.
+        given = [c._replace(type="VARCHAR") if casts.is_number(c.type) else c for c in targets]
+        nulls = ", ".join(f"NULL::{column.type} AS {column.quoted}" for column in given)
+        self._stage(_STAGED, f"SELECT {nulls} LIMIT 0")
+        self._link.fetch(f"COPY {_STAGED} {load.source}")
+        return stored.store.values.send(self._link, _STAGED, given, stored.table, targets)
+
+    def _modify(self, modify: outlines.Modify) -> int | str:
+        stored = self._target(modify.table)
+        if (rows := stored.store.rows) is None:
+            sql = self._as_written()
+            if not self._is_plain(stored):
+                Changer(self._link, self.reader, stored, modify).check_values()
+            return sql
+        if "RETURNING" in self._tokens.words or (modify.source and not rows.merges):
+            return self._tokens.sql  # the connector refuses it
+        return Changer(self._link, self.reader, stored, modify).perform(rows)
+
+
+def _value_lists(
+    cells: list[list[str]], columns: list[Column]
+) -> Iterator[tuple[str, list[Column]]]:
+    """A VALUES list as queries, with the columns that each fills. DEFAULT leaves a column out."""
+    for defaults, rows in groupby(cells, key=lambda row: [*map(is_default, row)]):
+        kept = [(i, column) for i, column in enumerate(columns) if not defaults[i]]
+        # In a query, DuckDB finds one type for a column's cells, and would print 1.5 as 1.50.
+        cast = {i: "::VARCHAR" * (column.type == "VARCHAR") for i, column in kept}
+        listed = (", ".join(f"({row[i]}){cast[i]}" for i, _ in kept) for row in rows)
+        yield f"VALUES ({'), ('.join(listed)})", [column for _, column in kept]
