@@ -56,6 +56,8 @@ class LocalExecutor:
                     instance.detach_idle()
                     instance = self._new_instance(survives_errors=survives_errors)
                     stack.callback(instance.close)
+                    if attempt.request.step.copies_rows:
+                        instance.cap_memory()
                 session = Session(attempt, instance, self._lock_wait, self._sessions)
                 self._sessions.add(session)
                 stack.callback(self._sessions.remove, session)

@@ -188,35 +188,5 @@ class Unpack(BaseOperation, frozen=True, tag="unpack"):
     archive: Text
 
 
-class TableName(Record, frozen=True):
-    """As a statement spells it: the parts that it leaves out are empty."""
-
-    name: Text
-    schema: Text = ""
-    database: Text = ""
-
-
-class ReadExactly(BaseOperation, frozen=True, tag="read_exactly"):
-    """Run a statement, with a TEMP view in front of each table whose values DuckDB would change."""
-
-    statement: Sql
-    tables: tuple[TableName, ...]
-    # A view cannot take a qualified name. This says `"sales.orders"` for `sales.orders`.
-    through_views: Lines = ()
-
-
-class InsertExactly(BaseOperation, frozen=True, tag="insert_exactly"):
-    """Run an INSERT of the TEMP table `rows`, such that DuckDB rounds no value on the way."""
-
-    statement: Sql
-    rows: str
-    table: TableName
-    by_name: bool = False
-    columns: tuple[Text, ...] = ()
-    # It has ON CONFLICT or the like, so no other statement can do its work.
-    upserts: bool = False
-
-
-# These cannot be rolled back. The other two are SQL, and may stand in a transaction.
-Lasting = RenderTemplate | FillWorkbook | SendMail | Transfer | Pack | Unpack
-Delivery = Lasting | ReadExactly | InsertExactly
+# None of these can be rolled back.
+Delivery = RenderTemplate | FillWorkbook | SendMail | Transfer | Pack | Unpack

@@ -9,7 +9,6 @@ Show = Callable[[Text], str]
 
 
 def summarise(operation: ops.Delivery, show: Show) -> str:
-    """Empty for an operation whose SQL is description enough."""
     match operation:
         case ops.RenderTemplate():
             return f"render template to {show(operation.path)}"
@@ -26,7 +25,6 @@ def summarise(operation: ops.Delivery, show: Show) -> str:
             return f"pack {', '.join(map(show, operation.files))} into {show(operation.path)}"
         case ops.Unpack():
             return f"unpack {show(operation.archive)} into {show(operation.path)}"
-    return ""
 
 
 def _place(location: ops.Location, show: Show) -> str:

@@ -117,8 +117,7 @@ class _Lister:
         yield from self.operations((*filter(None, [write.key_check]), *write.checks))
 
     def _delivery(self, operation: delivery.Delivery) -> Iterator[str]:
-        if summary := summarise(operation, self._show):
-            yield _comment(summary)
+        yield _comment(summarise(operation, self._show))
         for query in find_all(Sql, operation):
             yield self._statement(query.sql)
 

@@ -89,6 +89,8 @@ class Step(Record, frozen=True):
     hooks_write: tuple[str, ...] = ()
     # The stores in which it may read more than is listed, and whether it may also write more.
     unanalysed: dict[str, bool] = {}
+    # It is a `db_2_db`: it runs in little memory, and no value may change even in a DuckDB table.
+    copies_rows: bool = False
 
 
 class Edge(Record, frozen=True):

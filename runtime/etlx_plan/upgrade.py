@@ -18,6 +18,8 @@ def upgrade(plan: Json) -> Json:
     A new field whose default is safe for an old plan needs nothing here.
     """
     for node in plan["nodes"]:
+        for step in node.get("steps", ()):
+            _unwrap_row_copy(step)
         node["saves_records"] = node["kind"] == "logs"
         node["notifies"] = node["kind"] == "notify"
         node["logs_phases"] = node["kind"] == "etl"
@@ -44,3 +46,12 @@ def _add_changes(step: Json, datasets: list[str]) -> None:
     text = msgspec.json.encode(step)
     if b'"unanalysed":' in text or b'"op":"run_generated"' in text:
         step["unanalysed"] = {ANY_STORE: not repeatable}
+
+
+def _unwrap_row_copy(step: Json) -> None:
+    """Format 1 wrapped the two statements of a `db_2_db` in operations of their own."""
+    for operations in map(step.get("main", {}).get, ("opening", "operations")):
+        for index, operation in enumerate(operations or ()):
+            if operation["op"] in ("read_exactly", "insert_exactly"):
+                operations[index] = operation["statement"] | {"op": "sql"}
+                step["copies_rows"] = step["private"] = True

@@ -17,6 +17,15 @@ _ADAPTERS = {
     "ducklake": "DuckLake",
 }
 
+# Table functions that read a store that need not be attached, and the kind of that store.
+SCAN_FUNCTIONS = {
+    "sqlite_scan": "sqlite",
+    "postgres_scan": "postgres",
+    "postgres_scan_pushdown": "postgres",
+}
+# Table functions that give a server's own query to it, and then take its numbers as a scan does.
+PASS_THROUGH = {"postgres_query": "postgres"}
+
 
 @cache
 def adapter_for(kind: str) -> Adapter:
@@ -28,3 +37,9 @@ def adapter_for(kind: str) -> Adapter:
 
 def adapters() -> list[Adapter]:
     return [adapter_for(kind) for kind in _ADAPTERS]
+
+
+def calls_scan_function(sql: str) -> bool:
+    """A quick test, which a name or a string may pass too."""
+    lowered = sql.lower()
+    return "_scan" in lowered and any(name in lowered for name in SCAN_FUNCTIONS)

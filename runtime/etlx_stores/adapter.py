@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from etlx_plan.filling import quote_identifier
 from etlx_stores.link import Column, Link, Table, describe, where_named
+from etlx_stores.rows import Rows
 from etlx_stores.values import Values
 
 if TYPE_CHECKING:
@@ -73,6 +74,11 @@ class Adapter:
     @cached_property
     def values(self) -> Values:
         return Values(self)
+
+    @cached_property
+    def rows(self) -> Rows | None:
+        """`None` where DuckDB's own UPDATE and DELETE touch exactly their rows."""
+        return None
 
     def quote(self, name: str) -> str:
         """An identifier, in the SQL that `execute` runs."""

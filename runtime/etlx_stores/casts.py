@@ -110,7 +110,9 @@ def beyond_scale(value: str, scale: int) -> str:
     fraction = f"length(regexp_extract({text}, '\\.(\\d*)', 1))"
     exponent = f"coalesce(TRY_CAST(regexp_extract({text}, '[eE](.*)', 1) AS INTEGER), 0)"
     zeros = f"length({_digits(value)}) - length(rtrim({_digits(value)}, '0'))"
-    return f"regexp_matches({text}, '^[^eE]*[1-9]') AND {fraction} - {exponent} - ({zeros}) > {scale}"
+    return (
+        f"regexp_matches({text}, '^[^eE]*[1-9]') AND {fraction} - {exponent} - ({zeros}) > {scale}"
+    )
 
 
 def beyond_second(value: str, digits: int) -> str:

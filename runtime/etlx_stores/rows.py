@@ -37,7 +37,7 @@ class Rows(ABC):
     def clear(self, link: Link, table: Table) -> int:
         """Delete every row, and count them."""
         name = self.store.name(table)
-        [(rows,)] = self.store.values.ask(link, table.database, f"SELECT count(*) FROM {name}")
+        [(rows,)] = self.store.ask(link, table.database, f"SELECT count(*) FROM {name}")
         self.store.execute(link, table.database, f"DELETE FROM {name}")
         return int(rows)
 

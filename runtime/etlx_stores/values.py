@@ -28,6 +28,8 @@ class Values:
 
     # The store keeps every type as DuckDB does.
     is_duckdb = True
+    # A write that reads its own table must take its rows from a TEMP table.
+    needs_staging = False
     # Settings that DuckDB needs in order to read and write this store faithfully.
     settings: tuple[str, ...] = ()
     # What DuckDB's query plans call a scan of this store, if a scan can change values.
@@ -126,10 +128,6 @@ class Values:
     def reading(self, link: Link, source: Source) -> Reading | None:
         """`None` if DuckDB's own scan is exact, and no address is asked for."""
         return None
-
-    def ask(self, link: Link, database: str, query: str) -> list[tuple[str, ...]]:
-        """The rows of a query in the store's own SQL."""
-        return link.fetch(f"FROM {self.store.query(database, query)}")
 
     def _error(self, value: str, target: Column, advice: str) -> str:
         name = target.name if target.name.isidentifier() else target.quoted

@@ -7,7 +7,7 @@ from functools import partial
 from sqlglot import exp
 
 from etlx_plan.datasets import Dataset
-from etlx_plan.delivery import Lasting
+from etlx_plan.delivery import Delivery
 from etlx_plan.operations import Guard, Write
 from etlx_plan.plan import Fallback, Node, Step
 from etlxc.dataflow.frames import Frame
@@ -70,7 +70,7 @@ def follow_input(columns: StoredColumns, name: str, dataset: Dataset, delta: Del
     old, new = (NodeTrace(flow.reads, flow.writes, partial(frame, before=b)) for b in (True, False))
     outcome = flow.run(old, new, {}, {dataset.id})
     if dataset.id in program.node.reads:
-        if dataset.kind == "file" and any(isinstance(e.record, Lasting) for e in program.entries):
+        if dataset.kind == "file" and any(isinstance(e.record, Delivery) for e in program.entries):
             flow.deliver(delta)
         elif dataset.id not in flow.named and not any(d.kind == "view" for d in flow.reads):
             flow.deliver(ROWS)  # the plan knows of a read that no statement shows
@@ -132,7 +132,7 @@ class _Flow:
         if not (old.result and new.result and (delta := compare_frames(old.result, new.result))):
             return
         owner = entry.owner
-        if isinstance(owner, Lasting):
+        if isinstance(owner, Delivery):
             self.deliver(delta.shape | (ROWS if delta.contents else NOTHING))
         elif not isinstance(owner, Guard):
             self.deliver(ROWS)

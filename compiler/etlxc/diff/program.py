@@ -6,7 +6,7 @@ from functools import cached_property
 
 from sqlglot import exp
 
-from etlx_plan.delivery import Lasting
+from etlx_plan.delivery import Delivery
 from etlx_plan.operations import Attach, ByExtension, Form, Generate, Guard, IfExists, Rule, Write
 from etlx_plan.plan import Fallback, Node, Step, Work
 from etlx_plan.record import Record
@@ -141,7 +141,7 @@ class Program:
         """It may write more than the plan lists, too."""
         murky = (entry for entry in self.entries if self.unanalysed and entry.unanalysed)
         return not all(
-            isinstance(entry.tree, exp.Create | exp.Insert) or isinstance(entry.owner, Lasting)
+            isinstance(entry.tree, exp.Create | exp.Insert) or isinstance(entry.owner, Delivery)
             for entry in murky
         )
 

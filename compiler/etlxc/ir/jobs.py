@@ -92,6 +92,8 @@ class Action:
 
     # Whether it is safe to run twice. If `None`, the analysis of its SQL decides.
     repeatable: bool | None = None
+    # As in the plan's `Step`.
+    copies_rows = False
 
     @property
     def replaces_rows(self) -> bool:

@@ -21,8 +21,6 @@ _PERFORMERS = {
     ops.Transfer: ("transfer", "transfer"),
     ops.Pack: ("archives", "pack"),
     ops.Unpack: ("archives", "unpack"),
-    ops.ReadExactly: ("exact_reading", "read_exactly"),
-    ops.InsertExactly: ("exact_writing", "insert_exactly"),
 }
 
 

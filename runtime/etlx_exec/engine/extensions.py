@@ -47,15 +47,6 @@ def load(connection: duckdb.DuckDBPyConnection, name: str) -> None:
         ) from error
 
 
-def tame_sqlite(connection: duckdb.DuckDBPyConnection) -> bool:
-    """Call after an ATTACH, which finds a SQLite file by itself. Says whether one is attached."""
-    if not connection.execute("FROM duckdb_databases() WHERE type = 'sqlite'").fetchall():
-        return False
-    # Otherwise a statement that reads and writes one file hangs, and cannot be interrupted.
-    connection.execute("SET GLOBAL sqlite_disable_multithreaded_scans = true")
-    return True
-
-
 def _packaged_files() -> Iterator[Path]:
     for name in _PACKAGED:
         if (package := find_spec(f"duckdb_extension_{name}")) and package.origin:

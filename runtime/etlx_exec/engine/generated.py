@@ -1,73 +1,42 @@
-"""SQL that a query wrote at run time, made as safe as the compiler makes what it can see."""
+"""Split SQL that a query wrote at run time into statements, and stage its writes to SQLite."""
 
-import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
-import duckdb
-
-from etlx_exec.engine import extensions
 from etlx_exec.engine.session import Session
-from etlx_plan.staging import DROP_STAGED, Splice, staging
+from etlx_exec.statements.tokens import Tokens, edited
+from etlx_plan.staging import DROP_STAGED, staging
 from etlx_plan.statement import Sql
+from etlx_stores import adapter_for
 
-# DuckDB says where a token starts, in bytes, but not where it ends.
-_TOKEN = re.compile(rb"[\w\x80-\xff]+|.")
 _READING = {"SELECT", "FROM", "PIVOT", "UNPIVOT"}
 
 
-class _Statement(NamedTuple):
-    text: bytes
-    words: list[str]
-    offsets: list[int]
-
-
 def statements(session: Session, text: str, origin: str) -> Iterator[Sql]:
-    """Run each before asking for the next: it may attach a SQLite file."""
+    """Run each before asking for the next: it may attach a store."""
 
-    def loggable(sql: bytes, *, transient: bool = False) -> Sql:
-        return Sql((session.attempt.mask.with_holes(sql.decode()),), origin, transient=transient)
+    def loggable(sql: str, *, transient: bool = False) -> Sql:
+        return Sql((session.attempt.mask.with_holes(sql),), origin, transient=transient)
 
-    for sql, words, offsets in _split(text):
+    for tokens in _split(text):
+        sql, words = tokens.sql, tokens.words
         reads = not _READING.isdisjoint(words) or "TABLE" in words[4:]
-        staged = staging(words, offsets, len(sql)) if reads else None
-        if staged and _has_sqlite(session):
-            yield loggable(_edit(sql, staged.fill), transient=True)
-            yield loggable(_edit(sql, staged.move))
+        staged = staging(words, tokens.starts, len(sql)) if reads else None
+        kinds = session.exact.attached.values()
+        if staged and any(adapter_for(kind).values.needs_staging for kind in kinds):
+            yield loggable(edited(sql, staged.fill), transient=True)
+            yield loggable(edited(sql, staged.move))
             yield DROP_STAGED
         else:
             yield loggable(sql)
+        if tokens.word(0) in ("ATTACH", "DETACH"):
+            session.exact.attached = session.instance.other_stores(session.cursor)
 
 
-def _split(text: str) -> Iterator[_Statement]:
-    sql = text.encode()
-    start = 0
-    words: list[str] = []
-    offsets: list[int] = []
-    for offset, kind in duckdb.tokenize(text):
-        token = _TOKEN.match(sql, offset)
-        if token is None or kind.name == "comment":
-            continue
-        if token[0] == b";":
-            if words:
-                yield _Statement(sql[start:offset], words, offsets)
-            start, words, offsets = offset + 1, [], []
-        else:
-            quoted = kind.name == "string_const" or token[0] == b'"'
-            words.append("" if quoted else token[0].decode().upper())
-            offsets.append(offset - start)
-    # Even without words: DuckDB's tokens stop at a fault, which it must still report.
-    if sql[start:].strip():
-        yield _Statement(sql[start:], words, offsets)
-
-
-def _edit(sql: bytes, splices: list[Splice]) -> bytes:
-    for start, end, replacement in reversed(splices):
-        sql = sql[:start] + replacement.encode() + sql[end:]
-    return sql
-
-
-def _has_sqlite(session: Session) -> bool:
-    with session.reporting(Sql(("-- is a SQLite file attached?",))):
-        session.instance.detach_idle()
-        return extensions.tame_sqlite(session.cursor)
+def _split(text: str) -> Iterator[Tokens]:
+    whole = Tokens(text)
+    cuts = [start for word, start in zip(whole.words, whole.starts, strict=True) if word == ";"]
+    for start, end in zip([-1, *cuts], [*cuts, len(text)], strict=True):
+        tokens = Tokens(text[start + 1 : end])
+        # DuckDB's tokens stop at a syntax error, and the rest must still run to report it.
+        if tokens.words or (end == len(text) and tokens.sql.strip()):
+            yield tokens

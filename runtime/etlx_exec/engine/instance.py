@@ -21,6 +21,7 @@ from etlx_stores import Adapter, adapter_for
 MEMORY = "memory"
 # The file format of the oldest DuckDB that we support.
 _OLDEST_STORAGE = "v1.5.0"
+_CAP_MEGABYTES, _CAP_MEGABYTES_PER_THREAD = 64, 32
 
 
 @dataclass(frozen=True)
@@ -68,9 +69,16 @@ class Instance:
         self.survives_errors = survives_errors
         self.broken = False
         self.notes = Notes()
+        # Whether some SQL has named a function that reads a store that is not attached.
+        self.has_scanned = False
+        self._has_memory_limit = bool(settings.memory_limit)
+        self._is_capped = False
+        # The kinds of store whose settings have been made.
+        self._prepared: set[str] = set()
         self._lock = threading.RLock()
         self._loaded: set[str] = set()
         self._attached: dict[str, Attachment] = {}
+        self._other_stores: dict[str, str] = {}
         self._users: dict[str, int] = {}
         self._cursors: dict[str, list[duckdb.DuckDBPyConnection]] = {}
         self.folder = Path(settings.instances or INSTANCES).absolute() / os.urandom(6).hex()
@@ -118,8 +126,40 @@ class Instance:
             if extension not in self._loaded:
                 extensions.load(self._connection, extension)
                 self._loaded.add(extension)
+                self._prepare_for(extension)
 
-    def attach(self, wanted: Attachment) -> None:
+    def other_stores(self, cursor: duckdb.DuckDBPyConnection | None = None) -> dict[str, str]:
+        """The kind of each attachment that is no DuckDB file, by its alias.
+
+        Call it after an ATTACH, since DuckDB opens a SQLite file as one without being told to.
+        """
+        listing = (
+            "SELECT database_name, type FROM duckdb_databases()"
+            " WHERE type <> 'duckdb' AND NOT starts_with(database_name, '__ducklake_metadata_')"
+        )
+        with self._lock:
+            found = dict((cursor or self._connection).execute(listing).fetchall())
+            for kind in found.values():
+                self._prepare_for(kind)
+        return found
+
+    def cap_memory(self) -> None:
+        """Keep rows on disk that DuckDB would otherwise cache, unless the user has set a limit."""
+        if not self._has_memory_limit:
+            [(threads,)] = self._connection.execute("SELECT current_setting('threads')").fetchall()
+            cap = _CAP_MEGABYTES + _CAP_MEGABYTES_PER_THREAD * threads
+            self._connection.execute(f"SET GLOBAL memory_limit = '{cap}MB'")
+            self._is_capped = True
+
+    def lift_memory_cap(self) -> bool:
+        """Says whether there was one."""
+        was_capped, self._is_capped = self._is_capped, False
+        if was_capped:
+            self._connection.execute("RESET GLOBAL memory_limit")
+        return was_capped
+
+    def attach(self, wanted: Attachment) -> dict[str, str]:
+        """Returns its entry in `other_stores`, if it has one."""
         alias = wanted.alias
         with self._lock:
             if self._attached.get(alias) == wanted:
@@ -128,9 +168,12 @@ class Instance:
             else:
                 self._make_room(wanted)
                 self._connection.execute(wanted.sql)
-                extensions.tame_sqlite(self._connection)
+                self._other_stores = self.other_stores()
                 self._attached[alias] = wanted
             self._users[alias] = self._users.get(alias, 0) + 1
+            return {
+                name: kind for name, kind in self._other_stores.items() if name.lower() == alias
+            }
 
     def release(self, alias: str, *, keep: bool = True) -> None:
         with self._lock:
@@ -158,6 +201,12 @@ class Instance:
     def close(self) -> None:
         self._connection.close()
         shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _prepare_for(self, kind: str) -> None:
+        if kind not in self._prepared:
+            self._prepared.add(kind)
+            for setting in adapter_for(kind).values.settings:
+                self._connection.execute(f"SET GLOBAL {setting}")
 
     def _idle(self) -> list[str]:
         return [alias for alias, users in self._users.items() if not users]

@@ -14,7 +14,6 @@ from etlx_exec.engine.session import Rows, Session
 from etlx_exec.engine.stores import Stores
 from etlx_exec.errors import StepError, Stopped
 from etlx_plan import operations as ops
-from etlx_plan.delivery import Lasting
 from etlx_plan.events import Validation
 from etlx_plan.statement import Sql
 
@@ -83,8 +82,7 @@ class Interpreter:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(msgspec.json.encode(self.attempt.request.records))
             case _:
-                if isinstance(operation, Lasting):
-                    self.attempt.mark_in_doubt()
+                self.attempt.mark_in_doubt()
                 context = DeliveryContext(self.session, self.stores, self.run, self.count)
                 self._deliver(operation, context)
 

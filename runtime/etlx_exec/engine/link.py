@@ -17,7 +17,8 @@ class SessionLink:
         self.session = session
 
     def fetch(self, sql: str) -> list[tuple[Any, ...]]:
-        with self.session.query(Sql((self.session.attempt.mask.with_holes(sql),))) as rows:
+        statement = Sql((self.session.attempt.mask.with_holes(sql),))
+        with self.session.query(statement, as_is=True) as rows:
             return list(rows)
 
 

@@ -75,3 +75,7 @@ def is_open_twice(error: SqlError) -> bool:
 def is_conflict(error: SqlError) -> bool:
     """Another transaction changed the same thing first, and this one can start again."""
     return bool(_CONFLICT.search(error.message))
+
+
+def is_out_of_memory(error: SqlError) -> bool:
+    return not error.in_doubt and "Out of Memory Error" in error.message

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
@@ -12,6 +12,7 @@ import duckdb
 
 from etlx_exec.engine import messages
 from etlx_exec.engine.attempt import Attempt
+from etlx_exec.engine.exact import ExactConnection
 from etlx_exec.engine.instance import MEMORY, Attachment, Instance
 from etlx_exec.engine.outputs import Outputs
 from etlx_exec.errors import SqlError, StepError, Stopped
@@ -55,6 +56,7 @@ class Session:
         self._cursor: duckdb.DuckDBPyConnection | None = None
         self.outputs = Outputs()
         self.attached: dict[str, Attachment] = {}
+        self.exact = ExactConnection(attempt, instance, lambda: self.cursor)
         self.in_transaction = False
         self.waiting = False
         # False once a statement may have left something on the cursor, such as a TEMP table.
@@ -88,6 +90,7 @@ class Session:
 
     def close(self) -> None:
         self.outputs.discard()
+        self.exact.close()
         if self._cursor and self._is_tidy:
             self.instance.leave_cursor(self._in_use, self._cursor)
         elif self._cursor:
@@ -98,8 +101,11 @@ class Session:
         return any(not store.path for store in self.attached.values())
 
     @contextmanager
-    def query(self, statement: Sql) -> Iterator[Rows]:
-        """Start a statement. Its rows can be read until the block ends."""
+    def query(self, statement: Sql, *, as_is: bool = False) -> Iterator[Rows]:
+        """Start a statement. Its rows can be read until the block ends.
+
+        `as_is` is for an adapter's own SQL, which needs no help to keep values exact.
+        """
         sql = self.attempt.values.fill_lines(statement.sql, self.outputs.redirect)
         self.attempt.statements.append(self.attempt.values.show_lines(statement.sql))
 
@@ -108,9 +114,16 @@ class Session:
         def start() -> None:
             with self.reporting(statement):
                 self.instance.detach_idle()
-                self.cursor.execute(sql)
+                if as_is or not self.exact.is_needed(sql):
+                    self.cursor.execute(sql)
+                    return
+                with ExitStack() as starting:
+                    exact = self.exact.running(sql, in_transaction=self.in_transaction)
+                    self.cursor.execute(starting.enter_context(exact))
+                    finishing.enter_context(self.reporting(statement))
+                    finishing.push(starting.pop_all())
 
-        with self._stoppable():
+        with self._stoppable(), ExitStack() as finishing:
             if self.in_transaction:
                 start()
             else:
@@ -164,6 +177,8 @@ class Session:
             try:
                 return action()
             except SqlError as error:
+                if messages.is_out_of_memory(error) and self.instance.lift_memory_cap():
+                    continue
                 locked = messages.is_locked(error)
                 in_use = company and messages.is_open_twice(error)
                 if error.in_doubt or not (locked or in_use or messages.is_conflict(error)):

@@ -14,7 +14,7 @@ from etlx_exec.engine.work import run_until_closing, run_work
 from etlx_exec.errors import StepError
 from etlx_exec.executor import Phase, Progress, StepResult
 from etlx_exec.stopping import Stop
-from etlx_plan.delivery import Lasting
+from etlx_plan.delivery import Delivery
 from etlx_plan.events import Status
 from etlx_plan.operations import Operations, RunGenerated
 from etlx_plan.plan import Work
@@ -118,7 +118,7 @@ class _StepRun:
     def _main(self, interpreter: Interpreter) -> None:
         main = self._step.main
         # A delivery cannot be rolled back. It says itself whether its failure is in doubt.
-        delivers = any(isinstance(operation, Lasting) for operation in main.operations)
+        delivers = any(isinstance(operation, Delivery) for operation in main.operations)
         whole = self._step.atomic or delivers
         self._retryable = whole
         interpreter.changed, interpreter.rows = False, None

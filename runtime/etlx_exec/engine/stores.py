@@ -3,7 +3,6 @@
 import os
 from pathlib import Path
 
-from etlx_exec.engine import extensions
 from etlx_exec.engine.instance import Attachment
 from etlx_exec.engine.session import Session
 from etlx_exec.errors import SqlError, StepError
@@ -34,9 +33,9 @@ class Stores:
             with session.reporting(statement):
                 if self._private:
                     session.cursor.execute(wanted.sql)
-                    extensions.tame_sqlite(session.cursor)
+                    session.exact.attached = session.instance.other_stores(session.cursor)
                 else:
-                    session.instance.attach(wanted)
+                    session.exact.attached |= session.instance.attach(wanted)
 
         held = session.attached.get(wanted.alias)
         # A hook that is tried again finds its own attachment.
@@ -57,6 +56,7 @@ class Stores:
         session.attempt.statements.append(shown)
         with session.reporting(Sql(sql=(shown,))):
             held = session.attached.pop(alias, None)
+            session.exact.forget(alias)
             if self._private:
                 session.cursor.execute(command + quote_identifier(alias))
             elif held:

@@ -1,11 +1,14 @@
 """MySQL and MariaDB."""
 
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from etlx_plan.filling import quote_string
 from etlx_stores.adapter import Adapter, Found, NameFault
 from etlx_stores.link import Link, Refused, Table
 from etlx_stores.mysql.catalog import literal as literal
+from etlx_stores.rows import Rows
+from etlx_stores.values import Values
 
 if TYPE_CHECKING:
     from etlx_stores.writing.writer import Writer
@@ -55,6 +58,18 @@ class MySQL(Adapter):
     def drop_view(self, view: Table) -> str:
         """The connector would send DROP TABLE."""
         return _call(view.database, f"DROP VIEW IF EXISTS {self.name(view)}")
+
+    @cached_property
+    def values(self) -> Values:
+        from etlx_stores.mysql.values import MySQLValues
+
+        return MySQLValues(self)
+
+    @cached_property
+    def rows(self) -> Rows:
+        from etlx_stores.mysql.rows import MySQLRows
+
+        return MySQLRows(self)
 
     def quote(self, name: str) -> str:
         return "`" + name.replace("`", "``") + "`"

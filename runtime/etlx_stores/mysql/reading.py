@@ -60,7 +60,7 @@ def _measured(values: Values, link: Link, source: Source, rows: str) -> dict[str
         return {}
     measures = [each for c in columns for each in _measures(values.store.quote(c.name), c.type)]
     listed = ", ".join(f"{measure} AS m{number}" for number, measure in enumerate(measures))
-    [found] = values.ask(link, source.database, f"SELECT {listed} FROM {rows}")
+    [found] = values.store.ask(link, source.database, f"SELECT {listed} FROM {rows}")
     types = {}
     for column, first, second in zip(columns, found[::2], found[1::2], strict=True):
         if first is not None and column.type == "DOUBLE":

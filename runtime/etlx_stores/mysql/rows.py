@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 from etlx_plan.filling import quote_identifier
 from etlx_stores.link import Column, Link, Table
-from etlx_stores.mysql.literals import literal
+from etlx_stores.mysql.catalog import about
 from etlx_stores.mysql.values import MySQLValues
 from etlx_stores.rows import Rows
 from etlx_stores.sources import ADDRESS
@@ -39,13 +39,15 @@ class MySQLRows(Rows):
         listing = (
             "SELECT CAST(column_name AS CHAR) AS name, CAST(data_type AS CHAR) AS type,"
             " CAST(column_key AS CHAR) AS role FROM information_schema.columns"
-            f" WHERE table_schema = {literal(table.schema)} AND table_name = {literal(table.name)}"
-            " ORDER BY ordinal_position"
+            " WHERE {here} ORDER BY ordinal_position"
         )
-        found = self.store.values.ask(link, table.database, listing)
+        found = self.store.ask(link, table.database, about(table, listing))
         # As text, a FLOAT has only six digits.
         columns = [
-            (f"{self.store.name(table)}.{self.store.quote(name)}{' + 0e0' * (type == 'float')}", role)
+            (
+                f"{self.store.name(table)}.{self.store.quote(name)}{' + 0e0' * (type == 'float')}",
+                role,
+            )
             for name, type, role in found
         ]
         if key := [value for value, role in columns if role == "PRI"]:

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from etlx_stores import casts
 from etlx_stores.link import Column, Link, Table, describe
 from etlx_stores.mysql import reading
-from etlx_stores.mysql.literals import literal, literal_of
+from etlx_stores.mysql.catalog import literal
 from etlx_stores.sources import Reading, Source
 from etlx_stores.values import Limit, Values, count, scale_limit, second_limit
 
@@ -22,7 +22,8 @@ _STORABLE = (
 # For these, DuckDB would create columns that hold whole seconds, or 64 kB.
 _ROOMIER = {"TIMESTAMP": "DATETIME(6)", "VARCHAR": "LONGTEXT", "BLOB": "LONGBLOB"}
 _NOT_FINITE = Limit(
-    "NOT isfinite(TRY_CAST({} AS DOUBLE))", "write `if(isfinite({}), {}, NULL)`, or store it as text"
+    "NOT isfinite(TRY_CAST({} AS DOUBLE))",
+    "write `if(isfinite({}), {}, NULL)`, or store it as text",
 )
 # Outside strict mode, the server clamps and cuts what does not fit, and only warns.
 _STRICT = "SET SESSION sql_mode = concat_ws(',', nullif(@@sql_mode, ''), 'STRICT_ALL_TABLES')"
@@ -107,8 +108,10 @@ class MySQLValues(Values):
         """Insert a query's rows by name, as literals. The table may be a TEMPORARY one."""
         columns = describe(link, query)
         names = ", ".join(self.store.quote(column.name) for column in columns)
-        row = f"'(' || concat_ws(',', {', '.join(map(literal_of, columns))}) || ')'"
-        total = count(link, f"CREATE OR REPLACE TABLE {_STAGE} AS SELECT {row} AS row FROM ({query})")
+        row = f"'(' || concat_ws(',', {', '.join(map(_literal_of, columns))}) || ')'"
+        total = count(
+            link, f"CREATE OR REPLACE TABLE {_STAGE} AS SELECT {row} AS row FROM ({query})"
+        )
         self.store.execute(link, table.database, _STRICT)
         for batch in _batches(link, total):
             insert = f"INSERT INTO {self.store.name(table)} ({names}) VALUES {batch}"
@@ -121,7 +124,9 @@ class MySQLValues(Values):
             "SELECT CAST(table_schema AS CHAR) FROM information_schema.tables"
             f" WHERE table_name = {literal(name)}"
         )
-        return [Table(database, schema, name) for (schema,) in self.ask(link, database, listing)]
+        return [
+            Table(database, schema, name) for (schema,) in self.store.ask(link, database, listing)
+        ]
 
     def reading(self, link: Link, source: Source) -> Reading | None:
         return reading.exactly(self, link, source)
@@ -132,8 +137,24 @@ def _batches(link: Link, total: int) -> Iterator[str]:
     [(first,)] = link.fetch(f"SELECT min(rowid) FROM {_STAGE}")
     for start in range(first or 0, (first or 0) + total, _BATCH_ROWS):
         numbered = (
-            f"SELECT rowid, row, sum(strlen(row)) OVER (ORDER BY rowid) // {_STATEMENT_BYTES} AS piece"
+            "SELECT rowid, row,"
+            f" sum(strlen(row)) OVER (ORDER BY rowid) // {_STATEMENT_BYTES} AS piece"
             f" FROM {_STAGE} WHERE rowid >= {start} AND rowid < {start + _BATCH_ROWS}"
         )
         pieces = f"SELECT string_agg(row, ',' ORDER BY rowid) FROM ({numbered}) GROUP BY piece"
         yield from (piece for (piece,) in link.fetch(f"{pieces} ORDER BY piece"))
+
+
+def _literal_of(column: Column) -> str:
+    """DuckDB's SQL that spells each value of a column as a constant, like `literal`."""
+    value = column.quoted
+    if column.type == "BLOB":
+        spelt = f"'_binary X''' || hex({value}) || ''''"
+    elif column.type in casts.FLOATS:
+        # Without an exponent, the server would take it for a decimal.
+        spelt = f"format('{{:.17e}}', {value}::DOUBLE)"
+    elif casts.is_number(column.type) or column.type == "BOOLEAN":
+        spelt = f"{value}::VARCHAR"
+    else:
+        spelt = f"'_utf8mb4 X''' || hex({value}::VARCHAR) || ''''"
+    return f"coalesce({spelt}, 'NULL')"

@@ -1,11 +1,14 @@
 """PostgreSQL."""
 
 import os
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from etlx_plan.filling import quote_identifier, quote_string
 from etlx_stores.adapter import Adapter, Found, NameFault
 from etlx_stores.link import Link, Table
+from etlx_stores.rows import Rows
+from etlx_stores.values import Values
 
 if TYPE_CHECKING:
     from etlx_stores.writing.writer import Writer
@@ -55,6 +58,18 @@ class Postgres(Adapter):
             spelt = Table(table.database, schema, name or table.name)
             return spelt, None if kind is None else "view" if kind == "v" else "table"
         return table, None
+
+    @cached_property
+    def values(self) -> Values:
+        from etlx_stores.postgres.values import PostgresValues
+
+        return PostgresValues(self)
+
+    @cached_property
+    def rows(self) -> Rows:
+        from etlx_stores.postgres.rows import PostgresRows
+
+        return PostgresRows(self)
 
     def name(self, table: Table) -> str:
         return f"{quote_identifier(table.schema)}.{quote_identifier(table.name)}"

@@ -47,7 +47,7 @@ def _loose(values: Values, link: Link, source: Source) -> list[Column]:
         return []
     types = ", ".join(f"pg_typeof({c.quoted})::text AS {c.quoted}" for c in candidates)
     one_null_row = f"(SELECT) AS etlx_one LEFT JOIN {source.native} ON false"
-    [found] = values.ask(link, source.database, f"SELECT {types} FROM {one_null_row}")
+    [found] = values.store.ask(link, source.database, f"SELECT {types} FROM {one_null_row}")
     return [c for c, type in zip(candidates, found, strict=True) if type.startswith("numeric")]
 
 
@@ -59,7 +59,7 @@ def _with_nan(values: Values, link: Link, source: Source, rows: str) -> list[Col
         f"'NaN' = ANY ({c.quoted})" if casts.brackets(c.type) else f"'NaN' = {c.quoted}"
         for c in decimals
     )
-    found = values.ask(link, source.database, f"SELECT 1 FROM {rows} AND ({tests}) LIMIT 1")
+    found = values.store.ask(link, source.database, f"SELECT 1 FROM {rows} AND ({tests}) LIMIT 1")
     return decimals if found else []
 
 
@@ -69,7 +69,7 @@ def _measured(
     """The type that holds each column's values, where DuckDB's choice does not."""
     measures = [measure for column in columns for measure in _measures(column)]
     listed = ", ".join(f"{measure} AS m{number}" for number, measure in enumerate(measures))
-    [found] = values.ask(link, database, f"SELECT {listed} FROM {rows}")
+    [found] = values.store.ask(link, database, f"SELECT {listed} FROM {rows}")
     types = {}
     for number, column in enumerate(columns):
         whole, scale, not_finite = (int(each or 0) for each in found[3 * number : 3 * number + 3])

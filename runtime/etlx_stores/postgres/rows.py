@@ -27,7 +27,7 @@ class PostgresRows(Rows):
             )
             SELECT relname::text FROM pg_class JOIN family ON oid = member
             WHERE relkind NOT IN ('r', 'p')"""
-        for (name,) in self.store.values.ask(link, table.database, others):
+        for (name,) in self.store.ask(link, table.database, others):
             call = f"CALL postgres_execute({quote_string(table.database)}, '...')"
             raise Refused(
                 f"the rows of {name} have no address, since it is a view or a foreign table:"
@@ -54,7 +54,9 @@ class PostgresRows(Rows):
     def _on_picked(self, link: Link, table: Table, head: str, stage: Staged) -> None:
         # Without statistics, the server would not look up a few rows by their addresses.
         analyse = f"ANALYZE {stage.name} ({ADDRESS})"
-        self.store.execute(link, table.database, f"{analyse}; {head} {stage.name} WHERE {_IS_PICKED}")
+        self.store.execute(
+            link, table.database, f"{analyse}; {head} {stage.name} WHERE {_IS_PICKED}"
+        )
 
     def unique_keys(self, link: Link, table: Table) -> list[list[str]]:
         listing = f"""
@@ -63,4 +65,4 @@ class PostgresRows(Rows):
             WHERE conrelid = {quote_string(self.store.name(table))}::regclass
               AND contype IN ('p', 'u')
             GROUP BY pg_constraint.oid"""
-        return [list(key) for (key,) in self.store.values.ask(link, table.database, listing)]
+        return [list(key) for (key,) in self.store.ask(link, table.database, listing)]

@@ -1,7 +1,7 @@
 """Write values to PostgreSQL exactly.
 
-DuckDB turns whatever goes into an unconstrained or wide `numeric` into a DOUBLE, and its DECIMAL has
-no NaN. Such values travel as text through a temporary table, and the server parses them.
+DuckDB turns whatever goes into an unconstrained or wide `numeric` into a DOUBLE, and its DECIMAL
+has no NaN. Such values travel as text through a temporary table, and the server parses them.
 """
 
 import re
@@ -24,7 +24,8 @@ _STORABLE = (
 )
 _SPELLINGS = {"FLOAT": "real", "DOUBLE": "double precision", "BLOB": "bytea"}
 _SPELT_ALIKE = (
-    "BOOLEAN", "SMALLINT", "INTEGER", "BIGINT", "DECIMAL", "DATE", "TIME", "INTERVAL", "UUID", "JSON",
+    "BOOLEAN", "SMALLINT", "INTEGER", "BIGINT", "DECIMAL", "DATE", "TIME", "INTERVAL", "UUID",
+    "JSON",
 )  # fmt: skip
 # DuckDB sees a domain as text. Over these types, the server would parse that text and round it.
 _ROUNDING = {"date": "DATE", "real": "FLOAT", "double precision": "DOUBLE"}
@@ -64,7 +65,7 @@ class PostgresValues(Values):
             )
             SELECT attname::text, format_type(type, modifier)
             FROM typed JOIN pg_type ON oid = type WHERE typtype <> 'd'"""
-        declared = dict(self.ask(link, table.database, listing))
+        declared = dict(self.store.ask(link, table.database, listing))
         seen = describe(link, table.sql)
         return [each._replace(declared=declared.get(each.name, each.type)) for each in seen]
 
@@ -129,11 +130,14 @@ class PostgresValues(Values):
 
     def tables_named(self, link: Link, database: str, name: str) -> list[Table]:
         listing = (
-            "SELECT nspname::text FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace"
+            "SELECT nspname::text FROM pg_class"
+            " JOIN pg_namespace ON pg_namespace.oid = relnamespace"
             f" WHERE relname = {quote_string(name)} AND relkind IN ('r', 'p', 'v', 'm', 'f')"
             " AND NOT pg_is_other_temp_schema(relnamespace)"
         )
-        return [Table(database, schema, name) for (schema,) in self.ask(link, database, listing)]
+        return [
+            Table(database, schema, name) for (schema,) in self.store.ask(link, database, listing)
+        ]
 
     def reading(self, link: Link, source: Source) -> Reading | None:
         return reading.exactly(self, link, source)

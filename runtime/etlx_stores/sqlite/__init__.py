@@ -1,10 +1,13 @@
 """SQLite."""
 
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from etlx_plan.filling import quote_string
 from etlx_stores.adapter import Adapter, Found
 from etlx_stores.link import Link, Table
+from etlx_stores.rows import Rows
+from etlx_stores.values import Values
 
 if TYPE_CHECKING:
     from etlx_stores.writing.writer import Writer
@@ -33,6 +36,18 @@ class SQLite(Adapter):
 
     def native_name(self, table: Table) -> str:
         return self.quote(table.name)
+
+    @cached_property
+    def values(self) -> Values:
+        from etlx_stores.sqlite.values import SQLiteValues
+
+        return SQLiteValues(self)
+
+    @cached_property
+    def rows(self) -> Rows:
+        from etlx_stores.sqlite.rows import SQLiteRows
+
+        return SQLiteRows(self)
 
     def query(self, database: str, sql: str) -> str:
         return f"sqlite_query({quote_string(database)}, {quote_string(sql)})"

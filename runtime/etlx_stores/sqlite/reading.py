@@ -33,7 +33,9 @@ def exactly(values: Values, link: Link, source: Source) -> Reading | None:
         type = _type_for(column, sorts)
         there, back = _as_text(column.quoted, type)
         if "blob" in sorts and len(sorts) > 1:
-            back = f"error({quote_string(f'the column {column.name} mixes blobs with other values')})"
+            back = (
+                f"error({quote_string(f'the column {column.name} mixes blobs with other values')})"
+            )
         if type == "VARCHAR" and sorts & {"integer", "long", "real"}:
             as_text.append(column.name)
         fetched.append(f"{there} AS {column.quoted}")
@@ -41,7 +43,9 @@ def exactly(values: Values, link: Link, source: Source) -> Reading | None:
     if source.address:
         fetched.append(f"{source.address} AS {ADDRESS}")
         converted.append(f"{ADDRESS}::BIGINT AS {ADDRESS}")
-    native = values.store.query(source.database, f"SELECT {', '.join(fetched)} FROM {source.native}")
+    native = values.store.query(
+        source.database, f"SELECT {', '.join(fetched)} FROM {source.native}"
+    )
     return Reading(f"SELECT {', '.join(converted)} FROM {native}", tuple(as_text))
 
 
@@ -51,7 +55,7 @@ def _has_misfit(values: Values, link: Link, source: Source) -> bool:
     # As a list, since SQLite limits the depth of a chain of ORs.
     any_test = f"1 IN ({', '.join(tests)})"
     query = f"SELECT 1 FROM {source.native} WHERE {any_test} LIMIT 1"
-    return bool(values.ask(link, source.database, query))
+    return bool(values.store.ask(link, source.database, query))
 
 
 def _misfit(column: Column) -> str:
@@ -65,7 +69,7 @@ def _misfit(column: Column) -> str:
 def _sorts_held(values: Values, link: Link, source: Source) -> dict[str, set[str]]:
     columns = [column for column in source.columns if column.type in _HOLDS]
     sorts = ", ".join(f"group_concat(DISTINCT {_sort_of(c)}) AS {c.quoted}" for c in columns)
-    [found] = values.ask(link, source.database, f"SELECT {sorts} FROM {source.native}")
+    [found] = values.store.ask(link, source.database, f"SELECT {sorts} FROM {source.native}")
     pairs = zip(columns, found, strict=True)
     return {column.name: set(listed.split(",")) - {"null"} for column, listed in pairs}
 

@@ -1,6 +1,6 @@
 """Address SQLite's rows by `rowid`, where that name means the row's own id."""
 
-from etlx_plan.filling import quote_identifier, quote_string
+from etlx_plan.filling import quote_string
 from etlx_stores.link import Column, Link, Refused, Table
 from etlx_stores.rows import Rows
 from etlx_stores.sources import ADDRESS
@@ -15,7 +15,7 @@ class SQLiteRows(Rows):
                 -- An INTEGER PRIMARY KEY is the id itself, and the only key without an index.
                 AND (NOT pk OR EXISTS (SELECT 1 FROM pragma_index_list({name}) WHERE origin = 'pk'))
             )"""
-        [(is_absent, is_hidden)] = self.store.values.ask(link, table.database, facts)
+        [(is_absent, is_hidden)] = self.store.ask(link, table.database, facts)
         if "1" in (is_absent, is_hidden):
             cause = "is a WITHOUT ROWID table" if is_absent == "1" else "has a column named rowid"
             call = f"FROM sqlite_query({quote_string(table.database)}, '... RETURNING 1')"
@@ -41,6 +41,6 @@ class SQLiteRows(Rows):
     def clear(self, link: Link, table: Table) -> int:
         # This INSERT adds nothing. It fails if the file is attached read-only.
         link.fetch(f"INSERT INTO {table.sql} FROM {table.sql} LIMIT 0")
-        delete = f"DELETE FROM {quote_identifier(table.name)} RETURNING 1"
+        delete = f"DELETE FROM {self.store.native_name(table)} RETURNING 1"
         [(rows,)] = link.fetch(f"SELECT count(*) FROM {self.store.query(table.database, delete)}")
         return int(rows)

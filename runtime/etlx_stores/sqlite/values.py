@@ -10,11 +10,12 @@ from etlx_stores.sqlite import reading
 from etlx_stores.values import Limit, Values
 
 _NAN = Limit("isnan(TRY_CAST({} AS DOUBLE))", "write `nullif({}, 'NaN')`, or store it as text")
-_UNTYPED = Limit("{} IS NOT NULL", "declare it as TEXT, INTEGER or REAL, since it would be a blob")
+_UNTYPED = Limit("{} IS NOT NULL", "it has no type, so declare it as TEXT, INTEGER or REAL")
 
 
 class SQLiteValues(Values):
     is_duckdb = False
+    needs_staging = True
     # Otherwise a statement that reads and writes one file hangs, and cannot be interrupted.
     settings = ("sqlite_disable_multithreaded_scans = true",)
     scan = "SQLITE_SCAN"
@@ -40,7 +41,9 @@ class SQLiteValues(Values):
             "SELECT name FROM sqlite_master"
             f" WHERE type = 'table' AND name = {quote_string(name)} COLLATE NOCASE"
         )
-        return [Table(database, "main", found) for (found,) in self.ask(link, database, listing)]
+        return [
+            Table(database, "main", found) for (found,) in self.store.ask(link, database, listing)
+        ]
 
     def reading(self, link: Link, source: Source) -> Reading | None:
         return reading.exactly(self, link, source)

@@ -28,7 +28,8 @@ def lower_step(step: AnalysedStep, job: Job, facts: Facts) -> Step:
     # A hook that begins a transaction holds the main part in it.
     hooks = (effects for script in spec.before_scripts() for effects in step.scripts[script])
     atomic = atomic and not any(e.statement.words[:1] in (("BEGIN",), ("START",)) for e in hooks)
-    private = any(effects.private for effects in step.statements())
+    # A copy limits the memory of its DuckDB instance.
+    private = spec.action.copies_rows or any(effects.private for effects in step.statements())
     repeatable = spec.action.repeatable
     return Step(
         name=spec.name,
@@ -41,6 +42,7 @@ def lower_step(step: AnalysedStep, job: Job, facts: Facts) -> Step:
         repeatable=repeatable is not False and is_repeatable(step, trust_main=bool(repeatable)),
         private=private,
         locks=locks_of(step, facts, job.date, private=private),
+        copies_rows=spec.action.copies_rows,
         skipped_with=spec.skipped_with,
         file=holes.to_text(spec.file),
     )

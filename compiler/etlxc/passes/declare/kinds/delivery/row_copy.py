@@ -16,7 +16,6 @@ from etlxc.ir.mentions import Mention
 from etlxc.ir.targets import Connection
 from etlxc.passes.declare.item import Item
 from etlxc.passes.declare.keys import Keys
-from etlxc.passes.declare.kinds.delivery.exactness import exactly
 from etlxc.passes.declare.kinds.delivery.inserts import ROWS, with_rows
 from etlxc.passes.declare.kinds.delivery.settings import delivery_step
 from etlxc.sql import holes
@@ -44,6 +43,8 @@ class CopyRows(Action):
     leaving: Script
     writing: Script
 
+    copies_rows = True
+
     def scripts(self) -> Sequence[Script]:
         in_order = (self.starting, self.reading, self.finishing, self.leaving, self.writing)
         return [script for script in in_order if script]
@@ -60,9 +61,9 @@ class CopyRows(Action):
             target = writing.opening + writing.operations + closing
             closing += (*_closed(target), *filter(_steers, reading), *finishing)
             finishing = ()
-        source = (*map(exactly, reading), *finishing, *leaving)
+        source = (*reading, *finishing, *leaving)
         opening = (*starting, *source, *_closed(source), *writing.opening)
-        return Work(opening, tuple(map(exactly, writing.operations)), closing)
+        return Work(opening, writing.operations, closing)
 
 
 def declare_step(item: Item, params: Keys) -> StepSpec:

@@ -8,11 +8,11 @@ from typing import NamedTuple, Protocol
 
 import duckdb
 
+from etlx_exec.statements.scans import Scan, scans_of
+from etlx_exec.statements.tokens import Tokens
 from etlx_plan.filling import quote_identifier, quote_string
 from etlx_stores import Adapter, adapter_for
 from etlx_stores.link import Link, Table, describe
-from etlx_stores.statements.scans import Scan, scans_of
-from etlx_stores.statements.tokens import Tokens
 
 
 class Connection(Link, Protocol):
@@ -65,7 +65,9 @@ class Catalog:
             case [scan] if scan.table.lower() == parts[-1].lower():
                 [(schema,)] = self._link.fetch("SELECT lower(current_schema())")
                 named = {*map(str.lower, parts), schema}
-                found = sorted(self.scanned(scan), key=lambda x: x.table.schema.lower() not in named)
+                found = sorted(
+                    self.scanned(scan), key=lambda x: x.table.schema.lower() not in named
+                )
                 return next((each for each in found if self._means(parts, each.table)), None)
         return None
 
@@ -93,7 +95,11 @@ class Catalog:
 
     def seen_from(self, view: Table, parts: tuple[str, ...]) -> tuple[str, ...]:
         """A name in a view's query. The view's own schema is searched first."""
-        if len(parts) == 3 or view.database == "temp" or (parts[1:] and self._is_database(parts[0])):
+        if (
+            len(parts) == 3
+            or view.database == "temp"
+            or (parts[1:] and self._is_database(parts[0]))
+        ):
             return parts
         nearby = (*view[: 3 - len(parts)], *parts)
         try:

@@ -9,11 +9,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from etlx_stores.statements.tokens import Tokens
+from etlx_exec.statements.tokens import Tokens
 
 _QUERY_STARTS = {"SELECT", "FROM", "VALUES", "TABLE", "INSERT", "UPDATE", "DELETE", "MERGE"}
 # A table follows these words at the start of a query, and no list of tables.
-_BEFORE_ONE_TABLE = {"PIVOT", "UNPIVOT", "PIVOT_WIDER", "PIVOT_LONGER", "SUMMARIZE", "TABLE", "COPY"}
+_BEFORE_ONE_TABLE = {
+    "PIVOT",
+    "UNPIVOT",
+    "PIVOT_WIDER",
+    "PIVOT_LONGER",
+    "SUMMARIZE",
+    "TABLE",
+    "COPY",
+}
 _AFTER_TABLES = {
     "SELECT", "VALUES", "WHERE", "GROUP", "HAVING", "WINDOW", "QUALIFY", "ORDER", "LIMIT", "OFFSET",
     "FETCH", "UNION", "EXCEPT", "INTERSECT", "SET", "RETURNING", "CONFLICT",

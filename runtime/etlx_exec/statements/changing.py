@@ -6,13 +6,13 @@ The store's adapter then changes those rows by their addresses.
 
 from typing import NamedTuple
 
+from etlx_exec.statements.catalog import Connection, Stored, spelt
+from etlx_exec.statements.outlines import Assignments, Change, Modify
+from etlx_exec.statements.reading import Reader, Target
 from etlx_plan.filling import quote_identifier
 from etlx_stores.link import Column, Refused, describe
 from etlx_stores.rows import Rows
 from etlx_stores.sources import ADDRESS
-from etlx_stores.statements.catalog import Connection, Stored, spelt
-from etlx_stores.statements.outlines import Assignments, Change, Modify
-from etlx_stores.statements.reading import Reader, Target
 from etlx_stores.values import count, matching
 
 _ORDER = ("error", "delete", "update", "insert")
@@ -55,10 +55,14 @@ class Changer:
         needs_address = any(change.verb in ("update", "delete") for change in modify.changes)
         address = rows.address(self._link, self._table) if needs_address else ""
         # Every clause sees the table as it was, so all rows are picked before any is changed.
-        picks = [self._pick(each, f"etlx_picked_{n}", address) for n, each in enumerate(modify.changes)]
+        picks = [
+            self._pick(each, f"etlx_picked_{n}", address) for n, each in enumerate(modify.changes)
+        ]
         if modify.source:
             self._refuse_repeats([each for each in picks if each.verb in ("update", "delete")])
-        for verb, picked, given, targets, number in sorted(picks, key=lambda x: _ORDER.index(x.verb)):
+        for verb, picked, given, targets, number in sorted(
+            picks, key=lambda x: _ORDER.index(x.verb)
+        ):
             if number and verb == "delete":
                 rows.delete(self._link, picked, self._table)
             elif number and verb == "update":
@@ -80,7 +84,8 @@ class Changer:
     def _query(self, change: Change, address: str = "") -> tuple[str, list[Column]]:
         """A query for each row's address and new values, and the columns that those go to."""
         modify, alias = self._modify, quote_identifier(self._modify.alias)
-        values, targets = change.assignments.values, []
+        values = change.assignments.values
+        targets: list[Column] = []
         if change.verb in ("update", "insert"):
             values, targets = self._assigned(change.assignments, change.verb)
         listed = [_NO_ADDRESS, *(f"({value}) AS etlx_{n}" for n, value in enumerate(values))]

@@ -1,19 +1,18 @@
-"""Run a statement that writes a table so that each value arrives exactly, or the statement fails."""
+"""Run a statement that writes a table. Each value arrives exactly, or the statement fails."""
 
 from collections.abc import Iterator
 from itertools import groupby
 
 import duckdb
 
-from etlx_plan.filling import quote_identifier
+from etlx_exec.statements import outlines
+from etlx_exec.statements.catalog import Catalog, Connection, Stored
+from etlx_exec.statements.changing import Changer, is_default
+from etlx_exec.statements.reading import Reader, reads_a_stream
+from etlx_exec.statements.tokens import Tokens, edited
 from etlx_stores import adapter_for, casts
 from etlx_stores.link import Column, Refused, Table, describe
 from etlx_stores.rows import Rows
-from etlx_stores.statements import outlines
-from etlx_stores.statements.catalog import Catalog, Connection, Stored, spelt
-from etlx_stores.statements.changing import Changer, is_default
-from etlx_stores.statements.reading import Reader, reads_a_stream
-from etlx_stores.statements.tokens import Tokens, edited
 from etlx_stores.values import matching
 
 _STAGED, _EXCLUDED = "temp.etlx_given", "temp.etlx_excluded"
@@ -132,7 +131,9 @@ class Writer:
         if insert.conflict and store.rows and store.rows.merges:
             return self._upsert(insert, stored, store.rows, rows, given, targets)
         if insert.conflict or insert.tail:
-            return f"{insert.head} BY NAME {store.values.select(rows, given, targets)} {insert.tail}"
+            return (
+                f"{insert.head} BY NAME {store.values.select(rows, given, targets)} {insert.tail}"
+            )
         return store.values.send(self._link, rows, given, table, targets)
 
     def _upsert(
@@ -157,7 +158,9 @@ class Writer:
             as_text = values.carrier(one.type, target) != target.type
             if as_text and not casts.is_exact_number(one.type) and any(target in k for k in keys):
                 raise Refused(f"cast the key {target.name} to a DECIMAL, to compare it exactly")
-            listed.append(f"{one.quoted if as_text else values.fitted(one, target)} AS {target.quoted}")
+            listed.append(
+                f"{one.quoted if as_text else values.fitted(one, target)} AS {target.quoted}"
+            )
         query = f"SELECT {', '.join(listed)} FROM {rows}"
         self._stage(_EXCLUDED, query)
         for key in keys:  # as in DuckDB, the first of the rows with one key counts

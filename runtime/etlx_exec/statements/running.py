@@ -1,28 +1,24 @@
-"""Run the author's statements so that no connector changes a value or touches a wrong row.
-
-Generated SQL and the queries of stored views exist only at run time. So every statement is
-examined here, as it runs, with DuckDB's own tokenizer and planner.
-"""
+"""Run one statement, and the queries that keep it exact, in one transaction."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 import duckdb
 
+from etlx_exec.statements.catalog import Connection
+from etlx_exec.statements.outlines import outline
+from etlx_exec.statements.tokens import Tokens
+from etlx_exec.statements.writing import Writer
 from etlx_plan.outline import QUERY_WORDS
-from etlx_stores.statements.catalog import Connection
-from etlx_stores.statements.outlines import outline
-from etlx_stores.statements.tokens import Tokens
-from etlx_stores.statements.writing import Writer
-
-__all__ = ["Connection", "exactly"]
 
 _READING = QUERY_WORDS | {"(", "SUMMARIZE", "PIVOT_WIDER", "PIVOT_LONGER"}
 _WRITING = {"INSERT", "UPDATE", "DELETE", "TRUNCATE", "MERGE", "COPY"}
 
 
 @contextmanager
-def exactly(link: Connection, sql: str, *, in_transaction: bool, copies_rows: bool) -> Iterator[str]:
+def exactly(
+    link: Connection, sql: str, *, in_transaction: bool, copies_rows: bool
+) -> Iterator[str]:
     """Yields the statement to run in place of `sql`, whose rows must be read within the block.
 
     A write has been done by then, and the statement gives its count. `copies_rows` is as in `Sql`.
@@ -62,10 +58,14 @@ def _moves_values(tokens: Tokens) -> bool:
     verb = tokens.word(0)
     if verb in ("CREATE", "ALTER"):
         head = tokens.words[:6]
-        return "TABLE" in head and {"MACRO", "FUNCTION", "VIEW"}.isdisjoint(head[: head.index("TABLE")])
+        return "TABLE" in head and {"MACRO", "FUNCTION", "VIEW"}.isdisjoint(
+            head[: head.index("TABLE")]
+        )
     return verb in _READING or verb in _WRITING or tokens.follows(0, "SET", "VARIABLE")
 
 
 def _is_in_transaction(link: Connection) -> bool:
     """Whether the author has written BEGIN. Outside a transaction, each statement has a new id."""
-    return link.fetch("SELECT txid_current()") == link.fetch("SELECT txid_current()")
+    return link.fetch("SELECT current_transaction_id()") == link.fetch(
+        "SELECT current_transaction_id()"
+    )

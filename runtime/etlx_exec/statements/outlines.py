@@ -2,9 +2,9 @@
 
 from typing import Literal, NamedTuple
 
+from etlx_exec.statements.tokens import Tokens
 from etlx_plan.filling import quote_identifier
 from etlx_plan.outline import is_query
-from etlx_stores.statements.tokens import Tokens
 
 _CONSTRAINTS = {"PRIMARY", "UNIQUE", "CHECK", "FOREIGN", "CONSTRAINT"}
 _AFTER_TYPE = _CONSTRAINTS | {"NOT", "NULL", "DEFAULT", "REFERENCES", "COLLATE", "GENERATED", "AS"}

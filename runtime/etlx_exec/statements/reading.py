@@ -11,14 +11,14 @@ from typing import NamedTuple
 
 import duckdb
 
+from etlx_exec.statements.catalog import Catalog, Connection, Stored, spelt
+from etlx_exec.statements.references import Reference, references
+from etlx_exec.statements.scans import Scan, filters_of, scans_of, used_by
+from etlx_exec.statements.tokens import Edit, Tokens, edited
 from etlx_plan.filling import quote_identifier
 from etlx_stores import PASS_THROUGH, SCAN_FUNCTIONS, Adapter, adapter_for
 from etlx_stores.link import Column, Refused, Table, describe
 from etlx_stores.sources import Source
-from etlx_stores.statements.catalog import Catalog, Connection, Stored, spelt
-from etlx_stores.statements.references import Reference, references
-from etlx_stores.statements.scans import Scan, filters_of, scans_of, used_by
-from etlx_stores.statements.tokens import Edit, Tokens, edited
 
 # DuckDB runs a PIVOT's query just to plan it.
 _PIVOTS = {"PIVOT", "PIVOT_WIDER"}
@@ -100,7 +100,9 @@ class Reader:
                 query = self._call(tokens, reference)
             else:
                 parts = self._catalog.seen_from(view, reference.parts) if view else reference.parts
-                query = self._named(parts, target.address if target and target.offset == start else "")
+                query = self._named(
+                    parts, target.address if target and target.offset == start else ""
+                )
                 if view and not query:
                     renames.append((start, end, spelt(parts)))
             if query:
@@ -152,7 +154,7 @@ class Reader:
         source = Source(
             table.database,
             table.sql,
-            store.name(table._replace(database="")),
+            store.native_name(table),
             columns,
             used_by(scans, columns),
             [filters_of(scan, columns) for scan in scans],

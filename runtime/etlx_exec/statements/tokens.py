@@ -106,7 +106,8 @@ class Tokens:
 
 
 def edited(sql: str, edits: Iterable[Edit]) -> str:
-    pieces, done = [], 0
+    pieces: list[str] = []
+    done = 0
     for start, end, replacement in sorted(edits):
         pieces += (sql[done:start], replacement)
         done = end
