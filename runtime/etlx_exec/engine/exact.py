@@ -1,4 +1,4 @@
-"""Hands a statement that may touch a store other than a DuckDB file to `etlx_exec.statements`."""
+"""Hands a statement that may touch a store other than a DuckDB file to `statements`."""
 
 import os
 from collections.abc import Callable, Iterator, Mapping
@@ -15,7 +15,7 @@ from etlx_stores import Refused, calls_scan_function
 
 
 class ExactConnection:
-    """An `etlx_exec.statements.catalog.Connection`. What it runs counts as part of one statement."""
+    """A `statements.catalog.Connection`. What it runs counts as part of one statement."""
 
     def __init__(
         self, attempt: Attempt, instance: Instance, cursor: Callable[[], duckdb.DuckDBPyConnection]
@@ -57,6 +57,17 @@ class ExactConnection:
     def fetch(self, sql: str) -> list[tuple[Any, ...]]:
         self._attempt.stop.check()
         return self._cursor().execute(sql).fetchall()
+
+    def can_bind(self, query: str) -> bool:
+        try:
+            self.fetch(f"DESCRIBE {query}")
+        except (duckdb.BinderException, duckdb.CatalogException) as error:
+            try:
+                self.fetch("SELECT 1")
+            except duckdb.TransactionException:  # DuckDB 2 aborts a transaction on any error
+                raise error from None
+            return False
+        return True
 
     def parse(self, sql: str) -> None:
         self._cursor().extract_statements(sql)

@@ -6,12 +6,10 @@ Its lists of tables are avoided where possible: they open every attached store, 
 from collections.abc import Mapping
 from typing import NamedTuple, Protocol
 
-import duckdb
-
 from etlx_exec.statements.scans import Scan, scans_of
 from etlx_exec.statements.tokens import Tokens
 from etlx_plan.filling import quote_identifier, quote_string
-from etlx_stores import Adapter, adapter_for
+from etlx_stores import Adapter, adapter_for, adapters
 from etlx_stores.link import Link, Table, describe
 
 
@@ -21,6 +19,9 @@ class Connection(Link, Protocol):
     # The kind of each attached store that is no DuckDB file, by its alias.
     @property
     def stores(self) -> Mapping[str, str]: ...
+
+    def can_bind(self, query: str) -> bool:
+        """Whether the names in a query exist."""
 
     def parse(self, sql: str) -> None:
         """Raise DuckDB's error if the statement's syntax is wrong."""
@@ -48,6 +49,10 @@ def spelt(parts: tuple[str, ...]) -> str:
     return ".".join(map(quote_identifier, parts))
 
 
+def is_connectors(scan: Scan) -> bool:
+    return any(store.values.scan == scan.operator for store in adapters())
+
+
 class Catalog:
     def __init__(self, link: Connection) -> None:
         self._link = link
@@ -58,6 +63,11 @@ class Catalog:
         if parts not in self._scans:
             self._scans[parts] = scans_of(self._link, f"FROM {spelt(parts)}")
         return self._scans[parts]
+
+    def uses_connector(self, parts: tuple[str, ...]) -> bool:
+        """False, too, for a name that is no table's: the statement itself will say so."""
+        exists = parts in self._scans or self._link.can_bind(f"FROM {spelt(parts)}")
+        return exists and any(map(is_connectors, self.scans_under(parts)))
 
     def table(self, parts: tuple[str, ...]) -> Stored | None:
         """`None` for a view, and for a table that DuckDB reads without a connector."""
@@ -102,14 +112,10 @@ class Catalog:
         ):
             return parts
         nearby = (*view[: 3 - len(parts)], *parts)
-        try:
-            self.scans_under(nearby)
-        except duckdb.CatalogException:
-            return parts
-        return nearby
+        return nearby if self._link.can_bind(f"FROM {spelt(nearby)}") else parts
 
     def home(self, parts: tuple[str, ...]) -> Stored:
-        """Where CREATE TABLE puts this name. The schema is empty if it is the default one."""
+        """Where CREATE TABLE puts this name."""
         if len(parts) == 3:
             table = Table(*parts)
         elif len(parts) == 2 and self._is_database(parts[0]):
@@ -118,7 +124,9 @@ class Catalog:
             [(database, schema)] = self._link.fetch("SELECT current_database(), current_schema()")
             table = Table(database, parts[0] if parts[1:] else schema, parts[-1])
         kinds = {alias.lower(): kind for alias, kind in self._link.stores.items()}
-        return Stored(adapter_for(kinds.get(table.database.lower(), "duckdb")), table)
+        store = adapter_for(kinds.get(table.database.lower(), "duckdb"))
+        is_default = table.schema.lower() in ("", "main")
+        return Stored(store, table._replace(schema=store.default_schema) if is_default else table)
 
     def _is_database(self, name: str) -> bool:
         same = f"lower(database_name) = lower({quote_string(name)})"
@@ -129,8 +137,4 @@ class Catalog:
         if parts[1:] and parts[-2].lower() not in (*map(str.lower, table[:2]), "main"):
             return False
         column = describe(self._link, f"FROM {spelt(parts)}")[0].quoted
-        try:
-            describe(self._link, f"SELECT {table.sql}.{column} FROM {spelt(parts)}")
-        except duckdb.BinderException:
-            return False
-        return True
+        return self._link.can_bind(f"SELECT {table.sql}.{column} FROM {spelt(parts)}")

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import duckdb
 
-from etlx_exec.statements.catalog import Catalog, Connection, Stored, spelt
+from etlx_exec.statements.catalog import Catalog, Connection, Stored, is_connectors, spelt
 from etlx_exec.statements.references import Reference, references
 from etlx_exec.statements.scans import Scan, filters_of, scans_of, used_by
 from etlx_exec.statements.tokens import Edit, Tokens, edited
@@ -78,7 +78,7 @@ class Reader:
             return not reference.parts[-1].lower().startswith(("read_", "range", "unnest"))
         if "." in reference.parts[-1] or reference.parts[-1].lower() in ("csv", "parquet"):
             return True  # it may be a file, which is left to the statement's own plan
-        return any(map(_uses_connector, self._catalog.scans_under(reference.parts)))
+        return self._catalog.uses_connector(reference.parts)
 
     def _rewritten(
         self,
@@ -114,7 +114,7 @@ class Reader:
         return edited(tokens.sql, [*edits, *renames, *shortened] if edits else [])
 
     def _named(self, parts: tuple[str, ...], address: str) -> str:
-        if not any(map(_uses_connector, self._catalog.scans_under(parts))):
+        if not self._catalog.uses_connector(parts):
             return ""
         if stored := self._catalog.table(parts):
             return self._table(stored, address)
@@ -174,7 +174,7 @@ class Reader:
 
     def _refuse_hidden_reads(self) -> None:
         """A macro, or `query_table`, names a table where no other query can take its place."""
-        for scan in filter(_uses_connector, self._scans):
+        for scan in filter(is_connectors, self._scans):
             if scan.table.lower() not in self._covered:
                 for stored in self._catalog.scanned(scan):
                     if self._table(stored):
@@ -182,10 +182,6 @@ class Reader:
                             f"{stored.table.sql} is read through a macro or a table function, which"
                             " could change its values: name it in the statement or in a view"
                         )
-
-
-def _uses_connector(scan: Scan) -> bool:
-    return bool(adapter_for(scan.operator.lower().removesuffix("_scan")).values.scan)
 
 
 def _needs_cast(store: Adapter, table: str, column: Column) -> str:

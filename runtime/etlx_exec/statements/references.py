@@ -91,6 +91,7 @@ def _follow_keyword(tokens: Tokens, index: int, scope: _Scope) -> bool:
     elif word == "USING" and tokens.word(index + 1) != "SAMPLE":
         # In a join, columns in brackets follow it. In a DELETE or a MERGE, a table does.
         scope.expects_table = not scope.in_tables or tokens.word(index + 1) != "("
+        scope.in_tables = True
     elif word in _BEFORE_ONE_TABLE and _starts_query(tokens, index):
         scope.expects_table, scope.in_tables = True, False
     elif word in _AFTER_TABLES and not (word in ("SET", "CONFLICT") and scope.expects_table):

@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-import duckdb
-
 from etlx_exec.statements import outlines
 from etlx_exec.statements.catalog import Catalog, Connection, Stored
 from etlx_exec.statements.changing import Changer, is_default
@@ -73,17 +71,10 @@ class Writer:
         if store.values.is_duckdb:
             self.reader.is_unwritten |= table.database != "temp"  # a transaction writes one store
             return self._as_written()
-        if create.if_absent and self._exists(table):
+        if create.if_absent and store.find(self._link, table)[1]:
             return self._tokens.sql
         rows = self._rows(self.reader.exact(create.query))
         return store.values.create(self._link, create.head, rows, table)
-
-    def _exists(self, table: Table) -> bool:
-        try:
-            describe(self._link, table.sql)
-        except duckdb.CatalogException:
-            return False
-        return True
 
     def _define(self, define: outlines.Define) -> str:
         """Give each column of numbers a type that this store keeps as exact numbers."""

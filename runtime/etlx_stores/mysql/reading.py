@@ -10,6 +10,9 @@ from etlx_stores.link import Column, Link
 from etlx_stores.sources import ADDRESS, Reading, Source
 from etlx_stores.values import Values, where
 
+# The declared type that may stand behind each of these types of DuckDB's.
+_MISREAD = {"BOOLEAN": "tinyint", "DOUBLE": "decimal"}
+
 
 def exactly(values: Values, link: Link, source: Source) -> Reading | None:
     quote = values.store.quote
@@ -20,7 +23,9 @@ def exactly(values: Values, link: Link, source: Source) -> Reading | None:
     fetched, converted = [], []
     for column in source.columns:
         name, type = quote(column.name), types.get(column.name, column.type)
-        fetched.append(f"CAST({name} AS CHAR) AS {name}" if column.name in types else name)
+        # In a query's result, DuckDB misjudges the width of a DECIMAL.
+        is_text = column.name in types or type.startswith("DECIMAL")
+        fetched.append(f"CAST({name} AS CHAR) AS {name}" if is_text else name)
         value = column.quoted
         if column.name in types:
             # Checked, since a streamed result may be newer than the measurement.
@@ -50,12 +55,7 @@ def _filtered_by_duckdb(source: Source) -> Reading | None:
 
 def _measured(values: Values, link: Link, source: Source, rows: str) -> dict[str, str]:
     """The type that holds each column's values, where DuckDB's choice does not."""
-    columns = [
-        column
-        for column in source.used
-        if column.declared.startswith("tinyint")
-        if column.type == "BOOLEAN"
-    ] + [c for c in source.used if c.type == "DOUBLE" and c.declared.startswith("decimal")]
+    columns = [c for c in source.used if c.declared.startswith(_MISREAD.get(c.type, ()))]
     if not columns:
         return {}
     measures = [each for c in columns for each in _measures(values.store.quote(c.name), c.type)]
@@ -74,6 +74,6 @@ def _measures(name: str, type: str) -> tuple[str, str]:
     """A flag's least and greatest value; a decimal's most digits before and after the point."""
     if type == "BOOLEAN":
         return f"min({name} + 0)", f"max({name} + 0)"
-    fraction = f"substring_index(concat(substring_index(concat({name}, '.'), '.', 2)), '.', -1)"
+    fraction = f"substring_index(substring_index(concat({name}, '.'), '.', 2), '.', -1)"
     whole = f"trim(LEADING '0' FROM truncate(max(abs({name})), 0))"
     return f"length({whole})", f"max(length(trim(TRAILING '0' FROM {fraction})))"

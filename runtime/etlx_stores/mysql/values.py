@@ -110,7 +110,7 @@ class MySQLValues(Values):
         names = ", ".join(self.store.quote(column.name) for column in columns)
         row = f"'(' || concat_ws(',', {', '.join(map(_literal_of, columns))}) || ')'"
         total = count(
-            link, f"CREATE OR REPLACE TABLE {_STAGE} AS SELECT {row} AS row FROM ({query})"
+            link, f"CREATE OR REPLACE TEMP TABLE {_STAGE} AS SELECT {row} AS row FROM ({query})"
         )
         self.store.execute(link, table.database, _STRICT)
         for batch in _batches(link, total):

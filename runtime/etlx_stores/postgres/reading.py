@@ -108,4 +108,5 @@ def _fetched(column: Column, type: str | None) -> tuple[str, str]:
     is_point = wanted == "STRUCT(x DOUBLE, y DOUBLE)"
     if wanted.endswith("[][]") or (wanted.startswith("STRUCT") and not is_point):
         return f"to_json({there})::text AS {name}", f"{name}::JSON::{wanted} AS {name}"
-    return f"{there} AS {name}", f"{name}::{wanted} AS {name}" if "ENUM" in wanted else name
+    is_text = is_point or "ENUM" in wanted
+    return f"{there} AS {name}", f"{name}::{wanted} AS {name}" if is_text else name

@@ -1,5 +1,7 @@
 """Hand-written UPDATE, DELETE and MERGE leave the rows that they would leave in a DuckDB table."""
 
+import re
+
 import duckdb
 import pytest
 
@@ -10,11 +12,12 @@ COLUMNS = "id INT, part INT, name VARCHAR(20), n INT"
 ROWS = "(1, 1, 'a', 10), (2, 1, 'A', NULL), (3, 2, 'b', 30), (4, 2, NULL, 40), (5, 2, 'a ', 50)"
 SOURCE = "(VALUES (1, 1, 'x', 7), (4, 2, 'y', 8), (9, 1, 'z', 9)) AS s(id, part, name, n)"
 PARTITIONS = [f"CREATE TABLE {{t}}_{n} PARTITION OF {{t}} FOR VALUES IN ({n})" for n in (1, 2)]
+KEYED = f"CREATE TABLE {{t}} ({COLUMNS}, PRIMARY KEY (id, part))"
 LAYOUTS = {
-    "partitioned": [f"CREATE TABLE {{t}} ({COLUMNS}, PRIMARY KEY (id, part)) PARTITION BY LIST (part)", *PARTITIONS],
-    "keyed": [f"CREATE TABLE {{t}} ({COLUMNS}, PRIMARY KEY (id, part))"],
+    "partitioned": [f"{KEYED} PARTITION BY LIST (part)", *PARTITIONS],
+    "keyed": [KEYED],
     "plain": [f"CREATE TABLE {{t}} ({COLUMNS})"],
-}  # fmt: skip
+}
 CHANGES = [
     "DELETE FROM {t} WHERE id = 1",
     "DELETE FROM {t} WHERE name = 'a'",
@@ -56,7 +59,7 @@ def compare_with_duckdb(store, layout, statements):
     run(store, ";\n".join(script))
     with duckdb.connect() as oracle:
         for name, sql in zip(names, script, strict=True):
-            oracle.execute(f"{LAYOUTS['keyed'][0]}; {filling}".format(t=name)).execute(sql)
+            oracle.execute(f"{KEYED}; {filling}".format(t=name)).execute(sql)
             expected = oracle.execute(f"FROM {name} ORDER BY id").fetchall()
             assert store.sql(f"SELECT * FROM {name} ORDER BY id") == expected, sql
 
@@ -139,7 +142,7 @@ def test_a_read_only_store_is_not_changed(store):
     kind, _, location = store.connection.partition(":")
     attach = f"ATTACH '{location}' AS db (TYPE {kind.rstrip('3')}, READ_ONLY)"
     for sql in ("DELETE FROM t", "UPDATE t SET id = 2"):
-        assert "read-only" in refusal(store, sql, connection=attach)
+        assert re.search("(?i)read.only", refusal(store, sql, connection=attach))
     assert store.rows("t") == [(1,)]
 
 

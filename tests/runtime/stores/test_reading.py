@@ -7,7 +7,7 @@ from runtime.stores.steps import generated, read, refusal, run
 from support import etl, item
 
 LONG = "12345678901234567.89"
-# For each store, a column type that DuckDB alone reads as a DOUBLE, and a value that it would round.
+# For each store, a type that DuckDB alone reads as a DOUBLE, and a value that it would round.
 ROUNDED = {
     "postgres": ("numeric", LONG),
     "mariadb": ("DECIMAL(50,10)", LONG),
@@ -18,7 +18,7 @@ COLUMNS = {
         ("numeric", ["19.99", "5"], ["19.99", "5.00"]),
         ("numeric", ["NULL", "NULL"], ["", ""]),
         ("numeric", ["'Infinity'", "1.5"], ["inf", "1.5"]),
-        ("numeric(50,2)", ["123456789012345678901.25", "-1"], ["123456789012345678901.25", "-1.00"]),
+        ("numeric(50,2)", [f"9999{LONG}", "-1"], [f"9999{LONG}", "-1.00"]),
         ("numeric(10,2)", ["'NaN'", "1.25"], ["nan", "1.25"]),
         ("numeric(5,-2)", ["1200", "100"], ["1200", "100"]),
         ("numeric(2,4)", ["0.0012", "NULL"], ["0.0012", ""]),

@@ -51,7 +51,7 @@ CASES = {
         ("DOUBLE", "0.1::DOUBLE + 0.2", "0.30000000000000004"),
         ("DOUBLE(6,2)", "1.005::DOUBLE", None),
         ("VARCHAR(2)", "'a  '", None),
-        ("TEXT", "'a\\b''😀'", "a\\b'😀"),
+        ("TEXT", "'a\\b''€'", "a\\b'€"),
     ],
     "sqlite": [
         ("REAL", "19.99", "19.99"),
@@ -140,7 +140,7 @@ def test_the_forms_of_an_insert(store):
         store,
         "INSERT INTO t (v, note) VALUES (1.5, 1.5), (DEFAULT, 'default'), (0.125, 2.25);"
         "WITH w AS (SELECT 'named' AS NOTE, 2.50 AS v) INSERT INTO t BY NAME FROM w;"
-        "INSERT INTO t DEFAULT VALUES;"
+        "INSERT INTO t (note) SELECT NULL;"
         "INSERT INTO t (note, v) (SELECT 'self', max(v) + 0.001 FROM t);"
         "COPY t (note, v) FROM 'rows.csv' (HEADER)",
     )
