@@ -149,7 +149,7 @@ class Reader:
     def _table(self, stored: Stored, address: str = "") -> str:
         store, table = stored
         self._covered.add(table.name.lower())
-        columns = store.columns(self._link, table)
+        columns = store.values.columns(self._link, table)
         scans = [scan for scan in self._scans if scan.table.lower() == table.name.lower()]
         source = Source(
             table.database,
@@ -188,7 +188,7 @@ def _needs_cast(store: Adapter, table: str, column: Column) -> str:
     return (
         f"no number type of DuckDB's holds every value of the column {column.name} of {table} in"
         f" {store.label}: write `{column.name}::VARCHAR` to keep them as text, or"
-        f" `{column.name}::DOUBLE` to round them"
+        f" `{column.name}::DOUBLE` to read them as floats"
     )
 
 

@@ -45,7 +45,10 @@ def _loose(values: Values, link: Link, source: Source) -> list[Column]:
     ]
     if not candidates:
         return []
-    types = ", ".join(f"pg_typeof({c.quoted})::text AS {c.quoted}" for c in candidates)
+    # COALESCE gives the type under a domain.
+    types = ", ".join(
+        f"pg_typeof(coalesce({c.quoted}, NULL))::text AS {c.quoted}" for c in candidates
+    )
     one_null_row = f"(SELECT) AS etlx_one LEFT JOIN {source.native} ON false"
     [found] = values.store.ask(link, source.database, f"SELECT {types} FROM {one_null_row}")
     return [c for c, type in zip(candidates, found, strict=True) if type.startswith("numeric")]
@@ -74,7 +77,7 @@ def _measured(
     for number, column in enumerate(columns):
         whole, scale, not_finite = (int(each or 0) for each in found[3 * number : 3 * number + 3])
         if not_finite:
-            types[column.name] = "DOUBLE" if whole + scale <= casts.DOUBLE_DIGITS else "VARCHAR"
+            types[column.name] = "VARCHAR"
         elif not is_decimal(column):
             has_values = found[3 * number] is not None
             types[column.name] = casts.decimal_for(whole, scale) if has_values else "DOUBLE"

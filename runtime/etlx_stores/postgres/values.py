@@ -27,8 +27,6 @@ _SPELT_ALIKE = (
     "BOOLEAN", "SMALLINT", "INTEGER", "BIGINT", "DECIMAL", "DATE", "TIME", "INTERVAL", "UUID",
     "JSON",
 )  # fmt: skip
-# DuckDB sees a domain as text. Over these types, the server would parse that text and round it.
-_ROUNDING = {"date": "DATE", "real": "FLOAT", "double precision": "DOUBLE"}
 _STAGE = "etlx_values"
 
 
@@ -54,20 +52,28 @@ class PostgresValues(Values):
         return element + casts.brackets(type)
 
     def columns(self, link: Link, table: Table) -> list[Column]:
-        """A domain is declared as the type under it."""
+        """A domain counts as the type under it."""
         listing = f"""
             WITH RECURSIVE typed AS (
-              SELECT attname, atttypid AS type, atttypmod AS modifier FROM pg_attribute
+              SELECT attname, atttypid AS type, atttypmod AS modifier, false AS is_domain
+              FROM pg_attribute
               WHERE attrelid = {quote_string(self.store.name(table))}::regclass AND attnum > 0
               UNION ALL
-              SELECT attname, typbasetype, typtypmod FROM typed JOIN pg_type ON oid = type
+              SELECT attname, typbasetype, typtypmod, true FROM typed JOIN pg_type ON oid = type
               WHERE typtype = 'd'
             )
-            SELECT attname::text, format_type(type, modifier)
+            SELECT attname::text, format_type(type, modifier) AS declared,
+              CASE WHEN is_domain THEN format_type(type, NULL) END AS under
             FROM typed JOIN pg_type ON oid = type WHERE typtype <> 'd'"""
-        declared = dict(self.store.ask(link, table.database, listing))
-        seen = describe(link, table.sql)
-        return [each._replace(declared=declared.get(each.name, each.type)) for each in seen]
+        found = {name: types for name, *types in self.store.ask(link, table.database, listing)}
+        columns = []
+        for column in describe(link, table.sql):
+            declared, under = found.get(column.name, (column.type, None))
+            if under:  # DuckDB shows the domain's name for its type
+                null = self.store.query(table.database, f"SELECT NULL::{under} AS v")
+                column = column._replace(type=describe(link, f"FROM {null}")[0].type)
+            columns.append(column._replace(declared=declared))
+        return columns
 
     def carrier(self, source: str, target: Column) -> str:
         if not _is_numeric(target):
@@ -83,14 +89,11 @@ class PostgresValues(Values):
         elif declared == "money" and casts.is_number(given):
             yield scale_limit(2)
         elif declared.startswith(("time", "interval")):
-            precision = re.search(r"\((\d)\)", declared)
-            if precision or as_text:
-                yield second_limit(int(precision[1]) if precision else 6)
+            if precision := re.search(r"\((\d)\)", declared):
+                yield second_limit(int(precision[1]))
         elif length := re.fullmatch(r"character varying\((\d+)\)", declared):
             # The server refuses other long text itself, but cuts trailing spaces.
             yield Limit(f"length({{}}::VARCHAR) > {length[1]}", f"write `left({{}}, {length[1]})`")
-        elif as_text and (type := _ROUNDING.get(declared)) and casts.loss("{}", given, type):
-            yield Limit(casts.loss("{}", given, type), f"write `{{}}::{type}` to accept that")
 
     def send(
         self, link: Link, rows: str, given: list[Column], table: Table, targets: list[Column]

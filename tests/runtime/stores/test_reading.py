@@ -17,13 +17,12 @@ COLUMNS = {
     "postgres": [
         ("numeric", ["19.99", "5"], ["19.99", "5.00"]),
         ("numeric", ["NULL", "NULL"], ["", ""]),
-        ("numeric", ["'Infinity'", "1.5"], ["inf", "1.5"]),
+        ("amount", [LONG, "1.5"], [LONG, "1.50"]),
         ("numeric(50,2)", [f"9999{LONG}", "-1"], [f"9999{LONG}", "-1.00"]),
-        ("numeric(10,2)", ["'NaN'", "1.25"], ["nan", "1.25"]),
         ("numeric(5,-2)", ["1200", "100"], ["1200", "100"]),
         ("numeric(2,4)", ["0.0012", "NULL"], ["0.0012", ""]),
         ("numeric[]", [f"'{{{LONG},NULL}}'", "'{}'"], [f"[{LONG}, NULL]", "[]"]),
-        ("numeric(4,1)[]", ["'{NaN}'", "'{1.5}'"], ["[nan]", "[1.5]"]),
+        ("numeric(4,1)[]", ["'{2}'", "'{1.5}'"], ["[2.0]", "[1.5]"]),
         ("int[][]", ["'{{1},{2}}'", "NULL"], ["[[1], [2]]", ""]),
         ("mood", ["'low'", "'high'"], ["low", "high"]),
         ("pair", ["(1, 'x')", "NULL"], ["{'a': 1, 'b': x}", ""]),
@@ -61,6 +60,7 @@ def with_long_number(store):
 @only("postgres", "mariadb", "sqlite")
 def test_each_type_is_read_exactly(store):
     if store.kind == "postgres":
+        store.sql("CREATE DOMAIN amount numeric")
         store.sql("CREATE TYPE mood AS ENUM ('low', 'high')", "CREATE TYPE pair AS (a int, b text)")
     types, values, expected = zip(*COLUMNS[store.kind], strict=True)
     columns = ", ".join(f"c{number} {type}" for number, type in enumerate(types))
@@ -153,6 +153,14 @@ def test_a_number_too_long_for_duckdb_needs_a_cast(store):
     assert "write `v::VARCHAR`" in refusal(store, "COPY (SELECT max(v) FROM t) TO 'x.csv'")
     assert read(store, "SELECT v::VARCHAR FROM t") == ["7" * 50]
     assert read(store, "SELECT id FROM t") == ["1"]
+
+
+@only("postgres")
+def test_nan_and_infinity_need_a_cast(store):
+    store.sql("CREATE TABLE t AS SELECT 'NaN'::numeric(10,2) AS a, 'Infinity'::numeric AS b")
+    for column in "ab":
+        assert f"`{column}::DOUBLE`" in refusal(store, f"COPY (SELECT {column} FROM t) TO 'x.csv'")
+    assert read(store, "SELECT a::DOUBLE, CAST(t.b AS DOUBLE) FROM t") == ["nan|inf"]
 
 
 @only("postgres")
