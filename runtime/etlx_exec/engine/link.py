@@ -16,9 +16,9 @@ class SessionLink:
     def __init__(self, session: Session) -> None:
         self.session = session
 
-    def fetch(self, sql: str) -> list[tuple[Any, ...]]:
+    def fetch(self, sql: str, *, as_is: bool = True) -> list[tuple[Any, ...]]:
         statement = Sql((self.session.attempt.mask.with_holes(sql),))
-        with self.session.query(statement, as_is=True) as rows:
+        with self.session.query(statement, as_is=as_is) as rows:
             return list(rows)
 
 

@@ -23,8 +23,8 @@ def exactly(values: Values, link: Link, source: Source) -> Reading | None:
     fetched, converted = [], []
     for column in source.columns:
         name, type = quote(column.name), types.get(column.name, column.type)
-        # In a query's result, DuckDB misjudges the width of a DECIMAL.
-        is_text = column.name in types or type.startswith("DECIMAL")
+        # In a query's result, DuckDB misjudges a DECIMAL's width, and takes some text for blobs.
+        is_text = column.name in types or type.startswith(("DECIMAL", "VARCHAR"))
         fetched.append(f"CAST({name} AS CHAR) AS {name}" if is_text else name)
         value = column.quoted
         if column.name in types:

@@ -16,6 +16,9 @@ class Build(Link, Protocol):
     @property
     def full_refresh(self) -> bool: ...
 
+    def fetch(self, sql: str, *, as_is: bool = True) -> list[tuple[Any, ...]]:
+        """Unless `as_is`, it reads stores exactly, as the author's statements do."""
+
     def fill(self, text: Text) -> str: ...
 
     def run(self, operations: Iterable[Operation]) -> None: ...

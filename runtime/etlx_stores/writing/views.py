@@ -3,7 +3,8 @@
 from typing import TYPE_CHECKING
 
 from etlx_plan.operations import NEW_ROWS, Write
-from etlx_stores.link import Column, Link, Refused, Table, describe
+from etlx_stores.link import Column, Refused, Table, describe
+from etlx_stores.writing.build import Build
 from etlx_stores.writing.columns import family, is_number
 
 if TYPE_CHECKING:
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
 _TOLERANCE = 1e-9
 
 
-def verify(store: "Adapter", link: Link, write: Write, view: Table) -> None:
+def verify(store: "Adapter", link: Build, write: Write, view: Table) -> None:
     """`NEW_ROWS` holds the query's result."""
     assert write.view
     expected = describe(link, NEW_ROWS)
@@ -31,7 +32,8 @@ def verify(store: "Adapter", link: Link, write: Write, view: Table) -> None:
     first = " ".join(f"WHEN {condition} THEN {n}" for n, condition in enumerate(differs))
     [(found,)] = link.fetch(
         f"SELECT min(CASE {first} END)"
-        f" FROM ({ours}) AS ours FULL JOIN ({theirs}) AS theirs ON ours.place = theirs.place"
+        f" FROM ({ours}) AS ours FULL JOIN ({theirs}) AS theirs ON ours.place = theirs.place",
+        as_is=False,
     )
     if found is not None:
         what = f"other values of `{compared[found - 1].name}`" if found else "other rows"
