@@ -24,7 +24,10 @@ def exactly(values: Values, link: Link, source: Source) -> Reading | None:
     for column in source.columns:
         name, type = quote(column.name), types.get(column.name, column.type)
         # In a query's result, DuckDB misjudges a DECIMAL's width, and takes some text for blobs.
-        is_text = column.name in types or type.startswith(("DECIMAL", "VARCHAR"))
+        is_misread = type.startswith(("DECIMAL", "VARCHAR")) and not column.declared.startswith(
+            "time"
+        )
+        is_text = column.name in types or is_misread
         fetched.append(f"CAST({name} AS CHAR) AS {name}" if is_text else name)
         value = column.quoted
         if column.name in types:

@@ -275,7 +275,7 @@ def test_a_view_or_a_table_that_a_hook_makes_is_exact_too(project, sqlite):
 @needs_sqlite
 @pytest.mark.parametrize(
     ("declared", "value", "cause"),
-    [("NUMERIC", "(2::HUGEINT << 100)", "write `v::DOUBLE`"), ("", "'text'", "has no type")],
+    [("NUMERIC", "9007199254740993", "write `v::DOUBLE`"), ("", "'text'", "has no type")],
 )
 def test_a_value_that_sqlite_would_not_keep_is_refused(project, sqlite, declared, value, cause):
     sqlite(f"CREATE TABLE copy (v {declared}); INSERT INTO copy VALUES (1)")
