@@ -7,6 +7,7 @@ from etlx_plan import operations as ops
 from etlx_plan.delivery_summary import summarise
 from etlx_plan.filling import quote_identifier
 from etlx_plan.plan import Step, Work
+from etlx_plan.row_copies import InsertExactly, ReadExactly
 from etlx_plan.statement import Sql
 from etlx_plan.text import Lines, Text, display
 from etlx_plan.walk import find_all
@@ -53,6 +54,8 @@ class _Lister:
         match operation:
             case Sql():
                 yield self._statement(operation.sql)
+            case ReadExactly() | InsertExactly():
+                yield self._statement(operation.statement.sql)
             case ops.LoadExtension():
                 yield f"LOAD {operation.name};"
             case ops.Attach():

@@ -4,6 +4,7 @@ from typing import Literal
 
 from etlx_plan.delivery import Delivery
 from etlx_plan.record import Record
+from etlx_plan.row_copies import InsertExactly, ReadExactly
 from etlx_plan.statement import BaseOperation, Sql
 from etlx_plan.text import Lines, Text
 
@@ -175,5 +176,7 @@ Operation = (
     | WriteLog
     | Write
     | Delivery
+    | ReadExactly
+    | InsertExactly
 )
 Operations = tuple[Operation, ...]

@@ -19,7 +19,7 @@ def upgrade(plan: Json) -> Json:
     """
     for node in plan["nodes"]:
         for step in node.get("steps", ()):
-            _unwrap_row_copy(step)
+            _mark_row_copy(step)
         node["saves_records"] = node["kind"] == "logs"
         node["notifies"] = node["kind"] == "notify"
         node["logs_phases"] = node["kind"] == "etl"
@@ -48,10 +48,6 @@ def _add_changes(step: Json, datasets: list[str]) -> None:
         step["unanalysed"] = {ANY_STORE: not repeatable}
 
 
-def _unwrap_row_copy(step: Json) -> None:
-    """Format 1 wrapped the two statements of a `db_2_db` in operations of their own."""
-    for operations in map(step.get("main", {}).get, ("opening", "operations")):
-        for index, operation in enumerate(operations or ()):
-            if operation["op"] in ("read_exactly", "insert_exactly"):
-                operations[index] = operation["statement"] | {"op": "sql"}
-                step["copies_rows"] = step["private"] = True
+def _mark_row_copy(step: Json) -> None:
+    if any(each["op"] == "read_exactly" for each in step.get("main", {}).get("opening", ())):
+        step["copies_rows"] = step["private"] = True

@@ -15,6 +15,7 @@ from etlx_exec.engine.stores import Stores
 from etlx_exec.errors import StepError, Stopped
 from etlx_plan import operations as ops
 from etlx_plan.events import Validation
+from etlx_plan.row_copies import InsertExactly, ReadExactly
 from etlx_plan.statement import Sql
 
 
@@ -56,6 +57,8 @@ class Interpreter:
         match operation:
             case Sql():
                 self._statement(operation)
+            case ReadExactly() | InsertExactly():
+                self._statement(operation.statement)
             case ops.LoadExtension():
                 self.session.instance.load(operation.name)
             case ops.Attach():

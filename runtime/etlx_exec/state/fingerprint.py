@@ -21,7 +21,8 @@ _BY_POSITION = {
     "DateHole": 2, "NowHole": 1, "EnvHole": 2, "TmpHole": 1, "ScratchHole": 1, "FileHole": 2,
     "OutputHole": 3, "Template": 5, "RenderTemplate": 2, "ColumnFormula": 2, "Placement": 13,
     "FillWorkbook": 5, "MailServer": 5, "SendMail": 9, "Local": 1, "Http": 4, "Ftp": 7, "Sftp": 9,
-    "S3": 4, "Transfer": 3, "Pack": 3, "Unpack": 3,
+    "S3": 4, "Transfer": 3, "Pack": 3, "Unpack": 3, "TableName": 3, "ReadExactly": 3,
+    "InsertExactly": 6,
 }
 # fmt: on
 
