@@ -11,12 +11,12 @@ import click
 
 from etlx_plan.plan import FORMAT, Plan
 from etlx_plan.storage import PlanError, parse_plan
-from etlxc.cli._shared import WrongCall, compile_or_exit, open_plan, print_diagnostics
+from etlxc.cli._compiling import PIPELINE_SUFFIXES, compile_plan, open_plan
+from etlxc.cli._shared import WrongCall
 from etlxc.diff.data_files import data_paths, may_name
 from etlxc.diff.revisions import Repository, RevisionError
 
 _EMPTY = Plan(format=FORMAT, nodes=(), datasets=())
-_PIPELINE_FILES = (".md", ".markdown", ".sqlx", ".ipynb")
 
 
 def open_sides(old: str, new: str | None, **options: Any) -> tuple[Plan, Plan, list[str]]:
@@ -38,7 +38,7 @@ def open_sides(old: str, new: str | None, **options: Any) -> tuple[Plan, Plan, l
 
 def _is_file(name: str) -> bool:
     """Or meant to be one. A folder does not count: `main` may be both that and a branch."""
-    is_named_as_one = name.lower().endswith((".json", *_PIPELINE_FILES)) and ":" not in name
+    is_named_as_one = name.lower().endswith((".json", *PIPELINE_SUFFIXES)) and ":" not in name
     with suppress(OSError, ValueError):
         return name == "-" or is_named_as_one or not S_ISDIR(Path(name).stat().st_mode)
     return False
@@ -59,7 +59,7 @@ class _Sides:
         if name is None:
             return self._compile(self._path, self._project, is_new=is_new)
         if _is_file(name):
-            is_source = name.lower().endswith(_PIPELINE_FILES)
+            is_source = name.lower().endswith(PIPELINE_SUFFIXES)
             return (
                 self._compile(name, self._project, is_new=is_new) if is_source else open_plan(name)
             )
@@ -82,10 +82,7 @@ class _Sides:
     def _compile(self, path: str | None, project: str | None, *, is_new: bool) -> Plan:
         """The old side's warnings are nobody's to fix."""
         strict = self._strict and is_new
-        compilation = compile_or_exit(path, project=project, strict=strict, **self._options)
-        if is_new and compilation.diagnostics:
-            print_diagnostics(compilation.diagnostics, self._options["diagnostics"])
-        return compilation.plan
+        return compile_plan(path, warn=is_new, project=project, strict=strict, **self._options)
 
     def _locate(self) -> tuple[Path, Path | None]:
         """The project's folder, and the pipeline within it, which the working tree may lack."""

@@ -1,6 +1,5 @@
 """Options and helpers that several commands share."""
 
-import gc
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -12,7 +11,6 @@ import click
 
 if TYPE_CHECKING:
     from etlx_plan.plan import Plan
-    from etlxc.compiler import Compilation
     from etlxc.diagnostics import Diagnostic
 
 Command = TypeVar("Command", bound=Callable[..., None])
@@ -51,45 +49,40 @@ _SOURCE_OPTIONS = (
 
 
 def source_options(command: Command) -> Command:
-    """The options of a command that compiles. Pass them on to `compile_or_exit`."""
+    """The options of a command that compiles. Pass them on to a function of `_compiling`."""
     for option in reversed(_SOURCE_OPTIONS):
         command = option(command)
     return command
+
+
+def take_source_options(options: dict[str, Any]) -> dict[str, Any]:
+    """Remove the values of `source_options` from a command's options, and return them."""
+    return {name: options.pop(name) for name in ("project", "variables", "strict", "diagnostics")}
+
+
+def working_folder(path: str | None, project: str | None, given: str) -> tuple[str | None, str]:
+    """The values of `--project` and `-C` for a command that compiles and then touches data.
+
+    Each defaults to the other, so that a project's relative paths mean the same from anywhere.
+    """
+    if given == "." and not (path or project):
+        return project, given
+    from etlxc.load import DEFAULT_PATHS, NoPipelineError, locate
+
+    if given != ".":
+        has_pipeline = any(Path(given, name).exists() for name in DEFAULT_PATHS)
+        return given if has_pipeline and not (path or project) else project, given
+    try:
+        sources, _ = locate(Path(path) if path else None, Path(project) if project else None)
+        return project, str(sources.root)
+    except NoPipelineError as error:
+        raise WrongCall(str(error)) from error
 
 
 def print_diagnostics(found: Sequence["Diagnostic"], form: str) -> None:
     from etlxc.diagnostics.render import render
 
     click.echo(render(found, form), err=True, nl=False)
-
-
-def compile_or_exit(path: str | None, *, diagnostics: str, **options: Any) -> "Compilation":
-    """Compile, or print the problems and exit with 1. The caller prints any warnings."""
-    gc.disable()  # a compile makes many objects and almost no garbage
-    import logging
-
-    from etlxc.compiler import CompileError, compile_pipeline
-    from etlxc.load import NoPipelineError
-
-    # A program reads standard error then, so `console.log` must not write there.
-    logging.getLogger("etlxc.javascript").disabled = diagnostics == "json"
-    try:
-        return compile_pipeline(path, **options)
-    except NoPipelineError as error:
-        raise WrongCall(str(error)) from error
-    except CompileError as error:
-        print_diagnostics(error.diagnostics, diagnostics)
-        raise SystemExit(1) from error
-
-
-def open_plan(path: str) -> "Plan":
-    gc.disable()
-    from etlx_plan.storage import PlanError, read_plan
-
-    try:
-        return read_plan(path)
-    except PlanError as error:
-        raise WrongCall(str(error)) from error
 
 
 def selected(plan: "Plan", selectors: Sequence[str]) -> set[str] | None:

@@ -2,7 +2,8 @@ from typing import Any
 
 import click
 
-from etlxc.cli._shared import compile_or_exit, print_diagnostics, source_options
+from etlxc.cli._compiling import compile_and_lock
+from etlxc.cli._shared import print_diagnostics, source_options
 
 
 @click.command("check")
@@ -15,7 +16,7 @@ def command(path: str | None, complete: bool, verbose: bool, **options: Any) -> 
 
     This finds unknown functions and type errors before a run. It opens no store and no data file.
     """
-    compilation = compile_or_exit(path, **options)
+    compilation = compile_and_lock(path, **options)
     from etlxc.binding.check import check_pipeline
     from etlxc.binding.check.findings import summary
 

@@ -1,17 +1,10 @@
-import os
-import sys
 from pathlib import Path
 from typing import Any
 
 import click
 
-from etlxc.cli._shared import (
-    WrongCall,
-    compile_or_exit,
-    output_to,
-    print_diagnostics,
-    source_options,
-)
+from etlxc.cli._compiling import compile_and_lock, exit_at_once
+from etlxc.cli._shared import WrongCall, output_to, print_diagnostics, source_options
 
 
 @click.command("compile")
@@ -29,12 +22,11 @@ def command(path: str | None, output: str | None, check: str | None, **options: 
     if output and output.lower().endswith((".md", ".sqlx", ".sql", ".ipynb")):
         raise click.UsageError(f"a plan is JSON, and {output} may be a source: name another file")
     from etlx_plan.storage import to_json
-    from etlxc.load.sandbox import Sandbox
 
     # Both files are opened now, because the sandbox will not allow it later.
     committed = _read(check) if check else None
     with output_to(output) as stream:
-        compilation = compile_or_exit(path, confine=Sandbox().confine, **options)
+        compilation = compile_and_lock(path, **options)
         print_diagnostics(compilation.diagnostics, options["diagnostics"])
         plan = to_json(compilation.plan)
         if committed is None:
@@ -42,9 +34,7 @@ def command(path: str | None, output: str | None, check: str | None, **options: 
             stream.flush()
         elif committed.splitlines() != plan.splitlines():
             raise click.ClickException(f"{check} is out of date: run `etlxc compile -o {check}`")
-    # Exit at once, because freeing a large project's objects one by one is slow.
-    sys.stderr.flush()
-    os._exit(0)
+    exit_at_once(0)
 
 
 def _read(path: str) -> bytes:

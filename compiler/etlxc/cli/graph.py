@@ -1,10 +1,13 @@
+from typing import Any
+
 import click
 
-from etlxc.cli._shared import open_plan, output_to, selected
+from etlxc.cli._compiling import open_plan
+from etlxc.cli._shared import output_to, selected, source_options
 
 
 @click.command("graph")
-@click.argument("plan")
+@click.argument("source", metavar="[PATH|PLAN]", required=False)
 @click.option(
     "--format",
     "form",
@@ -17,12 +20,15 @@ from etlxc.cli._shared import open_plan, output_to, selected
     "--only", metavar="A,B", multiple=True, help="Draw only these nodes, as in `+orders+`."
 )
 @click.option("-o", "--output", metavar="FILE", help="Write here, not to standard output.")
-def command(plan: str, form: str, only: tuple[str, ...], output: str | None) -> None:
-    """Draw a plan's DAG."""
+@source_options
+def command(
+    source: str | None, form: str, only: tuple[str, ...], output: str | None, **options: Any
+) -> None:
+    """Draw the DAG of a project or a plan."""
     from etlxc.views.graph.mermaid import is_too_large
     from etlxc.views.graph.render import graph
 
-    opened = open_plan(plan)
+    opened = open_plan(source, **options)
     picture = graph(opened, form, selected(opened, only))
     with output_to(output) as stream:
         stream.write(picture.encode())

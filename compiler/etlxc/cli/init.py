@@ -23,4 +23,4 @@ def command(folder: Path) -> None:
         raise WrongCall(f"cannot create {error.filename}: {error.strerror}") from error
     enter = "" if folder == Path() else f"cd {folder} && "
     click.echo(f"Wrote {pipeline}. Next:", err=True)
-    click.echo(f"  {enter}etlxc compile > plan.json && etlx-exec plan.json", err=True)
+    click.echo(f"  {enter}etlxc run", err=True)

@@ -4,14 +4,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from etlxc.cli._shared import WrongCall, open_plan
+from etlxc.cli._compiling import open_plan
+from etlxc.cli._shared import WrongCall, source_options, take_source_options
 
 if TYPE_CHECKING:
     from etlx_plan.datasets import Dataset
 
 
 @click.command("lineage")
-@click.argument("plan")
+@click.argument("source", metavar="[PATH|PLAN]", required=False)
 @click.option(
     "--format",
     "form",
@@ -35,7 +36,10 @@ if TYPE_CHECKING:
     multiple=True,
     help="The address by which the catalog knows a store.",
 )
-def command(plan: str, form: str, column: str | None, downstream: bool, **options: Any) -> None:
+@source_options
+def command(
+    source: str | None, form: str, column: str | None, downstream: bool, **options: Any
+) -> None:
     """Show where each column comes from."""
     if downstream and column is None:
         raise click.UsageError("--downstream goes with --column")
@@ -43,7 +47,7 @@ def command(plan: str, form: str, column: str | None, downstream: bool, **option
     from etlxc.views.graph.mermaid import is_too_large
     from etlxc.views.lineage import drawing, tracing
 
-    opened = open_plan(plan)
+    opened = open_plan(source, **take_source_options(options))
     datasets: Sequence[Dataset] = opened.datasets
     if column is not None:
         try:

@@ -3,7 +3,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from etlxc.cli._shared import WrongCall, compile_or_exit, print_diagnostics, source_options
+from etlxc.cli._compiling import compile_and_lock
+from etlxc.cli._shared import WrongCall, print_diagnostics, source_options
 
 if TYPE_CHECKING:
     from etlxc.ir.unit_tests import UnitTest
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 @source_options
 def command(path: str | None, only: Sequence[str], timeout: float, **options: Any) -> None:
     """Run the unit tests, on made-up rows in memory."""
-    compilation = compile_or_exit(path, **options)
+    compilation = compile_and_lock(path, **options)
     import gc
 
     from etlxc.binding.unit import run_tests

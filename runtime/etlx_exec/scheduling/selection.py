@@ -1,6 +1,8 @@
 """Choose the nodes and steps that a call asks for."""
 
+import re
 from collections.abc import Iterable
+from fnmatch import fnmatchcase
 from functools import cached_property
 
 from msgspec.structs import replace
@@ -8,11 +10,13 @@ from msgspec.structs import replace
 from etlx_exec.call import Call
 from etlx_exec.errors import UsageError
 from etlx_plan.graph import invert, reachable
-from etlx_plan.plan import Maintenance, Node, Plan, Step
+from etlx_plan.plan import GATE, Maintenance, Node, Plan, Step
 from etlx_plan.text import FileHole, OutputHole
 from etlx_plan.walk import find_all
 
 _ETL_STEPS = ("extract", "transform", "load")
+_PREFIXES = ("tag:", "id:")
+_SELECTOR = re.compile(r"(?s)(?:([0-9]{0,9})\+)?(.*?)(?:\+([0-9]{0,9}))?")
 
 
 def real_needs(node: Node) -> set[str]:
@@ -37,15 +41,54 @@ class Selectors:
 
     def _match(self, selector: str, follow: bool) -> set[str]:
         # A heading may itself begin or end with a plus.
-        name = selector if self._named(selector) else selector.removeprefix("+").removesuffix("+")
-        named = self._named(name)
+        if named := self._named(selector):
+            return set(named)
+        up, name, down = self._parts(selector)
+        named = self._named(name) or self._globbed(name)
         if not named:
             raise UsageError(self._unmatched(name))
         found = set(named)
-        if follow and name != selector:
-            found |= reachable(self._needs, named) if selector.startswith("+") else set()
-            found |= self.with_dependants(named) if selector.endswith("+") else set()
+        if follow and up is not None:
+            found |= self._within(self._needs, named, up)
+        if follow and down is not None:
+            found |= self._within(self._dependants, named, down)
         return found
+
+    def _parts(self, selector: str) -> tuple[str | None, str, str | None]:
+        """`2+orders+` is ("2", "orders", ""). A depth is `None` where there is no plus."""
+        if selector.endswith("+") and self._named(selector[:-1]):  # a heading such as `2024`
+            return None, selector[:-1], ""
+        parts = _SELECTOR.fullmatch(selector)
+        assert parts
+        return parts[1], parts[2], parts[3]
+
+    def _within(self, graph: dict[str, list[str]], start: list[str], depth: str) -> set[str]:
+        """The nodes at most `depth` edges away, or at any distance. A gate does not count."""
+        if not depth:
+            return reachable(graph, start)
+        gates = {node.id for node in self._plan.nodes if node.kind == GATE}
+        through_gates = {id: graph[id] if id in gates else [] for id in graph}
+        found, frontier = set(start), set(start)
+        for _ in range(min(int(depth), len(graph))):
+            neighbours = {other for id in frontier for other in graph[id]}
+            frontier = reachable(through_gates, neighbours) - found
+            found |= frontier
+            frontier -= gates
+        return found
+
+    def _globbed(self, pattern: str) -> list[str]:
+        """`tag:` and `id:` names match only a pattern that begins the same way."""
+        if "*" not in pattern and "?" not in pattern:
+            return []
+        # Only `*` and `?` are special, since a heading may hold brackets.
+        glob = pattern.lower().replace("[", "[[]")
+        is_prefixed = glob.startswith(_PREFIXES)
+        return [
+            id
+            for name, ids in self._names.items()
+            if name.startswith(_PREFIXES) == is_prefixed and fnmatchcase(name.lower(), glob)
+            for id in ids
+        ]
 
     def _named(self, name: str) -> list[str]:
         if name in self._names:

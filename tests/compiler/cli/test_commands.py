@@ -54,7 +54,11 @@ def test_strict_makes_warnings_errors(project):
         ["compile", "--var", "novalue"],
         ["compile", "-o", "pipeline.md"],
         ["compile", "--check", "missing.json"],
-        ["show", "pipeline.md"],
+        ["show", "missing.json"],
+        ["show", "plan.json", "--var", "a=b"],
+        ["run", "plan.json"],
+        ["run", "missing.md"],
+        ["run", "--only", "nothing"],
         ["show", "plan.json", "nothing"],
     ],
 )
