@@ -49,7 +49,8 @@ class Read(NamedTuple):
 class Write(NamedTuple):
     relation: Relation
     place: Place
-    # The name in SQL that holds in this step; for a file, its path. Holes are marked.
+    # The name in SQL that holds in this step; for a file, its path; for a folder that a COPY
+    # fills, a glob of its files. Holes are marked.
     spelling: str
     change: Change
     kind: Literal["table", "view", "file"] = "table"

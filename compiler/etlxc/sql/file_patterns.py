@@ -37,13 +37,19 @@ class Path(NamedTuple):
     # All of it, and what may lie in it if it may be a folder.
     pattern: Pattern
     may_be_folder: bool
-    # A COPY fills it.
-    is_output_folder: bool
+    # For a folder that a COPY fills, the names of the files that it writes.
+    output_names: Pattern
 
 
 @lru_cache(maxsize=65536)
 def parse_path(marked: str, *, written: bool = False, is_file: bool = False) -> Path:
-    """Unless `is_file`, a path may be a folder if it ends in `/` or in a name with no dot."""
+    """Unless `is_file`, a path may be a folder if it ends in `/` or in a name with no dot.
+
+    A `written` path such as `out/**/data_*` is a folder that a COPY fills with files so named.
+    """
+    names = ""
+    if written and "/**/" in marked:
+        marked, _, names = marked.rpartition("**/")
     # Some file systems ignore case.
     text = (
         marked.lower().replace("\\", "/").removeprefix("file://localhost").removeprefix("file://")
@@ -51,14 +57,17 @@ def parse_path(marked: str, *, written: bool = False, is_file: bool = False) -> 
     scheme, is_url, rest = text.partition("://")
     if is_url:
         text = f"{_SCHEMES.get(scheme, scheme)}://{rest.partition('?s3_')[0]}"
-    parts = enumerate(_GLOB.split(text))
-    symbols = [s for i, p in parts for s in (_GLOBS.get(p, (p,)) if i % 2 else pattern_of(p))]
-    root, segments = _normalise(symbols, is_url=bool(is_url))
+    root, segments = _normalise(_symbols(text), is_url=bool(is_url))
     last = segments[-1]
     may_be_folder = not is_file and (text.endswith("/") or not {".", STAR} & {*last})
     pattern = tuple(symbol for segment in segments for symbol in ("/", *segment))[1:]
     inside = (OPTIONAL, "/", ANY) if may_be_folder else ()
-    return Path(root, segments, pattern + inside, may_be_folder, written and text.endswith("/"))
+    return Path(root, segments, pattern + inside, may_be_folder, tuple(_symbols(names)))
+
+
+def _symbols(glob: str) -> list[str]:
+    parts = enumerate(_GLOB.split(glob))
+    return [s for i, p in parts for s in (_GLOBS.get(p, (p,)) if i % 2 else pattern_of(p))]
 
 
 def _normalise(symbols: list[str], *, is_url: bool) -> tuple[str, tuple[Pattern, ...]]:
@@ -97,21 +106,30 @@ def may_overlap(one: Path, other: Path) -> bool:
         return intersect(one.pattern, other.pattern)
     if _SCRATCH in (one.root, other.root):
         return False
-    for local, path in ((one, other), (other, one)):
-        if not _is_unknown_local_folder(local.root):
-            continue
-        if path.root.endswith(":") and not is_variable(path.root):
+    for path, second in ((one, other), (other, one)):
+        is_url = second.root.endswith(":") and not is_variable(second.root)
+        if is_url and _is_unknown_local_folder(path.root):
             return False
-        if path.is_output_folder and not _may_enter(local, path):
+        if second.output_names and is_variable(path.root) and not _may_enter(path, second):
             return False
     return intersect(one.pattern, other.pattern)
 
 
 def _may_enter(path: Path, folder: Path) -> bool:
-    """A run does not stand in a folder that it fills, so the path must name it or hold it."""
-    name = folder.segments[-1]
-    names = (tuple(ANY if s == OPTIONAL else s for s in each) for each in path.segments[1:])
-    return path.may_be_folder or any(intersect(each, name) for each in names)
+    """Whether a path with an unknown root may reach the files that a COPY writes in a folder."""
+    root, *names = (tuple(ANY if s == OPTIONAL else s for s in each) for each in path.segments)
+    if path.may_be_folder or not names:
+        return True
+    spelt_out = names if len(root) == 1 else [root, *names]
+    if any(intersect(name, folder.segments[-1]) for name in spelt_out):
+        return True
+    # A variable may name the folder itself, but a run does not stand in a folder that it fills.
+    *partitions, file = names
+    return (
+        not _is_unknown_local_folder(path.root)
+        and intersect(file, folder.output_names)
+        and all(intersect(name, (STAR, "=", STAR)) for name in partitions)
+    )
 
 
 class PathIndex:

@@ -65,6 +65,8 @@ def intersect(one: Pattern, other: Pattern) -> bool:
     # A variable has the same value in both, so a common start decides nothing.
     pairs = zip(one, other, strict=False)
     start = sum(1 for _ in takewhile(lambda p: p[0] == p[1] and not _is_wildcard(p[0]), pairs))
+    if start < min(len(one), len(other)) and len(one[start]) == len(other[start]) == 1:
+        return False
     # Search the pairs of positions that one text can reach in the two patterns.
     pending = [(start, start)]
     seen = set(pending)

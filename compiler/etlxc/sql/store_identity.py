@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import product
 from urllib.parse import parse_qsl, unquote
 
@@ -55,6 +56,7 @@ def _is_any_store(store: Store) -> bool:
     return store.kind == "duckdb" and len(location) == 1 and is_variable(location[0])
 
 
+@lru_cache(maxsize=4096)
 def database_of(server: Store) -> Pattern:
     """The database that a DSN names, by keyword or in a URL. The last mention counts."""
     dsn = holes.from_text(server.location)

@@ -17,7 +17,7 @@ TEXTS = ["".join(each) for length in range(7) for each in product("a1/", repeat=
 patterns = st.lists(st.sampled_from(list(REGEXES)), max_size=3).map(tuple)
 
 ROOTS = ["", "/", "../", "~/", "s3://b/", *(holes.mark(h) + "/" for h in (EnvHole("D"), TmpHole()))]
-NAMES = ["a", "a.csv", "b.csv", "*", "**", "*.csv", "a?.csv", "a1.csv", "a1", "t/"]
+NAMES = ["a", "a.csv", "b.csv", "*", "**", "*.csv", "a?.csv", "a1.csv", "a1", "t/", "**/data_*"]
 NAMES += [f"a{holes.mark(hole)}.csv" for hole in (DateHole("YY"), EnvHole("E"))]
 paths = st.builds(
     lambda root, names, written: parse_path(root + "/".join(names), written=written),

@@ -192,7 +192,8 @@ def _copy_to(file: exp.Expr, path: str, options: set[str], accesses: Accesses) -
     relation = file_relation(path)
     place = NodePlace(accesses.sql, file)
     accesses.effects.relations[id(file)] = (relation,)
-    accesses.effects.writes.append(Write(relation, place, path + "/" * is_folder, change, "file"))
+    files = "/**/*" if "FILENAME_PATTERN" in options else "/**/data_*"
+    accesses.effects.writes.append(Write(relation, place, path + files * is_folder, change, "file"))
     accesses.needs_extensions_for(path)
     if file.is_string and not is_url(relation.name) and not relation.name.startswith("/dev/"):
         accesses.effects.edits.append(output_edit(file, publish))

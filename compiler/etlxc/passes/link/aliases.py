@@ -27,12 +27,12 @@ class Aliases:
         self._paths = PathIndex([path_of(access) for access in self._files])
         self._names = Shortlist([_keys(access.relation) for access in self._tables])
         self._are_plain = all(map(self._is_plain, (access.relation for access in self._tables)))
-        self._found: dict[tuple[str, bool], list[Access]] = {}
+        self._found: dict[tuple[str, str], list[Access]] = {}
 
     def of(self, access: Access) -> list[Access]:
         """The indexed datasets, other than this one, that it may be or overlap."""
         relation = access.relation
-        key = relation.id, access.spelling.endswith("/")
+        key = key_of_access(access)
         if key not in self._found:
             found: Iterable[Access] = ()
             if relation.store == FILE_STORE and self._files:
@@ -62,7 +62,7 @@ class Aliases:
         return any(intersect(a, b) for a in self._schemas(one) for b in self._schemas(other))
 
     def _may_be_same(self, one: Relation, other: Relation) -> bool:
-        return intersect(_name(one), _name(other)) and self.may_be_same_schema(one, other)
+        return self.may_be_same_schema(one, other) and intersect(_name(one), _name(other))
 
     def _is_plain(self, relation: Relation) -> bool:
         """Whether no other id can stand for this table, unless that id has a hole."""
@@ -77,6 +77,10 @@ class Aliases:
         # A store that is attached with no type may be PostgreSQL, where `main` means `public`.
         is_default = schema == "public" and relation.store.startswith("postgres:")
         return [pattern_of(schema), *([tuple("main")] if is_default else [])]
+
+
+def key_of_access(access: Access) -> tuple[str, str]:
+    return access.relation.id, access.spelling if access.relation.store == FILE_STORE else ""
 
 
 def path_of(access: Access) -> Path:

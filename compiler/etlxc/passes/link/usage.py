@@ -7,7 +7,7 @@ from etlx_plan.datasets import FILE_STORE
 from etlx_plan.graph import invert, reachable
 from etlxc.ir.effects import MAKES, AnalysedJob, Analysis, Effects, Read, Write
 from etlxc.ir.links import Indirect
-from etlxc.passes.link.aliases import Access, Aliases, path_of
+from etlxc.passes.link.aliases import Access, Aliases, key_of_access, path_of
 
 
 class Possible(NamedTuple):
@@ -33,14 +33,14 @@ class Usage:
         self._views: dict[str, dict[str, Read]] = {}
         self._declarations: dict[str, list[Effects]] = defaultdict(list)
         self._view_definitions: list[tuple[str, Effects]] = []
-        # A folder that a COPY fills is spelt with a final slash, so one id can have two spellings.
+        # By id and spelling: one path can be written both as a file and as a folder.
         targets: dict[tuple[str, str], Access] = {}
         for position, job in enumerate(jobs):
             self._note_definitions(job)
             for dataset, writes in job.writes.items():
                 self.writers[dataset].append(position)
                 self.written.setdefault(dataset, writes[0])
-                targets |= {(dataset, w.spelling[-1:]): w for w in writes}
+                targets |= {key_of_access(write): write for write in writes}
         written = Aliases(targets.values(), analysis) if self._views else None
         self._aliased = {v for v in self._views if written and written.of(self.written[v])}
         self._bases: dict[str, dict[str, Read]] = {}
@@ -48,7 +48,7 @@ class Usage:
         self.reads = [self._with_bases(job.reads, job.ignored) for job in jobs]
         for job, reads in zip(jobs, self.reads, strict=True):
             for dataset in reads.keys() - self.written.keys() if job.job.checks_data else ():
-                targets[dataset, ""] = reads[dataset]
+                targets[key_of_access(reads[dataset])] = reads[dataset]
         self.aliases = Aliases((targets[key] for key in sorted(targets)), analysis)
         self._run_by_reading = self._statements_behind_views()
         self.possible = [self._possible(*pair) for pair in zip(jobs, self.reads, strict=True)]

@@ -40,6 +40,11 @@ PARTS = " (FORMAT parquet, PARTITION_BY v)"
         ("'/lake/t'" + PARTS, "t/*/*.parquet", True),
         ("'/lake/t'" + PARTS, "raw/x.csv", False),
         ("'t'" + PARTS, "/lake/t/v=1/*.parquet", True),
+        ("'t'" + PARTS, "t/summary.parquet", True),
+        ("'t'" + PARTS, "@ENV.D/v=1/*.parquet", True),
+        ("'t'" + PARTS, "@ENV.D/raw/*.parquet", False),
+        ("'t'" + PARTS, "@ENV.D/x.parquet", False),
+        ("'t' (PER_THREAD_OUTPUT, FILENAME_PATTERN 'x')", "@ENV.D/x0.parquet", True),
         ("'t'" + PARTS, "t2/**/*.parquet", False),
     ],
 )
