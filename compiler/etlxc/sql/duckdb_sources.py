@@ -23,7 +23,7 @@ def sources_of_query(sql: str, tokens: list[Token]) -> list[exp.Expr] | None:
 
     DuckDB says where each source starts, and sqlglot then parses that source alone.
     """
-    pieces = [sql[token.start : end] for token, end in zip(tokens, _ends(tokens), strict=True)]
+    pieces = _pieces(sql, tokens)
     query = _syntax_tree(pieces) or _syntax_tree(pieces := _with_pivot_values(pieces, tokens))
     if query is None:
         return None
@@ -43,8 +43,11 @@ def sources_of_query(sql: str, tokens: list[Token]) -> list[exp.Expr] | None:
     return sources
 
 
-def _ends(tokens: list[Token]) -> list[int]:
-    return [token.start for token in tokens[1:]] + [token.end + 1 for token in tokens[-1:]]
+def _pieces(sql: str, tokens: list[Token]) -> list[str]:
+    """The text from each token to the next. A caller may have put a SELECT of its own in front."""
+    ends = [token.start for token in tokens[1:]] + [token.end + 1 for token in tokens[-1:]]
+    pieces = [sql[token.start : end] for token, end in zip(tokens, ends, strict=True)]
+    return ["SELECT ", *pieces[1:]] if word(tokens, 0) == "SELECT" else pieces
 
 
 def _syntax_tree(pieces: list[str]) -> Any:
@@ -90,8 +93,10 @@ def _sources(node: Any, ctes: frozenset[str]) -> Iterator[dict[str, Any]]:
         yield from _sources(entry["value"], ctes)
         ctes |= {fold_case(entry["key"])}
     match node.get("type"):
-        case "BASE_TABLE" if node["schema_name"] or fold_case(node["table_name"]) not in ctes:
-            yield node
+        case "BASE_TABLE":
+            may_be_cte = node["schema_name"].lower() in ("", "recurring")
+            if not (may_be_cte and fold_case(node["table_name"]) in ctes):
+                yield node
         case "SHOW_REF" if not node.get("query"):
             yield node
         case "TABLE_FUNCTION":

@@ -59,6 +59,7 @@ def parse_path(marked: str, *, written: bool = False, is_file: bool = False) -> 
         text = f"{_SCHEMES.get(scheme, scheme)}://{rest.partition('?s3_')[0]}"
     root, segments = _normalise(_symbols(text), is_url=bool(is_url))
     last = segments[-1]
+    is_file |= text.startswith("/dev/std")
     may_be_folder = not is_file and (text.endswith("/") or not {".", STAR} & {*last})
     pattern = tuple(symbol for segment in segments for symbol in ("/", *segment))[1:]
     inside = (OPTIONAL, "/", ANY) if may_be_folder else ()

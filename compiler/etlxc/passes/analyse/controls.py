@@ -99,6 +99,8 @@ def _pragma(effects: Effects, session: Session) -> None:
         effects.category = "work"
         effects.unanalysed = "a PRAGMA call"
         effects.barriers = dict.fromkeys(session.stores(), True)
+    elif effects.statement.words[1].startswith(("SHOW_", "DATABASE_")):
+        effects.barriers = dict.fromkeys(session.stores(), False)
 
 
 def _secret(effects: Effects) -> None:

@@ -16,8 +16,6 @@ _CATALOG_VIEWS = frozenset(
     + [f"pg_{name}" for name in ("attribute", "class", "constraint", "database", "description")]
     + [f"pg_{name}" for name in ("index", "indexes", "namespace", "proc", "sequences", "settings")]
     + ["pg_tables", "pg_type", "pg_views", "pragma_database_list"]
-    # sqlglot takes `FROM (SHOW TABLES)` for a table of this name.
-    + ["show"]
 )
 
 

@@ -42,6 +42,7 @@ _LISTING = frozenset(
 def record_reads(tree: exp.Expr, accesses: Accesses) -> None:
     if isinstance(tree, exp.Show):
         _read_catalog(accesses)
+        return
     for node in references.sources_in(tree):
         inner = node.this
         if id(node) in accesses.claimed or inner is None:
@@ -75,9 +76,11 @@ def record_indirect_reads(sql: SqlText, tokens: list[Token], accesses: Accesses)
 
 
 def _read_table(table: exp.Table, accesses: Accesses) -> None:
+    # sqlglot takes `FROM (SHOW TABLES)` for a table named SHOW.
+    is_show = table.name.lower() == "show" and not (table.db or table.this.quoted)
     if (path := references.path_named_by(table, accesses.sql)) is not None:
         accesses.read_files(table, [path])
-    elif accesses.session.is_catalog_view(name_of(table)):
+    elif is_show or accesses.session.is_catalog_view(name_of(table)):
         _read_catalog(accesses)
     else:
         accesses.read(table, accesses.find(table).relation)
@@ -103,13 +106,13 @@ def _read_function(table: exp.Expr, call: exp.Func, accesses: Accesses) -> None:
     elif function in _LISTING or (function in _DESCRIBING and not first):
         _read_catalog(accesses)
     elif function in _DESCRIBING:
-        _read_string(f"FROM {first}", table, accesses)
+        _read_string(f"FROM {_as_sql(first)}", table, accesses)
     elif function == "query" and first:
         accesses.give_up(reason, [], writes=False)
         _read_string(first, table, accesses)
-    elif function in _READING and (names := _tables_named(arguments)):
+    elif function in _READING and arguments and (names := references.literal_paths(arguments[0])):
         accesses.give_up(reason, [], writes=False)
-        _read_string(f"FROM {', '.join(names)}", table, accesses)
+        _read_string(f"FROM {', '.join(map(_as_sql, names))}", table, accesses)
     elif references.is_harmless(function) and function not in _READING:
         pass
     elif references.reads_files(function) and arguments:
@@ -126,10 +129,11 @@ def _read_function(table: exp.Expr, call: exp.Func, accesses: Accesses) -> None:
         _read_anything(accesses)
 
 
-def _tables_named(arguments: list[exp.Expr]) -> list[str]:
-    """The names in a string or a list of strings, as SQL."""
-    names = references.literal_paths(arguments[0]) if arguments else None
-    return [holes.string_literal(n) if references.has_file_suffix(n) else n for n in names or ()]
+def _as_sql(name: str) -> str:
+    """A table's name or a file's path that was given in a string."""
+    if references.has_file_suffix(name) or "/" in name:
+        return holes.string_literal(name)
+    return name if '"' in name else ".".join(map(holes.identifier, name.split(".")))
 
 
 def _read_string(query: str, table: exp.Expr, accesses: Accesses) -> None:

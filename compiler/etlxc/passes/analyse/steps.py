@@ -19,14 +19,14 @@ from etlxc.passes.analyse.lookahead import (
     write_in_place_what_is_read_back,
 )
 from etlxc.passes.analyse.session import Session
-from etlxc.passes.analyse.sources import record_reads
+from etlxc.passes.analyse.sources import record_indirect_reads, record_reads
 from etlxc.passes.analyse.targets import record_writes
 from etlxc.sql.attachments import Attachment, read_attach
 from etlxc.sql.duckdb_sources import sources_of_query
 from etlxc.sql.parsing import parse_tree
 from etlxc.sql.relations import file_relation
 from etlxc.sql.shapes import outline_of, query_of
-from etlxc.sql.tokens import tokenize
+from etlxc.sql.tokens import tokenize, tokens_of
 
 
 class Surroundings(NamedTuple):
@@ -139,9 +139,12 @@ class StepAnalyser:
             effects.category = "control"
             return effects
         if analyse_control(effects, session, sqlite_files):
-            if not isinstance(tree, exp.Set):
+            if statement.words[:2] != ("SET", "VARIABLE"):
                 return effects
-            record_reads(tree, accesses)
+            if tree:
+                record_reads(tree, accesses)
+            else:
+                _read_unparsed_value(accesses)
         elif tree is None:
             _analyse_unparsed(accesses)
         elif not record_writes(tree, accesses):
@@ -165,6 +168,12 @@ def _analyse_unparsed(accesses: Accesses) -> None:
     accesses.effects.relations.clear()
     if sources is None or not knows_target:
         _give_up(accesses, reason)
+
+
+def _read_unparsed_value(accesses: Accesses) -> None:
+    """What `SET VARIABLE name = value` reads is what `SELECT value` reads."""
+    value = tokenize(accesses.sql)[4:]
+    record_indirect_reads(accesses.sql, [*tokens_of("SELECT"), *value], accesses)
 
 
 def _give_up(accesses: Accesses, reason: str) -> None:

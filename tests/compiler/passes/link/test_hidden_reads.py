@@ -42,6 +42,25 @@ def test_a_model_follows_what_it_reads_and_nothing_else(project, query):
     assert project.run().exit_status == 0
 
 
+@pytest.mark.parametrize(
+    ("sql", "reads"),
+    [
+        ("SET VARIABLE v = (SELECT max(id) FROM (PIVOT up ON name ORDER BY id))", ["up"]),
+        ("CREATE TEMP MACRO m() AS (FROM (PIVOT_WIDER up ON name)); SELECT m()", ["up"]),
+        ("WITH RECURSIVE r USING KEY (i) AS (FROM up UNION FROM recurring.r) "
+         "FROM (PIVOT r ON name ORDER BY 1)", ["up"]),
+        ("FROM pragma_table_info('my table')", ["my table"]),
+        ('FROM "show"', ["show"]),
+    ],
+)  # fmt: skip
+def test_the_tables_that_a_statement_reads(project, sql, reads):
+    [node] = project.compile(etl(x=sql)).nodes
+    assert ([name.partition("#main.")[2] for name in node.reads], node.steps[0].unanalysed) == (
+        reads,
+        {},
+    )
+
+
 def test_sql_that_only_duckdb_parses_finds_its_store_and_publishes_its_file(project):
     pivot = "PIVOT up ON name USING sum(amount) ORDER BY id"
     out = item("out", load_conn="duckdb:", load_before_sql="ATTACH 'w.duckdb' AS DB",
@@ -76,7 +95,14 @@ def test_a_model_follows_what_it_reads_through_a_view(project):
 
 
 @pytest.mark.parametrize(
-    "sql", ["FROM duckdb_tables()", "FROM sqlite_master", "SHOW ALL TABLES", "FROM listing"]
+    "sql",
+    [
+        "FROM duckdb_tables()",
+        "FROM sqlite_master",
+        "SHOW ALL TABLES",
+        "PRAGMA show_tables",
+        "FROM listing",
+    ],
 )
 def test_a_query_of_the_catalog_keeps_its_place_among_the_writers(project, sql):
     view = item("view", load_sql="CREATE VIEW listing AS FROM duckdb_columns()")
