@@ -41,6 +41,8 @@ def run_plan(
     rows: bool = False,
     all_items: bool = False,
     full_refresh: bool = False,
+    stale: bool = False,
+    force: bool = False,
     changed_since: PlanSource | None = None,
     dry_run: bool = False,
     resume: bool = False,
@@ -78,9 +80,13 @@ def run_plan(
         file=None if file is None else _file_name(file),
         maintenance=_maintenance({"clean": clean, "drop": drop, "rows": rows}),
         full_refresh=full_refresh,
+        stale=stale,
+        force=force,
     )
     if call.maintenance and (call.steps or full_refresh):
         raise UsageError(f"--{call.maintenance} takes neither --steps nor --full-refresh")
+    if call.maintenance and stale:
+        raise UsageError(f"--{call.maintenance} does not go with --stale")
     if (clean or drop) and not (call.only or all_items or resume):
         raise UsageError(f"--{call.maintenance} removes data: name items with --only, or say --all")
     if (assume_done or repeat) and not (resume or old):

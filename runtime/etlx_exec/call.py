@@ -29,6 +29,9 @@ class Call(Struct, frozen=True, kw_only=True, omit_defaults=True):
     file: str | None = None
     maintenance: Maintenance | None = None
     full_refresh: bool = False
+    # Skip the nodes that are fresh. With `force`, run them, and only record what they give.
+    stale: bool = False
+    force: bool = False
 
     def dates_after(self, moment: datetime) -> Iterator[datetime]:
         while self.last and moment.date() < self.last.date():

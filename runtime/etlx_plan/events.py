@@ -4,7 +4,7 @@ from typing import Literal
 
 import msgspec
 
-Status = Literal["ok", "warned", "skipped", "failed", "blocked"]
+Status = Literal["ok", "warned", "fresh", "skipped", "failed", "blocked"]
 Cause = Literal[
     "call",  # the options, or the state of the working folder
     "plan",  # a plan cannot be read

@@ -15,7 +15,7 @@ from etlx_exec.state.history import RunSummary
 from etlx_plan.events import Event, NodeEnded, NodeStarted, RunEnded, RunStarted, Status, StepEnded
 from etlx_plan.wording import counted
 
-_COLOURS = {"ok": 32, "warned": 33, "skipped": 2, "failed": 31, "blocked": 35}
+_COLOURS = {"ok": 32, "warned": 33, "fresh": 2, "skipped": 2, "failed": 31, "blocked": 35}
 _BAR_WIDTH = 24
 # Messages can quote data, so strip control characters from them.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
