@@ -41,6 +41,12 @@ def rules_and_readers(size):
     )
 
 
+def added_columns(size):
+    """To a table whose other columns are not known."""
+    added = steps(size, "ALTER TABLE outside ADD COLUMN c{n} INT; UPDATE outside SET c{n} = u")
+    return one_file(*added)
+
+
 def many_files(size):
     parts = steps(size, "CREATE TABLE t{n} AS SELECT c0 + 1 AS c0 FROM t{last}")
     return {f"definitions/{n:05}.md": ETL + part + TEST * (n == 0) for n, part in enumerate(parts)}
@@ -63,6 +69,7 @@ SHAPES = {
     ),
     "1,000 rules and 1,000 readers": (1000, rules_and_readers),
     "2,000 columns": (2000, wide),
+    "2,000 columns added one by one": (2000, added_columns),
     "1,000 files": (1000, many_files),
 }
 CALLS = {

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from etlxc.dataflow.frames import Frame, Rest, StarColumns, one_of
-from etlxc.dataflow.values import Field, Influences, Value, unknown
+from etlxc.dataflow.values import Field, Influences, Value, either, unknown
 from etlxc.sql.names import fold_case
 
 
@@ -20,9 +20,9 @@ class FrameBuilder:
 
     def add(self, name: str, value: Value) -> None:
         key = fold_case(name) or f"#{len(self.columns) + 1}"
-        # An earlier star brings this name too, if the statement has read it since.
-        if self.rest is not None and key not in self.columns:
-            self.build(set()).get(key)
+        # An earlier star is sure to bring this name if the statement has read it since.
+        if self.rest and key not in self.columns and not self.build(set()).get(key):
+            value = self._unless_taken(name, value)
         if key in self.columns:
             number = self.repeats.get(key, 1)
             while f"{key}_{number}" in self.columns:
@@ -31,18 +31,18 @@ class FrameBuilder:
             name, key = name and f"{name}_{number}", f"{key}_{number}"
         self.columns[key] = Field(name, value)
 
+    def _unless_taken(self, name: str, value: Value) -> Value:
+        """Of two columns with one name the first keeps it, and that may be an unlisted one."""
+        if not (self.rest and name) or fold_case(name) in self.rest.excluded:
+            return value
+        reason = f"an earlier `*` may bring a `{name}` of its own: {self.rest.reason()}"
+        return either([value, unknown(reason, self.rest.values())])
+
     def add_run(self, run: StarColumns) -> None:
-        earlier = self.build(set())
         if self.rest is None:
             self.placed = len(self.columns) + run.placed
         for field in run.fields:
-            key = fold_case(field.name)
-            # An open table further left may have taken the name.
-            if earlier.rest and earlier.may_have(key) and not earlier.get(key):
-                candidates = [field.value, *earlier.rest.values()]
-                self.add(field.name, unknown(earlier.rest.reason(), candidates))
-            else:
-                self.add(field.name, field.value)
+            self.add(field.name, field.value)
         if run.rest is not None:
             self.rest = run.rest if self.rest is None else one_of([self.rest, run.rest])
 

@@ -13,7 +13,7 @@ from etlxc.dataflow.frames import (
 )
 from etlxc.dataflow.scope import Macro
 from etlxc.dataflow.tables import Table
-from etlxc.dataflow.values import CONSTANT, Field, Source, Value
+from etlxc.dataflow.values import Field, Source, Value
 from etlxc.ir.effects import ANY_STORE
 from etlxc.sql import holes
 from etlxc.sql.names import fold_case
@@ -67,14 +67,13 @@ class Catalog:
         name = next((frame.columns[key].name for frame in frames if key in frame.columns), "")
         return f"{frames[0].label.strip('`')}.{holes.display(name) or key}"
 
-    def declare(self, relation: Relation, names: Sequence[str], *, is_open: bool) -> None:
+    def declare(self, relation: Relation, fields: Sequence[Field], *, is_open: bool) -> None:
         """A table that is there before the run."""
-        fields = [Field(name, CONSTANT) for name in names]
         self._start(
-            relation, frame_of([StarColumns(fields, Rest() if is_open else None)]), outside=True
+            relation, frame_of([StarColumns([*fields], Rest() if is_open else None)]), outside=True
         )
         if not is_open:
-            self._declared[relation.id] = names
+            self._declared[relation.id] = [field.name for field in fields]
 
     def create(self, relation: Relation, rows: Frame, *, certain: bool = True) -> Table:
         """Replace the table. If the statement may not run, readers may see the old columns."""

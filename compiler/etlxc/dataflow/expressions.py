@@ -8,7 +8,7 @@ from sqlglot import exp
 from etlx_plan.datasets import InfluenceKind
 from etlxc.dataflow import stars
 from etlxc.dataflow.frames import Frame
-from etlxc.dataflow.references import is_aggregate, is_windowed, reference
+from etlxc.dataflow.references import gives_list, is_aggregate, is_windowed, reference
 from etlxc.dataflow.scope import Macro, QueryScope, Risk
 from etlxc.dataflow.values import (
     AGGREGATION,
@@ -28,9 +28,9 @@ from etlxc.dataflow.values import (
 )
 from etlxc.sql.names import fold_case
 from etlxc.sql.vocabulary import (
+    AGGREGATE_NODES,
     AGGREGATES,
     BUILT_IN_SCHEMAS,
-    DATE_PARTS,
     LAMBDA_FUNCTIONS,
     ROW_MAKERS,
     ROW_PICKERS,
@@ -48,7 +48,7 @@ def evaluate(node: exp.Expr, scope: QueryScope) -> Value:
         return value
     walk = Walk(scope)
     walk.run(node)
-    return Value(walk.inputs)
+    return Value(walk.inputs, is_list=gives_list(node))
 
 
 def restrict(node: exp.Expr | None, scope: QueryScope, kind: InfluenceKind) -> None:
@@ -82,6 +82,9 @@ def _position(node: exp.Expr, scope: QueryScope) -> Value:
 def _dot(node: exp.Expr, scope: QueryScope) -> Value | None:
     if type(node.expression) is not exp.Identifier:
         return None
+    path = list(node.flatten())
+    if all(type(part) is exp.Identifier for part in path):
+        return scope.resolve(path, quiet=True).value
     return member(evaluate(node.this, scope), node.expression.name)
 
 
@@ -133,9 +136,11 @@ def _chosen_by(frame: Frame) -> Value:
     return Value({source: CONDITIONAL for source, _ in frame.influences})
 
 
-def _parameter(node: exp.Expr, scope: QueryScope) -> Value:
-    """Inside a lambda, sqlglot leaves a parameter as a bare identifier."""
-    return CONSTANT
+def _identifier(node: exp.Expr, scope: QueryScope) -> Value:
+    """sqlglot leaves a name bare in a lambda, and before a dot call as in `(x + 1).abs()`."""
+    if node.arg_key == "alias":
+        return CONSTANT
+    return scope.resolve([node], quiet=True).value
 
 
 # Nodes that have a value of their own. One that gives None is walked like any other.
@@ -148,7 +153,7 @@ _EXACT: Final[dict[type, Callable[[exp.Expr, QueryScope], Value | None]]] = {
     exp.StructExtract: _extract,
     exp.Struct: _struct,
     exp.Exists: _exists,
-    exp.Identifier: _parameter,
+    exp.Identifier: _identifier,
     **dict.fromkeys(QUERIES, _subquery),
 }
 _LEAVES: Final = frozenset({exp.Literal, exp.DataType, exp.Null, exp.Boolean, exp.Star})
@@ -177,7 +182,7 @@ class Walk:
             elif special := _SPECIAL.get(kind):
                 special(self, node, use)
             else:
-                self.call(node, use, isinstance(node, exp.AggFunc | exp.List))
+                self.call(node, use, isinstance(node, AGGREGATE_NODES))
 
     def push(self, nodes: Iterable[exp.Expr | None], use: int) -> None:
         self.pending += [(node, use) for node in nodes if node]
@@ -191,9 +196,8 @@ class Walk:
 
     def case(self, node: exp.Expr, use: int) -> None:
         """CASE, one of its branches, or `if`."""
-        self.push([node.this], CONDITIONAL)
-        self.push(node.args.get("ifs") or (), use)
-        self.push(map(node.args.get, ("true", "false", "default")), use)
+        for child in node.iter_expressions():
+            self.pending.append((child, CONDITIONAL if child.arg_key == "this" else use))
 
     def filter(self, node: exp.Expr, use: int) -> None:
         self.push([node.this], use)
@@ -216,7 +220,7 @@ class Walk:
 
     def named_argument(self, node: exp.Expr, use: int) -> None:
         self.push([node.expression], use)
-        if type(node.this) is not exp.Column or node.find_ancestor(exp.ToMap):
+        if type(node.this) not in (exp.Column, exp.Identifier) or _is_map_entry(node):
             self.push([node.this], use)
 
     def unnest(self, node: exp.Expr, use: int) -> None:
@@ -225,6 +229,7 @@ class Walk:
         value = evaluate(node.this, self.scope)
         influence(self.scope.influences, [value], "join")
         absorb(self.inputs, value, use)
+        self.push(node.expressions, use)
 
     def function(self, node: exp.Expr, use: int) -> None:
         """A function that sqlglot has no class for."""
@@ -234,6 +239,7 @@ class Walk:
         elif name == "getvariable" and node.expressions:
             variable = self.scope.context.variables.get(fold_case(node.expressions[0].name))
             absorb(self.inputs, variable or unknown("it is not known what set a variable"), use)
+            self.push(node.expressions, use)
         elif name in ROW_MAKERS and node.expressions:
             self.scope.traits.add("spread")
             restrict(node.expressions[0], self.scope, "join")
@@ -282,12 +288,6 @@ class Walk:
         absorb(self.inputs, evaluate(body, scope), use)
         scope.parameters = outer
 
-    def word(self, node: exp.Expr, use: int) -> None:
-        """sqlglot reads a column that stands where a date part may as a keyword."""
-        is_unit = node.arg_key == "unit" and type(node.parent) is not exp.Interval
-        if is_unit and fold_case(node.name).removesuffix("s") not in DATE_PARTS:
-            absorb(self.inputs, self.scope.resolve([node], quiet=True).value, use)
-
 
 _SPECIAL: Final[dict[type, Callable[[Walk, exp.Expr, int], None]]] = {
     exp.Case: Walk.case,
@@ -301,8 +301,13 @@ _SPECIAL: Final[dict[type, Callable[[Walk, exp.Expr, int], None]]] = {
     exp.Dot: Walk.method,
     exp.Lambda: Walk.lambda_,
     exp.Comprehension: Walk.comprehension,
-    exp.Var: Walk.word,
+    exp.Kwarg: Walk.named_argument,
 }
+
+
+def _is_map_entry(pair: exp.Expr) -> bool:
+    """In `MAP {k: v}`, the key is an expression too."""
+    return pair.parent is not None and type(pair.parent.parent) is exp.ToMap
 
 
 def _expand_macro(call: exp.Expr, macro: Macro, scope: QueryScope) -> Value:

@@ -1,11 +1,13 @@
 """The columns of a table or a query, as far as they are known, and the ways to put two together."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 
 from msgspec import Struct
 
 from etlxc.dataflow.values import IDENTITY, Field, Influences, Value, either, reasons, unknown
 from etlxc.sql.names import fold_case
+
+_NONE: frozenset[str] = frozenset()
 
 
 class Rest(Struct, frozen=True):
@@ -61,7 +63,7 @@ def unknown_rest(reason: str) -> Rest:
 class Frame:
     """Columns by key, in order. An open frame lists more of them as statements name them."""
 
-    __slots__ = ("columns", "dataset", "influences", "label", "placed", "rest")
+    __slots__ = ("added", "columns", "dataset", "influences", "label", "placed", "rest")
 
     def __init__(
         self,
@@ -78,6 +80,8 @@ class Frame:
         # Set on a stored table as its readers see it.
         self.dataset = ""
         self.label = ""
+        # The columns that ALTER TABLE has added. A star that read the table earlier lacks them.
+        self.added: Set[str] = _NONE
 
     def get(self, key: str) -> Field | None:
         """The column, if the frame is certain to have it."""
@@ -85,7 +89,7 @@ class Frame:
         if field is not None or self.rest is None or key in self.rest.excluded:
             return field
         for origin in self.rest.origins:
-            if stored := origin.columns.get(key):
+            if (stored := origin.columns.get(key)) and key not in origin.added:
                 return self.assume(stored.name)
         return None
 
@@ -119,7 +123,9 @@ class Frame:
     def is_own(self, key: str) -> bool:
         """Whether a listed column is more than one that the star of an open frame has brought."""
         rest = self.rest
-        return rest is None or key in rest.excluded or key not in rest.origins[0].columns
+        if rest is None or key in rest.excluded or not rest.origins:
+            return True
+        return key not in rest.origins[0].columns or key in rest.origins[0].added
 
     def in_place(self) -> list[Field]:
         """The columns whose position is known."""

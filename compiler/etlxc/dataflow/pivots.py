@@ -38,19 +38,25 @@ def pivot(node: exp.Expr, scope: QueryScope) -> Frame:
 
 def _pivot(node: exp.Expr, scope: QueryScope) -> list[StarColumns]:
     is_clause = bool(node.args.get("fields"))
-    on = node.args["fields"] if is_clause else node.expressions
+    on = node.args["fields"] if is_clause else node.expressions or []
     aggregates = (node.expressions if is_clause else node.args.get("using")) or []
     keys = [evaluate(key.this if type(key) is exp.In else key, scope) for key in on]
+    for values in filter(None, (key.args.get("query") for key in on)):
+        keys.append(evaluate(values, scope))
     cells = [_cell(evaluate(a.unalias(), scope), keys) for a in aggregates] or [
         _cell(CONSTANT, keys)
     ]
     if group := node.args.get("group"):
         groups = [StarColumns([_grouped(column, scope) for column in group.expressions])]
     else:
-        groups = _others(_keys_in([*on, *aggregates]), scope)
+        groups = _others(_keys_in([*on, *aggregates]), scope) if on else []
     grouped = [value for run in groups for value in run.values()]
     influence(scope.influences, grouped, "group_by")
     scope.mark_rows("PIVOT", grouped)
+    if not on:
+        # With no ON, it is a plain aggregation.
+        names = (aggregate.alias or default_name(aggregate) for aggregate in aggregates)
+        return [*groups, StarColumns([*map(Field, names, cells)])]
     headings = _headings(on)
     if headings is None:
         reason = "the names of a PIVOT's columns depend on the data"
@@ -90,7 +96,7 @@ def _headings(on: Sequence[exp.Expr]) -> list[tuple[str, ...]] | None:
             return None
         lists.append([_label(entry) for entry in key.expressions])
         count *= len(key.expressions)
-    return list(product(*lists)) if on and count <= _MOST_COLUMNS else None
+    return list(product(*lists)) if count <= _MOST_COLUMNS else None
 
 
 def _label(entry: exp.Expr) -> str:
@@ -98,6 +104,8 @@ def _label(entry: exp.Expr) -> str:
         return entry.alias
     if type(entry) is exp.Tuple:
         return _heading([_label(part) for part in entry.expressions])
+    if type(entry) is exp.Literal and entry.is_number:
+        return default_name(entry)
     return entry.name if type(entry) in (exp.Literal, exp.Column) else ""
 
 
@@ -150,7 +158,8 @@ def _keys_in(nodes: Sequence[exp.Expr]) -> set[str]:
     """The keys of the columns that these expressions use up."""
     subjects = [node.this if type(node) is exp.In else node for node in nodes]
     keys = {fold_case(node.name) for node in subjects if node.is_string}
-    return keys | {fold_case(c.name) for node in subjects for c in node.find_all(exp.Column)}
+    names = (name for node in subjects for name in node.find_all(exp.Identifier))
+    return keys | {fold_case(name.name) for name in names if name.arg_key in ("this", "expression")}
 
 
 def _others(used: set[str], scope: QueryScope) -> list[StarColumns]:

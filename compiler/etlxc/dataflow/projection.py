@@ -9,7 +9,7 @@ from etlxc.dataflow.frames import Rest, StarColumns
 from etlxc.dataflow.naming import default_name
 from etlxc.dataflow.references import reference
 from etlxc.dataflow.scope import QueryScope, Risk, Trait
-from etlxc.dataflow.values import TRANSFORMATION, Field, Value, combine, influence
+from etlxc.dataflow.values import TRANSFORMATION, Field, Value, combine, either, influence, unknown
 from etlxc.sql.names import fold_case
 
 
@@ -87,12 +87,14 @@ def _unnested(node: exp.Expr, alias: str, scope: QueryScope) -> StarColumns | No
     value = evaluate(node.this, scope)
     if value.members is not None and not node.expressions:
         return stars.members_of(value)
-    # An alias would be lost on a struct, so one shows that this is a list.
-    if (alias or type(node.this) is exp.Array) and not node.expressions:
+    if value.is_list and not node.expressions:
         return None
     scope.traits.add("spread")
     influence(scope.influences, [value], "join")
-    return StarColumns([], Rest(value=combine([value], TRANSFORMATION)))
+    element = combine([value], TRANSFORMATION)
+    doubt = unknown("`unnest` ignores the alias if its argument is a struct", ())
+    named = [Field(alias, either([element, doubt]))] if alias else []
+    return StarColumns(named, Rest(value=element))
 
 
 def _for_each_column(
@@ -114,6 +116,6 @@ def _for_each_column(
 
 
 def _aliased(run: StarColumns, alias: str, star: exp.Expr) -> StarColumns:
-    selector = star.this if type(star) is exp.Columns else star
+    selector = star.this if type(star) is exp.Columns else stars.regex_of(star) or star
     fields = [Field(stars.name_after(f.name, alias, selector), f.value) for f in run.fields]
     return StarColumns(fields, run.rest and Rest(value=run.rest.unlisted()), run.placed)

@@ -92,10 +92,8 @@ def _select(node: exp.Expr, scope: QueryScope, outer: QueryScope) -> Frame:
     for window in args.get("windows") or ():
         scope.windows[fold_case(window.name)] = window
     projection = Projection(scope)
-    scope.reads_own_table = _selects_one_column(node)
     for item in args["expressions"]:
         projection.add(item)
-    scope.reads_own_table = False
     frame = projection.builder.build(scope.influences)
     restrict(args.get("where"), scope, "filter")
     grouped = _group(args["group"], frame, projection) if args.get("group") else set()
@@ -127,14 +125,6 @@ def _mark_items_that_decide_rows(node: exp.Expr, projection: Projection) -> None
     if any(map(node.args.get, ("limit", "offset", "sample"))):
         # With these in the list, DuckDB may produce the rows in another order.
         scope.mark_rows("LIMIT", [*having.get("window", ()), *having.get("subquery", ())])
-
-
-def _selects_one_column(node: exp.Expr) -> bool:
-    """`SELECT id` or `SELECT max(id)`, which has no point unless `id` is its own table's."""
-    if len(node.expressions) != 1:
-        return False
-    item = node.expressions[0].unalias()
-    return type(item.this if isinstance(item, exp.AggFunc) else item) is exp.Column
 
 
 def _group(clause: exp.Expr, frame: Frame, projection: Projection) -> set[str]:

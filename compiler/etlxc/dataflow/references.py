@@ -5,7 +5,7 @@ from sqlglot import exp
 from etlxc.dataflow.scope import QueryScope
 from etlxc.dataflow.values import Field
 from etlxc.sql.names import fold_case
-from etlxc.sql.vocabulary import AGGREGATES
+from etlxc.sql.vocabulary import AGGREGATE_NODES, AGGREGATES, LIST_FUNCTIONS, LIST_NODES
 
 _AROUND_A_CALL = (exp.Dot, exp.Filter, exp.IgnoreNulls, exp.RespectNulls, exp.WithinGroup)
 
@@ -37,7 +37,21 @@ def is_aggregate(node: exp.Expr) -> bool:
         node = node.expression
     if type(node) is exp.Anonymous:
         return fold_case(node.name) in AGGREGATES
-    return isinstance(node, exp.AggFunc | exp.List | exp.Filter | exp.WithinGroup)
+    return isinstance(node, (*AGGREGATE_NODES, exp.Filter, exp.WithinGroup))
+
+
+def gives_list(node: exp.Expr) -> bool:
+    """Whether an expression is certain to be a list, whatever its columns are."""
+    kind = type(node)
+    if kind is exp.Anonymous:
+        return fold_case(node.name) in LIST_FUNCTIONS
+    if kind is exp.Cast or kind is exp.TryCast:
+        return is_list_type(node.args["to"])
+    return kind in LIST_NODES or (kind is exp.Dot and gives_list(node.expression))
+
+
+def is_list_type(type_: exp.Expr | None) -> bool:
+    return isinstance(type_, exp.DataType) and type_.this in (exp.DType.ARRAY, exp.DType.LIST)
 
 
 def is_windowed(call: exp.Expr) -> bool:

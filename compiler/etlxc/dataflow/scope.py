@@ -107,7 +107,7 @@ class Context:
 
     def renamed(self, frame: Frame, names: Sequence[str]) -> Frame:
         """The frame under the names in `AS t(a, b)`."""
-        if len(names) > len(frame.in_place()):
+        if names and len(names) > len(frame.in_place()):
             text, count = "names the columns by position", len(frame.columns)
             self.risks.append(Risk("differs" if frame.rest else "fails", text, count))
         return renamed(frame, names)
@@ -166,8 +166,6 @@ class QueryScope:
         # The COLUMNS(...) last met, and the column that it stands for at present.
         self.columns_node: exp.Expr | None = None
         self.each_column: Value | None = None
-        # Set while reading the one column that a subquery selects.
-        self.reads_own_table = False
 
     def bind(self, binding: Binding) -> None:
         self.bindings.append(binding)
@@ -205,6 +203,10 @@ class QueryScope:
         """The column, alias, struct member or whole row that a dotted name means."""
         first = path[0].name
         key = fold_case(first)
+        # Most names are `table.column`, for a listed column of a table in this very query.
+        named = self.tables.get(key) if len(path) == 2 and not self.parameters else None
+        if named and (found := named[0].frame.columns.get(fold_case(path[1].name))):
+            return found
         candidates: list[Binding] = []
         scope: QueryScope | None = self
         while scope is not None:
@@ -217,8 +219,6 @@ class QueryScope:
                     return _descend(found, path, 1)
                 if len(path) == 1:
                     return _ambiguous(first, candidates, "something else of that name", found.value)
-            if candidates and scope.reads_own_table and len(path) == 1:
-                break
             scope = scope.outer
         return self._unlisted(path, candidates, quiet)
 

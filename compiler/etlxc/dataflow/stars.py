@@ -24,6 +24,8 @@ def is_star(node: exp.Expr) -> bool:
     """Whether a select item is a star of any form but COLUMNS."""
     if type(node) is exp.Not:
         node = node.this
+    if type(node) is exp.Escape:
+        node = node.this
     if type(node) in _PATTERNS:
         node = node.this
     if type(node) is exp.Column:
@@ -42,16 +44,28 @@ def expand(node: exp.Expr, scope: QueryScope, evaluate: Evaluate) -> list[StarCo
         return _modified(node.this, [_qualifier(node, scope)], scope, evaluate)
     if type(node) is exp.Dot and type(node.expression) is exp.Star:
         return [members_of(evaluate(node.this, scope))]
+    if regex := regex_of(node):
+        return _matching(expand(node.this, scope, evaluate), _name_test(regex))
     # But for a regex, DuckDB tests a merged column by the text of its COALESCE, not by its name.
     test = _name_test(node) if node.is_string or not scope.coalesces else None
     if is_star(node):
-        star = node.this.this if type(node) is exp.Not else node.this
+        star = node
+        while type(star) not in (exp.Star, exp.Column, exp.Dot):
+            star = star.this
         return _matching(expand(star, scope, evaluate), test)
     if type(node) is exp.Array:
         for name in node.expressions:
             if name.is_string:
                 column_of(scope.bindings, name.name)
     return _matching(expand(exp.Star(), scope, evaluate), test)
+
+
+def regex_of(node: exp.Expr) -> exp.Expr | None:
+    """DuckDB reads a plain `* SIMILAR TO 'x'` as `COLUMNS('x')`, which matches a part of a name."""
+    if type(node) is not exp.RegexpFullMatch or not is_star(node):
+        return None
+    star = node.this.this if type(node.this) is exp.Column else node.this
+    return None if star.args.get("except_") else node.args["expression"]
 
 
 def together(node: exp.Expr, scope: QueryScope, evaluate: Evaluate) -> Value:
@@ -108,16 +122,22 @@ def _modified(
     star: exp.Expr, bindings: Sequence[Binding], scope: QueryScope, evaluate: Evaluate
 ) -> list[StarColumns]:
     """A star with its EXCLUDE, REPLACE and RENAME."""
-    excluded = {_named(column, bindings, scope) for column in star.args.get("except_") or ()}
-    renames = {_named(r.this, bindings, scope): r.alias for r in star.args.get("rename") or ()}
+    excluded = {pair for c in star.args.get("except_") or () for pair in _named(c, bindings, scope)}
+    renames = {
+        pair: rename.alias
+        for rename in star.args.get("rename") or ()
+        for pair in _named(rename.this, bindings, scope)
+    }
     replacements: dict[str, Field | None] = {}
     for entry in star.args.get("replace") or ():
         column_of(bindings, entry.alias)
         replacements[fold_case(entry.alias)] = Field(entry.alias, evaluate(entry.this, scope))
-    changed = {key for _, key in [*excluded, *renames]} | replacements.keys()
     runs = []
     for position, binding in enumerate(bindings):
-        frame, alias = binding.frame, binding.alias
+        frame = binding.frame
+        changed = {key for owner, key in [*excluded, *renames] if owner is binding} | {
+            *replacements
+        }
         fields, placed = [], 0
         for index, (key, own) in enumerate(list(frame.columns.items())):
             field = binding.get(key)
@@ -125,34 +145,45 @@ def _modified(
                 field = own
             if field is None or (binding.doubt and any(b.get(key) for b in bindings[:position])):
                 continue
-            if ("", key) in excluded or (alias, key) in excluded:
+            if (binding, key) in excluded:
                 continue
             if key in replacements:
                 # DuckDB keeps only the first of the columns that have a replaced name.
                 field, replacements[key] = replacements[key], None
             if field is not None:
-                name = renames.get((alias, key)) or renames.get(("", key))
+                name = renames.get((binding, key))
                 fields.append(Field(name, field.value) if name else field)
                 placed += index < frame.placed
         runs.append(
             StarColumns(fields, frame.rest and frame.rest.without(changed | binding.hidden), placed)
         )
     # With several open tables, a replaced column is certain although its place is not.
-    return [*runs, StarColumns([field for field in replacements.values() if field])]
+    runs.append(StarColumns([field for field in replacements.values() if field]))
+    if pattern := star.args.get("ilike"):
+        test = exp.ILike(this=exp.Star(), expression=pattern.copy())
+        return _matching(runs, None if scope.coalesces else _name_test(test))
+    return runs
 
 
-def _twin_excluded(key: str, earlier: Sequence[Binding], excluded: set[tuple[str, str]]) -> bool:
+def _twin_excluded(
+    key: str, earlier: Sequence[Binding], excluded: set[tuple[Binding, str]]
+) -> bool:
     """`* EXCLUDE (a.id)` after `a JOIN b USING (id)` shows `b.id`."""
-    return any((binding.alias, key) in excluded for binding in earlier)
+    return any((binding, key) in excluded for binding in earlier)
 
 
-def _named(column: exp.Expr, bindings: Sequence[Binding], scope: QueryScope) -> tuple[str, str]:
-    """The table and the key of a column that a star's modifier names."""
-    table = fold_case(column.text("table"))
+def _named(
+    column: exp.Expr, bindings: Sequence[Binding], scope: QueryScope
+) -> list[tuple[Binding, str]]:
+    """The tables that a name in EXCLUDE or RENAME applies to, each with the column's key."""
+    table, schema = fold_case(column.text("table")), fold_case(column.text("db"))
     among = [binding for binding in bindings if table in ("", binding.alias)]
+    if schema:
+        exact = [binding for binding in among if schema in binding.qualifiers]
+        among = exact or [binding for binding in among if not any(binding.qualifiers)] or among
     if column_of(among, column.name, qualified=bool(table)) is None and among:
         scope.report_missing(column.this, among)
-    return table, fold_case(column.name)
+    return [(binding, fold_case(column.name)) for binding in among]
 
 
 def _matching(runs: list[StarColumns], test: NameTest | None) -> list[StarColumns]:

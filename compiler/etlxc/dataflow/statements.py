@@ -6,16 +6,18 @@ from typing import Final
 from sqlglot import exp
 
 from etlxc.dataflow import changes
-from etlxc.dataflow.builder import FrameBuilder, frame_of
+from etlxc.dataflow.builder import frame_of
 from etlxc.dataflow.catalog import Catalog
 from etlxc.dataflow.expressions import QUERIES, evaluate
 from etlxc.dataflow.frames import Frame, Rest, StarColumns, unknown_frame, unknown_rest
 from etlxc.dataflow.queries import bind_ctes, trace_query
+from etlxc.dataflow.references import is_list_type
 from etlxc.dataflow.scope import Binding, Context, Macro, Marker, QueryScope, column_of
 from etlxc.dataflow.tables import Table
 from etlxc.dataflow.values import (
     CONDITIONAL,
     CONSTANT,
+    LIST,
     TRANSFORMATION,
     Field,
     Value,
@@ -115,7 +117,7 @@ class StatementTracer:
                 self.catalog.local_views[target.id] = rows
             return
         definitions = [e for e in entries if isinstance(e, exp.ColumnDef | exp.Identifier)]
-        empty = frame_of([StarColumns([Field(column.name, CONSTANT) for column in definitions])])
+        empty = frame_of([StarColumns([*map(_defined, definitions)])])
         self._generate(definitions, self.catalog.create(target, empty, certain=self.certain))
 
     def _generate(self, definitions: Sequence[exp.Expr], table: Table) -> None:
@@ -206,7 +208,11 @@ class StatementTracer:
         for action in tree.args.get("actions") or ():
             table = self.catalog.table(target)
             if type(action) is exp.ColumnDef:
-                self._add_column(action, target, table)
+                field = _defined(action)
+                if action.args.get("exists"):
+                    table.write(frame_of([StarColumns([field])]))
+                else:
+                    table.add_column(field)
             elif type(action) is exp.Drop and action.args.get("kind") == "COLUMN":
                 self._rename_column(action.args["tables"][0].name, "", target)
             elif type(action) is exp.RenameColumn:
@@ -223,18 +229,6 @@ class StatementTracer:
                 self.scope.bind(Binding("", table.frame))
                 value = evaluate(action.args["using"], self.scope)
                 table.write(frame_of([StarColumns([Field(action.name, value)])]))
-
-    def _add_column(self, column: exp.Expr, target: Relation, table: Table) -> None:
-        if table.frame.rest is None or column.args.get("exists"):
-            table.write(frame_of([StarColumns([Field(column.name, CONSTANT)])]))
-            return
-        builder = FrameBuilder()
-        rows = table.contents()
-        key = fold_case(column.name)
-        fields = [field for own, field in rows.columns.items() if own != key]
-        builder.add_run(StarColumns(fields, rows.rest and rows.rest.without([key]), rows.placed))
-        builder.add(column.name, CONSTANT)
-        self.catalog.create(target, builder.build(rows.influences))
 
     def _rename_column(self, old: str, new: str, target: Relation) -> None:
         """With no new name, drop it."""
@@ -259,6 +253,10 @@ def plain_items(select: exp.Select) -> list[exp.Expr]:
     except UntraceableError:
         return select.expressions
     return tracer.context.selects[-1].plain_items
+
+
+def _defined(column: exp.Expr) -> Field:
+    return Field(column.name, LIST if is_list_type(column.args.get("kind")) else CONSTANT)
 
 
 def _dropped_name(text: str) -> str:

@@ -77,7 +77,7 @@ def _options(function: exp.Expr) -> dict[str, exp.Expr]:
 
 
 def _generated(names: Sequence[str], function: exp.Expr, scope: QueryScope) -> Frame:
-    arguments = [a for a in function.iter_expressions() if type(a) is not exp.TableAlias]
+    arguments = [a for a in function.iter_expressions() if a.arg_key not in ("alias", "offset")]
     value = combine([evaluate(argument, scope) for argument in arguments], TRANSFORMATION)
     frame = frame_of([StarColumns([Field(name, value) for name in names])])
     influence(frame.influences, [value], "join")
@@ -135,8 +135,10 @@ def _with_names(frame: Frame, given: exp.Expr) -> Frame:
 
 
 def _with_constants(frame: Frame, names: Sequence[str]) -> Frame:
+    # DuckDB refuses a file that has a column of such a name.
+    rest = frame.rest and frame.rest.without(map(fold_case, names))
     builder = FrameBuilder()
-    builder.add_run(frame.run())
+    builder.add_run(StarColumns(list(frame.columns.values()), rest, frame.placed))
     for name in names:
         builder.add(name, CONSTANT)
     return builder.build(frame.influences)

@@ -4,16 +4,21 @@ from collections.abc import Mapping
 
 from etlxc.dataflow.frames import Frame, Rest, aligned, stacked
 from etlxc.dataflow.values import IDENTITY, Field, Value
+from etlxc.sql.names import fold_case
 
 
-def stored_frame(dataset: str, label: str, names: Mapping[str, str], rest: Rest | None) -> Frame:
+def stored_frame(dataset: str, label: str, names: Mapping[str, Field], rest: Rest | None) -> Frame:
     """A stored table as a query reads it: each column's only input is that column."""
-    columns = {key: Field(name, Value({(dataset, key): IDENTITY})) for key, name in names.items()}
+    columns = {key: _stored(dataset, key, field) for key, field in names.items()}
     frame = Frame(columns, set())
     frame.dataset, frame.label = dataset, label
     if rest is not None:
         frame.rest = Rest((frame,), excluded=rest.excluded.difference(names))
     return frame
+
+
+def _stored(dataset: str, key: str, field: Field) -> Field:
+    return Field(field.name, Value({(dataset, key): IDENTITY}, None, field.value.is_list))
 
 
 class Table:
@@ -25,9 +30,7 @@ class Table:
         self.dataset = dataset
         self.outside = outside
         # Its columns, each as a stored value.
-        self.shape = stored_frame(
-            dataset, label, {k: f.name for k, f in rows.columns.items()}, rows.rest
-        )
+        self.shape = stored_frame(dataset, label, rows.columns, rows.rest)
         self.shape.placed = rows.placed
         self._view = self.shape if dataset else None
         self._created = self.frame if outside else rows
@@ -36,6 +39,7 @@ class Table:
         self.writes: list[Frame] = []
         # Rows that were inserted by position before anything was known of the columns.
         self._unplaced: list[Frame] = []
+        self._added: set[str] = set()
         self.generated: set[str] = set()
         self._contents: Frame | None = None
 
@@ -55,7 +59,17 @@ class Table:
         self._contents = None
         for key, field in rows.columns.items():
             if key not in self.shape.columns:
-                self.shape.columns[key] = Field(field.name, Value({(self.dataset, key): IDENTITY}))
+                self.shape.columns[key] = _stored(self.dataset, key, field)
+
+    def add_column(self, field: Field) -> None:
+        """As ALTER TABLE does, when the table is certain not to have the column yet."""
+        key = fold_case(field.name)
+        self.write(Frame({key: field}, set()))
+        if self.shape.rest is not None:
+            self._added.add(key)
+            self.shape.added = self._added
+            if not self.outside:
+                self._created.columns[key] = field
 
     def insertable(self) -> Frame:
         """The columns that an INSERT with no list of columns fills."""
@@ -100,5 +114,5 @@ class Table:
         rest = self._created.rest
         for origin in rest.origins if rest else ():
             for key, field in list(origin.columns.items()):
-                if field.name and self._created.may_have(key):
+                if field.name and self._created.may_have(key) and key not in origin.added:
                     self.shape.assume(field.name)

@@ -37,6 +37,8 @@ class Value(Struct, frozen=True):
     inputs: Mapping[Source, int]
     # The members of a struct that the statement itself builds.
     members: "Mapping[str, Field] | None" = None
+    # It is certain to be a list, so UNNEST makes one column of it.
+    is_list: bool = False
 
 
 class Field(Struct, frozen=True):
@@ -47,6 +49,7 @@ class Field(Struct, frozen=True):
 
 
 CONSTANT: Final = Value({})
+LIST: Final = Value({}, is_list=True)
 
 
 def unknown(reason: str, candidates: Iterable[Value] | None = None) -> Value:
@@ -96,7 +99,7 @@ def either(values: list[Value]) -> Value:
     inputs = combine(values, IDENTITY).inputs
     structs = [value.members for value in values if value.members]
     if len(structs) < len(values) or any(other.keys() != structs[0].keys() for other in structs):
-        return Value(inputs)
+        return Value(inputs, is_list=any(value.is_list for value in values))
     members = {
         key: Field(member.name, either([struct[key].value for struct in structs]))
         for key, member in structs[0].items()

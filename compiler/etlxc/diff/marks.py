@@ -56,7 +56,7 @@ def _with(value: Value, mark: Source) -> Value:
     members = value.members and {
         key: Field(member.name, _with(member.value, mark)) for key, member in value.members.items()
     }
-    return Value({**value.inputs, mark: IDENTITY}, members)
+    return Value({**value.inputs, mark: IDENTITY}, members, value.is_list)
 
 
 def compare_frames(old: Frame, new: Frame) -> Delta:

@@ -44,10 +44,9 @@ class StoredColumns:
         keys = [key for key in dict.fromkeys([*names, *listed]) if key not in absent]
         if before and (delta.moved or delta.removed):
             keys = self._in_old_order(dataset, keys, moved=delta.moved)
+        fields = {key: Field(names.get(key, key), CONSTANT) for key in keys}
         rest = None if is_whole else Rest(excluded=absent)
-        frame = stored_frame(
-            dataset.id, f"`{dataset.name}`", {k: names.get(k, k) for k in keys}, rest
-        )
+        frame = stored_frame(dataset.id, f"`{dataset.name}`", fields, rest)
         if not before:
             for key in filter(delta.alters, keys):
                 name, value = frame.columns[key].name, frame.columns[key].value

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from sqlglot import exp
@@ -12,6 +12,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 
 from etlxc.diagnostics import Problem, Span, codes, limits
 from etlxc.sql import holes
+from etlxc.sql.lossless import parse_whole
 from etlxc.sql.shapes import as_sqlglot_reads
 from etlxc.sql.text import SqlText
 from etlxc.sql.tokens import CLOSERS, DIALECT, OPENERS, span_of
@@ -31,6 +32,10 @@ _NOT_STATEMENTS = (exp.Command, exp.Condition, exp.Alias, exp.Star, exp.Tuple, e
 
 def parse_tree(sql: str, tokens: list[Token]) -> exp.Expr | None:
     """The tree of one statement, if sqlglot understands it."""
+    return parse_whole(tokens, partial(_parse, sql))
+
+
+def _parse(sql: str, tokens: list[Token]) -> exp.Expr | None:
     # sqlglot's function builders can fail in any way on arguments that they do not expect.
     with suppress(Exception):
         tree = DIALECT.parser().parse(as_sqlglot_reads(tokens), sql)[0]

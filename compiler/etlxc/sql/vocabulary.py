@@ -22,6 +22,8 @@ AGGREGATES: Final = _words("""
     string_agg sum sum_no_overflow sumkahan var_pop var_samp variance wavg weighted_avg
 """)
 
+AGGREGATE_NODES: Final = (exp.AggFunc, exp.List)
+
 # Window functions that hand on one row's value, which sqlglot counts as aggregates.
 ROW_PICKERS: Final = (exp.Lag, exp.Lead, exp.FirstValue, exp.LastValue, exp.NthValue)
 
@@ -30,6 +32,18 @@ ROW_MAKERS: Final = _words("generate_subscripts regexp_split_to_table unlist unn
 
 # One call changes what other calls give.
 SIDE_EFFECTS: Final = _words("nextval setseed")
+
+# Common functions that always give a list, by name and as the nodes that sqlglot makes of them.
+LIST_FUNCTIONS: Final = _words("""
+    generate_series json_keys list_distinct list_slice list_zip map_entries
+    map_keys map_values range regexp_extract_all regexp_split_to_array split str_split
+    string_split string_to_array
+""")
+LIST_NODES: Final = frozenset(
+    {exp.Array, exp.ArrayAgg, exp.ArrayConcat, exp.ArrayDistinct, exp.ArrayFilter, exp.List}
+    | {exp.Comprehension, exp.GenerateSeries, exp.JSONKeys, exp.MapKeys, exp.RegexpExtractAll}
+    | {exp.RegexpSplit, exp.Split, exp.StringToArray, exp.Transform}
+)
 
 LAMBDA_FUNCTIONS: Final = _words("""
     apply array_apply array_filter array_reduce array_transform filter list_apply list_filter

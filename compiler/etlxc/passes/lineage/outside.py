@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from etlx_plan.datasets import FILE_STORE
 from etlxc.dataflow.catalog import Catalog
+from etlxc.dataflow.values import CONSTANT, LIST, Field
 from etlxc.diagnostics import Problem, Report, codes
 from etlxc.ir.effects import Analysis
 from etlxc.ir.sources import OutsideSource
@@ -27,7 +28,8 @@ def declare_sources(
                 label = f"`{found.name}` is already described at {first.place.locate().describe()}"
                 raise Problem(codes.REPEATED, source.place, label, "keep one of them")
     for source, relation in described.values():
-        catalog.declare(relation, [column.name for column in source.columns], is_open=source.open)
+        fields = [Field(c.name, LIST if c.type.endswith("]") else CONSTANT) for c in source.columns]
+        catalog.declare(relation, fields, is_open=source.open)
         notes[relation.id].describe(source.description, source.owner)
         for name, type_, description, owner in source.columns:
             notes[relation.id].columns[fold_case(name)] = ColumnNote(description, type_, owner)

@@ -8,6 +8,17 @@ import pytest
 from compiler.passes.lineage.traced import TABLES, trace
 
 INPUTS = {
+    "SELECT * ILIKE 'X%' FROM a": "x <- a.x",
+    "SELECT b.* ILIKE '%D' FROM a, b": "id <- b.id",
+    "SELECT * SIMILAR TO 'd' FROM a": "id <- a.id",
+    "SELECT * NOT SIMILAR TO 'd|x' FROM a": "id <- a.id; y <- a.y",
+    "SELECT * EXCLUDE (y) SIMILAR TO 'd|x' FROM a": "x <- a.x",
+    "SELECT * SIMILAR TO '(i)d' AS \"\\1\" FROM a": "i <- a.id",
+    "SELECT * EXCLUDE (main.a.id, c.k) FROM a, c": "x <- a.x; y <- a.y; id <- c.id",
+    "PIVOT a USING sum(x), max(y) AS top": "sum(x) <- a.x; top <- a.y",
+    "PIVOT a USING sum(x) GROUP BY id": "id <- a.id; sum(x) <- a.x",
+    "PIVOT a GROUP BY id": "id <- a.id",
+    "PIVOT a ON abs(id) IN (01) USING sum(x)": "y <- a.y; 1 <- a.id a.x",
     "SELECT x, y FROM a UNION ALL BY NAME SELECT z AS y, id AS x FROM b": "x <- a.x b.id; y <- a.y b.z",
     "SELECT * FROM a UNION ALL SELECT * FROM b": "id <- a.id b.id; x <- a.x b.x; y <- a.y b.z",
     "SELECT id, m, v FROM a UNPIVOT (v FOR m IN (COLUMNS(* EXCLUDE (id))))": "id <- a.id; m <-; v <- a.x a.y",
@@ -109,15 +120,20 @@ OPEN = {
     "SELECT u + 1 AS w, w * 2 AS v FROM one": "w <- one.u; v <- ?",
     "SELECT trim(u) AS u, upper(u) AS v FROM one": "u <- one.u; v <- one.u",
     "SELECT (SELECT u + y FROM one) AS r FROM a": "r <- one.u ?",
-    "SELECT (SELECT max(u) FROM one) AS r FROM two": "r <- one.u",
+    "SELECT (SELECT max(u) FROM one) AS r FROM two": "r <- ?",
+    "SELECT (SELECT u FROM one) AS r FROM a": "r <- one.u",
+    "SELECT (SELECT x FROM one) AS r FROM a": "r <- ?",
+    "SELECT unnest(u) AS v FROM one": "v <- one.u ?; ...",
+    "SELECT unnest(string_split(u, ',')) AS v, w FROM one": "v <- one.u; w <- one.w",
+    "SELECT * EXCLUDE (w), u + 1 AS w FROM one": "w <- one.u; u <- one.u; ...",
     "SELECT (SELECT max(u) + min(v) FROM one) AS r FROM one": "r <- one.u one.v",
     "SELECT u + 1 AS w, alias.w * 2 AS v FROM one": "w <- one.u; v <- one.u",
-    "SELECT *, u + 1 AS w FROM one": "w <- one.u; u <- one.u; ...",
+    "SELECT *, u + 1 AS w FROM one": "w <- one.u ?; u <- one.u; ...",
     "SELECT *, upper(u) AS u FROM one": "u <- one.u; u_1 <- one.u; ...",
     "SELECT * REPLACE (v AS u) FROM one": "u <- one.v; v <- one.v; ...",
     "SELECT * EXCLUDE (u) FROM one WHERE u > v": "v <- one.v; ...",
     "FROM c JOIN one USING (id)": "id <- c.id; k <- c.k; ...",
-    "FROM one JOIN c USING (id)": "id <- one.id; k <- ?; ...",
+    "FROM one JOIN c USING (id)": "id <- one.id; k <- c.k ?; ...",
     "SELECT k FROM one NATURAL JOIN c": "k <- ?",
     "SELECT p FROM one AS o(p)": "p <- ?",
     "SELECT x FROM a UNION ALL FROM one": "x <- a.x ?",
@@ -171,6 +187,17 @@ def test_nothing_is_guessed(project, query):
     traced = built(project, query)
     assert traced.lineage() == OPEN[query]
     assert all(column.reason for column in traced["out"].columns if column.status == "unknown")
+
+
+def test_a_unary_plus_gives_the_column_another_name(project):
+    assert built(project, "SELECT +x, y FROM a").lineage() == "#1 <- a.x; y <- a.y"
+
+
+def test_a_schema_tells_which_table_an_exclude_means(project):
+    query = "CREATE TABLE out AS SELECT * EXCLUDE (s.c.id, main.c.k) FROM c, s.c"
+    traced = trace(project, "CREATE TABLE s.c (id INT, z INT)", query)
+    inputs = [(c.name, c.inputs[0].dataset.partition("#")[2]) for c in traced["out"].columns]
+    assert inputs == [("id", "main.c"), ("z", "s.c")]
 
 
 def test_an_ambiguous_filter_makes_the_influences_unknown(project):

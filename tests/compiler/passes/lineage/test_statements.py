@@ -113,6 +113,25 @@ def test_a_column_that_was_added_does_not_come_from_the_file(project):
     assert traced.lineage("in.csv") == "u <-; ..."
 
 
+def test_a_copy_lacks_the_columns_that_are_added_after_it(project):
+    traced = trace(
+        project,
+        "ALTER TABLE one ADD COLUMN early INT; CREATE TABLE out AS FROM one",
+        "ALTER TABLE one ADD COLUMN late INT; UPDATE one SET late = early",
+    )
+    assert traced.lineage() == "early <- one.early; ..."
+    assert traced.lineage("one") == "early <-; late <- one.early; ..."
+
+
+def test_a_temporary_view_shows_what_its_table_holds_when_it_is_read(project):
+    traced = trace(
+        project,
+        "CREATE TEMP TABLE s (v INT); CREATE TEMP VIEW w AS FROM s;"
+        "INSERT INTO s SELECT x FROM a; CREATE TABLE out AS FROM w",
+    )
+    assert traced.lineage() == "v <- a.x"
+
+
 def test_a_temporary_table_ends_with_its_step(project):
     traced = trace(project, "CREATE TEMP TABLE a AS FROM c", "CREATE TABLE out AS SELECT x FROM a")
     assert traced.lineage() == "x <- a.x"
@@ -139,7 +158,7 @@ def test_an_append_of_the_same_file_keeps_its_names(project):
     query = "SELECT *, 1 AS batch FROM 'in.csv'"
     main, fallback = f"INSERT INTO out {query}", f"CREATE TABLE out AS {query}"
     traced = with_fallback(project, main, fallback, use="CREATE TABLE w AS SELECT u FROM out")
-    assert traced.lineage() == "batch <-; u <- in.csv.u; ..."
+    assert traced.lineage() == "batch <- ?; u <- in.csv.u; ..."
 
 
 def test_either_of_two_statements_may_have_made_the_table(project):
