@@ -5,17 +5,20 @@ python tests/bench/upsert.py [NEW_ROWS [STORED_ROWS [ROUNDS]]]
 Half of the new rows have a stored key. Each run starts from a fresh copy of the database.
 """
 
+import os
 import sys
 import tempfile
+from collections import defaultdict
 from pathlib import Path
+from statistics import median
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
-from timing import Command, header, row, side_by_side
+import psutil
+from timing import Command, header, measure, row
 
-from each_store import model
 from servers import PostgresServer
-from support import BIN, Project, etl
+from support import BIN, Project, etl, item
 
 COLUMNS = "id bigint PRIMARY KEY, amount numeric(12, 2), note text, seen timestamp"
 ROWS = (
@@ -45,33 +48,33 @@ def compare(server, project, new, stored, rounds):
     first = stored - new // 2
     new_rows = ROWS.format(salt="new", range=f"{first + 1}, {first + new}")
     seed.sql(f"\\copy ({new_rows}) TO '{project.root}/new.csv' (FORMAT csv, HEADER)")
-    keyed = model("facts", QUERY, "incremental", unique_key="id")
-    project.compile(etl(keyed, connection=f"postgres:{work.dsn}"))
+    keyed = item("facts", query=QUERY, materialize="incremental", unique_key="id")
+    project.write("pipeline.md", etl(keyed, connection=f"postgres:{work.dsn}"))
+    project.command("etlxc", "compile", "-o", "plan.json", check=True)
     project.write("by_hand.sql", BY_HAND)
-    digests = []
-
-    def reset():
-        if admin.sql("SELECT 1 FROM pg_database WHERE datname = 'work'"):
-            digests.extend(work.sql(DIGEST))
+    psql = [server.programs / "psql", "-Xq", "-vON_ERROR_STOP=1", "-fby_hand.sql", work.dsn]
+    commands = {"COPY and MERGE": psql, "A keyed model": [BIN / "etlx-exec", "plan.json"]}
+    costs, digests = defaultdict(list), set()
+    for _ in range(rounds):
+        for name, arguments in commands.items():
+            admin.sql("CREATE DATABASE work TEMPLATE seed STRATEGY file_copy")
+            before = processor_seconds(server)
+            cost = measure(Command(arguments, project.root))
+            used = processor_seconds(server) - before
+            costs[name].append((cost.seconds, used, cost.mebibytes))
+            digests.update(work.sql(DIGEST))
             admin.sql("DROP DATABASE work")
-        admin.sql("CREATE DATABASE work TEMPLATE seed STRATEGY file_copy")
+    assert len(digests) == 1, "the two leave different tables"
+    return {name: [*map(median, zip(*runs, strict=True))] for name, runs in costs.items()}
 
-    psql = [
-        server.programs / "psql",
-        "-Xq",
-        "-vON_ERROR_STOP=1",
-        "-d",
-        work.dsn,
-        "-f",
-        "by_hand.sql",
-    ]
-    commands = {
-        "COPY and MERGE": Command(psql, project.root, reset),
-        "A keyed model": Command([BIN / "etlx-exec", "plan.json"], project.root, reset),
-    }
-    costs = side_by_side(commands, rounds)
-    assert {*digests} == {*work.sql(DIGEST)}, "the two leave different tables"
-    return costs
+
+def processor_seconds(server):
+    """Of the commands that have ended, and of the server once its sessions have."""
+    main = psutil.Process(int((server.folder / "data/postmaster.pid").read_text().split()[0]))
+    psutil.wait_procs([each for each in main.children() if " work " in " ".join(each.cmdline())])
+    return sum(os.times()[2:4]) + sum(
+        sum(each.cpu_times()[:4]) for each in [main, *main.children()]
+    )
 
 
 def main(new="1000000", stored="5000000", rounds="3"):
@@ -82,10 +85,10 @@ def main(new="1000000", stored="5000000", rounds="3"):
             costs = compare(server, Project(Path(here)), int(new), int(stored), int(rounds))
         finally:
             server.stop()
-    header(f"{int(new):,} rows into {int(stored):,}", "Seconds", "Ratio", "MiB")
-    for name, cost in costs.items():
-        ratio = cost.seconds / costs["COPY and MERGE"].seconds
-        row(name, f"{cost.seconds:.1f}", f"{ratio:.2f}", f"{cost.mebibytes:.0f}")
+    header(f"{int(new):,} rows into {int(stored):,}", "Seconds", "CPU, with the server's", "MiB")
+    for name, (*times, mebibytes) in costs.items():
+        pairs = zip(times, costs["COPY and MERGE"], strict=False)
+        row(name, *(f"{own:.1f} ({own / base:.2f}x)" for own, base in pairs), f"{mebibytes:.0f}")
 
 
 if __name__ == "__main__":

@@ -51,8 +51,10 @@ class ModelBuild(SessionLink):
                 self._spool.unlink(missing_ok=True)
 
     def spool_file(self, query: Sql) -> str:
-        sql = self.session.attempt.values.fill_lines(query.sql)
-        if "://" in sql or "'/dev/" in sql:  # a URL or a pipe is read whenever it is bound
+        from etlx_exec.statements.reading import reads_a_stream
+        from etlx_exec.statements.tokens import Tokens
+
+        if reads_a_stream(Tokens(self.session.attempt.values.fill_lines(query.sql))):
             return ""
         self._spool = self.session.instance.folder / f"rows-{os.urandom(6).hex()}.parquet"
         return str(self._spool)
