@@ -25,6 +25,8 @@ class Adapter:
     default_schema = "main"
     has_schemas = True
     ddl_rolls_back = True
+    # It has only numbers, text and blobs, so a date comes back as text.
+    has_few_types = False
     # As a local file, it takes one writing transaction at a time.
     has_one_writer = False
     # sqlglot's name for the SQL in which the store runs a view. Empty if DuckDB runs it.

@@ -3,6 +3,7 @@
 import re
 from typing import Literal
 
+from etlx_stores import Adapter, adapter_for
 from etlxc.sql.relations import Relation
 
 Family = Literal["number", "text", "datetime", "time", "interval", "boolean", "bytes", "nested"]
@@ -38,13 +39,5 @@ def family_of(kind: str) -> Family | None:
     return _FAMILIES.get(first_word(kind))
 
 
-def is_sqlite(relation: Relation) -> bool:
-    return relation.store.startswith("sqlite:")
-
-
-def through_sqlite(kind: str) -> str:
-    """The type with which a column that DuckDB created in SQLite comes back."""
-    word = first_word(kind)
-    if word == "boolean" or (word in INTEGERS and word not in ("ubigint", "hugeint", "uhugeint")):
-        return "BIGINT"
-    return {"float": "DOUBLE", "double": "DOUBLE", "blob": "BLOB"}.get(word, "VARCHAR")
+def store_of(relation: Relation) -> Adapter:
+    return adapter_for(relation.store.partition(":")[0])

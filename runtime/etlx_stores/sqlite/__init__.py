@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 class SQLite(Adapter):
     label = "SQLite"
     has_schemas = False
+    has_few_types = True
     has_one_writer = True
     view_dialect = "sqlite"
     reprints_views = True

@@ -2,6 +2,8 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from each_store import every_store, model, only
 from support import etl
 
@@ -151,6 +153,16 @@ def test_a_name_that_would_be_cut_is_refused(store):
     assert (fault.code, f"`{'é' * 31}`" in fault.help) == ("E510", True)
 
 
+def run_twice_at_once(project):
+    def run(folder):
+        (project.root / folder).mkdir()
+        done = project.command("etlx-exec", "plan.json", "-C", folder)
+        assert done.returncode == 0, done.stderr
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(run, "ab"))
+
+
 @only("postgres", "mariadb")
 def test_overlapping_runs_never_leave_a_key_twice(store):
     """Each run's insert lasts until the other run has had time to start its own."""
@@ -162,13 +174,7 @@ def test_overlapping_runs_never_leave_a_key_twice(store):
     store.sql(f"CREATE TRIGGER slow BEFORE INSERT ON m FOR EACH ROW {action}")
     query = model("m", "SELECT 1 AS id", "incremental", unique_key="id")
     store.project.compile(etl(query, connection=store.connection))
-
-    def run(folder):
-        (store.project.root / folder).mkdir()
-        return store.project.command("etlx-exec", "plan.json", "-C", folder).returncode
-
-    with ThreadPoolExecutor() as pool:
-        assert list(pool.map(run, "ab")) == [0, 0]
+    run_twice_at_once(store.project)
     assert store.rows() == [(0,), (1,)]
 
 
@@ -205,3 +211,19 @@ def test_a_table_that_the_connector_created_goes_on_loading(store):
     kept, changed, added = store.rows()
     assert (kept, changed[:2], changed[3:], added[0]) == (first, second[:2], second[3:], 3)
     assert float(changed[2]) == 100
+
+
+@pytest.mark.extension
+@pytest.mark.extra
+def test_overlapping_runs_on_a_lake_never_leave_a_key_twice(project, postgres):
+    """Each run waits inside its transaction, for long enough that the other begins too."""
+    lake = f"ATTACH 'ducklake:postgres:{postgres.dsn}' AS lake (DATA_PATH '{project.root}/lake/')"
+    keys = {
+        "unique_key": "id",
+        "post_operations": "${when(incremental(), 'SELECT sleep_ms(1500)', 'SELECT 1')}",
+    }
+    project.run(etl(model("m", "SELECT 0 AS id", "incremental", **keys), connection=lake))
+    project.compile(etl(model("m", "SELECT 1 AS id", "incremental", **keys), connection=lake))
+    run_twice_at_once(project)
+    project.run(etl(copy="COPY (FROM m ORDER BY id) TO 'ids.csv'", connection=lake))
+    assert (project.root / "ids.csv").read_text().split() == ["id", "0", "1"]

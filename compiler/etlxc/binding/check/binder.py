@@ -9,7 +9,7 @@ from etlxc.binding.check.shapes import SNIFFED, Shape, Shapes
 from etlxc.binding.messages import execute
 from etlxc.binding.scratch_database import Columns, Cursor, ScratchDatabase, describe
 from etlxc.binding.splicing import Spliced
-from etlxc.binding.types import is_sqlite, through_sqlite
+from etlxc.binding.types import store_of
 from etlxc.ir.effects import MAKES, Effects, Write
 from etlxc.sql.relations import Relation
 from etlxc.sql.text import SqlText
@@ -74,20 +74,21 @@ class Binder(NamedTuple):
         return None
 
     def _store(self, write: Write, shape: Shape) -> None:
-        if is_sqlite(write.relation) and write.kind == "table":
-            shape = _in_sqlite(shape)
+        if store_of(write.relation).has_few_types and write.kind == "table":
+            shape = _as_stored(shape, write.relation)
         self.shapes.create(self.cursor, write.relation, shape)
 
     def _note_stand_in(self, relation: Relation, caveat: str, definition: str = "") -> None:
         shape = Shape(describe(self.cursor, self.scratch.name(relation)), caveat, definition)
-        if is_sqlite(relation):
-            self.shapes.create(self.cursor, relation, _in_sqlite(shape))
+        if store_of(relation).has_few_types:
+            self.shapes.create(self.cursor, relation, _as_stored(shape, relation))
         else:
             self.shapes.note(relation, shape)
 
 
-def _in_sqlite(shape: Shape) -> Shape:
-    columns = {name: through_sqlite(kind) for name, kind in (shape.columns or {}).items()}
+def _as_stored(shape: Shape, relation: Relation) -> Shape:
+    storable = store_of(relation).values.storable
+    columns = {name: storable(kind) for name, kind in (shape.columns or {}).items()}
     return Shape(columns, shape.caveat)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from etlxc.binding.scratch_database import Columns
-from etlxc.binding.types import INTEGERS, family_of, first_word, is_sqlite
+from etlxc.binding.types import INTEGERS, family_of, first_word, store_of
 from etlxc.diagnostics import Report, codes
 from etlxc.ir.effects import Effects
 from etlxc.ir.jobs import Job
@@ -27,11 +27,11 @@ def check_types(
     fields: Sequence[Field], columns: Columns, effects: Effects, report: Report
 ) -> None:
     actual = {name.lower(): kind for name, kind in columns.items()}
-    # SQLite hands dates and decimals back as text.
-    from_sqlite = any(is_sqlite(read.relation) for read in effects.reads)
+    # SQLite hands dates back as text.
+    may_be_text = any(store_of(read.relation).has_few_types for read in effects.reads)
     for field in fields:
         kind = actual.get(field.name.lower(), "")
-        if not _contradicts(kind, field.type) or (from_sqlite and kind == "VARCHAR"):
+        if not _contradicts(kind, field.type) or (may_be_text and kind == "VARCHAR"):
             continue
         if not _is_null_or_redefined(field, effects.statement):
             label = f"`{field.name}` has `type: {field.type}`, but the query gives {kind}"

@@ -4,7 +4,7 @@ import duckdb
 
 from etlx_exec.executor import StepResult
 from etlxc.binding.messages import ErrorDetails
-from etlxc.binding.types import is_sqlite
+from etlxc.binding.types import store_of
 from etlxc.binding.unit.comparison import compare
 from etlxc.binding.unit.differences import as_table
 from etlxc.binding.unit.inputs import CaseContext, Inputs
@@ -51,7 +51,7 @@ def _difference(context: CaseContext, inputs: Inputs, output: Relation) -> str:
     ordered = context.test.ordered
     if ordered is None:
         ordered = output.id not in inputs.given and inputs.roles.sorts(output)
-    loose_text = is_sqlite(output) or inputs.holds_text(output)
+    loose_text = store_of(output).has_few_types or inputs.holds_text(output)
     with context.connection() as cursor:
         expect, table = context.bound(context.test.expect, cursor), context.scratch.name(output)
         found = compare(cursor, table, expect, ordered=ordered, loose_text=loose_text)
