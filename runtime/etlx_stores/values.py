@@ -52,15 +52,13 @@ class Values:
         """For each column, the type to create it with, in the SQL that `Adapter.execute` runs."""
         return {each.name: self.spelled(self.storable(each.type)) for each in describe(link, rows)}
 
-    def new_columns(self, columns: list[Column]) -> list[Column]:
-        """What DuckDB's CREATE TABLE AS should make of a query's columns."""
-        types = [self.storable(column.type) for column in columns]
-        return [Column(each.name, type, type) for each, type in zip(columns, types, strict=True)]
-
-    def create(self, link: Link, head: str, rows: str, table: Table) -> int:
-        """Run `head`, a CREATE TABLE up to its AS, on the rows. Returns their count."""
+    def create(self, link: Link, rows: str, table: Table, *, replace: bool) -> int:
+        """Do the work of CREATE TABLE AS, and count the rows."""
         given = describe(link, rows)
-        return count(link, f"{head} {self.select(rows, given, self.new_columns(given))}")
+        types = [self.storable(column.type) for column in given]
+        columns = [Column(each.name, type, type) for each, type in zip(given, types, strict=True)]
+        create = f"CREATE {'OR REPLACE ' * replace}TABLE {table.sql}"
+        return count(link, f"{create} AS {self.select(rows, given, columns)}")
 
     # Writing
 

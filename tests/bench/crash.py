@@ -1,243 +1,299 @@
 """Kill the runtime at random points, and check that nothing is lost or done twice.
 
-    python tests/bench/crash.py [--kills 150] [--seed 1]
+    python tests/bench/crash.py [--kills 200] [--seed 1] [STORE ...]
 
-Half of the kills come after a random time, so they also land inside DuckDB. The others come at a
-random call into C code or out of it, so they also land in the microseconds around a commit.
+The pipeline runs for one day after another. Each run is killed and resumed until it ends, so the
+resumed runs are killed too. Half of the kills come at a random call into C code or out of it, and
+so land in the microseconds around a commit. The others come a few milliseconds after such a call,
+and so land inside DuckDB or a server.
 """
 
 import argparse
+import contextlib
 import json
+import multiprocessing.forkserver
+import os
 import random
 import shutil
 import signal
-import sqlite3
-import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections import Counter
-from contextlib import closing
+from datetime import date, timedelta
 from pathlib import Path
+from unittest import mock
 
-import duckdb
+sys.path.insert(0, str(Path(__file__).parent.parent))
 
+from each_store import Store
 from etlx_exec import UsageError, run_plan
-from etlx_plan.storage import to_json
-from etlxc import compile_pipeline
+from servers import MariaDBServer, PostgresServer
+from support import Project, etl, item, section
 
-CONNECTIONS = {"duckdb": "duckdb:store.db", "sqlite": "sqlite3:store.db"}
-OLD, NEW = "2024-01-01", "2024-01-02"
-# What each node writes. The tables of one node change together.
-OUTPUTS = {
-    "S.backup": ["backup"],
-    "S.replace": ["facts"],
-    "S.append": ["history"],
-    "S.move": ["debits", "credits"],
-    "S.count": ["counter"],
-    "S.first_or_next": ["days_seen"],
-    "OUT.file": ["out/facts.csv"],
-    "OUT.folder": ["out/parts"],
-}
-PIPELINE = """
-# S
-```yaml
-runs_as: ETL
-connection: "%(connection)s"
-```
-## backup
-```yaml
-load_sql: CREATE OR REPLACE TABLE backup AS FROM facts
-reads_previous: [facts]
-```
-## replace
-```yaml
-load_sql: |
-  CREATE OR REPLACE TABLE facts AS
-  SELECT range AS id, range %% 3 AS part, md5(range || '{DD}') AS v FROM range(%(rows)s)
-```
-## append
-```yaml
-load_sql: INSERT INTO history FROM facts
-```
-## move
-```yaml
-load_sql: |
-  DELETE FROM debits WHERE id %% 2 = 0;
-  INSERT INTO debits FROM facts;
-  INSERT INTO credits FROM facts
-```
-## count
-```yaml
-load_sql: UPDATE counter SET id = id + 1
-```
-## first_or_next
-```yaml
-load_sql: INSERT INTO days_seen SELECT '{DD}' AS seen
-load_on_err_match_patt: does not exist
-load_on_err_match_sql: CREATE TABLE days_seen AS SELECT '{DD}' AS seen
-```
-# OUT
-```yaml
-runs_as: EXPORTS
-connection: "%(connection)s"
-path: out
-```
-## file
-```yaml
-path: facts.csv
-export_sql: COPY (FROM facts ORDER BY id) TO '<fname>'
-```
-## folder
-```yaml
-path: parts
-export_sql: COPY (FROM facts ORDER BY id) TO '<fname>' (FORMAT csv, PARTITION_BY part, OVERWRITE)
-```
-# LOG
-```yaml
-runs_as: LOGS
-connection: "%(connection)s"
-save_log_sql: INSERT INTO run_log BY NAME FROM read_json('<fname>')
-save_on_err_patt: does not exist
-save_on_err_sql: CREATE TABLE run_log AS FROM read_json('<fname>')
-```
-"""
-# Runs the plan, and kills itself at its Nth call into or out of C in a step or in the journal.
-VICTIM = """
-import os, signal, sys, threading
-from etlx_exec import run_plan
-
-calls, last = 0, int(sys.argv[1])
+STORES = ("duckdb", "sqlite", "postgres", "mariadb", "ducklake")
+FIRST_DAY = date(2024, 1, 1)
 WATCHED = {"execute", "write", "fsync", "replace", "rename", "mkdir", "close", "unlink", "rmdir"}
+# Every table has the columns `id` and `day`.
+DAY = "(DATE '{YYYY-MM-DD}' - DATE '2024-01-01')"
+# A lake keeps up to ten rows in its catalog, and more in files.
+FEW = 12
+TABLES = ("facts", "history", "debits", "credits", "counter")
 
-def count(frame, event, function):
-    global calls
-    if event in ("c_call", "c_return") and function.__name__ in WATCHED:
-        calls += 1
-        if calls == last:
-            os.kill(os.getpid(), signal.SIGKILL)
 
-def listen(event):
-    if hasattr(event, "nodes"):
-        print(flush=True)
-        sys.setprofile(count)
-        threading.setprofile(count)
+def pipeline(connection, rows):
+    def model(title, query, kind="incremental", **keys):
+        return item(title, materialize=kind, query=query, **keys)
 
-result = run_plan("plan.json", date=sys.argv[2], on_event=listen)
-print(calls, flush=True)
-os._exit(result.exit_status)
-"""
+    few = f"SELECT id, day FROM facts WHERE id < {FEW}"
+    facts = f"SELECT range AS id, {DAY} AS day FROM range({rows})"
+    backup = "CREATE OR REPLACE TABLE backup AS FROM facts"
+    both = f"INSERT INTO debits {few}; INSERT INTO credits {few}"
+    steps = etl(
+        item("backup", load_sql=backup, reads_previous=["facts"]),
+        item("replace", load_sql=f"CREATE OR REPLACE TABLE facts AS {facts}"),
+        item("append", load_sql=f"INSERT INTO history {few}"),
+        item("move", load_sql=f"DELETE FROM debits WHERE id % 2 = 0; {both}"),
+        item("count", load_sql="UPDATE counter SET day = day + 1"),
+        item(
+            "first_or_next",
+            load_sql=f"INSERT INTO days_seen SELECT 0 AS id, {DAY} AS day",
+            load_on_err_match_patt="does not exist",
+            load_on_err_match_sql=f"CREATE TABLE days_seen AS SELECT 0 AS id, {DAY} AS day",
+        ),
+        model("rebuilt", "FROM facts", "table"),
+        model("keyed", f"SELECT id + day AS id, day FROM ({few})", unique_key=["id"]),
+        model("parted", few, partition_by=["day"]),
+        model("appended", few),
+        connection=connection,
+    )
+    exports = section(
+        "OUT",
+        item("file", path="facts.csv", export_sql="COPY (FROM facts) TO '<fname>' (HEADER false)"),
+        item(
+            "folder",
+            path="parts",
+            export_sql="COPY (SELECT *, id % 3 AS part FROM facts) TO '<fname>'"
+            " (FORMAT csv, HEADER false, PARTITION_BY part, OVERWRITE)",
+        ),
+        runs_as="EXPORTS",
+        connection=connection,
+        path="out",
+    )
+    records = "SELECT run_id, name, start_at::TEXT AS start_at FROM read_json('<fname>')"
+    save = f"INSERT INTO run_log {records}"
+    return (
+        steps + exports + section("LOG", runs_as="LOGS", connection=connection, save_log_sql=save)
+    )
+
+
+def expected(day, rows):
+    """Each node's tables and exports once this day has run. Those of one node change together."""
+    facts = [(id, day) for id in range(rows)]
+    history = sorted((id, each) for id in range(FEW) for each in range(day + 1))
+    return {
+        "S.backup": {"backup": [(id, day - 1) for id in range(rows) if day]},
+        "S.replace": {"facts": facts},
+        "S.append": {"history": history},
+        "S.move": {
+            "debits": [(id, each) for id, each in history if id % 2 or each == day],
+            "credits": history,
+        },
+        "S.count": {"counter": [(0, day)]},
+        "S.first_or_next": {"days_seen": [(0, each) for each in range(day + 1)]},
+        "S.rebuilt": {"rebuilt": facts},
+        "S.keyed": {"keyed": [(id, min(id, day)) for id in range(day + FEW)]},
+        "S.parted": {"parted": history},
+        "S.appended": {"appended": history},
+        "OUT.file": {"out/facts.csv": facts},
+        "OUT.folder": {"out/parts": facts},
+    }
+
+
+def victim(root, options, last_call, delay, answer):
+    """Runs the plan, and kills itself `delay` seconds after its Nth call into or out of C."""
+    calls = 0
+
+    def count(frame, event, function):
+        nonlocal calls
+        if event in ("c_call", "c_return") and function.__name__ in WATCHED:
+            calls += 1
+            if calls == last_call and delay:
+                signal.setitimer(signal.ITIMER_REAL, delay)  # with no handler, it kills outright
+            elif calls == last_call:
+                os.kill(os.getpid(), signal.SIGKILL)
+
+    def listen(event):
+        if hasattr(event, "nodes"):
+            sys.setprofile(count)
+            threading.setprofile(count)
+
+    try:
+        result = run_plan(root / "plan.json", directory=root, on_event=listen, **options)
+        outcome = {"failures": [n.message for n in result.nodes.values() if n.status != "ok"]}
+    except UsageError as error:
+        outcome = {"refusal": str(error), "asks": [question.node for question in error.questions]}
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    sys.setprofile(None)
+    answer.send(outcome | {"calls": calls})
+    os._exit(0)
+
+
+def forkserver():
+    """Forking from a process that has done the imports makes a kill cheap."""
+    processes = multiprocessing.get_context("forkserver")
+    runtime = [f"etlx_exec.{name}" for name in ("api", "local", "statements.running")]
+    processes.set_forkserver_preload(["bench.crash", *runtime])
+    with mock.patch.dict(os.environ, PYTHONPATH=os.pathsep.join(sys.path)):
+        multiprocessing.forkserver.ensure_running()
+    return processes
 
 
 class Experiment:
-    def __init__(self, root, store, rows):
-        self.root, self.store = root, store
-        self.start = root / "start"
-        self.start.mkdir()
-        source = self.start / "pipeline.md"
-        source.write_text(PIPELINE % {"connection": CONNECTIONS[store], "rows": rows})
-        plan = compile_pipeline(source, project=self.start).plan
-        (self.start / "plan.json").write_bytes(to_json(plan))
-        with closing(self.connect(self.start)) as database:
-            for table in ("facts", "history", "debits", "credits", "counter"):
-                database.execute(f"CREATE TABLE {table} (id BIGINT, part BIGINT, v TEXT)")
-            database.execute("INSERT INTO counter VALUES (0, 0, '')")
-            database.commit()
-        assert run_plan(plan, directory=self.start, date=OLD).exit_status == 0
-        self.old = self.contents(self.start)
-        with self.launch() as undisturbed:
-            began = time.perf_counter()
-            self.calls = int(undisturbed.stdout.readline())
-            self.seconds = time.perf_counter() - began
-        assert undisturbed.returncode == 0
-        self.new = self.contents(self.work)
-        assert all(self.old[node] != self.new[node] for node in self.old)
+    """Any loss is an AssertionError."""
 
-    def connect(self, folder):
-        return (sqlite3 if self.store == "sqlite" else duckdb).connect(folder / "store.db")
+    def __init__(self, store, rows):
+        self.store, self.root, self.rows, self.day = store, store.project.root, rows, 0
+        self.outcomes = Counter()
+        self.processes = forkserver()
+        store.sql(
+            *(f"CREATE TABLE {table} (id BIGINT, day BIGINT)" for table in TABLES),
+            "CREATE TABLE run_log (run_id TEXT, name TEXT, start_at TEXT)",
+            "INSERT INTO counter VALUES (0, -1)",
+        )
+        store.project.compile(pipeline(store.connection, rows))
+        outcome = self.launch({"date": str(FIRST_DAY)})
+        assert not outcome["failures"], outcome
+        assert self.contents() == expected(0, rows)
+        self.calls = outcome["calls"]
 
-    def launch(self, last_call=0):
-        """Start a run on a new copy of the old state, and wait until it has begun."""
-        self.work = self.copy(self.start, "work")
-        command = [sys.executable, "-c", VICTIM, str(last_call), NEW]
-        process = subprocess.Popen(command, cwd=self.work, stdout=subprocess.PIPE)
-        assert process.stdout.readline()
-        return process
-
-    def copy(self, folder, name):
-        shutil.rmtree(self.root / name, ignore_errors=True)
-        return shutil.copytree(folder, self.root / name, symlinks=True)
-
-    def contents(self, folder):
-        """Each node's outputs. Opening a database repairs it, so this reads a copy."""
-        folder = self.copy(folder, "inspected")
-        with closing(self.connect(folder)) as database:
-
-            def read(name):
-                if not name.startswith("out/"):
-                    return sorted(database.execute(f"SELECT * FROM {name}").fetchall())
-                files = sorted([folder / name, *(folder / name).rglob("*")])
-                return [sorted(file.read_text().splitlines()) for file in files if file.is_file()]
-
-            found = {node: list(map(read, names)) for node, names in OUTPUTS.items()}
-            log = database.execute("SELECT run_id, name, start_at FROM run_log").fetchall()
-        assert len(log) == len(set(log)), "a log record was saved twice"
-        return found | {"LOG": len({run_id for run_id, _, _ in log})}
-
-    def kill(self, share, by_clock=False):
-        """Kill a run after this share of its calls or time. Returns whether it was still going."""
-        with self.launch(0 if by_clock else max(1, round(share * self.calls))) as process:
-            if by_clock:
-                time.sleep(share * self.seconds)
-                process.kill()
-            process.wait()
-        assert process.returncode in (0, -signal.SIGKILL)
-        return process.returncode != 0
-
-    def recover(self):
-        crashed = self.contents(self.work)
-        for node, found in crashed.items():
-            assert found in (self.old[node], self.new[node]), f"{node} is half written"
-        outcome = "resumed"
-        try:
-            self.resume()
-        except UsageError as error:
-            if "nothing to resume" in str(error):
-                outcome = "had finished"
-            else:
+    def run_next_day(self, kills):
+        """`kills` gives the share of a whole run's calls after which to kill, and the delay."""
+        self.day += 1
+        old, new = expected(self.day - 1, self.rows), expected(self.day, self.rows)
+        options = {"date": str(FIRST_DAY + timedelta(self.day))}
+        while True:
+            share, delay = next(kills, (None, 0))
+            outcome = self.launch(options, share and max(1, round(share * self.calls)), delay)
+            if outcome is None:
+                self.outcomes["kills"] += 1
+                found = self.contents()
+                for node in found:
+                    assert found[node] in (old[node], new[node]), f"{node} is half written"
+                options = {"resume": True}
+            elif outcome.get("asks"):
                 # Do what the message asks: look at the data, and say which way it went.
-                [node] = [question.node for question in error.questions]
-                assert self.contents(self.work) == crashed
-                committed = crashed[node] == self.new[node]
-                self.resume(**{"assume_done" if committed else "repeat": node})
-                outcome = f"in doubt, {'had' if committed else 'had not'} committed"
-        assert self.contents(self.work) == self.new, "the resumed run differs from a whole one"
-        return outcome
+                [node] = outcome["asks"]
+                committed = self.contents()[node] == new[node] if node in new else self.has_logged()
+                options = {"resume": True, "assume_done" if committed else "repeat": node}
+                self.outcomes[f"in doubt, {'had' if committed else 'had not'} committed"] += 1
+            else:
+                assert "nothing to resume" in outcome.get("refusal", "nothing to resume"), outcome
+                assert not outcome.get("failures"), outcome
+                break
+        assert self.contents() == new, "the resumed run differs from a whole one"
+        assert self.has_logged()
 
-    def resume(self, **options):
-        result = run_plan(self.work / "plan.json", directory=self.work, resume=True, **options)
-        assert result.exit_status == 0, result
+    def launch(self, options, last_call=None, delay=0):
+        """What the run reported, or `None` if it was killed."""
+        answer, theirs = self.processes.Pipe(duplex=False)
+        arguments = (self.root, options, last_call, delay, theirs)
+        process = self.processes.Process(target=victim, args=arguments)
+        process.start()
+        process.join()
+        assert process.exitcode in (0, -signal.SIGKILL, -signal.SIGALRM)
+        # A server may still be carrying out the dead client's COMMIT.
+        while self.store.server and self.store.sql(OTHER_CLIENTS[self.store.kind]):
+            time.sleep(0.005)
+        return None if process.exitcode else answer.recv()
+
+    def contents(self):
+        names = [name for each in expected(0, 0).values() for name in each]
+        tables = [name for name in names if not name.startswith("out/")]
+        found = {name: [] for name in names}
+        every = " UNION ALL ".join(f"SELECT '{table}', id, day FROM {table}" for table in tables)
+        for table, *row in self.query(every):
+            found[table].append(tuple(row))
+        for name in found.keys() - tables:
+            files = [self.root / name, *(self.root / name).rglob("*")]
+            lines = (line for file in files if file.is_file() for line in file.read_text().split())
+            found[name] = [tuple(map(int, line.split(","))) for line in lines]
+        return {
+            node: {name: sorted(found[name]) for name in each}
+            for node, each in expected(0, 0).items()
+        }
+
+    def has_logged(self):
+        log = self.query("SELECT run_id, name, start_at FROM run_log")
+        assert len(log) == len(set(log)), "a log record was saved twice"
+        return len({run_id for run_id, _, _ in log}) == self.day + 1
+
+    def query(self, sql):
+        """Opening a database file repairs it, as the resumed run must, so this reads a copy."""
+        if self.store.server:
+            return self.store.sql(sql)
+        with tempfile.TemporaryDirectory() as folder:
+            for file in self.root.glob("w.*"):
+                shutil.copy(file, folder)
+            Path(folder, "lake").symlink_to(self.root / "lake")
+            return Store(self.store.kind, Project(Path(folder))).sql(sql)
 
 
-def measure(root, store, kills, seed, rows=20000):
-    """How often each outcome came about. Any loss is an AssertionError."""
-    experiment, chance, outcomes = Experiment(root, store, rows), random.Random(seed), Counter()
-    for _ in range(10 * kills):
-        if experiment.kill(chance.random(), by_clock=chance.random() < 0.5):
-            outcomes[experiment.recover()] += 1
-        if outcomes.total() == kills:
-            return outcomes
-    raise AssertionError("most runs ended before they could be killed")
+OTHER_CLIENTS = {
+    "postgres": "SELECT 1 FROM pg_stat_activity WHERE application_name LIKE 'etlx-exec%'",
+    "mariadb": "SELECT 1 FROM information_schema.processlist"
+    " WHERE id <> connection_id() AND db = database()",
+}
+
+
+@contextlib.contextmanager
+def database_of(kind):
+    """A database on a server of its own, if the store needs one."""
+    with tempfile.TemporaryDirectory() as folder:
+        if kind == "postgres":
+            server = PostgresServer(max(Path("/usr/lib/postgresql").glob("*/bin")), Path(folder))
+        elif kind == "mariadb":
+            server = MariaDBServer(shutil.which("mariadbd") or "/usr/sbin/mariadbd", Path(folder))
+        else:
+            yield None
+            return
+        server.start()
+        try:
+            server.database("postgres" if kind == "postgres" else "mysql").sql(
+                "CREATE DATABASE crash"
+            )
+            yield server.database("crash")
+        finally:
+            server.stop()
+
+
+def measure(kind, kills, seed, rows):
+    chance = random.Random(seed)
+    with tempfile.TemporaryDirectory() as root, database_of(kind) as database:
+        experiment = Experiment(Store(kind, Project(Path(root)), database), rows)
+
+        def points():
+            while experiment.outcomes["kills"] < kills:
+                # Each resumed run gets further, so short runs reach every point too.
+                yield chance.uniform(0.001, 0.3), chance.choice((0, chance.uniform(1e-5, 0.005)))
+
+        while experiment.outcomes["kills"] < kills:
+            experiment.run_next_day(points())
+    return experiment.outcomes | Counter(days=experiment.day)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--kills", type=int, default=150, help="for each kind of store")
+    parser.add_argument("stores", nargs="*", default=STORES, help=", ".join(STORES))
+    parser.add_argument("--kills", type=int, default=200, help="for each kind of store")
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--rows", type=int, default=2000)
     options = parser.parse_args()
-    for store in CONNECTIONS:
-        with tempfile.TemporaryDirectory() as root:
-            print(store, json.dumps(measure(Path(root), store, options.kills, options.seed)))
+    for kind in options.stores:
+        print(
+            kind, json.dumps(measure(kind, options.kills, options.seed, options.rows)), flush=True
+        )
 
 
 if __name__ == "__main__":

@@ -115,7 +115,7 @@ class Catalog:
         return nearby if self._link.can_bind(f"FROM {spelt(nearby)}") else parts
 
     def home(self, parts: tuple[str, ...]) -> Stored:
-        """Where CREATE TABLE puts this name."""
+        """Where CREATE TABLE puts this name. The schema is empty if the name gives none."""
         if len(parts) == 3:
             table = Table(*parts)
         elif len(parts) == 2 and self._is_database(parts[0]):
@@ -125,8 +125,7 @@ class Catalog:
             table = Table(database, parts[0] if parts[1:] else schema, parts[-1])
         kinds = {alias.lower(): kind for alias, kind in self._link.stores.items()}
         store = adapter_for(kinds.get(table.database.lower(), "duckdb"))
-        is_default = table.schema.lower() in ("", "main")
-        return Stored(store, table._replace(schema=store.default_schema) if is_default else table)
+        return Stored(store, table)
 
     def _is_database(self, name: str) -> bool:
         same = f"lower(database_name) = lower({quote_string(name)})"

@@ -17,8 +17,8 @@ class Create(NamedTuple):
     """CREATE TABLE ... AS."""
 
     table: tuple[str, ...]
-    head: str
     query: str
+    replace: bool
     if_absent: bool
 
 
@@ -125,7 +125,8 @@ def _after_ctes(tokens: Tokens, end: int) -> int:
 
 
 def _create(tokens: Tokens, end: int) -> Create | Define | None:
-    index = 3 if tokens.follows(1, "OR", "REPLACE") else 1
+    replace = tokens.follows(1, "OR", "REPLACE")
+    index = 3 if replace else 1
     if tokens.word(index) != "TABLE":
         return None
     if_absent = tokens.follows(index + 1, "IF", "NOT", "EXISTS")
@@ -136,8 +137,9 @@ def _create(tokens: Tokens, end: int) -> Create | Define | None:
     is_empty = tokens.follows(end - 3, "WITH", "NO", "DATA")
     end -= 3 if is_empty else 2 * tokens.follows(end - 2, "WITH", "DATA")
     query = tokens.text(start, end)
-    query = f"FROM ({query}) LIMIT 0" if is_empty else query
-    return Create(table, tokens.text(0, start), query, if_absent)
+    if tokens.word(index) == "(":
+        query = f"FROM ({query}) AS etlx_named{tokens.text(index, tokens.after(index))}"
+    return Create(table, f"FROM ({query}) LIMIT 0" if is_empty else query, replace, if_absent)
 
 
 def _types(tokens: Tokens, definitions: list[Span]) -> list[Span]:

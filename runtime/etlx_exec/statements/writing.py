@@ -71,10 +71,12 @@ class Writer:
         if store.values.is_duckdb:
             self.reader.is_unwritten |= table.database != "temp"  # a transaction writes one store
             return self._as_written()
-        if create.if_absent and store.find(self._link, table)[1]:
+        is_default = table.schema.lower() in ("", "main")
+        named = table._replace(schema=store.default_schema) if is_default else table
+        if create.if_absent and store.find(self._link, named)[1]:
             return self._tokens.sql
         rows = self._rows(self.reader.exact(create.query))
-        return store.values.create(self._link, create.head, rows, table)
+        return store.values.create(self._link, rows, table, replace=create.replace)
 
     def _define(self, define: outlines.Define) -> str:
         """Give each column of numbers a type that this store keeps as exact numbers."""

@@ -10,7 +10,8 @@ from collections.abc import Iterator
 from etlx_stores import casts
 from etlx_stores.link import Column, Link, Table, describe
 from etlx_stores.mysql import reading
-from etlx_stores.mysql.catalog import literal
+from etlx_stores.mysql.catalog import FOREIGN_KEYS, about, literal
+from etlx_stores.mysql.merge import beside
 from etlx_stores.sources import Reading, Source
 from etlx_stores.values import Limit, Values, count, scale_limit, second_limit
 
@@ -52,24 +53,29 @@ class MySQLValues(Values):
     def spelled(self, type: str) -> str:
         return _ROOMIER.get(type, f"{type[1:]} UNSIGNED" if type.startswith("U") else type)
 
-    def create(self, link: Link, head: str, rows: str, table: Table) -> int:
-        """DDL commits at once here, so every value is checked before the old table is dropped."""
-        given = describe(link, rows)
-        fitted = self.select(rows, given, self.new_columns(given))
-        link.fetch(f"CREATE OR REPLACE TEMP TABLE etlx_created AS {fitted}")
-        link.fetch(f"{head} FROM temp.etlx_created LIMIT 0")
-        columns = describe(link, table.sql)
-        if changes := [
-            f"MODIFY {self.store.quote(each.name)} {_ROOMIER[each.type]}"
-            for each in columns
-            if each.type in _ROOMIER
-        ]:
-            alter = f"ALTER TABLE {self.store.name(table)} {', '.join(changes)}"
-            self.store.execute(link, table.database, alter)
-        # DDL has ended the server's transaction, and a failed step must still leave no rows.
-        self.store.execute(link, table.database, "START TRANSACTION")
-        total = count(link, f"INSERT INTO {table.sql} FROM temp.etlx_created")
-        link.fetch("DROP TABLE temp.etlx_created")
+    def create(self, link: Link, rows: str, table: Table, *, replace: bool) -> int:
+        """DDL commits at once here, so the table is built aside, and renamed when it is whole."""
+        table, kind = self.store.find(link, table)
+        is_parent = self.store.ask(link, table.database, about(table, FOREIGN_KEYS))
+        if kind and (not replace or kind == "view" or is_parent):
+            # The server or the connector says why this cannot be done.
+            return super().create(link, rows, table, replace=replace)
+        aside = beside(table, "new")
+        name, new, old = map(self.store.name, (table, aside, beside(table, "old")))
+        types = self.types(link, rows)
+        columns = ", ".join(f"{self.store.quote(column)} {type}" for column, type in types.items())
+
+        def execute(*statements: str) -> None:
+            for statement in statements:
+                self.store.execute(link, table.database, statement)
+            self.store.refresh(link)
+
+        execute(f"DROP TABLE IF EXISTS {new}, {old}", f"CREATE TABLE {new} ({columns})")
+        total = self.insert(link, rows, aside)
+        away = f"{name} TO {old}, " if kind else ""
+        # DDL has ended the server's transaction, and the step's later writes need one.
+        swap = f"RENAME TABLE {away}{new} TO {name}"
+        execute(swap, f"DROP TABLE IF EXISTS {old}", "START TRANSACTION")
         return total
 
     def carrier(self, source: str, target: Column) -> str:
