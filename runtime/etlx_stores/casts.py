@@ -56,6 +56,11 @@ def decimal_for(whole_digits: int, scale: int) -> str:
     return f"DECIMAL({DECIMAL_DIGITS},{scale})" if fits else "VARCHAR"
 
 
+def is_widest_decimal(type: str) -> bool:
+    """Its scale may have come from the values of one run, and be larger in the next."""
+    return type.startswith(f"DECIMAL({DECIMAL_DIGITS},")
+
+
 def is_exact_number(type: str) -> bool:
     return type in _BITS or type == "BIGNUM" or type.startswith("DECIMAL(")
 

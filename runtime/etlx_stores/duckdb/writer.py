@@ -6,7 +6,9 @@ from functools import cached_property
 
 from etlx_plan.filling import quote_string
 from etlx_plan.operations import NEW_ROWS, NEW_ROWS_NAME, PRIMARY_KEY, Form, Key
+from etlx_stores import casts
 from etlx_stores.link import Column, Table, describe, where_named
+from etlx_stores.writing.columns import Change
 from etlx_stores.writing.merge import Merge
 from etlx_stores.writing.writer import Attachments, Writer
 
@@ -109,6 +111,14 @@ class DuckDBWriter(Writer):
         self.replace(form, attached)
         if self.write.key_check:
             self.build.run([self.write.key_check])
+
+    def schema_change(self, new: list[Column]) -> Change:
+        change = super().schema_change(new)
+        for stored, wanted in change.kept:
+            sizes = [casts.decimal_size(each.type) or (0, 0) for each in (stored, wanted)]
+            if casts.is_widest_decimal(stored.type) and sizes[0] < sizes[1]:
+                self.alter(self.table, f"ALTER COLUMN {stored.quoted} TYPE {wanted.type}")
+        return change
 
     def replace_view(self, form: Form) -> None:
         self.replace(form, self.attachments())

@@ -51,6 +51,14 @@ class PostgresValues(Values):
             element = _SPELLINGS.get(element, "varchar")
         return element + casts.brackets(type)
 
+    def types(self, link: Link, rows: str) -> dict[str, str]:
+        unconstrained = {
+            column.name: "numeric" + casts.brackets(column.type)
+            for column in describe(link, rows)
+            if casts.is_widest_decimal(column.type)
+        }
+        return super().types(link, rows) | unconstrained
+
     def columns(self, link: Link, table: Table) -> list[Column]:
         """A domain counts as the type under it."""
         listing = f"""

@@ -1,8 +1,10 @@
 """A step reads each value as its store has it, or fails."""
 
+from decimal import Decimal
+
 import pytest
 
-from each_store import only
+from each_store import Store, only
 from runtime.stores.steps import generated, read, refusal, run
 from support import etl, item
 
@@ -73,6 +75,19 @@ def test_each_type_is_read_exactly(store):
 def test_prices_add_up_exactly(store):
     store.sql("CREATE TABLE t (price numeric)", "INSERT INTO t VALUES (0.1), (0.2), (19.99)")
     assert read(store, "SELECT sum(price) FROM t WHERE price < 1") == ["0.30"]
+
+
+@only("postgres")
+@pytest.mark.parametrize("home", ["duckdb", "postgres"])
+def test_an_incremental_model_takes_prices_with_more_decimals_later(store, home):
+    target = store if home == "postgres" else Store(home, store.project)
+    store.sql("CREATE TABLE prices (id int, price numeric)")
+    attach = f"ATTACH '{store.server.dsn}' AS shop (TYPE postgres, READ_ONLY)"
+    prices = ["10", "19.9", "5.125"]
+    for id, price in enumerate(prices):
+        store.sql(f"INSERT INTO prices VALUES ({id}, {price})")
+        target.build(f"FROM shop.prices WHERE id = {id}", unique_key=["id"], before_sql=attach)
+    assert target.rows() == list(enumerate(map(Decimal, prices)))
 
 
 @only("postgres")

@@ -128,8 +128,16 @@ def test_a_replacement_that_fails_keeps_the_old_table(store):
         "CREATE OR REPLACE TABLE t AS SELECT (2::HUGEINT << 125) - 1 + (2::HUGEINT << 125) AS v"
     )
     assert "the column v " in refusal(store, too_long)
-    run(store, "CREATE TABLE IF NOT EXISTS t AS SELECT 2 AS v")
-    assert store.rows("t") == [(1,)]
+    assert "exists" in refusal(store, "CREATE TABLE t AS SELECT 2 AS v")
+    run(
+        store,
+        "CREATE TABLE IF NOT EXISTS t AS SELECT 2 AS v;"
+        "CREATE TABLE IF NOT EXISTS u (w) AS SELECT v + 1 FROM t;"
+        "CREATE OR REPLACE TABLE u AS SELECT w + 1 AS w FROM u"
+        if store.kind != "postgres"
+        else "CREATE TABLE IF NOT EXISTS t AS SELECT 2; CREATE TABLE u (w) AS SELECT v + 2 FROM t",
+    )
+    assert store.sql("SELECT v, w FROM t, u") == [(1, 3)]
 
 
 @only("postgres")
