@@ -61,6 +61,9 @@ class Instance:
     """
 
     reuses_cursors = True
+    # Whether some SQL has named a function that reads a store that is not attached.
+    has_scanned = False
+    _is_capped = False
 
     def __init__(
         self, settings: Settings, *, survives_errors: bool = False, tracks_progress: bool = False
@@ -69,10 +72,7 @@ class Instance:
         self.survives_errors = survives_errors
         self.broken = False
         self.notes = Notes()
-        # Whether some SQL has named a function that reads a store that is not attached.
-        self.has_scanned = False
         self._has_memory_limit = bool(settings.memory_limit)
-        self._is_capped = False
         # The kinds of store whose settings have been made.
         self._prepared: set[str] = set()
         self._lock = threading.RLock()

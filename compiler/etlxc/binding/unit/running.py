@@ -44,6 +44,9 @@ class _ScratchInstance(Instance):
     def take_cursor(self, alias: str) -> None:
         return None
 
+    def other_stores(self, cursor: Cursor | None = None) -> dict[str, str]:
+        return {}
+
     def detach_idle(self) -> None:
         pass
 
