@@ -17,9 +17,22 @@ if TYPE_CHECKING:
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
+# The commands that only read data take these three too.
+DIRECTORY_OPTION = click.option(
+    "-C", "directory", metavar="DIR", default=".", help="Work in this folder."
+)
+DATE_OPTION = click.option(
+    "--date", metavar="D", help="The run date, YYYY-MM-DD. Default: yesterday."
+)
+LOCK_WAIT_OPTION = click.option(
+    "--lock-wait",
+    metavar="SECONDS",
+    type=click.FloatRange(0),
+    help="How long to wait for a database that another process holds. Default: 15.",
+)
 _RUN_OPTIONS = (
-    click.option("-C", "directory", metavar="DIR", default=".", help="Work in this folder."),
-    click.option("--date", metavar="D", help="The run date, YYYY-MM-DD. Default: yesterday."),
+    DIRECTORY_OPTION,
+    DATE_OPTION,
     click.option("--from", "date_from", metavar="D", help="The first date of a range."),
     click.option("--to", "date_to", metavar="D", help="The last date of a range."),
     click.option(
@@ -68,12 +81,7 @@ _RUN_OPTIONS = (
     ),
     click.option("--threads", metavar="N", type=click.IntRange(1, 4096), help="DuckDB's threads."),
     click.option("--memory-limit", metavar="SIZE", help="DuckDB's memory limit, such as 4GB."),
-    click.option(
-        "--lock-wait",
-        metavar="SECONDS",
-        type=click.FloatRange(0),
-        help="How long to wait for a database that another process holds. Default: 15.",
-    ),
+    LOCK_WAIT_OPTION,
 )
 
 

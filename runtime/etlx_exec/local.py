@@ -37,14 +37,14 @@ class LocalExecutor:
 
     def run(self, request: StepRequest, stop: Stop, checkpoint: Checkpoint) -> StepResult:
         attempt = Attempt(request, stop, checkpoint)
-        return run_step(attempt, self._connect(attempt), delivery.perform)
+        return run_step(attempt, self.connect(attempt), delivery.perform)
 
     def close(self) -> None:
         self._watchdog.close()
         self._shared.close()
 
     @contextmanager
-    def _connect(self, attempt: Attempt) -> Iterator[Session]:
+    def connect(self, attempt: Attempt) -> Iterator[Session]:
         stores = attempt.request.run.stores.values()
         survives_errors = any(adapter_for(store.kind).lost_connection for store in stores)
         with ExitStack() as stack:

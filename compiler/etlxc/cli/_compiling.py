@@ -122,7 +122,10 @@ def _child(
     warn: bool,
     options: dict[str, Any],
 ) -> None:
+    gc.disable()
     import msgspec
+
+    from etlxc.compiler import CompileError
 
     reader.close()  # or a write would wait forever after the parent has died
     signal.signal(signal.SIGINT, signal.SIG_DFL)
@@ -131,6 +134,9 @@ def _child(
         if warn and compilation.diagnostics:
             print_diagnostics(compilation.diagnostics, options["diagnostics"])
         writer.send_bytes(msgspec.json.encode(extract(compilation)))
+    except CompileError as error:  # from `extract`
+        print_diagnostics(error.diagnostics, options["diagnostics"])
+        exit_at_once(1)
     except click.ClickException as error:
         error.show()
         exit_at_once(error.exit_code)

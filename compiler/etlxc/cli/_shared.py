@@ -55,6 +55,28 @@ def source_options(command: Command) -> Command:
     return command
 
 
+def reading_options(command: Command) -> Command:
+    """The options of a command that reads a project's data, as `etlx-exec` spells them."""
+    from etlx_exec.cli import DATE_OPTION, DIRECTORY_OPTION, LOCK_WAIT_OPTION
+
+    return DIRECTORY_OPTION(DATE_OPTION(LOCK_WAIT_OPTION(command)))
+
+
+@contextmanager
+def reading_data() -> Iterator[None]:
+    """Report a failed read with exit status 1, and a wrong option with 2."""
+    from etlx_exec.errors import UsageError
+    from etlxc.query.request import QueryError
+    from etlxc.query.table import printable
+
+    try:
+        yield
+    except UsageError as error:
+        raise WrongCall(str(error)) from error
+    except QueryError as error:  # its message may quote data
+        raise click.ClickException(printable(str(error), keep="\n\t")) from error
+
+
 def take_source_options(options: dict[str, Any]) -> dict[str, Any]:
     """Remove the values of `source_options` from a command's options, and return them."""
     return {name: options.pop(name) for name in ("project", "variables", "strict", "diagnostics")}

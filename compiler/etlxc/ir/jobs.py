@@ -219,6 +219,8 @@ class Pipeline:
     dormant: frozenset[str]
     front_matter: dict[str, Any]
     conf: dict[str, Any] | None
+    # For SQL that belongs to no item, such as a query typed on the command line.
+    scope: Scope
 
     def declared(self, kind: type[Declared]) -> list[Declared]:
         return [other for other in self.others if isinstance(other, kind)]

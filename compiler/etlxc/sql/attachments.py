@@ -64,9 +64,19 @@ class Attachment(NamedTuple):
         return self.schema or self.adapter.default_schema or "main"
 
     def read_only_sql(self) -> str:
-        last = tokens_of(self.sql)[-1]
-        if self.says_read_only is not None:
+        """The statement with READ_ONLY in place of any option that allows writes."""
+        tokens = tokens_of(self.sql)
+        last = tokens[-1]
+        if self.says_read_only:
             return self.sql
+        if self.says_read_only is False:
+            opening = next(i for i in range(len(tokens)) if word(tokens, i) == "(")
+            kept = [
+                self.sql[option[0].start : option[-1].end + 1]
+                for option in _split_options(tokens[opening + 1 : -1])
+                if option[0].text.upper() not in _READ_ONLY_WHEN
+            ]
+            return f"{self.sql[: tokens[opening].start]}({', '.join([*kept, 'READ_ONLY'])})"
         if last.token_type == TokenType.R_PAREN:
             return f"{self.sql[: last.start]}, READ_ONLY{self.sql[last.start :]}"
         return f"{self.sql[: last.end + 1]} (READ_ONLY){self.sql[last.end + 1 :]}"
@@ -113,13 +123,20 @@ def _stem(target: str) -> str:
 
 
 def _options(tokens: list[Token]) -> dict[str, str]:
-    groups: list[list[str]] = [[]]
+    return {
+        name.text.upper(): "".join(token.text for token in value)
+        for name, *value in _split_options(tokens)
+    }
+
+
+def _split_options(tokens: list[Token]) -> list[list[Token]]:
+    groups: list[list[Token]] = [[]]
     for index, token in enumerate(tokens):
         if word(tokens, index) == ",":
             groups.append([])
         else:
-            groups[-1].append(token.text)
-    return {name.upper(): "".join(value) for name, *value in filter(None, groups)}
+            groups[-1].append(token)
+    return list(filter(None, groups))
 
 
 def _says_read_only(options: dict[str, str]) -> bool | None:

@@ -5,9 +5,10 @@ from typing import Any
 
 from etlxc.diagnostics import Report, Span, codes
 from etlxc.diagnostics.redaction import redact_values
+from etlxc.ir.code import Code
 from etlxc.ir.document import Document, SqlxFile
 from etlxc.ir.jobs import Job, Pipeline
-from etlxc.ir.scope import Library
+from etlxc.ir.scope import Library, Scope
 from etlxc.ir.sources import OutsideSource
 from etlxc.ir.targets import Target
 from etlxc.load.project import Project
@@ -70,6 +71,7 @@ def declare(
         ),
         front_matter=_front_matter(running),
         conf=build_conf([*running, *imported]) if workspace.needs_conf else None,
+        scope=Scope("query", "", workspace.library, Code(host, is_on=True), ()),
     )
 
 

@@ -1,0 +1,100 @@
+import shutil
+import sys
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from etlxc.cli._compiling import compile_in_child
+from etlxc.cli._shared import (
+    WrongCall,
+    reading_data,
+    reading_options,
+    source_options,
+    take_source_options,
+    working_folder,
+)
+
+if TYPE_CHECKING:
+    from etlxc.compiler import Compilation
+    from etlxc.query.request import Query
+
+_TABLE_ROWS = 20
+_ROW_NUMBER = click.IntRange(0, 2**62 - 1)
+
+
+@click.command("query")
+@click.argument("text")
+@click.option("--path", metavar="PATH", help="The pipeline, as for `etlxc compile`.")
+@click.option("--limit", metavar="N", type=_ROW_NUMBER, help="Default: 20 for a table, else all.")
+@click.option("--offset", metavar="N", type=_ROW_NUMBER, default=0, help="Rows to skip.")
+@click.option("--sort", metavar="COLUMN", help="Sort the rows by this column.")
+@click.option("--descending", is_flag=True, help="With --sort: the largest first.")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["table", "csv", "json", "page"]),
+    default="table",
+    help="`page` is the table as JSON, with its types and row count.",
+)
+@reading_options
+@source_options
+def command(text: str, path: str | None, form: Any, **options: Any) -> None:
+    """Show rows, and write nothing.
+
+    TEXT is a model or a QueryDoc, whose query runs as it is written now against the stored tables.
+    Or it is a source, a table, or SQL, in which ${ref("name")} works.
+    """
+    if options["descending"] and options["sort"] is None:
+        raise click.UsageError("--descending goes with --sort")
+    from etlxc.query.request import Query
+
+    sources = take_source_options(options)
+    sources["project"], directory = working_folder(path, sources["project"], options["directory"])
+    query = compile_in_child(
+        path, partial(_prepare, text), Query, warn=False, preload="etlxc.query.rows", **sources
+    )
+    from etlx_plan.wording import counted
+    from etlxc.query.connection import Where
+    from etlxc.query.rows import Window
+
+    if query.left_out:
+        click.echo(
+            f"note: left out {counted(query.left_out, 'statement')} that would write", err=True
+        )
+    limit = options["limit"]
+    if limit is None and form in ("table", "page"):
+        limit = _TABLE_ROWS
+    window = Window(limit, options["offset"], options["sort"], options["descending"])
+    with reading_data():
+        _print(query, form, window, Where(directory, options["date"], options["lock_wait"]))
+
+
+def _prepare(text: str, compilation: "Compilation") -> "Query":
+    from etlxc.query.prepare import prepare_query
+    from etlxc.query.request import QueryError
+
+    try:
+        return prepare_query(compilation, text)
+    except QueryError as error:
+        raise WrongCall(str(error)) from error
+
+
+def _print(query: "Query", form: Any, *options: Any) -> None:
+    import msgspec
+
+    from etlxc.query.rows import fetch_page, stream_rows
+    from etlxc.query.table import as_table, printable
+
+    if form == "table":
+        width = shutil.get_terminal_size(fallback=(sys.maxsize, 0)).columns
+        chunks: Any = [as_table(fetch_page(query, *options), width).encode()]
+    elif form == "page":
+        chunks = [msgspec.json.encode(fetch_page(query, *options)) + b"\n"]
+    else:
+        chunks = stream_rows(query, form, *options)
+    is_terminal = sys.stdout.isatty()
+    for chunk in chunks:
+        shown = printable(chunk.decode(), keep="\n\t").encode() if is_terminal else chunk
+        sys.stdout.buffer.write(shown)
+    sys.stdout.buffer.flush()

@@ -1,0 +1,149 @@
+"""Connect for a query, with its stores attached read-only.
+
+The connection is the runtime's own, so values, secrets and locks are handled as in a run.
+"""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from etlx_exec import delivery
+from etlx_exec.call import Day, parse_date, yesterday
+from etlx_exec.engine.attempt import Attempt
+from etlx_exec.engine.interpreter import Interpreter
+from etlx_exec.engine.session import Session
+from etlx_exec.engine.stores import Stores
+from etlx_exec.errors import SqlError, StepError
+from etlx_exec.executor import RunFacts, StepRequest
+from etlx_exec.local import LocalExecutor
+from etlx_exec.settings import Settings
+from etlx_exec.state.folder import working_in
+from etlx_exec.stopping import Stop, stopping_on_signals
+from etlx_plan.filling import quote_identifier
+from etlx_plan.operations import Attach, Operation
+from etlx_plan.plan import Step, Work
+from etlx_plan.statement import Sql
+from etlx_plan.text import Text
+from etlx_plan.urls import is_url
+from etlx_plan.walk import variables_of
+from etlxc.query.request import Query, QueryError
+
+
+@dataclass(frozen=True)
+class Where:
+    """The options of a run that a query shares."""
+
+    directory: str | os.PathLike[str] = "."
+    # The default is yesterday.
+    date: Day | None = None
+    # Seconds to wait for a store that another process holds. The default is a run's.
+    lock_wait: float | None = None
+
+
+class Connection:
+    def __init__(self, session: Session, query: Query) -> None:
+        self.session = session
+        self._query = query
+
+    def fetch(self, sql: Text) -> list[tuple[Any, ...]]:
+        with self.session.query(Sql((sql,))) as rows:
+            return list(rows)
+
+    def fetch_around(self, head: str, tail: str = "") -> list[tuple[Any, ...]]:
+        """Run `head (the query) tail`."""
+        query = self._query.sql
+        lines = (f"{head} (", *query.sql[1:], f") {tail}")
+        try:
+            with self.session.query(replace(query, sql=lines)) as rows:
+                return list(rows)
+        except SqlError as error:
+            # Show the author's lines alone.
+            error.where = "\n".join(
+                line for line in error.where.split("\n") if line[8:] not in (lines[0], lines[-1])
+            )
+            raise
+
+    def set_up(self) -> None:
+        interpreter = Interpreter(
+            self.session, Stores(self.session, private=True), delivery.perform
+        )
+        for operation in self._query.setup:
+            interpreter.run([self._in_memory_if_absent(operation)])
+
+    def unbuilt_parents(self) -> str:
+        """Which of the query's parents do not exist yet, and the command that builds them."""
+        import shlex
+
+        missing = [parent for parent in self._query.parents if not self._exists(parent.sql)]
+        if not missing:
+            return ""
+        names = ", ".join(f"`{parent.name}`" for parent in missing)
+        only = " ".join(f"--only {shlex.quote(f'+{parent.node}')}" for parent in missing)
+        verb, them = ("is", "it") if len(missing) == 1 else ("are", "them")
+        return f"{names} {verb} not built yet; build {them} with `etlxc run {only}`"
+
+    def _exists(self, relation: Text) -> bool:
+        try:
+            self.fetch(("DESCRIBE FROM ", *([relation] if isinstance(relation, str) else relation)))
+        except SqlError as error:
+            return not any(each in error.message for each in ("not exist", "No files found"))
+        return True
+
+    def _in_memory_if_absent(self, operation: Operation) -> Operation:
+        """A store that no run has created yet is as good as empty, and must not be created."""
+        if not isinstance(operation, Attach):
+            return operation
+        attempt = self.session.attempt
+        stores = attempt.request.run.stores
+        store = stores[operation.store]
+        path = attempt.values.fill(store.path or "")
+        if not (store.written and path) or is_url(path) or Path(path).expanduser().exists():
+            return operation
+        stores[f"absent {store.id}"] = replace(store, kind="duckdb", path=None)
+        alias = quote_identifier(attempt.values.fill(operation.alias))
+        return replace(
+            operation, store=f"absent {store.id}", sql=(f"ATTACH ':memory:' AS {alias}",)
+        )
+
+
+@contextmanager
+def connect(query: Query, where: Where) -> Iterator[Connection]:
+    """The stores are held until the block ends. A failure in it becomes a `QueryError`."""
+    started = datetime.now().astimezone()
+    day = query.date or where.date
+    step = Step("query", query.setup, main=Work(operations=(query.sql,)))
+    facts = RunFacts(
+        run_id="",
+        date=parse_date(day) if day else yesterday(started),
+        started=started,
+        variables=variables_of(step),
+        stores={store.id: store for store in query.stores},
+    )
+    stop = Stop()
+    attempt = Attempt(StepRequest(run=facts, node="", step=step), stop, lambda _: None)
+    with ExitStack() as stack:
+        stack.enter_context(working_in(Path(where.directory), {}))
+        stack.enter_context(stopping_on_signals(stop))
+        spill = stack.enter_context(tempfile.TemporaryDirectory(prefix="etlxc-"))
+        wait = Settings().lock_wait if where.lock_wait is None else where.lock_wait
+        executor = LocalExecutor(Settings(lock_wait=wait, instances=spill))
+        stack.enter_context(closing(executor))
+        session = stack.enter_context(executor.connect(attempt))
+        connection = Connection(stack.enter_context(closing(session)), query)
+        is_set_up = False
+        try:
+            connection.set_up()
+            is_set_up = True
+            yield connection
+        except StepError as error:
+            lacks_table = isinstance(error, SqlError) and (is_set_up or "Catalog" in error.message)
+            message = connection.unbuilt_parents() if lacks_table else ""
+            cause = attempt.mask(error.message)
+            raise QueryError(message or "\n".join(filter(None, (cause, error.where)))) from None

@@ -1,0 +1,33 @@
+"""A query that is ready to run."""
+
+from etlx_plan.datasets import Store
+from etlx_plan.operations import Operations
+from etlx_plan.record import Record
+from etlx_plan.statement import Sql
+from etlx_plan.text import Text
+
+
+class QueryError(Exception):
+    """A query was refused, or failed. Secrets are masked in the message."""
+
+
+class Parent(Record, frozen=True):
+    """A table or file that the query reads, and that the project builds."""
+
+    # What to put after FROM.
+    sql: Text
+    name: str
+    node: str
+
+
+class Query(Record, frozen=True, kw_only=True):
+    # Attaches the stores read-only, and runs the statements that set up the connection.
+    setup: Operations
+    # Its first line is empty, and is left for the SQL that goes around the query.
+    sql: Sql
+    stores: tuple[Store, ...] = ()
+    parents: tuple[Parent, ...] = ()
+    # The item's own run date, in ISO form.
+    date: str = ""
+    # How many of the item's earlier statements are not run, because they write.
+    left_out: int = 0

@@ -1,0 +1,94 @@
+"""Run a query, for a page of its rows or for all of them as CSV or JSON."""
+
+import re
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from etlx_plan.filling import quote_identifier, quote_string
+from etlxc.query.connection import Where, connect
+from etlxc.query.request import Query
+
+_COPY_OPTIONS = {"csv": "FORMAT csv, HEADER", "json": "FORMAT json, ARRAY true"}
+_CHUNK_BYTES = 2**20
+# DuckDB writes these numbers bare, which JSON does not allow.
+_STRING_OR_NOT_FINITE = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"|(NaN|-?Infinity)')
+
+
+@dataclass(frozen=True)
+class Window:
+    """Which rows to give. Without `sort`, they come in the query's own order."""
+
+    limit: int | None = None
+    offset: int = 0
+    sort: str | None = None
+    descending: bool = False
+
+    def sql(self) -> str:
+        clauses = []
+        if self.sort is not None:
+            direction = "DESC" if self.descending else "ASC"
+            # The other columns break ties, so that no row is on two pages.
+            clauses.append(f"ORDER BY {quote_identifier(self.sort)} {direction}, COLUMNS(*)")
+        if self.limit is not None:
+            clauses.append(f"LIMIT {self.limit:d}")
+        if self.offset:
+            clauses.append(f"OFFSET {self.offset:d}")
+        return " ".join(clauses)
+
+
+class Column(Struct, frozen=True):
+    name: str
+    type: str
+
+
+class Page(Struct, frozen=True):
+    columns: list[Column]
+    # Each value as DuckDB prints it, so that no digit is lost. `None` is NULL.
+    rows: list[tuple[str | None, ...]]
+    offset: int
+    # The rows of the whole result.
+    total: int
+
+
+def fetch_page(query: Query, window: Window | None = None, where: Where | None = None) -> Page:
+    window = window or Window()
+    with connect(query, where or Where()) as connection:
+        connection.fetch_around("CREATE TEMP TABLE etlx_page AS FROM", window.sql())
+        columns = [Column(*row[:2]) for row in connection.fetch("DESCRIBE temp.etlx_page")]
+        rows = connection.fetch("SELECT COLUMNS(*)::VARCHAR FROM temp.etlx_page")
+        total = window.offset + len(rows)
+        if len(rows) == window.limit or (window.offset and not rows):
+            [(total,)] = connection.fetch_around("SELECT count(*) FROM")
+    return Page(columns, rows, window.offset, total)
+
+
+def stream_rows(
+    query: Query,
+    form: Literal["csv", "json"],
+    window: Window | None = None,
+    where: Where | None = None,
+) -> Iterator[bytes]:
+    """Yields whole lines of UTF-8.
+
+    The rows go through a temporary file. So a slow reader does not keep a store locked, and a
+    query that fails late gives no rows at all.
+    """
+    with tempfile.TemporaryDirectory(prefix="etlxc-") as folder:
+        file = Path(folder, "rows")
+        with connect(query, where or Where()) as connection:
+            target = f"TO {quote_string(str(file))} ({_COPY_OPTIONS[form]})"
+            connection.fetch_around("COPY (FROM", f"{(window or Window()).sql()}) {target}")
+        with file.open("rb") as rows:
+            while chunk := rows.read(_CHUNK_BYTES) + rows.readline():
+                yield _with_valid_numbers(chunk) if form == "json" else chunk
+
+
+def _with_valid_numbers(lines: bytes) -> bytes:
+    if b"NaN" not in lines and b"Infinity" not in lines:
+        return lines
+    return _STRING_OR_NOT_FINITE.sub(lambda m: b'"%s"' % m[1] if m[1] else m[0], lines)

@@ -1,0 +1,87 @@
+"""Check SQL that was typed for `etlxc query`, and find the stores that it needs."""
+
+import re
+from dataclasses import replace
+
+from sqlglot import exp
+
+from etlxc.diagnostics import Problem, codes
+from etlxc.ir.statements import Statement
+from etlxc.ir.targets import Connection, Reference, Target
+from etlxc.query.lowering import sql_name
+from etlxc.query.stored import StoredTables
+from etlxc.sql.attachments import Attachment
+from etlxc.sql.names import fold
+from etlxc.sql.parsing import parse_statement
+from etlxc.sql.references import NodePlace, name_of, path_named_by, referenced_tables
+from etlxc.sql.text import Edit, SqlText
+from etlxc.sql.tokens import span_of, starts_query, tokenize, word
+
+# A read-only ATTACH stops what these do to a store, but not what they do to files.
+_WRITING_FUNCTIONS = re.compile(
+    r"\w+_execute|(force_)?checkpoint|enable_(logging|profiling)"
+    r"|ducklake_(add|cleanup|delete|expire|flush|merge|rewrite|set)_\w+"
+)
+_DESCRIBING = ("DESCRIBE", "DESC", "SHOW", "SUMMARIZE")
+
+
+def check_only_reads(sql: SqlText, *, is_whole_query: bool = False) -> None:
+    """This is for the message. It runs as a subquery, where DuckDB allows only a query."""
+    tokens = tokenize(sql)
+    advice = "`etlxc query` writes nothing; put this in an item, and use `etlxc run`"
+    if is_whole_query and not (starts_query(tokens) or word(tokens, 0) in _DESCRIBING):
+        raise Problem(codes.NOT_A_QUERY, sql, "this is not a query", advice)
+    for index, token in enumerate(tokens):
+        if word(tokens, index + 1) == "(" and _WRITING_FUNCTIONS.fullmatch(token.text.lower()):
+            raise Problem(codes.NOT_A_QUERY, span_of(sql, token), "this function writes", advice)
+
+
+def reach_tables(statement: Statement, tables: StoredTables) -> tuple[Statement, list[Attachment]]:
+    """Give each table of the project its full name, and refer to each store that the SQL names.
+
+    With a `staging.orders` in the store `crm`, `FROM orders` becomes `FROM crm.staging.orders`.
+    """
+    sql, edits = statement.sql, []
+    referred = (r.target.attachment for r in statement.references if r.is_foreign)
+    stores = [each for each in referred if each]
+    spelt_by_ref = {r.spelling for r in statement.references if r.target.connection}
+    for table in referenced_tables(statement.tree) if statement.tree else ():
+        if not isinstance(table.this, exp.Identifier):
+            continue
+        name = ".".join(filter(None, name_of(table)))
+        found = [] if fold(name) in spelt_by_ref else tables.find(name)
+        if len(found) > 1:
+            label = f"this may mean {' or '.join(f'`{each.relation.id}`' for each in found)}"
+            advice = "write its schema or its store's alias before it"
+            raise Problem(codes.AMBIGUOUS, NodePlace(sql, table), label, advice)
+        if found and (name == found[0].relation.id or path_named_by(table, sql) is None):
+            relation, attachment = found[0]
+            full = relation._replace(
+                full_name=relation.full_name._replace(database=attachment.alias)
+            )
+            start, end = table.parts[0].meta["start"], table.parts[-1].meta["end"] + 1
+            edits.append(Edit(start, end, sql_name(full)))
+            stores.append(attachment)
+    stores += _named_by_alias(sql, tables, stores)
+    references = [
+        Reference(Target("", sql, connection=Connection(each.sql, sql)), True, True, sql)
+        for each in stores
+        if each != tables.main
+    ]
+    sql = sql.edit(edits)
+    tree = parse_statement(sql, tokenize(sql))
+    return replace(statement, sql=sql, tree=tree, references=tuple(references)), stores
+
+
+def _named_by_alias(
+    sql: SqlText, tables: StoredTables, known: list[Attachment]
+) -> list[Attachment]:
+    """As in `crm.other_table`, `SHOW TABLES FROM crm` or `postgres_query('crm', ...)`."""
+    tokens = tokenize(sql)
+    words = {
+        fold(token.text)
+        for index, token in enumerate(tokens)
+        if word(tokens, index + 1) == "." or word(tokens, index - 1) in ("(", "FROM")
+    }
+    words -= {each.key for each in (*known, tables.main) if each}
+    return [each for each in tables.attachments.values() if each.key in words]
