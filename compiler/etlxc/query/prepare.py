@@ -11,7 +11,6 @@ from etlxc.ir.document import Block
 from etlxc.ir.effects import AnalysedJob, AnalysedStep, Effects
 from etlxc.ir.jobs import Script, StepSpec
 from etlxc.ir.querydoc import QueryDoc
-from etlxc.ir.scope import Source
 from etlxc.ir.sources import OutsideSource
 from etlxc.ir.statements import Statement
 from etlxc.ir.targets import Connection, Target
@@ -64,14 +63,12 @@ class _Preparer:
             # The first line is the compiler's `CREATE ... AS`.
             own = sql.slice(sql.text.index("\n") + 1, len(sql.text))
             return replace_fields(lower_query(step, effects, self._tables, own), date=job.job.date)
-        typed = Block(SourceFile(_TYPED, text), 0, text, "sql")
         if documents:
             name = text if text in documents else documents[0]
-            document = self._scope.library.find(name, _TYPED, typed)
+            document = self._scope.library.find(name, _TYPED, _typed(text))
             assert document
             return self._document(document)
-        sql = self._stored_rows(text) or text
-        return self._alone(Block(SourceFile(_TYPED, sql), 0, sql, "sql"))
+        return self._alone(_typed(self._stored_rows(text) or text))
 
     def _models(self, text: str) -> list[tuple[AnalysedJob, AnalysedStep, Effects]]:
         """By node id or heading, else by the table's name. A dataset's id means its stored rows."""
@@ -142,7 +139,7 @@ class _Preparer:
         advice = did_you_mean(text, known, "name one, or give a whole SQL query")
         raise QueryError(f"no model, QueryDoc, source or table is called `{text}`; {advice}")
 
-    def _alone(self, source: Source) -> Query:
+    def _alone(self, source: QueryDoc | Block) -> Query:
         """A query that belongs to no step. Its default database is the project's main store."""
         place = source.place if isinstance(source, QueryDoc) else source
         main = self._tables.main
@@ -177,6 +174,10 @@ class _Preparer:
         known = Surroundings({script: tuple(statements)}, self._analysis.sqlite_files, {}, Report())
         step = StepAnalyser(StepSpec("query", RunScript(script), connection), known).analyse()
         return step, step.scripts[script][-1]
+
+
+def _typed(sql: str) -> Block:
+    return Block(SourceFile(_TYPED, sql), 0, sql, "sql")
 
 
 def _ambiguous(text: str, meanings: list[str]) -> QueryError:
