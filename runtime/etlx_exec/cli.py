@@ -94,6 +94,7 @@ def run_options(command: Command) -> Command:
 
 @click.command(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.argument("plan", required=False)
+@click.option("--stale", is_flag=True, help="Skip what is up to date.")
 @run_options
 @click.version_option(package_name="etlxc")
 def main(plan: str | None, **options: Any) -> None:

@@ -36,7 +36,8 @@ def command(path: str | None, force: bool, **options: Any) -> None:
     plan = compile_plan(path, preload="etlx_exec.api", **sources)
     if options["jobs"] is None and options["cluster"] is None:
         plan, options["jobs"] = _only_models_overlap(plan), min(os.cpu_count() or 1, _MOST_JOBS)
-    run_and_exit(plan, **options)
+    builds = not (options["clean"] or options["drop"] or options["rows"])
+    run_and_exit(plan, stale=builds, force=force and builds, **options)
 
 
 def _only_models_overlap(plan: "Plan") -> "Plan":
