@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 
 from etlxc.dataflow.builder import frame_of
+from etlxc.dataflow.context import Macro
 from etlxc.dataflow.frames import (
     Frame,
     Rest,
@@ -11,7 +12,6 @@ from etlxc.dataflow.frames import (
     unknown_frame,
     unknown_rest,
 )
-from etlxc.dataflow.scope import Macro
 from etlxc.dataflow.tables import Table
 from etlxc.dataflow.values import Field, Source, Value
 from etlxc.ir.effects import ANY_STORE
@@ -34,10 +34,10 @@ class Catalog:
         # The full column lists that SOURCES gives.
         self._declared: dict[str, Sequence[str]] = {}
         self._gathered: dict[str, list[Table]] = {}
-        # Times, counted in tables: when each dataset was made, and when each store was last
-        # open to SQL that cannot be seen.
+        # When each dataset was made, and when unanalysed SQL last wrote each store. The clock is
+        # the number of tables so far.
         self._made_at: dict[str, int] = {}
-        self._doubted_at: dict[str, int] = {}
+        self._altered_at: dict[str, int] = {}
 
     def table(self, relation: Relation) -> Table:
         if relation.local:
@@ -113,15 +113,15 @@ class Catalog:
         self.local_views.clear()
         self.variables.clear()
 
-    def doubt(self, stores: Iterable[str]) -> None:
+    def note_unanalysed(self, stores: Iterable[str]) -> None:
         """SQL that cannot be seen may have changed any table in these stores."""
-        self._doubted_at |= dict.fromkeys(stores, len(self._in_order))
+        self._altered_at |= dict.fromkeys(stores, len(self._in_order))
 
-    def is_in_doubt(self, relation: Relation) -> bool:
+    def may_be_altered(self, relation: Relation) -> bool:
         if relation.local:
-            return bool(self._doubted_at)
-        doubted = max(self._doubted_at.get(store, -1) for store in (relation.store, ANY_STORE))
-        return doubted > self._made_at.get(relation.id, -1)
+            return bool(self._altered_at)
+        altered = max(self._altered_at.get(store, -1) for store in (relation.store, ANY_STORE))
+        return altered > self._made_at.get(relation.id, -1)
 
     def _start(self, relation: Relation, rows: Frame, *, outside: bool = False) -> Table:
         table = Table(relation.id, f"`{relation.name}`", rows, outside=outside)

@@ -5,11 +5,13 @@ from collections.abc import Iterator, Sequence
 from sqlglot import exp
 
 from etlxc.dataflow import joins
+from etlxc.dataflow.bindings import Binding, column_of
 from etlxc.dataflow.builder import frame_of
+from etlxc.dataflow.context import Risk
 from etlxc.dataflow.expressions import evaluate, restrict
 from etlxc.dataflow.frames import Frame, StarColumns, aligned, unknown_frame
 from etlxc.dataflow.queries import trace_query
-from etlxc.dataflow.scope import Binding, QueryScope, Risk, column_of
+from etlxc.dataflow.scope import QueryScope
 from etlxc.dataflow.tables import Table
 from etlxc.dataflow.values import CONSTANT, Field, Value, influence, unknown
 from etlxc.sql.names import fold_case
@@ -80,8 +82,8 @@ def _upsert(
         new = column_of([excluded], key.name, qualified=True)
         influence(scope.influences, [new.value] if new else [], "join")
     if not keys:
-        doubt = unknown("which rows conflict depends on the table's keys")
-        influence(scope.influences, [doubt], "join")
+        unsure = unknown("which rows conflict depends on the table's keys")
+        influence(scope.influences, [unsure], "join")
     scope.bind(excluded)
     restrict(args.get("where"), scope, "filter")
     _assign(args.get("expressions") or (), table, scope)

@@ -7,9 +7,10 @@ from sqlglot import exp
 
 from etlx_plan.datasets import InfluenceKind
 from etlxc.dataflow import stars
+from etlxc.dataflow.context import Macro, Risk
 from etlxc.dataflow.frames import Frame
 from etlxc.dataflow.references import gives_list, is_aggregate, is_windowed, reference
-from etlxc.dataflow.scope import Macro, QueryScope, Risk
+from etlxc.dataflow.scope import QueryScope
 from etlxc.dataflow.values import (
     AGGREGATION,
     CONDITIONAL,
@@ -156,6 +157,7 @@ _EXACT: Final[dict[type, Callable[[exp.Expr, QueryScope], Value | None]]] = {
     exp.Identifier: _identifier,
     **dict.fromkeys(QUERIES, _subquery),
 }
+_PATHS: Final = (exp.Identifier, exp.Dot)
 _LEAVES: Final = frozenset({exp.Literal, exp.DataType, exp.Null, exp.Boolean, exp.Star})
 
 
@@ -254,13 +256,12 @@ class Walk:
         receiver, function = node.this, node.expression
         self.push([function], use)
         use = max(use, AGGREGATION) if is_aggregate(function) else use
-        path = list(receiver.flatten()) if type(receiver) is exp.Dot else [receiver]
-        if any(type(part) is not exp.Identifier for part in path):
+        name = fold_case(function.name) if type(function) is exp.Anonymous else ""
+        is_schema = fold_case(receiver.name) in BUILT_IN_SCHEMAS and type(receiver) in _PATHS
+        if name in ROW_MAKERS and not is_schema:
+            self.unnest(node, use)
+        elif not (is_schema or name in self.scope.context.macros):
             self.push([receiver], use)
-        elif fold_case(path[-1].name) not in BUILT_IN_SCHEMAS:
-            is_macro = fold_case(function.name) in self.scope.context.macros
-            if not is_macro:
-                absorb(self.inputs, self.scope.resolve(path, quiet=True).value, use)
 
     def lambda_(self, node: exp.Expr, use: int) -> None:
         parent = node.parent
@@ -314,6 +315,7 @@ def _expand_macro(call: exp.Expr, macro: Macro, scope: QueryScope) -> Value:
     arguments = call.expressions
     named = any(isinstance(argument, exp.PropertyEQ | exp.Kwarg) for argument in arguments)
     if macro.body is None or named or len(arguments) != len(macro.parameters):
+        scope.traits.add("spread")
         return unknown(f"the macro `{call.name}` is not followed")
     inner = QueryScope(scope.context)
     values = [evaluate(argument, scope) for argument in arguments]

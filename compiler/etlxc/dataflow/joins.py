@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from etlxc.dataflow import pivots, stars
+from etlxc.dataflow.bindings import Binding, column_of
 from etlxc.dataflow.builder import frame_of
 from etlxc.dataflow.expressions import evaluate, restrict
 from etlxc.dataflow.frames import Frame, unknown_frame
-from etlxc.dataflow.scope import Binding, QueryScope, column_of
+from etlxc.dataflow.scope import QueryScope
 from etlxc.dataflow.table_functions import call_table_function, default_alias
 from etlxc.dataflow.values import TRANSFORMATION, Field, combine, influence, unknown
 from etlxc.sql.names import fold_case
@@ -107,19 +108,21 @@ def _join(join: exp.Expr, start: int, middle: int, scope: QueryScope) -> None:
         for name in names or _common_names(left, right):
             merge_column(name, left, right, side, scope)
         if not names:
-            _doubt(left, right, side, scope)
+            _merge_unlisted(left, right, side, scope)
     restrict(join.args.get("on"), scope, "join")
     if join.args.get("kind") in ("SEMI", "ANTI"):
         scope.unbind(middle)
 
 
-def _doubt(left: list[Binding], right: list[Binding], side: str, scope: QueryScope) -> None:
+def _merge_unlisted(
+    left: list[Binding], right: list[Binding], side: str, scope: QueryScope
+) -> None:
     """In a NATURAL join with an open table, any column may turn out to be on both sides."""
     if open_table := next((b.frame for b in left + right if b.frame.rest), None):
         influence(scope.influences, [open_table.unlisted()], "join")
         unsure = left if side in ("RIGHT", "FULL") else []
         for binding in unsure + (right if any(b.frame.rest for b in left) else []):
-            binding.doubt = open_table.unlisted()
+            binding.maybe_merged = open_table.unlisted()
 
 
 def _common_names(left: list[Binding], right: list[Binding]) -> list[exp.Expr]:

@@ -4,11 +4,12 @@ from sqlglot import exp
 
 from etlxc.dataflow import stars
 from etlxc.dataflow.builder import FrameBuilder
+from etlxc.dataflow.context import Risk
 from etlxc.dataflow.expressions import evaluate
 from etlxc.dataflow.frames import Rest, StarColumns
 from etlxc.dataflow.naming import default_name
 from etlxc.dataflow.references import reference
-from etlxc.dataflow.scope import QueryScope, Risk, Trait
+from etlxc.dataflow.scope import QueryScope, Trait
 from etlxc.dataflow.values import TRANSFORMATION, Field, Value, combine, either, influence, unknown
 from etlxc.sql.names import fold_case
 
@@ -92,8 +93,8 @@ def _unnested(node: exp.Expr, alias: str, scope: QueryScope) -> StarColumns | No
     scope.traits.add("spread")
     influence(scope.influences, [value], "join")
     element = combine([value], TRANSFORMATION)
-    doubt = unknown("`unnest` ignores the alias if its argument is a struct", ())
-    named = [Field(alias, either([element, doubt]))] if alias else []
+    unsure = unknown("`unnest` ignores the alias if its argument is a struct", ())
+    named = [Field(alias, either([element, unsure]))] if alias else []
     return StarColumns(named, Rest(value=element))
 
 

@@ -3,10 +3,12 @@
 from sqlglot import exp
 
 from etlxc.dataflow import joins, pivots, stars
+from etlxc.dataflow.bindings import Binding
+from etlxc.dataflow.context import Risk, TracedSelect
 from etlxc.dataflow.expressions import evaluate, restrict
 from etlxc.dataflow.frames import Frame, stacked, unknown_frame
 from etlxc.dataflow.projection import Projection
-from etlxc.dataflow.scope import Binding, QueryScope, Risk, TracedSelect
+from etlxc.dataflow.scope import QueryScope
 from etlxc.dataflow.set_operations import trace_set_operation
 from etlxc.dataflow.values import CONSTANT, Field, Value, either, influence
 from etlxc.sql.names import fold_case

@@ -1,13 +1,12 @@
 """What a name means at one place in a statement, by DuckDB's rules of precedence."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from collections.abc import Mapping, Sequence
+from typing import Literal
 
-from msgspec import Struct
 from sqlglot import exp
 
-from etlxc.dataflow.builder import renamed
+from etlxc.dataflow.bindings import Binding, ambiguous, column_of
+from etlxc.dataflow.context import Context, Missing, Risk
 from etlxc.dataflow.frames import Frame
 from etlxc.dataflow.values import (
     CONSTANT,
@@ -33,112 +32,6 @@ IMPLICIT = frozenset(
 
 # `spread` is a call that makes rows, as `unnest` does, or that changes what other calls give.
 Trait = Literal["aggregate", "window", "subquery", "spread"]
-
-
-class Macro(Struct, frozen=True):
-    parameters: tuple[str, ...]
-    # None if a call cannot be followed into it.
-    body: exp.Expr | None
-
-
-class Missing(Struct, frozen=True):
-    """A name that none of these frames has, although all their columns are known."""
-
-    identifier: exp.Expr
-    frames: tuple[Frame, ...]
-
-
-class TracedSelect(Struct, frozen=True):
-    node: exp.Expr
-    frame: Frame
-    # The items that give one column each.
-    items: list[tuple[exp.Expr, Field]]
-    # The items that have no aggregate outside a window.
-    plain_items: list[exp.Expr]
-    # Its part of the statement's reads.
-    reads: slice
-
-
-class Risk(Struct, frozen=True):
-    """A way in which a statement relies on its tables' columns, which no value's inputs show."""
-
-    outcome: Literal["fails", "may fail", "differs", "unsure"]
-    # Completes a sentence that starts with "it". `{}` stands for the subject.
-    text: str
-    # A column's name, or a count of columns.
-    subject: str | int
-
-
-class Marker(Protocol):
-    """Adds inputs that stand for parts of the SQL, so that two traces can be compared."""
-
-    def item(self, node: exp.Expr, field: Field) -> Field:
-        """A select item's column, with a mark for the item."""
-
-    def positions(self, query: exp.Expr | None, clause: str, values: Sequence[Value]) -> Value:
-        """A mark that says which value a clause takes at which position."""
-
-
-@dataclass(frozen=True, slots=True)
-class Context:
-    """What all the scopes of one statement share."""
-
-    # The stored tables and files that a node names.
-    read: Callable[[exp.Expr], Sequence[Frame]]
-    # Expressions and tables hold queries, and queries hold both.
-    query: "Callable[[exp.Expr, QueryScope], Frame]"
-    macros: Mapping[str, Macro]
-    variables: Mapping[str, Value]
-    # Lineage has none.
-    marker: Marker | None = None
-    risks: list[Risk] = field(default_factory=list)
-    missing: list[Missing] = field(default_factory=list)
-    # Each SELECT, after those inside it.
-    selects: list[TracedSelect] = field(default_factory=list)
-    # The nodes that name a stored table or a file, in the order in which they were read.
-    reads: list[exp.Expr] = field(default_factory=list)
-
-    def match_by_position(self, verb: str, rows: Frame, target: Frame) -> None:
-        surplus, text = len(rows.columns) - len(target.columns), f"{verb} the columns by position"
-        if rows.rest or target.rest:
-            self.risks.append(Risk("may fail", text, surplus))
-        elif surplus:
-            self.risks.append(Risk("fails", text, surplus))
-
-    def renamed(self, frame: Frame, names: Sequence[str]) -> Frame:
-        """The frame under the names in `AS t(a, b)`."""
-        if names and len(names) > len(frame.in_place()):
-            text, count = "names the columns by position", len(frame.columns)
-            self.risks.append(Risk("differs" if frame.rest else "fails", text, count))
-        return renamed(frame, names)
-
-
-class Binding:
-    """A table in a FROM clause."""
-
-    __slots__ = ("alias", "doubt", "frame", "hidden", "qualifiers", "shared")
-
-    def __init__(self, alias: str, frame: Frame, qualifiers: Sequence[str] = ()) -> None:
-        self.alias = alias
-        self.frame = frame
-        # The schema and catalog that were written before its name.
-        self.qualifiers = qualifiers
-        # USING shows a column once: the left table has the joint value; the right hides its own.
-        self.shared: dict[str, Field] = {}
-        self.hidden: set[str] = set()
-        # Stands for any other column, if it is not known which ones a NATURAL join merges.
-        self.doubt: Value | None = None
-
-    def get(self, key: str) -> Field | None:
-        if key in self.hidden:
-            return None
-        if key in self.shared:
-            return self.shared[key]
-        found = self.frame.get(key)
-        return Field(found.name, self.doubt) if found and self.doubt else found
-
-    def may_have(self, key: str) -> bool:
-        return key not in self.hidden and self.frame.may_have(key)
 
 
 class QueryScope:
@@ -204,23 +97,35 @@ class QueryScope:
         first = path[0].name
         key = fold_case(first)
         # Most names are `table.column`, for a listed column of a table in this very query.
-        named = self.tables.get(key) if len(path) == 2 and not self.parameters else None
+        named = self.tables.get(key) if len(path) == 2 else None
         if named and (found := named[0].frame.columns.get(fold_case(path[1].name))):
             return found
         candidates: list[Binding] = []
         scope: QueryScope | None = self
         while scope is not None:
             if key in scope.parameters:
-                return _descend(Field(first, scope.parameters[key]), path, 1)
+                return scope._parameter(path, key)
             if len(path) > 1 and (found := scope._qualified(path, key)):
                 return found
             if found := scope._unqualified(first, key, candidates, len(path) == 1):
                 if not candidates:
                     return _descend(found, path, 1)
                 if len(path) == 1:
-                    return _ambiguous(first, candidates, "something else of that name", found.value)
+                    return ambiguous(first, candidates, "something else of that name", found.value)
             scope = scope.outer
         return self._unlisted(path, candidates, quiet)
+
+    def _parameter(self, path: Sequence[exp.Expr], key: str) -> Field:
+        """In `lambda s: s.f`, DuckDB prefers a table or a column called `s` to the parameter."""
+        own = _descend(Field(path[0].name, self.parameters[key]), path, 1)
+        if len(path) == 1:
+            return own
+        if found := self._qualified(path, key):
+            return found
+        if found := self.listed(key):
+            return _descend(found, path, 1)
+        candidates = [binding for binding in self.bindings if binding.may_have(key)]
+        return ambiguous(path[0].name, candidates, "a parameter", own.value) if candidates else own
 
     def _qualified(self, path: Sequence[exp.Expr], key: str) -> Field | None:
         """`table.column`, with up to two more names before it."""
@@ -273,11 +178,11 @@ class QueryScope:
         if fold_case(last) in IMPLICIT and (named or len(path) == 1):
             if named or not candidates:
                 return Field(last, CONSTANT)
-            return _ambiguous(last, candidates, "DuckDB's own value of that name")
+            return ambiguous(last, candidates, "DuckDB's own value of that name")
         if len({id(binding.frame) for binding in candidates}) == 1 and not named:
             return _descend(candidates[0].frame.assume(first), path, 1)
         if candidates and not named:
-            return Field(last, _ambiguous(first, candidates).value)
+            return Field(last, ambiguous(first, candidates).value)
         absent = path[1] if named else path[0]
         if not quiet and (named or len(path) == 1):
             self.report_missing(absent, named or self.bindings)
@@ -294,30 +199,7 @@ class QueryScope:
         self.context.missing.append(Missing(identifier, frames))
 
 
-def column_of(bindings: Sequence[Binding], name: str, qualified: bool = False) -> Field | None:
-    """The column, given that it belongs to one of these tables."""
-    key = fold_case(name)
-    for binding in bindings:
-        if found := (binding.frame if qualified else binding).get(key):
-            return found
-    candidates = [b for b in bindings if (b.frame if qualified else b).may_have(key)]
-    if not candidates or holes.OPEN in name:
-        return None
-    return (
-        candidates[0].frame.assume(name) if len(candidates) == 1 else _ambiguous(name, candidates)
-    )
-
-
 def _descend(found: Field, path: Sequence[exp.Expr], start: int) -> Field:
     for part in path[start:]:
         found = Field(part.name, member(found.value, part.name))
     return found
-
-
-def _ambiguous(
-    name: str, candidates: Sequence[Binding], other: str = "", value: Value = CONSTANT
-) -> Field:
-    tables = " or ".join(b.frame.label or f"`{b.alias or 'a subquery'}`" for b in candidates[:3])
-    reason = f"`{name}` may be a column of {tables}" + (other and f", or {other}")
-    rests = (binding.frame.rest for binding in candidates)
-    return Field(name, unknown(reason, [value, *(v for r in rests if r for v in r.values())]))

@@ -6,9 +6,11 @@ from collections.abc import Callable, Sequence
 
 from sqlglot import exp
 
+from etlxc.dataflow.bindings import Binding, column_of
 from etlxc.dataflow.builder import frame_of
+from etlxc.dataflow.context import Risk
 from etlxc.dataflow.frames import Rest, StarColumns, unknown_rest
-from etlxc.dataflow.scope import Binding, QueryScope, Risk, column_of
+from etlxc.dataflow.scope import QueryScope
 from etlxc.dataflow.values import NAMELESS, TRANSFORMATION, Field, Value, combine, unknown
 from etlxc.sql import holes
 from etlxc.sql.names import fold_case
@@ -143,7 +145,9 @@ def _modified(
             field = binding.get(key)
             if field is None and _twin_excluded(key, bindings[:position], excluded):
                 field = own
-            if field is None or (binding.doubt and any(b.get(key) for b in bindings[:position])):
+            if field is None or (
+                binding.maybe_merged and any(b.get(key) for b in bindings[:position])
+            ):
                 continue
             if (binding, key) in excluded:
                 continue

@@ -6,13 +6,15 @@ from typing import Final
 from sqlglot import exp
 
 from etlxc.dataflow import changes
+from etlxc.dataflow.bindings import Binding, column_of
 from etlxc.dataflow.builder import frame_of
 from etlxc.dataflow.catalog import Catalog
+from etlxc.dataflow.context import Context, Macro, Marker
 from etlxc.dataflow.expressions import QUERIES, evaluate
 from etlxc.dataflow.frames import Frame, Rest, StarColumns, unknown_frame, unknown_rest
 from etlxc.dataflow.queries import bind_ctes, trace_query
 from etlxc.dataflow.references import is_list_type
-from etlxc.dataflow.scope import Binding, Context, Macro, Marker, QueryScope, column_of
+from etlxc.dataflow.scope import QueryScope
 from etlxc.dataflow.tables import Table
 from etlxc.dataflow.values import (
     CONDITIONAL,
@@ -165,9 +167,7 @@ class StatementTracer:
             if file is not None:
                 self._export(tree.this, names, file, options)
         elif target := self._relation(tree.this):
-            rows = (
-                self.catalog.table(file).frame if file else unknown_frame("the file is not known")
-            )
+            rows = self._read(files[0])[0] if file else unknown_frame("the file is not known")
             format_ = options.get("format")
             is_json = fold_case(format_.name) == "json" if format_ else _is_json(files[0].name)
             table = self.catalog.table(target)

@@ -6,9 +6,10 @@ from pathlib import PurePosixPath
 from sqlglot import exp
 
 from etlxc.dataflow.builder import FrameBuilder, frame_of, renamed
+from etlxc.dataflow.context import Risk
 from etlxc.dataflow.expressions import evaluate
 from etlxc.dataflow.frames import Frame, Rest, StarColumns, stacked, unknown_frame
-from etlxc.dataflow.scope import QueryScope, Risk
+from etlxc.dataflow.scope import QueryScope
 from etlxc.dataflow.values import CONSTANT, TRANSFORMATION, Field, combine, either, influence
 from etlxc.sql.names import fold_case
 from etlxc.sql.options import is_off

@@ -15,12 +15,12 @@ from etlxc.sql.names import fold_case
 
 
 def is_listed(dataset: Dataset) -> bool:
-    """Lineage knows every column's name. It writes `#3` for one that only DuckDB can tell."""
+    """Whether the plan has every column's name. `#3` stands for one that only DuckDB can tell."""
     return not dataset.open and len(names_of(dataset)) == len(dataset.columns)
 
 
 def new_shape(before: Dataset | None, after: Dataset) -> Delta:
-    """As far as lineage lists all of the columns in both plans."""
+    """The columns that a dataset gains, loses or moves, if both plans list them all."""
     if before is None or not (is_listed(before) and is_listed(after)):
         return NOTHING
     old, new = names_of(before), names_of(after)
@@ -31,11 +31,11 @@ def new_shape(before: Dataset | None, after: Dataset) -> Delta:
     )
 
 
-def respelt(before: Dataset | None, after: Dataset) -> Iterator[Cause]:
-    """To DuckDB a name's case is nothing, but a file's header keeps it."""
+def respelt(before: Dataset | None, after: Dataset, delta: Delta) -> Iterator[Cause]:
+    """Names that differ only in case. DuckDB ignores that, but a file's header does not."""
     old = names_of(before) if before and is_listed(before) and is_listed(after) else {}
     for key, name in names_of(after).items():
-        if old.get(key, name) != name:
+        if old.get(key, name) != name and (delta.rows or key in delta.values):
             yield Cause("breaking", f"{code(old[key])} is renamed {code(name)}")
 
 

@@ -94,7 +94,7 @@ def _spoil_templates(new: Side, findings: Mapping[str, Finding], spread: Spread)
 def _document(
     old: Side, new: Side, findings: Mapping[str, Finding], deltas: Mapping[str, Delta]
 ) -> Iterator[Cause]:
-    """Lay what is said about a dataset at its first writer's door. An outside one gets notes."""
+    """Report a dataset's changed documentation under its first writer, or else as a note."""
     for name, after in new.datasets.items():
         before = old.datasets.get(name)
         if before is None or before == after:

@@ -36,7 +36,7 @@ class Delta:
         )
 
     def __sub__(self, known: "Delta") -> "Delta":
-        """What is news to someone who knows the other."""
+        """The part of this delta that `known` does not have."""
         return Delta(
             self.rows and not known.rows,
             frozenset() if self.rows or known.rows else self.values - known.values,

@@ -1,4 +1,4 @@
-"""A change in the making."""
+"""Collects the causes of one node's change while two plans are compared."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -24,7 +24,7 @@ class Finding:
     deltas: dict[str, Delta] = field(default_factory=dict)
     edits: dict[Entry, Edit] = field(default_factory=dict)
     # The stores in which it may change things that the plan does not list.
-    upsets: set[str] = field(default_factory=set)
+    unlisted_writes: set[str] = field(default_factory=set)
 
     def say(self, class_: Class, text: str) -> None:
         self.causes.append(Cause(class_, text))

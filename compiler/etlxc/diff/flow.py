@@ -10,8 +10,8 @@ from etlx_plan.datasets import Dataset
 from etlx_plan.delivery import Delivery
 from etlx_plan.operations import Guard, Write
 from etlx_plan.plan import Fallback, Node, Step
+from etlxc.dataflow.context import Risk
 from etlxc.dataflow.frames import Frame
-from etlxc.dataflow.scope import Risk
 from etlxc.diff import targets
 from etlxc.diff.columns import names_of
 from etlxc.diff.delta import NOTHING, ROWS, Delta
@@ -20,7 +20,7 @@ from etlxc.diff.program import Entry, Program
 from etlxc.diff.result import Cause, Class
 from etlxc.diff.sql.edits import Edit
 from etlxc.diff.tables import StoredColumns
-from etlxc.diff.tracing import NodeTrace, Traced
+from etlxc.diff.tracing import ColumnsOf, NodeTrace, Traced
 from etlxc.diff.words import code, listed
 from etlxc.sql import holes
 from etlxc.sql.names import fold_case
@@ -31,6 +31,7 @@ _CLASSES: dict[str, Class] = {
     "differs": "data",
     "unsure": "unknown",
 }
+# These read no values.
 _INERT = (exp.Drop, exp.TruncateTable, exp.Comment, exp.Use, exp.Transaction, exp.Commit)
 _UNEDITED = Edit()
 
@@ -54,8 +55,8 @@ def follow_edits(
     flow = _Flow(columns, columns.new.program(name))
     datasets = columns.old.datasets | columns.new.datasets
     reads, writes = ([datasets[each] for each in names] for names in (was.reads, was.writes))
-    old = NodeTrace(reads, writes, columns.frame)
-    return flow.run(old, NodeTrace(flow.reads, flow.writes, columns.frame), edits, set())
+    old = NodeTrace(reads, writes, columns.frame, columns.new.macros)
+    return flow.run(old, flow.trace(columns.frame), edits, set())
 
 
 def follow_input(columns: StoredColumns, name: str, dataset: Dataset, delta: Delta) -> Outcome:
@@ -67,7 +68,7 @@ def follow_input(columns: StoredColumns, name: str, dataset: Dataset, delta: Del
         own = delta if any(each is dataset for each in datasets) else NOTHING
         return columns.frame(datasets, is_filled, own, before=before)
 
-    old, new = (NodeTrace(flow.reads, flow.writes, partial(frame, before=b)) for b in (True, False))
+    old, new = (flow.trace(partial(frame, before=before)) for before in (True, False))
     outcome = flow.run(old, new, {}, {dataset.id})
     if dataset.id in program.node.reads:
         if dataset.kind == "file" and any(isinstance(e.record, Delivery) for e in program.entries):
@@ -78,12 +79,18 @@ def follow_input(columns: StoredColumns, name: str, dataset: Dataset, delta: Del
 
 
 class _Flow:
+    """Collects the outcome of one comparison of two traces."""
+
     def __init__(self, columns: StoredColumns, program: Program) -> None:
         self._program, self._was = program, columns.old.datasets
         self.reads = [columns.new.datasets[name] for name in program.node.reads]
         self.writes = [columns.new.datasets[name] for name in program.node.writes]
+        self._macros = columns.new.macros
         self.named: set[str] = set()
         self._outcome = Outcome()
+
+    def trace(self, columns_of: ColumnsOf) -> NodeTrace:
+        return NodeTrace(self.reads, self.writes, columns_of, self._macros)
 
     def run(
         self, old: NodeTrace, new: NodeTrace, edits: Mapping[Entry, Edit], differing: set[str]
@@ -94,10 +101,12 @@ class _Flow:
                 old.end_step()
                 new.end_step()
             tree, edit = entry.query_tree, edits.get(entry, _UNEDITED)
-            if tree is None or isinstance(tree, _INERT):
+            if tree is None:
                 continue
             before = old.run(edit.old_tree or tree, edit.items, certain=entry.always_runs)
             after = new.run(tree, edit.items, certain=entry.always_runs)
+            if isinstance(tree, _INERT):
+                continue
             self.named |= after.named
             if edit.old_tree or after.named & differing:
                 self._compare_risks(before.risks, after.risks)
@@ -137,7 +146,7 @@ class _Flow:
         elif not isinstance(owner, Guard):
             self.deliver(ROWS)
         elif delta.rows or owner.expect == "true":
-            # A check that fails stops the node. Only one that is got round changes its output.
+            # A failed check stops the node. The output differs only if the node goes on.
             has_fallback = any(isinstance(e.record, Fallback) for e in self._program.entries)
             self._outcome.is_seen = True
             if owner.otherwise == "skip" or has_fallback:

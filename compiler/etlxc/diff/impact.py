@@ -34,27 +34,27 @@ class _News:
 
 
 class Spread:
-    """Order is left aside: a reader above a writer sees the difference on the next run."""
+    """Ignores run order, since a reader above a writer sees the difference on the next run."""
 
     def __init__(self, columns: StoredColumns, findings: Mapping[str, Finding]) -> None:
         self._columns, self._new, self._findings = columns, columns.new, findings
         self.reached: dict[str, Reach] = defaultdict(Reach)
         self.deltas: dict[str, Delta] = {}
-        # By dataset and origin. Only a new shape has an origin: the node to blame for its harm.
+        # By dataset and origin: the node that changed the set of columns, or empty for values.
         self._news: dict[tuple[str, str], _News] = {}
         self._queue: list[tuple[int, str, str]] = []
-        self._upset: set[str] = set()
+        self._spoilt_stores: set[str] = set()
 
     @cached_property
-    def _blind_writers(self) -> set[str]:
-        names = {name for names in self._new.blind_readers.values() for name in names}
+    def _unanalysed_writers(self) -> set[str]:
+        names = {name for names in self._new.unanalysed_readers.values() for name in names}
         return {name for name in names if self._new.program(name).hides_writes}
 
     def start_at(self, name: str) -> None:
         finding = self._findings[name]
         for dataset, delta in finding.deltas.items():
             self._send(dataset, delta, name, name)
-        self._upset_stores(finding.upsets, name)
+        self._spoil_stores(finding.unlisted_writes, name)
 
     def start_at_data(self, dataset: str, file: str) -> None:
         """An outside dataset has other rows."""
@@ -95,7 +95,7 @@ class Spread:
         else:
             for name in dict.fromkeys([*new.readers[dataset.id], *new.writers[dataset.id]]):
                 self._judge(name, dataset, delta, via, origin)
-        for name in new.blind_readers.get(dataset.store, ()):
+        for name in new.unanalysed_readers.get(dataset.store, ()):
             self.spoil(name, via)
             self._blame(origin, name, Cause("unknown", "has SQL that cannot be analysed"))
         for name in new.catalog_readers.get(dataset.store, ()) if delta.reshapes else ():
@@ -119,21 +119,22 @@ class Spread:
         return bool(writes) and all(known.get(dataset, NOTHING).rows for dataset in writes)
 
     def _weigh(self, name: str, outcome: Outcome, delta: Delta, origin: str) -> None:
-        """Blame the origin of a new shape for the harm that it does to a node."""
+        """Report the harm that a changed set of columns does, under the node that changed it."""
         hazards, finding = list(outcome.hazards), self._findings[name]
         if finding.old is None and not delta.removed:
             return  # a new node was written for the new shape
-        # The node may have been edited to use a new column.
-        news = (
-            (written.contents - Delta(own.rows, own.values | own.added))
-            for dataset, written in outcome.writes.items()
-            for own in [finding.deltas.get(dataset, NOTHING)]
-        )
-        if not hazards and not delta.removed and any(news):
+        differs = any(self._is_news(finding, *each) for each in outcome.writes.items())
+        if not hazards and not delta.removed and differs:
             hazards.append(Cause("data", "depends on which columns there are"))
         for hazard in hazards:
             self._blame(origin, name, hazard)
             self.reached[name].breaks |= hazard.class_ == "breaking"
+
+    @staticmethod
+    def _is_news(finding: Finding, dataset: str, delta: Delta) -> bool:
+        """Whether more values differ than the node's own edit explains."""
+        own = finding.deltas.get(dataset, NOTHING)
+        return bool(delta.contents - Delta(own.rows, own.values | own.added))
 
     def _blame(self, origin: str, name: str, hazard: Cause) -> None:
         if origin:
@@ -147,13 +148,13 @@ class Spread:
         for dataset, delta in writes.items():
             reach.writes[dataset] = reach.writes.get(dataset, NOTHING) | delta
             self._send(dataset, delta, name, origin)
-        if name in self._blind_writers:
-            self._upset_stores(self._new.stores_of(name), name)
+        if name in self._unanalysed_writers:
+            self._spoil_stores(self._new.stores_of(name), name)
 
-    def _upset_stores(self, stores: set[str], sender: str) -> None:
+    def _spoil_stores(self, stores: set[str], sender: str) -> None:
         """Anything in these stores may differ, macros too, and so may every node that uses them."""
-        stores, new = stores - self._upset, self._new
-        self._upset |= stores
+        stores, new = stores - self._spoilt_stores, self._new
+        self._spoilt_stores |= stores
         for name, node in new.nodes.items() if stores else ():
             used = {new.datasets[dataset].store for dataset in (*node.reads, *node.writes)}
             is_exposed = node.kind != "logs" and stores & (used | new.program(name).stores)

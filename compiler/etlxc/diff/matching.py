@@ -34,7 +34,7 @@ def _group(nodes: Iterable[Node], key: Callable[[Node], Hashable]) -> dict[Hasha
 
 
 def _work(node: Node) -> str:
-    """What it runs, less its own name, which may also be its table's."""
+    """The node's SQL without the node's name, which may also be its table's name."""
     return re.sub(rf"\b{re.escape(node.item or node.id)}\b", "", "\n".join(listing(node)))
 
 

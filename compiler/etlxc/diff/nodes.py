@@ -51,11 +51,11 @@ class NodeComparison:
         self._describe_drops(new.drops(node.id), finding)
         self._describe_columns(finding, ())
         if program.hides_writes:
-            self._admit_doubt(finding, program, new)
+            self._note_unanalysed(finding, program, new)
         names = (re.escape(entry.definition) for entry in program.statements if entry.definition)
         if any(self._old.mentioning(rf"\b{name}\b") for name in names):
             finding.say("unknown", _UNTRACKED)
-            finding.upsets |= program.stores
+            finding.unlisted_writes |= program.stores
         self._say_what_it_stops(node, finding)
         return finding
 
@@ -69,10 +69,10 @@ class NodeComparison:
         self._give_up(node.writes, finding)
         self._describe_columns(finding, ())
         if program.hides_writes:
-            self._admit_doubt(finding, program, self._old)
+            self._note_unanalysed(finding, program, self._old)
         if any(entry.definition for entry in program.statements):
             finding.say("unknown", _UNTRACKED)
-            finding.upsets |= program.stores
+            finding.unlisted_writes |= program.stores
         return finding
 
     def _kept(self, name: str) -> Finding:
@@ -87,7 +87,7 @@ class NodeComparison:
         finding.causes += edges
         if (old.when, old.date) != (new.when, new.date) or any(e.class_ == "data" for e in edges):
             finding.spoil(new.writes)
-            self._admit_doubt(finding, self._new.program(name), self._new)
+            self._note_unanalysed(finding, self._new.program(name), self._new)
         if old.steps != new.steps:
             programs = self._old.program(old.id), self._new.program(name)
             rewrite = compare_programs(*programs)
@@ -107,11 +107,11 @@ class NodeComparison:
             finding.say("data", f"rows may differ too, because of {clause}")
         if rewrite.rows or new.unanalysed:
             finding.spoil(new.node.writes)
-        self._admit_doubt(finding, old, self._old)
-        self._admit_doubt(finding, new, self._new)
+        self._note_unanalysed(finding, old, self._old)
+        self._note_unanalysed(finding, new, self._new)
         if rewrite.redefines:
             finding.say("unknown", _UNTRACKED)
-            finding.upsets |= old.stores | new.stores
+            finding.unlisted_writes |= old.stores | new.stores
         self._give_up([name for name in old.node.writes if name not in new.node.writes], finding)
         for name in new.node.writes:
             if name not in old.node.writes:
@@ -135,11 +135,11 @@ class NodeComparison:
         class_: Class = "data" if any(d.contents for d in finding.deltas.values()) else "additive"
         finding.say(class_, f"stored rows keep the old logic; {remedy}")
 
-    def _admit_doubt(self, finding: Finding, program: Program, side: Side) -> None:
+    def _note_unanalysed(self, finding: Finding, program: Program, side: Side) -> None:
         if program.unanalysed:
             finding.say("unknown", f"this cannot be analysed: {code(program.unanalysed)}")
         if program.hides_writes:
-            finding.upsets |= side.stores_of(program.node.id)
+            finding.unlisted_writes |= side.stores_of(program.node.id)
 
     def _give_up(self, datasets: Iterable[str], finding: Finding) -> None:
         for dataset in datasets:
@@ -169,7 +169,7 @@ class NodeComparison:
         for before, after in versions:
             if finding.deltas[after.id].rows:
                 finding.add(after.id, columns.new_shape(before, after))
-                finding.causes += columns.respelt(before, after)
+            finding.causes += columns.respelt(before, after, finding.deltas[after.id])
         columns.describe(finding, edits, versions)
 
 

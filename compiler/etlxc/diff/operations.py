@@ -78,7 +78,7 @@ def _is_scaffolding(record: Record) -> bool:
 
 
 def _outline(entry: Entry) -> object:
-    """Enough to find an entry again after an edit. Checks are alike, so they go by their text."""
+    """The key by which an entry is found again after an edit: its table, or a check's text."""
     query = entry.record.query if isinstance(entry.record, Guard) else entry.record
     if isinstance(entry.owner or entry.record, Guard) and isinstance(query, Sql):
         return query.sql

@@ -43,7 +43,7 @@ def _places(users: list[str], bits: Mapping[str, int]) -> dict[str, _Place]:
 
 
 def of_edges(name: str, old: Side, new: Side, was: Mapping[str, str]) -> Iterator[Cause]:
-    """Edges that no read or write explains. One that turns round may change what either sees."""
+    """Changes to edges that no read or write explains. A reversed edge may change the data."""
     before, after = old.nodes[was[name]], new.nodes[name]
     if before.edges == after.edges:
         return

@@ -139,10 +139,10 @@ class Program:
     @cached_property
     def hides_writes(self) -> bool:
         """It may write more than the plan lists, too."""
-        murky = (entry for entry in self.entries if self.unanalysed and entry.unanalysed)
+        unanalysed = (entry for entry in self.entries if self.unanalysed and entry.unanalysed)
         return not all(
             isinstance(entry.tree, exp.Create | exp.Insert) or isinstance(entry.owner, Delivery)
-            for entry in murky
+            for entry in unanalysed
         )
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from contextlib import suppress
 from functools import cached_property
 from itertools import chain
 
@@ -11,11 +12,14 @@ from sqlglot import exp
 from etlx_plan.datasets import FILE_STORE
 from etlx_plan.graph import nodes_in_order
 from etlx_plan.plan import GATE, Edge, Plan
+from etlxc.dataflow.catalog import Catalog
+from etlxc.dataflow.context import Macro
+from etlxc.dataflow.statements import StatementTracer, UntraceableError
 from etlxc.diff.program import Program
 from etlxc.diff.targets import find, table_of
 
-# A first sieve, so that most nodes are never walked.
-_MAY_BE_BLIND = '"unanalysed"|"generate"|"placements_from"'
+# Searched for in each node's JSON, so that most nodes need no closer look.
+_MAY_BE_UNANALYSED = '"unanalysed"|"generate"|"placements_from"'
 _CATALOG = "information_schema|pg_catalog|pg_attribute|sqlite_master|duckdb_(?:col|tab)|pragma_"
 
 
@@ -62,7 +66,7 @@ class Side:
         return self._programs[name]
 
     def drops(self, name: str) -> set[str]:
-        """The datasets that a node leaves gone, with no later node to write them."""
+        """The datasets that a node drops or renames, and that nothing makes again."""
         last = [self.datasets[d] for d in self.nodes[name].writes if self.writers[d][-1] == name]
         gone: set[str] = set()
         for tree in (entry.tree for entry in self.program(name).statements):
@@ -77,14 +81,14 @@ class Side:
         return gone
 
     def stores_of(self, name: str) -> set[str]:
-        """All that a node could reach, if its SQL hid something."""
+        """The stores that a node's unanalysed SQL could reach."""
         program = self.program(name)
         return {FILE_STORE, *(program.stores or (store.id for store in self.plan.stores))}
 
     @cached_property
-    def blind_readers(self) -> dict[str, list[str]]:
+    def unanalysed_readers(self) -> dict[str, list[str]]:
         """By store, the nodes that may read any of its datasets."""
-        suspects = self.mentioning(_MAY_BE_BLIND)
+        suspects = self.mentioning(_MAY_BE_UNANALYSED)
         return self._by_store([name for name in suspects if self.program(name).unanalysed])
 
     @cached_property
@@ -100,6 +104,17 @@ class Side:
             for check in dict.fromkeys(e.node for e in node.edges if e.reason == "checked"):
                 found[check].append(node.id)
         return found
+
+    @cached_property
+    def macros(self) -> dict[str, Macro]:
+        """The macros that the pipeline defines. A call may hide an aggregate or an UNNEST."""
+        catalog = Catalog()
+        for name in self.mentioning(r"(macro|function)\b"):
+            for tree in (entry.tree for entry in self.program(name).statements):
+                if isinstance(tree, exp.Create) and tree.kind in ("MACRO", "FUNCTION"):
+                    with suppress(UntraceableError):
+                        StatementTracer(catalog, {}).trace(tree)
+        return catalog.macros
 
     def mentioning(self, pattern: str) -> list[str]:
         """The nodes in whose steps, as JSON, the pattern is found. Logs do not count."""

@@ -98,7 +98,11 @@ class StoredColumns:
     def _made_by(self, program: Program, entry: Entry, dataset: Dataset) -> Frame | None:
         assert entry.tree
         reads = [self.new.datasets[name] for name in program.node.reads]
-        made = NodeTrace(reads, [dataset], self.frame).run(entry.tree).writes.get(dataset.id)
+        made = (
+            NodeTrace(reads, [dataset], self.frame, self.new.macros)
+            .run(entry.tree)
+            .writes.get(dataset.id)
+        )
         return made if made and made.rest is None else None
 
 

@@ -1,14 +1,14 @@
 """Trace one version of a node with the shared analysis, taking its tables' columns from a plan."""
 
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 
 from sqlglot import exp
 
 from etlx_plan.datasets import Dataset
 from etlxc.dataflow.catalog import Catalog
+from etlxc.dataflow.context import Macro, Risk
 from etlxc.dataflow.frames import Frame, stacked, unknown_frame
-from etlxc.dataflow.scope import Risk
 from etlxc.dataflow.statements import StatementTracer, UntraceableError
 from etlxc.dataflow.tables import Table
 from etlxc.dataflow.values import Field
@@ -41,15 +41,21 @@ class NodeTrace(Catalog):
     """A catalog in which only local tables keep what is written to them."""
 
     def __init__(
-        self, reads: Sequence[Dataset], writes: Sequence[Dataset], columns_of: ColumnsOf
+        self,
+        reads: Sequence[Dataset],
+        writes: Sequence[Dataset],
+        columns_of: ColumnsOf,
+        macros: Mapping[str, Macro],
     ) -> None:
         super().__init__()
+        self.macros.update(macros)
         self._writes, self._columns_of = writes, columns_of
         self._datasets = list({dataset.id: dataset for dataset in (*reads, *writes)}.values())
         self._meanings: dict[str, Sequence[Dataset]] = {}
-        # The tables that each local view names.
+        # For each local table, the tables behind it if it is a view.
         self._behind: dict[str, set[str]] = {}
-        # These two are of the statement at hand.
+        self._has_moved = False
+        # The stored tables that the current statement names, and the one that it puts rows into.
         self._stored: dict[str, Table] = {}
         self._filled: Relation | None = None
 
@@ -91,6 +97,14 @@ class NodeTrace(Catalog):
         traced.risks = context.risks + [
             Risk("fails", "reads {}", missing.identifier.name) for missing in context.missing
         ]
+        # After a USE, a local table's name may mean a stored table again.
+        self._has_moved |= isinstance(tree, exp.Use) and bool(self._behind)
+        for node in (
+            nodes[key] for key in relations if self._has_moved and relations[key][0].local
+        ):
+            if found := targets.find(node, self._datasets):
+                traced.named.update(dataset.id for dataset in found)
+                traced.unfollowed.append(self._columns_of(found, False))
         unread = relations.keys() - {id(node) for node in (*context.reads, written)}
         traced.unfollowed += [self.table(relations[k][0]).frame for k in relations if k in unread]
         if isinstance(tree, exp.Set):

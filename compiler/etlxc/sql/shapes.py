@@ -3,8 +3,14 @@
 from sqlglot.tokenizer_core import Token
 
 from etlx_plan import outline
-from etlxc.sql.tokens import closing_bracket, tokens_of, word, words_of
+from etlxc.sql.tokens import closing_bracket, tokens_of, top_level, word, words_of
 
+_PIVOTS = {
+    "PIVOT": "PIVOT",
+    "PIVOT_WIDER": "PIVOT",
+    "UNPIVOT": "UNPIVOT",
+    "PIVOT_LONGER": "UNPIVOT",
+}
 _BEFORE_TARGET = ("OR", "REPLACE", "IGNORE", "INTO", "FROM", "TABLE", "VIEW", "IF", "EXISTS")
 
 
@@ -51,8 +57,11 @@ def as_sqlglot_reads(tokens: list[Token]) -> list[Token]:
     head, query = tokens[:start], tokens[start:]
     if word(head, start - 2) + word(head, start - 1) == "BYPOSITION":
         head = head[:-2]
-    if word(query, 0) in ("PIVOT", "UNPIVOT"):
-        return [*head, *tokens_of("SELECT * FROM ("), *query, *tokens_of(")")]
+    if verb := _PIVOTS.get(word(query, 0)):
+        clauses = (i for i in top_level(query) if word(query, i) in ("ORDER BY", "LIMIT"))
+        end = next(clauses, len(query))
+        opening = tokens_of(f"SELECT * FROM ({verb}")
+        return [*head, *opening, *query[1:end], *tokens_of(")"), *query[end:]]
     if word(tokens, 0) == "INSERT" and word(query, 0) + word(query, 1) == "(FROM":
         return [*head, *tokens_of("SELECT * FROM"), *query]
     return head + query

@@ -71,6 +71,7 @@ def test_a_new_column(project, reader, expected, is_affected):
         ("CREATE TEMP TABLE s AS SELECT x, y AS v FROM a; CREATE TABLE r AS FROM s", ("v",)),
         ("SELECT x, (SELECT max(k) FROM c WHERE k < y) AS v FROM a", ("v",)),
         ("SELECT u, y FROM a, one, two", ("y",)),
+        ("CREATE TEMP TABLE a AS SELECT 1 AS y; DROP TABLE a; CREATE TABLE r AS FROM a", ("y",)),
         (
             "CREATE TEMP TABLE s (v INT); CREATE TEMP VIEW w AS FROM s; "
             "INSERT INTO s SELECT y FROM a; CREATE TABLE r AS FROM w",
@@ -185,6 +186,23 @@ def test_checks_that_read_a_changed_column_are_affected(project):
 def test_a_changed_macro_reaches_everything_in_its_store(project):
     text = pipeline(f="CREATE OR REPLACE MACRO f(n) AS n + 1", r="SELECT f(2) AS v")
     assert "r" in affected(edited(project, text, "n + 1", "n + 2"))
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"), [("n + 1", "additive"), ("sum(n)", "data"), ("unnest([n, n])", "data")]
+)
+def test_a_macro_in_a_new_column_may_change_the_rows(project, body, expected):
+    text = pipeline(f=f"CREATE MACRO f(n) AS {body}", m="SELECT 1 AS one FROM a")
+    assert classes(edited(project, text, "AS one", "AS one, f(x) AS v")) == {"m": expected}
+
+
+def test_a_table_in_memory_does_not_hide_a_stored_one_after_use(project):
+    script = (
+        "ATTACH 'w.duckdb' AS w; CREATE TABLE memory.a AS SELECT x FROM w.a; USE w;"
+        "CREATE TABLE r AS SELECT y FROM a"
+    )
+    other = section("T", item("r", load_sql=script), runs_as="ETL", connection="duckdb:")
+    assert affected(edited(project, pipeline(other), *RECOMPUTE)) == {"T.r"}
 
 
 def test_generated_sql_may_read_and_write_anything_in_its_store(project):

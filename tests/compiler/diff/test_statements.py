@@ -60,6 +60,7 @@ ADDITIVE = [
     ),
 ]
 DATA = [
+    ("SELECT x FROM a", "SELECT x, [1, 2].unnest() AS u FROM a"),
     ("SELECT 1 AS one FROM a", "SELECT 1 AS one, x.sum() AS total FROM a"),
     ("SELECT (x - y) - 1 AS v FROM a", "SELECT x - (y - 1) AS v FROM a"),
     ("SELECT -x ^ 2 AS v FROM a", "SELECT -(x ^ 2) AS v FROM a"),
@@ -117,6 +118,7 @@ DATA = [
     ("SELECT x FROM a", "SELECT a.x FROM a LEFT JOIN c USING (id)"),
 ]
 BREAKING = [
+    ("SELECT * FROM a", "SELECT 2 AS Id, * FROM a"),
     ("SELECT x, y FROM a", "SELECT x FROM a"),
     ("SELECT x AS v FROM a", "SELECT x AS w FROM a"),
     ("SELECT x AS v FROM a", "SELECT x AS V FROM a"),

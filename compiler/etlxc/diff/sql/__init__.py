@@ -1,1 +1,1 @@
-"""Compare two statements, and follow a difference through one."""
+"""Compare the text of two statements, and say in words what differs."""

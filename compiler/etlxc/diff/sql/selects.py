@@ -68,7 +68,7 @@ def places_in(statement: exp.Expr) -> dict[int, Place]:
 
 
 def is_taken_by_position(select: exp.Expr) -> bool:
-    """Its columns' names are lost: it is a later arm of a union, or feeds a plain INSERT."""
+    """Whether its columns' names are ignored, as in a later arm of a union or a plain INSERT."""
     node = select
     while isinstance(parent := node.parent, exp.Subquery | exp.SetOperation):
         if isinstance(parent, exp.SetOperation) and parent.args.get("by_name"):
@@ -80,5 +80,5 @@ def is_taken_by_position(select: exp.Expr) -> bool:
 
 
 def own_nodes(item: exp.Expr) -> Iterator[exp.Expr]:
-    """Leaving out what is inside its subqueries."""
+    """The item's nodes, without those inside its subqueries."""
     return item.walk(prune=lambda node: isinstance(node, exp.Query))

@@ -135,16 +135,16 @@ class _Names:
                 self._spelt[id(name)] = _quoted(fold_case(name.name))
 
     def _named_as_spelt(self) -> Iterator[exp.Expr]:
-        """A selected name takes the case of a table's column, but only if it is plainly that."""
+        """Selected names whose case reaches the output, as they may be no table's column."""
         for select in self._tree.find_all(exp.Select):
             items = [item.unnest() for item in select.expressions]
             place, joins = self._places.get(id(select)), select.args.get("joins") or ()
-            is_doubtful = (place and place.is_lateral) or any(j.side == "FULL" for j in joins)
+            may_be_outer = (place and place.is_lateral) or any(j.side == "FULL" for j in joins)
             others = {"rowid", *(fold_case(item.alias) for item in items)}
             for item in items:
                 if isinstance(item, exp.Column) and not item.table:
                     key = fold_case(item.name)
-                    if is_doubtful or key in others or key in self._aliases:
+                    if may_be_outer or key in others or key in self._aliases:
                         yield item.this
 
     def _is_reference(self, name: exp.Identifier) -> bool:
@@ -164,7 +164,7 @@ class _Names:
         return isinstance(parent, exp.Join)
 
     def _number_aliases(self) -> None:
-        """Only aliases that are never anything but qualifiers: a bare one is a whole row."""
+        """Number the aliases that are used only before a dot. A bare alias means a whole row."""
         qualifiers = [name for name in self._identifiers if _is_qualifier(name)]
         others = {
             fold_case(name.name)
@@ -241,7 +241,7 @@ def _is_qualified_by(column: exp.Column, alias: str) -> bool:
 
 
 def names_a_column(item: exp.Expr) -> bool:
-    """The item's text becomes a name that something may see."""
+    """Whether DuckDB names an output column after the item's text."""
     owner = item.parent and item.parent.parent
     holder = owner.parent if isinstance(owner, exp.Subquery) else owner
     return is_nameless(item) and not isinstance(holder, exp.Condition | exp.Alias)

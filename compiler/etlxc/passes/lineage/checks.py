@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from etlx_plan.datasets import FILE_STORE
 from etlxc.dataflow.catalog import Catalog
-from etlxc.dataflow.scope import Missing, TracedSelect
+from etlxc.dataflow.context import Missing, TracedSelect
 from etlxc.dataflow.values import UNKNOWN, Source
 from etlxc.diagnostics import Report, codes, did_you_mean
 from etlxc.ir.effects import Effects, Read

@@ -3,7 +3,7 @@
 from msgspec import Struct
 from sqlglot import exp
 
-from etlxc.dataflow.scope import TracedSelect
+from etlxc.dataflow.context import TracedSelect
 from etlxc.dataflow.values import Field
 from etlxc.ir import querydoc
 from etlxc.sql.names import fold_case

@@ -41,7 +41,7 @@ def summarise(history: Mapping[str, Sequence[Table]]) -> dict[str, Summary]:
 
 
 def _without_itself(field: Field, dataset: str, key: str) -> Field:
-    """That a column keeps its own value is no lineage."""
+    """Drop the edge from a column to itself, if it only keeps its value."""
     inputs = field.value.inputs
     if (dataset, key) not in inputs or inputs[dataset, key] != IDENTITY:
         return field

@@ -7,8 +7,8 @@ from itertools import pairwise
 from etlx_plan.datasets import FILE_STORE
 from etlxc.dataflow.builder import frame_of
 from etlxc.dataflow.catalog import Catalog
+from etlxc.dataflow.context import Context, Macro
 from etlxc.dataflow.frames import stacked, unknown_frame
-from etlxc.dataflow.scope import Context, Macro
 from etlxc.dataflow.statements import StatementTracer, UntraceableError
 from etlxc.diagnostics import Report
 from etlxc.ir.effects import MAKES, AnalysedJob, AnalysedStep, Effects, Read
@@ -55,7 +55,7 @@ class Tracer:
             except UntraceableError as error:
                 self._trace_unanalysed(effects, str(error), certain)
         if effects.unanalysed:
-            self.catalog.doubt(
+            self.catalog.note_unanalysed(
                 [store for store, may_write in effects.barriers.items() if may_write]
             )
 
@@ -83,7 +83,7 @@ class Tracer:
     def _check(self, effects: Effects, context: Context) -> None:
         if context.missing:
             touched = [r.relation for r in effects.reads] + [w.relation for w in effects.writes]
-            if not any(map(self.catalog.is_in_doubt, touched)):
+            if not any(map(self.catalog.may_be_altered, touched)):
                 for missing in context.missing:
                     report_missing(missing, effects, self._report)
         reads_local = any(read.relation.local for read in effects.reads)

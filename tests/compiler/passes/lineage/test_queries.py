@@ -8,6 +8,10 @@ import pytest
 from compiler.passes.lineage.traced import TABLES, trace
 
 INPUTS = {
+    "SELECT list_transform([{f: 1}], lambda s: s.f) AS v FROM n": "v <- n.s",
+    "PIVOT a ON id IN (1) USING sum(x) ORDER BY y LIMIT 2": "y <- a.y; 1 <- a.id a.x",
+    "PIVOT_WIDER a ON id IN (1) USING sum(x)": "y <- a.y; 1 <- a.id a.x",
+    "PIVOT_LONGER c ON k ORDER BY 1": "id <- c.id; name <-; value <- c.k",
     "SELECT * ILIKE 'X%' FROM a": "x <- a.x",
     "SELECT b.* ILIKE '%D' FROM a, b": "id <- b.id",
     "SELECT * SIMILAR TO 'd' FROM a": "id <- a.id",
