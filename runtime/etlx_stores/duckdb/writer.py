@@ -9,6 +9,7 @@ from etlx_plan.operations import NEW_ROWS, NEW_ROWS_NAME, PRIMARY_KEY, Form, Key
 from etlx_stores import casts
 from etlx_stores.link import Column, Table, describe, where_named
 from etlx_stores.writing.columns import Change
+from etlx_stores.writing.expressions import among_new_rows
 from etlx_stores.writing.merge import Merge
 from etlx_stores.writing.writer import Attachments, Writer
 
@@ -57,7 +58,7 @@ class DuckDBMerge(Merge):
         self.build.fetch(f"CREATE TEMP TABLE {self.stage.sql} AS {like}")
 
     def delete_by_expression(self, scope: Sequence[Key], spared: Sequence[Column]) -> None:
-        self.delete(self.among_new_rows(scope))
+        self.delete(among_new_rows(self, scope))
 
 
 class DuckDBWriter(Writer):

@@ -13,14 +13,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from etlx_plan.filling import quote_identifier
 from etlx_plan.operations import NEW_ROWS, Key
 from etlx_stores.link import Column, Refused, Table, describe
-from etlx_stores.writing import columns
+from etlx_stores.writing import columns, expressions
 
 if TYPE_CHECKING:
     from etlx_stores.writing.writer import Writer
 
 # The alias of the staging table.
 NEW = "etlx_s"
-_OLD_ROWS = "temp.etlx_old"
 
 
 class ForeignKey(NamedTuple):
@@ -183,53 +182,12 @@ class Merge:
         return ", ".join(f"{self.listed([each], table)} = {new}" for each, new in values.items())
 
     def delete_by_expression(self, scope: Sequence[Key], spared: Sequence[Column]) -> None:
-        """An expression is DuckDB's SQL, so DuckDB finds the rows, and the store deletes them.
-
-        They are named by their values in the columns that the expression reads.
-        """
-        read = self._named([name for key in scope for name in key.columns])
-        address = list(dict.fromkeys([*read, *spared]))
-        condition = self.among_new_rows(scope)
-        if spared:
-            condition += f" AND NOT {self.among_new_rows([Key(each.quoted) for each in spared])}"
-        aliases = ", ".join(f"etlx_stored_{n} AS {each.quoted}" for n, each in enumerate(address))
-        listed = ", ".join(
-            [f"{each.quoted} AS etlx_stored_{n}" for n, each in enumerate(address)]
-            + [f"{self.as_computed(each)} AS {each.quoted}" for each in address]
-        )
-        self.build.fetch(
-            f"CREATE OR REPLACE TEMP TABLE {_OLD_ROWS} AS SELECT {aliases}"
-            f" FROM (SELECT {listed} FROM {self.table.sql}) WHERE {condition}"
-        )
-        self.create_stage(address)
-        expected = self.store.values.insert(self.build, _OLD_ROWS, self.stage)
-        [(found,)] = self.ask(f"SELECT count(*) FROM {self.target} WHERE {self.is_staged(address)}")
-        if int(found) != expected:
-            raise Refused(
-                f"{self.store.label} does not compare {self.listed(read)} as DuckDB does, so it "
-                "cannot delete by an expression: select the expression as a column, and name that"
-            )
-        self.delete(self.is_staged(address))
-        self.drop_stage()
+        """Delete the rows that share a new row's `scope`, but not its `spared` columns."""
+        expressions.delete_matching(self, scope, spared)
 
     def as_computed(self, stored: Column) -> str:
         """A stored column, in the type in which an expression should see it."""
         return stored.quoted
-
-    def among_new_rows(self, keys: Sequence[Key]) -> str:
-        """DuckDB's condition that a row has the keys of a new row."""
-        typed = ", ".join(
-            f"CAST({new.quoted} AS {stored.type}) AS {new.quoted}"
-            if self.as_computed(stored) == stored.quoted
-            else new.quoted
-            for stored, new in self.change.kept
-        )
-        selected = ", ".join(f"{key.sql} AS etlx_key_{n}" for n, key in enumerate(keys))
-        same = " AND ".join(
-            f"({key.sql}) IS NOT DISTINCT FROM etlx_key_{n}" for n, key in enumerate(keys)
-        )
-        new_keys = f"SELECT DISTINCT {selected} FROM (SELECT {typed} FROM {NEW_ROWS})"
-        return f"EXISTS (FROM ({new_keys}) WHERE {same})"
 
     def _append(self) -> None:
         self.build.count(self.store.values.insert(self.build, NEW_ROWS, self.table))
@@ -238,9 +196,9 @@ class Merge:
         """The stored columns, if each key is a column's name."""
         if any([key.sql] != [*map(quote_identifier, key.columns)] for key in keys):
             return []
-        return self._named([name for key in keys for name in key.columns])
+        return self.named([name for key in keys for name in key.columns])
 
-    def _named(self, names: Sequence[str]) -> list[Column]:
+    def named(self, names: Sequence[str]) -> list[Column]:
         known = {column.name.lower(): column for column in self.columns}
         for name in names:
             if name.lower() not in known:
@@ -255,7 +213,7 @@ class Merge:
         """A row that other tables refer to must be updated, and not deleted."""
         known = {column.name.lower() for column in self.columns}
         keys = (each.referenced for each in self._children)
-        return self._named(next((key for key in keys if known >= {*map(str.lower, key)}), ()))
+        return self.named(next((key for key in keys if known >= {*map(str.lower, key)}), ()))
 
     @contextmanager
     def _keeping_children(self) -> Iterator[None]:
