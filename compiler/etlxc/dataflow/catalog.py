@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
+from etlx_plan.changes import ANY_STORE
 from etlxc.dataflow.builder import frame_of
 from etlxc.dataflow.context import Macro
 from etlxc.dataflow.frames import (
@@ -14,7 +15,6 @@ from etlxc.dataflow.frames import (
 )
 from etlxc.dataflow.tables import Table
 from etlxc.dataflow.values import Field, Source, Value
-from etlxc.ir.effects import ANY_STORE
 from etlxc.sql import holes
 from etlxc.sql.names import fold_case
 from etlxc.sql.relations import Relation

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from etlx_plan.changes import ANY_STORE as ANY_STORE
 from etlx_plan.datasets import Store
 from etlx_plan.operations import Detach, LoadExtension
 from etlxc.diagnostics import Place

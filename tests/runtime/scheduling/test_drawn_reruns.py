@@ -1,5 +1,6 @@
 """After an edit, `--changed-since` and `--resume` give the result of one full run, or refuse."""
 
+import re
 from contextlib import contextmanager
 
 from hypothesis import event, given
@@ -20,7 +21,17 @@ from drawn_pipelines import (
 from etlx_exec import UsageError
 from support import Project, examples
 
-KINDS = (*PLAIN_KINDS, "incremental")
+# Not `census`: it would count the table that a removed step leaves behind.
+KINDS = (*PLAIN_KINDS, "incremental", "number")
+
+
+@st.composite
+def edited_pipelines(draw):
+    """A pipeline, and then one or two later versions of it."""
+    versions = [draw(pipelines(KINDS, roots=draw(st.booleans())))]
+    for _ in range(draw(st.integers(1, 2))):
+        versions.append(draw(edits(versions[-1], kinds=KINDS)))
+    return versions
 
 
 @contextmanager
@@ -32,22 +43,23 @@ def checked_against_a_full_run(versions):
         except UsageError as refusal:
             event("refused")
             assert refusal.questions
-            assert any(map(keeps_something_between_runs, versions)), refusal
+            assert any(map(may_be_refused, versions)), refusal
             return
         run_top_to_bottom(versions[-1], theirs)
         assert contents(ours, versions[-1]) == contents(theirs, versions[-1])
 
 
-def keeps_something_between_runs(pipeline):
-    return any(step.target == LOG or step.kind in ("incremental", "number") for step in pipeline)
+def may_be_refused(pipeline):
+    """Whether it keeps something between runs, or the compiler is unsure what a step touches."""
+    keeps = any(step.target == LOG or step.kind in ("incremental", "number") for step in pipeline)
+    views = [step.target for step in pipeline if step.kind == "view"]
+    has_roots = re.search("/folder/|@ENV|~/|<tmp>", document(pipeline, "/folder"))
+    return keeps or len(set(views)) < len(views) or has_roots
 
 
 @examples(20)
-@given(st.data())
-def test_changed_since_after_edits(data):
-    versions = [data.draw(pipelines(KINDS))]
-    for _ in range(data.draw(st.integers(1, 2))):
-        versions.append(data.draw(edits(versions[-1], kinds=KINDS)))
+@given(edited_pipelines())
+def test_changed_since_after_edits(versions):
     with checked_against_a_full_run(versions) as folder:
         project, options = Project(folder), run_options(folder)
         old = project.compile(document(versions[0], folder))
@@ -57,11 +69,8 @@ def test_changed_since_after_edits(data):
 
 
 @examples(20)
-@given(st.data())
-def test_resume_after_failures_and_edits(data):
-    versions = [data.draw(pipelines(KINDS))]
-    for _ in range(data.draw(st.integers(1, 2))):
-        versions.append(data.draw(edits(versions[-1], kinds=KINDS)))
+@given(edited_pipelines(), st.data())
+def test_resume_after_failures_and_edits(versions, data):
     broken = [data.draw(failures(version)) for version in versions[:-1]]
     with checked_against_a_full_run(versions) as folder:
         project, options = Project(folder), run_options(folder)

@@ -7,11 +7,12 @@ from typing import NamedTuple, get_type_hints
 import duckdb
 
 from etlx_exec.executor import LogRecord
+from etlx_plan.changes import ANY_STORE
 from etlx_plan.datasets import FILE_STORE
 from etlxc.binding.scratch_database import Columns, Cursor, ScratchDatabase
 from etlxc.binding.types import family_of
 from etlxc.compiler import Compilation
-from etlxc.ir.effects import ANY_STORE, MAKES
+from etlxc.ir.effects import MAKES
 from etlxc.sql.relations import Relation, file_relation
 
 SNIFFED = "the types in `{}` depend on its data"

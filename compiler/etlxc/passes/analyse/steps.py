@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
+from etlx_plan.changes import ANY_STORE
 from etlx_plan.datasets import FILE_STORE
 from etlxc.diagnostics import Problem, Report, codes
-from etlxc.ir.effects import ANY_STORE, AnalysedStep, Effects, Read, Write
+from etlxc.ir.effects import AnalysedStep, Effects, Read, Write
 from etlxc.ir.jobs import Script, StepSpec
 from etlxc.ir.statements import Statement, Statements
 from etlxc.ir.targets import Connection
