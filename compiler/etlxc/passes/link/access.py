@@ -29,9 +29,9 @@ class Writers:
         self.ordered = ordered
         self.rank = {writer: rank for rank, writer in enumerate(ordered)}
         self._dag = dag
-        self._by_file: dict[str, list[int]] = defaultdict(list)
+        self._by_file: dict[str, list[int]] = {}
         for writer in sorted(ordered):
-            self._by_file[dag.file_of(writer)].append(writer)
+            self._by_file.setdefault(dag.file_of(writer), []).append(writer)
 
     def count_before(self, job: int, *, wants_previous: bool = False) -> int:
         """In its own file a job keeps its place. With no writer there, it follows them all."""

@@ -1,7 +1,8 @@
 """Find the datasets that may be one dataset under different names."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from functools import cached_property
 
 from etlx_plan.datasets import FILE_STORE
 from etlxc.ir.effects import Analysis, Read, Write
@@ -25,25 +26,18 @@ class Aliases:
         for access in accesses:
             (self._files if access.relation.store == FILE_STORE else self._tables).append(access)
         self._paths = PathIndex([path_of(access) for access in self._files])
-        self._names = Shortlist([_keys(access.relation) for access in self._tables])
         self._are_plain = all(map(self._is_plain, (access.relation for access in self._tables)))
         self._found: dict[tuple[str, str], list[Access]] = {}
 
     def of(self, access: Access) -> list[Access]:
         """The indexed datasets, other than this one, that it may be or overlap."""
         relation = access.relation
+        is_file = relation.store == FILE_STORE
+        if not is_file and self._are_plain and self._is_plain(relation):
+            return []
         key = key_of_access(access)
         if key not in self._found:
-            found: Iterable[Access] = ()
-            if relation.store == FILE_STORE and self._files:
-                found = map(self._files.__getitem__, self._paths.overlapping(path_of(access)))
-            elif relation.store != FILE_STORE and not (
-                self._are_plain and self._is_plain(relation)
-            ):
-                named = map(
-                    self._tables.__getitem__, sorted(self._names.candidates(_keys(relation)))
-                )
-                found = (other for other in named if self._may_be_same(relation, other.relation))
+            found = self._files_like(access) if is_file else self._tables_like(relation)
             self._found[key] = [other for other in found if other.relation.id != relation.id]
         return self._found[key]
 
@@ -61,13 +55,23 @@ class Aliases:
             return False
         return any(intersect(a, b) for a in self._schemas(one) for b in self._schemas(other))
 
-    def _may_be_same(self, one: Relation, other: Relation) -> bool:
-        return self.may_be_same_schema(one, other) and intersect(_name(one), _name(other))
+    def _files_like(self, access: Access) -> Iterator[Access]:
+        positions = self._paths.overlapping(path_of(access)) if self._files else ()
+        return map(self._files.__getitem__, positions)
+
+    def _tables_like(self, table: Relation) -> Iterator[Access]:
+        for position in sorted(self._names.candidates(_keys(table))):
+            other = self._tables[position].relation
+            if self.may_be_same_schema(table, other) and intersect(_name(table), _name(other)):
+                yield self._tables[position]
+
+    @cached_property
+    def _names(self) -> Shortlist:
+        return Shortlist([_keys(access.relation) for access in self._tables])
 
     def _is_plain(self, relation: Relation) -> bool:
-        """Whether no other id can stand for this table, unless that id has a hole."""
-        _, schema, name = relation.full_name
-        is_fixed = (schema, name) == (relation.schema, relation.name)
+        """Whether it has no hole, and its store and schema have one spelling."""
+        is_fixed = relation.full_name[1:] == (relation.schema, relation.name)
         return is_fixed and relation.store not in self._store_aliases and not _in_mysql(relation)
 
     def _schemas(self, relation: Relation) -> list[Pattern]:

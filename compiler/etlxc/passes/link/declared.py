@@ -28,7 +28,8 @@ def add_declared(dag: Dag, usage: Usage, pipeline: Pipeline, report: Report) -> 
     _add_refs(dag)
     declarations = Declarations([], [])
     for position, job in enumerate(dag.jobs):
-        previous = _previous(job, usage.all_reads(position), find_written, report)
+        reads = usage.all_reads(position) if job.job.reads_previous else {}
+        previous = _previous(job, reads, find_written, report)
         needed = _needed(job, find_written, report)
         declarations.previous.append(previous)
         declarations.needed.append({d: place for d, place in needed.items() if d not in previous})

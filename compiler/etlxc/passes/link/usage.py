@@ -41,6 +41,7 @@ class Usage:
                 self.writers[dataset].append(position)
                 self.written.setdefault(dataset, writes[0])
                 targets |= {key_of_access(write): write for write in writes}
+        # The views that may also be defined under another name.
         written = Aliases(targets.values(), analysis) if self._views else None
         self._aliased = {v for v in self._views if written and written.of(self.written[v])}
         self._bases: dict[str, dict[str, Read]] = {}
@@ -140,12 +141,10 @@ class Usage:
                 dataset = alias.relation.id
                 if dataset not in reads and dataset not in possible.reads:
                     found = self._with_bases({dataset: _as_read(alias, read)}, set())
-                    new = {
-                        d: r for d, r in found.items() if d not in reads and d not in possible.reads
-                    }
-                    possible.reads.update(new)
-                    # Two aliases of one dataset need not be aliases of each other.
-                    pending += [base for name, base in new.items() if name != dataset]
+                    new = [name for name in found if not (name in reads or name in possible.reads)]
+                    possible.reads.update((name, found[name]) for name in new)
+                    # Follow a view's bases, but not an alias's own aliases, which may differ.
+                    pending += [found[name] for name in new if name != dataset]
         for writes in job.writes.values():
             possible.writes.update(a.relation.id for w in writes for a in self.aliases.of(w))
         declarations = [
