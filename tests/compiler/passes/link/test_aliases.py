@@ -5,6 +5,7 @@ import pytest
 from compiler.passes.link.linked import W, follows, make, model, needs, quality, rule
 from etlx_plan.operations import Attach
 from etlx_plan.walk import find_all
+from servers import postgres, postgres_server  # noqa: F401
 from support import etl, item
 
 COPY = "COPY (SELECT 1 AS v, 2 AS w) TO "
@@ -194,3 +195,17 @@ def test_changed_since_undoes_a_removed_writer_of_another_spelling(project):
     project.run()
     project.run(etl(first), changed_since=old)
     assert project.query("FROM t") == [(1,)]
+
+
+@pytest.mark.extra
+@pytest.mark.extension
+def test_the_schema_option_is_the_default_schema(project, postgres):  # noqa: F811
+    plain, scoped = "postgres:@ENV.A", "ATTACH '@ENV.A' AS p (TYPE postgres, SCHEMA 's')"
+    text = etl(
+        on("schema", plain, "CREATE SCHEMA s"),
+        on("a", scoped, make("t")),
+        on("b", plain, "COPY s.t TO 't.csv'"),
+    )
+    assert follows(project, text, "b", "a")
+    assert project.run(environment={"A": postgres.dsn}).exit_status == 0
+    assert (project.root / "t.csv").read_text() == "v\n1\n"
