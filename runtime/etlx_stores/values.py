@@ -52,13 +52,12 @@ class Values:
         """For each column, the type to create it with, in the SQL that `Adapter.execute` runs."""
         return {each.name: self.spelled(self.storable(each.type)) for each in describe(link, rows)}
 
-    def create(self, link: Link, rows: str, table: Table, *, replace: bool) -> int:
-        """Do the work of CREATE TABLE AS, and count the rows."""
+    def create(self, link: Link, head: str, rows: str, table: Table, *, replace: bool) -> int:
+        """Run `head`, a CREATE TABLE up to its AS, on the rows. Returns their count."""
         given = describe(link, rows)
         types = [self.storable(column.type) for column in given]
         columns = [Column(each.name, type, type) for each, type in zip(given, types, strict=True)]
-        create = f"CREATE {'OR REPLACE ' * replace}TABLE {table.sql}"
-        return count(link, f"{create} AS {self.select(rows, given, columns)}")
+        return count(link, f"{head} {self.select(rows, given, columns)}")
 
     # Writing
 

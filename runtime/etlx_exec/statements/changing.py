@@ -9,6 +9,7 @@ from typing import NamedTuple
 from etlx_exec.statements.catalog import Connection, Stored, spelt
 from etlx_exec.statements.outlines import Assignments, Change, Modify
 from etlx_exec.statements.reading import Reader, Target
+from etlx_exec.statements.value_lists import is_default
 from etlx_plan.filling import quote_identifier
 from etlx_stores.link import Column, Refused, describe
 from etlx_stores.rows import Rows
@@ -119,7 +120,3 @@ class Changer:
                 f"several rows of the MERGE's source match one row of {self._table.name}:"
                 " keep one of them, with DISTINCT ON or QUALIFY"
             )
-
-
-def is_default(value: str) -> bool:
-    return value.strip().upper() == "DEFAULT"

@@ -17,6 +17,7 @@ class Create(NamedTuple):
     """CREATE TABLE ... AS."""
 
     table: tuple[str, ...]
+    head: str
     query: str
     replace: bool
     if_absent: bool
@@ -139,7 +140,8 @@ def _create(tokens: Tokens, end: int) -> Create | Define | None:
     query = tokens.text(start, end)
     if tokens.word(index) == "(":
         query = f"FROM ({query}) AS etlx_named{tokens.text(index, tokens.after(index))}"
-    return Create(table, f"FROM ({query}) LIMIT 0" if is_empty else query, replace, if_absent)
+    query = f"FROM ({query}) LIMIT 0" if is_empty else query
+    return Create(table, tokens.text(0, start), query, replace, if_absent)
 
 
 def _types(tokens: Tokens, definitions: list[Span]) -> list[Span]:
@@ -287,7 +289,9 @@ def upsert_as_merge(
     on = f"ON {' OR '.join(same) or 'false'}"
     every = Assignments(columns, list(new.values()))
     changes = [Change("insert", every, f"{source} ANTI JOIN ", on)]
-    if conflict.action != "ignore":
+    others = [name for name in columns if not any(name in key for key in keys)]
+    sets = conflict.sets or Assignments(others, [new[name] for name in others])
+    if conflict.action != "ignore" and sets.columns:
         where = f"{on} WHERE {conflict.condition or 'true'}"
-        changes.append(Change("update", conflict.sets or every, f"{source} JOIN ", where))
+        changes.append(Change("update", sets, f"{source} JOIN ", where))
     return Modify(insert.table, insert.alias, changes, joins=True)

@@ -1,17 +1,16 @@
 """Run a statement that writes a table. Each value arrives exactly, or the statement fails."""
 
-from collections.abc import Iterator
-from itertools import groupby
 
 from etlx_exec.statements import outlines
 from etlx_exec.statements.catalog import Catalog, Connection, Stored
-from etlx_exec.statements.changing import Changer, is_default
+from etlx_exec.statements.changing import Changer
 from etlx_exec.statements.reading import Reader, reads_a_stream
 from etlx_exec.statements.tokens import Tokens, edited
+from etlx_exec.statements.value_lists import value_lists
 from etlx_stores import adapter_for, casts
 from etlx_stores.link import Column, Refused, Table, describe
 from etlx_stores.rows import Rows
-from etlx_stores.values import matching
+from etlx_stores.values import count, matching
 
 _STAGED, _EXCLUDED = "temp.etlx_given", "temp.etlx_excluded"
 
@@ -76,7 +75,7 @@ class Writer:
         if create.if_absent and store.find(self._link, named)[1]:
             return self._tokens.sql
         rows = self._rows(self.reader.exact(create.query))
-        return store.values.create(self._link, rows, table, replace=create.replace)
+        return store.values.create(self._link, create.head, rows, table, replace=create.replace)
 
     def _define(self, define: outlines.Define) -> str:
         """Give each column of numbers a type that this store keeps as exact numbers."""
@@ -104,12 +103,15 @@ class Writer:
             return self._tokens.sql  # DuckDB says what is wrong
         if not insert.cells:
             return self._add(insert, stored, query, None if insert.by_name else listed)
-        total = 0
-        for values, targets in _value_lists(insert.cells, listed):
-            query = self.reader.exact(values)
-            done = self._add(insert, stored, query, targets) if targets else values
-            total += done if isinstance(done, int) else len(self._link.fetch(done))
-        return total
+        lists = list(value_lists(self._link, insert.cells, listed))
+        if not any(targets for _, targets in lists):
+            return self._tokens.sql  # nothing but defaults
+        done = (
+            self._add(insert, stored, self.reader.exact(sql), targets) for sql, targets in lists
+        )
+        if len(lists) == 1:
+            return next(done)
+        return sum(each if isinstance(each, int) else count(self._link, each) for each in done)
 
     def _add(
         self, insert: outlines.Insert, stored: Stored, query: str, targets: list[Column] | None
@@ -141,6 +143,8 @@ class Writer:
         conflict, values = insert.conflict, stored.store.values
         assert conflict
         wanted = [conflict.key] if conflict.key else addresses.unique_keys(self._link, stored.table)
+        if matching(conflict.key, values.columns(self._link, stored.table)) is None:
+            raise Refused(f"ON CONFLICT names a column that {stored.table.name} lacks")
         if not wanted or (len(wanted) > 1 and conflict.action != "ignore"):
             raise Refused(f"name the key of {stored.table.name}: write `ON CONFLICT (columns)`")
         # A key with a column that the rows leave out gets a default there, and cannot be matched.
@@ -191,15 +195,3 @@ class Writer:
         if "RETURNING" in self._tokens.words or (modify.source and not rows.merges):
             return self._tokens.sql  # the connector refuses it
         return Changer(self._link, self.reader, stored, modify).perform(rows)
-
-
-def _value_lists(
-    cells: list[list[str]], columns: list[Column]
-) -> Iterator[tuple[str, list[Column]]]:
-    """A VALUES list as queries, with the columns that each fills. DEFAULT leaves a column out."""
-    for defaults, rows in groupby(cells, key=lambda row: [*map(is_default, row)]):
-        kept = [(i, column) for i, column in enumerate(columns) if not defaults[i]]
-        # In a query, DuckDB finds one type for a column's cells, and would print 1.5 as 1.50.
-        cast = {i: "::VARCHAR" * (column.type == "VARCHAR") for i, column in kept}
-        listed = (", ".join(f"({row[i]}){cast[i]}" for i, _ in kept) for row in rows)
-        yield f"VALUES ({'), ('.join(listed)})", [column for _, column in kept]

@@ -53,13 +53,13 @@ class MySQLValues(Values):
     def spelled(self, type: str) -> str:
         return _ROOMIER.get(type, f"{type[1:]} UNSIGNED" if type.startswith("U") else type)
 
-    def create(self, link: Link, rows: str, table: Table, *, replace: bool) -> int:
+    def create(self, link: Link, head: str, rows: str, table: Table, *, replace: bool) -> int:
         """DDL commits at once here, so the table is built aside, and renamed when it is whole."""
         table, kind = self.store.find(link, table)
         is_parent = self.store.ask(link, table.database, about(table, FOREIGN_KEYS))
         if kind and (not replace or kind == "view" or is_parent):
             # The server or the connector says why this cannot be done.
-            return super().create(link, rows, table, replace=replace)
+            return super().create(link, head, rows, table, replace=replace)
         aside = beside(table, "new")
         name, new, old = map(self.store.name, (table, aside, beside(table, "old")))
         types = self.types(link, rows)

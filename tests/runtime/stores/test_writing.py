@@ -140,6 +140,16 @@ def test_a_replacement_that_fails_keeps_the_old_table(store):
     assert store.sql("SELECT v, w FROM t, u") == [(1, 3)]
 
 
+@only("sqlite")
+def test_each_cell_of_a_values_list_keeps_its_own_value(store):
+    store.sql("CREATE TABLE t (n INTEGER, seen DATETIME, note TEXT)")
+    rows = f"(9007199254740993, '{MOMENT}', 1.5), (1e0, DATE '2024-01-01', 2.25), (NULL, NULL, 'x')"
+    assert run(store, f"INSERT INTO t VALUES {rows}").rows == 3
+    assert store.sql("SELECT * FROM t") == [
+        (9007199254740993, MOMENT, "1.5"), (1, "2024-01-01 00:00:00", "2.25"), (None, None, "x"),
+    ]  # fmt: skip
+
+
 @only("postgres")
 def test_the_forms_of_an_insert(store):
     store.sql("CREATE TABLE t (id serial, v numeric DEFAULT 7, note text)")
