@@ -154,8 +154,10 @@ class Experiment:
     """Any loss is an AssertionError."""
 
     def __init__(self, store, rows):
-        self.store, self.root, self.rows, self.day = store, store.project.root, rows, 0
+        self.store, self.root, self.rows = store, store.project.root, rows
         self.outcomes = Counter()
+        # The kills, by how many nodes had their new rows.
+        self.reached = Counter()
         self.processes = forkserver()
         store.sql(
             *(f"CREATE TABLE {table} (id BIGINT, day BIGINT)" for table in TABLES),
@@ -163,9 +165,10 @@ class Experiment:
             "INSERT INTO counter VALUES (0, -1)",
         )
         store.project.compile(pipeline(store.connection, rows))
-        outcome = self.launch({"date": str(FIRST_DAY)})
-        assert not outcome["failures"], outcome
-        assert self.contents() == expected(0, rows)
+        for self.day in (0, 1):  # the first builds the models whole, so the second is typical
+            outcome = self.launch({"date": str(FIRST_DAY + timedelta(self.day))})
+            assert not outcome["failures"], outcome
+            assert self.contents() == expected(self.day, rows)
         self.calls = outcome["calls"]
 
     def run_next_day(self, kills):
@@ -179,6 +182,7 @@ class Experiment:
             if outcome is None:
                 self.outcomes["kills"] += 1
                 found = self.contents()
+                self.reached[sum(found[node] == new[node] for node in found)] += 1
                 for node in found:
                     assert found[node] in (old[node], new[node]), f"{node} is half written"
                 options = {"resume": True}
@@ -187,7 +191,8 @@ class Experiment:
                 [node] = outcome["asks"]
                 committed = self.contents()[node] == new[node] if node in new else self.has_logged()
                 options = {"resume": True, "assume_done" if committed else "repeat": node}
-                self.outcomes[f"in doubt, {'had' if committed else 'had not'} committed"] += 1
+                doubt = f"in doubt, {'had' if committed else 'had not'} committed"
+                self.outcomes[doubt if "in doubt" in outcome["refusal"] else "asked again"] += 1
             else:
                 assert "nothing to resume" in outcome.get("refusal", "nothing to resume"), outcome
                 assert not outcome.get("failures"), outcome
@@ -276,11 +281,12 @@ def measure(kind, kills, seed, rows):
         def points():
             while experiment.outcomes["kills"] < kills:
                 # Each resumed run gets further, so short runs reach every point too.
-                yield chance.uniform(0.001, 0.3), chance.choice((0, chance.uniform(1e-5, 0.005)))
+                yield chance.uniform(0.001, 0.45), chance.choice((0, chance.uniform(1e-5, 0.005)))
 
         while experiment.outcomes["kills"] < kills:
             experiment.run_next_day(points())
-    return experiment.outcomes | Counter(days=experiment.day)
+    reached = [experiment.reached[nodes] for nodes in range(len(expected(0, 0)) + 1)]
+    return {**experiment.outcomes, "days": experiment.day - 1, "kills by nodes done": reached}
 
 
 def main():
