@@ -1,6 +1,5 @@
 """Run a statement that writes a table. Each value arrives exactly, or the statement fails."""
 
-
 from etlx_exec.statements import outlines
 from etlx_exec.statements.catalog import Catalog, Connection, Stored
 from etlx_exec.statements.changing import Changer
