@@ -13,6 +13,8 @@ from etlxc.dataflow.set_operations import trace_set_operation
 from etlxc.dataflow.values import CONSTANT, Field, Value, either, influence
 from etlxc.sql.names import fold_case
 
+# The clauses that may keep whichever rows come first.
+_PICKING_ROWS = {"limit": "LIMIT", "offset": "OFFSET", "sample": "SAMPLE", "distinct": "DISTINCT"}
 _GROUPINGS = (exp.Rollup, exp.Cube, exp.GroupingSets, exp.Tuple, exp.Paren)
 
 
@@ -124,9 +126,11 @@ def _mark_items_that_decide_rows(node: exp.Expr, projection: Projection) -> None
     if "aggregate" in having and not node.args.get("group"):
         scope.mark_rows("an aggregate with no GROUP BY", [CONSTANT])
     scope.mark_rows("UNNEST or the like", having.get("spread", ()))
-    if any(map(node.args.get, ("limit", "offset", "sample"))):
-        # With these in the list, DuckDB may produce the rows in another order.
-        scope.mark_rows("LIMIT", [*having.get("window", ()), *having.get("subquery", ())])
+    # With a window or a subquery in the list, DuckDB may produce the rows in another order.
+    reordering = [*having.get("window", ()), *having.get("subquery", ())]
+    for key, clause in _PICKING_ROWS.items():
+        if node.args.get(key):
+            scope.mark_rows(clause, reordering)
 
 
 def _group(clause: exp.Expr, frame: Frame, projection: Projection) -> set[str]:

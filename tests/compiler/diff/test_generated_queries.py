@@ -22,6 +22,11 @@ SOURCES = {
     "FROM range(5) AS r(i)"
     for name, (_, second, third) in TABLES.items()
 }
+# The same tables, made with a star over an outside one, so the plan cannot list all their columns.
+OPEN_SOURCES = {
+    name: query.replace(" FROM range(5) AS r(i)", ", * EXCLUDE (i) FROM outside")
+    for name, query in SOURCES.items()
+}
 # A pattern, and what one of its matches becomes. {new} is a name that may be in use.
 SOURCE_EDITS = [
     (r"% \d", "% 2"),
@@ -65,10 +70,12 @@ def plan_of(project, queries):
     return project.compilation(etl(**statements)).plan
 
 
+@pytest.mark.parametrize("sources", [SOURCES, OPEN_SOURCES], ids=["listed", "open"])
 @pytest.mark.parametrize("seed", SEEDS)
-def test_verdicts_hold_for_generated_readers(seed, project):
+def test_verdicts_hold_for_generated_readers(seed, sources, project):
     random, judged = Random(seed), 0
     with duckdb.connect(config={"threads": 1}) as database:
+        database.execute("CREATE TABLE outside AS FROM range(5) AS r(i)")
 
         def names_of(query):
             return [row[0] for row in database.execute(f"DESCRIBE FROM ({query})").fetchall()]
@@ -76,9 +83,9 @@ def test_verdicts_hold_for_generated_readers(seed, project):
         for _ in range(QUERIES * TRIES):
             if judged >= QUERIES * EDITS:
                 break
-            run(database, SOURCES)
+            run(database, sources)
             try:
-                queries = SOURCES | {"m": Generator(random.random(), names_of).query()}
+                queries = sources | {"m": Generator(random.random(), names_of).query()}
                 failed, before = run(database, queries)
                 old = None if failed else plan_of(project, queries)
             except duckdb.Error:
