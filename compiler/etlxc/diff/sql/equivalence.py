@@ -12,7 +12,8 @@ from etlxc.sql.parsing import locked_duckdb
 
 # Two spellings that differ in anything else are not worth starting DuckDB for.
 _SYNTAX = frozenset({"(", ")", "::", "CAST", "AS", ",", "CROSS", "JOIN"})
-_LOCATION = re.compile(r'"query_location\w*":\d+')
+# Where a node was written, and whether a join was written as a comma.
+_SPELLING = re.compile(r',"(query_location\w*|is_implicit)":\w+')
 _parser = cache(locked_duckdb)
 
 
@@ -41,4 +42,4 @@ def _parsed(words: Sequence[str]) -> tuple[list[str], str] | None:
     with _parser().cursor() as cursor:
         [(tree,)] = cursor.execute("SELECT json_serialize_sql(?)", [query]).fetchall()
     is_valid = tree.startswith('{"error":false')
-    return ([*words[:start], *words[end:]], _LOCATION.sub("", tree)) if is_valid else None
+    return ([*words[:start], *words[end:]], _SPELLING.sub("", tree)) if is_valid else None

@@ -56,6 +56,7 @@ def calls():
         if columns:
             yield f"{name}({', '.join(columns)})"
             yield f"{name}({', '.join(columns).replace('c', 't.c')})"
+        if columns and place != 1:
             yield f"{columns[0]}.{name}({', '.join(columns[1:])})"
 
 

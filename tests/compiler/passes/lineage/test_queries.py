@@ -14,7 +14,6 @@ INPUTS = {
     "PIVOT_LONGER c ON k ORDER BY 1": "id <- c.id; name <-; value <- c.k",
     "SELECT * ILIKE 'X%' FROM a": "x <- a.x",
     "SELECT b.* ILIKE '%D' FROM a, b": "id <- b.id",
-    "SELECT * SIMILAR TO 'd' FROM a": "id <- a.id",
     "SELECT * NOT SIMILAR TO 'd|x' FROM a": "id <- a.id; y <- a.y",
     "SELECT * EXCLUDE (y) SIMILAR TO 'd|x' FROM a": "x <- a.x",
     "SELECT * SIMILAR TO '(i)d' AS \"\\1\" FROM a": "i <- a.id",
@@ -191,6 +190,12 @@ def test_nothing_is_guessed(project, query):
     traced = built(project, query)
     assert traced.lineage() == OPEN[query]
     assert all(column.reason for column in traced["out"].columns if column.status == "unknown")
+
+
+@pytest.mark.skipif(not duckdb.__version__.startswith("1."), reason="DuckDB 2 matches whole names")
+def test_a_plain_star_with_similar_to_matches_a_part_of_a_name(project):
+    query = "SELECT * SIMILAR TO 'd' FROM a"
+    assert (built(project, query).lineage(), names_in_duckdb(query)) == ("id <- a.id", ["id"])
 
 
 def test_a_unary_plus_gives_the_column_another_name(project):
