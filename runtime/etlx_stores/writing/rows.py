@@ -29,8 +29,18 @@ _AS_TEXT = ("HUGEINT", "UHUGEINT")
 class NewRows:
     """A TEMP table fills memory up to DuckDB's limit, so with `spool` the rows go to a file."""
 
-    def __init__(self, build: Build, query: Sql, *, spool: bool, with_rows: bool = True) -> None:
+    def __init__(
+        self,
+        build: Build,
+        query: Sql,
+        *,
+        spool: bool,
+        with_rows: bool = True,
+        in_order: bool = True,
+    ) -> None:
+        """Rows that are kept `in_order` take memory as they wait for their turn."""
         self._build = build
+        self._in_order = in_order
         self._source = f"temp.{_HELD}"
         create = f"CREATE OR REPLACE TEMP TABLE {_HELD} AS"
         file = build.spool_file(query) if spool else ""
@@ -58,7 +68,9 @@ class NewRows:
             for n, column in enumerate(columns)
         )
         path = quote_string(file)
-        tail = f") AS etlx_query({places})) TO {path} (FORMAT parquet, COMPRESSION uncompressed)"
+        options = "FORMAT parquet, COMPRESSION uncompressed"
+        options += "" if self._in_order else ", PRESERVE_ORDER false"
+        tail = f") AS etlx_query({places})) TO {path} ({options})"
         self._build.run_as(f"COPY (SELECT {written} FROM (", query, tail)
         read = ", ".join(f"c{n}::{each.type} AS {each.quoted}" for n, each in enumerate(columns))
         self._source = f"(SELECT {read} FROM read_parquet({path}, hive_partitioning = false))"

@@ -72,7 +72,8 @@ class Writer:
 
     def compute(self, form: Form) -> list[Column]:
         """Put the query's rows in `NEW_ROWS`. Each column is `declared` as this store would."""
-        self.rows = NewRows(self.build, form.query, spool=self.spools)
+        is_upsert = form is self.write.incremental and bool(self.write.unique_key)
+        self.rows = NewRows(self.build, form.query, spool=self.spools, in_order=not is_upsert)
         types = self.store.values.types(self.build, NEW_ROWS)
         new = [each._replace(declared=types[each.name]) for each in self.rows.columns]
         self.check_names(new)
