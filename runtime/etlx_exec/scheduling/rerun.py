@@ -48,6 +48,9 @@ class Done(NamedTuple):
 
     node: str
     writes: Mapping[str, Change]
+    # If an earlier verdict replaced it: the position in the history at which that was decided.
+    # What ran from there on was started with its effect undone, or accepted by a person.
+    replaced_at: int | None = None
 
 
 class Obstacle(NamedTuple):
@@ -151,7 +154,15 @@ class _Chains:
             return True
         writer = self._writer_before(at, dataset)
         expected = None if writer is None else self._tasks[writer].last_run
-        return expected == _last_before(self._written.get(dataset, []), moment)
+        written = self._written.get(dataset, [])
+        last = _last_before(written, moment)
+        while last is not None and self._is_replaced_before(last, moment):
+            last = _last_before(written, last)
+        return expected == last
+
+    def _is_replaced_before(self, done: int, moment: int) -> bool:
+        replaced_at = self._history[done].replaced_at
+        return replaced_at is not None and replaced_at <= moment < len(self._history)
 
     def _spoilt_inputs(self, at: int, running: Collection[int]) -> list[str]:
         return [

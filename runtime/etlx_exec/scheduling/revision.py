@@ -65,7 +65,7 @@ class _Revision:
         self._asks = answers is not None
         self._assume_done = selectors.resolve(answers.assume_done if answers else ())
         self._repeat = selectors.resolve(answers.repeat if answers else ())
-        self._is_new_run = all(mark.inherited for mark in journal.marks.history())
+        self._is_new_run = all(mark.inherited for mark in journal.marks.history().values())
         self._names = {dataset.id: dataset.name for dataset in plan.datasets}
         self._selected = {node.id: node for node in selected}
         self._nodes = [self._selected.get(node.id, node) for node in nodes_in_order(plan)]
@@ -108,7 +108,8 @@ class _Revision:
         if unanswered and self._asks:
             raise _refusal(unanswered)
         kept = {task.node for at, task in enumerate(tasks) if at not in verdict.run}
-        if again := [id for id in recorded if id in self._selected and id not in kept]:
+        left_out = self._planned.keys() - self._selected.keys()
+        if again := [id for id in recorded if id not in left_out and id not in kept]:
             self._add(Restarted(nodes=tuple(again)))
 
     def _tasks(self) -> Tasks:

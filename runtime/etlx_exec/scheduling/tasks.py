@@ -1,5 +1,6 @@
 """Put a plan and a journal's marks into the terms of the rule in `rerun`."""
 
+from bisect import bisect_left
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from etlx_exec.scheduling.rerun import Done, Task
@@ -66,19 +67,22 @@ class Tasks:
     def _read_history(self, plan: Plan, marks: Marks) -> None:
         steps = {(node.id, step.name): step for node in plan.nodes for step in node.steps}
         groups: dict[str | int, list[Mark]] = {}
-        for number, mark in enumerate(marks.history()):
+        numbers: dict[str | int, int] = {}
+        for number, mark in marks.history().items():
             counts = mark.has_committed and marks.current.get((mark.node, mark.step)) is mark
             key = mark.node if counts else number
-            groups[key] = [*groups.pop(key, ()), mark]
+            groups[key], numbers[key] = [*groups.pop(key, ()), mark], number
+        ends = sorted(numbers.values())
         written: set[str] = set()
         for key, group in groups.items():
             node = group[0].node
             writes = _in_a_row(_effect(mark, steps.get((node, mark.step))) for mark in group)
             if key == node:
                 self._last_run[node] = len(self.history)
-            self.history.append(
-                Done(node, {} if node in self._logs else self._widened(writes, written))
-            )
+            writes = {} if node in self._logs else self._widened(writes, written)
+            restart = marks.restarted_at.get(numbers[key])
+            replaced_at = None if restart is None else bisect_left(ends, restart)
+            self.history.append(Done(node, writes, replaced_at))
             written.update(self.history[-1].writes)
 
     def _widened(self, writes: Writes, written: Collection[str]) -> Writes:

@@ -46,7 +46,7 @@ class Renamed(JournalEntry, frozen=True, tag="renamed"):
 
 
 class Restarted(JournalEntry, frozen=True, tag="restarted"):
-    """These nodes start again at their first step."""
+    """These nodes start again at their first step, or have left the plan."""
 
     nodes: tuple[str, ...]
 
@@ -77,9 +77,12 @@ class Marks:
         self._history: dict[int, Mark] = {}
         self._numbers: dict[tuple[str, str], int] = {}
         self._count = itertools.count()
+        # For the number of each mark of a restarted node, the number at which it was restarted.
+        self.restarted_at: dict[int, int] = {}
 
-    def history(self) -> list[Mark]:
-        return list(self._history.values())
+    def history(self) -> dict[int, Mark]:
+        """By number, in ascending order."""
+        return self._history
 
     def add(self, mark: Mark) -> None:
         key = (mark.node, mark.step)
@@ -92,6 +95,8 @@ class Marks:
         self.current[key] = self._history[self._numbers[key]] = mark
 
     def restart(self, nodes: set[str]) -> None:
+        now = next(self._count)
+        self.restarted_at |= {self._numbers[key]: now for key in self.current if key[0] in nodes}
         self.current = {key: mark for key, mark in self.current.items() if key[0] not in nodes}
 
     def rename(self, ids: dict[str, str]) -> None:

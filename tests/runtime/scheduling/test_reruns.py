@@ -197,6 +197,26 @@ def test_a_run_that_died_while_it_went_back_is_resumed_with_the_first_plan(proje
     assert (values(project, "u"), values(project, "t")) == ([100], [200])
 
 
+@pytest.mark.parametrize("title", ["a", "renamed"])
+def test_a_repeat_that_has_committed_is_not_asked_about_again(project, title):
+    project.run(etl(a=ADD, b=FAIL))
+    edited = {title: ADD.replace("1", "2")}
+    assert project.run(etl(**edited, b=FAIL), resume=True, repeat=title).exit_status == 1
+    assert statuses(project.run(etl(**edited, b=BUILD), resume=True)) == {"b": "ok"}
+    assert values(project, "log") == [1, 2]
+
+
+def test_a_step_that_failed_after_its_hook_wrote_counts_once_it_has_run(project):
+    add = {
+        "load_before_sql": "DELETE FROM log WHERE x = 1",
+        "load_sql": "INSERT INTO log FROM 'in.csv'",
+    }
+    project.run(etl(*items({"a": add, "b": FAIL})))
+    project.write("in.csv", "x\n1\n")
+    assert statuses(project.run(resume=True)) == {"a": "ok", "b": "failed"}
+    assert statuses(project.run(resume=True)) == {"b": "failed"}
+
+
 def test_a_changed_since_run_is_resumed_with_later_edits(project):
     old = project.compile(etl(add=ADD, a=BUILD, f=DOUBLE))
     project.run()
