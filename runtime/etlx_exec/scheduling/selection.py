@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from etlx_exec.call import Call
 from etlx_exec.errors import UsageError
 from etlx_plan.graph import invert, reachable
-from etlx_plan.plan import GATE, Maintenance, Node, Plan, Step
+from etlx_plan.plan import Maintenance, Node, Plan, Step
 from etlx_plan.text import FileHole, OutputHole
 from etlx_plan.walk import find_all
 
@@ -66,7 +66,7 @@ class Selectors:
         """The nodes at most `depth` edges away, or at any distance. A gate does not count."""
         if not depth:
             return reachable(graph, start)
-        gates = {node.id for node in self._plan.nodes if node.kind == GATE}
+        gates = {node.id for node in self._plan.nodes if not node.steps}
         through_gates = {id: graph[id] if id in gates else [] for id in graph}
         found, frontier = set(start), set(start)
         for _ in range(min(int(depth), len(graph))):
