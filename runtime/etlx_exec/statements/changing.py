@@ -7,7 +7,7 @@ The store's adapter then changes those rows by their addresses.
 from typing import NamedTuple
 
 from etlx_exec.statements.catalog import Connection, Stored, spelt
-from etlx_exec.statements.outlines import Assignments, Change, Modify
+from etlx_exec.statements.modifications import Assignments, Change, Modify
 from etlx_exec.statements.reading import Reader, Target
 from etlx_exec.statements.value_lists import is_default
 from etlx_plan.filling import quote_identifier

@@ -3,6 +3,7 @@
 from etlx_exec.statements import outlines
 from etlx_exec.statements.catalog import Catalog, Connection, Stored
 from etlx_exec.statements.changing import Changer
+from etlx_exec.statements.modifications import Modify
 from etlx_exec.statements.reading import Reader, reads_a_stream
 from etlx_exec.statements.tokens import Tokens, edited
 from etlx_exec.statements.value_lists import value_lists
@@ -36,7 +37,7 @@ class Writer:
                 return self._insert(outline)
             case outlines.Load():
                 return self._load(outline)
-            case outlines.Modify():
+            case Modify():
                 return self._modify(outline)
         return self._as_written()
 
@@ -184,7 +185,7 @@ class Writer:
         self._link.fetch(f"COPY {_STAGED} {load.source}")
         return stored.store.values.send(self._link, _STAGED, given, stored.table, targets)
 
-    def _modify(self, modify: outlines.Modify) -> int | str:
+    def _modify(self, modify: Modify) -> int | str:
         stored = self._target(modify.table)
         if (rows := stored.store.rows) is None:
             sql = self._as_written()

@@ -133,11 +133,16 @@ def test_a_replacement_that_fails_keeps_the_old_table(store):
         store,
         "CREATE TABLE IF NOT EXISTS t AS SELECT 2 AS v;"
         "CREATE TABLE IF NOT EXISTS u (w) AS SELECT v + 1 FROM t;"
-        "CREATE OR REPLACE TABLE u AS SELECT w + 1 AS w FROM u"
-        if store.kind != "postgres"
-        else "CREATE TABLE IF NOT EXISTS t AS SELECT 2; CREATE TABLE u (w) AS SELECT v + 2 FROM t",
+        "UPDATE u SET w = w + 1",
     )
     assert store.sql("SELECT v, w FROM t, u") == [(1, 3)]
+
+
+@only("mariadb")
+def test_a_table_can_be_replaced_by_its_own_rows(store):
+    store.sql("CREATE TABLE t AS SELECT 1 AS v")
+    run(store, "CREATE OR REPLACE TABLE t AS SELECT v + 1 AS v FROM t")
+    assert (store.rows("t"), store.sql("SHOW TABLES")) == ([(2,)], [("t",)])
 
 
 @only("sqlite")
