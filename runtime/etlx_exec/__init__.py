@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 from etlx_exec.errors import UsageError
 
 if TYPE_CHECKING:
-    from etlx_exec.api import RunResult, run_plan
+    from etlx_exec.api import RunResult, run_plan, what_is_stale
 
-__all__ = ["RunResult", "UsageError", "run_plan"]
+__all__ = ["RunResult", "UsageError", "run_plan", "what_is_stale"]
 
 
 def __getattr__(name: str) -> object:

@@ -4,6 +4,9 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack, closing
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import replace
 
 from etlx_exec.call import Call, Day, Every, date_range
 from etlx_exec.errors import UsageError
@@ -15,10 +18,15 @@ from etlx_exec.scheduling.series import RunResult, Series
 from etlx_exec.settings import Settings
 from etlx_exec.state import folder
 from etlx_exec.stopping import Stop, stopping_on_signals
+from etlx_plan.events import Reason
 from etlx_plan.plan import Maintenance, Plan
 from etlx_plan.storage import PlanError, read_plan
 
-__all__ = ["RunResult", "run_plan"]
+if TYPE_CHECKING:
+    from etlx_exec.freshness.tracker import Tracker
+    from etlx_exec.local import LocalExecutor
+
+__all__ = ["RunResult", "run_plan", "what_is_stale"]
 
 PlanSource = Plan | str | os.PathLike[str]
 Names = str | Iterable[str]
@@ -115,17 +123,45 @@ def run_plan(
 
             series.listeners.append(stack.enter_context(reporting(plan)))
         stack.enter_context(stopping_on_signals(series.stop))
+        tracker = None
         if dry_run:
             executor = DryRunExecutor()
+            if series.call.stale and cluster is None:
+                from tempfile import TemporaryDirectory
+
+                settings = replace(settings, instances=stack.enter_context(TemporaryDirectory()))
+                tracker = _tracker(plan, series, _local(stack, settings), dry=True)
         elif executor is None and cluster is not None:
             remote = many_machines.connect(cluster, plan, series.nodes, settings, series.stop)
             executor, jobs = stack.enter_context(closing(remote)), jobs or remote.threads
         elif executor is None:
             preflight.check_machine(plan, series.nodes)
-            from etlx_exec.local import LocalExecutor
+            executor = local = _local(stack, settings, on_progress)
+            tracker = _tracker(plan, series, local, dry=False) if series.call.stale else None
+        return series.run(executor, 1 if dry_run else jobs or 1, tracker)
 
-            executor = stack.enter_context(closing(LocalExecutor(settings, on_progress)))
-        return series.run(executor, 1 if dry_run else jobs or 1)
+
+def what_is_stale(plan: PlanSource, **options: Any) -> dict[str, tuple[Reason, ...]]:
+    """The nodes that `--stale` would run, in order, and why. It changes nothing.
+
+    The options are those of `run_plan`.
+    """
+    nodes = run_plan(plan, stale=True, dry_run=True, **options).nodes
+    return {id: node.reasons for id, node in nodes.items() if node.reasons}
+
+
+def _local(
+    stack: ExitStack, settings: Settings, on_progress: Callable[[str, float], None] | None = None
+) -> "LocalExecutor":
+    from etlx_exec.local import LocalExecutor
+
+    return stack.enter_context(closing(LocalExecutor(settings, on_progress)))
+
+
+def _tracker(plan: Plan, series: Series, local: "LocalExecutor", *, dry: bool) -> "Tracker":
+    from etlx_exec.freshness.tracker import Tracker
+
+    return Tracker(plan, local, series.stop, force=series.call.force, dry=dry)
 
 
 def _read(source: PlanSource) -> Plan:

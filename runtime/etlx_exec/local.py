@@ -10,15 +10,19 @@ import duckdb
 
 from etlx_exec import delivery
 from etlx_exec.engine.attempt import Attempt
+from etlx_exec.engine.custody import Custody
 from etlx_exec.engine.instance import Instance
+from etlx_exec.engine.interpreter import Interpreter
+from etlx_exec.engine.link import SessionLink
 from etlx_exec.engine.session import Session
 from etlx_exec.engine.step import run_step
+from etlx_exec.engine.stores import Stores
 from etlx_exec.engine.watchdog import ProgressListener, Watchdog
 from etlx_exec.errors import UsageError
 from etlx_exec.executor import Checkpoint, StepRequest, StepResult
 from etlx_exec.settings import Settings
 from etlx_exec.stopping import POLL_SECONDS, Stop
-from etlx_stores import adapter_for
+from etlx_stores import Link, adapter_for
 
 
 class LocalExecutor:
@@ -38,6 +42,25 @@ class LocalExecutor:
     def run(self, request: StepRequest, stop: Stop, checkpoint: Checkpoint) -> StepResult:
         attempt = Attempt(request, stop, checkpoint)
         return run_step(attempt, self.connect(attempt), delivery.perform)
+
+    @contextmanager
+    def inspect(self, request: StepRequest, stop: Stop) -> Iterator[Link]:
+        """A connection with the step's stores attached, for queries that change nothing."""
+        with self._connect(Attempt(request, stop, lambda progress: None)) as session:
+            stores = Stores(session, private=False)
+            try:
+                Interpreter(session, stores, delivery.perform).run(request.step.connect)
+                yield SessionLink(session)
+            finally:
+                session.close()
+                stores.release_all()
+
+    @property
+    def custody(self) -> Custody:
+        return self._shared.custody
+
+    def detach_idle(self) -> None:
+        self._shared.detach_idle()
 
     def close(self) -> None:
         self._watchdog.close()

@@ -1,5 +1,6 @@
 """How a step changes a table or a file, which decides what it takes to do the step again."""
 
+from collections.abc import Iterable, Mapping
 from typing import Literal, get_args
 
 # From the one that depends least on the old content to the one that depends most.
@@ -33,3 +34,11 @@ def followed_by(first: Change | None, second: Change) -> Change:
     if first in WHOLE:
         return first
     return second if second in WHOLE else least_certain(first, second)
+
+
+def in_a_row(changes: Iterable[Mapping[str, Change]]) -> dict[str, Change]:
+    """What several steps do to each dataset, taken together."""
+    writes: dict[str, Change] = {}
+    for dataset, change in (pair for each in changes for pair in each.items()):
+        writes[dataset] = followed_by(writes.get(dataset), change)
+    return writes

@@ -11,6 +11,17 @@ Cause = Literal[
     "environment",  # a variable, a setting or an extra is missing
     "decision",  # a person must answer the `questions`
 ]
+ReasonKind = Literal[
+    "always",  # it is not deterministic, or not safe to repeat
+    "forced",  # by an option
+    "new",  # it has no record
+    "logic",  # its operations changed
+    "values",  # the value of a hole changed
+    "input",
+    "output",
+    "upstream",  # in a dry run: a node before it would run, and may change the dataset
+    "unproved",  # something that it uses cannot be compared
+]
 
 
 class BaseEvent(msgspec.Struct, frozen=True, kw_only=True, tag_field="event"):
@@ -48,6 +59,15 @@ class StepEnded(BaseEvent, frozen=True, tag="step"):
     message: str = ""
 
 
+class Reason(msgspec.Struct, frozen=True):
+    """Why `--stale` runs a node."""
+
+    kind: ReasonKind
+    text: str
+    # The id of the dataset that it is about, if any.
+    dataset: str = ""
+
+
 class NodeEnded(BaseEvent, frozen=True, tag="node"):
     node: str
     status: Status
@@ -59,6 +79,7 @@ class NodeEnded(BaseEvent, frozen=True, tag="node"):
     message: str = ""
     # It failed, or was blocked, because the run was told to stop.
     interrupted: bool = False
+    reasons: tuple[Reason, ...] = ()
 
 
 class RunEnded(BaseEvent, frozen=True, tag="run"):

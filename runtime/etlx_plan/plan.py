@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from etlx_plan.changes import Change
 from etlx_plan.datasets import Dataset, Store
+from etlx_plan.freshness import Freshness
 from etlx_plan.operations import Guard, Operations
 from etlx_plan.record import Record
 from etlx_plan.text import Text
@@ -130,6 +131,8 @@ class Node(Record, frozen=True, kw_only=True):
     # Each hook and main part of its steps gets a log record of its own.
     logs_phases: bool = False
     steps: tuple[Step, ...]
+    # For `--stale`. Without it, the node always runs.
+    freshness: Freshness | None = None
     # The steps of `--clean`, `--drop` and `--rows`. None if those do not apply to such a node.
     maintenance: dict[Maintenance, Step] | None = None
 

@@ -3,7 +3,8 @@
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from etlx_plan.filling import quote_identifier
+from etlx_plan.filling import quote_identifier, quote_string
+from etlx_stores.definitions import Definition
 from etlx_stores.link import Column, Link, Table, describe, where_named
 from etlx_stores.rows import Rows
 from etlx_stores.values import Values
@@ -29,6 +30,8 @@ class Adapter:
     has_few_types = False
     # As a local file, it takes one writing transaction at a time.
     has_one_writer = False
+    # It numbers its commits, so `version` tells whether it has changed. Else only its file can.
+    has_versions = False
     # sqlglot's name for the SQL in which the store runs a view. Empty if DuckDB runs it.
     view_dialect = ""
     # The connector hands the store a view as DuckDB prints it, so it must be valid in both.
@@ -61,6 +64,38 @@ class Adapter:
     def drop_view(self, view: Table) -> str:
         """DuckDB's statement that drops it, where that is not DROP VIEW."""
         return ""
+
+    def version(self, link: Link, database: str) -> object:
+        """For a store that `has_versions`: a value that is the same only if its content is."""
+        raise NotImplementedError
+
+    def definition(self, link: Link, table: Table) -> Definition | None:
+        """None if it does not exist."""
+        listings: dict[Literal["table", "view"], str] = {
+            "table": "concat(sql, comment, ' ', index_count)",
+            "view": "concat(sql, comment)",
+        }
+        for kind, text in listings.items():
+            named = where_named(table, f"{kind}_name")
+            if found := link.fetch(f"SELECT {text} FROM duckdb_{kind}s() WHERE {named}"):
+                return Definition(kind, found[0][0])
+        return None
+
+    def macros_and_types(self, link: Link, database: str) -> tuple[dict[str, str], dict[str, str]]:
+        """The definitions that the store holds, by their names in lower case."""
+
+        def listed(kind: str, facts: str) -> dict[str, str]:
+            here = f"lower(database_name) = lower({quote_string(database)}) AND NOT internal"
+            text = f"list_sort(list((schema_name, {facts})::VARCHAR))::VARCHAR"
+            query = f"SELECT lower({kind}_name), {text} FROM duckdb_{kind}s() WHERE {here}"
+            return dict(link.fetch(f"{query} GROUP BY 1"))
+
+        macros = listed("function", "parameters, parameter_types, macro_definition")
+        return macros, listed("type", "type_oid, logical_type, labels")
+
+    def stored_rows(self, table: Table, columns: list[Column]) -> tuple[str, list[Column]]:
+        """What to put after FROM so that values differ if the stored ones do, and its columns."""
+        return table.sql, columns
 
     def has_rows(self, link: Link, table: Table) -> bool:
         return bool(

@@ -46,6 +46,13 @@ def describe(link: Link, relation: str) -> list[Column]:
     return [Column(name, type, type) for name, type, *_ in link.fetch(f"DESCRIBE {relation}")]
 
 
+def kind_of(link: Link, database: str) -> str:
+    """The type of store that DuckDB has attached under this alias."""
+    named = f"lower(database_name) = lower({quote_string(database)})"
+    [(kind,)] = link.fetch(f"SELECT type FROM duckdb_databases() WHERE {named}")
+    return str(kind)
+
+
 def where_named(table: Table, column: str = "table_name") -> str:
     """The condition that finds it in `duckdb_tables()` and its kin."""
     columns = ("database_name", "schema_name", column)

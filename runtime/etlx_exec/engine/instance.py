@@ -11,6 +11,7 @@ from typing import Any
 import duckdb
 
 from etlx_exec.engine import extensions, messages
+from etlx_exec.engine.custody import Custody
 from etlx_exec.engine.notes import Notes
 from etlx_exec.errors import StepError
 from etlx_exec.settings import Settings
@@ -61,8 +62,6 @@ class Instance:
     """
 
     reuses_cursors = True
-    # Whether some SQL has named a function that reads a store that is not attached.
-    has_scanned = False
     _is_capped = False
 
     def __init__(
@@ -72,6 +71,7 @@ class Instance:
         self.survives_errors = survives_errors
         self.broken = False
         self.notes = Notes()
+        self.custody = Custody()
         self._has_memory_limit = bool(settings.memory_limit)
         # The kinds of store whose settings have been made.
         self._prepared: set[str] = set()
@@ -167,8 +167,11 @@ class Instance:
                 wanted.store.refresh(CursorLink(self._connection))
             else:
                 self._make_room(wanted)
+                origin = self.custody.origin(wanted.path)
                 self._connection.execute(wanted.sql)
                 self._other_stores = self.other_stores()
+                if wanted.path and alias not in map(str.lower, self._other_stores):
+                    self.custody.attached(wanted.path, origin)
                 self._attached[alias] = wanted
             self._users[alias] = self._users.get(alias, 0) + 1
             return {
@@ -219,9 +222,11 @@ class Instance:
             raise StepError(f"another running step has a database named {wanted.alias}")
 
     def _detach(self, alias: str) -> None:
-        del self._attached[alias], self._users[alias]
+        path = self._attached.pop(alias).path
+        del self._users[alias]
         self.notes.forget(alias)
         for cursor in self._cursors.pop(alias, ()):
             cursor.close()
         if not self.broken:
             self._connection.execute(f"DETACH DATABASE IF EXISTS {quote_identifier(alias)}")
+            self.custody.detached(path)

@@ -11,11 +11,11 @@ from msgspec.structs import replace
 from etlx_exec.engine.link import SessionLink, linked
 from etlx_exec.engine.session import Session
 from etlx_exec.errors import StepError
-from etlx_plan.filling import quote_string
 from etlx_plan.operations import Guard, Operation, Operations, Write
 from etlx_plan.statement import Sql
 from etlx_plan.text import Text
 from etlx_stores import adapter_for
+from etlx_stores.link import kind_of
 
 
 class ModelBuild(SessionLink):
@@ -110,8 +110,7 @@ class ModelBuild(SessionLink):
         """Not the plan's: DuckDB opens a SQLite file as one, whatever the connection says."""
         notes = self.notes("")
         if "kind" not in notes:
-            named = f"lower(database_name) = {quote_string(self._database)}"
-            [(notes["kind"],)] = self.fetch(f"SELECT type FROM duckdb_databases() WHERE {named}")
+            notes["kind"] = kind_of(self, self._database)
         return str(notes["kind"])
 
     def _is_in_hooks_transaction(self) -> bool:

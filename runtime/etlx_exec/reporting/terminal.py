@@ -101,7 +101,13 @@ def print_listing(event: Event) -> None:
     """The result of `--dry-run`."""
     if isinstance(event, RunStarted):
         write(sys.stdout, f"-- dry run for {event.date}; nothing is run\n\n")
-    elif isinstance(event, NodeEnded):
+    elif isinstance(event, RunEnded) and (fresh := event.counts.get("fresh")):
+        write(sys.stdout, f"-- {counted(fresh, 'node')} fresh\n")
+    elif isinstance(event, NodeEnded) and event.reasons:
+        why = "; ".join(reason.text for reason in event.reasons)
+        notice = event.message.replace("dry run", "").strip("; ")
+        write(sys.stdout, f"{event.node}: {why}\n" + (notice and f"  {notice}\n"))
+    elif isinstance(event, NodeEnded) and event.status != "fresh":
         lines = event.sql or (f"-- {event.status}: {event.message}",)
         write(sys.stdout, "\n".join((f"-- {event.node}", *lines)) + "\n\n")
 

@@ -14,7 +14,7 @@ from etlx_exec.scheduling.run import RunContext, timestamp
 from etlx_exec.state.journal import Logged
 from etlx_exec.state.marks import Mark, done_mark
 from etlx_exec.stopping import Stop
-from etlx_plan.events import NodeEnded, NodeStarted, Status, StepEnded
+from etlx_plan.events import NodeEnded, NodeStarted, Reason, Status, StepEnded
 from etlx_plan.plan import Node, Step
 
 _LONGEST_PAUSE = 60
@@ -38,6 +38,9 @@ class NodeRun:
         self._began: datetime | None = None
         self._seconds = 0.0
         self._records_seen = 0
+        # Under `--stale`: why the node runs, and what else the user should know of that.
+        self._reasons: tuple[Reason, ...] = ()
+        self._notice = ""
 
     @property
     def has_begun(self) -> bool:
@@ -133,6 +136,7 @@ class NodeRun:
             sql=tuple(sql for result in results for phase in result.phases for sql in phase.sql),
             validations=tuple(each for result in results for each in result.validations),
             message=message,
+            reasons=self._reasons,
             interrupted=bool(run.stop.reason) and message.startswith(run.stop.reason),
         )
         if ended.status == "failed":
@@ -175,7 +179,8 @@ class NodeRun:
             return ""
         name, last = self._results[-1]
         if last.status != "failed":
-            return "; ".join(result.message for _, result in self._results if result.message)
+            messages = (result.message for _, result in self._results)
+            return "; ".join(filter(None, (*messages, self._notice)))
         place = f"  in step {name} of {self.node.id} ({self.node.file})"
         return "\n".join(filter(None, (last.message, place, last.where)))
 

@@ -1,13 +1,17 @@
 """The state that all nodes of one run share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
 from etlx_exec.executor import Executor, RunFacts
 from etlx_exec.state.journal import Journal
 from etlx_exec.stopping import Stop
 from etlx_plan.events import Event
+
+if TYPE_CHECKING:
+    from etlx_exec.freshness.tracker import Tracker
 
 Listener = Callable[[Event], None]
 
@@ -24,6 +28,9 @@ class RunContext:
     retry_pause: float = 1
     # Log records are made only for a plan that saves them.
     keeps_records: bool = True
+    # For `--stale`. The deferred nodes wait for the last date of a range.
+    tracker: "Tracker | None" = None
+    deferred: Container[str] = ()
     failed: list[str] = field(default_factory=list)
 
     def emit(self, event: Event) -> None:

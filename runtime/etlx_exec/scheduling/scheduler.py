@@ -13,12 +13,14 @@ from etlx_exec.scheduling.locks import Locks
 from etlx_exec.scheduling.node_run import NodeRun
 from etlx_exec.scheduling.run import RunContext, timestamp
 from etlx_exec.scheduling.selection import real_needs, why_not_maintained
+from etlx_exec.scheduling.stale_run import node_run
 from etlx_plan.events import NodeEnded, RunEnded, RunStarted, Status
 from etlx_plan.graph import invert
 from etlx_plan.plan import Node, Step
 
 # How many waiting steps to look past for one whose locks are free.
 _LOOKAHEAD = 32
+_DEFERRED = "it runs once, on the last date"
 
 
 class Scheduler:
@@ -35,7 +37,7 @@ class Scheduler:
         self._elsewhere = elsewhere or {}
         self._run = run
         self._graph = graph
-        self._selected = {node.id: NodeRun(run, node) for node in selected}
+        self._selected = {node.id: node_run(run, node) for node in selected}
         self._position = {node.id: position for position, node in enumerate(graph)}
         self._dependants = invert({node.id: node.needs for node in graph})
         self._unmet = {node.id: len(node.needs) for node in graph}
@@ -122,8 +124,9 @@ class Scheduler:
         if not selected.steps and (task := self._run.journal.header.call.maintenance):
             return "skipped", why_not_maintained(selected, task)
         if node.when is None:
-            cause = self._cause(node)
-            return ("blocked", f"{cause} failed") if cause else None
+            if cause := self._cause(node):
+                return "blocked", f"{cause} failed"
+            return ("skipped", _DEFERRED) if node.id in self._run.deferred else None
         trouble = not self._after_failure.isdisjoint(node.needs)
         if node.when == ("success" if trouble else "failure"):
             return "skipped", f"it runs only on {node.when}"

@@ -2,14 +2,17 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from etlx_exec.call import Call, yesterday
 from etlx_exec.executor import Executor, RunFacts
+from etlx_exec.freshness.deferral import needed_only_at_the_end
 from etlx_exec.scheduling.revision import inherited_marks, revise
 from etlx_exec.scheduling.run import Listener, RunContext
 from etlx_exec.scheduling.scheduler import Scheduler
@@ -22,6 +25,9 @@ from etlx_exec.stopping import Stop
 from etlx_plan.events import Event, NodeEnded, RunEnded
 from etlx_plan.graph import nodes_in_order
 from etlx_plan.plan import Node, Plan
+
+if TYPE_CHECKING:
+    from etlx_exec.freshness.tracker import Tracker
 
 
 @dataclass(frozen=True)
@@ -93,14 +99,15 @@ class Series:
         self._opening = revise(journal, self._plan, selected, answers)
         return [node for node in selected if resume.has_work_left(journal, node)]
 
-    def run(self, executor: Executor, jobs: int = 1) -> RunResult:
+    def run(self, executor: Executor, jobs: int = 1, tracker: "Tracker | None" = None) -> RunResult:
         runs, nodes = [], {}
         for journal in self._journals():
             with closing(journal):
                 to_run = [node for node in self.nodes if resume.has_work_left(journal, node)]
-                run = self._new_run(journal, executor, jobs)
+                run = self._new_run(journal, executor, jobs, tracker)
                 scheduler = Scheduler(run, self._graph(), to_run)
-                runs.append(scheduler.run())
+                with tracker.tracking(run.facts) if tracker else nullcontext():
+                    runs.append(scheduler.run())
             nodes = scheduler.nodes
             if runs[-1].status != "ok":
                 break
@@ -149,7 +156,9 @@ class Series:
             last.journal.write(decision)
         return last.journal
 
-    def _new_run(self, journal: Journal, executor: Executor, jobs: int) -> RunContext:
+    def _new_run(
+        self, journal: Journal, executor: Executor, jobs: int, tracker: "Tracker | None"
+    ) -> RunContext:
         return RunContext(
             facts=run_facts(self._plan, journal.header),
             journal=journal,
@@ -159,7 +168,16 @@ class Series:
             jobs=1 if self.call.maintenance else jobs,
             retry_pause=self._retry_pause,
             keeps_records=any(node.saves_records for node in self._plan.nodes),
+            tracker=tracker,
+            deferred=self._deferred if any(self.call.dates_after(journal.header.date)) else (),
         )
+
+    @cached_property
+    def _deferred(self) -> set[str]:
+        if not self.call.stale or self.call.force:
+            return set()
+        selected = {node.id for node in self.nodes}
+        return needed_only_at_the_end([n for n in nodes_in_order(self._plan) if n.id in selected])
 
     def _announce(self, event: Event) -> None:
         for listener in self.listeners:

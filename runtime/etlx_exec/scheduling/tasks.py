@@ -1,11 +1,11 @@
 """Put a plan and a journal's marks into the terms of the rule in `rerun`."""
 
 from bisect import bisect_left
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Sequence
 
 from etlx_exec.scheduling.rerun import Done, Task
 from etlx_exec.state.marks import ANYTHING, Mark, Marks, writes_of
-from etlx_plan.changes import ANY_STORE, Change, followed_by
+from etlx_plan.changes import ANY_STORE, Change, in_a_row
 from etlx_plan.plan import Edge, Node, Plan, Step
 
 Writes = dict[str, Change]
@@ -29,7 +29,7 @@ class Tasks:
 
     def add(self, node: Node, committed: int, *, left_out: bool = False) -> None:
         """A node whose first steps have committed is two tasks: those steps, and the rest."""
-        own = _in_a_row(map(writes_of, node.steps))
+        own = in_a_row(map(writes_of, node.steps))
         reads = [dataset for dataset in node.reads if own.get(dataset) != "builds"]
         reads += self._within({s for step in node.steps for s in step.unanalysed}, self._written)
         after = [edge.node for edge in node.edges if self._uses_result(edge)]
@@ -59,7 +59,7 @@ class Tasks:
         # LOGS saves each record once, however often it runs.
         if node.saves_records:
             return {}
-        writes = _in_a_row(map(writes_of, steps))
+        writes = in_a_row(map(writes_of, steps))
         if self._full_refresh:
             writes |= {dataset: "builds" for step in steps for dataset in step.rebuilds}
         return self._widened(writes, self._written)
@@ -76,7 +76,7 @@ class Tasks:
         written: set[str] = set()
         for key, group in groups.items():
             node = group[0].node
-            writes = _in_a_row(_effect(mark, steps.get((node, mark.step))) for mark in group)
+            writes = in_a_row(_effect(mark, steps.get((node, mark.step))) for mark in group)
             if key == node:
                 self._last_run[node] = len(self.history)
             writes = {} if node in self._logs else self._widened(writes, written)
@@ -102,10 +102,3 @@ def _effect(mark: Mark, step: Step | None) -> Writes:
         assumed: Writes = writes_of(step) if step else {ANY_STORE + ANYTHING: "updates"}
         writes = {} if mark.progress == "untouched" else assumed
     return dict.fromkeys(writes, "merges") if mark.progress == "skipped" else writes
-
-
-def _in_a_row(changes: Iterable[Mapping[str, Change]]) -> Writes:
-    writes: Writes = {}
-    for dataset, change in (pair for each in changes for pair in each.items()):
-        writes[dataset] = followed_by(writes.get(dataset), change)
-    return writes

@@ -3,7 +3,9 @@
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from etlx_plan.filling import quote_string
 from etlx_stores.adapter import Adapter
+from etlx_stores.link import Link
 from etlx_stores.values import Values
 
 if TYPE_CHECKING:
@@ -13,6 +15,7 @@ if TYPE_CHECKING:
 class DuckLake(Adapter):
     label = "DuckLake"
     has_one_writer = True
+    has_versions = True
 
     @property
     def writer(self) -> "type[Writer]":
@@ -25,3 +28,9 @@ class DuckLake(Adapter):
         from etlx_stores.ducklake.values import DuckLakeValues
 
         return DuckLakeValues(self)
+
+    def version(self, link: Link, database: str) -> object:
+        """The time tells apart two snapshots of one number, after a catalog was restored."""
+        snapshots = f"ducklake_snapshots({quote_string(database)})"
+        latest = "ORDER BY snapshot_id DESC LIMIT 1"
+        return link.fetch(f"SELECT snapshot_id, epoch_us(snapshot_time) FROM {snapshots} {latest}")

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 from etlx_plan.filling import quote_string
 from etlx_stores.adapter import Adapter, Found
-from etlx_stores.link import Link, Table
+from etlx_stores.definitions import Definition
+from etlx_stores.link import Column, Link, Table
 from etlx_stores.rows import Rows
 from etlx_stores.values import Values
 
@@ -34,6 +35,23 @@ class SQLite(Adapter):
         )
         [(name, kind)] = self.ask(link, table.database, listing) or [(table.name, None)]
         return table._replace(name=name), kind
+
+    def definition(self, link: Link, table: Table) -> Definition | None:
+        table, kind = self.find(link, table)
+        named = f"tbl_name = {quote_string(table.name)} COLLATE NOCASE AND sql IS NOT NULL"
+        found = self.ask(link, table.database, f"SELECT sql FROM sqlite_master WHERE {named}")
+        return kind and Definition(kind, ";".join(sorted(sql for (sql,) in found)))
+
+    def macros_and_types(self, link: Link, database: str) -> tuple[dict[str, str], dict[str, str]]:
+        return {}, {}
+
+    def stored_rows(self, table: Table, columns: list[Column]) -> tuple[str, list[Column]]:
+        """A column can hold values of any type, so each is read as a literal."""
+        literal = "CASE typeof({0}) WHEN 'text' THEN 't' || hex({0}) ELSE quote({0}) END AS {0}"
+        listed = ", ".join(literal.format(column.quoted) for column in columns)
+        query = f"SELECT {listed} FROM {self.native_name(table)} NOT INDEXED"
+        as_text = [column._replace(type="VARCHAR") for column in columns]
+        return self.query(table.database, query), as_text
 
     def native_name(self, table: Table) -> str:
         return self.quote(table.name)

@@ -16,13 +16,14 @@ from etlxc.diagnostics import Report
 from etlxc.ir.effects import AnalysedJob, Analysis
 from etlxc.ir.links import Gate, Links
 from etlxc.passes.emit.changes import with_changes
+from etlxc.passes.emit.freshness import with_freshness
 from etlxc.passes.emit.lowering import Facts
 from etlxc.passes.emit.maintenance import lower_maintenance
 from etlxc.passes.emit.steps import lower_step
 
 
 def emit(analysis: Analysis, links: Links, datasets: tuple[Dataset, ...], report: Report) -> Plan:
-    nodes = _nodes(analysis, links, report)
+    nodes = with_freshness(_nodes(analysis, links, report), analysis, links)
     return Plan(
         format=FORMAT,
         metadata=analysis.pipeline.front_matter,

@@ -1,0 +1,126 @@
+"""What a statement's result depends on, besides the values in the columns that it names."""
+
+import re
+from collections.abc import Collection
+from typing import Final, NamedTuple
+
+from sqlglot import exp
+from sqlglot.tokenizer_core import TokenType
+
+from etlxc.sql.names import fold_case
+from etlxc.sql.tokens import tokens_of, word
+from etlxc.sql.vocabulary import AGGREGATES, _words
+
+# Their arguments do not decide their result. A test holds this against DuckDB's own list, which
+# misses those that read the clock, the catalog or a setting indirectly.
+UNSTABLE_FUNCTIONS: Final = _words("""
+    age ago col_description current_catalog current_connection_id current_database current_date
+    current_localtime current_localtimestamp current_query current_query_id current_schema
+    current_schemas current_setting current_transaction_id currval format_type gen_random_uuid
+    get_block_size get_current_time get_current_timestamp getenv in_search_path nextval now
+    obj_description pg_conf_load_time pg_get_constraintdef pg_get_viewdef pg_postmaster_start_time
+    pg_sleep random reservoir_quantile setseed sleep_ms stats today transaction_timestamp
+    txid_current uuid uuidv4 uuidv7 vector_type write_log
+""")
+# These read more than the bytes of the files that they name.
+_UNSTABLE_READERS: Final = _words("""
+    delta_scan iceberg_scan read_blob read_duckdb read_text st_read which_secret
+""")
+# These need no brackets.
+_UNSTABLE_WORDS: Final = _words("""
+    current_catalog current_date current_schema current_time current_timestamp file_search_path
+    home_directory localtime localtimestamp rowid tablesample
+""")
+# Each with the word before it.
+_UNSTABLE_PAIRS: Final = {"sample": "USING", "secret": "PERSISTENT"}
+_TIME_TRAVEL: Final = "at"
+
+_ORDER_FREE_AGGREGATES: Final = _words("""
+    avg bit_and bit_or bit_xor bool_and bool_or count count_if count_star countif max mean median
+    min quantile quantile_cont quantile_disc sum
+""")
+_ORDERED_FUNCTIONS: Final = (AGGREGATES - _ORDER_FREE_AGGREGATES) | {"array"}
+_ORDERED_WORDS: Final = _words("""
+    asof collate conflict fetch ignore limit merge offset ordinality over positional summarize
+    update
+""")
+_ORDERED_PAIRS: Final = {"on": "DISTINCT", "into": "REPLACE"}
+
+_UNSTABLE_CALLS: Final = _UNSTABLE_READERS | UNSTABLE_FUNCTIONS | {_TIME_TRAVEL}
+_OF_INTEREST: Final = frozenset().union(
+    _UNSTABLE_CALLS, _UNSTABLE_WORDS, _UNSTABLE_PAIRS, _ORDERED_FUNCTIONS, _ORDERED_WORDS
+) | {"distinct", "into"}
+_WORD: Final = re.compile(r"\w+")
+_ALL_COLUMNS: Final = (exp.Columns, exp.Pivot, exp.PositionalColumn, exp.Describe, exp.Summarize)
+
+
+class Stability(NamedTuple):
+    # A function or clause that may give another result each time, as the user would write it.
+    unstable: str = ""
+    # The order of the rows that it reads may change which rows or values it gives.
+    ordered: bool = False
+
+
+def stability_of(sql: str) -> Stability:
+    """
+    >>> stability_of("SELECT now() FROM t LIMIT 1"), stability_of("SELECT now FROM t -- limit")
+    (Stability(unstable='now()', ordered=True), Stability(unstable='', ordered=False))
+    """
+    # Tokenizing is slow, and most statements have none of the words, even in a comment.
+    if _OF_INTEREST.isdisjoint(_WORD.findall(sql.lower())):
+        return Stability()
+    tokens = tokens_of(sql)
+    unstable, ordered = "", False
+    for index, token in enumerate(tokens):
+        name = token.text.lower()
+        if (name in _OF_INTEREST or name == "on") and token.token_type != TokenType.STRING:
+            is_call, before = word(tokens, index + 1) == "(", word(tokens, index - 1)
+            if is_call and name in _UNSTABLE_CALLS:
+                unstable = unstable or f"{name}()"
+            elif name in _UNSTABLE_WORDS:
+                unstable = unstable or name
+            elif _UNSTABLE_PAIRS.get(name) == before:
+                unstable = unstable or f"{before} {name.upper()}"
+            ordered |= name in _ORDERED_WORDS or _ORDERED_PAIRS.get(name) == before
+            ordered |= is_call and name in _ORDERED_FUNCTIONS
+    return Stability(unstable, ordered)
+
+
+def uses_whole_rows(tree: exp.Expr, sources: Collection[int]) -> bool:
+    """Whether it may use a column that it does not name. `sources` has the `id()` of its tables."""
+    relations, names, passes_on = set(), set(), False
+    has_column_list = False
+    kinds = (exp.Column, exp.Table, exp.TableAlias, exp.Star, exp.Join, *_ALL_COLUMNS)
+    for node in tree.find_all(*kinds):
+        if isinstance(node, exp.Column):
+            names.add(node.name)
+        elif isinstance(node, exp.Table):
+            relations.add(node.name)
+            if id(node) in sources and not isinstance(node.parent, exp.From | exp.Join):
+                return True
+        elif isinstance(node, exp.TableAlias):
+            relations.add(node.name)
+            if node.columns and id(node.parent) in sources:
+                return True
+            has_column_list |= bool(node.columns)
+        elif isinstance(node, exp.Join):
+            if node.method == "NATURAL":
+                return True
+        elif isinstance(node, exp.Star) and _only_passes_on(node):
+            passes_on = True
+        elif not (isinstance(node.parent, exp.Count) and isinstance(node, exp.Star)):
+            return True
+    # A table's name, used as a column or before a method call, is a struct of the whole row.
+    names.update(dot.this.name for dot in tree.find_all(exp.Dot))
+    is_struct = not set(map(fold_case, relations)).isdisjoint(map(fold_case, names))
+    return is_struct or (passes_on and has_column_list)
+
+
+def _only_passes_on(star: exp.Star) -> bool:
+    """`WITH a AS (SELECT * FROM t WHERE ...)`: only the columns that others take from it matter."""
+    select = star.parent
+    if not isinstance(select, exp.Select) or any(star.args.values()):
+        return False
+    clauses = {name for name, value in select.args.items() if value}
+    is_plain = clauses <= {"expressions", "from_", "where"} and len(select.expressions) == 1
+    return is_plain and isinstance(select.parent, exp.CTE)

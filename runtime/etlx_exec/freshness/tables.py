@@ -1,0 +1,214 @@
+"""What the stores hold: from memory while a store's token is the same, and else by looking."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from msgspec.structs import replace
+
+from etlx_exec.engine.custody import Custody
+from etlx_exec.executor import StepRequest
+from etlx_exec.freshness.digests import Projection, can_digest, digest_rows
+from etlx_exec.freshness.memory import ABSENT, Content, KnownStore
+from etlx_exec.freshness.recipes import Recipe
+from etlx_exec.freshness.unprovable import Unprovable
+from etlx_exec.state.stamps import digest
+from etlx_exec.stopping import Stop
+from etlx_plan.filling import quote_identifier, quote_string
+from etlx_plan.freshness import Address
+from etlx_plan.operations import LoadExtension
+from etlx_plan.plan import Step
+from etlx_plan.urls import is_url
+from etlx_plan.walk import find_all
+from etlx_stores import Adapter, Link, Table, adapter_for
+from etlx_stores.link import describe, kind_of
+
+_NO_TOKEN = "is in a store that cannot show whether it has changed"
+# Given a table's columns, the projections that readers will ask for.
+Wanted = Callable[[Sequence[str]], Iterator[Projection]]
+
+
+class Inspector(Protocol):
+    """An executor that can look into the stores."""
+
+    @property
+    def custody(self) -> Custody: ...
+
+    def inspect(self, request: StepRequest, stop: Stop) -> AbstractContextManager[Link]:
+        """A connection on which the step's `connect` operations have run."""
+
+    def detach_idle(self) -> None: ...
+
+
+class Location(NamedTuple):
+    """A store, as one node attaches it."""
+
+    recipe: Recipe
+    store: str
+    adapter: Adapter
+    # Its file in full; empty if it has none on this machine.
+    path: str
+
+    @property
+    def key(self) -> str:
+        return self.path or self.store
+
+    @property
+    def has_stamp(self) -> bool:
+        return bool(self.path) and not self.adapter.has_versions
+
+
+def locate(recipe: Recipe, store: str) -> Location:
+    found = recipe.run.stores[store]
+    path = recipe.values.fill(found.path or "")
+    is_local = path and not is_url(path) and not path.startswith(":memory:")
+    full = os.path.realpath(Path(path).expanduser()) if is_local else ""
+    return Location(recipe, store, adapter_for(found.kind), full)
+
+
+class Tables:
+    def __init__(
+        self, remembered: dict[str, KnownStore], inspector: Inspector, stop: Stop, *, dry: bool
+    ) -> None:
+        self._remembered = remembered
+        self._inspector = inspector
+        self._stop = stop
+        self._dry = dry
+        self._lock = threading.Lock()
+        # By `Location.key`, so that two spellings of one file share what is known.
+        self._known: dict[str, KnownStore] = {}
+        self._locations: dict[str, Location] = {}
+
+    def content(self, at: Location, address: Address, wanted: Wanted, needs_first: bool) -> Content:
+        """With `needs_first`, the answer has the first projection that is wanted."""
+        known, name = self._current(at), _name(at, address)
+        if known is None:
+            return ABSENT
+        found = known.tables.get(name)
+        if found and not (needs_first and _lacks(found, wanted)):
+            return found
+        with self._linked(at) as (link, database):
+            names = map(at.recipe.values.fill, (address.schema, address.name))
+            found = _read(link, _adapter(link, database), Table(database, *names), wanted)
+        if self._current(at) is known:
+            known.tables[name] = found
+        return found
+
+    def definitions(self, at: Location) -> tuple[dict[str, str], dict[str, str]]:
+        """The digests of the store's macros and of its types, by name."""
+        known = self._current(at)
+        if known is None:
+            return {}, {}
+        if (macros := known.macros) is not None:
+            return macros, known.types
+        with self._linked(at) as (link, database):
+            listed = _adapter(link, database).macros_and_types(link, database)
+        macros, types = ({name: digest(text) for name, text in each.items()} for each in listed)
+        if self._current(at) is known:
+            known.types, known.macros = types, macros
+        return macros, types
+
+    def forget(self, at: Location, address: Address) -> None:
+        """Call when a node writes the table. Its store's token does not show that."""
+        if known := self._current(at) if at.has_stamp else None:
+            known.tables.pop(_name(at, address), None)
+
+    def forget_all(self, recipe: Recipe, *, only_definitions: bool) -> None:
+        for at in (locate(recipe, store) for store in recipe.attachments):
+            if known := self._current(at) if at.has_stamp else None:
+                known.macros = None
+                known.tables = known.tables if only_definitions else {}
+
+    def remember(self) -> None:
+        """Let go of the stores, and keep what is known of each under the token that it has then."""
+        self._inspector.detach_idle()
+        for store, at in self._locations.items():
+            known = self._known[at.key]
+            if not at.has_stamp:
+                self._remembered[store] = known
+            elif stamp := self._inspector.custody.stamp_now(at.path, known.token):
+                stamp.wait_until_settled()
+                self._remembered[store] = replace(known, token=stamp.text)
+            else:
+                self._remembered.pop(store, None)
+
+    def _current(self, at: Location) -> KnownStore | None:
+        """None if the store's file does not exist."""
+        if at.path and not os.access(at.path, os.F_OK):
+            return None
+        token = self._token(at)
+        with self._lock:
+            self._locations[at.store] = at
+            kept = (self._known.get(at.key), self._remembered.get(at.store))
+            same = (known for known in kept if known and known.token == token)
+            self._known[at.key] = next(same, None) or KnownStore(token)
+            return self._known[at.key]
+
+    def _token(self, at: Location) -> str:
+        if at.has_stamp:
+            stamp = self._inspector.custody.origin(at.path)
+            stamp.wait_until_settled()
+            return stamp.text
+        if not at.adapter.has_versions:
+            raise Unprovable(_NO_TOKEN)
+        with self._linked(at) as (link, database):
+            return digest(at.adapter.version(link, database))
+
+    @contextmanager
+    def _linked(self, at: Location) -> Iterator[tuple[Link, str]]:
+        recipe = at.recipe
+        attach = recipe.attachments.get(at.store)
+        if attach is None:
+            raise Unprovable("is in a store that the node does not attach")
+        alias = recipe.values.fill(attach.alias)
+        if self._dry and at.has_stamp and not attach.read_only:
+            # Opened for writing, a file would take in its write-ahead log.
+            read_only = f"ATTACH {quote_string(at.path)} AS {quote_identifier(alias)} (READ_ONLY)"
+            attach = replace(attach, sql=(read_only,))
+        loads = find_all(LoadExtension, [step.connect for step in recipe.node.steps])
+        step = Step("inspect", connect=(*loads, replace(attach, use=False)), repeatable=True)
+        request = StepRequest(run=recipe.run, node=recipe.node.id, step=step)
+        with self._inspector.inspect(request, self._stop) as link:
+            yield link, alias
+
+
+def _name(at: Location, address: Address) -> str:
+    names = (at.recipe.values.fill(each).lower() for each in (address.schema, address.name))
+    return ".".join(map(quote_identifier, names))
+
+
+def _adapter(link: Link, database: str) -> Adapter:
+    """Not the plan's: DuckDB opens a SQLite file as one, whatever the connection says."""
+    kind = kind_of(link, database)
+    if kind not in ("duckdb", "sqlite", "ducklake"):
+        raise Unprovable(_NO_TOKEN)
+    return adapter_for(kind)
+
+
+def _lacks(content: Content, wanted: Wanted) -> bool:
+    return any(each.key not in content.parts for each in islice(wanted(content.columns), 1))
+
+
+def _read(link: Link, store: Adapter, table: Table, wanted: Wanted) -> Content:
+    definition = store.definition(link, table)
+    if definition is None:
+        return ABSENT
+    if definition.kind == "view":
+        return Content("view", digest(definition.text))
+    columns = describe(link, table.sql)
+    if odd := next((each for each in columns if not can_digest(each)), None):
+        raise Unprovable(f"has a column of the type {odd.type}, which cannot be compared")
+    names = tuple(column.name for column in columns)
+    projections = list(dict.fromkeys([Projection(names, ordered=True), *wanted(names)]))
+    digests = digest_rows(link, *store.stored_rows(table, columns), projections)
+    whole = digest((definition.text, digests[0]))
+    # A collation is no part of a column's type, and it makes the order of equal values matter.
+    digests = [whole] * len(digests) if "COLLATE" in definition.text.upper() else digests
+    parts = {each.key: found for each, found in zip(projections, digests, strict=True)}
+    return Content(
+        "table", whole, names, parts, definition.computes_reads, definition.computes_writes
+    )

@@ -1,0 +1,41 @@
+"""The list of unstable functions, held against DuckDB's own."""
+
+import re
+
+import duckdb
+import pytest
+
+from etlxc.sql.stability import UNSTABLE_FUNCTIONS, stability_of
+
+
+def test_every_function_that_duckdb_calls_unstable_is_listed_with_the_macros_that_call_one():
+    listing = "SELECT function_name, stability, macro_definition FROM duckdb_functions()"
+    functions = duckdb.connect().execute(listing).fetchall()
+    unstable = {name for name, stability, _ in functions if stability not in (None, "CONSISTENT")}
+    # `error` is marked so only to keep it from being folded into a constant.
+    unstable -= {"error"}
+    for name, _, body in functions:
+        if body and (stability_of(body).unstable or re.search(r"duckdb_\w+\(|pragma_", body)):
+            unstable.add(name)
+    assert {"now", "random", "ago"} <= unstable
+    assert unstable - UNSTABLE_FUNCTIONS == set()
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT current_date",
+        'SELECT "Random" /* */ ()',
+        "SELECT born.age() FROM t",
+        "FROM t USING SAMPLE 5",
+        "FROM t TABLESAMPLE 10%",
+        "FROM t AT (VERSION => 3)",
+        "SELECT rowid FROM t",
+    ],
+)
+def test_unstable(sql):
+    assert stability_of(sql).unstable
+
+
+def test_a_column_a_string_or_a_comment_is_no_call():
+    assert stability_of("SELECT age, uuid, sample, 'now()' FROM t -- random() limit") == ("", False)
