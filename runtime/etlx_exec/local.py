@@ -46,7 +46,7 @@ class LocalExecutor:
     @contextmanager
     def inspect(self, request: StepRequest, stop: Stop) -> Iterator[Link]:
         """A connection with the step's stores attached, for queries that change nothing."""
-        with self._connect(Attempt(request, stop, lambda progress: None)) as session:
+        with self.connect(Attempt(request, stop, lambda progress: None)) as session:
             stores = Stores(session, private=False)
             try:
                 Interpreter(session, stores, delivery.perform).run(request.step.connect)
