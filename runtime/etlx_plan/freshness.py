@@ -18,9 +18,10 @@ class Freshness(Record, frozen=True, kw_only=True):
     # The datasets whose content matters to its result, with those that it reads through views.
     inputs: tuple[Address, ...] = ()
     outputs: tuple[Address, ...] = ()
-    # It may change more in a store than `outputs`; or it creates a stored macro or type.
+    # It may change more in a store than `outputs`.
     writes_more: bool = False
-    defines: bool = False
+    # The stored macros, sequences and types that it creates or drops.
+    defines: tuple[str, ...] = ()
     # It may use columns that its SQL does not name, as `SELECT *` does.
     whole_rows: bool = False
     # The order of its inputs' rows matters to it, or to a node after it.

@@ -88,10 +88,10 @@ class Adapter:
             here = f"lower(database_name) = lower({quote_string(database)}) AND NOT internal"
             text = f"list_sort(list((schema_name, {facts})::VARCHAR))::VARCHAR"
             query = f"SELECT lower({kind}_name), {text} FROM duckdb_{kind}s() WHERE {here}"
-            return dict(link.fetch(f"{query} GROUP BY 1"))
+            return dict(link.fetch(f"{query} GROUP BY 1 ORDER BY 1"))
 
         macros = listed("function", "parameters, parameter_types, macro_definition")
-        return macros, listed("type", "type_oid, logical_type, labels")
+        return macros, listed("type", "logical_type, labels")
 
     def stored_rows(self, table: Table, columns: list[Column]) -> tuple[str, list[Column]]:
         """What to put after FROM so that values differ if the stored ones do, and its columns."""

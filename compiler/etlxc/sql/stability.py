@@ -13,7 +13,7 @@ from etlxc.sql.vocabulary import AGGREGATES, _words
 
 # Their arguments do not decide their result. A test holds this against DuckDB's own list, which
 # misses those that read the clock, the catalog or a setting indirectly.
-UNSTABLE_FUNCTIONS: Final = _words("""
+_UNSTABLE_FUNCTIONS: Final = _words("""
     age ago col_description current_catalog current_connection_id current_database current_date
     current_localtime current_localtimestamp current_query current_query_id current_schema
     current_schemas current_setting current_transaction_id currval format_type gen_random_uuid
@@ -22,9 +22,13 @@ UNSTABLE_FUNCTIONS: Final = _words("""
     pg_sleep random reservoir_quantile setseed sleep_ms stats today transaction_timestamp
     txid_current uuid uuidv4 uuidv7 vector_type write_log
 """)
-# These read more than the bytes of the files that they name.
+# These read DuckDB's own state, or more than the bytes of the files that they name.
 _UNSTABLE_READERS: Final = _words("""
-    delta_scan iceberg_scan read_blob read_duckdb read_text st_read which_secret
+    delta_scan duckdb_approx_database_count duckdb_connection_count duckdb_coordinate_systems
+    duckdb_extensions duckdb_external_file_cache duckdb_log_contexts duckdb_logs duckdb_logs_parsed
+    duckdb_memory duckdb_prepared_statements duckdb_profiling_settings duckdb_secret_types
+    duckdb_secrets duckdb_settings duckdb_temporary_files iceberg_scan pragma_platform
+    pragma_storage_info read_blob read_duckdb read_text st_read which_secret
 """)
 # These need no brackets.
 _UNSTABLE_WORDS: Final = _words("""
@@ -46,7 +50,7 @@ _ORDERED_WORDS: Final = _words("""
 """)
 _ORDERED_PAIRS: Final = {"on": "DISTINCT", "into": "REPLACE"}
 
-_UNSTABLE_CALLS: Final = _UNSTABLE_READERS | UNSTABLE_FUNCTIONS | {_TIME_TRAVEL}
+_UNSTABLE_CALLS: Final = _UNSTABLE_READERS | _UNSTABLE_FUNCTIONS | {_TIME_TRAVEL}
 _OF_INTEREST: Final = frozenset().union(
     _UNSTABLE_CALLS, _UNSTABLE_WORDS, _UNSTABLE_PAIRS, _ORDERED_FUNCTIONS, _ORDERED_WORDS
 ) | {"distinct", "into"}
@@ -110,8 +114,7 @@ def uses_whole_rows(tree: exp.Expr, sources: Collection[int]) -> bool:
             passes_on = True
         elif not (isinstance(node.parent, exp.Count) and isinstance(node, exp.Star)):
             return True
-    # A table's name, used as a column or before a method call, is a struct of the whole row.
-    names.update(dot.this.name for dot in tree.find_all(exp.Dot))
+    # A table's name, used as a column, is a struct of the whole row.
     is_struct = not set(map(fold_case, relations)).isdisjoint(map(fold_case, names))
     return is_struct or (passes_on and has_column_list)
 

@@ -62,6 +62,8 @@ class Instance:
     """
 
     reuses_cursors = True
+    # Whether some SQL has named a function that reads a store that is not attached.
+    has_scanned = False
     _is_capped = False
 
     def __init__(

@@ -41,6 +41,7 @@ class Observer:
             )
             for node in plan.nodes
         }
+        self._own_macros = {name for each in self.recipes.values() for name in each.facts.defines}
         self._readers: dict[str, list[Recipe]] = defaultdict(list)
         for recipe in self.recipes.values():
             for address in recipe.facts.inputs:
@@ -88,13 +89,11 @@ class Observer:
         for store in sorted(recipe.attachments):
             with self._naming(f"`{store}`"):
                 macros, types = self._tables.definitions(locate(recipe, store))
-                for name, found in sorted((*macros.items(), *types.items())):
-                    if self._may_name(recipe, name, as_type=name in types):
-                        used.append((name, found))
-                        if name in macros and name not in recipe.facts.macros:
-                            raise Unprovable(
-                                f"has a macro `{name}` that the pipeline does not define"
-                            )
+                for name in macros.keys() - self._own_macros:
+                    if self._may_name(recipe, name):
+                        raise Unprovable(f"has a macro `{name}` that the pipeline does not define")
+                # A type's name may stand anywhere, so each type counts for each node.
+                used.append(([macros.get(name) for name in recipe.facts.macros], types))
         return digest(used)
 
     def forget_outputs(self, recipe: Recipe) -> None:
@@ -131,9 +130,8 @@ class Observer:
         used = (name for name in columns if facts.whole_rows or self._may_name(reader, name))
         return Projection(tuple(used), facts.ordered)
 
-    def _may_name(self, recipe: Recipe, name: str, *, as_type: bool = False) -> bool:
-        """A type also stands after AS, so any node may use it."""
-        if as_type or not (name.isascii() and name.isidentifier()):
+    def _may_name(self, recipe: Recipe, name: str) -> bool:
+        if not (name.isascii() and name.isidentifier()):
             return True
         ids = (recipe.node.id, *recipe.facts.definers)
         return any(name.lower() in self.recipes[id].words for id in ids)

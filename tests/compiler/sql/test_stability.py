@@ -5,7 +5,7 @@ import re
 import duckdb
 import pytest
 
-from etlxc.sql.stability import UNSTABLE_FUNCTIONS, stability_of
+from etlxc.sql.stability import stability_of
 
 
 def test_every_function_that_duckdb_calls_unstable_is_listed_with_the_macros_that_call_one():
@@ -18,7 +18,7 @@ def test_every_function_that_duckdb_calls_unstable_is_listed_with_the_macros_tha
         if body and (stability_of(body).unstable or re.search(r"duckdb_\w+\(|pragma_", body)):
             unstable.add(name)
     assert {"now", "random", "ago"} <= unstable
-    assert unstable - UNSTABLE_FUNCTIONS == set()
+    assert [name for name in unstable if not stability_of(f"{name}()").unstable] == []
 
 
 @pytest.mark.parametrize(

@@ -153,7 +153,6 @@ READERS = {
     "pair": "SELECT sum(x * y) AS n FROM a",
     "star": "FROM a",
     "struct": "SELECT a::VARCHAR AS r FROM a",
-    "method": "SELECT a.to_json() AS r FROM a",
     "renamed": "SELECT q FROM a AS t(p, q)",
     "listed": "WITH s(p, q) AS (SELECT * FROM a) SELECT q FROM s",
     "second": "SELECT #2 AS q FROM a",

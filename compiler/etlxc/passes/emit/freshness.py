@@ -88,7 +88,7 @@ class _Facts:
         inputs += (each[0] for each in job.writes.values() if each[-1].change == "drop")
         traits = [self._stability(effects.statement.sql.text) for effects in statements]
         unstable = (f"it uses {each.unstable}" for each in traits if each.unstable)
-        defines = any(effects.defines for effects in own)
+        defines = tuple(sorted({effects.defines for effects in own} - {""}))
         defining = ["it defines a macro, a sequence or a type"] if defines else []
         return Freshness(
             always=next(chain(unstable, defining, _obstacles(node, statements, changes)), ""),
