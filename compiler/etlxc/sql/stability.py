@@ -9,11 +9,11 @@ from sqlglot.tokenizer_core import TokenType
 
 from etlxc.sql.names import fold_case
 from etlxc.sql.tokens import tokens_of, word
-from etlxc.sql.vocabulary import AGGREGATES, _words
+from etlxc.sql.vocabulary import AGGREGATES, word_set
 
 # Their arguments do not decide their result. A test holds this against DuckDB's own list, which
 # misses those that read the clock, the catalog or a setting indirectly.
-_UNSTABLE_FUNCTIONS: Final = _words("""
+_UNSTABLE_FUNCTIONS: Final = word_set("""
     age ago col_description current_catalog current_connection_id current_database current_date
     current_localtime current_localtimestamp current_query current_query_id current_schema
     current_schemas current_setting current_transaction_id currval format_type gen_random_uuid
@@ -23,7 +23,7 @@ _UNSTABLE_FUNCTIONS: Final = _words("""
     txid_current uuid uuidv4 uuidv7 vector_type write_log
 """)
 # These read DuckDB's own state, or more than the bytes of the files that they name.
-_UNSTABLE_READERS: Final = _words("""
+_UNSTABLE_READERS: Final = word_set("""
     delta_scan duckdb_approx_database_count duckdb_connection_count duckdb_coordinate_systems
     duckdb_extensions duckdb_external_file_cache duckdb_log_contexts duckdb_logs duckdb_logs_parsed
     duckdb_memory duckdb_prepared_statements duckdb_profiling_settings duckdb_secret_types
@@ -31,7 +31,7 @@ _UNSTABLE_READERS: Final = _words("""
     pragma_storage_info read_blob read_duckdb read_text st_read which_secret
 """)
 # These need no brackets.
-_UNSTABLE_WORDS: Final = _words("""
+_UNSTABLE_WORDS: Final = word_set("""
     current_catalog current_date current_schema current_time current_timestamp file_search_path
     home_directory localtime localtimestamp rowid tablesample
 """)
@@ -39,12 +39,12 @@ _UNSTABLE_WORDS: Final = _words("""
 _UNSTABLE_PAIRS: Final = {"sample": "USING", "secret": "PERSISTENT"}
 _TIME_TRAVEL: Final = "at"
 
-_ORDER_FREE_AGGREGATES: Final = _words("""
+_ORDER_FREE_AGGREGATES: Final = word_set("""
     avg bit_and bit_or bit_xor bool_and bool_or count count_if count_star countif max mean median
     min quantile quantile_cont quantile_disc sum
 """)
 _ORDERED_FUNCTIONS: Final = (AGGREGATES - _ORDER_FREE_AGGREGATES) | {"array"}
-_ORDERED_WORDS: Final = _words("""
+_ORDERED_WORDS: Final = word_set("""
     asof collate conflict fetch ignore limit merge offset ordinality over positional summarize
     update
 """)

@@ -5,12 +5,12 @@ from typing import Final
 from sqlglot import exp
 
 
-def _words(text: str) -> frozenset[str]:
+def word_set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
 # With the built-in macros that aggregate, and without the functions that need OVER.
-AGGREGATES: Final = _words("""
+AGGREGATES: Final = word_set("""
     any_value approx_count_distinct approx_quantile approx_top_k arbitrary arg_max arg_max_null
     arg_max_nulls_last arg_min arg_min_null arg_min_nulls_last argmax argmin array_agg avg bit_and
     bit_or bit_xor bitstring_agg bool_and bool_or corr count count_if count_star countif covar_pop
@@ -28,13 +28,13 @@ AGGREGATE_NODES: Final = (exp.AggFunc, exp.List)
 ROW_PICKERS: Final = (exp.Lag, exp.Lead, exp.FirstValue, exp.LastValue, exp.NthValue)
 
 # In a select list, these repeat the row as `unnest` does.
-ROW_MAKERS: Final = _words("generate_subscripts regexp_split_to_table unlist unnest")
+ROW_MAKERS: Final = word_set("generate_subscripts regexp_split_to_table unlist unnest")
 
 # One call changes what other calls give.
-SIDE_EFFECTS: Final = _words("nextval setseed")
+SIDE_EFFECTS: Final = word_set("nextval setseed")
 
 # Common functions that always give a list, by name and as the nodes that sqlglot makes of them.
-LIST_FUNCTIONS: Final = _words("""
+LIST_FUNCTIONS: Final = word_set("""
     generate_series json_keys list_distinct list_slice list_zip map_entries
     map_keys map_values range regexp_extract_all regexp_split_to_array split str_split
     string_split string_to_array
@@ -45,22 +45,22 @@ LIST_NODES: Final = frozenset(
     | {exp.RegexpSplit, exp.Split, exp.StringToArray, exp.Transform}
 )
 
-LAMBDA_FUNCTIONS: Final = _words("""
+LAMBDA_FUNCTIONS: Final = word_set("""
     apply array_apply array_filter array_reduce array_transform filter list_apply list_filter
     list_reduce list_transform reduce
 """)
 
 # Table functions whose columns are those of the file or the table that they name.
-READERS: Final = _words("""
+READERS: Final = word_set("""
     delta_scan iceberg_scan mysql_scan parquet_scan postgres_scan postgres_scan_pushdown query_table
     read_csv read_csv_auto read_json read_json_auto read_ndjson read_ndjson_auto read_parquet
     read_xlsx sqlite_scan
 """)
 
-BUILT_IN_SCHEMAS: Final = _words("main pg_catalog system")
+BUILT_IN_SCHEMAS: Final = word_set("main pg_catalog system")
 
 # Without a plural's final "s".
-DATE_PARTS: Final = _words("""
+DATE_PARTS: Final = word_set("""
     c cent centurie century d day dayofmonth dayofweek dayofweekiso dayofweek_iso dayofyear dec
     decade dow doy epoch era h hour hr isodow isoyear jd julian m microsecond mil millenium
     millennia millennium millisecond min minute mon month msec msecond quarter sec second
@@ -69,7 +69,7 @@ DATE_PARTS: Final = _words("""
 """) | {""}
 
 # DuckDB quotes these when it names a column after its expression.
-KEYWORDS: Final = _words("""
+KEYWORDS: Final = word_set("""
     abort absolute access action add admin after aggregate all also alter always analyse analyze
     and anti any array as asc asof assertion assignment asymmetric at attach attribute
     authorization backward before begin between bigint binary bit boolean both by cache call

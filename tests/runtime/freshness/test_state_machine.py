@@ -43,7 +43,9 @@ def everything(folder):
     with chdir(folder), duckdb.connect() as connection:
         connection.execute("ATTACH 'w.duckdb' (READ_ONLY); ATTACH 'x.duckdb' (READ_ONLY)")
         name = "concat_ws('.', database_name, schema_name, {}_name), sql"
-        tables = connection.execute(f"SELECT {name.format('table')} FROM duckdb_tables()").fetchall()
+        tables = connection.execute(
+            f"SELECT {name.format('table')} FROM duckdb_tables()"
+        ).fetchall()
         for table, sql in tables:
             found[table] = sql, sorted(connection.execute(f"FROM {table}").fetchall(), key=repr)
         views = f"SELECT {name.format('view')} FROM duckdb_views() WHERE NOT internal"
