@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from etlxc.diagnostics import Place
 from etlxc.ir.targets import Connection
+from etlxc.sql.typed_files import Option, TypedFile
 
 
 class SourceColumn(NamedTuple):
@@ -28,6 +29,16 @@ class OutsideSource(NamedTuple):
     owner: str = ""
     # The item's heading.
     title: str = ""
+    # The id of the item's heading. Empty for a `declaration` in a `.sqlx` file.
+    item: str = ""
+    # For a file: the options of its reader.
+    options: tuple[tuple[str, Option], ...] = ()
+    # Whether `ref()` can name it.
+    is_referable: bool = True
+
+    def typed_file(self) -> TypedFile:
+        columns = [(column.name, column.type) for column in self.columns]
+        return TypedFile(self.file, columns, self.open, dict(self.options))
 
 
 class GivenFile(NamedTuple):

@@ -32,6 +32,8 @@ class Target(NamedTuple):
     title: str = ""
     # A hand-written step's table yields to a model or source of the same name.
     is_hand_written: bool = False
+    # For a described file: the query that reads it with its types, if it has any.
+    typed: str = ""
 
     @property
     def attachment(self) -> Attachment | None:

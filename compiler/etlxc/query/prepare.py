@@ -16,6 +16,7 @@ from etlxc.ir.statements import Statement
 from etlxc.ir.targets import Connection, Target
 from etlxc.load.project import FORBIDDEN_CHARACTERS
 from etlxc.passes.analyse.steps import StepAnalyser, Surroundings
+from etlxc.passes.analyse.typed_reads import add_typed_reads
 from etlxc.passes.declare.steps import RunScript
 from etlxc.passes.resolve.statements import resolve_script
 from etlxc.query.lowering import lower_query, sets_up, statements_before
@@ -173,6 +174,7 @@ class _Preparer:
         """The statements as one step, and the effects of the last."""
         known = Surroundings({script: tuple(statements)}, self._analysis.sqlite_files, {}, Report())
         step = StepAnalyser(StepSpec("query", RunScript(script), connection), known).analyse()
+        add_typed_reads(step)
         return step, step.scripts[script][-1]
 
 

@@ -68,6 +68,7 @@ def reach_tables(statement: Statement, tables: StoredTables) -> tuple[Statement,
         for each in stores
         if each != tables.main
     ]
+    references += (each for each in statement.references if each.target.file)
     sql = sql.edit(edits)
     tree = parse_statement(sql, tokenize(sql))
     return replace(statement, sql=sql, tree=tree, references=tuple(references)), stores

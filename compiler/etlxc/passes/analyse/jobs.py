@@ -9,6 +9,7 @@ from etlxc.passes.analyse.definitions import definitions_in
 from etlxc.passes.analyse.given_files import check_given_file
 from etlxc.passes.analyse.steps import StepAnalyser, Surroundings, connect
 from etlxc.passes.analyse.stores import stores_of
+from etlxc.passes.analyse.typed_reads import add_typed_reads
 from etlxc.passes.analyse.view_stores import attach_for_views
 from etlxc.sql.attachments import read_attach
 from etlxc.sql.names import Name
@@ -44,6 +45,7 @@ def _job(job: Job, surroundings: Surroundings) -> AnalysedJob:
     writes: dict[str, list[Write]] = {}
     barriers: dict[str, bool] = {}
     for step in steps:
+        add_typed_reads(step)
         statements = list(step.statements())
         for read in [*(r for effects in statements for r in effects.all_reads()), *step.file_reads]:
             if not read.relation.local:

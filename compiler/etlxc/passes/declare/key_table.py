@@ -157,6 +157,8 @@ _ROWS = (
     Key("formula", S.FIELD, "How the column is computed, for the catalog", harmless=True),
     Key("derived_from", S.FIELD, "The columns that it is computed from", harmless=True),
     Key("open", S.SOURCE, "`true` if it has more columns than those listed", harmless=True),
+    Key("options", S.SOURCE, "How to read the file, such as its `sheet` or `encoding`", free=ANYWHERE),
+    Key("ref", S.SOURCE, "`false` if `ref()` must not find it", free=ANYWHERE),
 
     # TESTS
     Key("model", _TESTS, "What is tested", free=ANYWHERE, names=True),

@@ -16,6 +16,7 @@ from etlxc.passes.declare.conf import build_conf
 from etlxc.passes.declare.imports import follow_imports
 from etlxc.passes.declare.item import OtherPasses, Workspace
 from etlxc.passes.declare.kinds import declare_section
+from etlxc.passes.declare.outside import as_target, with_declarations_merged
 from etlxc.passes.declare.sections import sort_sections
 from etlxc.passes.declare.settings import check_variables_are_used, read_settings
 from etlxc.passes.declare.sqlx.declare import SqlxFrontEnd
@@ -60,12 +61,13 @@ def declare(
         report.add(codes.NOTHING_TO_RUN, Span(files[0].file), "the plan is empty", advice)
     check_variables_are_used(variables, project.files, report)
     _check_one_builder(host.targets, report)
-    host.targets += (_as_target(each) for each in declared if isinstance(each, OutsideSource))
+    sources = with_declarations_merged([s for s in declared if isinstance(s, OutsideSource)])
+    host.targets += (as_target(source) for source in sources if source.is_referable)
     jobs = _distinct((job for job in declared if isinstance(job, Job)), report)
     is_named_anywhere = any(job.depends_on for job in jobs)
     return Pipeline(
         jobs=jobs,
-        others=tuple(other for other in declared if not isinstance(other, Job)),
+        others=(*sources, *(o for o in declared if not isinstance(o, Job | OutsideSource))),
         dormant=frozenset(
             [*_names([*running, *imported]), *sqlx.dormant] if is_named_anywhere else []
         ),
@@ -86,13 +88,6 @@ def _check_one_builder(targets: Iterable[Target], report: Report) -> None:
                 label = f"the model at {first.place.locate().describe()} builds this table too"
                 advice = "give one of them another `table`, or make them one model"
                 report.add(codes.BAD_MODEL, target.place, label, advice)
-
-
-def _as_target(source: OutsideSource) -> Target:
-    name = source.table or source.title
-    return Target(
-        name, source.place, source.schema, source.connection, source.file, title=source.title
-    )
 
 
 def _distinct(jobs: Iterable[Job], report: Report) -> tuple[Job, ...]:

@@ -1,9 +1,9 @@
 """SOURCES: outside tables and files, described so that their columns are known. Nothing runs."""
 
 import csv
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
-from etlxc.diagnostics import Problem, codes
+from etlxc.diagnostics import Problem, codes, did_you_mean
 from etlxc.ir.mentions import Mention
 from etlxc.ir.sources import OutsideSource, SourceColumn
 from etlxc.passes.declare.item import Item, Section
@@ -11,6 +11,7 @@ from etlxc.passes.declare.keys import Entry, Keys
 from etlxc.passes.declare.kinds import each_item
 from etlxc.passes.declare.paths import under_section_path
 from etlxc.sql.placeholders import Style
+from etlxc.sql.typed_files import OPTIONS, Option
 
 _COLUMNS_HELP = "write each column as `- {name: id, type: INTEGER, description: ...}`"
 
@@ -39,7 +40,18 @@ def _source(item: Item) -> OutsideSource:
         keys.prose("description"),
         keys.prose("owner") or item.section.keys.prose("owner"),
         item.heading.title,
+        item.heading.id,
+        tuple(_options(keys)) if file else (),
+        keys.entry("ref") is None or keys.flag("ref"),
     )
+
+
+def _options(keys: Keys) -> Iterator[tuple[str, Option]]:
+    for name, entry in keys.pairs("options"):
+        if name.text not in OPTIONS:
+            advice = did_you_mean(name.text, OPTIONS, f"choose from {', '.join(OPTIONS)}")
+            raise Problem(codes.UNKNOWN_KEY, name, "a source has no such option", advice)
+        yield name.text, entry.value if isinstance(entry.value, int) else entry.as_mention().text
 
 
 def _table(item: Item) -> tuple[str, str]:

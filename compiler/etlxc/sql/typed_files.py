@@ -1,0 +1,133 @@
+"""The query that `ref()` stands for when it names a described file.
+
+DuckDB's reader splits the file into columns of text, and `typed_values` converts each.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from etlx_plan.filling import quote_identifier, quote_string
+from etlx_plan.urls import is_url
+from etlxc.sql import holes
+from etlxc.sql.typed_values import PLACE, SPELLING_OPTIONS, is_duckdb_type, kind_of, typed_value
+
+Option = str | int | bool
+# None of these changes the columns' names, or lets a bad row pass.
+OPTIONS = (
+    *("delim", "quote", "escape", "comment", "skip", "encoding", "nullstr", "null_padding"),
+    *("sheet", "range", "format", "maximum_object_size", "max_line_size", "union_by_name"),
+    *SPELLING_OPTIONS,
+)
+_FORMS = {"csv": "csv", "tsv": "csv", "txt": "csv", "parquet": "parquet", "xlsx": "xlsx"}
+_FORMS |= dict.fromkeys(("json", "jsonl", "ndjson"), "json")
+_DEFAULTS: dict[str, dict[str, Option]] = {
+    # Left to guess these, DuckDB drops rows that begin with `#`, and takes `'` for a quote.
+    "csv": {"header": True, "quote": '"', "escape": '"', "comment": ""},
+    "xlsx": {"header": True, "stop_at_empty": False},
+}
+_PLACES = {
+    "csv": "filename",
+    "json": "filename",
+    "parquet": "concat(filename, ', row ', file_row_number + 1)",
+}
+# The columns that DuckDB gives a file with nothing in it.
+EMPTY_FILE_COLUMNS = {"csv": "column0", "json": "json"}
+
+
+def form_of(path: str) -> str:
+    """`csv`, `json`, `parquet` or `xlsx`, by how the name ends; else ""."""
+    ending = re.search(r"\.(\w+?)(\.gz|\.zst)?$", path.partition("?")[0] if is_url(path) else path)
+    return _FORMS.get(ending[1].lower(), "") if ending else ""
+
+
+class TypedFile(NamedTuple):
+    # Holes are marked.
+    path: str
+    # Each column's name and declared type, which may be empty.
+    columns: Sequence[tuple[str, str]]
+    is_open: bool
+    options: Mapping[str, Option]
+
+    def reader(self, **more: str) -> str:
+        """A call of DuckDB's reader. `more` holds further options, as SQL."""
+        form = form_of(self.path)
+        given = _DEFAULTS.get(form, {}) | dict(self.options)
+        options = {k: _literal(v) for k, v in given.items() if k not in SPELLING_OPTIONS} | more
+        arguments = [holes.string_literal(self.path), *(f"{k} = {v}" for k, v in options.items())]
+        return f"read_{form}({', '.join(arguments)})"
+
+    def query(self) -> str:
+        """In brackets. It is empty if the bare path does as well."""
+        form = form_of(self.path)
+        typed = {name: type_ for name, type_ in self.columns if is_duckdb_type(type_)}
+        if not (form and (typed or self.options or form == "xlsx")):
+            return ""
+        spelling = {k: str(v) for k, v in self.options.items() if k in SPELLING_OPTIONS}
+        values = {
+            name: f"{typed_value(name, type_, form, spelling)} AS {quote_identifier(name)}"
+            for name, type_ in typed.items()
+        }
+        if self.is_open:
+            replaced = ",\n    ".join(values.values())
+            listed = f"* EXCLUDE ({PLACE})" + (f" REPLACE (\n    {replaced})" if values else "")
+        else:
+            each = (values.get(name) or quote_identifier(name) for name, _ in self.columns)
+            listed = ",\n    ".join(each)
+        return f"(\n  SELECT {listed}\n  FROM ({self._rows(form, typed)})\n)"
+
+    def _rows(self, form: str, typed: Mapping[str, str]) -> str:
+        is_complete = not self.is_open and len(typed) == len(self.columns)
+        # The check of the header opens the file a second time, which a download may not allow.
+        checks_header = is_complete and form != "parquet" and not is_url(self.path)
+        more = {}
+        if form == "json" and is_complete:
+            more["columns"] = _struct({n: "VARCHAR" if kind_of(t) else t for n, t in typed.items()})
+        elif checks_header or (form == "xlsx" and is_complete):
+            more["all_varchar"] = "true"
+        elif form == "csv" and typed:
+            more["types"] = _struct(dict.fromkeys(typed, "VARCHAR"))
+        if form == "csv" and is_complete and len(typed) == 1 and "delim" not in self.options:
+            more["delim"] = "','"  # or DuckDB would look for one inside the values
+        row = "row_number() OVER () + 1, ' (the header is row 1)'"
+        place = _PLACES.get(form) or f"concat({holes.string_literal(self.path)}, ', row ', {row})"
+        rows = f"SELECT *, {place} AS {PLACE} FROM {self.reader(**more)}"
+        if form in ("csv", "xlsx"):
+            # Rows with nothing in them go, but only after they have been numbered.
+            filled = "coalesce(UNPACK(nullif(trim(COLUMNS(* EXCLUDE {})::VARCHAR), '')))"
+            rows = f"FROM ({rows})\n    WHERE length({filled.format(PLACE)}) > 0"
+        if not checks_header:
+            return rows
+        reader = self.reader() if form == "json" else self.reader(**more)
+        return f"{self._header_check(form, reader)}\n    UNION ALL BY NAME {rows}"
+
+    def _header_check(self, form: str, reader: str) -> str:
+        """No rows, but every column, so that an empty file has them too. A wrong header fails."""
+        names = [name for name, _ in self.columns]
+        nulls = ", ".join(f"NULL AS {quote_identifier(name)}" for name in names)
+        wanted = f"[{', '.join(map(quote_string, names))}]"
+        lower = f"[{', '.join(quote_string(name.lower()) for name in names)}]"
+        if form == "json":
+            # A key may be absent from every record, but not be there in another case.
+            exact = f"count_if(list_contains({wanted}, column_name))"
+            fits = f"{exact} = greatest(count_if(list_contains({lower}, lower(column_name))), 1)"
+        else:
+            fits = f"list_has_all(list(lower(column_name)), {lower})"
+        if form in EMPTY_FILE_COLUMNS:
+            fits += f" OR list(column_name) = ['{EMPTY_FILE_COLUMNS[form]}']"
+        message = (
+            f"concat({holes.string_literal(self.path)}, ' should have the columns ', {wanted}::VARCHAR, "
+            "', but has ', list(column_name)::VARCHAR)"
+        )
+        return (
+            f"SELECT {nulls} FROM (DESCRIBE FROM {reader})\n"
+            f"    HAVING CASE WHEN {fits} THEN false ELSE error({message}) END"
+        )
+
+
+def _literal(value: Option) -> str:
+    return quote_string(value) if isinstance(value, str) else str(value).lower()
+
+
+def _struct(types: Mapping[str, str]) -> str:
+    return f"{{{', '.join(f'{quote_string(k)}: {quote_string(v)}' for k, v in types.items())}}}"

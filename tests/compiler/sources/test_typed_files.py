@@ -1,0 +1,127 @@
+"""A described file, read through `ref()` in a real run."""
+
+from datetime import date, datetime
+from decimal import Decimal
+
+import duckdb
+import pytest
+
+from etlxc.binding.check import check_pipeline
+from etlxc.diff.compare import diff_plans
+from support import etl, item, section
+
+COLUMNS = {"code": "VARCHAR", "n": "INTEGER", "price": "DECIMAL(9,2)", "day": "DATE"}
+HEADER = "code,n,price,day\n"
+ROWS = [("007", 1, Decimal("1.10"), date(2024, 1, 2)), ("#1.10", None, None, None)]
+
+
+def pipeline(file, columns=COLUMNS, query='SELECT a.* FROM ${ref("seed")}', **keys):
+    source = item("seed", file=file, columns=columns, **keys)
+    return section("Sources", source) + etl(item("m", materialize="table", query=query))
+
+
+def read(project, file, content, *arguments, **keys):
+    """The model's rows, or why it failed."""
+    if content is not None:
+        project.write(file, content)
+    node = project.run(pipeline(file, *arguments, **keys)).nodes["S.m"]
+    return project.query("FROM m") if node.status == "ok" else node.message
+
+
+@pytest.mark.parametrize(
+    ("file", "content"),
+    [
+        ("a.csv", HEADER + "007,1,1.10,2024-01-02\n#1.10,,,\n"),
+        ("a.csv", "\ufeffDay;x;PRICE;n;code\r\n2024-01-02;y; 1.1;1.0;007\r\n;;;;\r\n;;; ;#1.10"),
+        ("a.json", '[{"code":"007","n":1,"price":1.1,"day":"2024-01-02"},{"code":"#1.10"}]'),
+    ],
+)
+def test_types_apply_by_name(project, file, content):
+    assert read(project, file, content) == ROWS
+
+
+@pytest.mark.parametrize(("file", "content"), [("a.csv", ""), ("a.csv", HEADER), ("a.json", "[]")])
+def test_an_empty_file_keeps_its_types(project, file, content):
+    assert read(project, file, content) == []
+    assert {row[0]: row[1] for row in project.query("DESCRIBE m")} == COLUMNS
+
+
+@pytest.mark.parametrize(
+    ("row", "column"),
+    [
+        ("a,abc,1,", "n"),
+        ("a,1.5,1,", "n"),
+        ("a,3000000000,1,", "n"),
+        ("a,1,1.239,", "price"),
+        ("a,1,1,01/02/2024", "day"),
+        ("a,1,1,01-02-24", "day"),
+        ("a,1,1,2024-01-02 03:00", "day"),
+    ],
+)
+def test_a_value_that_does_not_fit_names_the_file_line_and_column(project, row, column):
+    message = read(project, "a.csv", f'{HEADER}"two\nlines",1,1,\n\n{row}\n')
+    assert message.startswith(f"a.csv, line 5, column `{column}`: ")
+
+
+def test_json_and_parquet_say_where_too(project):
+    assert read(project, "a.json", '[\n{"n": 15},\n{"n": 1.50}]').startswith("a.json, line 3, col")
+    duckdb.sql(f"COPY (FROM (VALUES (7, 1.0), (8, 1.5)) t(code, n)) TO '{project.root}/a.parquet'")
+    assert read(project, "a.parquet", None, {"code": "TEXT", "n": "DOUBLE"})[1] == ("8", 1.5)
+    assert read(project, "a.parquet", None, {"n": "INT"}).startswith("a.parquet, row 2, column `n`")
+
+
+@pytest.mark.parametrize(
+    ("file", "content"),
+    [
+        ("a.csv", "code,n,price\n"),
+        ("a.csv", HEADER + "a,1,1,\nb,1,1,,one too many\n"),
+        ("a.json", '{"data": [{"n": 1}]}'),
+        ("a.json", '[{"code": "a", "N": 1}]'),
+    ],
+)
+def test_other_columns_are_not_taken_for_nulls_or_no_rows(project, file, content):
+    assert f"{file} should have the columns" in read(project, file, content)
+
+
+def test_columns_with_no_type_are_left_to_the_reader(project):
+    content = "code,n\n1.10,2\n"
+    assert read(project, "a.csv", content, {"code": "text"}, open=True) == [("1.10", 2)]
+    assert read(project, "a.csv", content, {"code": "text", "n": "number"}) == [("1.10", 2)]
+
+
+def test_options_say_how_a_file_is_spelt(project):
+    content = "Prices;;;\ncode;n;price;day\né;1.000;1,1;02/01/2024\n".encode("latin-1")
+    options = {"skip": 1, "encoding": "latin-1", "dateformat": "%d/%m/%Y"}
+    options |= {"decimal_separator": ",", "thousands": "."}
+    assert read(project, "a.csv", content, options=options) == [("é", 1000, *ROWS[0][2:])]
+
+
+def test_a_ref_in_a_readers_call_is_still_the_path(project):
+    query = 'FROM read_csv(${ref("seed")}, header = false)'
+    assert read(project, "a.csv", "1\n", {"column0": "VARCHAR"}, query) == [(1,)]
+
+
+@pytest.mark.extension
+@pytest.mark.extra
+def test_a_blank_row_does_not_end_a_sheet(project):
+    book = pytest.importorskip("openpyxl").Workbook()
+    for row in (list(COLUMNS), ["007", 1, 1.1, datetime(2024, 1, 2)], [], ["#1.10"]):
+        book.active.append(row)
+    book.save(project.root / "a.xlsx")
+    assert read(project, "a.xlsx", None) == ROWS
+    assert len(read(project, "a.xlsx", None, {})) == 2
+    book.active.append(["x", "many"])
+    book.save(project.root / "a.xlsx")
+    assert read(project, "a.xlsx", None).startswith("a.xlsx, row 5")
+
+
+def test_lineage_check_and_the_diff_see_the_file_itself(project):
+    query = 'SELECT n + 1 AS more, code FROM ${ref("seed")}'
+    old = project.compilation(pipeline("a.csv", query=query))
+    [model] = (dataset for dataset in old.plan.datasets if dataset.name == "m")
+    assert [(i.dataset, i.kind) for i in model.columns[1].inputs] == [("file:a.csv", "identity")]
+    assert not check_pipeline(old).unchecked
+    edited = project.compile(pipeline("a.csv", query=query.replace("code", "code, day")))
+    assert diff_plans(old.plan, edited).class_ == "additive"
+    retyped = project.compile(pipeline("a.csv", COLUMNS | {"code": "INT"}, query))
+    assert diff_plans(old.plan, retyped).reaches("data")
