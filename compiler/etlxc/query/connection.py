@@ -5,7 +5,7 @@ The connection is the runtime's own, so values, secrets and locks are handled as
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from datetime import datetime
@@ -56,9 +56,11 @@ class Connection:
         with self.session.query(Sql((sql,))) as rows:
             return list(rows)
 
-    def fetch_around(self, head: str, tail: str = "") -> list[tuple[Any, ...]]:
-        """Run `head (the query) tail`."""
-        query = self._query.sql
+    def fetch_around(
+        self, head: str, tail: str = "", query: Sql | None = None
+    ) -> list[tuple[Any, ...]]:
+        """Run `head (query) tail`. The default is the query that it connected for."""
+        query = query or self._query.sql
         lines = (f"{head} (", *query.sql[1:], f") {tail}")
         try:
             with self.session.query(replace(query, sql=lines)) as rows:
@@ -114,11 +116,14 @@ class Connection:
 
 
 @contextmanager
-def connect(query: Query, where: Where) -> Iterator[Connection]:
-    """The stores are held until the block ends. A failure in it becomes a `QueryError`."""
+def connect(query: Query, where: Where, others: Sequence[Sql] = ()) -> Iterator[Connection]:
+    """The stores are held until the block ends. A failure in it becomes a `QueryError`.
+
+    `others` are further queries that will run, so that their secrets are masked too.
+    """
     started = datetime.now().astimezone()
     day = query.date or where.date
-    step = Step("query", query.setup, main=Work(operations=(query.sql,)))
+    step = Step("query", query.setup, main=Work(operations=(query.sql, *others)))
     facts = RunFacts(
         run_id="",
         date=parse_date(day) if day else yesterday(started),
@@ -146,4 +151,5 @@ def connect(query: Query, where: Where) -> Iterator[Connection]:
             lacks_table = isinstance(error, SqlError) and (is_set_up or "Catalog" in error.message)
             message = connection.unbuilt_parents() if lacks_table else ""
             cause = attempt.mask(error.message)
-            raise QueryError(message or "\n".join(filter(None, (cause, error.where)))) from None
+            message = message or "\n".join(filter(None, (cause, error.where)))
+            raise QueryError(message, is_interruption=bool(stop.reason)) from None

@@ -66,6 +66,22 @@ def lower_query(
     )
 
 
+def lower_alone(sql: str, attachment: Attachment | None, tables: StoredTables) -> Query:
+    """A query of our own, with holes marked, that needs at most one store."""
+    secrets = tables.secrets_for(attachment) if attachment else []
+    extensions = attachment.extensions if attachment else ("excel",) * ("read_xlsx" in sql)
+    store = attachment and attachment.store
+    return Query(
+        setup=(
+            *map(LoadExtension, extensions),
+            *map(_operation, secrets),
+            *([_attach(attachment)] if attachment else []),
+        ),
+        sql=Sql(holes.to_lines(f"\n{sql}")),
+        stores=(tables.store(store),) if store else (),
+    )
+
+
 def sql_name(relation: Relation) -> str:
     """A table's full name in the step that uses it, with holes marked."""
     return ".".join(holes.identifier(part) for part in relation.full_name if part)

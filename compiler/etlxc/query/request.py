@@ -10,6 +10,10 @@ from etlx_plan.text import Text
 class QueryError(Exception):
     """A query was refused, or failed. Secrets are masked in the message."""
 
+    def __init__(self, message: str, *, is_interruption: bool = False) -> None:
+        super().__init__(message)
+        self.is_interruption = is_interruption
+
 
 class Parent(Record, frozen=True):
     """A table or file that the query reads, and that the project builds."""

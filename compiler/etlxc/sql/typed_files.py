@@ -4,6 +4,7 @@ DuckDB's reader splits the file into columns of text, and `typed_values` convert
 """
 
 import re
+import zlib
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -31,6 +32,10 @@ _PLACES = {
     "json": "filename",
     "parquet": "concat(filename, ', row ', file_row_number + 1)",
 }
+_OPENING, _CLOSING = "( /* a described file */", "\n/* end of the file */ )"
+_QUERY = re.compile(
+    rf"(?s){re.escape(_OPENING)}.*?FROM (read_\w+\('(?:[^']|'')*').*?{re.escape(_CLOSING)}"
+)
 # The columns that DuckDB gives a file with nothing in it.
 EMPTY_FILE_COLUMNS = {"csv": "column0", "json": "json"}
 
@@ -74,7 +79,7 @@ class TypedFile(NamedTuple):
         else:
             each = (values.get(name) or quote_identifier(name) for name, _ in self.columns)
             listed = ",\n    ".join(each)
-        return f"(\n  SELECT {listed}\n  FROM ({self._rows(form, typed)})\n)"
+        return f"{_OPENING}\n  SELECT {listed}\n  FROM ({self._rows(form, typed)}){_CLOSING}"
 
     def _rows(self, form: str, typed: Mapping[str, str]) -> str:
         is_complete = not self.is_open and len(typed) == len(self.columns)
@@ -123,6 +128,14 @@ class TypedFile(NamedTuple):
             f"SELECT {nulls} FROM (DESCRIBE FROM {reader})\n"
             f"    HAVING CASE WHEN {fits} THEN false ELSE error({message}) END"
         )
+
+
+def abridged(sql: str) -> str:
+    """A plan's SQL with a plain call in place of each typed query, for the diff to analyse.
+
+    The call holds a digest of the query, so it changes when a type or an option does.
+    """
+    return _QUERY.sub(lambda m: f"{m[1]}, described = '{zlib.crc32(m[0].encode()):08x}')", sql)
 
 
 def _literal(value: Option) -> str:

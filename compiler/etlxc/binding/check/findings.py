@@ -1,5 +1,6 @@
 """What a check found, and what it had to leave out."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -37,5 +38,10 @@ def summary(statements: int, unchecked: Sequence[Unchecked], *, in_full: bool = 
         lines += [f"  {each.place.locate().describe()}  {each.node}" for each in shown]
         if len(shown) < len(group):
             lines.append(f"  and {len(group) - len(shown):,} more (--verbose lists them)")
+    if unchecked:
+        share = f"{math.ceil(100 * len(unchecked) / statements)}%"
+        lines.append(f"{counted(len(unchecked), 'statement')} ({share}) could not be checked")
+    if any("SOURCES" in reason for reason in by_reason):
+        lines[-1] += ": run `etlxc sources --write` to describe the sources"
     lines.append(f"checked {statements - len(unchecked):,} of {counted(statements, 'statement')}")
     return "\n".join(lines)

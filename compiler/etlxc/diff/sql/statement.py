@@ -16,6 +16,7 @@ from etlxc.sql import holes
 from etlxc.sql.names import fold_case
 from etlxc.sql.parsing import parse_tree
 from etlxc.sql.tokens import CLOSERS, OPENERS, starts_query, tokens_of, word
+from etlxc.sql.typed_files import abridged
 
 _CLAUSES = frozenset(
     {"FROM", "WHERE", "GROUP BY", "HAVING", "WINDOW", "QUALIFY", "ORDER BY", "LIMIT", "OFFSET"}
@@ -55,7 +56,7 @@ def _words(spelling: list[str]) -> list[str]:
 
 class Statement:
     def __init__(self, lines: Lines) -> None:
-        self._text = holes.from_lines(lines)
+        self._text = abridged(holes.from_lines(lines))
         try:
             self._tokens = tokens_of(self._text)
         except TokenError:
