@@ -11,13 +11,15 @@ from etlx_exec.cli import main as runtime
 from etlxc.cli import main as compiler
 from etlxc.diagnostics import Code, codes
 from etlxc.passes.declare.key_table import KEYS, SPELLINGS
-from support import BIN, ROOT
+from support import BIN, ROOT, Project
 
 PAGES = {
     path: path.read_text("utf-8") for path in [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
 }
 MANUAL = "\n".join(PAGES.values())
-KEY_PAGES = [ROOT / f"docs/{name}.md" for name in ("format", "models", "delivery", "testing")]
+KEY_PAGES = [
+    ROOT / f"docs/{name}.md" for name in ("format", "models", "delivery", "testing", "sources")
+]
 EXAMPLES = {
     f"{path.relative_to(ROOT)}-{number}": text
     for path, page in sorted(PAGES.items())
@@ -49,9 +51,13 @@ def fences_outside_examples(page):
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("docs/guides/*.md")), ids=lambda path: path.name)
 def test_each_guide_does_what_it_says(project, path):
-    """Its `sh` fences run in order, and each `text` fence is in the output of the one before."""
     project.write("pipeline.md", EXAMPLES[f"{path.relative_to(ROOT)}-1"])
-    fences, output = fences_outside_examples(PAGES[path]), ""
+    follow(project, fences_outside_examples(PAGES[path]))
+
+
+def follow(project, fences):
+    """The `sh` fences run in order, and each `text` fence is in the output of the one before."""
+    output = ""
     assert "text" in dict(fences)
     for language, text in fences:
         if language == "sh":
@@ -67,15 +73,17 @@ def test_the_index_lists_every_page():
 
 
 def test_the_tutorial_does_what_it_says(project):
-    blocks = fences_outside_examples(PAGES[ROOT / "docs/tutorial.md"])
-    project.write("orders.csv", dict(blocks)["csv"])
-    project.write("pipeline.md", EXAMPLES["docs/tutorial.md-1"])
-    *first, review = (text for language, text in blocks if language == "sh")
-    assert dict(blocks)["text"] in shell(project, "".join(first))
-    project.write(
-        "pipeline.md", EXAMPLES["docs/tutorial.md-1"].replace("= 'paid'", "<> 'cancelled'")
+    """Each part runs as a guide does, after the edits that its prose asks for."""
+    start, own, change = re.split(
+        r"## Write your own|## Change it", PAGES[ROOT / "docs/tutorial.md"]
     )
-    assert "Shop.revenue" in shell(project, review)
+    follow(project, fences_outside_examples(start))
+    shop = Project(project.root / "shop")
+    shop.write("orders.csv", dict(fences_outside_examples(own))["csv"])
+    file = shop.write("pipeline.md", EXAMPLES["docs/tutorial.md-1"])
+    follow(shop, fences_outside_examples(own))
+    file.write_text(file.read_text().replace("= 'paid'", "<> 'cancelled'"))
+    follow(shop, fences_outside_examples(change))
 
 
 def commands(command, name):

@@ -26,4 +26,4 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="etlxc")
 def main() -> None:
-    """Compile Markdown data pipelines into plans, and look into plans."""
+    """Build, query and review data pipelines written in Markdown."""

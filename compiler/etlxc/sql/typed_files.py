@@ -121,8 +121,8 @@ class TypedFile(NamedTuple):
         if form in EMPTY_FILE_COLUMNS:
             fits += f" OR list(column_name) = ['{EMPTY_FILE_COLUMNS[form]}']"
         message = (
-            f"concat({holes.string_literal(self.path)}, ' should have the columns ', {wanted}::VARCHAR, "
-            "', but has ', list(column_name)::VARCHAR)"
+            f"concat({holes.string_literal(self.path)}, ' should have the columns ', "
+            f"{wanted}::VARCHAR, ', but has ', list(column_name)::VARCHAR)"
         )
         return (
             f"SELECT {nulls} FROM (DESCRIBE FROM {reader})\n"
