@@ -99,7 +99,7 @@ class _Editor:
         usual = f",\n{last_line}" if last_line.isspace() else ", "
         after = dict(zip(self._keys, [*gaps, usual], strict=True))
         old = dict(zip(self._keys, entries, strict=True))
-        parts = []
+        parts: list[str] = []
         for column in columns:
             entry = old.pop(key := fold_case(column[0]), None)
             own = self._updated(entry, column, entry.start, entry.end) if entry else ""

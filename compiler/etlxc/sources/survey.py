@@ -182,7 +182,8 @@ def _first_uses(analysis: Analysis) -> dict[str, _Use]:
         for step in job.steps:
             for effects in step.statements():
                 changed = (w for w in effects.writes if w.kind == "table" and w.change != "drop")
-                for access in (*effects.all_reads(), *changed):
+                accesses: list[Read | Write] = [*effects.all_reads(), *changed]
+                for access in accesses:
                     use = _Use(step, effects, access, job.job.date)
                     if not access.relation.local and _has_columns(use):
                         uses.setdefault(access.relation.id, use)
