@@ -43,7 +43,7 @@ def command(text: str, path: str | None, form: Any, **options: Any) -> None:
     """Show rows, and write nothing.
 
     TEXT is a model or a QueryDoc, whose query runs as it is written now against the stored tables.
-    Or it is a source, a table, or SQL, in which ${ref("name")} works.
+    Or it is a source, a table, or SQL, in which ref('name') works.
     """
     if options["descending"] and options["sort"] is None:
         raise click.UsageError("--descending goes with --sort")

@@ -22,7 +22,7 @@ from etlxc.passes.resolve.statements import resolve_script
 from etlxc.query.lowering import lower_query, sets_up, statements_before
 from etlxc.query.request import Query, QueryError
 from etlxc.query.stored import StoredTables
-from etlxc.query.typed_sql import check_only_reads, reach_tables
+from etlxc.query.typed_sql import check_only_reads, reach_tables, with_refs_as_code
 from etlxc.sql import holes
 from etlxc.sql.names import key_of
 from etlxc.sql.references import has_file_suffix
@@ -69,7 +69,7 @@ class _Preparer:
             document = self._scope.library.find(name, _TYPED, _typed(text))
             assert document
             return self._document(document)
-        return self._alone(_typed(self._stored_rows(text) or text))
+        return self._alone(_typed(self._stored_rows(text) or with_refs_as_code(text)))
 
     def _models(self, text: str) -> list[tuple[AnalysedJob, AnalysedStep, Effects]]:
         """By node id or heading, else by the table's name. A dataset's id means its stored rows."""

@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 from sqlglot import exp
+from sqlglot.errors import TokenError
 
 from etlxc.diagnostics import Problem, codes
 from etlxc.ir.statements import Statement
@@ -15,7 +16,7 @@ from etlxc.sql.names import fold
 from etlxc.sql.parsing import parse_statement
 from etlxc.sql.references import NodePlace, name_of, path_named_by, referenced_tables
 from etlxc.sql.text import Edit, SqlText
-from etlxc.sql.tokens import span_of, starts_query, tokenize, word
+from etlxc.sql.tokens import closing_bracket, span_of, starts_query, tokenize, tokens_of, word
 
 # A read-only ATTACH stops what these do to a store, but not what they do to files.
 _WRITING_FUNCTIONS = re.compile(
@@ -23,6 +24,21 @@ _WRITING_FUNCTIONS = re.compile(
     r"|ducklake_(add|cleanup|delete|expire|flush|merge|rewrite|set)_\w+"
 )
 _DESCRIBING = ("DESCRIBE", "DESC", "SHOW", "SUMMARIZE")
+
+
+def with_refs_as_code(text: str) -> str:
+    """In a shell, `FROM ref('orders')` is easier to quote than `FROM ${ref('orders')}`."""
+    try:
+        tokens = tokens_of(text)
+    except TokenError:  # which is reported later
+        return text
+    for index in reversed(range(1, len(tokens))):
+        is_call = (word(tokens, index), word(tokens, index + 1)) == ("REF", "(")
+        if is_call and word(tokens, index - 1) in ("FROM", "JOIN", ",", *_DESCRIBING):
+            closing = tokens[min(closing_bracket(tokens, index + 2), len(tokens) - 1)]
+            start, end = tokens[index].start, closing.end + 1
+            text = f"{text[:start]}${{ref{text[start + 3 : end]}}}{text[end:]}"
+    return text
 
 
 def check_only_reads(sql: SqlText, *, is_whole_query: bool = False) -> None:

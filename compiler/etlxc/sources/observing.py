@@ -7,7 +7,7 @@ from typing import NamedTuple
 import duckdb
 import msgspec
 
-from etlx_exec.errors import SqlError
+from etlx_exec.errors import CheckFailed, SqlError, StepError
 from etlx_plan.statement import Sql
 from etlxc.binding.types import family_of
 from etlxc.query.connection import Connection, Where, connect
@@ -104,9 +104,9 @@ class _Observer:
             if query and columns:
                 sql = Sql(holes.to_lines(f"\nFROM {query}"))
                 self._connection.fetch_around("SELECT max(hash(COLUMNS(*))) FROM", query=sql)
-        except SqlError as error:
+        except (SqlError, CheckFailed) as error:
             return self._masked(error)
         return ""
 
-    def _masked(self, error: SqlError) -> str:
+    def _masked(self, error: StepError) -> str:
         return self._connection.session.attempt.mask(error.message).partition("\n")[0]

@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from etlx_plan.described_files import CLOSING, OPENING, QUERY
 from etlx_plan.filling import quote_identifier, quote_string
 from etlx_plan.urls import is_url
 from etlxc.sql import holes
@@ -32,10 +33,6 @@ _PLACES = {
     "json": "filename",
     "parquet": "concat(filename, ', row ', file_row_number + 1)",
 }
-_OPENING, _CLOSING = "( /* a described file */", "\n/* end of the file */ )"
-_QUERY = re.compile(
-    rf"(?s){re.escape(_OPENING)}.*?FROM (read_\w+\('(?:[^']|'')*').*?{re.escape(_CLOSING)}"
-)
 # The columns that DuckDB gives a file with nothing in it.
 EMPTY_FILE_COLUMNS = {"csv": "column0", "json": "json"}
 
@@ -79,7 +76,7 @@ class TypedFile(NamedTuple):
         else:
             each = (values.get(name) or quote_identifier(name) for name, _ in self.columns)
             listed = ",\n    ".join(each)
-        return f"{_OPENING}\n  SELECT {listed}\n  FROM ({self._rows(form, typed)}){_CLOSING}"
+        return f"{OPENING}\n  SELECT {listed}\n  FROM ({self._rows(form, typed)}){CLOSING}"
 
     def _rows(self, form: str, typed: Mapping[str, str]) -> str:
         is_complete = not self.is_open and len(typed) == len(self.columns)
@@ -135,7 +132,11 @@ def abridged(sql: str) -> str:
 
     The call holds a digest of the query, so it changes when a type or an option does.
     """
-    return _QUERY.sub(lambda m: f"{m[1]}, described = '{zlib.crc32(m[0].encode()):08x}')", sql)
+
+    def call(query: re.Match[str]) -> str:
+        return f"{query[1]}({query[2]}, described = '{zlib.crc32(query[0].encode()):08x}')"
+
+    return QUERY.sub(call, sql)
 
 
 def _literal(value: Option) -> str:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Literal
 
+from etlx_plan.described_files import EXCEL_EPOCH
 from etlx_plan.filling import quote_identifier, quote_string
 
 # A column of the reader's rows that says where each came from.
@@ -49,7 +50,9 @@ def typed_value(name: str, type_: str, form: str, spelling: Mapping[str, str]) -
     if kind == "text":
         return f"{column}::VARCHAR"
     given = f"trim({column}::VARCHAR)"
-    text = _in_usual_spelling(given, kind, form, spelling) if kind else column
+    # `trim` costs more than the cast, and the casts to numbers and dates do not need it.
+    text = given if kind in ("plain", "time") else f"{column}::VARCHAR"
+    text = _in_usual_spelling(text, kind, form, spelling) if kind else column
     value = f"TRY_CAST({text} AS {type_})"
     # DuckDB drops the other cases while it plans, so filters still reach into a Parquet file.
     same = f"WHEN typeof({column}) = typeof(NULL::{type_}) THEN {column}::{type_} "
@@ -70,7 +73,7 @@ def _fits(text: str, value: str, kind: Kind | None) -> str:
     if kind == "decimal":
         return f"abs({value} - {number}) <= abs({number}) * 1e-15"
     if kind in _SHAPES:
-        return f"regexp_full_match({text}, '{_SHAPES[kind]}') AND {value} IS NOT NULL"
+        return f"regexp_full_match({text}, ' *{_SHAPES[kind]} *') AND {value} IS NOT NULL"
     return f"{value} IS NOT NULL"
 
 
@@ -84,9 +87,8 @@ def _in_usual_spelling(text: str, kind: Kind, form: str, spelling: Mapping[str, 
         return text
     readings = []
     if form == "xlsx" and kind in (*_SHAPES, "time"):
-        # Excel keeps a date as a number of days.
         milliseconds = f"TRY_CAST(TRY_CAST({text} AS DOUBLE) * 86400000 AS BIGINT)"
-        readings.append(f"TRY(TIMESTAMP '1899-12-30' + to_milliseconds({milliseconds}))::VARCHAR")
+        readings.append(f"TRY({EXCEL_EPOCH} + to_milliseconds({milliseconds}))::VARCHAR")
     pattern = spelling.get("dateformat" if kind == "date" else "timestampformat")
     if pattern and kind in _SHAPES:
         readings.append(f"try_strptime({text}, {quote_string(pattern)})::VARCHAR")

@@ -4,8 +4,8 @@ import re
 
 import duckdb
 
+from etlx_exec.engine.described_files import explained
 from etlx_exec.engine.extensions import HOW_TO_GET
-from etlx_exec.engine.misfits import with_line
 from etlx_exec.errors import SqlError
 from etlx_plan.statement import Sql
 from etlx_stores import adapters
@@ -26,7 +26,7 @@ def sql_error(error: duckdb.Error, statement: Sql, shown: str) -> SqlError:
     text = str(error)
     # DuckDB's own echo follows an empty line; a server's, of other SQL, does not.
     lines = [int(number) for gap, number in _ECHO.findall(text) if len(gap) > 1]
-    cause = with_line(_ECHO.sub("", text).strip())
+    cause = explained(_ECHO.sub("", text).strip())
     if server := lost_server(error):
         detail = cause.partition("\n")[0].removeprefix("INTERNAL Error: ")
         cause = f"the connection to {server} was lost ({detail})"

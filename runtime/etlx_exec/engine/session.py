@@ -12,6 +12,7 @@ import duckdb
 
 from etlx_exec.engine import messages
 from etlx_exec.engine.attempt import Attempt
+from etlx_exec.engine.described_files import with_workbook_epochs
 from etlx_exec.engine.exact import ExactConnection
 from etlx_exec.engine.instance import MEMORY, Attachment, Instance
 from etlx_exec.engine.outputs import Outputs
@@ -107,6 +108,7 @@ class Session:
         `as_is` is for an adapter's own SQL, which needs no help to keep values exact.
         """
         sql = self.attempt.values.fill_lines(statement.sql, self.outputs.redirect)
+        sql = with_workbook_epochs(sql)
         self.attempt.statements.append(self.attempt.values.show_lines(statement.sql))
 
         self._is_tidy &= statement.counted  # those write stored tables and files, and no more

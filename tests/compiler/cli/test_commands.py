@@ -90,6 +90,14 @@ def test_show_prints_the_sql_of_the_selected_nodes(project):
     assert ("SELECT '@ENV.X {YYYY}';" in shown, "SELECT 2" in shown) == (True, False)
 
 
+def test_the_views_compile_the_project_here(project):
+    project.compile(etl(a="CREATE TABLE old AS SELECT 1 AS n"))
+    project.write("pipeline.md", etl(a="CREATE TABLE new AS SELECT 1 AS n", b="SELECT 2"))
+    shown = etlxc(project, "show", "a").stdout
+    assert ("TABLE new" in shown, "SELECT 2" in shown) == (True, False)
+    assert "new" in etlxc(project, "lineage", "pipeline.md").stdout
+
+
 def test_plans_follow_the_schema(project):
     validator = jsonschema.Draft202012Validator(json.loads(etlxc(project, "schema").stdout))
     plans = [json.loads(path.read_bytes()) for path in (ROOT / "fixtures").glob("*/plan.json")]

@@ -19,15 +19,15 @@ def misbehave(*_):
     sys.exit("allowed")
 
 setattr(etlxc.compiler, sys.argv[1], misbehave)
-main(["compile"])
+main(sys.argv[3:])
 """
 
 
-def attempt(project, in_pass, code):
+def attempt(project, in_pass, code, arguments=("compile",)):
     project.write("pipeline.md", etl(a="SELECT 1"))
     project.write("data.csv", "v\n1\n")
     project.write("lib/data.csv", "v\n1\n")
-    command = [sys.executable, "-c", MISBEHAVING, in_pass, code]
+    command = [sys.executable, "-c", MISBEHAVING, in_pass, code, *arguments]
     return subprocess.run(command, cwd=project.root, capture_output=True, text=True).stderr
 
 
@@ -55,6 +55,11 @@ def has_landlock():
 )
 def test_a_compile_cannot_reach_data_the_network_or_a_process(project, in_pass, code):
     assert attempt(project, in_pass, code).startswith("refused: [Errno 13] a compile may not")
+
+
+@pytest.mark.parametrize("call", ["run", "check", "test", "query a", "diff pipeline.md"])
+def test_the_other_commands_compile_in_the_sandbox_too(project, call):
+    assert attempt(project, "resolve", "open('data.csv')", call.split()).startswith("refused")
 
 
 def test_sources_can_be_read_only_until_they_are_declared(project):

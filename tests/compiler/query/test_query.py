@@ -7,12 +7,14 @@ import subprocess
 import duckdb
 import pytest
 
+from each_store import Store, kinds
 from etlxc import CompileError
 from etlxc.query.connection import Where
 from etlxc.query.prepare import prepare_query
 from etlxc.query.request import QueryError
 from etlxc.query.rows import Column, Page, Window, fetch_page, stream_rows
 from etlxc.query.table import as_table
+from servers import mariadb, mariadb_server, postgres, postgres_server  # noqa: F401
 from support import BIN, etl, item, section
 
 
@@ -76,6 +78,7 @@ def test_each_kind_of_text_gives_its_rows_and_nothing_is_written(shop):
         "FROM near -- through a view, to another store": "8",
         "SELECT sum(orders.amount * far.n) FROM orders, far": "350",
         "WITH far AS (SELECT 1 AS n) FROM far": "1",
+        "SELECT n + total FROM ref('far'), ref('totals')": "57",
         "FROM other.far": "7",
         "SHOW TABLES FROM other": "far",
         "SELECT '{YYYY-MM}'": "2024-02",
@@ -146,6 +149,22 @@ def test_a_querydoc_runs_with_the_hooks_of_the_item_that_uses_it(project):
     before = files(project)
     assert page(project, "Sums").rows == page(project, "SELECT sum(n) FROM DB.t").rows == [("9",)]
     assert files(project) == before
+
+
+@pytest.mark.parametrize("kind", kinds("sqlite", "ducklake", "postgres", "mariadb"))
+def test_other_stores_are_read_and_cannot_be_changed(project, request, kind):
+    store = Store(kind, project, kind in ("postgres", "mariadb") and request.getfixturevalue(kind))
+    store.build("SELECT 5 AS n", "table")
+    assert page(project, "FROM m").rows == [("5",)]
+    passed_through = {
+        "sqlite": "sqlite_query('sqlite_w', 'DELETE FROM m RETURNING n')",
+        "postgres": "postgres_query('postgres_db', 'WITH d AS (DELETE FROM m) SELECT 1')",
+        "mariadb": "mysql_query('mysql_db', 'DELETE FROM m RETURNING n')",
+        "ducklake": "ducklake_expire_snapshots('lake', older_than => now())",
+    }
+    with pytest.raises((CompileError, QueryError)):
+        page(project, f"FROM {passed_through[kind]}")
+    assert store.rows() == [(5,)]
 
 
 def test_a_name_in_two_other_stores_is_not_guessed(project):

@@ -32,7 +32,7 @@ def read(project, file, content, *arguments, **keys):
     ("file", "content"),
     [
         ("a.csv", HEADER + "007,1,1.10,2024-01-02\n#1.10,,,\n"),
-        ("a.csv", "\ufeffDay;x;PRICE;n;code\r\n2024-01-02;y; 1.1;1.0;007\r\n;;;;\r\n;;; ;#1.10"),
+        ("a.csv", "\ufeffDay;x;PRICE;n;code\r\n 2024-01-02 ;y; 1.1;1.0 ;007\r\n;;;;\r\n;;; ;#1.10"),
         ("a.json", '[{"code":"007","n":1,"price":1.1,"day":"2024-01-02"},{"code":"#1.10"}]'),
     ],
 )
@@ -110,9 +110,33 @@ def test_a_blank_row_does_not_end_a_sheet(project):
     book.save(project.root / "a.xlsx")
     assert read(project, "a.xlsx", None) == ROWS
     assert len(read(project, "a.xlsx", None, {})) == 2
+    book.epoch = datetime(1904, 1, 1)
+    book.save(project.root / "a.xlsx")
+    assert read(project, "a.xlsx", None) == ROWS
+    assert "1904" in read(project, "a.xlsx", None, {})
     book.active.append(["x", "many"])
     book.save(project.root / "a.xlsx")
     assert read(project, "a.xlsx", None).startswith("a.xlsx, row 5")
+
+
+def test_an_edited_type_or_file_is_not_fresh_and_nothing_else_runs_again(project):
+    def status(columns, content=None):
+        if content:
+            project.write("a.csv", content)
+        return project.run(pipeline("a.csv", columns), stale=True).nodes["S.m"].status
+
+    assert [status({"n": "INT"}, "n\n07\n"), status({"n": "INT"})] == ["ok", "fresh"]
+    assert [status({"n": "TEXT"}), status({"n": "TEXT"}, "n\n08\n")] == ["ok", "ok"]
+
+
+def test_a_view_and_a_unit_test_work_on_a_described_file(project):
+    given = item("t", model="S.m", given={"seed": [{"n": "01"}]}, expect=[{"n": "01"}])
+    text = pipeline("a.csv", {"n": "TEXT", "d": "DATE"}, 'SELECT n FROM ${ref("seed")}')
+    project.write("a.csv", "n,d\n07,\n")
+    reader = item("r", materialize="table", query="FROM m")
+    project.run(text.replace('"table"', '"view"') + reader + section("Tests", given))
+    assert project.query("FROM r") == [("07",)]
+    assert project.command("etlxc", "test").returncode == 0
 
 
 def test_lineage_check_and_the_diff_see_the_file_itself(project):
