@@ -1,6 +1,6 @@
 """What names and placeholders mean inside one item."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -8,6 +8,8 @@ from etlxc.diagnostics import Place, Problem, Span, codes, did_you_mean
 from etlxc.ir.code import Code
 from etlxc.ir.document import Block
 from etlxc.ir.querydoc import QueryDoc
+from etlxc.ir.targets import Reference, Target
+from etlxc.sql.names import Name, local_schema
 from etlxc.sql.text import Written
 
 
@@ -68,10 +70,24 @@ class Scope:
     own_keys: Mapping[str, Any] = field(default_factory=dict)
     # The dialect that the author says the SQL is in; empty if none is declared.
     dialect: str = ""
+    # The Google project that `dataset.table` is in.
+    default_project: str = ""
 
     @property
     def is_sqlx(self) -> bool:
-        return self.file.endswith(".sqlx")
+        """Whether the item is in one of Dataform's kinds of file, and not in Markdown."""
+        return self.file.lower().endswith((".sqlx", ".js", ".yaml"))
+
+    def local_name(self, parts: Sequence[str], references: Iterable[Reference] = ()) -> Name:
+        """The table that `[[project.]dataset.]table` in BigQuery SQL stands for."""
+        project, dataset, name = ["", "", *parts][-3:]
+        # What `ref()` gave for a table in another store is a local name already.
+        if any(r.is_foreign and r.target.parts(foreign=True) == [*parts] for r in references):
+            return Name(project, dataset, name)
+        schema = local_schema(project, dataset, self.default_project)
+        own = self.code.target
+        local = Target(name, own.place, schema, own.connection).parts() if own and schema else ()
+        return Name(local[0] if len(local) == 3 else "", schema, name)
 
     def find(self, name: str, place: Place) -> Source | None:
         for blocks in self.blocks:

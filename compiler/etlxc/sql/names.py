@@ -41,6 +41,15 @@ class Name(NamedTuple):
     name: str
 
 
+def local_schema(project: str, dataset: str, default_project: str) -> str:
+    """The schema that stands for a BigQuery dataset. All projects share one store.
+
+    >>> local_schema("shop", "sales", "shop"), local_schema("public-data", "sales", "shop")
+    ('sales', 'public-data.sales')
+    """
+    return dataset if project in ("", default_project) else f"{project}.{dataset}"
+
+
 @lru_cache(maxsize=65536)
 def keys_of(name: Name, *synonyms: str) -> Keys:
     """

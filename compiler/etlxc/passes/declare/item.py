@@ -106,6 +106,7 @@ class Item:
             {"table": self.table, "tmp": holes.mark(TmpHole()), "file": file},
             self.keys.own_keys,
             self._dialect(),
+            self.workspace.settings.keys.text("defaultProject"),
         )
 
     def _dialect(self) -> str:
