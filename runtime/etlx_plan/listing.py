@@ -114,6 +114,9 @@ class _Lister:
             yield from self._branches({title: run(write.incremental), "otherwise": run(write.full)})
         else:
             yield from self.operations(run(write.full))
+        if write.replacing:
+            yield "-- the rows that etlx_new replaces are deleted by:"
+            yield from self.operations(write.replacing)
         if write.view:
             yield "-- the store is given the view's query as:"
             yield self._statement(write.view.sql)

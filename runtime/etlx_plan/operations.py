@@ -101,7 +101,8 @@ class WriteLog(BaseOperation, frozen=True, tag="write_log"):
     path: Text
 
 
-SchemaChange = Literal["fail", "extend", "ignore"]
+# `ignore_new` leaves out a new column, and fails on a lost one. `synchronize` adds and drops.
+SchemaChange = Literal["fail", "extend", "ignore", "ignore_new", "synchronize"]
 # What holds the rows of a model's query, until they are in its table.
 NEW_ROWS_NAME = "etlx_new"
 NEW_ROWS = f"temp.{NEW_ROWS_NAME}"
@@ -150,6 +151,8 @@ class Write(BaseOperation, frozen=True, tag="write", kw_only=True):
     # New rows replace those with the same key, and those of the same partition.
     unique_key: tuple[Key, ...] = ()
     partition_by: tuple[Key, ...] = ()
+    # If set, these statements delete the rows that `NEW_ROWS` replaces, in place of that rule.
+    replacing: "Operations" = ()
     on_schema_change: SchemaChange = "fail"
     # Neither a full refresh nor a view replaces the table's rows.
     protected: bool = False

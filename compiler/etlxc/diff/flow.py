@@ -180,7 +180,7 @@ class _Flow:
         policy = f"`on_schema_change` is `{model.on_schema_change}`"
         if delta.added and model.on_schema_change == "fail":
             self._note("breaking", f"gains {listed(sorted(delta.added))}, and {policy}")
-        if delta.removed and model.on_schema_change != "ignore":
+        if delta.removed and model.on_schema_change not in ("ignore", "synchronize"):
             self._note("breaking", f"loses {listed(sorted(delta.removed))}, and {policy}")
         table = exp.table_(holes.from_text(model.name), holes.from_text(model.schema), quoted=True)
         for dataset in targets.find(table, self.writes) if delta else ():

@@ -26,7 +26,7 @@ class Change(NamedTuple):
             raise Refused(
                 f"the query has a new column `{name}`: set on_schema_change, or {_REBUILD}"
             )
-        if self.lost and policy != "ignore":
+        if self.lost and policy not in ("ignore", "synchronize"):
             raise Refused(f"the query no longer has the column `{self.lost[0].name}`: {_REBUILD}")
 
 

@@ -73,7 +73,8 @@ class Merge:
     def add(self) -> None:
         """Replace the rows that have a new row's key or partition, and add the rest."""
         unique, partition = self.write.unique_key, self.write.partition_by
-        if not (unique or partition):
+        if self.write.replacing or not (unique or partition):
+            self.build.run(self.write.replacing)
             self._append()
             return
         key = self.plain(unique) if unique else self._referenced_key()

@@ -114,13 +114,15 @@ class Writer:
     def add_rows(self, form: Form) -> None:
         change = self.schema_change(self.compute(form))
         self.add_columns(self.table, change.added)
+        for column in change.lost if self.write.on_schema_change == "synchronize" else ():
+            self.alter(self.table, f"DROP COLUMN {self.store.quote(column.name)}")
         self.merge(self, self.table).add()
 
     def schema_change(self, new: list[Column]) -> columns.Change:
         """Apply `on_schema_change`. The columns that are still `added` must be created."""
         change = columns.compare(self.store.columns(self.build, self.table), new)
         change.enforce(self.write.on_schema_change)
-        if self.write.on_schema_change != "ignore":
+        if self.write.on_schema_change not in ("ignore", "ignore_new"):
             return change
         self.rows.leave_out(change.added)
         return change._replace(added=[])

@@ -71,13 +71,15 @@ class BuildModel(Action):
     unique_key: tuple[str, ...] = ()
     partition_by: tuple[str, ...] = ()
     on_schema_change: SchemaChange = "fail"
+    # As in the plan's `Write`.
+    replacing: Script | None = None
 
     @property
     def replaces_rows(self) -> bool:
         return bool(self.unique_key or self.partition_by) and not (self.full.pre or self.full.post)
 
     def scripts(self) -> Sequence[Script]:
-        own = [script for script in (*self.full, *(self.incremental or ())) if script]
+        own = filter(None, (*self.full, *(self.incremental or ()), self.replacing))
         return [*own, *(assertion.query for assertion in self.assertions)]
 
     def lower(self, sql: Lowering) -> Work:
@@ -95,6 +97,7 @@ class BuildModel(Action):
             incremental=incremental.form if incremental else None,
             unique_key=tuple(map(statements.read_key, self.unique_key)),
             partition_by=tuple(map(statements.read_key, self.partition_by)),
+            replacing=sql.operations(self.replacing) if self.replacing else (),
             on_schema_change=self.on_schema_change,
             protected=self.protected,
             remade=tuple(self._remade(sql)),
@@ -102,7 +105,7 @@ class BuildModel(Action):
             if is_view
             else None,
             key_check=statements.no_duplicates(target.sql(), self.unique_key)
-            if self.unique_key
+            if self.unique_key and not self.replacing
             else None,
             checks=tuple(assertion.lower(sql) for assertion in self.assertions),
         )

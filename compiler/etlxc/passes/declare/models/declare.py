@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple, get_args
 
-from etlx_plan.operations import NEW_ROWS, NEW_ROWS_NAME, SchemaChange
+from etlx_plan.operations import NEW_ROWS, NEW_ROWS_NAME
 from etlxc.diagnostics import Place, Problem, codes
 from etlxc.ir.jobs import Action, Job, Script, StepSpec
 from etlxc.ir.mentions import Mention
@@ -136,7 +136,7 @@ def _with_incremental_form(build: BuildModel, item: Item, sql: ModelSql) -> Buil
         ),
         unique_key=_names(keys.entries("unique_key", "uniqueKey")),
         partition_by=_names(keys.entries("partition_by")),
-        on_schema_change=keys.choice(spelling, get_args(SchemaChange)) or "fail",
+        on_schema_change=keys.choice(spelling, ("fail", "extend", "ignore")) or "fail",
     )
 
 
