@@ -26,7 +26,12 @@ def verify(store: "Adapter", link: Build, write: Write, view: Table) -> None:
         return
     compared = expected if write.view.compare == "rows" else []
     ours = _numbered(NEW_ROWS, compared, [column.quoted for column in compared])
-    theirs = _numbered(actual, compared, [f"c{n}" for n in range(len(compared))])
+    # The connector takes MySQL's text for a blob if its collation is binary.
+    names = [
+        f"decode({given.name})" if (given.type, own.type) == ("BLOB", "VARCHAR") else given.name
+        for own, given in zip(compared, describe(link, f"FROM {actual}"), strict=False)
+    ]
+    theirs = _numbered(actual, compared, names)
     differs = ["ours.place IS DISTINCT FROM theirs.place"]
     differs += [_differs(column, f"ours.v{n}", f"theirs.v{n}") for n, column in enumerate(compared)]
     first = " ".join(f"WHEN {condition} THEN {n}" for n, condition in enumerate(differs))

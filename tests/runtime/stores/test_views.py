@@ -68,3 +68,13 @@ def test_a_model_reads_a_view_that_reads_another_store(project):
     assert project.query("FROM mart, by_hand") == [(4, 4)]
     assert project.query("FROM elsewhere", "other.duckdb") == [(4,)]
     assert project.run(rows=True, all_items=True).exit_status == 0
+
+
+@every_store
+def test_text_comes_through_a_view_and_into_the_next_model(store):
+    nodes = store.run(
+        model("t", "SELECT 1 AS id, 'ÿ' AS name"),
+        model("v", "SELECT name FROM t WHERE id = 1", "view"),
+        model("m", "FROM v"),
+    )
+    assert ([node.message for node in nodes.values()], store.rows()) == (["", "", ""], [("ÿ",)])
