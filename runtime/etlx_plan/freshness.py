@@ -18,6 +18,8 @@ class Freshness(Record, frozen=True, kw_only=True):
     # The datasets whose content matters to its result, with those that it reads through views.
     inputs: tuple[Address, ...] = ()
     outputs: tuple[Address, ...] = ()
+    # Each output is a table that one query builds, with no constraint or collation of its own.
+    plain: bool = False
     # It may change more in a store than `outputs`.
     writes_more: bool = False
     # The stored macros, sequences and types that it creates or drops.

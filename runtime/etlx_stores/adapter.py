@@ -4,7 +4,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from etlx_plan.filling import quote_identifier, quote_string
-from etlx_stores.definitions import Definition
+from etlx_stores.definitions import Definitions, read_definitions
 from etlx_stores.link import Column, Link, Table, describe, where_named
 from etlx_stores.rows import Rows
 from etlx_stores.values import Values
@@ -69,17 +69,9 @@ class Adapter:
         """For a store that `has_versions`: a value that is the same only if its content is."""
         raise NotImplementedError
 
-    def definition(self, link: Link, table: Table) -> Definition | None:
-        """None if it does not exist."""
-        listings: dict[Literal["table", "view"], str] = {
-            "table": "concat(sql, comment, ' ', index_count)",
-            "view": "concat(sql, comment)",
-        }
-        for kind, text in listings.items():
-            named = where_named(table, f"{kind}_name")
-            if found := link.fetch(f"SELECT {text} FROM duckdb_{kind}s() WHERE {named}"):
-                return Definition(kind, found[0][0])
-        return None
+    def definitions(self, link: Link, database: str, name: str = "") -> Definitions:
+        """Of all its tables and views, or of those with this name."""
+        return read_definitions(link, database, name)
 
     def macros_and_types(self, link: Link, database: str) -> tuple[dict[str, str], dict[str, str]]:
         """The definitions that the store holds, by their names in lower case."""

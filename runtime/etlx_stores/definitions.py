@@ -3,6 +3,20 @@
 import re
 from typing import Literal, NamedTuple
 
+from etlx_plan.filling import quote_string
+from etlx_stores.link import Link
+
+_LISTING = r"""
+SELECT schema_name, table_name, 'table', CASE
+    WHEN comment IS NULL AND index_count = 0 AND NOT regexp_matches(
+      sql, '\b(NOT NULL|DEFAULT|CHECK|KEY|UNIQUE|GENERATED|COLLATE|COMPRESSION)\b'
+    ) THEN ''
+    ELSE concat(sql, comment, ' ', index_count)
+  END
+FROM duckdb_tables() WHERE {table}
+UNION ALL
+SELECT schema_name, view_name, 'view', concat(sql, comment)
+FROM duckdb_views() WHERE NOT internal AND {view}"""
 _FORMULA = re.compile(r"\bGENERATED\b|\bAS\s*\(", re.IGNORECASE)
 _COMPUTED_ON_WRITE = re.compile(
     r"\bTRIGGER\b|\bAUTOINCREMENT\b|\bDEFAULT\b(?!\s*\(?(?:-?[\d.]+|'[^']*'|NULL|TRUE|FALSE)\s*[,)])",
@@ -11,10 +25,10 @@ _COMPUTED_ON_WRITE = re.compile(
 
 
 class Definition(NamedTuple):
-    """Its two properties go by the words in the text, so they may be true without need."""
+    """Its properties go by the words in the text, so they may be true without need."""
 
     kind: Literal["table", "view"]
-    # The store's own DDL for it, and for what is attached to it.
+    # The store's DDL for it and for what is attached to it. It may be empty for a plain table.
     text: str
 
     @property
@@ -26,3 +40,24 @@ class Definition(NamedTuple):
     def computes_writes(self) -> bool:
         """Whether it may have a trigger, or a default that is not a constant."""
         return bool(_COMPUTED_ON_WRITE.search(self.text))
+
+    @property
+    def collates(self) -> bool:
+        return "COLLATE" in self.text.upper()
+
+
+# A table that has nothing but its columns' names and types.
+PLAIN = Definition("table", "")
+# By schema and name, in lower case.
+Definitions = dict[tuple[str, str], Definition]
+
+
+def read_definitions(link: Link, database: str, name: str) -> Definitions:
+    """From DuckDB's catalog. Asking for one name takes nearly as long as asking for all."""
+    here = f"lower(database_name) = lower({quote_string(database)})"
+    named = {
+        kind: f"{here} AND lower({kind}_name) = lower({quote_string(name)})" if name else here
+        for kind in ("table", "view")
+    }
+    rows = link.fetch(_LISTING.format(**named))
+    return {(schema.lower(), table.lower()): Definition(*rest) for schema, table, *rest in rows}

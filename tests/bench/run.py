@@ -1,6 +1,6 @@
 """`make bench`: compiles against Dataform and dbt, runs against plain DuckDB, and growth.
 
-make bench BENCH="[compile] [run] [start] [shapes] [--models 10 200] [--seed N] [--generator FILE]"
+make bench BENCH="[compile] [run] [stale] [start] [shapes] [--models 10 200] [--seed N]"
 """
 
 import argparse
@@ -11,6 +11,7 @@ from pathlib import Path
 
 from runs import time_runs, time_start
 from shapes import time_shapes
+from stale import time_stale
 from timing import Command, header, row, side_by_side
 from workshop import ROOT, Workshop, remover
 
@@ -45,20 +46,24 @@ def time_compiles(workshop, sizes):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["compile", "run", "start", "shapes"])
+    parser.add_argument("parts", nargs="*", default=["compile", "run", "stale", "start", "shapes"])
     parser.add_argument("--models", type=int, nargs="+", default=[10, 200, 1000, 5000])
     parser.add_argument("--seed", type=int, default=int.from_bytes(os.urandom(2)))
     default = ROOT.parent / "shared/bench/make_project.py"
     parser.add_argument("--generator", type=Path, default=default, help="the project generator")
+    parser.add_argument("--sqlbuild", type=Path, help="an installed `sqb`, to time it as well")
     options = parser.parse_args()
-    if {"compile", "run"} & {*options.parts} and not options.generator.exists():
-        parser.error("`compile` and `run` need the project generator: name it with --generator")
+    if {"compile", "run", "stale"} & {*options.parts} and not options.generator.exists():
+        parser.error(
+            "`compile`, `run` and `stale` need the project generator: name it with --generator"
+        )
     machine = f"{os.cpu_count()} {platform.machine()} cores, load {os.getloadavg()[0]:.1f}"
     print(f"Seed {options.seed}, {machine}")
     workshop = Workshop(options.generator.resolve(), options.seed)
     parts = {
         "compile": lambda: time_compiles(workshop, options.models),
         "run": lambda: time_runs(workshop),
+        "stale": lambda: time_stale(workshop, options.seed, options.sqlbuild),
         "start": lambda: time_start(workshop),
         "shapes": lambda: time_shapes(workshop),
     }

@@ -32,6 +32,7 @@ class Command:
 class Cost:
     seconds: float
     mebibytes: float
+    cpu_seconds: float
 
 
 def measure(command):
@@ -51,7 +52,9 @@ def measure(command):
         if process.returncode != command.status:
             output.seek(0)
             sys.exit(f"{command.arguments} failed:\n{output.read()[-2000:].decode()}")
-    return Cost(seconds, max(usage.ru_maxrss / 1024, peak[0] / 2**20))
+    return Cost(
+        seconds, max(usage.ru_maxrss / 1024, peak[0] / 2**20), usage.ru_utime + usage.ru_stime
+    )
 
 
 def _watch(pid, peak, done):
@@ -70,7 +73,9 @@ def side_by_side(commands, rounds):
             costs[name].append(measure(command))
     return {
         name: Cost(
-            statistics.median(cost.seconds for cost in runs), max(cost.mebibytes for cost in runs)
+            statistics.median(cost.seconds for cost in runs),
+            max(cost.mebibytes for cost in runs),
+            statistics.median(cost.cpu_seconds for cost in runs),
         )
         for name, runs in costs.items()
     }

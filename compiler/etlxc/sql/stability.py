@@ -8,7 +8,7 @@ from sqlglot import exp
 from sqlglot.tokenizer_core import TokenType
 
 from etlxc.sql.names import fold_case
-from etlxc.sql.tokens import tokens_of, word
+from etlxc.sql.tokens import tokens_of, word, words_of
 from etlxc.sql.vocabulary import AGGREGATES, word_set
 
 # Their arguments do not decide their result. A test holds this against DuckDB's own list, which
@@ -63,12 +63,13 @@ class Stability(NamedTuple):
     unstable: str = ""
     # The order of the rows that it reads may change which rows or values it gives.
     ordered: bool = False
+    collates: bool = False
 
 
 def stability_of(sql: str) -> Stability:
     """
-    >>> stability_of("SELECT now() FROM t LIMIT 1"), stability_of("SELECT now FROM t -- limit")
-    (Stability(unstable='now()', ordered=True), Stability(unstable='', ordered=False))
+    >>> stability_of("SELECT now() FROM t LIMIT 1")
+    Stability(unstable='now()', ordered=True, collates=False)
     """
     # Tokenizing is slow, and most statements have none of the words, even in a comment.
     if _OF_INTEREST.isdisjoint(_WORD.findall(sql.lower())):
@@ -87,7 +88,7 @@ def stability_of(sql: str) -> Stability:
                 unstable = unstable or f"{before} {name.upper()}"
             ordered |= name in _ORDERED_WORDS or _ORDERED_PAIRS.get(name) == before
             ordered |= is_call and name in _ORDERED_FUNCTIONS
-    return Stability(unstable, ordered)
+    return Stability(unstable, ordered, "COLLATE" in words_of(tokens))
 
 
 def uses_whole_rows(tree: exp.Expr, sources: Collection[int]) -> bool:

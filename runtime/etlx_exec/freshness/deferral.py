@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from etlx_plan.changes import in_a_row
+from etlx_plan.changes import WHOLE, in_a_row
 from etlx_plan.graph import reachable
 from etlx_plan.operations import Attach, Guard, Rule
 from etlx_plan.plan import Node
@@ -42,7 +42,7 @@ def _replaces_output(node: Node) -> bool:
     dated = (DateHole, NowHole, ScratchHole)
     stores = list(find_all(Attach, node.steps))
     return (
-        set(in_a_row(step.writes for step in node.steps).values()) == {"builds"}
+        set(in_a_row(step.writes for step in node.steps).values()) <= set(WHOLE)
         and not any(any(find_all(kind, (facts.outputs, stores))) for kind in dated)
         and not any(any(find_all(kind, node.steps)) for kind in (Guard, Rule))
     )

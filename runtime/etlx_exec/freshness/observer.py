@@ -96,8 +96,10 @@ class Observer:
                 used.append(([macros.get(name) for name in recipe.facts.macros], types))
         return digest(used)
 
-    def forget_outputs(self, recipe: Recipe) -> None:
+    def forget_outputs(self, recipe: Recipe, *, as_planned: bool) -> None:
+        """`as_planned` means that its inputs were examined, and that it then ran whole."""
         facts = recipe.facts
+        plain = as_planned and facts.plain and len(recipe.attachments) == 1
         # A value that cannot be filled in fails the node before it writes anything.
         with suppress(StepError, Unprovable):
             if facts.writes_more or facts.defines:
@@ -105,7 +107,11 @@ class Observer:
         for address in facts.outputs:
             with suppress(StepError, Unprovable):
                 if (store := self._store(address)) != FILE_STORE:
-                    self._tables.forget(locate(recipe, store), address)
+                    at = locate(recipe, store)
+                    self._tables.forget(at, address, plain=plain)
+                    # After `USE db.schema`, DuckDB looks for a table in `main` too.
+                    if address.schema != "main" and not plain:
+                        self._tables.forget(at, replace(address, schema="main"), plain=False)
 
     def _content(self, recipe: Recipe, address: Address, reader: Recipe | None = None) -> Content:
         if (store := self._store(address)) != FILE_STORE:

@@ -12,10 +12,11 @@ from msgspec.structs import replace
 
 from etlx_exec.engine.custody import Custody
 from etlx_exec.executor import StepRequest
+from etlx_exec.freshness.catalog import Catalog
 from etlx_exec.freshness.digests import Projection, can_digest, digest_rows
 from etlx_exec.freshness.memory import ABSENT, Content, KnownStore
 from etlx_exec.freshness.recipes import Recipe
-from etlx_exec.freshness.unprovable import Unprovable
+from etlx_exec.freshness.unprovable import NO_TOKEN, Unprovable
 from etlx_exec.state.stamps import digest
 from etlx_exec.stopping import Stop
 from etlx_plan.filling import quote_identifier, quote_string
@@ -25,9 +26,7 @@ from etlx_plan.plan import Step
 from etlx_plan.urls import is_url
 from etlx_plan.walk import find_all
 from etlx_stores import Adapter, Link, Table, adapter_for
-from etlx_stores.link import describe, kind_of
 
-_NO_TOKEN = "is in a store that cannot show whether it has changed"
 # Given a table's columns, the projections that readers will ask for.
 Wanted = Callable[[Sequence[str]], Iterator[Projection]]
 
@@ -82,18 +81,21 @@ class Tables:
         # By `Location.key`, so that two spellings of one file share what is known.
         self._known: dict[str, KnownStore] = {}
         self._locations: dict[str, Location] = {}
+        # By key and token.
+        self._catalogs: dict[tuple[str, str], Catalog] = {}
+        self._listing = threading.Lock()
 
     def content(self, at: Location, address: Address, wanted: Wanted, needs_first: bool) -> Content:
         """With `needs_first`, the answer has the first projection that is wanted."""
-        known, name = self._current(at), _name(at, address)
+        known, name = self._current(at), _table(at, address).sql.lower()
         if known is None:
             return ABSENT
         found = known.tables.get(name)
         if found and not (needs_first and _lacks(found, wanted)):
             return found
         with self._linked(at) as (link, database):
-            names = map(at.recipe.values.fill, (address.schema, address.name))
-            found = _read(link, _adapter(link, database), Table(database, *names), wanted)
+            catalog = self._catalog(at, known, link, database)
+            found = _read(link, catalog, _table(at, address, database), wanted)
         if self._current(at) is known:
             known.tables[name] = found
         return found
@@ -106,22 +108,33 @@ class Tables:
         if (macros := known.macros) is not None:
             return macros, known.types
         with self._linked(at) as (link, database):
-            listed = _adapter(link, database).macros_and_types(link, database)
+            listed = self._catalog(at, known, link, database).adapter.macros_and_types(
+                link, database
+            )
         macros, types = ({name: digest(text) for name, text in each.items()} for each in listed)
         if self._current(at) is known:
             known.types, known.macros = types, macros
         return macros, types
 
-    def forget(self, at: Location, address: Address) -> None:
-        """Call when a node writes the table. Its store's token does not show that."""
+    def forget(self, at: Location, address: Address, *, plain: bool) -> None:
+        """Call when a node has written the table. Its store's token does not show that."""
         if known := self._current(at) if at.has_stamp else None:
-            known.tables.pop(_name(at, address), None)
+            known.tables.pop(_table(at, address).sql.lower(), None)
+            # A listing that is under way may have begun before the write.
+            with self._listing:
+                catalog = self._catalogs.get((at.key, known.token))
+            if catalog:
+                _, schema, name = _table(at, address)
+                plain = plain and known.macros == {} and not known.types
+                catalog.note_write((schema.lower(), name.lower()), plain=plain)
 
     def forget_all(self, recipe: Recipe, *, only_definitions: bool) -> None:
         for at in (locate(recipe, store) for store in recipe.attachments):
             if known := self._current(at) if at.has_stamp else None:
                 known.macros = None
-                known.tables = known.tables if only_definitions else {}
+                if not only_definitions:
+                    known.tables = {}
+                    self._catalogs.pop((at.key, known.token), None)
 
     def remember(self) -> None:
         """Let go of the stores, and keep what is known of each under the token that it has then."""
@@ -148,13 +161,21 @@ class Tables:
             self._known[at.key] = next(same, None) or KnownStore(token)
             return self._known[at.key]
 
+    def _catalog(self, at: Location, known: KnownStore, link: Link, database: str) -> Catalog:
+        with self._listing:
+            key = at.key, known.token
+            if key not in self._catalogs:
+                others = {each: kept for each, kept in self._catalogs.items() if each[0] != at.key}
+                self._catalogs = others | {key: Catalog(link, database)}
+            return self._catalogs[key]
+
     def _token(self, at: Location) -> str:
         if at.has_stamp:
             stamp = self._inspector.custody.origin(at.path)
             stamp.wait_until_settled()
             return stamp.text
         if not at.adapter.has_versions:
-            raise Unprovable(_NO_TOKEN)
+            raise Unprovable(NO_TOKEN)
         with self._linked(at) as (link, database):
             return digest(at.adapter.version(link, database))
 
@@ -176,38 +197,29 @@ class Tables:
             yield link, alias
 
 
-def _name(at: Location, address: Address) -> str:
-    names = (at.recipe.values.fill(each).lower() for each in (address.schema, address.name))
-    return ".".join(map(quote_identifier, names))
-
-
-def _adapter(link: Link, database: str) -> Adapter:
-    """Not the plan's: DuckDB opens a SQLite file as one, whatever the connection says."""
-    kind = kind_of(link, database)
-    if kind not in ("duckdb", "sqlite", "ducklake"):
-        raise Unprovable(_NO_TOKEN)
-    return adapter_for(kind)
+def _table(at: Location, address: Address, database: str = "") -> Table:
+    return Table(database, *map(at.recipe.values.fill, (address.schema, address.name)))
 
 
 def _lacks(content: Content, wanted: Wanted) -> bool:
     return any(each.key not in content.parts for each in islice(wanted(content.columns), 1))
 
 
-def _read(link: Link, store: Adapter, table: Table, wanted: Wanted) -> Content:
-    definition = store.definition(link, table)
+def _read(link: Link, catalog: Catalog, table: Table, wanted: Wanted) -> Content:
+    definition = catalog.definition(link, table)
     if definition is None:
         return ABSENT
     if definition.kind == "view":
         return Content("view", digest(definition.text))
-    columns = describe(link, table.sql)
+    columns = catalog.adapter.columns(link, table)
     if odd := next((each for each in columns if not can_digest(each)), None):
         raise Unprovable(f"has a column of the type {odd.type}, which cannot be compared")
     names = tuple(column.name for column in columns)
     projections = list(dict.fromkeys([Projection(names, ordered=True), *wanted(names)]))
-    digests = digest_rows(link, *store.stored_rows(table, columns), projections)
+    digests = digest_rows(link, *catalog.adapter.stored_rows(table, columns), projections)
     whole = digest((definition.text, digests[0]))
     # A collation is no part of a column's type, and it makes the order of equal values matter.
-    digests = [whole] * len(digests) if "COLLATE" in definition.text.upper() else digests
+    digests = [whole] * len(digests) if definition.collates else digests
     parts = {each.key: found for each, found in zip(projections, digests, strict=True)}
     return Content(
         "table", whole, names, parts, definition.computes_reads, definition.computes_writes

@@ -59,10 +59,8 @@ class Tracker:
         self._inputs.clear()
         self._has_run = False
         self._tables.remember()
-        kept, nodes = self._memory, self._observer.recipes
-        kept.records = {id: record for id, record in kept.records.items() if id in nodes}
-        kept.files |= self._observer.files
-        memory.save(kept)
+        self._memory.files |= self._observer.files
+        memory.save(self._memory)
 
     def why_run(self, node: Node) -> tuple[Reason, ...]:
         """Empty if the node is fresh. It may have only some of the steps that the plan gives it."""
@@ -91,11 +89,12 @@ class Tracker:
             self._up_to_date.add(node.id)
         if self._dry:
             return
-        self._observer.forget_outputs(recipe)
+        as_planned = succeeded and node.id in self._inputs
+        self._observer.forget_outputs(recipe, as_planned=as_planned)
         self._memory.records.pop(node.id, None)
         if succeeded and recipe.incremental_logic:
             self._memory.incremental[node.id] = recipe.incremental_logic
-        if succeeded and node.id in self._inputs:
+        if as_planned:
             with suppress(Unprovable):
                 self._record(recipe, *self._inputs[node.id])
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from etlx_plan.filling import quote_string
 from etlx_stores.adapter import Adapter, Found
-from etlx_stores.definitions import Definition
+from etlx_stores.definitions import Definition, Definitions
 from etlx_stores.link import Column, Link, Table
 from etlx_stores.rows import Rows
 from etlx_stores.values import Values
@@ -36,11 +36,15 @@ class SQLite(Adapter):
         [(name, kind)] = self.ask(link, table.database, listing) or [(table.name, None)]
         return table._replace(name=name), kind
 
-    def definition(self, link: Link, table: Table) -> Definition | None:
-        table, kind = self.find(link, table)
-        named = f"tbl_name = {quote_string(table.name)} COLLATE NOCASE AND sql IS NOT NULL"
-        found = self.ask(link, table.database, f"SELECT sql FROM sqlite_master WHERE {named}")
-        return kind and Definition(kind, ";".join(sorted(sql for (sql,) in found)))
+    def definitions(self, link: Link, database: str, name: str = "") -> Definitions:
+        """With the indexes and triggers of each."""
+        parts = "SELECT lower(tbl_name) AS owner, type, sql FROM sqlite_master ORDER BY sql"
+        listing = (
+            "SELECT owner, CASE WHEN max(type = 'view') THEN 'view' ELSE 'table' END AS kind,"
+            f" group_concat(sql, ';') AS text FROM ({parts}) GROUP BY owner"
+        )
+        rows = self.ask(link, database, listing)
+        return {("main", owner.lower()): Definition(*rest) for owner, *rest in rows}
 
     def macros_and_types(self, link: Link, database: str) -> tuple[dict[str, str], dict[str, str]]:
         return {}, {}

@@ -38,4 +38,4 @@ def test_unstable(sql):
 
 
 def test_a_column_a_string_or_a_comment_is_no_call():
-    assert stability_of("SELECT age, uuid, sample, 'now()' FROM t -- random() limit") == ("", False)
+    assert not any(stability_of("SELECT age, uuid, sample, 'now()' FROM t -- random() limit"))

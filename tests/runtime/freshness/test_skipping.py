@@ -12,6 +12,7 @@ import pytest
 
 from etlx_exec import what_is_stale
 from etlx_exec.freshness import tables
+from etlx_stores import adapter
 from support import etl, item, section
 
 
@@ -337,3 +338,13 @@ def test_ducklake(project, ran):
     assert (ran(tables_of(lake, a="SELECT 1 AS x", b="FROM a")), ran()) == ("a b", "")
     project.run(etl(connection=lake, edit="UPDATE b SET x = 2"))
     assert ran(tables_of(lake, a="SELECT 1 AS x", b="FROM a")) == "b"
+
+
+def test_a_build_lists_the_catalog_once_and_a_collation_still_travels(project, ran, monkeypatch):
+    listings, read = [], adapter.read_definitions
+    monkeypatch.setattr(adapter, "read_definitions", lambda *how: listings.append(1) or read(*how))
+    chain = {"b": "SELECT v FROM a", "c": "SELECT v = 'A' AS is_a FROM b"}
+    ran(tables_of(a="SELECT 'a' AS v", **chain))
+    assert len(listings) == 1
+    assert ran(tables_of(a="SELECT 'a' COLLATE NOCASE AS v", **chain)) == "a b c"
+    assert project.query("FROM c") == [(True,)]

@@ -81,19 +81,24 @@ class _Facts:
         statements = own + [each.effects for each in used]
         changes = in_a_row(step.writes for step in node.steps)
         writes = [write for each in job.writes.values() for write in each]
-        reads = (read for effects in statements for read in effects.all_reads())
-        inputs: list[Read | Write] = [r for r in reads if changes.get(r.relation.id) not in WHOLE]
+        outputs = _addresses(writes)
+        replaced = {each for each in outputs if changes.get(each.dataset) in WHOLE}
         # What it leaves in place, and whether there is anything to drop, count as input too.
-        inputs += (w for w in writes if changes.get(w.relation.id) not in WHOLE)
-        inputs += (each[0] for each in job.writes.values() if each[-1].change == "drop")
+        dropped = {dataset for dataset, each in job.writes.items() if each[-1].change == "drop"}
+        reads = _addresses(read for effects in statements for read in effects.all_reads())
+        inputs = (a for a in (*reads, *outputs) if a not in replaced or a.dataset in dropped)
         traits = [self._stability(effects.statement.sql.text) for effects in statements]
         unstable = (f"it uses {each.unstable}" for each in traits if each.unstable)
         defines = tuple(sorted({effects.defines for effects in own} - {""}))
         defining = ["it defines a macro, a sequence or a type"] if defines else []
         return Freshness(
-            always=next(chain(unstable, defining, _obstacles(node, statements, changes)), ""),
-            inputs=_addresses(inputs),
-            outputs=_addresses(writes),
+            always=next(chain(unstable, defining, _obstacles(node, job, statements, changes)), ""),
+            inputs=tuple(dict.fromkeys(inputs)),
+            outputs=outputs,
+            plain=bool(writes)
+            and all((write.kind, write.change) == ("table", "replace") for write in writes)
+            and not any(effects.declares_columns for effects in own)
+            and not any(each.collates for each in traits),
             writes_more=any(map(_writes_more, own)),
             defines=defines,
             whole_rows=any(map(_uses_whole_rows, statements)),
@@ -116,12 +121,15 @@ class _Facts:
         return used
 
 
-def _obstacles(node: Node, statements: list[Effects], changes: dict[str, Change]) -> Iterator[str]:
+def _obstacles(
+    node: Node, job: AnalysedJob, statements: list[Effects], changes: dict[str, Change]
+) -> Iterator[str]:
     """The reasons, other than an unstable function, for which a node must always run."""
     operations = [operation for step in node.steps for operation in step.main.operations]
     if node.reports:
         yield "it reports on the run"
-    if any(isinstance(operation, Delivery) for operation in operations):
+    has_files = any(step.file_reads or step.file_writes for step in job.steps)
+    if has_files or any(isinstance(operation, Delivery) for operation in operations):
         yield "it does work outside the database"
     for effects in statements:
         if effects.unanalysed:
