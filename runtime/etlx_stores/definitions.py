@@ -6,17 +6,22 @@ from typing import Literal, NamedTuple
 from etlx_plan.filling import quote_string
 from etlx_stores.link import Link
 
+# A row for each table and view, and one for each thing that is attached to it.
 _LISTING = r"""
-SELECT schema_name, table_name, 'table', CASE
-    WHEN comment IS NULL AND index_count = 0 AND NOT regexp_matches(
-      sql, '\b(NOT NULL|DEFAULT|CHECK|KEY|UNIQUE|GENERATED|COLLATE|COMPRESSION)\b'
-    ) THEN ''
-    ELSE concat(sql, comment, ' ', index_count)
-  END
-FROM duckdb_tables() WHERE {table}
-UNION ALL
-SELECT schema_name, view_name, 'view', concat(sql, comment)
-FROM duckdb_views() WHERE NOT internal AND {view}"""
+SELECT schema_name, table_name, max(kind), string_agg(text, '' ORDER BY text) FROM (
+  SELECT schema_name, table_name, 'table' AS kind, concat(comment, CASE WHEN regexp_matches(
+    sql, '\b(NOT NULL|DEFAULT|CHECK|KEY|UNIQUE|GENERATED|COLLATE|COMPRESSION)\b'
+  ) THEN sql END) AS text
+  FROM duckdb_tables() WHERE {table}
+  UNION ALL
+  SELECT schema_name, view_name, 'view', concat(comment, sql)
+  FROM duckdb_views() WHERE NOT internal AND {view}
+  UNION ALL
+  SELECT schema_name, table_name, NULL, sql FROM duckdb_indexes() WHERE {table}
+  UNION ALL
+  SELECT schema_name, table_name, NULL, concat(column_name, ': ', comment)
+  FROM duckdb_columns() WHERE comment IS NOT NULL AND {table}
+) GROUP BY ALL"""
 _FORMULA = re.compile(r"\bGENERATED\b|\bAS\s*\(", re.IGNORECASE)
 _COMPUTED_ON_WRITE = re.compile(
     r"\bTRIGGER\b|\bAUTOINCREMENT\b|\bDEFAULT\b(?!\s*\(?(?:-?[\d.]+|'[^']*'|NULL|TRUE|FALSE)\s*[,)])",

@@ -19,8 +19,8 @@ _UNSTABLE_FUNCTIONS: Final = word_set("""
     current_schemas current_setting current_transaction_id currval format_type gen_random_uuid
     get_block_size get_current_time get_current_timestamp getenv in_search_path nextval now
     obj_description pg_conf_load_time pg_get_constraintdef pg_get_viewdef pg_postmaster_start_time
-    pg_sleep random reservoir_quantile setseed sleep_ms stats today transaction_timestamp
-    txid_current uuid uuidv4 uuidv7 vector_type write_log
+    pg_sleep random reservoir_quantile setseed setval sleep_ms stats today
+    transaction_timestamp txid_current uuid uuidv4 uuidv7 vector_type write_log
 """)
 # These read DuckDB's own state, or more than the bytes of the files that they name.
 _UNSTABLE_READERS: Final = word_set("""

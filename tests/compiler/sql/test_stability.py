@@ -9,11 +9,15 @@ from etlxc.sql.stability import stability_of
 
 
 def test_every_function_that_duckdb_calls_unstable_is_listed_with_the_macros_that_call_one():
-    listing = "SELECT function_name, stability, macro_definition FROM duckdb_functions()"
+    # DuckDB 2 also marks what depends on the time zone, which only a step's own SQL can change.
+    listing = """
+        SELECT function_name, stability, macro_definition FROM duckdb_functions()
+        WHERE stability = 'VOLATILE' OR parameter_types::VARCHAR NOT LIKE '%WITH TIME ZONE%'
+    """
     functions = duckdb.connect().execute(listing).fetchall()
     unstable = {name for name, stability, _ in functions if stability not in (None, "CONSISTENT")}
-    # `error` is marked so only to keep it from being folded into a constant.
-    unstable -= {"error"}
+    # `error` is marked only to keep it from being folded, and a variable ends with its step.
+    unstable -= {"error", "getvariable", "make_timestamptz"}
     for name, _, body in functions:
         if body and (stability_of(body).unstable or re.search(r"duckdb_\w+\(|pragma_", body)):
             unstable.add(name)

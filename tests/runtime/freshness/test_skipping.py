@@ -10,9 +10,11 @@ from contextlib import closing
 import duckdb
 import pytest
 
+from each_store import Store
 from etlx_exec import what_is_stale
 from etlx_exec.freshness import tables
 from etlx_stores import adapter
+from servers import postgres, postgres_server  # noqa: F401
 from support import etl, item, section
 
 
@@ -63,6 +65,7 @@ def test_the_same_rows_from_other_sql_leave_the_readers_fresh(shop, ran):
         ("UPDATE b SET s = 0", "b"),
         ("ALTER TABLE c ALTER m TYPE INTEGER", "c"),
         ("CREATE INDEX i ON a (x)", "a"),
+        ("COMMENT ON COLUMN b.s IS 'theirs'", "b"),
         ("CREATE TABLE other AS SELECT 1", ""),
     ],
 )
@@ -348,3 +351,18 @@ def test_a_build_lists_the_catalog_once_and_a_collation_still_travels(project, r
     assert len(listings) == 1
     assert ran(tables_of(a="SELECT 'a' COLLATE NOCASE AS v", **chain)) == "a b c"
     assert project.query("FROM c") == [(True,)]
+
+
+@pytest.mark.extension
+@pytest.mark.extra
+def test_a_reload_of_an_unchanged_server_table_costs_one_read(project, ran, request):
+    server = Store("postgres", project, request.getfixturevalue("postgres"))
+    server.sql("CREATE TABLE t AS SELECT 1 AS x")
+    load = item(
+        "a",
+        connection=server.connection,
+        load_sql=["ATTACH 'w.duckdb' AS w", table("w.a", "FROM t")],
+    )
+    assert (ran(etl(load, b=table("b", "FROM a"))), ran()) == ("a b", "a")
+    server.sql("UPDATE t SET x = 2")
+    assert ran() == "a b"
