@@ -91,6 +91,10 @@ class TypedFile(NamedTuple):
             more["types"] = _struct(dict.fromkeys(typed, "VARCHAR"))
         if form == "csv" and is_complete and len(typed) == 1 and "delim" not in self.options:
             more["delim"] = "','"  # or DuckDB would look for one inside the values
+        # Left to find the header, DuckDB would drop the rows above a later, wider one.
+        starts_at_top = form == "csv" and checks_header and len(typed) > 1
+        if starts_at_top and "skip" not in self.options:
+            more["skip"] = "0"
         row = "row_number() OVER () + 1, ' (the header is row 1)'"
         place = _PLACES.get(form) or f"concat({holes.string_literal(self.path)}, ', row ', {row})"
         rows = f"SELECT *, {place} AS {PLACE} FROM {self.reader(**more)}"
@@ -101,12 +105,25 @@ class TypedFile(NamedTuple):
         if not checks_header:
             return rows
         reader = self.reader() if form == "json" else self.reader(**more)
-        return f"{self._header_check(form, reader)}\n    UNION ALL BY NAME {rows}"
+        rows = f"{self._header_check(form, reader)}\n    UNION ALL BY NAME {rows}"
+        if not starts_at_top:
+            return rows
+        # After a blank first line, DuckDB gives the header as a row too.
+        differs = " OR ".join(
+            f"lower(trim({quote_identifier(name)}::VARCHAR)) IS DISTINCT FROM "
+            + quote_string(name.lower())
+            for name in typed
+        )
+        return f"FROM ({rows})\n    WHERE {differs}"
 
     def _header_check(self, form: str, reader: str) -> str:
         """No rows, but every column, so that an empty file has them too. A wrong header fails."""
         names = [name for name, _ in self.columns]
-        nulls = ", ".join(f"NULL AS {quote_identifier(name)}" for name in names)
+        # Given constants and no LIMIT, DuckDB would skip the check under a reader's WHERE.
+        listed = ", ".join(
+            f"{'min(column_name)' if kind_of(type_) else 'NULL'} AS {quote_identifier(name)}"
+            for name, type_ in self.columns
+        )
         wanted = f"[{', '.join(map(quote_string, names))}]"
         lower = f"[{', '.join(quote_string(name.lower()) for name in names)}]"
         if form == "json":
@@ -122,8 +139,8 @@ class TypedFile(NamedTuple):
             f"{wanted}::VARCHAR, ', but has ', list(column_name)::VARCHAR)"
         )
         return (
-            f"SELECT {nulls} FROM (DESCRIBE FROM {reader})\n"
-            f"    HAVING CASE WHEN {fits} THEN false ELSE error({message}) END"
+            f"(SELECT {listed} FROM (DESCRIBE FROM {reader})\n"
+            f"    HAVING CASE WHEN {fits} THEN false ELSE error({message}) END LIMIT 1)"
         )
 
 

@@ -72,6 +72,8 @@ def _fits(text: str, value: str, kind: Kind | None) -> str:
         return f"{value} = {number}"
     if kind == "decimal":
         return f"abs({value} - {number}) <= abs({number}) * 1e-15"
+    if kind == "float":  # a number that is too large is cast to infinity
+        return f"isfinite({value}) OR {value} IS NOT NULL AND NOT regexp_matches({text}, '\\d')"
     if kind in _SHAPES:
         return f"regexp_full_match({text}, ' *{_SHAPES[kind]} *') AND {value} IS NOT NULL"
     return f"{value} IS NOT NULL"

@@ -33,6 +33,7 @@ def read(project, file, content, *arguments, **keys):
     [
         ("a.csv", HEADER + "007,1,1.10,2024-01-02\n#1.10,,,\n"),
         ("a.csv", "\ufeffDay;x;PRICE;n;code\r\n 2024-01-02 ;y; 1.1;1.0 ;007\r\n;;;;\r\n;;; ;#1.10"),
+        ("a.csv", "\n" + HEADER + "007,1,1.10,2024-01-02\n#1.10,,,\n"),
         ("a.json", '[{"code":"007","n":1,"price":1.1,"day":"2024-01-02"},{"code":"#1.10"}]'),
     ],
 )
@@ -75,12 +76,19 @@ def test_json_and_parquet_say_where_too(project):
     [
         ("a.csv", "code,n,price\n"),
         ("a.csv", HEADER + "a,1,1,\nb,1,1,,one too many\n"),
+        ("a.csv", HEADER + "a,1,1,\ncode,n,price,day,more\nb,1,1,,x\n"),
         ("a.json", '{"data": [{"n": 1}]}'),
         ("a.json", '[{"code": "a", "N": 1}]'),
     ],
 )
 def test_other_columns_are_not_taken_for_nulls_or_no_rows(project, file, content):
     assert f"{file} should have the columns" in read(project, file, content)
+
+
+@pytest.mark.parametrize("rest", ["WHERE code = 'x'", "WHERE code IS NOT NULL", "LIMIT 1"])
+def test_no_query_gets_past_a_missing_column(project, rest):
+    query = f'SELECT code FROM ${{ref("seed")}} {rest}'
+    assert "should have" in read(project, "a.csv", "n,price,day\n1,1,\n", COLUMNS, query)
 
 
 def test_columns_with_no_type_are_left_to_the_reader(project):

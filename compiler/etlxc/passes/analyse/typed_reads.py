@@ -12,7 +12,7 @@ from etlxc.dataflow.table_functions import default_alias
 from etlxc.ir.effects import AnalysedStep
 from etlxc.ir.statements import Statement
 from etlxc.sql import holes
-from etlxc.sql.references import referenced_tables
+from etlxc.sql.references import sources_in
 from etlxc.sql.text import Edit
 from etlxc.sql.tokens import tokenize, top_level, word
 
@@ -35,10 +35,13 @@ def _edits(statement: Statement) -> Iterator[Edit]:
 def _tables(statement: Statement) -> Iterator[tuple[int, int, str]]:
     """Where each table's name stands, and the alias that DuckDB gives it if it has none."""
     if statement.tree:
-        for table in referenced_tables(statement.tree):
-            if isinstance(table.this, exp.Identifier) and "start" in (meta := table.this.meta):
-                alias = "" if table.args.get("alias") else default_alias(table)
-                yield meta["start"], meta["end"] + 1, alias
+        for node in sources_in(statement.tree):
+            name = node.this
+            if isinstance(name, exp.Identifier | exp.Literal) and "start" in name.meta:
+                is_described = isinstance(node.parent, exp.Describe | exp.Summarize)
+                takes_alias = isinstance(node, exp.Table) and not is_described
+                alias = default_alias(node) if takes_alias and not node.args.get("alias") else ""
+                yield name.meta["start"], name.meta["end"] + 1, alias
         return
     tokens = tokenize(statement.sql)
     # `COPY t FROM 'file'` takes only a path.
