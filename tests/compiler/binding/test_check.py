@@ -295,6 +295,8 @@ def test_the_command_sums_up_and_sets_its_exit_status(project):
     assert result.stdout == (
         "not checked: `outside` needs its columns and types in a SOURCES section\n"
         "  pipeline.md:17  S.b\n"
+        "1 statement (50%) could not be checked: "
+        "run `etlxc sources --write` to describe the sources\n"
         "checked 1 of 2 statements\n"
     )
     assert project.command("etlxc", "check", "--complete").returncode == 1
