@@ -4,6 +4,7 @@ No other process can write the file while it is attached. If its stamp is also t
 ATTACH as it was after the DETACH before, then only this instance has written it.
 """
 
+import os
 import threading
 from contextlib import suppress
 from pathlib import Path
@@ -35,6 +36,9 @@ class Custody:
             return held.origin if held and held.left_as == now else now
 
     def attached(self, path: str, origin: Stamp) -> None:
+        if not origin.changed:
+            # We have just created it, and a missing file has the same stamp each time.
+            origin = Stamp(os.urandom(16).hex(), 0)
         with self._lock:
             self._files[path] = _Held(origin, _inode(path))
 

@@ -12,7 +12,7 @@ def test_every_function_that_duckdb_calls_unstable_is_listed_with_the_macros_tha
     # DuckDB 2 also marks what depends on the time zone, which only a step's own SQL can change.
     listing = """
         SELECT function_name, stability, macro_definition FROM duckdb_functions()
-        WHERE stability = 'VOLATILE' OR parameter_types::VARCHAR NOT LIKE '%WITH TIME ZONE%'
+        WHERE stability = 'VOLATILE' OR NOT regexp_matches(parameter_types::VARCHAR, 'TIME ZONE|TZ')
     """
     functions = duckdb.connect().execute(listing).fetchall()
     unstable = {name for name, stability, _ in functions if stability not in (None, "CONSISTENT")}
