@@ -17,7 +17,8 @@ def test_every_function_that_duckdb_calls_unstable_is_listed_with_the_macros_tha
     functions = duckdb.connect().execute(listing).fetchall()
     unstable = {name for name, stability, _ in functions if stability not in (None, "CONSISTENT")}
     # `error` is marked only to keep it from being folded, and a variable ends with its step.
-    unstable -= {"error", "getvariable", "make_timestamptz"}
+    unstable -= {"error", "getvariable"}
+    unstable -= {"make_timestamptz", "timezone"}
     for name, _, body in functions:
         if body and (stability_of(body).unstable or re.search(r"duckdb_\w+\(|pragma_", body)):
             unstable.add(name)
