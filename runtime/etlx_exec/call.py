@@ -5,9 +5,11 @@ from datetime import date, datetime, time, timedelta
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from etlx_exec.errors import UsageError
 from etlx_plan.plan import Maintenance
+from etlx_plan.secrets import masked_address
 
 Every = Literal["day", "month"]
 Day = str | date
@@ -32,6 +34,10 @@ class Call(Struct, frozen=True, kw_only=True, omit_defaults=True):
     # Skip the nodes that are fresh. With `force`, run them, and only record what they give.
     stale: bool = False
     force: bool = False
+
+    def without_secrets(self) -> "Call":
+        """The call as it may be stored: `--file` can be a URL with a password or a signature."""
+        return replace(self, file=self.file and masked_address(self.file))
 
     def dates_after(self, moment: datetime) -> Iterator[datetime]:
         while self.last and moment.date() < self.last.date():

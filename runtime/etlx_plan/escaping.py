@@ -5,6 +5,7 @@ from collections.abc import Callable
 from urllib.parse import quote
 
 from etlx_plan.text import Context
+from etlx_plan.urls import is_web_url
 
 # A value that has `%XX` escapes, and nothing else that a URL would need escaped.
 _PERCENT_ENCODED = r"(?=.*%)(?:[\w.~!$'()*+,;=:{safe}-]|%[0-9A-Fa-f]{{2}})+"
@@ -43,8 +44,8 @@ def _percent_encoded(value: str, safe: str = "") -> str:
 
 
 def _without_globs(path: str) -> str:
-    is_web = path.lower().startswith(("http://", "https://"))  # where `?` starts the query
-    return path if is_web else re.sub(r"[*?\[]", r"[\g<0>]", path)
+    # In a URL, `?` starts the query.
+    return path if is_web_url(path) else re.sub(r"[*?\[]", r"[\g<0>]", path)
 
 
 _ESCAPERS: dict[Context, Callable[[str], str]] = {

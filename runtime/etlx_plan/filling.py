@@ -21,8 +21,8 @@ from etlx_plan.text import (
     Text,
     TmpHole,
     display_hole,
-    substitute,
 )
+from etlx_plan.urls import is_web_url
 
 DATE_FIELDS = {
     "YYYY": "%Y",
@@ -54,14 +54,29 @@ class RunValues:
     redirect: Callable[[OutputHole, str], str] = lambda hole, path: path
 
     def fill(self, text: Text) -> str:
-        return substitute(text, self._escaped)
+        if isinstance(text, str):
+            return text
+        parts = []
+        # In `'@ENV.BASE/@ENV.NAME.csv'`, only BASE's value tells a URL from a path.
+        in_url = False
+        for part in text:
+            if isinstance(part, str):
+                parts.append(part)
+                in_url = in_url and "'" not in part and "$$" not in part
+                continue
+            contexts = self.contexts_of(part)
+            if in_url:
+                contexts = tuple("url_path" if each == "glob" else each for each in contexts)
+            parts.append(self._escaped(part, contexts))
+            in_url = in_url or ("glob" in contexts and is_web_url(parts[-1]))
+        return "".join(parts)
 
     def fill_lines(self, lines: Lines) -> str:
         return "\n".join(map(self.fill, lines))
 
-    def _escaped(self, hole: Hole) -> str:
+    def _escaped(self, hole: Hole, contexts: tuple[Context, ...]) -> str:
         value = self._value(hole)
-        for context in self.contexts_of(hole):
+        for context in contexts:
             if reason := objection(value, context):
                 raise UnfitValueError(f"{display_hole(hole)} {reason}")
             # After a minus sign, a negative number would start a comment.

@@ -10,3 +10,7 @@ def is_url(path: str) -> bool:
 def without_login(url: str) -> str:
     """`https://ann:secret@host/a` becomes `https://host/a`."""
     return re.sub(r"(?<=://)[^/?#]*@", "", url)
+
+
+def is_web_url(path: str) -> bool:
+    return path.lower().startswith(("http://", "https://"))

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from etlx_exec.delivery.failures import Refused
-from etlx_exec.delivery.files import copy_stream, matching, place_in, staged_folder
+from etlx_exec.delivery.files import copy_stream, fill_pattern, matching, place_in, staged_folder
 from etlx_exec.engine.context import DeliveryContext
 from etlx_plan.delivery import Pack, Unpack
 
@@ -20,7 +20,8 @@ def pack(operation: Pack, context: DeliveryContext) -> None:
     context.release_stores()
     path = Path(context.fill(operation.path)).expanduser()
     is_zip = operation.format == "zip"
-    found = [f for each in operation.files for f in matching(context.fill(each), folders=is_zip)]
+    patterns = [fill_pattern(each, context) for each in operation.files]
+    found = [file for pattern in patterns for file in matching(pattern, folders=is_zip)]
     members = _members(found, but=path.resolve())
     if not is_zip and len(members) > 1:
         raise Refused(f"a gz file holds one file, and {len(members)} match; use zip")
@@ -67,7 +68,8 @@ def _gzip(members: dict[str, Path], path: Path, context: DeliveryContext) -> Non
 
 def unpack(operation: Unpack, context: DeliveryContext) -> None:
     context.release_stores()
-    pattern, path = context.fill(operation.archive), Path(context.fill(operation.path)).expanduser()
+    pattern = fill_pattern(operation.archive, context)
+    path = Path(context.fill(operation.path)).expanduser()
     archive, *others = matching(pattern)
     if others:
         raise Refused(f"an item unpacks one archive, and {len(others) + 1} match {pattern}")

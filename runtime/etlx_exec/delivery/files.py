@@ -9,9 +9,12 @@ from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import Protocol
 
+from msgspec.structs import replace
+
 from etlx_exec.delivery.failures import Refused
 from etlx_exec.engine.context import DeliveryContext
 from etlx_exec.errors import StepError
+from etlx_plan.text import EnvHole, FileHole, Hole, Text
 
 CHUNK = 2**18
 
@@ -28,6 +31,24 @@ def copy_stream(source: Readable, target: Writable, context: DeliveryContext) ->
     while chunk := source.read(CHUNK):
         context.stop.check()
         target.write(chunk)
+
+
+def fill_pattern(text: Text, context: DeliveryContext) -> str:
+    """Fill a path that may be a glob. The `*`, `?` and `[` of a run's values are no wildcards."""
+    return context.fill(_as_pattern(text))
+
+
+def _as_pattern(text: Text) -> Text:
+    # A variable that is the whole path may hold a glob.
+    if isinstance(text, str) or (len(text) == 1 and isinstance(text[0], EnvHole)):
+        return text
+    return tuple(part if isinstance(part, str) else _in_pattern(part) for part in text)
+
+
+def _in_pattern(hole: Hole) -> Hole:
+    if isinstance(hole, FileHole):
+        hole = replace(hole, default=_as_pattern(hole.default))
+    return replace(hole, context=(*hole.contexts, "glob"))
 
 
 def matching(pattern: str, *, folders: bool = False) -> list[Path]:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from etlx_exec.delivery.failures import Refused
-from etlx_exec.delivery.files import matching
+from etlx_exec.delivery.files import fill_pattern, matching
 from etlx_exec.delivery.templates import fill_template
 from etlx_exec.engine.context import DeliveryContext
 from etlx_plan.delivery import SendMail
@@ -60,7 +60,8 @@ def compose_mail(operation: SendMail, context: DeliveryContext) -> Mail:
 
 
 def _content(operation: SendMail, context: DeliveryContext) -> Message:
-    files = [file for text in operation.attachments for file in matching(context.fill(text))]
+    patterns = [fill_pattern(text, context) for text in operation.attachments]
+    files = [file for pattern in patterns for file in matching(pattern)]
     if sum(file.stat().st_size for file in files) > MAX_ATTACHED_BYTES:
         raise Refused(f"the attachments are over the limit of {MAX_ATTACHED_BYTES // 2**20} MiB")
     body = MIMEText(fill_template(operation.body, context, run=_run(context)), "html", "utf-8")

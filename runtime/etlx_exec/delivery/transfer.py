@@ -6,7 +6,7 @@ from pathlib import Path
 
 from etlx_exec.delivery.endpoint import Endpoint, ThisMachine
 from etlx_exec.delivery.failures import Refused, network_failure
-from etlx_exec.delivery.files import base_names, matching, place_in, staged_folder
+from etlx_exec.delivery.files import base_names, fill_pattern, matching, place_in, staged_folder
 from etlx_exec.engine.context import DeliveryContext
 from etlx_exec.errors import StepError
 from etlx_plan.delivery import S3, Ftp, Http, Local, Location, Sftp, Transfer
@@ -29,6 +29,8 @@ def _download(operation: Transfer, context: DeliveryContext) -> None:
             with context.publish(target) as new:
                 endpoint.download(source, new)
             return
+        if not isinstance(operation.source, Http):
+            source = fill_pattern(operation.source.path, context)
         if not (files := base_names(endpoint.find(source))):
             raise FileNotFoundError
         with staged_folder(Path(target).expanduser(), source, context) as hidden:
@@ -37,7 +39,8 @@ def _download(operation: Transfer, context: DeliveryContext) -> None:
 
 
 def _upload(operation: Transfer, context: DeliveryContext) -> None:
-    source, target = context.fill(operation.source.path), context.fill(operation.target.path)
+    source = fill_pattern(operation.source.path, context)
+    target = context.fill(operation.target.path)
     is_folder = target.endswith("/") and not isinstance(operation.target, Http)
     files = base_names(path.as_posix() for path in matching(source))
     if len(files) > 1 and not is_folder:

@@ -80,11 +80,16 @@ def _only_count(rule: Rule, columns: list[str], rows: list[tuple[Any, ...]]) -> 
     wanted = (rule.column or (names[0] if len(names) == 1 else "total")).lower()
     if wanted not in names:
         raise ValueError(f"has no column `{wanted}`: {', '.join(columns)}")
+    if names.count(wanted) > 1:
+        raise ValueError(f"has several columns named `{wanted}`")
     if len(rows) > 1:
         raise ValueError("gave several rows")
     value = rows[0][names.index(wanted)] if rows else 0
     if value is None and rule.answer != "aggregate":
         raise ValueError("gave a NULL that no aggregate made")
+    if isinstance(value, bool):
+        # `min(x) >= 0` is false when the data is bad, and `count(*) > 0` when it is good.
+        raise ValueError("gave true or false, and either could mean that the data is bad")
     try:
         count = float(value if value is not None else 0)
     except (TypeError, ValueError):

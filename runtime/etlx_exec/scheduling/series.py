@@ -80,6 +80,8 @@ class Series:
         self._last = last = resume.last_run()
         header = last.journal.header
         self.call = resume.continued_call(header.call, given)
+        # The stored `--file` has no secrets.
+        last.journal.header = replace(header, call=replace(header.call, file=self.call.file))
         self._inherited = header.inherited
         selected = select(self._plan, self.call)
         needed: list[Node] = []

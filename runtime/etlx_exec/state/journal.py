@@ -68,7 +68,8 @@ class Journal:
     def create(self, number: int) -> None:
         path = RUNS / f"{number:08}.{self.header.run_id}.jsonl"
         unnamed = RUNS / "new.tmp"
-        unnamed.write_bytes(msgspec.json.encode(self.header))
+        stored = msgspec.structs.replace(self.header, call=self.header.call.without_secrets())
+        unnamed.write_bytes(msgspec.json.encode(stored))
         unnamed.replace(path)
         self.append_to(path)
 

@@ -11,6 +11,7 @@ from etlx_exec.state.journal import Journal, newest_journals, read_journal
 from etlx_exec.state.marks import Mark
 from etlx_plan.events import RunEnded, RunStarted
 from etlx_plan.plan import Node, Step
+from etlx_plan.text import MASK
 
 IN_DOUBT = "it is in doubt: some or all of it may have taken effect, and it is unsafe to repeat"
 # Not `assume_done`: an answer about one date must not leave a node out on the later ones.
@@ -53,6 +54,13 @@ def last_run() -> LastRun:
 
 def continued_call(recorded: Call, given: Call) -> Call:
     """The earlier call may be typed again, and may skip more; nothing else may differ."""
+    if recorded.file and MASK in recorded.file:
+        if given.without_secrets().file != recorded.file:
+            raise UsageError(
+                f"the last run had --file {recorded.file}, and its secret was not kept: "
+                "give that --file again"
+            )
+        recorded = msgspec.structs.replace(recorded, file=given.file)
     for field, flag in _FLAGS.items():
         if getattr(given, field) and getattr(given, field) != getattr(recorded, field):
             raise UsageError(

@@ -188,3 +188,26 @@ def test_a_zip_that_cannot_be_unpacked_is_refused_at_once(project, field, value,
 )
 def test_faults_in_an_action(project, type, params, code):
     assert project.codes(actions(action(type, **params))) == [code]
+
+
+@pytest.mark.parametrize("folder", ["*", "[ab]", "?"])
+def test_a_variable_in_a_path_is_no_wildcard(project, folder):
+    project.write("in/a/other.csv", "x")
+    copying = action("copy_file", source="in/@ENV.CLIENT/*.csv", target="out/")
+    packing = action("compress", files=["in/@ENV.CLIENT/*.csv"], output="out.zip")
+    for each in (copying, packing):
+        assert "there is no file" in failed(
+            outcome(project, actions(each), environment={"CLIENT": folder})
+        )
+    project.write(f"in/{folder}/own.csv", "x")
+    for each in (copying, packing):
+        succeeded(outcome(project, actions(each), environment={"CLIENT": folder}))
+    with zipfile.ZipFile(project.root / "out.zip") as archive:
+        assert list(files_in(project.root / "out")) == archive.namelist() == ["own.csv"]
+
+
+def test_a_variable_that_is_the_whole_path_may_be_a_glob(project):
+    project.write("in/a.csv", "x")
+    copying = action("copy_file", source="@ENV.PATTERN", target="out/")
+    succeeded(outcome(project, actions(copying), environment={"PATTERN": "in/*.csv"}))
+    assert list(files_in(project.root / "out")) == ["a.csv"]

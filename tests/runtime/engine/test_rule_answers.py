@@ -47,6 +47,8 @@ def test_no_row_or_an_aggregates_null_is_zero(rule, query):
         ("SELECT x FROM t WHERE k = (SELECT max(k) FROM t)", "a NULL"),
         ("SELECT x AS total, count(*) FROM t WHERE x IS NULL GROUP BY x", "a NULL"),
         ("SELECT k FROM t WHERE x = 1", "not a number"),
+        ("SELECT min(x) >= 0 FROM t", "true or false"),
+        ("SELECT 0 AS total, count(*) AS total FROM t", "several columns"),
         ("FROM t WHERE x = 1", "no column `total`"),
     ],
 )

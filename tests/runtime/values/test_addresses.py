@@ -226,3 +226,12 @@ def test_a_mail_server_that_quotes_a_part_of_the_password(project, authority):
         [node] = project.run(section("NOTIFY", mail, **keys), environment=login).nodes.values()
     assert server.logins == ["plain-secret"]
     assert "554 no mail from ***" in node.message
+
+
+@pytest.mark.parametrize(
+    ("base", "path"), [("https://a.invalid", "https://a.invalid/x%23%2A"), ("in", "in/x#[*]")]
+)
+def test_a_name_under_a_variable_is_escaped_for_what_that_holds(project, base, path):
+    plan = project.compile(etl(a="FROM read_csv(['@ENV.BASE/@ENV.V.csv', 'b/@ENV.V.csv'])"))
+    [line] = plan.nodes[0].steps[0].main.operations[0].sql
+    assert filled(line, BASE=base, V="x#*") == f"FROM read_csv(['{path}.csv', 'b/x#[*].csv'])"

@@ -103,3 +103,16 @@ def test_each_part_of_a_password_that_broke_a_whole_url_is_masked(project):
     sql = "SELECT error('port ' || split_part('@ENV.DSN', '/', 3)[-4:] || ', path Jvq7')"
     result = project.run(etl(a=sql), environment={"DSN": "postgres://ann:Zqx9/Jvq7@db/shop"})
     assert "port ***, path ***" in result.nodes["S.a"].message
+
+
+def test_a_secret_in_the_given_file_is_not_kept_and_resume_asks_for_it(project):
+    url = "https://ann:made-up-word@files.invalid/a.csv?sig=made-up-proof"
+    document = etl(a="CREATE TABLE t AS SELECT '<file>' FROM 'later.csv'")
+    assert project.run(document, file=url).exit_status == 1
+    project.write("later.csv", "a\n1\n")
+    for other in (None, url.replace("a.csv", "b.csv")):
+        with pytest.raises(UsageError, match=r"ann:\*\*\*@files.*give that --file again"):
+            project.run(resume=True, file=other)
+    assert project.run(resume=True, file=url).exit_status == 0
+    assert project.query("FROM t") == [(url,)]
+    assert "made-up" not in state(project)
