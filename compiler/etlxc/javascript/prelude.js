@@ -8,6 +8,8 @@
   let scope = null;
   let logs = [];
   let unknown = null;
+  let projectSpellsUndefined = false;
+  const describing = new Set(["description", "columns", "meta", "bigquery", "labels"]);
 
   // The same sources must give the same plan: no clock, no randomness, no time zone.
   const forbid = (what) => () => {
@@ -137,8 +139,23 @@
     throw new TypeError(`this gives ${kind}, and SQL takes text or a number`);
   }
 
+  // Whether a source has the word `undefined`, other than to compare something with it.
+  const spellsUndefined = (text) => /(?<![=!]=\s*\\?["']?)undefined/.test(text);
+
+  // JavaScript joins a misspelt variable into a text as "undefined", and JSON drops its key.
+  function checkDefined(value, key) {
+    if (value === undefined || (typeof value === "string" && value.includes("undefined"))) {
+      throw new TypeError(`${key} uses a value that is undefined: check the names of its variables`);
+    }
+    for (const [name, inner] of Object.entries(typeof value === "object" ? (value ?? {}) : {})) {
+      if (!describing.has(name)) checkDefined(inner, Array.isArray(value) ? key : name);
+    }
+  }
+
   return (request) => {
     const call = parse(request);
+    const spells = request.includes("undefined") && spellsUndefined(request);
+    if (call.settings || call.tables) projectSpellsUndefined ||= spells;
     if (call.settings) {
       globalThis.vars = call.settings.vars;
       globalThis.dataform = { projectConfig: call.settings };
@@ -154,13 +171,14 @@
     }
     let value = null;
     if (call.scope !== undefined) {
-      scope = scopes.get(call.scope) ?? { ...call.open, references: [] };
+      scope = scopes.get(call.scope) ?? { ...call.open, spells, references: [] };
       scope.evaluate ??= open(scope.blocks.splice(0));
       // A `config` is read once, and keeping each would fill the engine's memory.
       if (!call.raw) scopes.set(call.scope, scope);
       if (call.expression !== undefined) {
         value = scope.evaluate(`(${call.expression}\n)`);
         value = call.raw ? value : asSql(value);
+        if (!(spells || scope.spells || projectSpellsUndefined)) checkDefined(value, "this");
       }
     }
     return stringify({ value, references: scope?.references.splice(0) ?? [], logs: logs.splice(0) });

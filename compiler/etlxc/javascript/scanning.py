@@ -15,12 +15,16 @@ _IN_CODE = re.compile(
     re.DOTALL,
 )
 _IN_TEMPLATE = re.compile(r"\\.|`|\$\{", re.DOTALL)
+_GAP = r"(?:\s|//[^\n]*\n|/\*(?:[^*]|\*(?!/))*\*/)*"
+_KEY_OR_CODE = re.compile(
+    rf"""[{{,]{_GAP}["']?(?P<key>\w+)["']?(?=\s*:)|{_IN_CODE.pattern}""", re.DOTALL
+)
 INTERPOLATION = r"(?P<interpolation>\\?\$\{)"
 
 
-def end_of_code(text: str, position: int) -> int | None:
-    """The offset of the `}` that closes JavaScript which starts at a position."""
-    closers = ["}"]
+def end_of_code(text: str, position: int, closer: str = "}") -> int | None:
+    """The offset of the `}`, or the backtick, that closes JavaScript which starts at a position."""
+    closers = [closer]
     while match := (_IN_CODE if closers[-1] == "}" else _IN_TEMPLATE).search(text, position):
         position = match.end()
         if match[0] == closers[-1]:
@@ -29,6 +33,25 @@ def end_of_code(text: str, position: int) -> int | None:
                 return match.start()
         elif match[0] in ("{", "${", "`"):
             closers.append("`" if match[0] == "`" else "}")
+    return None
+
+
+def repeated_key(text: str) -> re.Match[str] | None:
+    """The first key that an object has twice. JavaScript would keep only its last value."""
+    objects: list[set[str]] = [set()]
+    position = 0
+    while match := _KEY_OR_CODE.search(text, position):
+        position = match.end()
+        if match[0] == "`":
+            position = (end_of_code(text, position, "`") or len(text)) + 1
+        elif match[0] == "}" and len(objects) > 1:
+            objects.pop()
+        elif match[0].startswith("{"):
+            objects.append(set())
+        if key := match["key"]:
+            if key in objects[-1]:
+                return match
+            objects[-1].add(key)
     return None
 
 

@@ -12,6 +12,7 @@ from etlxc.load import DEFAULT_PATHS, is_document
 from etlxc.load.project import SETTINGS_FILE, Project
 
 _Finding = tuple[str, Code, str, str]
+_LIKE_SOURCES = (".markdown", ".md.txt", ".md ", ".sqlx.txt", ".sqlx ", ".slqx", ".sqxl", ".sqlxx")
 _AS_SQLX = "write its actions as .sqlx files, or move it out of this folder"
 
 
@@ -40,8 +41,12 @@ def _settings(project: Project, target: Path, read: set[str]) -> Iterator[_Findi
     names = [(folder.relative_to(root) / SETTINGS_FILE).as_posix() for folder in folders]
     for name in [*names, *[f"../{SETTINGS_FILE}"] * (root.name == "definitions")]:
         if (root / name).exists():
-            label = "these settings are not read, because they are not in the project's folder"
-            yield name, codes.NO_EFFECT, label, "name their folder with `--project`"
+            yield _foreign_settings(name)
+
+
+def _foreign_settings(name: str) -> _Finding:
+    label = "these settings are not read, because they are not in the project's folder"
+    return name, codes.NO_EFFECT, label, "name their folder with `--project`"
 
 
 def _in_folder(project: Project, folder: Path, read: set[str]) -> Iterator[_Finding]:
@@ -59,9 +64,10 @@ def _in_folder(project: Project, folder: Path, read: set[str]) -> Iterator[_Find
         elif lower.endswith(".sql") and base not in named():
             advice = "name it in a key, or rename it to .sqlx"
             yield name, codes.UNUSED, "nothing uses this file", advice
-        elif lower.endswith((".markdown", ".md.txt", ".sqlx.txt")) or (
-            lower.endswith(".ipynb") and is_definition
-        ):
+        elif base == SETTINGS_FILE and (project.root / name).parent != folder.resolve():
+            if any(each.startswith(name.removesuffix(base)) for each in read):
+                yield _foreign_settings(name)
+        elif lower.endswith(_LIKE_SOURCES) or (lower.endswith(".ipynb") and is_definition):
             label = "of a folder, only the .md and .sqlx files are compiled"
             yield name, codes.UNUSED, label, "rename it, or compile it by its name"
 

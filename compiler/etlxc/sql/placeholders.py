@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from etlx_plan.filling import DATE_FIELD
 from etlx_plan.secrets import secrets_in_address
 from etlx_plan.text import DateHole, EnvHole, NowHole
-from etlxc.diagnostics import Report
+from etlxc.diagnostics import Place, Problem, Report, codes
 from etlxc.sql import holes
 from etlxc.sql.addresses import has_url_form
 from etlxc.sql.credentials import protect_address
@@ -22,11 +22,17 @@ NAMED = {
     **dict.fromkeys(("tmp", "tmp_path"), "tmp"),
 }
 _DAY_FIELD = r"(?:YYYY|AAAA|YY|AA|MM|DD|HH(?:[-_.:]?mm(?:[-_.:]?SS)?)?)"
+# `{yyyy-MM-dd}` or `{YYYY-MM-DD-1}`
+_ALMOST_DATE = (
+    rf"(?<!\$)\{{(?i:(?=[^{{}}]{{0,20}}yyyy)(?:(?:{DATE_FIELD}|MI)[-_/.: T]{{0,3}}){{1,8}}"
+    r"(?: ?[-+] ?\d+ ?[a-z]{0,6})?)\}"
+)
 _PLACEHOLDER = re.compile(
     r"<(?P<key>[\w-]+)>"
     rf"|\{{(?P<named>{'|'.join(NAMED)})\}}"
     r"|\{(?P<now>TSTAMP|STAMP|TS)\}"
     rf"|\{{(?P<date>(?:{DATE_FIELD})(?:[-_/.: T]*(?:{DATE_FIELD})){{0,7}})\}}"
+    rf"|(?P<misspelt>{_ALMOST_DATE}|(?<!\w)@(?:env|Env)\.[A-Z][A-Z\d_]*\b)"
     r"|@ENV\.(?P<env>[A-Za-z_][A-Za-z\d_]*)"
     r"|(?<![^\W_])(?:@\.?|\$)(?P<short>[A-Z][A-Z\d_]*)(?![\w$])"
     r"|\[\[ ?(?P<insert>[^\[\]\n,']+?) ?\]\]"
@@ -34,6 +40,8 @@ _PLACEHOLDER = re.compile(
     rf"|(?:(?<![A-Z])|(?=YYYY))(?P<bare_date>{_DAY_FIELD}(?:[-_./T]?{_DAY_FIELD}){{0,5}})(?![A-Z])"
     r"|(?P<escape>[<{@$\[YAMDH])!"
 )
+# A minute in the place of the month, or a month in that of the minute.
+_MIXED_UP = re.compile(r"^(?!.*HH)(?=.*(?:YY|AA|DD)).*mm|(?:YY|AA)[-_/.]?mm|HH[-_.:]?MM")
 # Looking for the first characters is many times faster than the full pattern.
 _START = re.compile(r"[<{@$\[]|YY|AA|MM|DD|HH|[YAMDH]!")
 
@@ -84,6 +92,21 @@ def is_in_password(found: Found, text: str) -> bool:
     return any(start <= found.start < end for start, end in spans)
 
 
+def check_spelling(found: Found, place: Place) -> None:
+    """Refuse what was meant as a placeholder, and would stay as text or give a wrong date."""
+    if found.kind == "misspelt":
+        label = "this is almost a placeholder, and would stay as text"
+        spelling = (
+            "`@ENV.NAME`" if found.name[0] == "@" else "`{YYYY-MM-DD HH:mm:SS}` or a part of it"
+        )
+        literal = f"{found.name[0]}!{found.name[1:]}"
+        advice = f"write {spelling}; or `{literal}` to keep the text"
+        raise Problem(codes.BAD_PLACEHOLDER, place, label, advice)
+    if found.kind in ("date", "bare_date") and _MIXED_UP.search(found.name):
+        label = "`MM` is the month, and `mm` is the minute"
+        raise Problem(codes.BAD_PLACEHOLDER, place, label, "write them as in `{YYYY-MM-DD HH:mm}`")
+
+
 def value_of(found: Found, named: Mapping[str, str]) -> str | None:
     """The marked value of a placeholder, wherever it stands; `None` if it is just text."""
     match found.kind:
@@ -112,6 +135,7 @@ def resolve_text(
             continue
         if found.kind == "bare_date" and not (has_dates and has_bare_date(text)):
             continue
+        check_spelling(found, source)
         value = found.name if found.kind == "escape" else value_of(found, named)
         if value is not None:
             parts += text[done : found.start], value

@@ -8,8 +8,10 @@ from etlxc.diagnostics import Problem, Report, codes
 from etlxc.diagnostics.redaction import redact_values
 from etlxc.passes.declare.key_table import keys_at
 from etlxc.passes.declare.keys import Keys
-from etlxc.passes.declare.sites import Site
-from etlxc.passes.declare.unused_keys import is_distinctive, judge
+from etlxc.passes.declare.swallowed_keys import keys_in_columns, keys_in_text
+from etlxc.passes.declare.unused_keys import judge
+
+_PROSE = frozenset({"description", "msg", "condition_msg"})
 
 
 class Accounting:
@@ -35,10 +37,11 @@ def account(keys: Keys, report: Report, *, is_complete: bool = True) -> None:
     if unread := keys.unread():
         warn_of_credentials(keys, unread, report)
         problems += [*_unindented(keys), *_unused(keys, is_complete=is_complete)]
-    if isinstance(text := keys.values.get("description"), str) and "\n" in text:
-        problems += _in_description(keys, text)
+    for name, value in keys.values.items():
+        if isinstance(value, str) and ":" in value and (name in unread or name in _PROSE):
+            problems += keys_in_text(keys, name)
     if isinstance(keys.values.get("columns"), dict):
-        problems += _in_columns(keys)
+        problems += keys_in_columns(keys)
     for problem in problems:
         report.record(problem)
     for inner in keys.inner():
@@ -75,26 +78,3 @@ def _unindented(keys: Keys) -> Iterator[Problem]:
             label = f"`{name}` above is empty, and this is not under it"
             advice = f"indent this, or remove `{name}`"
             yield Problem(codes.NO_EFFECT, keys.place.child(following, on_key=True), label, advice)
-
-
-def _in_description(keys: Keys, text: str) -> Iterator[Problem]:
-    """A key that is indented too far becomes the last line of the description above it."""
-    name, colon, _ = text.rstrip().rpartition("\n")[2].strip().partition(":")
-    if colon and is_distinctive(keys_at(keys.site).get(name)):
-        label = f"`{name}` is the last line of this description, not a key"
-        advice = "indent it as `description` is"
-        yield Problem(codes.UNUSED, keys.place.child("description"), label, advice)
-
-
-def _in_columns(keys: Keys) -> Iterator[Problem]:
-    """Or it becomes a column, whose description is a list or a flag."""
-    known = keys_at(keys.site)
-    for name, value in keys.values["columns"].items():
-        if name in known and is_distinctive(known[name]):
-            describes = isinstance(value, str | None) or (
-                isinstance(value, dict) and not value.keys().isdisjoint(keys_at(Site.COLUMN))
-            )
-            if not describes:
-                place = keys.place.child("columns").child(name, on_key=True)
-                label = f"`{name}` has no effect under `columns`"
-                yield Problem(codes.NO_EFFECT, place, label, "indent it as `columns` is")

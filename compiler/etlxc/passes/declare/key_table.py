@@ -32,7 +32,10 @@ _TESTS = S.TEST | S.TESTS
 _TEMPLATES = S.EXPORT | S.MAIL
 # Nothing runs here.
 _DESCRIBING = S.QUERYDOC | S.FIELD | S.SOURCE_FILE | S.COLUMN | _SOURCES | S.FRONT_MATTER
-_CHECKS = "tests data_tests audits checks constraints"
+_CHECKS = (
+    "tests data_tests audits checks check constraints validations validate assert expectations"
+)
+_CONDITIONS = "if run_if only_if skip_if unless"
 
 # fmt: off
 _ROWS = (
@@ -47,14 +50,14 @@ _ROWS = (
     Key("owner", HEADINGS | S.SQLX | S.COLUMN, "Who answers for it", harmless=True),
 
     # Any node
-    Key("connection", _NODES_AND_DEFAULTS | _SOURCES | S.SETTINGS, "The store that its SQL runs on", foreign="conn", free=_DESCRIBING, names=True),
+    Key("connection", _NODES_AND_DEFAULTS | _SOURCES | S.SETTINGS, "The store that its SQL runs on", foreign="conn dsn", free=_DESCRIBING, names=True),
     Key("dialect", _NODES_AND_DEFAULTS | S.SETTINGS, "The SQL dialect that it is written in", values=" ".join(DIALECTS)),
-    Key("table", _NODES | S.STACKED_QUERY | S.SOURCE | S.TEST, "The table's name, and the value of `<table>`", foreign="table_name", free=ANYWHERE, names=True),
+    Key("table", _NODES | S.STACKED_QUERY | S.SOURCE | S.TEST, "The table's name, and the value of `<table>`", foreign="table_name target_table destination_table", free=ANYWHERE, names=True),
     Key("file", _TABLES | S.RULE | S.SCRIPT | S.STACK | S.STACKED_QUERY | S.SOURCE | S.TEST | S.ACTION, "The value of `<file>`", also="path", free=ANYWHERE, names=True),
     Key("file", S.MAIL, "The value of `<file>`", free=ANYWHERE, names=True),
     Key("path", S.EXPORTS | S.ACTIONS | _MAIL | S.SOURCES, "The folder that relative paths start in", free=ANYWHERE, names=True),
     Key("date_ref", _NODES_AND_DEFAULTS, "Its own run date, as YYYY-MM-DD", names=True),
-    Key("depends_on", _NODES_AND_DEFAULTS, "Nodes, items or sections that must come first", foreign="dependencies deps", free=_DESCRIBING, names=True),
+    Key("depends_on", _NODES_AND_DEFAULTS, "Nodes, items or sections that must come first", foreign="dependencies deps needs run_after", free=_DESCRIBING, names=True),
     Key("reads_previous", _NODES, "Tables whose old data it means to read", names=True),
     Key("tags", _NODES_AND_DEFAULTS, "Labels for `--only tag:NAME`", harmless=True, names=True),
     Key("retries", _NODES_AND_DEFAULTS, "Further attempts at a failed step", foreign="retry max_retries load_retries", names=True),
@@ -63,7 +66,7 @@ _ROWS = (
     # Nodes of one step
     Key("before_sql", _ONE_STEP, "SQL that runs first", foreign="before"),
     Key("after_sql", _ONE_STEP, "SQL that runs last, after a failure too", foreign="after"),
-    Key("condition", _ONE_STEP, "A query. Unless it gives true, the work is skipped", free=_DESCRIBING),
+    Key("condition", _ONE_STEP, "A query. Unless it gives true, the work is skipped", foreign=_CONDITIONS, free=_DESCRIBING),
     Key("condition_msg", _ONE_STEP, "Why the work was skipped", harmless=True),
     Key("before_on_err_match_patt", _ONE_STEP, "The error of `before_sql` that has a fallback", needs="before_sql"),
     Key("before_on_err_match_sql", _ONE_STEP, "The fallback of `before_sql`", needs="before_sql"),
@@ -75,9 +78,9 @@ _ROWS = (
     Key("X_conn", S.ETL, "The step's connection", foreign="X_connection", needs="X_sql", names=True),
     Key("X_before_sql", S.ETL, "SQL that runs first", also="X_before X_start X_startup X_setup", foreign="before_sql pre_hook", needs="X_sql"),
     Key("X_after_sql", S.ETL, "SQL that runs last, after a failure too", also="X_after X_end X_cleanup", foreign="after_sql post_hook", needs="X_sql"),
-    Key("X_condition", S.ETL, "A query. Unless it gives true, the main SQL is skipped", foreign="condition", needs="X_sql"),
+    Key("X_condition", S.ETL, "A query. Unless it gives true, the main SQL is skipped", foreign=f"condition {_CONDITIONS}", needs="X_sql"),
     Key("X_condition_msg", S.ETL, "Why the main SQL was skipped", harmless=True),
-    Key("X_validation", S.ETL, "Checks that run before the main SQL", foreign=f"validation validations {_CHECKS}", holds=S.VALIDATION, needs="X_sql"),
+    Key("X_validation", S.ETL, "Checks that run before the main SQL", foreign=f"validation {_CHECKS}", holds=S.VALIDATION, needs="X_sql"),
     Key("X_on_err_match_patt", S.ETL, "The error of the main SQL that has a fallback", foreign="X_on_err_patt on_err_match_patt", needs="X_sql"),
     Key("X_on_err_match_sql", S.ETL, "The fallback of the main SQL", foreign="X_on_err_sql on_err_match_sql", needs="X_sql"),
     Key("X_before_on_err_match_patt", S.ETL, "The error of the before hook that has a fallback", needs="X_before_sql"),
@@ -96,6 +99,7 @@ _ROWS = (
     Key("sql", S.VALIDATION, "The check's query", foreign="query", free=_DESCRIBING),
     Key("msg", S.VALIDATION, "The failure's message", foreign="message", free=ANYWHERE, names=True),
     Key("on_fail", S.VALIDATION, "Whether a failed check fails or skips the step", foreign="severity on_failure", values="fail skip"),
+    Key("threshold", S.VALIDATION, "a validation only asks whether there are rows: put the limit in its query, as in `HAVING count(*) > 5`", refused=True, free=ANYWHERE),
 
     # Models
     Key("materialize", S.ETL | S.MODEL, "What the query becomes", foreign="materialized materialization", values="table view incremental"),
@@ -117,7 +121,7 @@ _ROWS = (
     Key("type", S.COLUMN | S.FIELD, "The column's type", harmless=True),
     Key("incremental_strategy", _MODELS, "set `unique_key` to merge, `partition_by` to replace partitions, or neither to append", also="incrementalStrategy", refused=True),
     Key("strategy", _MODELS, "set `unique_key` to merge, `partition_by` to replace partitions, or neither to append", refused=True, free=ANYWHERE),
-    Key("incremental_predicates", _MODELS, "filter the query: `${when(incremental(), ...)}`", also="incrementalPredicates where", refused=True, free=ANYWHERE),
+    Key("incremental_predicates", _MODELS, "filter the query: `${when(incremental(), ...)}`", also="incrementalPredicates where filter", refused=True, free=ANYWHERE),
     Key("merge_update_columns", _MODELS, "a new row replaces the whole of the old one", also="merge_exclude_columns", refused=True),
     Key("full_refresh", _MODELS, "write `protected: true` to keep a table from `--full-refresh`", refused=True, free=ANYWHERE),
     Key("alias", _MODELS, "name the table with `table`", refused=True, free=ANYWHERE),
@@ -128,8 +132,9 @@ _ROWS = (
     Key("query", S.RULE, "A query that counts violations", foreign="sql"),
     Key("bad_rows", S.RULE, "A query that returns the violations"),
     Key("column", S.RULE, "The column with the count", free=ANYWHERE),
-    Key("threshold", S.RULE, "The count that is still acceptable", foreign="error_if warn_if", free=ANYWHERE, names=True),
+    Key("threshold", S.RULE, "The count that is still acceptable", foreign="error_if warn_if tolerance max_violations", free=ANYWHERE, names=True),
     Key("severity", S.RULE, "Whether the rule fails or warns", values="error warn warning", free=ANYWHERE, names=True),
+    Key("expected", S.RULE, "a rule counts violations: make the query count what differs from this", also="min max", refused=True, free=ANYWHERE),
     Key("fix_quality_err", S.RULE, "SQL that repairs the violations", foreign="fix fix_sql"),
     Key("check_only", S.RULE, "`true` never repairs"),
     Key("fix_only", S.RULE, "`true` repairs without counting"),

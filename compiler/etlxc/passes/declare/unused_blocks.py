@@ -9,8 +9,9 @@ from etlxc.diagnostics.suggestions import Suggestion, near_miss
 from etlxc.ir.document import Aside, Block, Heading
 from etlxc.ir.mentions import METADATA_LANGUAGES
 from etlxc.ir.querydoc import CLAUSES
-from etlxc.passes.declare.key_table import keys_at
-from etlxc.passes.declare.sites import HEADINGS, Site, with_models
+from etlxc.passes.declare.key_table import asks_for_work, keys_at
+from etlxc.passes.declare.sites import HEADINGS, Key, Site, with_models
+from etlxc.passes.declare.unused_keys import is_distinctive
 
 _KEY = re.compile(r"""(?m)^[\s>{]*["']?(\w+)["']?\s*[:=]""")
 _NAME_COMMENT = re.compile(r"\s*--[ \t]*(\w[\w.-]*)[ \t]*\n")
@@ -21,6 +22,11 @@ _INSERTION = re.compile(r"\[\[ ?([^\[\]\n]+?) ?\]\]")
 _FRAGMENT = re.compile(
     r"(?i)(?:\s*--.*)*\s*(?:,|(?:WHERE|AND|OR|HAVING|QUALIFY|(?:GROUP|ORDER)\s+BY|(?:\w+\s+){0,2}JOIN)\b)"
 )
+# No language, or one such as `jsonc`, `{.yaml}` or `ini`.
+_LIKE_METADATA = re.compile(r"ya?ml|toml|json|^(?:metadata|ini|conf|config|cfg|properties|)$")
+_LIKE_JAVASCRIPT = frozenset({"", "j", "s", "sj", "jss", "jsx", "ts", "typescript", "node", "sql"})
+_DEFINITION = re.compile(r"(?m)^\s*(?:const|let|var|function)\s+(\w+)\s*[=(]")
+_EXPRESSION = re.compile(r"\$\{[^}]*")
 _IF_EXAMPLE = "if it is only an example, give it the language `text`"
 
 
@@ -34,7 +40,9 @@ def misread_asides(heading: Heading, site: Site) -> Iterator[Problem]:
     yield from hidden_items(heading, site)
     for aside in heading.asides:
         if aside.subheading is None and (
-            problem := _as_metadata(aside, heading, site) or _as_sql(aside, heading, site)
+            problem := _as_metadata(aside, heading, site)
+            or _as_sql(aside, heading, site)
+            or _as_javascript(aside, heading)
         ):
             yield problem
 
@@ -57,19 +65,53 @@ def hidden_items(heading: Heading, site: Site) -> Iterator[Problem]:
 
 def _as_metadata(aside: Aside, heading: Heading, site: Site) -> Problem | None:
     language = aside.block.language
-    is_unlabelled = language in ("", "metadata") or near_miss(language, METADATA_LANGUAGES)
-    known = keys_at(with_models(site))
-    names = [n for n in keys_in(aside.block.text) if n in known and n not in heading.metadata]
-    matters = any(not known[name].harmless for name in names)
-    if not (is_unlabelled and (matters or (names and aside.is_fenced))):
+    is_unlabelled = _LIKE_METADATA.search(language) or near_miss(language, METADATA_LANGUAGES)
+    # No SQL starts with a key.
+    if not (is_unlabelled or (language == "sql" and _KEY.match(aside.block.text))):
+        return None
+    unread = _unread_keys(aside.block, heading, site)
+    matters = any(not key.harmless for key in unread)
+    if not (matters or (unread and aside.is_fenced)):
         return None
     if heading.metadata_block:
         advice = f"move its keys into the heading's metadata; {_IF_EXAMPLE}"
         label = "only the heading's `yaml` fence is read, not this"
-        return Problem(codes.UNUSED, aside.opening, label, advice) if matters else None
+        # A paragraph may start with an ordinary word, such as "condition:".
+        names = dict.fromkeys(key.name for key in unread)
+        is_certain = any(map(is_distinctive, unread)) if aside.is_fenced else asks_for_work(names)
+        code = codes.NO_EFFECT if is_certain else codes.UNUSED
+        return Problem(code, aside.opening, label, advice) if matters else None
     label = "this is not read, because it is not in a `yaml` fence"
     advice = f"open it with ```yaml at the start of a line; {_IF_EXAMPLE}"
     return Problem(codes.NO_EFFECT if matters else codes.UNUSED, aside.opening, label, advice)
+
+
+def _unread_keys(block: Block, heading: Heading, site: Site) -> list[Key]:
+    """The keys that a block seems to set, and the heading's metadata does not."""
+    known = keys_at(with_models(site))
+    return [known[n] for n in keys_in(block.text) if n in known and n not in heading.metadata]
+
+
+def _as_javascript(aside: Aside, heading: Heading) -> Problem | None:
+    """A fence that defines a name for `${...}` was meant to be a `js` fence."""
+    language = aside.block.language
+    if not (language in _LIKE_JAVASCRIPT or near_miss(language, ["javascript"])):
+        return None
+    texts = [
+        text
+        for each in (heading, *heading.items)
+        for text in (_values_text(each), *(block.text for block in each.blocks.values()))
+    ]
+    expressions = " ".join(found for text in texts for found in _EXPRESSION.findall(text))
+    code = [block.text for each in (heading, *heading.items) for block in each.code]
+    defined = set(_DEFINITION.findall("\n".join(block.text for block in heading.code)))
+    for name in _DEFINITION.findall(aside.block.text):
+        if name not in defined and _has_word(name, " ".join([expressions, *code])):
+            label = f"this does not define `{name}`, because it is not a `js` fence"
+            return Problem(
+                codes.NO_EFFECT, aside.opening, label, f"open it with ```js; {_IF_EXAMPLE}"
+            )
+    return None
 
 
 def _as_sql(aside: Aside, heading: Heading, site: Site) -> Problem | None:
@@ -108,6 +150,8 @@ class BlockUsage:
             if block.language in METADATA_LANGUAGES and near_miss(name, ["metadata"]):
                 label = f"`{name}` is a block, so its keys are not read"
                 yield Problem(codes.MISSPELT, block, label, "name the fence `metadata`, or nothing")
+            elif block.language in METADATA_LANGUAGES and not self._is_mentioned(name, heading):
+                yield from _named_metadata(block, heading, site)
             elif block.language == "sql" and not self._is_mentioned(name, heading):
                 yield _unused(block, heading, site)
 
@@ -118,6 +162,16 @@ class BlockUsage:
             if is_indirect or each.problems or _has_word(name, _values_text(each)):
                 return True
         return name in self._inserted()
+
+
+def _named_metadata(block: Block, heading: Heading, site: Site) -> Iterator[Problem]:
+    """Whatever follows a fence's language is its name, as in ```yaml title="orders"."""
+    unread = [key for key in _unread_keys(block, heading, site) if not key.harmless]
+    if unread:
+        is_certain = heading.metadata_block is None or any(map(is_distinctive, unread))
+        label = f"these keys are not read, because their fence has the name `{block.name}`"
+        advice = f"put them in the heading's unnamed fence; {_IF_EXAMPLE}"
+        yield Problem(codes.NO_EFFECT if is_certain else codes.UNUSED, block, label, advice)
 
 
 def _unused(block: Block, heading: Heading, site: Site) -> Problem:

@@ -3,6 +3,7 @@
 It is an error wherever ignoring it could change data or skip a check.
 """
 
+import re
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any
@@ -15,6 +16,7 @@ from etlxc.passes.declare.sites import (
     ANYWHERE,
     CLOSED,
     JOB_ITEMS,
+    JOB_SECTIONS,
     NOUNS,
     SECTIONS,
     Key,
@@ -25,6 +27,12 @@ from etlxc.passes.declare.sites import (
 _OR_META = "; if it is only metadata, put it under `meta`"
 # Ordinary words that are one letter away from a key.
 _NOT_TYPOS = frozenset({"extracts", "projected", "scheme", "tables", "transforms"})
+_DESCRIBING = frozenset({"name", "description", "meta"})
+_CONNECTION = re.compile(r"(?:duckdb|sqlite3|postgres|mysql|ducklake):(?! |//)")
+# In upper case, since a sentence may start with "Select" or "Update".
+_STATEMENT = re.compile(
+    r"\s*(?:SELECT|INSERT|UPDATE|DELETE|MERGE|CREATE|ALTER|DROP|TRUNCATE|COPY)\s+\S"
+)
 
 
 def judge(name: str, values: Mapping[str, Any], site: Site, parent: KeyPlace) -> Problem | None:
@@ -42,7 +50,10 @@ def judge(name: str, values: Mapping[str, Any], site: Site, parent: KeyPlace) ->
         return Problem(codes.MISSPELT, place, label, advice if is_drop_in else str(advice))
     if key := _belongs_elsewhere(name, value, site):
         return _misplaced(key, site, place)
-    if problem := _wrong_name(name, site, place, _typo_of(name, site)):
+    problem = _wrong_name(name, site, place, _typo_of(name, site))
+    if problem and problem.code == codes.NEAR_MISS and _is_operative(value):
+        return Problem(codes.MISSPELT, place, f"there is no key `{name}`", problem.help)
+    if problem:
         return problem
     if site in CLOSED:
         known = [spelling for spelling, key in keys_at(site).items() if not key.refused]
@@ -51,9 +62,59 @@ def judge(name: str, values: Mapping[str, Any], site: Site, parent: KeyPlace) ->
     if name.startswith(STEPS) and name.endswith(("_sql", "_patt")) and site is Site.ETL:
         advice_text = did_you_mean(name, keys_at(site), f"remove it{_OR_META}")
         return Problem(codes.MISSPELT, place, f"a step has no key `{name}`", advice_text)
+    return (
+        next(_swallowed(name, values, site, parent), None)
+        or _by_parts(name, site, place)
+        or _by_value(name, value, site, place)
+    )
+
+
+def _by_parts(name: str, site: Site, place: KeyPlace) -> Problem | None:
+    """`assertions.non_null` and `load_active` are made of real keys, but are none."""
+    known = keys_at(site)
+    outer, dot, inner = name.partition(".")
+    if dot and outer in known and known[outer].holds and not known[outer].harmless:
+        advice = f"write `{outer}:`, and indent `{inner}` under it"
+        return Problem(codes.MISSPELT, place, f"there is no key `{name}`", advice)
+    step, _, rest = name.partition("_")
+    if site is Site.ETL and step in STEPS:
+        key = known.get(rest) or _foreign(rest, site)
+        if key and not key.harmless:
+            meant = step + key.name.removeprefix("load") if "load_" in key.name else key.name
+            advice = f"use `{meant}`{_OR_META}"
+            return Problem(codes.MISSPELT, place, f"a step has no key `{name}`", advice)
+    return None
+
+
+def _by_value(name: str, value: object, site: Site, place: KeyPlace) -> Problem | None:
+    """Whatever its name, a key that holds checks, SQL or a connection may be meant to act."""
+    if site not in JOB_ITEMS | JOB_SECTIONS:
+        return None
+    if any(map(_is_check, value if isinstance(value, list) else [value])):
+        homes = {Site.ETL: "`load_validation`", Site.MODEL: "`assertions`"}
+        advice = f"use {homes.get(site, 'a DATA_QUALITY rule')}{_OR_META}"
+        return Problem(codes.NO_EFFECT, place, "these checks do not run", advice)
     if name.endswith("_sql") and site in JOB_ITEMS:
-        return Problem(codes.UNUSED, place, "this SQL does not run", f"remove it{_OR_META}")
-    return next(_swallowed(name, values, site, parent), None)
+        advice = did_you_mean(name, keys_at(site), f"remove it{_OR_META}")
+        return Problem(codes.NO_EFFECT, place, "this SQL does not run", advice)
+    if _is_operative(value):
+        label = f"`{name}` is kept as metadata, so this is not used"
+        return Problem(codes.UNUSED, place, label, f"correct the key's name{_OR_META}")
+    return None
+
+
+def _is_operative(value: object) -> bool:
+    """Whether it is a connection or SQL."""
+    return isinstance(value, str) and bool(_CONNECTION.match(value) or _STATEMENT.match(value))
+
+
+def _is_check(value: object) -> bool:
+    if not isinstance(value, dict):
+        return False
+    is_validation = str(value.get("type")) in keys_at(Site.VALIDATION)["type"].values.split()
+    return is_validation or not value.keys().isdisjoint(
+        keys_at(Site.ASSERTIONS).keys() - _DESCRIBING
+    )
 
 
 def _misplaced(key: Key, site: Site, place: KeyPlace) -> Problem:

@@ -14,7 +14,7 @@ from etlxc.passes.parse.commonmark import FileSource
 _INLINE_MARKUP = re.compile(r"[*`\[\\<]")
 _BLOCK_SCALAR_AT_END = re.compile(r": *[|>][+-]?\d? *\n(?:(?: .*)?\n)*\Z")
 _HEADING_OR_FENCE = re.compile(r"^(?:##? +\S|```\w).*", re.MULTILINE)
-_LIKE_METADATA = re.compile(r"[\s>]*(?:\w+:\s|[`'~]{2})")
+_LIKE_METADATA = re.compile(r"""[\s>]*(?:\w+:\s|[`'"~\xb4\u2018\u2019]{2})""")
 _TEXT = (block.Paragraph, block.CodeBlock, block.Quote)
 
 
@@ -47,13 +47,20 @@ def read_outline(file: SourceFile, start: int) -> Iterator[Title | Fence | Unfen
         if isinstance(element, block.FencedCode):
             yield _fence(file, element)
         elif isinstance(element, block.Heading | block.SetextHeading):
+            # Keys with `---` below them, as in front matter, read as a heading.
+            if isinstance(element, block.SetextHeading) and _is_like_metadata(file, element):
+                yield Unfenced(*_bounds(element))
             yield _title(element, source)
         elif isinstance(element, block.List):
             yield from _fences_in(file, element.children)
         elif isinstance(element, block.HTMLBlock):
             _check_html(file, element)
-        elif isinstance(element, _TEXT) and _LIKE_METADATA.match(file.text, *_bounds(element)):
+        elif isinstance(element, _TEXT) and _is_like_metadata(file, element):
             yield Unfenced(*_bounds(element))
+
+
+def _is_like_metadata(file: SourceFile, element: Element) -> bool:
+    return bool(_LIKE_METADATA.match(file.text, *_bounds(element)))
 
 
 def _bounds(element: Element) -> tuple[int, int]:

@@ -14,6 +14,7 @@ from etlxc.ir.scope import Composed, Scope, Source, Stack, unknown_name
 from etlxc.ir.targets import Reference
 from etlxc.passes.resolve.clauses import expression_bounds, join_clause
 from etlxc.passes.resolve.fields import field_named, without_alias
+from etlxc.passes.resolve.folding import check_comments_end
 from etlxc.passes.resolve.fragments import insertable, stack
 from etlxc.passes.resolve.inactive import check_inactive_fields
 from etlxc.passes.resolve.values import Occurrence, is_text_in_sqlx, value_in_sql
@@ -66,6 +67,7 @@ class Expansion:
                 return stack(queries, source.operator)
             if isinstance(source, Composed):
                 return self._composed(source, site)
+            check_comments_end(source)
             return self._text(SqlText.of(source, site.field), site)
 
     def _composed(self, source: Composed, site: _Site) -> SqlText:
@@ -75,6 +77,7 @@ class Expansion:
             if isinstance(part, str):
                 parts.append(SqlText.of(Mention("", source.place)).wrap(part, ""))
             else:
+                check_comments_end(part)
                 sql = self._text(SqlText.of(part), site)
                 parts.append(insertable(sql) if has_own_text else sql)
         return SqlText.join("", parts)

@@ -10,6 +10,7 @@ from etlxc.sql.contexts import Contexts
 from etlxc.sql.placeholders import (
     NAMED,
     Found,
+    check_spelling,
     find_placeholders,
     has_bare_date,
     is_in_password,
@@ -41,6 +42,7 @@ def value_in_sql(
         return None
     if found.kind == "short" and not _is_variable(place, contexts, report):
         return None
+    check_spelling(found, place)
     if (value := value_of(found, named)) is None:
         return None
     if context == "bare":

@@ -129,3 +129,32 @@ def test_a_linked_folder_outside_the_project_is_refused(project, tmp_path_factor
     project.write("definitions/a.sqlx", SQLX)
     (project.root / "definitions/x").symlink_to(outside)
     assert project.codes() == ["E002"]
+
+
+@pytest.mark.parametrize(
+    ("opening", "closing"),
+    [
+        *(
+            (f"```{info}", "```")
+            for info in ('yaml title="a"', "yaml:a", "jsonc", "ini", "sql", "")
+        ),
+        *(('"""yaml', '"""'), ("---", "---"), ("", "")),
+    ],
+)
+@pytest.mark.parametrize("heading", ["## bad\n\n", ""], ids=["alone", "second"])
+def test_keys_in_any_other_wrapping_are_refused(project, heading, opening, closing):
+    text = f"{RULES}{heading}{opening}\nfix_quality_err: SELECT 1\n{closing}\n"
+    assert "E121" in project.codes(text)
+
+
+@pytest.mark.parametrize("language", ["", "jsx", "javascrpt"])
+def test_a_js_fence_that_lost_its_language_is_refused(project, language):
+    text = etl(a="CREATE TABLE t AS SELECT '${region}'")
+    assert project.codes(text + fence(language, 'const region = "eu";')) == ["E121"]
+    assert project.codes(text + fence(language, "const other = 1;")) == []
+
+
+def test_the_settings_of_a_folder_inside_the_project_are_named(project):
+    project.write("shop/definitions/a.sqlx", SQLX)
+    project.write("shop/workflow_settings.yaml", "defaultDataset: shop")
+    assert project.codes(path=".") == ["E121"]

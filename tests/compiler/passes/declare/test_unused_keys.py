@@ -95,10 +95,9 @@ def test_a_field_may_describe_itself_with_the_words_of_other_keys(project):
         (model(assertions={"freshness": 3}), "E122", "freshness"),
         (model(unique_key="id", uniqueKey="day"), "E007", "uniqueKey"),
         (steps(load_pre_sql="SELECT 2"), "E120", "load_pre_sql"),
-        (steps(notify_sql="SELECT 2"), "W123", "notify_sql"),
+        (steps(notify_sql="SELECT 2"), "E121", "notify_sql"),
         (steps().replace("runs_as", "schema: mart\nruns_as"), "E121", "schema"),
         (model(query="FROM t", columns={"protected": True}), "E121", "protected"),
-        (model(description="Events.\nprotected: true"), "W123", "Events.\\nprotected: true"),
         (steps(descripton="x"), "W105", "descripton"),
     ],
     ids=lambda value: "" if "\n" in value else value,
@@ -191,3 +190,83 @@ def test_two_models_cannot_build_one_table(project, second, codes):
 def test_a_description_of_a_column_that_does_not_exist_gets_a_warning(project):
     assert project.codes(model(columns={"ID": "Known.", "total": "Gone."})) == ["W401"]
     assert project.codes(model(query="FROM outside", columns={"total": "Perhaps."})) == []
+
+
+CHECK = {"type": "throw_if_empty", "sql": "SELECT 1"}
+
+
+@pytest.mark.parametrize(
+    ("text", "code", "marked"),
+    [
+        (steps(gate=[CHECK]), "E121", "gate"),
+        (model(contract={"non_null": ["id"]}), "E121", "contract"),
+        (model(**{"assertions.non_null": ["id"]}), "E120", "assertions.non_null"),
+        (steps(load_active=False), "E120", "load_active"),
+        (steps(load_checks="block"), "E120", "load_checks"),
+        (steps(load_if="block"), "E120", "load_if"),
+        (model(target_table="t"), "E120", "target_table"),
+        (steps(load_validation=[CHECK | {"threshold": 5}]), "E103", "threshold"),
+        (steps(merge_sql="block"), "E121", "merge_sql"),
+        (steps(conecton="duckdb:a.duckdb"), "E120", "conecton"),
+        (steps(store="duckdb:a.duckdb"), "W123", "store"),
+        (steps(example="SELECT 1"), "W123", "example"),
+    ],
+    ids=lambda value: "" if "\n" in value else value,
+)
+def test_a_key_is_also_judged_by_its_parts_and_its_value(project, text, code, marked):
+    assert problems(project, text) == [(code, marked)]
+
+
+@pytest.mark.parametrize("opening", ["description: |", "description: >-", "notes: |"])
+@pytest.mark.parametrize(
+    ("lines", "expected"),
+    [
+        ("unique_key: [id]", ["E121"]),
+        ("assertions:\n    non_null: [id]", ["E121"]),
+        ("protected: true\n  More text.", ["E121"]),
+        ("condition: only on weekdays", ["W123"]),
+        ("`unique_key`: see the wiki", []),
+        ("query: the one below", []),
+    ],
+)
+def test_a_key_that_a_text_swallowed_is_reported(project, opening, lines, expected):
+    text = model(last="X").replace('last: "X"', f"{opening}\n  Orders.\n  {lines}")
+    assert project.codes(text) == expected
+
+
+def test_a_validation_that_a_message_swallowed_is_refused(project):
+    check = "- type: throw_if_empty\n    sql: SELECT 1"
+    value = f"\n  {check}\n    msg: |\n      No rows.\n      {check.replace('    ', ' ' * 8)}"
+    assert project.codes(steps(load_validation="X").replace('"X"', value)) == ["E121"]
+
+
+@pytest.mark.parametrize(
+    ("config", "expected"),
+    [
+        ('assertions: {nonNull: ["a"]}, // both\n"assertions": {uniqueKey: ["a"]}', ["E006"]),
+        ('columns: {a: "x", /* again */ a: "y"}', ["E006"]),
+        (
+            'description: `, type: ${1 ? "x" : "y"}`, columns: {a: {description: "{a: 1, a: 2}"}}',
+            [],
+        ),
+        ("schema: vars.evn", ["E502"]),
+        ('schema: "shop_" + vars.evn', ["E502"]),
+        ("schema: vars.evn ?? null, description: vars.evn", []),
+        ('schema: vars.evn ? "a" : undefined', []),
+    ],
+)
+def test_a_config_loses_no_value(project, config, expected):
+    project.write("definitions/a.sqlx", f'config {{ type: "table", {config} }} SELECT 1 AS a')
+    assert project.codes() == expected
+
+
+@pytest.mark.parametrize(
+    ("expression", "expected"),
+    [
+        ('"shop_" + vars.evn', ["E502"]),
+        ('vars.a === undefined ? `shop_${vars.evn}` : ""', ["E502"]),
+        ('vars.evn ?? "undefined"', []),
+    ],
+)
+def test_an_unset_variable_is_not_joined_into_a_text(project, expression, expected):
+    assert project.codes(model(query=f"SELECT '${{{expression}}}' AS id")) == expected

@@ -12,6 +12,7 @@ from etlxc.ir.mentions import KeyPlace, Mention
 from etlxc.ir.scope import Composed, Source
 from etlxc.ir.sources import OutsideSource, SourceColumn
 from etlxc.ir.unit_tests import Given, UnitTest
+from etlxc.javascript.scanning import repeated_key
 from etlxc.load.metadata import plain_values
 from etlxc.passes.declare.accounting import Accounting
 from etlxc.passes.declare.item import Item, Section, Workspace
@@ -86,6 +87,9 @@ class SqlxFrontEnd:
         return Item(section, heading)
 
     def _config(self, block: Block) -> dict[str, object]:
+        if twice := repeated_key(block.text):
+            label = f"`{twice['key']}` is given twice"
+            raise Problem(codes.BAD_METADATA, block.span(*twice.span("key")), label, "remove one")
         host = self._workspace.javascript
         host.read_includes()
         code = Code(host, (block._replace(text=f"const config = {block.text}"),))
