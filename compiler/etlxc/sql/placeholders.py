@@ -37,11 +37,13 @@ _PLACEHOLDER = re.compile(
     r"|(?<![^\W_])(?:@\.?|\$)(?P<short>[A-Z][A-Z\d_]*)(?![\w$])"
     r"|\[\[ ?(?P<insert>[^\[\]\n,']+?) ?\]\]"
     r"""|@(?P<field>\w+|"[^"\n]+")"""
-    rf"|(?:(?<![A-Z])|(?=YYYY))(?P<bare_date>{_DAY_FIELD}(?:[-_./T]?{_DAY_FIELD}){{0,5}})(?![A-Z])"
+    rf"|(?:(?<![A-Z])|(?=YYYY))(?P<bare_date>{_DAY_FIELD}(?:[-_./T]?{_DAY_FIELD}){{0,5}}"
+    # Lower-case fields are taken in, so that `check_spelling` can refuse them.
+    r"(?:(?:[-_./]?(?:mm|dd|DD)){1,2}(?![a-z]))?)(?![A-Z])"
     r"|(?P<escape>[<{@$\[YAMDH])!"
 )
-# A minute in the place of the month, or a month in that of the minute.
-_MIXED_UP = re.compile(r"^(?!.*HH)(?=.*(?:YY|AA|DD)).*mm|(?:YY|AA)[-_/.]?mm|HH[-_.:]?MM")
+# A minute in the place of the month, a month in that of the minute, or a day in lower case.
+_MIXED_UP = re.compile(r"^(?!.*HH)(?=.*(?:YY|AA|DD)).*mm|(?:YY|AA)[-_/.]?mm|HH[-_.:]?MM|dd")
 # Looking for the first characters is many times faster than the full pattern.
 _START = re.compile(r"[<{@$\[]|YY|AA|MM|DD|HH|[YAMDH]!")
 
@@ -103,7 +105,7 @@ def check_spelling(found: Found, place: Place) -> None:
         advice = f"write {spelling}; or `{literal}` to keep the text"
         raise Problem(codes.BAD_PLACEHOLDER, place, label, advice)
     if found.kind in ("date", "bare_date") and _MIXED_UP.search(found.name):
-        label = "`MM` is the month, and `mm` is the minute"
+        label = "`MM` is the month, `DD` the day, and `mm` the minute"
         raise Problem(codes.BAD_PLACEHOLDER, place, label, "write them as in `{YYYY-MM-DD HH:mm}`")
 
 

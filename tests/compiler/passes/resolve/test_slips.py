@@ -59,3 +59,14 @@ def test_right_dates_and_other_text_are_left_alone(project):
     text = "{YYYY/MM/YYYYMMDD_HHmm} {mm:SS} ann@env.COM {dd}"
     project.run(etl(a=f"CREATE TABLE t AS SELECT '{text}'"), date="2025-03-01T06:07")
     assert project.query("FROM t") == [("2025/03/20250301_0607 07:00 ann@env.COM {dd}",)]
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        *((name, ["E204"]) for name in ("YYYYMMdd", "YYYY-mm-DD", "yyyyMMdd", "YYYYMMDD_HHMM")),
+        *((name, []) for name in ("YYYYMM_ddl", "YYYYMMDD_HHmm", "YYYY_mmr", "summ_DD")),
+    ],
+)
+def test_a_date_with_no_braces_is_checked_too(project, name, expected):
+    assert project.codes(etl(a=f"FROM 'in/{name}.csv'")) == expected
