@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 from etlx_plan.plan import Plan
@@ -11,6 +12,7 @@ from etlxc.ir.effects import Analysis
 from etlxc.ir.links import Links
 from etlxc.load import load, locate
 from etlxc.load.left_out import report_left_out
+from etlxc.load.settings import sqlx_dialect
 from etlxc.passes.analyse.jobs import analyse
 from etlxc.passes.declare.item import OtherPasses
 from etlxc.passes.declare.pipeline import declare
@@ -48,21 +50,23 @@ def compile_pipeline(
     *,
     project: StrPath | None = None,
     variables: Mapping[str, str] | None = None,
+    now: datetime | None = None,
     strict: bool = False,
     confine: Callable[[Path | None], None] = lambda folder: None,
 ) -> Compilation:
     """Compile a file or a folder.
 
+    `now` is what JavaScript's clock shows, in UTC unless it has a time zone.
     `confine` is told which folder is about to be read, and then `None` once all reading is done.
     """
     report = Report(strict=strict)
     sources, target = locate(Path(path) if path else None, Path(project) if project else None)
     confine(sources.root)
-    documents = parse_all(load(sources, target, report), report)
+    documents = parse_all(load(sources, target, report), report, sqlx_dialect(sources))
     # Without one of its files, a project would only give more errors that follow from that.
     _stop_if(report.broken, report)
     pipeline = declare(
-        documents, sources, variables or {}, OtherPasses(parse, resolve_script), report
+        documents, sources, variables or {}, now, OtherPasses(parse, resolve_script), report
     )
     report_left_out(sources, target, report, is_default=not path)
     confine(None)

@@ -59,8 +59,8 @@ def open_plan(source: str | None, **options: Any) -> "Plan":
     gc.disable()
     if source is None or is_project(source):
         return compile_plan(source, **options)
-    if options.get("variables") or options.get("project"):
-        raise WrongCall(f"{source} is compiled already, so --var and --project cannot apply")
+    if options.get("variables") or options.get("project") or options.get("now"):
+        raise WrongCall(f"{source} is compiled already, so --var, --now and --project cannot apply")
     from etlx_plan.storage import PlanError, read_plan
 
     try:

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from stat import S_ISDIR
 from typing import Any
@@ -14,6 +15,7 @@ from etlx_plan.storage import PlanError, parse_plan
 from etlxc.cli._compiling import PIPELINE_SUFFIXES, compile_plan, open_plan
 from etlxc.cli._shared import WrongCall
 from etlxc.diff.data_files import data_paths, may_name
+from etlxc.diff.packages import lend_packages
 from etlxc.diff.revisions import Repository, RevisionError
 
 _EMPTY = Plan(format=FORMAT, nodes=(), datasets=())
@@ -23,6 +25,8 @@ def open_sides(old: str, new: str | None, **options: Any) -> tuple[Plan, Plan, l
     """The two plans, and the data files that differ between two revisions."""
     if old == new == "-":
         raise WrongCall("only one side can be standard input")
+    # Both sides see one moment, so that the time of day is no change.
+    options["now"] = options["now"] or datetime.now(UTC)
     sides = _Sides(**options)
     try:
         if new is None and ".." in old and not _is_file(old):
@@ -124,11 +128,12 @@ class _Sides:
 def _sources_at(revision: str, folder: Path) -> Iterator[Path]:
     repository = Repository(folder)
     commit = repository.commit(revision)
-    from etlxc.load.project import SOURCE_SUFFIXES
+    from etlxc.load.project import READABLE_SUFFIXES
 
     with tempfile.TemporaryDirectory(prefix="etlxc-") as scratch:
         try:
-            repository.copy_sources(commit, SOURCE_SUFFIXES, Path(scratch))
+            repository.copy_sources(commit, READABLE_SUFFIXES, Path(scratch))
+            lend_packages(folder, Path(scratch), READABLE_SUFFIXES)
         except OSError as error:
             raise RevisionError(f"cannot copy {revision!r}: {error.strerror}") from error
         yield Path(scratch).resolve()

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, TypeVar
 
@@ -28,6 +29,13 @@ def _variables(_: click.Context, __: click.Parameter, pairs: Sequence[str]) -> d
     return dict(pair.split("=", 1) for pair in pairs)
 
 
+def _moment(_: click.Context, __: click.Parameter, text: str | None) -> datetime | None:
+    try:
+        return None if text is None else datetime.fromisoformat(text)
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is not like 2025-03-01 or 2025-03-01T06:30") from None
+
+
 _SOURCE_OPTIONS = (
     click.option("--project", metavar="DIR", help="The folder that sources may be read from."),
     click.option(
@@ -37,6 +45,9 @@ _SOURCE_OPTIONS = (
         multiple=True,
         callback=_variables,
         help="Set a compile-time variable.",
+    ),
+    click.option(
+        "--now", metavar="TIME", callback=_moment, help="Set JavaScript's clock, as YYYY-MM-DD."
     ),
     click.option("--strict", is_flag=True, help="Make warnings errors."),
     click.option(
@@ -79,7 +90,8 @@ def reading_data() -> Iterator[None]:
 
 def take_source_options(options: dict[str, Any]) -> dict[str, Any]:
     """Remove the values of `source_options` from a command's options, and return them."""
-    return {name: options.pop(name) for name in ("project", "variables", "strict", "diagnostics")}
+    names = ("project", "variables", "now", "strict", "diagnostics")
+    return {name: options.pop(name) for name in names}
 
 
 def working_folder(path: str | None, project: str | None, given: str) -> tuple[str | None, str]:

@@ -1,4 +1,5 @@
 import os
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -33,6 +34,7 @@ def command(path: str | None, force: bool, **options: Any) -> None:
     )
     if options["history"] is not None:
         run_and_exit(None, **options)
+    sources["now"] = sources["now"] or datetime.now(UTC)
     plan = compile_plan(path, preload="etlx_exec.api", **sources)
     if options["jobs"] is None and options["cluster"] is None:
         plan, options["jobs"] = _only_models_overlap(plan), min(os.cpu_count() or 1, _MOST_JOBS)

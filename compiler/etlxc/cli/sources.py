@@ -45,21 +45,26 @@ def command(path: str | None, write: bool, check: bool, **options: Any) -> None:
     with reading_data():
         found = observe(survey.sources, Where(directory, options["date"], options["lock_wait"]))
     changed = [each for each in found if each.columns != each.source.columns]
-    if write and changed:
-        _write(changed, path, sources)
+    unbound = [each for each in found if each.problem and each.source.in_bigquery]
+    skeletons = [each for each in unbound if not each.source.item]
+    if write and (changed or skeletons):
+        _write(changed + skeletons, path, sources, survey.is_for_bigquery)
     elif not (write or check):
-        _print([each for each in found if each.columns])
+        _print([each for each in found if each.columns or each in skeletons])
+    for each in unbound:
+        click.echo(printable(f"unbound: {each.source.in_bigquery}"), err=True)
     for each in changed if write or check else ():
         lines = (f"  {line}" for line in differences(each, survey.plan))
         click.echo("\n".join(map(printable, (each.source.dataset, *lines))))
-    failed = [each for each in found if each.problem]
+    failed = [each for each in found if each.problem and not each.source.in_bigquery]
     for source, _, problem in failed:
         advice = f"\n  {source.fetched_by} fetches it, so run that first" * bool(source.fetched_by)
         click.echo(printable(f"error: {source.dataset}: {problem}{advice}", keep="\n"), err=True)
     outcome = f", {len(changed):,} {'written' if write else 'not as described'}" * (write or check)
     trouble = f", {len(failed):,} with errors" * bool(failed)
+    trouble += f", {len(unbound):,} unbound" * bool(unbound)
     click.echo(f"{counted(len(found), 'source')}{outcome}{trouble}", err=True)
-    if failed or (check and changed):
+    if failed or (check and (changed or unbound)):
         raise SystemExit(1)
 
 
@@ -82,14 +87,18 @@ def _print(found: list["Observed"]) -> None:
         click.echo(as_markdown(found), nl=False)
 
 
-def _write(changed: list["Observed"], path: str | None, sources: dict[str, Any]) -> None:
+def _write(
+    changed: list["Observed"], path: str | None, sources: dict[str, Any], is_for_bigquery: bool
+) -> None:
     """Write the files, and put them back unless a compile then finds what was meant."""
     from etlxc.load import locate
+    from etlxc.load.project import LOCAL_SOURCES_FILE
     from etlxc.sources.writing import CannotEdit, edited_files
 
     project, target = locate(*(Path(p) if p else None for p in (path, sources["project"])))
+    folder_home = project.root / LOCAL_SOURCES_FILE if is_for_bigquery else target / "sources.md"
     try:
-        contents = edited_files(project.root, target, changed)
+        contents = edited_files(project.root, folder_home if target.is_dir() else target, changed)
     except CannotEdit as error:
         raise click.ClickException(f"nothing is written: {error}") from error
     before = {file: file.read_bytes() if file.exists() else None for file in contents}

@@ -27,6 +27,8 @@ class Code:
     incremental: bool = False
     # Whether every `${` is JavaScript here.
     is_on: bool = False
+    # The dialect in which `ref()` spells a name.
+    dialect: str = ""
 
     def applies_to(self, sql: str) -> bool:
         """Elsewhere `${` is text, unless the SQL plainly uses a variable or a table's name."""

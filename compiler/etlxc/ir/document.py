@@ -93,5 +93,15 @@ class SqlxFile:
     body: list[list[Block]] = field(default_factory=lambda: [[]])
     pre_operations: list[Block] = field(default_factory=list)
     post_operations: list[Block] = field(default_factory=list)
+    incremental_where: list[Block] = field(default_factory=list)
     # By the name of the table that each stands in for.
     inputs: dict[str, Block] = field(default_factory=dict)
+
+
+class ActionsFile(NamedTuple):
+    """A `.js` file or an `actions.yaml`, either of which may define many actions."""
+
+    file: SourceFile
+
+
+ParsedFile = Document | SqlxFile | ActionsFile

@@ -13,7 +13,7 @@ from etlxc.diagnostics import Place, Span
 from etlxc.ir.mentions import Mention
 from etlxc.ir.querydoc import QueryDoc
 from etlxc.ir.scope import Scope, Source
-from etlxc.ir.targets import Connection
+from etlxc.ir.targets import Connection, Reference
 
 Declared = TypeVar("Declared")
 
@@ -185,6 +185,11 @@ class Job:
     timeout: float | None = None
     depends_on: tuple[Mention, ...] = ()
     reads_previous: tuple[Mention, ...] = ()
+    # Dataform's `dependencies`, which count as calls of `ref()`.
+    dependencies: tuple[Reference, ...] = ()
+    # It is an assertion on what it refers to; or it waits for such assertions.
+    asserts: bool = False
+    waits_for_assertions: bool = False
     # It waits for all above it, and runs according to `when`.
     waits: bool = False
     when: When | None = None

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from etlxc.diagnostics import Place
-from etlxc.ir.targets import Connection
+from etlxc.ir.targets import ActionName, Connection
 from etlxc.sql.typed_files import Option, TypedFile
 
 
@@ -35,6 +35,8 @@ class OutsideSource(NamedTuple):
     options: tuple[tuple[str, Option], ...] = ()
     # Whether `ref()` can name it.
     is_referable: bool = True
+    # As in `Target`.
+    action: ActionName | None = None
 
     def typed_file(self) -> TypedFile:
         columns = [(column.name, column.type) for column in self.columns]
@@ -48,3 +50,10 @@ class GivenFile(NamedTuple):
     # Holes are marked.
     path: str
     key: Place
+
+
+class Warehouse(NamedTuple):
+    """The store that stands for BigQuery. Its outside tables need local data."""
+
+    connection: Connection
+    default_project: str

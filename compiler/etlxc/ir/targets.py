@@ -5,7 +5,7 @@ from typing import NamedTuple
 from etlxc.diagnostics import Place
 from etlxc.sql import holes
 from etlxc.sql.attachments import Attachment, read_attach
-from etlxc.sql.names import Name, fold, keys_of
+from etlxc.sql.names import Keys, Name, fold, keys_of
 
 
 class Connection(NamedTuple):
@@ -15,6 +15,16 @@ class Connection(NamedTuple):
     place: Place
     # The engine that it starts with, as in `sqlite3:shop.db`; empty if it is written as an ATTACH.
     driver: str = ""
+
+
+class ActionName(NamedTuple):
+    """A name in Dataform's terms. `database` is the Google project, if there is one."""
+
+    # As `ref()` knows it.
+    written: Name
+    # With the project's suffixes and prefix.
+    final: Name
+    is_in_bigquery: bool = False
 
 
 class Target(NamedTuple):
@@ -34,6 +44,8 @@ class Target(NamedTuple):
     is_hand_written: bool = False
     # For a described file: the query that reads it with its types, if it has any.
     typed: str = ""
+    # If it is set, `ref()` knows it by no other name.
+    action: ActionName | None = None
 
     @property
     def attachment(self) -> Attachment | None:
@@ -56,16 +68,22 @@ class Target(NamedTuple):
             return holes.string_literal(self.file)
         return ".".join(map(holes.identifier, self.parts(foreign=foreign)))
 
+    def keys(self) -> Keys:
+        """The names that `ref()` finds it by."""
+        if self.action:
+            return keys_of(self.action.written)
+        database = attachment.alias if (attachment := self.attachment) else "memory"
+        names = (Name(database, self.stored_schema, n) for n in (self.title, self.name) if n)
+        return {key: rank for name in names for key, rank in keys_of(name).items()}
+
     def for_javascript(self) -> dict[str, object]:
         attachment = self.attachment
-        database = attachment.alias if attachment else "memory"
-        names = (Name(database, self.stored_schema, n) for n in (self.title, self.name) if n)
-        return {
-            "keys": {key: rank for name in names for key, rank in keys_of(name).items()},
+        name = Name(attachment.alias if attachment else "memory", self.stored_schema, self.name)
+        in_bigquery = self.action.final if self.action and self.action.is_in_bigquery else None
+        return (in_bigquery or name)._asdict() | {
+            "keys": self.keys(),
             "yields": self.is_hand_written,
-            "name": self.name,
-            "schema": self.stored_schema,
-            "database": database,
+            "bigquery": in_bigquery and f"`{'.'.join(filter(None, in_bigquery))}`",
             "store": attachment.store.id if attachment and attachment.store else "",
             "local": self.sql(),
             "foreign": self.sql(foreign=True),
@@ -73,13 +91,15 @@ class Target(NamedTuple):
 
 
 class Reference(NamedTuple):
-    """One call of `ref()` or `resolve()`."""
+    """One call of `ref()` or `resolve()`, or an entry of `dependencies`."""
 
     target: Target
     depends: bool
     # It is in another store than the caller's own.
     is_foreign: bool
     place: Place
+    # Whether the caller also waits for the target's assertions. `None` leaves it to the job.
+    with_assertions: bool | None = None
 
     @property
     def spelling(self) -> str:

@@ -2,7 +2,10 @@
 
 import logging
 import re
+from bisect import bisect_right
 from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +15,13 @@ import quickjs
 from etlxc.diagnostics import Place, Problem, Span, codes, limits
 from etlxc.diagnostics.redaction import redact
 from etlxc.ir.document import Block
+from etlxc.load.modules import Module, include_names
 
 # `console.log`. With no handler set up, Python prints each line to standard error.
 _console = logging.getLogger("etlxc.javascript")
 # QuickJS gives all scripts one file name, so each gets its own range of line numbers instead.
 _FIRST_BLOCK_LINE = 1_000
-_FIRST_INCLUDE_LINE = 100_000
+_FIRST_MODULE_LINE = 100_000
 _FRAME = re.compile(r"<input>:(\d+):(\d+)")
 _LOOP = re.compile(r"\b(?:while|for) *\(")
 _OUT_OF_MEMORY = "InternalError: out of memory"
@@ -34,10 +38,31 @@ class Unknown(msgspec.Struct):
     candidates: list[int]
 
 
+class DefinedSql(msgspec.Struct):
+    # Its number within its file.
+    sql: int
+    stack: str
+
+
+class Defined(msgspec.Struct):
+    """An action, as `actions.js` gives it. A stack tells where its call stands."""
+
+    config: dict[str, Any]
+    stack: str
+    body: list[DefinedSql]
+    pre: list[DefinedSql]
+    post: list[DefinedSql]
+    where: list[DefinedSql]
+    inputs: dict[str, DefinedSql]
+
+
 class Reply(msgspec.Struct):
     value: Any = None
-    # A table's index, whether it is a dependency, and whether it is in another store.
-    references: list[tuple[int, bool, bool]] = []
+    # The value is SQL that a `.js` file gave an action.
+    is_generated: bool = False
+    actions: list[Defined] = []
+    # A table's index, then `depends`, `is_foreign` and `with_assertions` as in `Reference`.
+    references: list[tuple[int, bool, bool, bool | None]] = []
     logs: list[str] = []
     unknown: Unknown | None = None
 
@@ -49,20 +74,39 @@ class UnknownTableError(Exception):
 
 class Engine:
     def __init__(
-        self, settings: Mapping[str, Any], includes: Sequence[Block], place: Place
+        self,
+        settings: Mapping[str, Any],
+        modules: Mapping[str, Module],
+        now: datetime | None,
+        place: Place,
     ) -> None:
         context = quickjs.Context()
         context.set_memory_limit(limits.JAVASCRIPT_BYTES)
         context.set_time_limit(limits.JAVASCRIPT_SECONDS)
         context.set_max_stack_size(2**20)
-        self._call = context.eval(Path(__file__).with_name("prelude.js").read_text("utf-8"))
-        self._includes = _first_lines(includes, _FIRST_INCLUDE_LINE)
+        prelude, *parts = (_script(name) for name in ("prelude", "clock", "realms", "actions"))
+        self._call = context.eval(f"({prelude})({', '.join(parts)})")
         self._exhausted: Problem | None = None
-        modules = {
-            block.file.path.removesuffix(".js"): "\n" * (line - 1) + block.text
-            for line, block in self._includes
+        code = [Block(m.file, 0, m.file.text, "js") for m in modules.values() if m.is_code]
+        self._modules = _first_lines(code, _FIRST_MODULE_LINE)
+        lines = {block.file.path: line for line, block in self._modules}
+        # A module with no line is JSON. A file with no text is no module, but calls `require`.
+        sources = {
+            path: {
+                "text": module.file.text if module.is_code else module.data,
+                "line": lines.get(path),
+                "requires": module.requires,
+            }
+            for path, module in modules.items()
         }
-        self.call({"settings": settings, "includes": modules}, place)
+        moment = now and now.replace(tzinfo=now.tzinfo or UTC)
+        start = {
+            "settings": settings,
+            "modules": sources,
+            "includes": include_names(modules),
+            "now": moment and round(moment.timestamp() * 1000),
+        }
+        self.call(start, place)
 
     @staticmethod
     def padded(blocks: Sequence[Block]) -> list[str]:
@@ -71,7 +115,7 @@ class Engine:
         return ["\n" * (_FIRST_BLOCK_LINE - 1) + texts[0], *texts[1:]] if texts else []
 
     def call(self, request: Mapping[str, Any], place: Place, blocks: Sequence[Block] = ()) -> Reply:
-        """Send a request. An error outside every block and include is reported at `place`."""
+        """Send a request. An error outside every block and module is reported at `place`."""
         # Stop after one timeout, or an endless loop that every model calls would time out in each.
         if self._exhausted:
             raise self._exhausted
@@ -79,10 +123,10 @@ class Engine:
             return self._exchange(request)
         except quickjs.JSException as error:
             message = str(error).partition("\n    at ")[0].removesuffix("\nundefined")
-            place = self._blame(str(error), blocks) or place
+            place = self.blame(str(error), blocks) or place
             # With no memory left, QuickJS cannot even make an error to throw.
             if label := _LIMITS.get(_OUT_OF_MEMORY if message.strip() == "null" else message):
-                scripts = [*blocks, *(block for _, block in self._includes)]
+                scripts = [*blocks, *(block for _, block in self._modules)]
                 if message != _OUT_OF_MEMORY:
                     place = _next_loop(place.locate(), scripts)
                 self._exhausted = Problem(
@@ -101,16 +145,24 @@ class Engine:
             _console.warning(redact(line))
         return reply
 
-    def _blame(self, stack: str, blocks: Sequence[Block]) -> Span | None:
-        scripts = _first_lines(blocks, _FIRST_BLOCK_LINE) + self._includes
+    def blame(self, stack: str, blocks: Sequence[Block] = ()) -> Span | None:
+        """The innermost line of a stack trace that is the author's, and not a package's."""
+        own = _first_lines(blocks, _FIRST_BLOCK_LINE)
         for line, column in (map(int, frame) for frame in _FRAME.findall(stack)):
-            for first, block in scripts:
-                lines = block.text.split("\n")
-                if 0 <= line - first < len(lines):
-                    start = block.offset_of(line - first, 0)
-                    end = start + len(lines[line - first])
-                    return block.span(min(start + column - 1, end), end)
+            scripts = own if line < _FIRST_MODULE_LINE else self._modules
+            if not (after := bisect_right(scripts, line, key=itemgetter(0))):
+                continue
+            first, block = scripts[after - 1]
+            lines = block.text.split("\n")
+            if line - first < len(lines) and "node_modules/" not in block.file.path:
+                start = block.offset_of(line - first, 0)
+                end = start + len(lines[line - first])
+                return block.span(min(start + column - 1, end), end)
         return None
+
+
+def _script(name: str) -> str:
+    return Path(__file__).with_name(f"{name}.js").read_text("utf-8")
 
 
 def _next_loop(span: Span, blocks: Sequence[Block]) -> Span:

@@ -1,78 +1,111 @@
 """What JavaScript can see of the project. The engine starts only when something needs it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from datetime import datetime
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
-from etlxc.diagnostics import Place, Problem, codes, did_you_mean
+from etlxc.diagnostics import Place, Problem, SourceFile, Span, codes, did_you_mean
 from etlxc.ir.code import Code
 from etlxc.ir.document import Block
 from etlxc.ir.targets import Reference, Target
 from etlxc.javascript.scanning import INTERPOLATION, SqlScanner, end_of_code
+from etlxc.load.modules import Module, include_names, read_modules
 from etlxc.load.project import Project
 from etlxc.sql import holes
-from etlxc.sql.text import Edit, SqlText
+from etlxc.sql.text import Edit, Piece, SqlText
 
 if TYPE_CHECKING:
-    from etlxc.javascript.engine import Engine, Reply
+    from etlxc.javascript.engine import Defined, Engine, Reply
 
 _INTERPOLATION = re.compile(INTERPOLATION)
+# How far ahead, in characters, the next line of generated SQL is looked for in its source.
+_NEARBY = 2000
 
 
 class Host:
-    def __init__(self, project: Project, settings: Mapping[str, Any]) -> None:
+    def __init__(self, project: Project, settings: Mapping[str, Any], now: datetime | None) -> None:
         self.targets: list[Target] = []
         # Any item may come to evaluate JavaScript, through a QueryDoc's `js` block or a `${...}`.
         self.may_run_anywhere = False
         self._project = project
         self._settings = settings
-        self._includes: list[Block] | None = None
+        self._now = now
+        self._modules: dict[str, Module] | None = None
+        self._includes: list[SourceFile] = []
         self._engine: Engine | None = None
         self._targets_sent = 0
+        # The item that was evaluated last, and its scopes. The engine keeps no other item's state.
+        self._owner: object = None
         self._scopes: dict[Code, int] = {}
         self._numbers = count(1)
 
-    def read_includes(self) -> None:
-        """Read `includes/` now: the sandbox forbids reading files after the declare pass."""
-        if self._includes is None:
-            self._includes = []
-            for name in self._project.names_in("includes", "**/*.js"):
-                file = self._project.read(name)
-                self._includes.append(Block(file, 0, file.text, "js"))
+    def read_includes(self) -> list[SourceFile]:
+        """Read all modules now: the sandbox forbids reading files after the declare pass."""
+        if self._modules is None:
+            self._modules = {}
+            self._modules = read_modules(self._project)
+            paths = include_names(self._modules).values()
+            self._includes = [self._modules[path].file for path in paths]
+        return self._includes
+
+    def define(self, file: SourceFile) -> "list[Defined]":
+        """Run a `.js` file, and give the actions that it defines."""
+        request = {"define": file.path, "isInclude": file in self.read_includes()}
+        return self._call(request, Span(file), ()).actions
+
+    def place_of(self, stack: str, file: SourceFile) -> Span:
+        return self._started(Span(file)).blame(stack) or Span(file)
 
     def evaluate(self, code: Code, place: Place, **request: object) -> "Reply":
-        from etlxc.javascript.engine import Engine, UnknownTableError
-
-        if self._engine is None:
-            self._engine = Engine(self._settings, self._includes or [], place)
+        engine = self._started(place)
         if self._targets_sent < len(self.targets):
             new = list(enumerate(self.targets))[self._targets_sent :]
-            self._engine.call(
-                {"tables": [t.for_javascript() | {"index": i} for i, t in new]}, place
-            )
+            engine.call({"tables": [t.for_javascript() | {"index": i} for i, t in new]}, place)
             self._targets_sent = len(self.targets)
+        if (owner := code.target or code) is not self._owner:
+            self._owner, self._scopes = owner, {}
+            request["isNewOwner"] = True
         if code not in self._scopes:
             request["open"] = {
-                "blocks": Engine.padded(code.blocks),
+                "blocks": engine.padded(code.blocks),
+                "file": (code.target.place if code.target else place).locate().file.path,
                 "self": code.target and code.target.for_javascript(),
                 "incremental": code.incremental,
+                "isBigQuery": code.dialect == "bigquery",
             }
         request["scope"] = number = self._scopes.get(code) or next(self._numbers)
-        try:
-            reply = self._engine.call(request, place, code.blocks)
-        except UnknownTableError as error:
-            raise self._unknown(error.unknown.name, error.unknown.candidates, error.place) from None
+        reply = self._call(request, place, code.blocks)
         self._scopes[code] = number
         return reply
 
-    def _unknown(self, name: str, candidates: list[int], place: Place) -> Problem:
+    def _started(self, place: Place) -> "Engine":
+        if self._engine is None:
+            from etlxc.javascript.engine import Engine
+
+            self._engine = Engine(self._settings, self._modules or {}, self._now, place)
+        return self._engine
+
+    def _call(
+        self, request: Mapping[str, object], place: Place, blocks: Sequence[Block]
+    ) -> "Reply":
+        from etlxc.javascript.engine import UnknownTableError
+
+        try:
+            return self._started(place).call(request, place, blocks)
+        except UnknownTableError as error:
+            found = [self.targets[index] for index in error.unknown.candidates]
+            raise self.unknown(error.unknown.name, found, error.place) from None
+
+    def unknown(self, name: str, candidates: Sequence[Target], place: Place) -> Problem:
         if candidates:
-            where = " and ".join(self.targets[i].place.locate().describe() for i in candidates)
+            where = " and ".join(each.place.locate().describe() for each in candidates)
             advice = "name the schema too: `ref(schema, name)`"
             return Problem(codes.AMBIGUOUS, place, f"`{name}` is declared at {where}", advice)
+        known = {each.action.written.name if each.action else each.name for each in self.targets}
         otherwise = "declare an outside table in a SOURCES section, or as a `declaration`"
-        advice = did_you_mean(name, {target.name for target in self.targets} - {name}, otherwise)
+        advice = did_you_mean(name, known - {name}, otherwise)
         return Problem(codes.UNKNOWN_REF, place, f"no active model or source is `{name}`", advice)
 
     def interpolate(self, code: Code, sql: SqlText, references: list[Reference]) -> SqlText:
@@ -82,7 +115,7 @@ class Host:
         if "${" not in sql.text:
             return sql
         edits = []
-        scanner = SqlScanner(sql.text)
+        scanner = SqlScanner(sql.text, code.dialect)
         for match in scanner.marks(_INTERPOLATION):
             if match[0].startswith("\\"):
                 edits.append(Edit(match.start(), match.start() + 1, ""))
@@ -98,12 +131,29 @@ class Host:
                     codes.JAVASCRIPT_ERROR, place, "this gives something that is not text"
                 )
             references += self._references(reply, place)
-            edits.append(Edit(match.start(), end + 1, reply.value))
+            new = _traced(reply.value, place.locate()) if reply.is_generated else reply.value
+            edits.append(Edit(match.start(), end + 1, new))
             scanner.skip_to(end + 1)
         return sql.edit(edits)
 
     def _references(self, reply: "Reply", place: Place) -> list[Reference]:
         return [
-            Reference(self.targets[index], depends, is_foreign, place)
-            for index, depends, is_foreign in reply.references
+            Reference(self.targets[index], depends, is_foreign, place, with_assertions)
+            for index, depends, is_foreign, with_assertions in reply.references
         ]
+
+
+def _traced(sql: str, call: Span) -> SqlText:
+    """SQL that a `.js` file made. Each line points to where it stands there, or else near it."""
+    source = Block(call.file, 0, call.file.text)
+    pieces, position = [], call.start
+    for line in sql.splitlines(keepends=True) or [""]:
+        text = line.rstrip()
+        found = source.text.find(text, position, position + len(text) + _NEARBY)
+        if found >= 0 and text:
+            pieces.append(Piece(line, source, found))
+            position = found + len(text)
+        else:
+            position += source.text.startswith("\n", position)
+            pieces.append(Piece(line, source, position, "", 1))
+    return SqlText(pieces)

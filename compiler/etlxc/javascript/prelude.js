@@ -1,51 +1,20 @@
-// The built-ins. The value of this script is the one function that the compiler calls.
+// The built-ins. Given the three other scripts, this gives the one function that the compiler calls.
 // With a time limit set QuickJS cannot call Python, so everything passes as JSON.
-(() => {
+(setClock, makeRealms, makeActions) => {
   const { parse, stringify } = JSON;
   const globalEval = (0, eval);
+  const actions = makeActions();
   const scopes = new Map();
   const tables = new Map();
+  // For each file of definitions: its realm, and the SQL of its actions.
+  const files = new Map();
+  const describing = new Set(["description", "columns", "meta", "bigquery", "labels"]);
+  let realms, settings, realm;
   let scope = null;
   let logs = [];
   let unknown = null;
   let projectSpellsUndefined = false;
-  const describing = new Set(["description", "columns", "meta", "bigquery", "labels"]);
-
-  // The same sources must give the same plan: no clock, no randomness, no time zone.
-  const forbid = (what) => () => {
-    throw new Error(`${what} would make the plan differ from one compile to the next`);
-  };
-  const RealDate = Date;
-  const hasZone = /(Z|GMT|UTC|:\d\d(\.\d+)?\s*[+-]\d\d:?\d\d)/i;
-  const isoTime = /^\d{4}-\d\d-\d\d[T ]\d/;
-  const parseDate = (text) =>
-    RealDate.parse(
-      hasZone.test(text) || /^[\d-]{4,10}$/.test(text)
-        ? text
-        : text + (isoTime.test(text) ? "Z" : " UTC"),
-    );
-  const UtcDate = function Date(...parts) {
-    if (!new.target || parts.length === 0) forbid("the current date")();
-    const [only] = parts;
-    const time =
-      parts.length > 1 ? RealDate.UTC(...parts) : typeof only === "string" ? parseDate(only) : only;
-    return Reflect.construct(RealDate, [time], new.target);
-  };
-  const dates = RealDate.prototype;
-  Object.assign(UtcDate, { prototype: dates, UTC: RealDate.UTC, parse: parseDate });
-  UtcDate.now = forbid("Date.now()");
-  dates.constructor = globalThis.Date = UtcDate;
-  for (const name of Object.getOwnPropertyNames(dates)) {
-    if (/^[gs]etUTC/.test(name)) dates[name.replace("UTC", "")] = dates[name];
-    if (/^to(Locale)?(Date|Time)?String$/.test(name)) dates[name] = dates.toUTCString;
-  }
-  dates.getTimezoneOffset = () => 0;
-  delete dates.getYear;
-  delete dates.setYear;
-  Math.random = forbid("Math.random()");
-  for (const name of ["performance", "Atomics", "WeakRef", "FinalizationRegistry"]) {
-    Object.defineProperty(globalThis, name, { get: forbid(name) });
-  }
+  Error.stackTraceLimit = 50;
 
   const show = (value) =>
     typeof value === "object" && !(value instanceof Error) ? stringify(value) : String(value);
@@ -55,74 +24,106 @@
   globalThis.console = { log, info: log, warn: log, error: log, debug: log };
 
   function own() {
-    if (!scope.self) throw new Error("there is no table here to name");
+    if (!scope?.self) throw new Error("there is no table here to name");
     return scope.self;
+  }
+
+  // The keys and their ranks come from sql/names.py.
+  function bestMatches(parts) {
+    const typed = parts.filter((part) => part).join(".");
+    const key = typed.replace(/[A-Z]/g, (letter) => letter.toLowerCase()).replaceAll('"', "");
+    const named = tables.get(key) ?? [];
+    const rank = (table) => 2 * table.keys[key] + table.yields;
+    return named.filter((table) => rank(table) === Math.min(...named.map(rank)));
+  }
+
+  function spell(table, isForeign) {
+    const local = isForeign ? table.foreign : table.local;
+    if (!scope.isBigQuery) return local;
+    return table.bigquery || (local.startsWith('"') ? local.replaceAll('"', "`") : local);
   }
 
   function lookUp(parts, depends) {
     const given = parts.flat();
-    const { name, schema } =
-      typeof given[0] === "object" ? given[0] : { name: given.at(-1), schema: given.at(-2) };
-    // The keys and their ranks come from sql/names.py.
-    const typed = schema ? `${schema}.${name}` : String(name);
-    const key = typed.replace(/[A-Z]/g, (letter) => letter.toLowerCase()).replaceAll('"', "");
-    const named = tables.get(key) ?? [];
-    const rank = (table) => 2 * table.keys[key] + table.yields;
-    const best = named.filter((table) => rank(table) === Math.min(...named.map(rank)));
+    const [name, schema, database] =
+      typeof given[0] === "object" && given[0]
+        ? [given[0].name, given[0].schema ?? given[0].dataset, given[0].database ?? given[0].project]
+        : given.toReversed();
+    let best = bestMatches([database, schema, String(name)]);
+    // Only a Google project tells two tables apart: a store has many names.
+    if (!best.length) best = bestMatches([schema, String(name)]).filter((each) => !each.bigquery);
     if (best.length !== 1) {
-      unknown = { name: String(name), candidates: best.map((table) => table.index) };
+      const typed = [database, schema, String(name)].filter((part) => part).join(".");
+      unknown = { name: typed, candidates: best.map((table) => table.index) };
       throw new Error(`no single table is named ${name}`);
     }
     const [table] = best;
     const isForeign = table.store !== own().store;
-    scope.references.push([table.index, depends, isForeign]);
-    return isForeign ? table.foreign : table.local;
+    scope.references.push([table.index, depends, isForeign, given[0]?.includeDependentAssertions]);
+    return spell(table, isForeign);
   }
 
   const builtIns = {
     ref: (...parts) => lookUp(parts, true),
     resolve: (...parts) => lookUp(parts, false),
-    self: () => own().local,
+    self: () => spell(own(), false),
     name: () => own().name,
     schema: () => own().schema,
     database: () => own().database,
     incremental: () => scope.incremental,
     when: (test, then, otherwise = "") => (test ? then : otherwise),
   };
-  Object.assign(globalThis, builtIns, { ctx: builtIns });
+  const ctx = { ...builtIns };
+  ctx.dependencies = (names) => ([names].flat().forEach((name) => lookUp([name], true)), "");
+  for (const name of ["preOps", "postOps", "where", "disabled", "tags", "bigquery", "config"]) {
+    ctx[name] = () => {
+      throw new Error(`SQL cannot call ctx.${name}(): call .${name}() on the action`);
+    };
+  }
 
-  function defineIncludes(sources) {
-    const modules = new Map();
-    const load = (path) => {
-      if (!modules.has(path)) {
-        const module = { exports: {} };
-        modules.set(path, module);
-        try {
-          const run = globalEval(`(function (module, exports, require) {${sources[path]}\n})`);
-          run(module, module.exports, requireFrom(path));
-        } catch (error) {
-          modules.delete(path);
-          throw error;
-        }
-      }
-      return modules.get(path).exports;
-    };
-    const requireFrom = (from) => (request) => {
-      const path = request.startsWith(".") ? from.split("/").slice(0, -1) : [];
-      for (const step of request.replace(/\.js$/, "").split("/")) {
-        if (step === "..") path.pop();
-        else if (step !== ".") path.push(step);
-      }
-      if (!Object.hasOwn(sources, path.join("/"))) {
-        throw new Error(`cannot load ${request}: only the modules in includes/ exist`);
-      }
-      return load(path.join("/"));
-    };
-    globalThis.require = requireFrom("");
-    for (const path of Object.keys(sources)) {
-      const [, name, nested] = path.split("/");
-      if (!nested) Object.defineProperty(globalThis, name, { get: () => load(path) });
+  function newRealm() {
+    const projectConfig = parse(settings);
+    const dataform = { ...actions.api, projectConfig, resolve: builtIns.resolve };
+    return realms.create({ dataform, vars: projectConfig.vars });
+  }
+
+  // `ctx.sql(path, n)` is the SQL that a file of definitions gave an action.
+  ctx.sql = (path, index) => {
+    const file = files.get(path);
+    const sql = file.sql[index];
+    const given = typeof sql === "function" ? realms.within(file.realm, () => sql(ctx)) : sql;
+    scope.isGenerated = true;
+    return [given].flat().map(asSql).join("\n;\n");
+  };
+
+  function start(call) {
+    setClock(call.now);
+    settings = stringify(call.settings);
+    realms = makeRealms(call.modules, actions.aroundLoad);
+    Object.assign(globalThis, builtIns, actions.api, { ctx, global: globalThis });
+    globalThis.getContents = (path) => globalThis.require(`./${path}`).contents;
+    for (const [name, path] of Object.entries(call.includes)) realms.expose(name, path);
+    realms.share();
+  }
+
+  // Run a file of definitions. What an include leaves in the globals, every file sees.
+  function define(path, isInclude) {
+    const file = { realm: newRealm(), sql: [] };
+    files.set(path, file);
+    realms.enter(file.realm);
+    scope = null;
+    globalThis.require = realms.requireFrom(path);
+    const defined = actions.collect(() => realms.load(path));
+    if (isInclude) {
+      settings = stringify(globalThis.dataform.projectConfig);
+      realms.share();
     }
+    for (const { body, pre, post, where, inputs } of defined) {
+      for (const piece of [...body, ...pre, ...post, ...where, ...Object.values(inputs)]) {
+        piece.sql = file.sql.push(piece.sql) - 1;
+      }
+    }
+    return defined;
   }
 
   // Each block is a function inside the one before, so an item's names hide its section's.
@@ -134,7 +135,8 @@
 
   function asSql(value) {
     const isPlain = (part) => ["string", "number", "boolean", "bigint"].includes(typeof part);
-    if ([value].flat().every(isPlain)) return String(value).toWellFormed();
+    if (value === null && scope.isBigQuery) return "null";
+    if ([value].flat(Infinity).every(isPlain)) return String(value).toWellFormed();
     const kind = value instanceof Promise ? "a promise" : show(value);
     throw new TypeError(`this gives ${kind}, and SQL takes text or a number`);
   }
@@ -152,15 +154,29 @@
     }
   }
 
+  function evaluate(call, spells) {
+    if (call.isNewOwner) {
+      scopes.clear();
+      realm = newRealm();
+    }
+    realms.enter(realm);
+    if (!scopes.has(call.scope)) scopes.set(call.scope, { ...call.open, spells, references: [] });
+    scope = scopes.get(call.scope);
+    scope.isGenerated = false;
+    globalThis.require = realms.requireFrom(scope.file);
+    scope.evaluate ??= open(scope.blocks);
+    if (call.expression === undefined) return null;
+    const given = scope.evaluate(`(${call.expression}\n)`);
+    const value = call.raw ? given : asSql(given);
+    if (!(spells || scope.spells || projectSpellsUndefined)) checkDefined(value, "this");
+    return value;
+  }
+
   return (request) => {
     const call = parse(request);
     const spells = request.includes("undefined") && spellsUndefined(request);
     if (call.settings || call.tables) projectSpellsUndefined ||= spells;
-    if (call.settings) {
-      globalThis.vars = call.settings.vars;
-      globalThis.dataform = { projectConfig: call.settings };
-      defineIncludes(call.includes);
-    }
+    if (call.settings) start(call);
     for (const table of call.tables ?? []) {
       for (const key in table.keys) tables.set(key, [...(tables.get(key) ?? []), table]);
     }
@@ -169,18 +185,12 @@
       [logs, unknown] = [[], null];
       return explanation;
     }
-    let value = null;
-    if (call.scope !== undefined) {
-      scope = scopes.get(call.scope) ?? { ...call.open, spells, references: [] };
-      scope.evaluate ??= open(scope.blocks.splice(0));
-      // A `config` is read once, and keeping each would fill the engine's memory.
-      if (!call.raw) scopes.set(call.scope, scope);
-      if (call.expression !== undefined) {
-        value = scope.evaluate(`(${call.expression}\n)`);
-        value = call.raw ? value : asSql(value);
-        if (!(spells || scope.spells || projectSpellsUndefined)) checkDefined(value, "this");
-      }
-    }
-    return stringify({ value, references: scope?.references.splice(0) ?? [], logs: logs.splice(0) });
+    return stringify({
+      actions: call.define && define(call.define, call.isInclude),
+      value: call.scope && evaluate(call, spells),
+      is_generated: scope?.isGenerated,
+      references: scope?.references.splice(0),
+      logs: logs.splice(0),
+    });
   };
-})();
+}

@@ -19,6 +19,13 @@ _GAP = r"(?:\s|//[^\n]*\n|/\*(?:[^*]|\*(?!/))*\*/)*"
 _KEY_OR_CODE = re.compile(
     rf"""[{{,]{_GAP}["']?(?P<key>\w+)["']?(?=\s*:)|{_IN_CODE.pattern}""", re.DOTALL
 )
+# Text up to the first string or comment that is still open. Dataform finds these by its own rules,
+# and not by BigQuery's: a `${...}` after `#` is evaluated.
+_CLOSED_IN_DATAFORM = re.compile(
+    r"""(?:[^'"/-]++|--[^\n]*\n|/\*.*?\*/|-(?!-)|/(?!\*)"""
+    r"""|('{3}|"{3}|'(?!'')|"(?!""))(?:\\.|(?!\1)[^\\])*+\1)*+""",
+    re.DOTALL,
+)
 INTERPOLATION = r"(?P<interpolation>\\?\$\{)"
 
 
@@ -58,8 +65,9 @@ def repeated_key(text: str) -> re.Match[str] | None:
 class SqlScanner:
     """Walks SQL that holds JavaScript. The tokenizer sees only the SQL, a stretch at a time."""
 
-    def __init__(self, text: str, position: int = 0) -> None:
+    def __init__(self, text: str, dialect: str = "", position: int = 0) -> None:
         self._text = text
+        self._is_bigquery = dialect == "bigquery"
         self._position = self._consumed = position
         # The SQL since the last place that was known to be outside strings and comments.
         self._pending = ""
@@ -85,6 +93,8 @@ class SqlScanner:
     def _state(self) -> Literal["bare", "quoted", "comment"]:
         if not self._pending.strip():
             return "bare"
+        if self._is_bigquery:
+            return self._state_in_dataform()
         try:
             tokens = tokens_of(f"{self._pending} ;")
         except TokenError:
@@ -97,3 +107,10 @@ class SqlScanner:
             return "comment"
         self._pending = ""
         return "bare"
+
+    def _state_in_dataform(self) -> Literal["bare", "quoted", "comment"]:
+        closed = _CLOSED_IN_DATAFORM.match(self._pending)
+        self._pending = self._pending[closed.end() if closed else 0 :]
+        if not self._pending:
+            return "bare"
+        return "comment" if self._pending.startswith(("--", "/*")) else "quoted"

@@ -4,7 +4,7 @@ import posixpath
 from pathlib import Path
 
 from etlxc.diagnostics import Report, SourceFile
-from etlxc.load.project import Project
+from etlxc.load.project import LOCAL_SOURCES_FILE, Project
 
 DEFAULT_PATHS = ("pipeline.md", "config.md", "definitions")
 _DOCUMENT_SUFFIXES = (".md", ".sqlx")
@@ -41,7 +41,9 @@ def locate(path: Path | None, folder: Path | None) -> tuple[Project, Path]:
 
 def load(project: Project, target: Path, report: Report) -> list[SourceFile]:
     if target.is_dir():
-        names = list(filter(is_document, project.names_below(target)))
+        names = documents_in(project, target)
+        if names and project.has_file(LOCAL_SOURCES_FILE):
+            names = list(dict.fromkeys([LOCAL_SOURCES_FILE, *names]))
     else:
         names = [target.relative_to(project.root).as_posix()]
     if not names:
@@ -53,6 +55,12 @@ def load(project: Project, target: Path, report: Report) -> list[SourceFile]:
     return files
 
 
-def is_document(name: str) -> bool:
+def documents_in(project: Project, folder: Path) -> list[str]:
+    return [name for name in project.names_below(folder) if _is_document(name, project)]
+
+
+def _is_document(name: str, project: Project) -> bool:
     base = posixpath.basename(name).lower()
+    if base.endswith(".js") or base == "actions.yaml":
+        return "definitions" in (project.root.name, *name.split("/"))
     return base.endswith(_DOCUMENT_SUFFIXES) and base != "readme.md"

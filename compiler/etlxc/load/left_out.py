@@ -8,12 +8,12 @@ from pathlib import Path
 
 from etlxc.diagnostics import Code, Report, SourceFile, Span, codes
 from etlxc.diagnostics.suggestions import near_miss
-from etlxc.load import DEFAULT_PATHS, is_document
-from etlxc.load.project import SETTINGS_FILE, Project
+from etlxc.load import DEFAULT_PATHS, documents_in
+from etlxc.load.project import OLD_SETTINGS_FILE, SETTINGS_FILE, Project
 
 _Finding = tuple[str, Code, str, str]
+_SETTINGS_FILES = (SETTINGS_FILE, OLD_SETTINGS_FILE)
 _LIKE_SOURCES = (".markdown", ".md.txt", ".md ", ".sqlx.txt", ".sqlx ", ".slqx", ".sqxl", ".sqlxx")
-_AS_SQLX = "write its actions as .sqlx files, or move it out of this folder"
 
 
 def report_left_out(project: Project, target: Path, report: Report, *, is_default: bool) -> None:
@@ -33,13 +33,11 @@ def _settings(project: Project, target: Path, read: set[str]) -> Iterator[_Findi
     for name in project.names_in("", "[wW]*") if SETTINGS_FILE not in read else ():
         if near_miss(name.removesuffix(".txt"), [SETTINGS_FILE]):
             yield name, codes.MISSPELT, "these settings are not read", f"name it {SETTINGS_FILE}"
-    if any(name.lower().endswith(".sqlx") for name in read) and (root / "dataform.json").exists():
-        advice = f"move its settings to {SETTINGS_FILE}, and remove it"
-        yield "dataform.json", codes.UNSUPPORTED, "etlxc does not read this file", advice
     # The settings of a project that is compiled from outside its own folder.
     folders = [each for each in (target, *target.parents) if root in each.parents]
-    names = [(folder.relative_to(root) / SETTINGS_FILE).as_posix() for folder in folders]
-    for name in [*names, *[f"../{SETTINGS_FILE}"] * (root.name == "definitions")]:
+    outside = [folder.relative_to(root).as_posix() for folder in folders]
+    outside += [".."] * (root.name == "definitions")
+    for name in (f"{each}/{file}" for each in outside for file in _SETTINGS_FILES):
         if (root / name).exists():
             yield _foreign_settings(name)
 
@@ -57,14 +55,12 @@ def _in_folder(project: Project, folder: Path, read: set[str]) -> Iterator[_Find
             continue
         base = posixpath.basename(name)
         lower, is_definition = base.lower(), "definitions" in (project.root / name).parts
-        if lower in ("actions.yaml", "actions.yml") and is_definition:
-            yield name, codes.UNSUPPORTED, "etlxc does not read this file", _AS_SQLX
-        elif lower.endswith(".js") and is_definition:
-            yield name, codes.UNSUPPORTED, "etlxc does not run JavaScript definitions", _AS_SQLX
+        if lower == "actions.yml" and is_definition:
+            yield name, codes.MISSPELT, "these actions are not read", "name it actions.yaml"
         elif lower.endswith(".sql") and base not in named():
-            advice = "name it in a key, or rename it to .sqlx"
+            advice = "name it in a key or in actions.yaml, or rename it to .sqlx"
             yield name, codes.UNUSED, "nothing uses this file", advice
-        elif base == SETTINGS_FILE and (project.root / name).parent != folder.resolve():
+        elif base in _SETTINGS_FILES and (project.root / name).parent != folder.resolve():
             if any(each.startswith(name.removesuffix(base)) for each in read):
                 yield _foreign_settings(name)
         elif lower.endswith(_LIKE_SOURCES) or (lower.endswith(".ipynb") and is_definition):
@@ -76,7 +72,7 @@ def _other_defaults(project: Project, target: Path, read: set[str]) -> Iterator[
     for name in DEFAULT_PATHS:
         path = project.root / name
         if path.exists() and path.resolve() != target.resolve():
-            names = filter(is_document, project.names_below(path)) if path.is_dir() else [name]
+            names = documents_in(project, path) if path.is_dir() else [name]
             if not read.issuperset(names):
                 label = f"this is left out, because {target.name} comes first"
                 yield name, codes.UNUSED, label, "name what to compile, or `.` for the whole folder"

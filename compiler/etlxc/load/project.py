@@ -11,8 +11,14 @@ import msgspec
 from etlxc.diagnostics import Place, Problem, SourceFile, Span, codes, limits
 
 SETTINGS_FILE = "workflow_settings.yaml"
+OLD_SETTINGS_FILE = "dataform.json"
+# Beside `definitions/`, it binds outside tables to local data.
+LOCAL_SOURCES_FILE = "local_sources.md"
 TEMPLATE_SUFFIXES = (".html", ".htm", ".xml", ".txt", ".md", ".tmpl", ".tpl", ".gotmpl")
 SOURCE_SUFFIXES = (".markdown", ".ipynb", ".sqlx", ".sql", ".js", ".yaml", *TEMPLATE_SUFFIXES)
+# Only JavaScript's `require` and the settings read these, since most JSON files are data.
+MODULE_SUFFIXES = (".json", ".cjs")
+READABLE_SUFFIXES = (*SOURCE_SUFFIXES, *MODULE_SUFFIXES)
 # NUL, and the two noncharacters that mark holes inside the compiler.
 FORBIDDEN_CHARACTERS = "\0\ufdd0\ufdd1"
 
@@ -59,6 +65,9 @@ class Project:
         found = (self.root / folder).glob(pattern)
         return sorted(path.relative_to(self.root).as_posix() for path in found)
 
+    def has_file(self, name: str) -> bool:
+        return os.path.isfile(self.root / name)  # noqa: PTH113
+
     def find(self, name: str, beside: SourceFile, place: Place) -> SourceFile:
         """Read a file that a document names: from the document's folder, else the project's."""
         name = name.replace("\\", "/")
@@ -69,24 +78,25 @@ class Project:
             is_nearby = False
         return self.read(nearby if is_nearby else posixpath.normpath(name), place)
 
-    def read(self, name: str, place: Place | None = None) -> SourceFile:
+    def read(self, name: str, place: Place | None = None, *, is_module: bool = False) -> SourceFile:
         if name not in self._files:
             place = place or Span(SourceFile(name, "", str(self.root)))
             try:
-                text = self._text_of(name, place)
+                text = self._text_of(name, place, is_module)
             except OSError as error:
                 raise Problem(codes.UNREADABLE, place, f"{name}: {error.strerror}") from error
             self._files[name] = _checked(SourceFile(name, text, str(self.root)))
         return self._files[name]
 
-    def _text_of(self, name: str, place: Place) -> str:
+    def _text_of(self, name: str, place: Place, is_module: bool) -> str:
         path = self.root / name
         path.stat()  # report a missing file or a loop of links, which `resolve` may hide
         path = path.resolve()
         if posixpath.isabs(name) or not path.is_relative_to(self.root):
             advice = "use a relative path inside the project, or widen it with `--project`"
             raise Problem(codes.OUTSIDE_PROJECT, place, f"{name} leads out of the project", advice)
-        if not (path.is_file() and path.name.lower().endswith(SOURCE_SUFFIXES)):
+        suffixes = READABLE_SUFFIXES if is_module else SOURCE_SUFFIXES
+        if not (path.is_file() and path.name.lower().endswith(suffixes)):
             advice = f"a compile reads only files that end in {', '.join(SOURCE_SUFFIXES)}"
             raise Problem(codes.UNREADABLE, place, f"{name} is not a pipeline source", advice)
         if path.stat().st_size > limits.SOURCE_BYTES:

@@ -13,7 +13,8 @@ _FORBIDDEN_EVENTS = (
     *("socket.", "subprocess.", "sqlite3.connect"),
     *("os.exec", "os.fork", "os.posix_spawn", "os.spawn", "os.system", "os.startfile"),
 )
-_CODE_SUFFIXES = (".py", ".pyc", ".so", ".pyd", os.path.join("javascript", "prelude.js"))  # noqa: PTH118
+_CODE_SUFFIXES = (".py", ".pyc", ".so", ".pyd")
+_OWN_SCRIPTS = f"{Path(__file__).parent.with_name('javascript')}{os.sep}"
 # What the C library and DuckDB read as they load.
 _SYSTEM_PATHS = (
     *("/usr/lib", "/usr/lib64", "/usr/local/lib", "/lib", "/lib64", "/usr/share/zoneinfo"),
@@ -48,7 +49,7 @@ class Sandbox:
             raise PermissionError(13, f"a compile may not use {event}")
 
     def _may_open(self, target: object, flags: object) -> bool:
-        from etlxc.load.project import SOURCE_SUFFIXES
+        from etlxc.load.project import READABLE_SUFFIXES
 
         if not isinstance(target, str | bytes | os.PathLike) or not isinstance(flags, int):
             return True  # a descriptor that is open already
@@ -60,10 +61,12 @@ class Sandbox:
         if (
             self._folder
             and path.startswith(self._folder)
-            and path.lower().endswith(SOURCE_SUFFIXES)
+            and path.lower().endswith(READABLE_SUFFIXES)
         ):
             return True
-        return path.endswith(_CODE_SUFFIXES) or ".dist-info" in path
+        return (
+            path.endswith(_CODE_SUFFIXES) or path.startswith(_OWN_SCRIPTS) or ".dist-info" in path
+        )
 
 
 def _code_folders() -> list[str]:

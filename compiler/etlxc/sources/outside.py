@@ -23,6 +23,8 @@ class Outside(Record, frozen=True, kw_only=True):
     options: dict[str, Option] = {}
     # The node that downloads it, so that it may not be there yet.
     fetched_by: str = ""
+    # For a table of BigQuery's that nothing is bound to: its name there.
+    in_bigquery: str = ""
     # The document and the id of the SOURCES item that describes it, and what that says.
     file: str = ""
     item: str = ""
@@ -36,3 +38,5 @@ class Outside(Record, frozen=True, kw_only=True):
 class Survey(Record, frozen=True):
     sources: tuple[Outside, ...]
     plan: Plan
+    # New items go into the file of local sources.
+    is_for_bigquery: bool = False

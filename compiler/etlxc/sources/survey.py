@@ -15,7 +15,7 @@ from etlxc.compiler import Compilation
 from etlxc.dataflow.table_functions import default_alias
 from etlxc.ir.effects import MAKES, AnalysedStep, Analysis, Effects, Read, Write
 from etlxc.ir.mentions import Mention
-from etlxc.ir.sources import OutsideSource
+from etlxc.ir.sources import OutsideSource, Warehouse
 from etlxc.ir.targets import Connection
 from etlxc.query.lowering import lower_alone, lower_query, sql_name
 from etlxc.query.request import Query
@@ -44,7 +44,8 @@ class _Use(NamedTuple):
 
 
 def survey(compilation: Compilation) -> Survey:
-    return Survey(tuple(_Surveyor(compilation).sources()), compilation.plan)
+    is_for_bigquery = bool(compilation.analysis.pipeline.declared(Warehouse))
+    return Survey(tuple(_Surveyor(compilation).sources()), compilation.plan, is_for_bigquery)
 
 
 class _Surveyor:
@@ -93,8 +94,11 @@ class _Surveyor:
             name=relation.name,
             query=self._query(relation, source, use),
             added_columns=_added_columns(use),
+            in_bigquery=self._in_bigquery(relation),
             fetched_by=self._tables.builders.get(relation.id, "") if is_file else "",
         )
+        if outside.in_bigquery and not (source and source.item):
+            return replace(outside, title=outside.in_bigquery, keys={"binds": outside.in_bigquery})
         if source is None or not source.item:
             return self._with_new_item(outside, relation, source)
         return replace(
@@ -108,6 +112,14 @@ class _Surveyor:
             title=source.title,
             keys=self._keys(relation, source),
         )
+
+    def _in_bigquery(self, relation: Relation) -> str:
+        for connection, project in self._analysis.pipeline.declared(Warehouse):
+            attachment = read_attach(connection.attach)
+            if attachment and attachment.store and attachment.store.id == relation.store:
+                _, schema, name = relation.full_name
+                return ".".join(filter(None, ("" if "." in schema else project, schema, name)))
+        return ""
 
     def _is_typed(self, source: OutsideSource) -> bool:
         """Whether its declared types apply, as they do unless only its bare path is read."""

@@ -26,15 +26,16 @@ def as_markdown(found: Sequence[Observed], title: str | None = "Sources") -> str
     parts = [f"# {title}", _SECTION_KEYS] if title else []
     for source, columns, _ in found:
         keys = "".join(f"{key}: {scalar(value)}\n" for key, value in source.keys.items())
-        parts += f"## {source.title}", f"```yaml\n{keys}{columns_block(columns)}```"
+        # An unbound table has no columns yet.
+        rest = columns_block(columns) if columns else f"# file: data/{source.name}.csv\n"
+        parts += f"## {source.title}", f"```yaml\n{keys}{rest}```"
     return "\n\n".join(parts) + "\n"
 
 
-def edited_files(root: Path, target: Path, found: Sequence[Observed]) -> dict[Path, bytes]:
-    """The new content of each file. New items go into the pipeline's file, or its `sources.md`."""
+def edited_files(root: Path, home: Path, found: Sequence[Observed]) -> dict[Path, bytes]:
+    """The new content of each file. New items go into `home`."""
     by_file = defaultdict(list)
     for each in found:
-        home = target / "sources.md" if target.is_dir() else target
         by_file[root / each.source.file if each.source.item else home].append(each)
     return {path: _edited(path, group) for path, group in by_file.items()}
 

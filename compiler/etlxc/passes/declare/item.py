@@ -105,13 +105,18 @@ class Item:
             (self.heading.blocks, self.section.heading.blocks),
             {"table": self.table, "tmp": holes.mark(TmpHole()), "file": file},
             self.keys.own_keys,
-            self._dialect(),
-            self.workspace.settings.keys.text("defaultProject"),
+            self.dialect,
+            self.workspace.settings.project,
         )
 
-    def _dialect(self) -> str:
-        nearest_first = (self.keys, self.section.keys, self.workspace.settings.keys)
+    @cached_property
+    def dialect(self) -> str:
+        settings = self.workspace.settings
+        nearest_first = (self.keys, self.section.keys, settings.keys)
         declared = [keys.choice("dialect", DIALECTS) for keys in nearest_first]
+        is_bigquery = settings.is_dataform and settings.reaches(self.keys.site)
+        if is_bigquery and not any(keys.values.get("connection") for keys in nearest_first):
+            declared.append("bigquery")
         return next(filter(None, declared), "")
 
     def _code(self) -> Code:
@@ -123,7 +128,7 @@ class Item:
             return Code(host)
         target = self.target or Target(self.table, heading.span, connection=self._main_connection())
         is_on = bool(blocks or self.target) or self.keys.site in (Site.RULE, Site.EXPORT)
-        return Code(host, blocks, target, is_on=is_on)
+        return Code(host, blocks, target, is_on=is_on, dialect=self.dialect)
 
     def _main_connection(self) -> Connection | None:
         names = (f"{step}_conn" for step in reversed(STEPS))

@@ -21,6 +21,17 @@ from etlxc.passes.declare.sites import Site as S
 
 STEPS = ("extract", "transform", "load")
 DIALECTS = ("duckdb",)
+STORAGE_KEYS = (
+    *("clusterBy", "labels", "partitionExpirationDays", "requirePartitionFilter", "iceberg"),
+    *("additionalOptions", "reservation", "metadata", "preserveGovernanceControls"),
+    *("redshift", "snowflake", "sqldatawarehouse", "presto"),
+)
+_GOOGLE_SETTINGS = (
+    *("defaultLocation", "dataformCoreVersion", "defaultReservation", "defaultIcebergConfig"),
+    *("defaultNotebookRuntimeOptions", "includeTestsInCompiledGraph", "preserveGovernanceControls"),
+    *("gcloudProjectId", "useRunCache", "concurrentQueryLimit", "concurrentActionLimit"),
+    "idempotentActionRetries",
+)
 _NODES = JOB_ITEMS | S.STACK | S.LOGS | S.SQLX
 _NODES_AND_DEFAULTS = _NODES | JOB_SECTIONS
 _ONE_STEP = _NODES & ~S.ETL
@@ -119,13 +130,13 @@ _ROWS = (
     Key("row_conditions", S.ASSERTIONS, "SQL that must hold for each row", also="rowConditions"),
     Key("name", S.COLUMN, "The column's name", free=ANYWHERE),
     Key("type", S.COLUMN | S.FIELD, "The column's type", harmless=True),
-    Key("incremental_strategy", _MODELS, "set `unique_key` to merge, `partition_by` to replace partitions, or neither to append", also="incrementalStrategy", refused=True),
+    Key("incremental_strategy", S.MODEL, "set `unique_key` to merge, `partition_by` to replace partitions, or neither to append", also="incrementalStrategy", refused=True),
     Key("strategy", _MODELS, "set `unique_key` to merge, `partition_by` to replace partitions, or neither to append", refused=True, free=ANYWHERE),
-    Key("incremental_predicates", _MODELS, "filter the query: `${when(incremental(), ...)}`", also="incrementalPredicates where filter", refused=True, free=ANYWHERE),
+    Key("incremental_predicates", S.MODEL, "filter the query: `${when(incremental(), ...)}`", also="incrementalPredicates where filter", refused=True, free=ANYWHERE),
     Key("merge_update_columns", _MODELS, "a new row replaces the whole of the old one", also="merge_exclude_columns", refused=True),
     Key("full_refresh", _MODELS, "write `protected: true` to keep a table from `--full-refresh`", refused=True, free=ANYWHERE),
     Key("alias", _MODELS, "name the table with `table`", refused=True, free=ANYWHERE),
-    Key("database", _MODELS | S.TABLE_NAME, "name the store with `connection`", refused=True, free=ANYWHERE),
+    Key("database", S.MODEL, "name the store with `connection`", refused=True, free=ANYWHERE),
     Key("tests", _DESCRIBING & ~S.FRONT_MATTER, "no check runs here: use a model's `assertions`, or a DATA_QUALITY rule", also="data_tests audits", refused=True, free=ANYWHERE),
 
     # DATA_QUALITY
@@ -163,6 +174,7 @@ _ROWS = (
     Key("derived_from", S.FIELD, "The columns that it is computed from", harmless=True),
     Key("open", S.SOURCE, "`true` if it has more columns than those listed", harmless=True),
     Key("options", S.SOURCE, "How to read the file, such as its `sheet` or `encoding`", free=ANYWHERE),
+    Key("binds", S.SOURCE, "The outside table that gets this data, as `project.dataset.table`", names=True),
     Key("ref", S.SOURCE, "`false` if `ref()` must not find it", free=ANYWHERE),
 
     # TESTS
@@ -249,28 +261,43 @@ _ROWS = (
     Key("sql", S.COPY_SIDE, "The source's query, or the target's INSERT", free=_DESCRIBING),
     Key("after", S.COPY_SIDE, "SQL that runs last", also="after_sql", free=ANYWHERE),
 
-    # .sqlx files
-    Key("type", S.SQLX, "What the file is", foreign="materialize materialized", free=ANYWHERE),
+    # Dataform's actions
+    Key("type", S.SQLX, "What the file is", foreign="materialize", free=ANYWHERE),
     Key("name", S.SQLX | S.TABLE_NAME, "The table's name", free=ANYWHERE, names=True),
     Key("disabled", S.SQLX, "`true` switches the file off", foreign="active enabled", free=ANYWHERE),
     Key("dependencies", S.SQLX, "Nodes that must come first", holds=S.TABLE_NAME, free=ANYWHERE, names=True),
     Key("hasOutput", S.SQLX, "`true` lets others `ref` the table that the operations make"),
-    Key("dataset", S.SQLX, "The model that a test is for", holds=S.TABLE_NAME, free=ANYWHERE),
-    Key("bigquery", S.SQLX, "Ignored: it tunes BigQuery's storage", harmless=True),
-    Key("partitionBy", S.SQLX, "Ignored: it tunes BigQuery's storage", harmless=True),
-    Key("clusterBy", S.SQLX, "Ignored: it tunes BigQuery's storage", harmless=True),
-    Key("labels", S.SQLX, "Ignored: it tunes BigQuery's storage", harmless=True),
+    Key("dataset", S.SQLX | S.TABLE_NAME, "The table's schema; in a test, the model", holds=S.TABLE_NAME, free=ANYWHERE),
+    Key("database", S.SQLX | S.TABLE_NAME, "The table's Google project", also="project", free=ANYWHERE),
+    Key("dependencyTargets", S.SQLX, "Actions that must come first", holds=S.TABLE_NAME),
+    Key("includeDependentAssertions", S.TABLE_NAME, "`true` also waits for the assertions on this dependency"),
+    Key("dependOnDependencyAssertions", S.SQLX, "`true` also waits for the assertions on every dependency"),
+    Key("preOperations", S.SQLX, "SQL before the build"),
+    Key("postOperations", S.SQLX, "SQL after the build"),
+    Key("filename", S.SQLX, "The .sql file of an entry of actions.yaml", also="fileName", harmless=True),
+    Key("incrementalStrategy", S.SQLX, "Whether new rows replace keys or partitions", foreign="incremental_strategy"),
+    Key("incrementalPredicates", S.SQLX | S.BIGQUERY, "Conditions on the stored rows that may be replaced", foreign="incremental_predicates where filter"),
+    Key("updatePartitionFilter", S.SQLX | S.BIGQUERY, "One such condition"),
+    Key("bigquery", S.SQLX, "Where older projects have the keys for BigQuery", holds=S.BIGQUERY, harmless=True),
+    Key("partitionBy", S.SQLX | S.BIGQUERY, "The partitions that INSERT_OVERWRITE replaces", harmless=True),
+    *(Key(name, S.SQLX | S.BIGQUERY, "Ignored: it tunes a warehouse's storage", harmless=True) for name in STORAGE_KEYS),
+    Key("materialized", S.SQLX, "Ignored: a view is always computed when it is read", harmless=True),
     Key("hermetic", S.SQLX, "Ignored: whatever a model reads is a dependency", harmless=True),
 
     # The project
     Key("vars", S.SETTINGS | S.FRONT_MATTER, "Values for `${vars.NAME}`"),
-    Key("defaultDataset", S.SETTINGS, "The schema of models that name none", foreign="schema defaultSchema", names=True),
+    Key("defaultDataset", S.SETTINGS, "The schema of models that name none", also="defaultSchema", foreign="schema", names=True),
     Key("applies_to", S.SETTINGS, "Which files take `connection` and `defaultDataset`", values="all sqlx", free=ANYWHERE),
-    Key("defaultProject", S.SETTINGS, "Ignored: it is for BigQuery", harmless=True),
-    Key("defaultLocation", S.SETTINGS, "Ignored: it is for BigQuery", harmless=True),
-    Key("defaultAssertionDataset", S.SETTINGS, "Ignored: assertions store nothing", harmless=True),
-    Key("dataformCoreVersion", S.SETTINGS, "Ignored: it is for Dataform's compiler", harmless=True),
-    Key("datasetSuffix", S.SETTINGS, "put a variable in the name: `defaultDataset: shop_${vars.env}`", also="projectSuffix namePrefix", refused=True),
+    Key("defaultProject", S.SETTINGS, "The Google project of actions that name none", also="defaultDatabase", free=ANYWHERE, names=True),
+    Key("warehouse", S.SETTINGS, "The warehouse that the SQL is written for", free=ANYWHERE),
+    *(Key(name, S.SETTINGS, "Ignored: it is for Google's service", harmless=True) for name in _GOOGLE_SETTINGS),
+    Key("defaultAssertionDataset", S.SETTINGS, "The schema of assertions that name none", also="assertionSchema", names=True),
+    Key("builtinAssertionNamePrefix", S.SETTINGS, "Put before the names of the checks under `assertions`"),
+    Key("disableAssertions", S.SETTINGS, "`true` switches every assertion off"),
+    Key("extension", S.SETTINGS, "define the actions in .sqlx or .js files", refused=True, free=ANYWHERE),
+    Key("projectSuffix", S.SETTINGS, "Put after the Google project of each action", also="databaseSuffix", names=True),
+    Key("datasetSuffix", S.SETTINGS, "Put after the schema of each action", also="schemaSuffix", names=True),
+    Key("namePrefix", S.SETTINGS, "Put before the name of each action's table", also="tablePrefix", names=True),
 )
 # fmt: on
 

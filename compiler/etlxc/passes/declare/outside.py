@@ -14,6 +14,7 @@ def as_target(source: OutsideSource) -> Target:
         source.file,
         title=source.title,
         typed=source.typed_file().query() if source.file else "",
+        action=source.action,
     )
 
 
@@ -47,6 +48,7 @@ def _merged(item: OutsideSource, declaration: OutsideSource | None) -> OutsideSo
     return item._replace(
         connection=declaration.connection,
         title=declaration.title,
+        action=declaration.action,
         columns=columns,
         description=item.description or declaration.description,
     )

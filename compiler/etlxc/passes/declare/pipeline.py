@@ -1,12 +1,13 @@
 """Declare every section of every document."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
 from typing import Any
 
 from etlxc.diagnostics import Report, Span, codes
 from etlxc.diagnostics.redaction import redact_values
 from etlxc.ir.code import Code
-from etlxc.ir.document import Document, SqlxFile
+from etlxc.ir.document import Document, ParsedFile
 from etlxc.ir.jobs import Job, Pipeline
 from etlxc.ir.scope import Library, Scope
 from etlxc.ir.sources import OutsideSource
@@ -25,14 +26,15 @@ from etlxc.sql.names import fold
 
 
 def declare(
-    files: Sequence[Document | SqlxFile],
+    files: Sequence[ParsedFile],
     project: Project,
     variables: Mapping[str, str],
+    now: datetime | None,
     passes: OtherPasses,
     report: Report,
 ) -> Pipeline:
     documents = [file for file in files if isinstance(file, Document)]
-    settings, host = read_settings(project, documents, variables, report)
+    settings, host = read_settings(project, documents, variables, now, report)
     workspace = Workspace(project, Library(), host, report, passes, settings)
     running, imported = follow_imports(documents, workspace)
     # A `.sql` file is read only once its item has a scope, so assume that it has `${` too.
@@ -47,15 +49,14 @@ def declare(
     for document in imported:
         sort_sections(document, workspace, usage)
 
-    sqlx = SqlxFrontEnd(workspace)
+    sqlx = SqlxFrontEnd(workspace, files)
     declared: list[object] = []
     for file in files:
-        if isinstance(file, SqlxFile):
-            with report:
-                declared += sqlx.declare(file)
+        declared += sqlx.declare(file.file.path)
         for kind, section in sections.get(file.file.path, ()):
             with report:
                 declared += declare_section(kind, section)
+    declared += sqlx.declare_rest()
     if not declared and not report.diagnostics:
         advice = "give a section a kind, such as `runs_as: ETL`, and items under `##` headings"
         report.add(codes.NOTHING_TO_RUN, Span(files[0].file), "the plan is empty", advice)

@@ -1,16 +1,17 @@
-"""The project's settings: `workflow_settings.yaml`, and the `vars` of front matter."""
+"""The project's settings: its settings file, and the `vars` of front matter."""
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from etlxc.diagnostics import Problem, Report, SourceFile, Span, codes
 from etlxc.diagnostics.suggestions import near_miss
-from etlxc.ir.document import Block, Document
+from etlxc.ir.document import Document
 from etlxc.ir.mentions import KeyPlace, Mention
 from etlxc.javascript.host import Host
-from etlxc.load.metadata import read_metadata
 from etlxc.load.project import SETTINGS_FILE, Project
+from etlxc.load.settings import NO_SETTINGS, is_for_bigquery, read_settings_file
 from etlxc.passes.declare.accounting import Accounting
 from etlxc.passes.declare.key_table import DIALECTS
 from etlxc.passes.declare.keys import Keys
@@ -18,20 +19,45 @@ from etlxc.passes.declare.sites import Site
 
 # The keys that say where a table goes, and their names in the settings file.
 _LOCATION = {"connection": "connection", "schema": "defaultDataset"}
+_AFFIXES = ("projectSuffix", "datasetSuffix", "namePrefix")
+# Each setting's name in `dataform.projectConfig`.
+_PROJECT_CONFIG = {
+    "defaultProject": "defaultDatabase",
+    "defaultDataset": "defaultSchema",
+    "defaultAssertionDataset": "assertionSchema",
+    "defaultLocation": "defaultLocation",
+    "projectSuffix": "databaseSuffix",
+    "datasetSuffix": "schemaSuffix",
+    "namePrefix": "tablePrefix",
+}
 
 
 class Settings(NamedTuple):
     keys: Keys
     # `all`, `sqlx`, or nothing if the file does not say.
     applies_to: str | None = None
+    # The project is written for BigQuery, and Dataform's defaults hold.
+    is_dataform: bool = False
+    # The Google project.
+    project: str = ""
+
+    def reaches(self, site: Site) -> bool:
+        """Whether the settings say where the tables of such an item go."""
+        # A source with no connection describes its table wherever that is.
+        return site is Site.SQLX or (self.applies_to == "all" and site is not Site.SOURCE)
 
     def default(self, name: str, site: Site) -> Mention | None:
         """The project's value of a key that neither an item nor its section sets."""
-        # A source with no connection describes its table wherever that is.
-        takes_location = site is Site.SQLX or (self.applies_to == "all" and site is not Site.SOURCE)
-        if name in _LOCATION and not takes_location:
+        if name in _LOCATION and not self.reaches(site):
             return None
         return self.keys.mention(_LOCATION.get(name, name))
+
+    def check_no_affixes(self) -> None:
+        """Call it for a Markdown model. A suffix would not keep that one off its usual table."""
+        if (affix := self.keys.mention(*_AFFIXES)) and self.applies_to != "sqlx":
+            label = "this applies to Dataform's files, but not to the project's Markdown models"
+            advice = "add `applies_to: sqlx`, or put a variable in `defaultDataset`"
+            raise Problem(codes.NO_EFFECT, affix, label, advice)
 
     def check_reaches(self, name: str, usual: str) -> None:
         """Call it for a Markdown model that does not set `name`, and so would get `usual`.
@@ -49,28 +75,43 @@ class Settings(NamedTuple):
 
 
 def read_settings(
-    project: Project, documents: Sequence[Document], variables: Mapping[str, str], report: Report
+    project: Project,
+    documents: Sequence[Document],
+    variables: Mapping[str, str],
+    now: datetime | None,
+    report: Report,
 ) -> tuple[Settings, Host]:
     """The settings, and the JavaScript host that has the project's variables."""
-    block = Block(SourceFile(SETTINGS_FILE, ""), 0, "")
+    block = NO_SETTINGS
     values: dict[str, Any] = {}
     with report:
-        if project.names_in("", SETTINGS_FILE):
-            file = project.read(SETTINGS_FILE)
-            block = Block(file, 0, file.text, "yaml")
-            values = read_metadata(block)
+        block, values = read_settings_file(project)
     config: dict[str, Any] = {"vars": {}, "defaultSchema": "main"}
-    host = Host(project, config)
-    keys = Keys(values, KeyPlace(block), Site.SETTINGS, host)
+    keys = Keys(values, KeyPlace(block), Site.SETTINGS, Host(project, config, now))
     settings = Settings(Keys({}, keys.place, Site.SETTINGS))
     with Accounting(keys, report):
         own = {name.text: entry.value for name, entry in keys.pairs("vars")}
         config["vars"] = own | _front_matter_vars(documents, report) | dict(variables)
-        config["defaultSchema"] = keys.text("defaultDataset") or "main"
-        keys.choice("dialect", DIALECTS)
-        settings = Settings(keys, keys.choice("applies_to", ("all", "sqlx")))
+        config |= {old: keys.text(new) for new, old in _PROJECT_CONFIG.items() if keys.text(new)}
+        is_dataform = is_for_bigquery(values)
+        _check_warehouse(keys, is_dataform)
+        config["warehouse"] = "bigquery" if is_dataform else "duckdb"
+        applies_to = keys.choice("applies_to", ("all", "sqlx"))
+        settings = Settings(keys, applies_to, is_dataform, keys.text("defaultProject"))
     # A host that has filled in `defaultDataset` was started without it.
-    return settings, Host(project, config)
+    return settings, Host(project, config, now)
+
+
+def _check_warehouse(keys: Keys, is_dataform: bool) -> None:
+    warehouse, dialect = keys.mention("warehouse"), keys.choice("dialect", DIALECTS)
+    if warehouse and warehouse.text.lower() != "bigquery" and not dialect:
+        label = f"etlxc does not translate the SQL of {warehouse.text}"
+        raise Problem(codes.UNSUPPORTED, warehouse, label, "if DuckDB can run it, set `dialect`")
+    if (suffix := keys.mention("projectSuffix")) and not (
+        is_dataform and keys.text("defaultProject")
+    ):
+        label = "these tables are in no Google project, so this would not keep them apart"
+        raise Problem(codes.NO_EFFECT, suffix, label, "use `datasetSuffix`")
 
 
 def _front_matter_vars(documents: Sequence[Document], report: Report) -> dict[str, Any]:

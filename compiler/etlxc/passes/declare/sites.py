@@ -44,6 +44,7 @@ class Site(Flag):
     COLUMN = auto()
     SOURCE_FILE = auto()
     TABLE_NAME = auto()
+    BIGQUERY = auto()
     # Outside the headings
     SQLX = auto()
     SETTINGS = auto()
@@ -91,6 +92,7 @@ NOUNS = {
     Site.COLUMN: "an entry of `columns`",
     Site.SOURCE_FILE: "a file in `source`",
     Site.TABLE_NAME: "a table's name in parts",
+    Site.BIGQUERY: "`bigquery`",
     Site.SQLX: "a .sqlx file's `config`",
     Site.SETTINGS: "workflow_settings.yaml",
     Site.FRONT_MATTER: "the front matter",
@@ -114,7 +116,7 @@ _FAMILIES = (
 )
 
 # These take no free metadata outside `meta`.
-CLOSED = Site.SQLX | Site.SETTINGS | Site.ASSERTIONS | Site.TABLE_NAME
+CLOSED = Site.SQLX | Site.BIGQUERY | Site.SETTINGS | Site.ASSERTIONS | Site.TABLE_NAME
 # Sections whose items run, and take defaults from them.
 JOB_SECTIONS = (
     Site.ETL_SECTION | Site.RULES | Site.SCRIPTS | Site.EXPORTS | Site.MAILS | Site.ACTIONS

@@ -8,6 +8,7 @@ from etlxc.diagnostics import Place, Problem, Report, codes, did_you_mean
 from etlxc.ir.effects import AnalysedJob, Read
 from etlxc.ir.jobs import Pipeline
 from etlxc.ir.mentions import Mention
+from etlxc.ir.targets import Reference
 from etlxc.passes.link.dag import Dag
 from etlxc.passes.link.usage import Usage
 from etlxc.sql.names import matcher, matching
@@ -26,6 +27,7 @@ def add_declared(dag: Dag, usage: Usage, pipeline: Pipeline, report: Report) -> 
     find_written = matcher((write.relation for write in usage.written.values()), Relation.keys)
     _add_depends_on(dag, pipeline, report)
     _add_refs(dag)
+    _add_assertions(dag)
     declarations = Declarations([], [])
     for position, job in enumerate(dag.jobs):
         reads = usage.all_reads(position) if job.job.reads_previous else {}
@@ -98,10 +100,28 @@ def _add_refs(dag: Dag) -> None:
     positions = {job.job.id: position for position, job in enumerate(dag.jobs)}
     for position, job in enumerate(dag.jobs):
         datasets = {read.spelling: dataset for dataset, read in job.reads.items()}
-        for reference in job.references:
-            if reference.depends and reference.target.node in positions:
+        for reference in _references(job):
+            if reference.target.node in positions:
                 dataset = datasets.get(reference.spelling, "")
                 dag.add(position, positions[reference.target.node], "declared", dataset)
+
+
+def _references(job: AnalysedJob) -> list[Reference]:
+    return [each for each in (*job.references, *job.job.dependencies) if each.depends]
+
+
+def _add_assertions(dag: Dag) -> None:
+    """Order a job after the assertions on what it refers to, where it asks for that."""
+    assertions = defaultdict(list)
+    for position, job in enumerate(dag.jobs):
+        for reference in _references(job) if job.job.asserts else ():
+            assertions[reference.target.sql(foreign=True)].append(position)
+    for position, job in enumerate(dag.jobs if assertions else ()):
+        for reference in () if job.job.asserts else _references(job):
+            waits = reference.with_assertions
+            if job.job.waits_for_assertions if waits is None else waits:
+                for assertion in assertions[reference.target.sql(foreign=True)]:
+                    dag.add(position, assertion, "declared")
 
 
 def _add_depends_on(dag: Dag, pipeline: Pipeline, report: Report) -> None:

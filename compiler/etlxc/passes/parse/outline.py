@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable
 
 from etlxc.diagnostics import Problem, Report, SourceFile, Span, codes
-from etlxc.ir.document import Aside, Block, Document, Heading, SqlxFile
+from etlxc.ir.document import ActionsFile, Aside, Block, Document, Heading, ParsedFile
 from etlxc.ir.mentions import METADATA_LANGUAGES
 from etlxc.load.metadata import read_metadata, salvage_active
 from etlxc.passes.parse.markdown import Fence, Title, Unfenced, read_outline
@@ -14,14 +14,18 @@ _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?\n)(?:---|\.\.\.)[ \t]*$", re.DOT
 _NAME_COMMENT = re.compile(r"\s*--[ \t]*(\w[\w.-]*)[ \t]*(?:\n|$)")
 
 
-def parse_all(files: Iterable[SourceFile], report: Report) -> list[Document | SqlxFile]:
-    documents = []
+def parse_all(files: Iterable[SourceFile], report: Report, dialect: str = "") -> list[ParsedFile]:
+    """`dialect` is that of the `.sqlx` files."""
+    parsed: list[ParsedFile] = []
     for file in files:
         with report:
-            documents.append(
-                parse_sqlx(file) if file.path.lower().endswith(".sqlx") else parse(file)
-            )
-    return documents
+            if file.path.lower().endswith(".sqlx"):
+                parsed.append(parse_sqlx(file, dialect))
+            elif file.path.lower().endswith((".js", ".yaml")):
+                parsed.append(ActionsFile(file))
+            else:
+                parsed.append(parse(file))
+    return parsed
 
 
 def parse(file: SourceFile) -> Document:

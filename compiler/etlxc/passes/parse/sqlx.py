@@ -8,16 +8,16 @@ from etlxc.javascript.scanning import INTERPOLATION, SqlScanner, end_of_code
 
 _SEPARATOR = r"(?P<separator>^[ \t]*---[ \t]*$)"
 _OPENING = (
-    r"(?:^[ \t]*|(?<=\})[ \t]*)(?:(?P<block>config|js|pre_operations|post_operations)"
-    r"""|input(?P<input>(?:[\s,]*(?:"[^"\n]*"|'[^'\n]*'))+))\s*\{"""
+    r"(?:^[ \t]*|(?<=\})[ \t]*)(?:(?P<block>config|js|pre_operations|post_operations"
+    r"""|incremental_where)|input(?P<input>(?:[\s,]*(?:"[^"\n]*"|'[^'\n]*'))+))\s*\{"""
 )
 _AT_TOP = re.compile(f"{INTERPOLATION}|{_SEPARATOR}|{_OPENING}", re.MULTILINE)
 _IN_BLOCK = re.compile(f"{INTERPOLATION}|{_SEPARATOR}|(?P<brace>[{{}}])", re.MULTILINE)
 
 
-def parse_sqlx(file: SourceFile) -> SqlxFile:
+def parse_sqlx(file: SourceFile, dialect: str = "") -> SqlxFile:
     parsed = SqlxFile(file)
-    scanner = SqlScanner(file.text)
+    scanner = SqlScanner(file.text, dialect)
     done = 0
     for match in scanner.marks(_AT_TOP):
         if match.lastgroup == "interpolation":
@@ -28,7 +28,7 @@ def parse_sqlx(file: SourceFile) -> SqlxFile:
             parsed.body.append([])
             done = match.end()
         else:
-            done = _read_block(parsed, match) + 1
+            done = _read_block(parsed, match, dialect) + 1
         scanner.skip_to(done)
     parsed.body[-1] += _stretch(file, done, len(file.text))
     return parsed
@@ -39,7 +39,7 @@ def _stretch(file: SourceFile, start: int, end: int, name: str = "") -> list[Blo
     return [Block(file, start, text, "sql", name)] if text.strip() else []
 
 
-def _read_block(parsed: SqlxFile, opening: re.Match[str]) -> int:
+def _read_block(parsed: SqlxFile, opening: re.Match[str], dialect: str) -> int:
     """Returns the offset of its closing brace."""
     file, name, start = parsed.file, opening["block"], opening.end()
     if name in ("config", "js"):
@@ -51,7 +51,7 @@ def _read_block(parsed: SqlxFile, opening: re.Match[str]) -> int:
         else:
             parsed.config = Block(file, start - 1, file.text[start - 1 : end + 1], "js", "config")
         return end
-    statements, end = _sql_block(file, opening, name or "input")
+    statements, end = _sql_block(file, opening, name or "input", dialect)
     if name:
         getattr(parsed, name).extend(statements)
     else:
@@ -62,10 +62,12 @@ def _read_block(parsed: SqlxFile, opening: re.Match[str]) -> int:
     return end
 
 
-def _sql_block(file: SourceFile, opening: re.Match[str], name: str) -> tuple[list[Block], int]:
+def _sql_block(
+    file: SourceFile, opening: re.Match[str], name: str, dialect: str
+) -> tuple[list[Block], int]:
     statements: list[Block] = []
     depth, done = 0, opening.end()
-    scanner = SqlScanner(file.text, done)
+    scanner = SqlScanner(file.text, dialect, done)
     for match in scanner.marks(_IN_BLOCK):
         if match.lastgroup == "interpolation":
             _skip_interpolation(file, match, scanner)

@@ -27,6 +27,7 @@ def test_the_generated_dataform_project_builds_the_tables_of_the_plain_script(tm
         script = reference("bench/make_project.py")
         subprocess.run([sys.executable, script, *options, "--out", tmp_path / form], check=True)
     project = Project(tmp_path / "dataform")
+    project.write("workflow_settings.yaml", "defaultProject: warehouse\ndialect: duckdb")
     assert (project.codes(), set(run(project).values())) == ([], {"ok"})
     with duckdb.connect() as plain:
         plain.execute((tmp_path / "sql/pipeline.sql").read_text())

@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from etlxc.diagnostics import Problem, codes, did_you_mean
 from etlxc.ir.mentions import Mention
@@ -16,8 +17,17 @@ from etlxc.sql.typed_files import OPTIONS, Option
 _COLUMNS_HELP = "write each column as `- {name: id, type: INTEGER, description: ...}`"
 
 
-def declare(section: Section) -> Iterable[OutsideSource]:
-    return each_item(section, _source)
+def declare(section: Section) -> Iterable[object]:
+    return chain.from_iterable(each_item(section, _declared))
+
+
+def _declared(item: Item) -> list[object]:
+    source, outside = _source(item), item.keys.mention("binds")
+    if outside is None:
+        return [source]
+    from etlxc.passes.declare.local_data import bind
+
+    return [*bind(item, source, outside)]
 
 
 def _source(item: Item) -> OutsideSource:
@@ -55,6 +65,9 @@ def _options(keys: Keys) -> Iterator[tuple[str, Option]]:
 
 
 def _table(item: Item) -> tuple[str, str]:
+    if (outside := item.keys.mention("binds")) and not item.keys.entry("table"):
+        schema = item.inherited("schema")
+        return item.resolve(schema, Style.TEXT) if schema else "", outside.text.rpartition(".")[2]
     parts = next(csv.reader([item.table.replace("\n", " ")], delimiter="."))
     if len(parts) > 2 or not parts or not all(parts):
         place = item.keys.mention("table", "name") or item.heading.span

@@ -1,1 +1,1 @@
-"""`.sqlx` files, the second front end."""
+"""Dataform's files, the second front end: `.sqlx`, `definitions/*.js` and `actions.yaml`."""

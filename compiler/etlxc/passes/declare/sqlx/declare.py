@@ -1,187 +1,206 @@
-"""Declare a `.sqlx` file as the same kinds of job as Markdown gives."""
+"""Declare Dataform's actions as the same kinds of job as Markdown gives."""
 
 import posixpath
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from etlxc.diagnostics import Problem, Span, codes
-from etlxc.ir.code import Code
-from etlxc.ir.document import Block, Heading, SqlxFile
-from etlxc.ir.jobs import Job, Script
-from etlxc.ir.mentions import KeyPlace, Mention
-from etlxc.ir.scope import Composed, Source
-from etlxc.ir.sources import OutsideSource, SourceColumn
+from etlxc.diagnostics import Problem, codes
+from etlxc.ir.document import ActionsFile, Block, Document, Heading, ParsedFile
+from etlxc.ir.mentions import Mention
+from etlxc.ir.sources import OutsideSource, SourceColumn, Warehouse
+from etlxc.ir.targets import Reference
 from etlxc.ir.unit_tests import Given, UnitTest
-from etlxc.javascript.scanning import repeated_key
-from etlxc.load.metadata import plain_values
 from etlxc.passes.declare.accounting import Accounting
 from etlxc.passes.declare.item import Item, Section, Workspace
-from etlxc.passes.declare.keys import Entry, Keys
-from etlxc.passes.declare.models.actions import Assert, Assertion
-from etlxc.passes.declare.models.declare import (
-    Materialization,
-    ModelSql,
-    column_descriptions,
-    declare_model,
-    manage,
-    managed_job,
-)
+from etlxc.passes.declare.key_table import STORAGE_KEYS
+from etlxc.passes.declare.keys import Keys
+from etlxc.passes.declare.local_data import default_store
+from etlxc.passes.declare.models.declare import column_descriptions
 from etlxc.passes.declare.sites import Site
-from etlxc.passes.declare.steps import RunScript
+from etlxc.passes.declare.sqlx.definitions import Definition, read_definitions
+from etlxc.passes.declare.sqlx.jobs import body_of, job_of, script_of
+from etlxc.passes.declare.sqlx.naming import MODELS, Index, Named, give_ids, name_in, place
+from etlxc.passes.declare.sqlx.spellings import respell
 from etlxc.sql.text import SqlText
 from etlxc.sql.tokens import tokenize
 
-_MODELS: tuple[Materialization, ...] = ("table", "view", "incremental")
-_TYPES = ("operations", *_MODELS, "assertion", "declaration", "test")
+_TYPES = ("operations", *MODELS, "assertion", "declaration", "test")
+# Google runs these as services, and not as SQL.
+_SERVICES = ("notebook", "dataPreparation")
+# Outside a project that is written for BigQuery, these get a warning.
 _BIGQUERY_KEYS = ("bigquery", "partitionBy", "clusterBy", "labels")
+_IGNORED_KEYS = (*STORAGE_KEYS, *_BIGQUERY_KEYS, "filename", "fileName", "materialized")
 
 
 class SqlxFrontEnd:
-    def __init__(self, workspace: Workspace) -> None:
+    """It reads all definitions first, because an action's id depends on the others' names."""
+
+    def __init__(self, workspace: Workspace, files: Sequence[ParsedFile]) -> None:
         self._workspace = workspace
         self._has_warned = False
-        # The names of the files that run nothing.
-        self.dormant: set[str] = set()
+        own = [file for file in files if not isinstance(file, Document)]
+        if own and workspace.settings.is_dataform:
+            # Dataform runs each include, and so one may define actions.
+            with workspace.report:
+                own[:0] = map(ActionsFile, workspace.javascript.read_includes())
+        self._by_file: dict[str, list[Named]] = {}
+        for file in own:
+            for definition in read_definitions(file, workspace):
+                with workspace.report:
+                    self._by_file.setdefault(file.file.path, []).append(self._named(definition))
+        actions = [action for actions in self._by_file.values() for action in actions]
+        give_ids(actions)
+        self._index = Index(actions)
+        self._in_bigquery = next((each.item for each in actions if each.is_dataform), None)
+        # The names of the actions that run nothing.
+        self.dormant = {each.item.heading.title.lower() for each in actions if not each.runs}
 
-    def declare(self, file: SqlxFile) -> list[object]:
-        item = self._item(file)
-        with Accounting(item.keys, self._workspace.report):
-            return list(self._declare(item, file))
-        return []
+    def declare(self, path: str) -> list[object]:
+        """The jobs, sources and tests of one file."""
+        declared: list[object] = []
+        for action in self._by_file.pop(path, ()):
+            with Accounting(action.item.keys, self._workspace.report):
+                declared += self._declare(action)
+        return declared
 
-    def _declare(self, item: Item, file: SqlxFile) -> Iterator[object]:
-        kind = item.keys.choice("type", _TYPES) or "operations"
-        self._warn_of_bigquery_keys(item.keys)
+    def declare_rest(self) -> list[object]:
+        """Those of the includes, and what holds for the whole project."""
+        declared = [each for path in [*self._by_file] for each in self.declare(path)]
+        if self._in_bigquery and (store := default_store(self._in_bigquery)):
+            declared.append(Warehouse(store, self._workspace.settings.project))
+        return declared
+
+    def _named(self, definition: Definition) -> Named:
+        settings, span = self._workspace.settings, definition.span
+        item = self._item(definition)
+        is_dataform = settings.is_dataform and item.dialect == "bigquery"
+        item.keys.values = config = respell(definition.config, is_dataform=is_dataform)
         is_disabled = item.keys.flag("disabled")
-        has_output = kind in _MODELS or item.keys.flag("hasOutput")
-        target = manage(item, is_built=has_output and not is_disabled)
-        if has_output:
-            self._workspace.javascript.targets.append(target)
-        if is_disabled or kind == "declaration":
-            self.dormant.add(item.heading.title.lower())
-        if is_disabled:
-            item.keys.allow(*item.keys.values)
-            return
-        _check_blocks(file, kind)
-        if kind == "declaration":
-            _check_no_sql(file)
-            yield _declaration(item)
-        elif kind == "test":
-            yield _test(item, file)
-        else:
-            needed = tuple(_name(entry, item.keys) for entry in item.keys.entries("dependencies"))
-            job = _job(item, file, kind)
-            yield replace(job, depends_on=needed + job.depends_on)
+        if (kind := definition.config.get("type")) not in _SERVICES:
+            kind = item.keys.choice("type", _TYPES)
+        elif not is_disabled:
+            label = f"a {kind} runs only at Google"
+            raise Problem(codes.UNSUPPORTED, span, label, "set `disabled: true` on it")
+        if settings.keys.flag("disableAssertions"):
+            config.pop("assertions", None)
+            is_disabled = is_disabled or kind == "assertion"
+        action = Named(definition, item, kind or "operations", is_disabled, is_dataform)
+        place(action)
+        return action
 
-    def _item(self, file: SqlxFile) -> Item:
-        folder, base = posixpath.split(file.file.path)
-        start = file.config.start if file.config else 0
-        span = Span(file.file, start, start + 1)
-        config = self._config(file.config) if file.config else {}
-        name = str(config.get("name") or posixpath.splitext(base)[0])
-        heading = Heading(name, name, span, config, file.config, code=tuple(file.code))
-        title = posixpath.basename(folder)
+    def _item(self, definition: Definition) -> Item:
+        name, span, workspace = definition.name, definition.span, self._workspace
+        block = definition.config_place.block
+        heading = Heading(name, name, span, definition.config, block, code=definition.code)
+        title = posixpath.basename(posixpath.dirname(span.file.path))
         folder_heading = Heading(title, title, span)
         no_keys = Keys.of(folder_heading, Site.ETL_SECTION)
-        section = Section(folder_heading, no_keys, [heading], self._workspace, Site.SQLX)
-        return Item(section, heading)
+        item = Item(Section(folder_heading, no_keys, [heading], workspace, Site.SQLX), heading)
+        item.keys.place = definition.config_place
+        return item
 
-    def _config(self, block: Block) -> dict[str, object]:
-        if twice := repeated_key(block.text):
-            label = f"`{twice['key']}` is given twice"
-            raise Problem(codes.BAD_METADATA, block.span(*twice.span("key")), label, "remove one")
-        host = self._workspace.javascript
-        host.read_includes()
-        code = Code(host, (block._replace(text=f"const config = {block.text}"),))
-        return plain_values(host.evaluate(code, block, expression="config", raw=True).value, block)
+    def _declare(self, action: Named) -> Iterator[object]:
+        item, keys = action.item, action.item.keys
+        self._ignore_storage_keys(action)
+        has_view = action.type == "assertion" and action.is_dataform
+        has_output = action.type in MODELS or has_view or keys.flag("hasOutput")
+        # Dataform creates the dataset of every action.
+        if action.runs and (has_output or action.is_dataform):
+            item.target = action.target._replace(node=item.heading.id)
+        if has_output:
+            self._workspace.javascript.targets.append(action.target)
+        if action.is_disabled:
+            keys.allow(*keys.values)
+            return
+        _check_blocks(action)
+        if action.type == "declaration":
+            yield _declaration(action)
+        elif action.type == "test":
+            yield _test(action, self._index)
+        else:
+            needed = list(self._index.dependencies(action))
+            waits = keys.flag("dependOnDependencyAssertions")
+            job = job_of(action)
+            yield replace(
+                job,
+                depends_on=(*(n for n in needed if isinstance(n, Mention)), *job.depends_on),
+                dependencies=tuple(n for n in needed if isinstance(n, Reference)),
+                waits_for_assertions=waits,
+            )
+
+    def _ignore_storage_keys(self, action: Named) -> None:
+        keys = action.item.keys
+        keys.allow(*_IGNORED_KEYS)
+        keys.flag("materialized")
+        if not action.is_dataform and "incrementalStrategy" not in keys.values:
+            self._warn_of_bigquery_keys(keys)
+        if (entry := keys.entry("bigquery")) and isinstance(entry.value, dict):
+            # The last two bear on rows only in Dataform's own merge.
+            keys.nested(entry).allow(
+                *_IGNORED_KEYS, "updatePartitionFilter", "incrementalPredicates"
+            )
 
     def _warn_of_bigquery_keys(self, keys: Keys) -> None:
-        keys.allow(*_BIGQUERY_KEYS)
         found = [key for key in _BIGQUERY_KEYS if key in keys.values]
         if found and not self._has_warned:
             self._has_warned = True
             label = "this means something only to BigQuery; it is ignored, here and in other files"
-            place = KeyPlace(keys.place.block, (found[0],))
-            self._workspace.report.add(codes.BIGQUERY_ONLY, place, label)
+            where = keys.place.child(found[0])
+            self._workspace.report.add(codes.BIGQUERY_ONLY, where, label)
 
 
-def _check_blocks(file: SqlxFile, kind: str) -> None:
-    is_model = kind in _MODELS
-    misplaced = [
-        *([] if is_model else file.pre_operations + file.post_operations),
-        *([] if kind == "test" else file.inputs.values()),
-    ]
-    for block in misplaced:
-        raise Problem(codes.BAD_SQLX, block, f"the type `{kind}` takes no `{block.name}` block")
+def _check_blocks(action: Named) -> None:
+    definition, kind = action.definition, action.type
+    misplaced = {
+        "pre_operations": () if kind in MODELS else definition.pre,
+        "post_operations": () if kind in MODELS else definition.post,
+        "incremental_where": () if kind == "incremental" else definition.where,
+        "input": () if kind == "test" else definition.inputs.values(),
+    }
+    for name, blocks in misplaced.items():
+        for block in blocks:
+            raise Problem(codes.BAD_SQLX, block, f"the type `{kind}` takes no `{name}` block")
 
 
-def _check_no_sql(file: SqlxFile) -> None:
-    for block in (block for statement in file.body for block in statement):
-        if tokenize(SqlText.of(block)):
-            label = "a declaration only names a table, so this SQL does not run"
-            raise Problem(codes.BAD_SQLX, block, label, "remove it, or change the `type`")
-
-
-def _job(item: Item, file: SqlxFile, kind: str) -> Job:
-    body = _body(item, file)
-    if kind in _MODELS:
-        pre, post = (
-            _script(item, blocks) for blocks in (file.pre_operations, file.post_operations)
-        )
-        return declare_model(item, kind, ModelSql(body, pre, post))
-    if kind == "assertion":
-        action = Assert(Assertion(body, f"assertion failed: {item.heading.title}"))
-        return managed_job(item, "assertion", action, checks_data=True, loads=False)
-    return replace(managed_job(item, "operations", RunScript(body)), managed=False)
-
-
-def _body(item: Item, file: SqlxFile) -> Script:
-    statements = [Composed(tuple(stretches), stretches[0]) for stretches in file.body if stretches]
-    if script := _script(item, statements):
-        return script
-    advice = "write its SQL below the `config` block, or set `disabled: true`"
-    raise Problem(codes.BAD_SQLX, item.heading.span, "this file has no SQL", advice)
-
-
-def _script(item: Item, statements: Sequence[Block | Composed]) -> Script | None:
-    sources: tuple[Source, ...] = tuple(statements)
-    return Script(sources, item.scope, statements[0]) if statements else None
-
-
-def _name(entry: Entry, keys: Keys) -> Mention:
-    """From `"name"` or `{schema, name}`."""
-    is_in_parts = isinstance(entry.value, dict)
-    if not is_in_parts:
-        return entry.as_mention()
-    # A node's id is its name alone, so the schema adds nothing.
-    keys.nested(entry).allow("schema")
-    return keys.nested(entry).required("name")
-
-
-def _test(item: Item, file: SqlxFile) -> UnitTest:
+def _test(action: Named, index: Index) -> UnitTest:
+    item = action.item
     if (dataset := item.keys.entry("dataset")) is None:
         raise item.keys.missing("dataset")
-    given = (
-        Given(Mention(name, block), Script((block,), item.scope, block))
-        for name, block in file.inputs.items()
-    )
+    item.keys.allow("tags")
+    model = name_in(dataset, item.keys)
+    if tested := index.find(model, action):
+        model = model._replace(text=tested.item.heading.id)
+    given = []
+    for text, sql in action.definition.inputs.items():
+        name = Mention(text, sql)
+        # A bare name is matched among the model's own reads, where it may be the only one.
+        if "." in text and (read := index.find(name, action)):
+            name = Mention(f"{read.target.stored_schema}.{read.target.name}", sql)
+        given.append(Given(name, script_of(item, [sql])))
     return UnitTest(
         id=item.heading.id,
         place=item.heading.span,
-        model=_name(dataset, item.keys),
+        model=model,
         given=tuple(given),
-        expect=_body(item, file),
+        expect=body_of(action),
     )
 
 
-def _declaration(item: Item) -> OutsideSource:
-    assert item.target
+def _declaration(action: Named) -> OutsideSource:
+    item, target = action.item, action.target
+    # Dataform ignores such SQL, and its users keep a query there for reference.
+    for sql in () if action.is_dataform else (s for each in action.definition.body for s in each):
+        if isinstance(sql, Block) and tokenize(SqlText.of(sql)):
+            label = "a declaration only names a table, so this SQL does not run"
+            raise Problem(codes.BAD_SQLX, sql, label, "remove it, or change the `type`")
+    item.keys.allow("tags")
     described = column_descriptions(item.keys)
     return OutsideSource(
         item.heading.span,
-        item.target.name,
-        item.target.schema,
-        connection=item.target.connection,
+        target.name,
+        target.schema,
+        connection=target.connection,
         columns=tuple(SourceColumn(name, description=text) for name, text in described.items()),
         description=item.keys.prose("description"),
+        action=target.action,
     )
