@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 READY := .venv/ready
 
-.PHONY: demo test lint snapshots bench test-install test-airflow lock
+.PHONY: demo test lint snapshots bench test-install test-airflow dataform lock
 
 demo: $(READY)
 	rm -rf build/demo && mkdir -p build && cp -R fixtures/taxi build/demo
@@ -30,6 +30,12 @@ test-install: $(READY)
 
 test-airflow: $(READY)
 	PATH="$(BIN):$$PATH" bash tests/airflow/run.sh
+
+# Dataform's own compiler, which one test compares plans with.
+dataform:
+	mkdir -p build/dataform
+	npm install --prefix build/dataform --silent --ignore-scripts --no-audit --no-fund \
+		--no-package-lock @dataform/cli@3.0.69 @dataform/core@3.0.62
 
 lock: $(READY)
 	$(BIN)/uv pip compile --quiet --universal --generate-hashes --python-version 3.11 \

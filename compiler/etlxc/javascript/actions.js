@@ -16,7 +16,7 @@
   let sink = null;
 
   function begin(config, kind) {
-    if (!sink) throw new Error("only a .js file in definitions/ or includes/ can define an action");
+    if (!sink) throw new Error("only a .js file in definitions/ can define an action");
     const { stack } = new Error();
     const action = { config: {}, stack, body: [], pre: [], post: [], where: [], inputs: {} };
     sink.push(action);

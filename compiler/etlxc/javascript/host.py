@@ -33,7 +33,6 @@ class Host:
         self._settings = settings
         self._now = now
         self._modules: dict[str, Module] | None = None
-        self._includes: list[SourceFile] = []
         self._engine: Engine | None = None
         self._targets_sent = 0
         # The item that was evaluated last, and its scopes. The engine keeps no other item's state.
@@ -41,19 +40,22 @@ class Host:
         self._scopes: dict[Code, int] = {}
         self._numbers = count(1)
 
-    def read_includes(self) -> list[SourceFile]:
+    def read_includes(self) -> None:
         """Read all modules now: the sandbox forbids reading files after the declare pass."""
         if self._modules is None:
-            self._modules = {}
+            self._modules = {}  # so that a fault is reported once
             self._modules = read_modules(self._project)
-            paths = include_names(self._modules).values()
-            self._includes = [self._modules[path].file for path in paths]
-        return self._includes
+
+    def run_includes(self) -> None:
+        """As Dataform does first, for the globals that they may set."""
+        self.read_includes()
+        for path in include_names(self._modules or ()).values():
+            self._call({"share": path}, Span(self._project.read(path)), ())
 
     def define(self, file: SourceFile) -> "list[Defined]":
         """Run a `.js` file, and give the actions that it defines."""
-        request = {"define": file.path, "isInclude": file in self.read_includes()}
-        return self._call(request, Span(file), ()).actions
+        self.read_includes()
+        return self._call({"define": file.path}, Span(file), ()).actions
 
     def place_of(self, stack: str, file: SourceFile) -> Span:
         return self._started(Span(file)).blame(stack) or Span(file)

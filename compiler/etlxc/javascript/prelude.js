@@ -106,18 +106,24 @@
     realms.share();
   }
 
-  // Run a file of definitions. What an include leaves in the globals, every file sees.
-  function define(path, isInclude) {
-    const file = { realm: newRealm(), sql: [] };
-    files.set(path, file);
-    realms.enter(file.realm);
+  function run(path, inRealm) {
+    realms.enter(inRealm);
     scope = null;
     globalThis.require = realms.requireFrom(path);
-    const defined = actions.collect(() => realms.load(path));
-    if (isInclude) {
-      settings = stringify(globalThis.dataform.projectConfig);
-      realms.share();
-    }
+    realms.load(path);
+  }
+
+  // What an include leaves in the globals or the settings as it loads, every file sees.
+  function share(path) {
+    run(path, newRealm());
+    settings = stringify(globalThis.dataform.projectConfig);
+    realms.share();
+  }
+
+  function define(path) {
+    const file = { realm: newRealm(), sql: [] };
+    files.set(path, file);
+    const defined = actions.collect(() => run(path, file.realm));
     for (const { body, pre, post, where, inputs } of defined) {
       for (const piece of [...body, ...pre, ...post, ...where, ...Object.values(inputs)]) {
         piece.sql = file.sql.push(piece.sql) - 1;
@@ -180,13 +186,14 @@
     for (const table of call.tables ?? []) {
       for (const key in table.keys) tables.set(key, [...(tables.get(key) ?? []), table]);
     }
+    if (call.share) share(call.share);
     if (call.explain) {
       const explanation = stringify({ logs, unknown });
       [logs, unknown] = [[], null];
       return explanation;
     }
     return stringify({
-      actions: call.define && define(call.define, call.isInclude),
+      actions: call.define && define(call.define),
       value: call.scope && evaluate(call, spells),
       is_generated: scope?.isGenerated,
       references: scope?.references.splice(0),

@@ -56,10 +56,10 @@ def declare(
         for kind, section in sections.get(file.file.path, ()):
             with report:
                 declared += declare_section(kind, section)
-    declared += sqlx.declare_rest()
     if not declared and not report.diagnostics:
         advice = "give a section a kind, such as `runs_as: ETL`, and items under `##` headings"
         report.add(codes.NOTHING_TO_RUN, Span(files[0].file), "the plan is empty", advice)
+    declared += filter(None, [sqlx.warehouse])
     check_variables_are_used(variables, project.files, report)
     _check_one_builder(host.targets, report)
     sources = with_declarations_merged([s for s in declared if isinstance(s, OutsideSource)])

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from etlxc.diagnostics import Problem, codes
-from etlxc.ir.document import ActionsFile, Block, Document, Heading, ParsedFile
+from etlxc.ir.document import Block, Document, Heading, ParsedFile
 from etlxc.ir.mentions import Mention
 from etlxc.ir.sources import OutsideSource, SourceColumn, Warehouse
 from etlxc.ir.targets import Reference
@@ -40,9 +40,8 @@ class SqlxFrontEnd:
         self._has_warned = False
         own = [file for file in files if not isinstance(file, Document)]
         if own and workspace.settings.is_dataform:
-            # Dataform runs each include, and so one may define actions.
             with workspace.report:
-                own[:0] = map(ActionsFile, workspace.javascript.read_includes())
+                workspace.javascript.run_includes()
         self._by_file: dict[str, list[Named]] = {}
         for file in own:
             for definition in read_definitions(file, workspace):
@@ -51,23 +50,17 @@ class SqlxFrontEnd:
         actions = [action for actions in self._by_file.values() for action in actions]
         give_ids(actions)
         self._index = Index(actions)
-        self._in_bigquery = next((each.item for each in actions if each.is_dataform), None)
+        store = next((default_store(each.item) for each in actions if each.is_dataform), None)
+        self.warehouse = store and Warehouse(store, workspace.settings.project)
         # The names of the actions that run nothing.
         self.dormant = {each.item.heading.title.lower() for each in actions if not each.runs}
 
     def declare(self, path: str) -> list[object]:
         """The jobs, sources and tests of one file."""
         declared: list[object] = []
-        for action in self._by_file.pop(path, ()):
+        for action in self._by_file.get(path, ()):
             with Accounting(action.item.keys, self._workspace.report):
                 declared += self._declare(action)
-        return declared
-
-    def declare_rest(self) -> list[object]:
-        """Those of the includes, and what holds for the whole project."""
-        declared = [each for path in [*self._by_file] for each in self.declare(path)]
-        if self._in_bigquery and (store := default_store(self._in_bigquery)):
-            declared.append(Warehouse(store, self._workspace.settings.project))
         return declared
 
     def _named(self, definition: Definition) -> Named:

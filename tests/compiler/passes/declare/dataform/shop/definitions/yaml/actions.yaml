@@ -1,0 +1,20 @@
+actions:
+  - table:
+      filename: calendar.sql
+      dataset: geo
+      dependencyTargets:
+        - name: audit
+      columns:
+        - path: [day]
+          description: A day.
+      assertions:
+        uniqueKeys:
+          - uniqueKey: [day]
+  - operation:
+      name: tidy
+      filename: tidy_calendar.sql
+      dependencyTargets:
+        - { dataset: geo, name: calendar }
+  - declaration:
+      dataset: raw
+      name: unused
