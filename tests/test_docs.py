@@ -18,7 +18,8 @@ PAGES = {
 }
 MANUAL = "\n".join(PAGES.values())
 KEY_PAGES = [
-    ROOT / f"docs/{name}.md" for name in ("format", "models", "delivery", "testing", "sources")
+    ROOT / f"docs/{name}.md"
+    for name in ("format", "models", "delivery", "testing", "sources", "dataform")
 ]
 EXAMPLES = {
     f"{path.relative_to(ROOT)}-{number}": text

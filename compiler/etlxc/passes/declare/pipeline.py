@@ -20,6 +20,7 @@ from etlxc.passes.declare.kinds import declare_section
 from etlxc.passes.declare.outside import as_target, with_declarations_merged
 from etlxc.passes.declare.sections import sort_sections
 from etlxc.passes.declare.settings import check_variables_are_used, read_settings
+from etlxc.passes.declare.sites import Site
 from etlxc.passes.declare.sqlx.declare import SqlxFrontEnd
 from etlxc.passes.declare.unused_blocks import BlockUsage
 from etlxc.sql.names import fold
@@ -55,7 +56,9 @@ def declare(
         declared += sqlx.declare(file.file.path)
         for kind, section in sections.get(file.file.path, ()):
             with report:
-                declared += declare_section(kind, section)
+                declared += (own := declare_section(kind, section))
+                if kind.item is not Site.SOURCE and any(isinstance(each, Job) for each in own):
+                    settings.check_no_affixes()
     if not declared and not report.diagnostics:
         advice = "give a section a kind, such as `runs_as: ETL`, and items under `##` headings"
         report.add(codes.NOTHING_TO_RUN, Span(files[0].file), "the plan is empty", advice)

@@ -53,9 +53,9 @@ class Settings(NamedTuple):
         return self.keys.mention(_LOCATION.get(name, name))
 
     def check_no_affixes(self) -> None:
-        """Call it for a Markdown model. A suffix would not keep that one off its usual table."""
+        """Call it for a Markdown item that runs. A suffix would not keep it off its usual table."""
         if (affix := self.keys.mention(*_AFFIXES)) and self.applies_to != "sqlx":
-            label = "this applies to Dataform's files, but not to the project's Markdown models"
+            label = "this applies to Dataform's files, but not to the project's Markdown items"
             advice = "add `applies_to: sqlx`, or put a variable in `defaultDataset`"
             raise Problem(codes.NO_EFFECT, affix, label, advice)
 

@@ -49,7 +49,7 @@ def test_settings_that_decide_nothing_need_no_applies_to(project):
         ("Connection: x", "E120"),
         ("schema: x", "E120"),
         ("team: x", "E122"),
-        ("datasetSuffix: dev", "E103"),
+        ("datasetSuffix: dev", "E121"),
         ("vars: [a]", "E101"),
         ("defaultDataset: ${vars.none}", "E502"),
     ],

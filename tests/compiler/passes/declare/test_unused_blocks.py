@@ -84,9 +84,8 @@ def test_a_no_break_space_inside_a_value_is_kept(project):
 @pytest.mark.parametrize(
     ("name", "code"),
     [
-        ("definitions/more.js", "E103"),
-        ("definitions/actions.yaml", "E103"),
-        ("dataform.json", "E103"),
+        ("definitions/actions.yml", "E120"),
+        ("definitions/dataform.json", "E121"),
         ("workflow_settings.yml", "E120"),
         ("Workflow_Settings.yaml.txt", "E120"),
         ("definitions/workflow_settings.yaml", "E121"),

@@ -158,7 +158,7 @@ def test_applying_the_fixes_gives_a_document_that_compiles(project, text):
         ('type: "table", active: false', "E120"),
         ('type: "table", nonNull: ["a"]', "E121"),
         ('type: "operations", assertions: {nonNull: ["a"]}', "E121"),
-        ('type: "incremental", incrementalStrategy: "INSERT_OVERWRITE"', "E103"),
+        ('type: "incremental", incrementalStrategy: "INSERT_OVERWRITE"', "E501"),
     ],
 )
 def test_a_config_has_a_closed_set_of_keys(project, config, code):

@@ -86,7 +86,6 @@ def _model(item: Item) -> Job:
         if item.inherited(name) is None:
             with item.report:
                 item.workspace.settings.check_reaches(name, usual)
-    item.workspace.settings.check_no_affixes()
     return declare_markdown_model(item)
 
 

@@ -54,7 +54,7 @@ def test_a_suffix_and_a_prefix_move_all_but_declarations(project, name, text):
     project.query("CREATE SCHEMA s; CREATE TABLE s.raw AS SELECT 1 AS n", "warehouse.duckdb")
     script = """declare({name: "raw"})
         publish("a", {type: "table"}).query((ctx) => `FROM ${ctx.ref("raw")}`)
-        publish("b", {type: "table"}).query((c) => `SELECT '${c.name()}' FROM ${c.ref("s", "a")}`)"""
+        publish("b", {type: "table"}).query(c => `SELECT '${c.name()}' FROM ${c.ref("s", "a")}`)"""
     write(project, {name: text, "all.js": script})
     assert built(project) == {"s.raw": [(1,)], "s_dev.ann_a": [(1,)], "s_dev.ann_b": [("ann_b",)]}
 
