@@ -32,8 +32,10 @@ _COMPUTED_ON_WRITE = re.compile(
 class Definition(NamedTuple):
     """Its properties go by the words in the text, so they may be true without need."""
 
+    # In the case in which it is stored.
+    name: str
     kind: Literal["table", "view"]
-    # The store's DDL for it and for what is attached to it. It may be empty for a plain table.
+    # The store's DDL for it and for what is attached to it. Empty if it has nothing but columns.
     text: str
 
     @property
@@ -51,8 +53,6 @@ class Definition(NamedTuple):
         return "COLLATE" in self.text.upper()
 
 
-# A table that has nothing but its columns' names and types.
-PLAIN = Definition("table", "")
 # By schema and name, in lower case.
 Definitions = dict[tuple[str, str], Definition]
 
@@ -65,4 +65,6 @@ def read_definitions(link: Link, database: str, name: str) -> Definitions:
         for kind in ("table", "view")
     }
     rows = link.fetch(_LISTING.format(**named))
-    return {(schema.lower(), table.lower()): Definition(*rest) for schema, table, *rest in rows}
+    return {
+        (schema.lower(), table.lower()): Definition(table, *rest) for schema, table, *rest in rows
+    }

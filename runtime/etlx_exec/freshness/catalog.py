@@ -4,7 +4,7 @@ import threading
 
 from etlx_exec.freshness.unprovable import NO_TOKEN, Unprovable
 from etlx_stores import Link, Table, adapter_for
-from etlx_stores.definitions import PLAIN, Definition
+from etlx_stores.definitions import Definition
 from etlx_stores.link import kind_of
 
 
@@ -22,7 +22,7 @@ class Catalog:
 
     def definition(self, link: Link, table: Table) -> Definition | None:
         """None if there is no such table or view."""
-        name = table.schema.lower(), table.name.lower()
+        name = _folded(table)
         with self._lock:
             if name in self._outdated:
                 found = self.adapter.definitions(link, table.database, table.name).get(name)
@@ -33,12 +33,17 @@ class Catalog:
                 self._outdated.remove(name)
             return self._listed.get(name)
 
-    def note_write(self, name: tuple[str, str], *, plain: bool) -> None:
+    def note_write(self, table: Table, *, plain: bool) -> None:
         """`plain` means that a query has built the table, and nothing more was done to it."""
+        name = _folded(table)
         with self._lock:
             # A model keeps what was attached to its table, and a column keeps its collation.
-            was_plain = self._listed.get(name, PLAIN) == PLAIN and name not in self._outdated
-            if plain and was_plain and not self._collates:
-                self._listed[name] = PLAIN
-            else:
+            old = self._listed.get(name)
+            if not plain or (old and old.text) or name in self._outdated or self._collates:
                 self._outdated.add(name)
+            else:
+                self._listed[name] = Definition(table.name, "table", "")
+
+
+def _folded(table: Table) -> tuple[str, str]:
+    return table.schema.lower(), table.name.lower()

@@ -108,9 +108,8 @@ class Tables:
         if (macros := known.macros) is not None:
             return macros, known.types
         with self._linked(at) as (link, database):
-            listed = self._catalog(at, known, link, database).adapter.macros_and_types(
-                link, database
-            )
+            store = self._catalog(at, known, link, database).adapter
+            listed = store.macros_and_types(link, database)
         macros, types = ({name: digest(text) for name, text in each.items()} for each in listed)
         if self._current(at) is known:
             known.types, known.macros = types, macros
@@ -124,9 +123,8 @@ class Tables:
             with self._listing:
                 catalog = self._catalogs.get((at.key, known.token))
             if catalog:
-                _, schema, name = _table(at, address)
                 plain = plain and known.macros == {} and not known.types
-                catalog.note_write((schema.lower(), name.lower()), plain=plain)
+                catalog.note_write(_table(at, address), plain=plain)
 
     def forget_all(self, recipe: Recipe, *, only_definitions: bool) -> None:
         for at in (locate(recipe, store) for store in recipe.attachments):
@@ -210,14 +208,14 @@ def _read(link: Link, catalog: Catalog, table: Table, wanted: Wanted) -> Content
     if definition is None:
         return ABSENT
     if definition.kind == "view":
-        return Content("view", digest(definition.text))
+        return Content("view", digest(definition))
     columns = catalog.adapter.columns(link, table)
     if odd := next((each for each in columns if not can_digest(each)), None):
         raise Unprovable(f"has a column of the type {odd.type}, which cannot be compared")
     names = tuple(column.name for column in columns)
     projections = list(dict.fromkeys([Projection(names, ordered=True), *wanted(names)]))
     digests = digest_rows(link, *catalog.adapter.stored_rows(table, columns), projections)
-    whole = digest((definition.text, digests[0]))
+    whole = digest((definition, digests[0]))
     # A collation is no part of a column's type, and it makes the order of equal values matter.
     digests = [whole] * len(digests) if definition.collates else digests
     parts = {each.key: found for each, found in zip(projections, digests, strict=True)}

@@ -44,7 +44,7 @@ class SQLite(Adapter):
             f" group_concat(sql, ';') AS text FROM ({parts}) GROUP BY owner"
         )
         rows = self.ask(link, database, listing)
-        return {("main", owner.lower()): Definition(*rest) for owner, *rest in rows}
+        return {("main", owner.lower()): Definition(owner, *rest) for owner, *rest in rows}
 
     def macros_and_types(self, link: Link, database: str) -> tuple[dict[str, str], dict[str, str]]:
         return {}, {}

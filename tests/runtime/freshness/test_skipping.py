@@ -66,6 +66,7 @@ def test_the_same_rows_from_other_sql_leave_the_readers_fresh(shop, ran):
         ("ALTER TABLE c ALTER m TYPE INTEGER", "c"),
         ("CREATE INDEX i ON a (x)", "a"),
         ("COMMENT ON COLUMN b.s IS 'theirs'", "b"),
+        ("ALTER TABLE b RENAME TO B", "b"),
         ("CREATE TABLE other AS SELECT 1", ""),
     ],
 )
@@ -239,6 +240,11 @@ def test_a_table_with_several_writers_ends_as_after_a_full_run(project, ran):
     )
     assert (ran(text), ran()) == ("a b more", "a more")
     assert project.query("FROM a") == [(1,), (2,)]
+
+
+def test_the_last_writer_decides_the_case_of_a_name(project, ran):
+    text = etl(upper=table("T", "SELECT 1 AS x"), lower=table("t", "SELECT 1 AS x"))
+    assert ran(text) == ran() == "lower upper"
 
 
 def test_a_rule_is_fresh_only_if_it_passed(project, ran):

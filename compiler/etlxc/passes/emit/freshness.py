@@ -95,7 +95,7 @@ class _Facts:
             always=next(chain(unstable, defining, _obstacles(node, job, statements, changes)), ""),
             inputs=tuple(dict.fromkeys(inputs)),
             outputs=outputs,
-            plain=bool(writes)
+            plain=len(writes) == len(job.writes) > 0
             and all((write.kind, write.change) == ("table", "replace") for write in writes)
             and not any(effects.declares_columns for effects in own)
             and not any(each.collates for each in traits),
