@@ -94,6 +94,8 @@ class SqlxFile:
     pre_operations: list[Block] = field(default_factory=list)
     post_operations: list[Block] = field(default_factory=list)
     incremental_where: list[Block] = field(default_factory=list)
+    # Dataform runs only the last block of each kind. These are the statements of the others.
+    overridden: list[Block] = field(default_factory=list)
     # By the name of the table that each stands in for.
     inputs: dict[str, Block] = field(default_factory=dict)
 

@@ -25,6 +25,8 @@ class ActionName(NamedTuple):
     # With the project's suffixes and prefix.
     final: Name
     is_in_bigquery: bool = False
+    # The action's own name, which `table` may set apart from its table's.
+    title: str = ""
 
 
 class Target(NamedTuple):
@@ -71,9 +73,11 @@ class Target(NamedTuple):
     def keys(self) -> Keys:
         """The names that `ref()` finds it by."""
         if self.action:
-            return keys_of(self.action.written)
-        database = attachment.alias if (attachment := self.attachment) else "memory"
-        names = (Name(database, self.stored_schema, n) for n in (self.title, self.name) if n)
+            own, title = self.action.written, self.action.title
+        else:
+            database = attachment.alias if (attachment := self.attachment) else "memory"
+            own, title = Name(database, self.stored_schema, self.name), self.title
+        names = (Name(own.database, own.schema, n) for n in (title, own.name) if n)
         return {key: rank for name in names for key, rank in keys_of(name).items()}
 
     def for_javascript(self) -> dict[str, object]:

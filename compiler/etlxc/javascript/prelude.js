@@ -13,7 +13,7 @@
   let scope = null;
   let logs = [];
   let unknown = null;
-  let projectSpellsUndefined = false;
+  let allowsUndefined = false;
   Error.stackTraceLimit = 50;
 
   const show = (value) =>
@@ -99,6 +99,8 @@
   function start(call) {
     setClock(call.now);
     settings = stringify(call.settings);
+    // Dataform allows it, and real projects rely on that.
+    allowsUndefined ||= call.settings.warehouse === "bigquery";
     realms = makeRealms(call.modules, actions.aroundLoad);
     Object.assign(globalThis, builtIns, actions.api, { ctx, global: globalThis });
     globalThis.getContents = (path) => globalThis.require(`./${path}`).contents;
@@ -174,14 +176,14 @@
     if (call.expression === undefined) return null;
     const given = scope.evaluate(`(${call.expression}\n)`);
     const value = call.raw ? given : asSql(given);
-    if (!(spells || scope.spells || projectSpellsUndefined)) checkDefined(value, "this");
+    if (!(spells || scope.spells || allowsUndefined)) checkDefined(value, "this");
     return value;
   }
 
   return (request) => {
     const call = parse(request);
     const spells = request.includes("undefined") && spellsUndefined(request);
-    if (call.settings || call.tables) projectSpellsUndefined ||= spells;
+    if (call.settings || call.tables) allowsUndefined ||= spells;
     if (call.settings) start(call);
     for (const table of call.tables ?? []) {
       for (const key in table.keys) tables.set(key, [...(tables.get(key) ?? []), table]);

@@ -66,7 +66,7 @@
     const paths = folders.flatMap((path) => {
       for (const step of request.split("/")) {
         if (step === ".." && path.length && path.at(-1) !== "..") path.pop();
-        else if (step !== ".") path.push(step);
+        else if (step && step !== ".") path.push(step);
       }
       return ["", ".js", ".json", "/index.js"].map((ending) => path.join("/") + ending);
     });

@@ -75,6 +75,10 @@ class SqlScanner:
     def marks(self, pattern: re.Pattern[str]) -> Iterator[re.Match[str]]:
         """Matches in bare SQL; and those of `INTERPOLATION`, which count in strings too."""
         while match := pattern.search(self._text, self._position):
+            # Dataform has no escape for `${`: the backslash is part of the SQL.
+            if self._is_bigquery and match[0] == "\\${":
+                self._position = match.start() + 1
+                continue
             self._pending += self._text[self._consumed : match.start()]
             self._position = match.end()
             self._consumed = match.start()

@@ -83,7 +83,7 @@ def _find(project: Project, request: str, folder: str) -> str | None:
     if request.startswith(_CORE):
         return None
     starts = [folder, ""] if request.startswith(".") else ["", *_package_folders(folder)]
-    paths = (posixpath.normpath(posixpath.join(start, request)) for start in starts)
+    paths = (posixpath.normpath(posixpath.join(start, request.lstrip("/"))) for start in starts)
     return next(filter(None, (_as_module(project, path) for path in paths)), None)
 
 

@@ -52,7 +52,10 @@ def _read_block(parsed: SqlxFile, opening: re.Match[str], dialect: str) -> int:
             parsed.config = Block(file, start - 1, file.text[start - 1 : end + 1], "js", "config")
         return end
     statements, end = _sql_block(file, opening, name or "input", dialect)
-    if name:
+    if name and dialect == "bigquery":
+        parsed.overridden += getattr(parsed, name)
+        setattr(parsed, name, statements)
+    elif name:
         getattr(parsed, name).extend(statements)
     else:
         table = ".".join(

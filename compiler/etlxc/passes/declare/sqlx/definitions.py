@@ -48,6 +48,8 @@ class Definition:
     where: Sequence[Sql] = ()
     inputs: Mapping[str, Sql] = field(default_factory=dict)
     code: tuple[Block, ...] = ()
+    # In a `.sql` file, `${` is text.
+    is_plain_sql: bool = False
 
 
 def read_definitions(file: SqlxFile | ActionsFile, workspace: Workspace) -> Iterator[Definition]:
@@ -55,6 +57,9 @@ def read_definitions(file: SqlxFile | ActionsFile, workspace: Workspace) -> Iter
     host, report = workspace.javascript, workspace.report
     with report:
         if isinstance(file, SqlxFile):
+            for block in file.overridden:
+                label = f"Dataform runs only the last `{block.name}` block of a file"
+                report.add(codes.UNUSED, block, label, "move this into that block, or remove it")
             yield _from_sqlx(file, host)
         elif file.file.path.lower().endswith(".js"):
             for action in host.define(file.file):
@@ -146,4 +151,4 @@ def _from_entry(entry: Entry, workspace: Workspace) -> Definition:
         raise Problem(codes.MISSING_KEY, span, "this needs a `filename` that ends in .sql")
     if not (name := str(config.get("name") or _stem(filename))):
         raise Problem(codes.MISSING_KEY, span, "this action has no `name`", "add `name`")
-    return Definition(name, span, config | {"type": _TYPES[kind]}, place, body)
+    return Definition(name, span, config | {"type": _TYPES[kind]}, place, body, is_plain_sql=True)

@@ -22,6 +22,9 @@ from etlxc.passes.declare.steps import RunScript
 
 
 def job_of(action: Named) -> Job:
+    if action.definition.is_plain_sql:
+        scope = action.item.scope
+        action.item.scope = replace(scope, code=replace(scope.code, is_on=False))
     body = body_of(action)
     match action.type:
         case "table" | "view" | "incremental" as kind:

@@ -65,7 +65,7 @@ def place(action: Named) -> None:
         target = target._replace(schema=final.schema)
     if not action.is_dataform and target.attachment:
         written = written._replace(database=target.attachment.alias)
-    name = ActionName(written, final, action.is_dataform)
+    name = ActionName(written, final, action.is_dataform, item.heading.title)
     item.table = final.name
     item.target = target._replace(name=final.name, action=name)
 
@@ -118,7 +118,7 @@ class Index:
         return found[0] if found else self._by_check.get(name.text.rpartition(".")[2])
 
     def dependencies(self, action: Named) -> Iterator[Reference | Mention]:
-        """A name that is no action's may be a Markdown item's, and is left for the link pass."""
+        """A name that no running action has may be a Markdown item's: the link pass looks."""
         keys = action.item.keys
         for entry in (*keys.entries("dependencies"), *keys.entries("dependencyTargets")):
             name, waits = name_in(entry, keys), None
@@ -128,7 +128,7 @@ class Index:
             if needed := self.find(name, action):
                 target = needed.target._replace(node=needed.item.heading.id * needed.runs)
                 yield Reference(target, True, False, name, waits)
-            else:
+            if not (needed and (needed.runs or action.is_dataform)):
                 yield parts.required("name") if parts and not action.is_dataform else name
 
 

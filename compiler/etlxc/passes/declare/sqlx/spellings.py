@@ -53,7 +53,8 @@ def _assertions(assertions: dict[str, Any], is_dataform: bool) -> dict[str, Any]
 
 def _key(columns: Any) -> list[Any]:
     """A name loses its backticks, and a struct's field becomes an expression."""
-    names = (each.replace("`", "") if isinstance(each, str) else each for each in _listed(columns))
+    listed = (name for each in _listed(columns) for name in _listed(each))
+    names = (each.replace("`", "") if isinstance(each, str) else each for each in listed)
     return [f"({each})" if isinstance(each, str) and "." in each else each for each in names]
 
 

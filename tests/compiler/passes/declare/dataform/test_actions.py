@@ -150,3 +150,19 @@ def test_binding_never_replaces_a_loaded_table(project):
     project.query("DROP VIEW raw.orders; CREATE TABLE raw.orders AS SELECT 1", "warehouse.duckdb")
     assert project.run().exit_status == 1
     assert project.query("FROM raw.orders", "warehouse.duckdb") == [(1,)]
+
+
+def test_a_sql_file_holds_no_javascript(project):
+    write(
+        project, {"actions.yaml": "actions: [table: {filename: t.sql}]", "t.sql": "SELECT '${1}'"}
+    )
+    assert built(project) == {"main.t": [("${1}",)]}
+
+
+def test_an_action_answers_to_its_name_and_its_tables(project):
+    files = {
+        "a.sqlx": 'config { type: "table", table: "x" } SELECT 1 AS n',
+        "b.sqlx": 'config { type: "table" } FROM ${ref("a")} AS one, ${ref("x")} AS other',
+    }
+    write(project, files)
+    assert built(project) == {"main.x": [(1,)], "main.b": [(1, 1)]}
