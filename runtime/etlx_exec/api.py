@@ -52,6 +52,7 @@ def run_plan(
     stale: bool = False,
     force: bool = False,
     changed_since: PlanSource | None = None,
+    env: str | None = None,
     dry_run: bool = False,
     resume: bool = False,
     assume_done: Names = (),
@@ -99,6 +100,8 @@ def run_plan(
         raise UsageError(f"--{call.maintenance} removes data: name items with --only, or say --all")
     if (assume_done or repeat) and not (resume or old):
         raise UsageError("--assume-done and --repeat go with --resume or --changed-since")
+    if env is not None and (resume or cluster or executor or call.maintenance):
+        raise UsageError("--env does not go with --resume, --cluster, --clean, --drop or --rows")
     if jobs is not None and jobs < 1:
         raise UsageError("--jobs must be 1 or more")
 
@@ -107,6 +110,14 @@ def run_plan(
     settings = Settings(threads=threads, memory_limit=memory_limit, lock_wait=lock_wait)
     with ExitStack() as stack:
         stack.enter_context(folder.working_in(Path(directory), environment or {}))
+        if env is not None:
+            from etlx_exec.environments.running import EnvironmentRun
+
+            stack.enter_context(stopping_on_signals(series.stop))
+            run = EnvironmentRun(
+                plan, call, settings, series.stop, retry_pause, series.listeners, on_progress
+            )
+            return run.perform(env, old, dry_run=dry_run)
         if not dry_run:
             stack.enter_context(folder.exclusive_use())
         if resume:

@@ -30,8 +30,12 @@ LOCK_WAIT_OPTION = click.option(
     type=click.FloatRange(0),
     help="How long to wait for a database that another process holds. Default: 15.",
 )
+ENV_OPTION = click.option(
+    "--env", metavar="NAME", help="Work in this private environment, and change no real data."
+)
 _RUN_OPTIONS = (
     DIRECTORY_OPTION,
+    ENV_OPTION,
     DATE_OPTION,
     click.option("--from", "date_from", metavar="D", help="The first date of a range."),
     click.option("--to", "date_to", metavar="D", help="The last date of a range."),
@@ -111,6 +115,8 @@ def run_and_exit(
 ) -> NoReturn:
     """Run a plan and report on it. `--history` needs no plan."""
     try:
+        if history is not None and options["env"] is not None:
+            raise UsageError("an environment keeps no history")
         if history is not None:
             _show_history(Path(options["directory"]), history, limit, as_json)
             sys.exit(0)
@@ -153,7 +159,8 @@ def _run(plan: "PlanSource", as_json: bool, options: dict[str, Any]) -> int:
 
     is_terminal = sys.stderr.isatty()
     colour = is_terminal and not os.environ.get("NO_COLOR")
-    progress = terminal.Report(sys.stderr, colour=colour, hints=not options["rows"])
+    is_private = "env" in options
+    progress = terminal.Report(sys.stderr, colour=colour, hints=not (options["rows"] or is_private))
     listeners: list[Listener] = [] if options["dry_run"] else [progress.event]
     if as_json:
         listeners.append(terminal.print_json)
@@ -170,6 +177,8 @@ def _run(plan: "PlanSource", as_json: bool, options: dict[str, Any]) -> int:
 
     on_progress = progress.progress if is_terminal else None
     result = run_plan(plan, on_event=on_event, on_progress=on_progress, **options)
+    for line in result.held_back:
+        progress.line(f"held back: {line}")
     gc.freeze()  # or Python would search all of them for cycles on its way out
     return result.exit_status
 

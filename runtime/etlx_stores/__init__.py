@@ -1,5 +1,6 @@
 """One adapter for each kind of store. Nothing outside this package asks what kind a store is."""
 
+import re
 from functools import cache
 from importlib import import_module
 
@@ -25,6 +26,13 @@ SCAN_FUNCTIONS = {
 }
 # Table functions that give a server's own query to it, and then take its numbers as a scan does.
 PASS_THROUGH = {"postgres_query": "postgres"}
+# Table functions that give an attached store a query in its own SQL.
+QUERY_FUNCTIONS = ("postgres_query", "mysql_query", "sqlite_query")
+# A read-only ATTACH stops what these do to a store, but not what they do to files.
+WRITING_FUNCTIONS = re.compile(
+    r"\w+_execute|(force_)?checkpoint|enable_(logging|profiling)"
+    r"|ducklake_(add|cleanup|delete|expire|flush|merge|rewrite|set)_\w+"
+)
 
 
 @cache

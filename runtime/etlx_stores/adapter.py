@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from etlx_plan.filling import quote_identifier, quote_string
 from etlx_stores.definitions import Definitions, read_definitions
+from etlx_stores.imitation import Imitation
 from etlx_stores.link import Column, Link, Table, describe, where_named
 from etlx_stores.rows import Rows
 from etlx_stores.values import Values
@@ -103,6 +104,10 @@ class Adapter:
     @cached_property
     def values(self) -> Values:
         return Values(self)
+
+    @cached_property
+    def imitation(self) -> Imitation:
+        return Imitation(self)
 
     @cached_property
     def rows(self) -> Rows | None:

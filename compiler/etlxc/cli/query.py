@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from etlx_exec.cli import ENV_OPTION
 from etlxc.cli._compiling import compile_in_child
 from etlxc.cli._shared import (
     WrongCall,
@@ -37,6 +38,7 @@ _ROW_NUMBER = click.IntRange(0, 2**62 - 1)
     default="table",
     help="`page` is the table as JSON, with its types and row count.",
 )
+@ENV_OPTION
 @reading_options
 @source_options
 def command(text: str, path: str | None, form: Any, **options: Any) -> None:
@@ -67,7 +69,12 @@ def command(text: str, path: str | None, form: Any, **options: Any) -> None:
         limit = _TABLE_ROWS
     window = Window(limit, options["offset"], options["sort"], options["descending"])
     with reading_data():
-        _print(query, form, window, Where(directory, options["date"], options["lock_wait"]))
+        _print(
+            query,
+            form,
+            window,
+            Where(directory, options["date"], options["lock_wait"], options["env"]),
+        )
 
 
 def _prepare(text: str, compilation: "Compilation") -> "Query":

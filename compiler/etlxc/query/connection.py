@@ -45,6 +45,8 @@ class Where:
     date: Day | None = None
     # Seconds to wait for a store that another process holds. The default is a run's.
     lock_wait: float | None = None
+    # The environment whose tables and files hide the real ones.
+    env: str | None = None
 
 
 class Connection:
@@ -72,12 +74,14 @@ class Connection:
             )
             raise
 
-    def set_up(self) -> None:
-        interpreter = Interpreter(
-            self.session, Stores(self.session, private=True), delivery.perform
-        )
-        for operation in self._query.setup:
-            interpreter.run([self._in_memory_if_absent(operation)])
+    def set_up(self, *, in_environment: bool) -> None:
+        arguments = (self.session, Stores(self.session, private=True), delivery.perform)
+        if in_environment:
+            from etlx_exec.environments.interpreter import OverlayInterpreter
+
+            OverlayInterpreter(*arguments).run(self._query.setup)
+        else:
+            Interpreter(*arguments).run(map(self._in_memory_if_absent, self._query.setup))
 
     def unbuilt_parents(self) -> str:
         """Which of the query's parents do not exist yet, and the command that builds them."""
@@ -136,15 +140,11 @@ def connect(query: Query, where: Where, others: Sequence[Sql] = ()) -> Iterator[
     with ExitStack() as stack:
         stack.enter_context(working_in(Path(where.directory), {}))
         stack.enter_context(stopping_on_signals(stop))
-        spill = stack.enter_context(tempfile.TemporaryDirectory(prefix="etlxc-"))
-        wait = Settings().lock_wait if where.lock_wait is None else where.lock_wait
-        executor = LocalExecutor(Settings(lock_wait=wait, instances=spill))
-        stack.enter_context(closing(executor))
-        session = stack.enter_context(executor.connect(attempt))
+        session = stack.enter_context(_session(attempt, where))
         connection = Connection(stack.enter_context(closing(session)), query)
         is_set_up = False
         try:
-            connection.set_up()
+            connection.set_up(in_environment=where.env is not None)
             is_set_up = True
             yield connection
         except StepError as error:
@@ -153,3 +153,20 @@ def connect(query: Query, where: Where, others: Sequence[Sql] = ()) -> Iterator[
             cause = attempt.mask(error.message)
             message = message or "\n".join(filter(None, (cause, error.where)))
             raise QueryError(message, is_interruption=bool(stop.reason)) from None
+
+
+@contextmanager
+def _session(attempt: Attempt, where: Where) -> Iterator[Session]:
+    settings = Settings() if where.lock_wait is None else Settings(lock_wait=where.lock_wait)
+    if where.env is not None:
+        from etlx_exec.environments.executor import reading_session
+
+        with reading_session(where.env, attempt, settings) as session:
+            yield session
+        return
+    with (
+        tempfile.TemporaryDirectory(prefix="etlxc-") as spill,
+        closing(LocalExecutor(replace(settings, instances=spill))) as executor,
+        executor.connect(attempt) as session,
+    ):
+        yield session

@@ -1,11 +1,11 @@
 """Check SQL that was typed for `etlxc query`, and find the stores that it needs."""
 
-import re
 from dataclasses import replace
 
 from sqlglot import exp
 from sqlglot.errors import TokenError
 
+from etlx_stores import WRITING_FUNCTIONS
 from etlxc.diagnostics import Problem, codes
 from etlxc.ir.statements import Statement
 from etlxc.ir.targets import Connection, Reference, Target
@@ -18,11 +18,6 @@ from etlxc.sql.references import NodePlace, name_of, path_named_by, referenced_t
 from etlxc.sql.text import Edit, SqlText
 from etlxc.sql.tokens import closing_bracket, span_of, starts_query, tokenize, tokens_of, word
 
-# A read-only ATTACH stops what these do to a store, but not what they do to files.
-_WRITING_FUNCTIONS = re.compile(
-    r"\w+_execute|(force_)?checkpoint|enable_(logging|profiling)"
-    r"|ducklake_(add|cleanup|delete|expire|flush|merge|rewrite|set)_\w+"
-)
 _DESCRIBING = ("DESCRIBE", "DESC", "SHOW", "SUMMARIZE")
 
 
@@ -48,7 +43,7 @@ def check_only_reads(sql: SqlText, *, is_whole_query: bool = False) -> None:
     if is_whole_query and not (starts_query(tokens) or word(tokens, 0) in _DESCRIBING):
         raise Problem(codes.NOT_A_QUERY, sql, "this is not a query", advice)
     for index, token in enumerate(tokens):
-        if word(tokens, index + 1) == "(" and _WRITING_FUNCTIONS.fullmatch(token.text.lower()):
+        if word(tokens, index + 1) == "(" and WRITING_FUNCTIONS.fullmatch(token.text.lower()):
             raise Problem(codes.NOT_A_QUERY, span_of(sql, token), "this function writes", advice)
 
 

@@ -12,7 +12,7 @@ from etlx_exec.errors import SqlError
 from etlx_plan.filling import quote_string
 
 _PACKAGED = ("ducklake", "excel", "httpfs", "mysql_scanner", "postgres_scanner", "sqlite_scanner")
-_USUAL_FOLDER = "~/.duckdb/extensions"
+USUAL_FOLDER = "~/.duckdb/extensions"
 HOW_TO_GET = (
     "`INSTALL name` in a before hook downloads an extension. Without a network, get the common "
     "ones from etlxc's `offline` extra, or set ETLX_EXTENSION_REPOSITORY to a mirror."
@@ -28,7 +28,7 @@ def configure(connection: duckdb.DuckDBPyConnection, folder: Path) -> None:
         [(platform,)] = connection.execute("PRAGMA platform").fetchall()
         for file in files:
             _link(file, folder / file.parent.name / platform / file.name)
-        folders = ", ".join(map(quote_string, (_USUAL_FOLDER, str(folder))))
+        folders = ", ".join(map(quote_string, (USUAL_FOLDER, str(folder))))
         connection.execute(f"SET GLOBAL extension_directories = [{folders}]")
         # Left on, it would try to download even what it could load from these folders.
         connection.execute("SET GLOBAL autoinstall_known_extensions = false")

@@ -22,14 +22,17 @@ from etlx_plan.statement import Sql
 
 
 def run_step(
-    attempt: Attempt, connection: AbstractContextManager[Session], deliver: Deliver
+    attempt: Attempt,
+    connection: AbstractContextManager[Session],
+    deliver: Deliver,
+    interpreter: type[Interpreter] = Interpreter,
 ) -> StepResult:
     """Run a step on a connection that is not open yet. A failure to open it is a result too."""
     step = _StepRun(attempt)
     with step.catching(), connection as session:
         stores = Stores(session, private=attempt.request.step.private)
         try:
-            step.run(Interpreter(session, stores, deliver))
+            step.run(interpreter(session, stores, deliver))
         finally:
             session.close()
             stores.release_all()

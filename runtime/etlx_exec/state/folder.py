@@ -35,28 +35,33 @@ def working_in(directory: Path, environment: Mapping[str, str]) -> Iterator[None
     if not _in_use.acquire(blocking=False):
         raise UsageError("this process is running a plan already; use a process for each run")
     try:
-        with chdir(directory), _variables({**added_variables(), **environment}):
+        with chdir(directory), variables({**added_variables(), **environment}):
             yield
     finally:
         _in_use.release()
+
+
+def create() -> None:
+    """Make `.etlx/`, private to the user and ignored by git."""
+    STATE.mkdir(mode=0o700, exist_ok=True)
+    if STATE.stat().st_mode & 0o077:  # an earlier release made it, or a person did
+        STATE.chmod(0o700)
+    (STATE / ".gitignore").write_text("*\n")
 
 
 @contextmanager
 def exclusive_use() -> Iterator[None]:
     """Lock the folder against other runs. The lock is released if the process dies."""
     with storing_state():
-        STATE.mkdir(mode=0o700, exist_ok=True)
-        if STATE.stat().st_mode & 0o077:  # an earlier release made it, or a person did
-            STATE.chmod(0o700)
+        create()
         RUNS.mkdir(exist_ok=True)
         SCRATCH.mkdir(mode=0o700, exist_ok=True)
-        lock = _take_lock(_LOCK_SECONDS)
+        lock = take_lock(_LOCK, _LOCK_SECONDS)
     if lock is None:
         owner = _OWNER.read_text() if _OWNER.exists() else ""
         raise UsageError(f"{owner or 'another run'} is using {Path.cwd()}; wait until it ends")
     with closing(lock):
         with storing_state():
-            (STATE / ".gitignore").write_text("*\n")
             claim("a run")
         shutil.rmtree(INSTANCES, ignore_errors=True)
         yield
@@ -71,7 +76,7 @@ def is_running(directory: Path, run_id: str) -> bool:
     owner = directory / _OWNER
     if not owner.exists() or run_id not in owner.read_text():
         return False
-    lock = _take_lock(0, directory)
+    lock = take_lock(directory / _LOCK, 0)
     if lock:
         lock.close()
     return lock is None
@@ -110,9 +115,9 @@ def prune(date: datetime) -> None:
             shutil.rmtree(folder, ignore_errors=True)
 
 
-def _take_lock(seconds: float, directory: Path = Path()) -> sqlite3.Connection | None:
+def take_lock(file: Path, seconds: float) -> sqlite3.Connection | None:
     # SQLite is the standard library's one file lock that works on every system.
-    lock = sqlite3.connect(directory / _LOCK, timeout=seconds, isolation_level=None)
+    lock = sqlite3.connect(file, timeout=seconds, isolation_level=None)
     try:
         lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
     except sqlite3.OperationalError as error:
@@ -156,7 +161,8 @@ def dotenv() -> dict[str, str]:
 
 
 @contextmanager
-def _variables(values: Mapping[str, str]) -> Iterator[None]:
+def variables(values: Mapping[str, str]) -> Iterator[None]:
+    """Set environment variables until the block ends."""
     before = {name: os.environ.get(name) for name in values}
     try:
         for name, value in values.items():

@@ -73,7 +73,7 @@ Outline = Create | Define | Insert | Load | Modify
 def outline(tokens: Tokens) -> Outline | None:
     """`None` for a statement that writes no rows or types to a stored table."""
     end = tokens.find({";"}, 0, len(tokens))
-    verb = _after_ctes(tokens, end)
+    verb = after_ctes(tokens, end)
     match tokens.word(verb):
         case "CREATE":
             return _create(tokens, end)
@@ -94,7 +94,7 @@ def outline(tokens: Tokens) -> Outline | None:
     return None
 
 
-def _after_ctes(tokens: Tokens, end: int) -> int:
+def after_ctes(tokens: Tokens, end: int) -> int:
     if tokens.word(0) != "WITH":
         return 0
     ends = (i for i in tokens.outer(1, end) if tokens.word(i - 1) == ")")

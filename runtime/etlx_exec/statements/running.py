@@ -29,10 +29,7 @@ def exactly(
         return
     link.parse(sql)
     # Types are chosen by the values, so the store must show the same values twice.
-    begins = not (in_transaction or _is_in_transaction(link))
-    if begins:
-        link.fetch("BEGIN")
-    try:
+    with transaction(link, is_begun=in_transaction) as begins:
         writer, write = Writer(link, tokens, copies_rows=copies_rows), outline(tokens)
         writer.reader.is_unwritten = begins and write is None
         rest = writer.perform(write)
@@ -43,15 +40,24 @@ def exactly(
             rest = next((row[0] for row in link.fetch(rest) if isinstance(row[0], int)), -1)
         for table in writer.scratch:
             link.fetch(f"DROP TABLE {table}")
-        if begins:
-            link.fetch("COMMIT")
-    except BaseException:
-        if begins:
-            with suppress(duckdb.Error):
-                link.roll_back()
-        raise
     if isinstance(rest, int):
         yield f'SELECT {rest}::BIGINT AS "Count" WHERE {rest} >= 0'
+
+
+@contextmanager
+def transaction(link: Connection, *, is_begun: bool) -> Iterator[bool]:
+    """Run the block in the transaction that is under way, or else in its own. Yields True if so."""
+    if is_begun or _is_in_transaction(link):
+        yield False
+        return
+    link.fetch("BEGIN")
+    try:
+        yield True
+        link.fetch("COMMIT")
+    except BaseException:
+        with suppress(duckdb.Error):
+            link.roll_back()
+        raise
 
 
 def _moves_values(tokens: Tokens) -> bool:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from etlx_plan.filling import quote_string
 from etlx_stores.adapter import Adapter, Found, NameFault
+from etlx_stores.imitation import Imitation
 from etlx_stores.link import Link, Refused, Table
 from etlx_stores.mysql.catalog import literal as literal
 from etlx_stores.rows import Rows
@@ -64,6 +65,12 @@ class MySQL(Adapter):
         from etlx_stores.mysql.values import MySQLValues
 
         return MySQLValues(self)
+
+    @cached_property
+    def imitation(self) -> Imitation:
+        from etlx_stores.mysql.imitation import MySQLImitation
+
+        return MySQLImitation(self)
 
     @cached_property
     def rows(self) -> Rows:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from etlx_plan.filling import quote_identifier, quote_string
 from etlx_stores.adapter import Adapter, Found, NameFault
+from etlx_stores.imitation import Imitation
 from etlx_stores.link import Link, Table
 from etlx_stores.rows import Rows
 from etlx_stores.values import Values
@@ -64,6 +65,12 @@ class Postgres(Adapter):
         from etlx_stores.postgres.values import PostgresValues
 
         return PostgresValues(self)
+
+    @cached_property
+    def imitation(self) -> Imitation:
+        from etlx_stores.postgres.imitation import PostgresImitation
+
+        return PostgresImitation(self)
 
     @cached_property
     def rows(self) -> Rows:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from etlx_plan.filling import quote_string
 from etlx_stores.adapter import Adapter, Found
 from etlx_stores.definitions import Definition, Definitions
+from etlx_stores.imitation import Imitation
 from etlx_stores.link import Column, Link, Table
 from etlx_stores.rows import Rows
 from etlx_stores.values import Values
@@ -65,6 +66,12 @@ class SQLite(Adapter):
         from etlx_stores.sqlite.values import SQLiteValues
 
         return SQLiteValues(self)
+
+    @cached_property
+    def imitation(self) -> Imitation:
+        from etlx_stores.sqlite.imitation import SQLiteImitation
+
+        return SQLiteImitation(self)
 
     @cached_property
     def rows(self) -> Rows:

@@ -1,0 +1,165 @@
+"""The executor that performs steps in an environment."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+
+import duckdb
+from msgspec.structs import replace
+
+from etlx_exec import delivery
+from etlx_exec.engine.attempt import Attempt
+from etlx_exec.engine.instance import Instance
+from etlx_exec.engine.session import Session
+from etlx_exec.engine.step import run_step
+from etlx_exec.engine.watchdog import ProgressListener, Watchdog
+from etlx_exec.environments.confinement import confined
+from etlx_exec.environments.connection import OverlayConnection
+from etlx_exec.environments.files import Files, RedirectedOutputs
+from etlx_exec.environments.folder import FILES, Environment, Item
+from etlx_exec.environments.interpreter import OverlayInterpreter
+from etlx_exec.environments.overlays import Overlays, RealCatalogs
+from etlx_exec.errors import StepError, UsageError
+from etlx_exec.executor import Checkpoint, StepRequest, StepResult
+from etlx_exec.settings import Settings
+from etlx_exec.state.folder import scratch_folder, variables
+from etlx_exec.stopping import Stop
+from etlx_plan.operations import Attach, LoadExtension, WriteLog
+from etlx_plan.text import OutputHole
+from etlx_plan.walk import find_all
+from etlx_stores import adapter_for, adapters
+
+_LOGS = "the run's log records"
+
+
+class EnvironmentExecutor:
+    """It runs one step at a time, each on a DuckDB instance of its own.
+
+    So a real store is held only during the steps that use it.
+    """
+
+    def __init__(
+        self,
+        environment: Environment,
+        settings: Settings,
+        on_progress: ProgressListener | None = None,
+    ) -> None:
+        # What the run has not done because it would reach outside.
+        self.held_back: list[str] = []
+        self._environment = environment
+        self._settings = replace(settings, instances=str(environment.temporary))
+        self._tracks_progress = bool(on_progress)
+        self._catalogs: RealCatalogs = {}
+        self._sessions: set[Session] = set()
+        self._watchdog = Watchdog(self._sessions, on_progress)
+        # What the step in hand has written; None until that is known.
+        self._written: set[Item] | None = None
+
+    def run(self, request: StepRequest, stop: Stop, checkpoint: Checkpoint) -> StepResult:
+        held_before = len(self.held_back)
+        if any(find_all(WriteLog, request.step)):
+            self.held_back.append(_LOGS)
+            result, files = StepResult(status="skipped", progress="skipped"), []
+        else:
+            result = self._run(Attempt(self._private(request), stop, checkpoint))
+            files = sorted(item.name for item in self._written or () if item.place == FILES)
+        notes = [f"held back: {each}" for each in self.held_back[held_before:]]
+        notes += (f"wrote {self._shown(path)}" for path in files[:3])
+        return replace(result, message="; ".join(filter(None, (result.message, *notes))))
+
+    @contextmanager
+    def connect(self, attempt: Attempt, *, only_reads: bool = False) -> Iterator[Session]:
+        """Perform operations on the session with an `OverlayInterpreter`."""
+        stores = attempt.request.run.stores.values()
+        instance = Instance(
+            self._settings,
+            survives_errors=any(adapter_for(store.kind).lost_connection for store in stores),
+            tracks_progress=self._tracks_progress,
+        )
+        instance.reuses_cursors = False
+        with ExitStack() as stack:
+            stack.enter_context(closing(instance))
+            outputs = find_all(OutputHole, attempt.request.step)
+            files = Files(self._environment, (attempt.values.fill(each.path) for each in outputs))
+            files.remove_links()
+            stack.callback(files.remove_links)
+            overlays = Overlays(self._environment, attempt, instance, files, self._catalogs)
+            session = Session(attempt, instance, self._settings.lock_wait, self._sessions)
+            session.exact = connection = OverlayConnection(session, overlays, files)
+            session.outputs = RedirectedOutputs(files)
+            connection.redirects_copies = not only_reads
+            self._sessions.add(session)
+            stack.callback(self._sessions.remove, session)
+            self._written = None
+            try:
+                yield session
+            finally:
+                self.held_back += connection.held_back
+                with suppress(duckdb.Error):
+                    self._written = set() if only_reads else overlays.written() | files.written()
+
+    def close(self) -> None:
+        self._watchdog.close()
+
+    def _run(self, attempt: Attempt) -> StepResult:
+        environment, node = self._environment, attempt.request.node
+        if environment.manifest.running:
+            message = "an earlier step has left the environment in doubt; run it again"
+            return StepResult(status="failed", progress="untouched", message=message)
+        environment.manifest.running = node
+        environment.save()
+        self._written = set()
+        self._before_reading(attempt)
+        with _temporary_files_in(str(environment.temporary)):
+            result = confined(
+                lambda: run_step(
+                    attempt, self.connect(attempt), delivery.perform, OverlayInterpreter
+                ),
+                environment.path,
+                installs=any(find_all(LoadExtension, attempt.request.step)),
+            )
+        if self._written is not None:
+            environment.manifest.nodes.setdefault(node, set()).update(self._written)
+            environment.manifest.running = ""
+            environment.save()
+        return result
+
+    def _private(self, request: StepRequest) -> StepRequest:
+        scratch = self._environment.path / "scratch" / scratch_folder(request.run.date).name
+        run = replace(request.run, scratch=scratch.as_posix())
+        return replace(request, run=run, step=replace(request.step, private=True))
+
+    def _before_reading(self, attempt: Attempt) -> None:
+        for attach in find_all(Attach, attempt.request.step):
+            with suppress(StepError):  # the step itself will report it
+                path = attempt.values.fill(attempt.request.run.stores[attach.store].path or "")
+                for adapter in adapters() if path else ():
+                    adapter.imitation.before_reading(os.path.expanduser(path))  # noqa: PTH111
+
+    def _shown(self, path: str) -> str:
+        return os.path.relpath(self._environment.file(path))
+
+
+@contextmanager
+def reading_session(name: str, attempt: Attempt, settings: Settings) -> Iterator[Session]:
+    """A session in which queries see the environment's tables and files."""
+    with Environment.named(name, must_exist=True).locked(settings.lock_wait) as environment:
+        if environment.manifest.running:
+            raise UsageError(f"a run in the environment `{name}` was cut short; run it again")
+        with (
+            closing(EnvironmentExecutor(environment, settings)) as executor,
+            executor.connect(attempt, only_reads=True) as session,
+        ):
+            yield session
+
+
+@contextmanager
+def _temporary_files_in(folder: str) -> Iterator[None]:
+    """For libraries' own files. `<tmp>` in a pipeline still means the real folder."""
+    with variables({"ETL_TMPDIR": os.environ.get("ETL_TMPDIR") or tempfile.gettempdir()}):
+        before, tempfile.tempdir = tempfile.tempdir, folder
+        try:
+            yield
+        finally:
+            tempfile.tempdir = before
