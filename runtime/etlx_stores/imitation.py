@@ -22,6 +22,8 @@ class Imitation:
     view_listing = ""
     # The kinds of thing that DuckDB's catalog lists for it. Empty means all.
     kinds: tuple[str, ...] = ()
+    # The schemas in which the store describes itself.
+    own_schemas: tuple[str, ...] = ("information_schema", "pg_catalog")
 
     def __init__(self, store: "Adapter") -> None:
         self.store = store

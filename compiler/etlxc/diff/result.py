@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal, get_args
 
-from msgspec import Struct, field
+from msgspec import UNSET, Struct, UnsetType, field
 
 # From harmless to harmful.
 Class = Literal["cosmetic", "docs", "additive", "data", "unknown", "breaking"]
@@ -71,6 +71,60 @@ class Variables(Struct, frozen=True):
     removed: tuple[str, ...]
 
 
+class Total(Struct, frozen=True):
+    """A column's sum, as DuckDB prints it."""
+
+    before: str | None
+    after: str | None
+
+
+class Sample(Struct, frozen=True):
+    """A row's values as text, by column. An added row has no `before`, a removed one no `after`."""
+
+    before: dict[str, str | None] | None
+    after: dict[str, str | None] | None
+
+
+class TableDiff(Struct, frozen=True, kw_only=True):
+    """How a table or a view differs when both sides are built."""
+
+    name: str
+    # Empty for one that the plan does not list, such as that of generated SQL.
+    dataset: str
+    # The sides that have it.
+    status: Literal["both", "added", "removed"]
+    rows_before: int
+    rows_after: int
+    added: int
+    removed: int
+    changed: int
+    # The number of changed rows, for each column that has any.
+    columns: dict[str, int]
+    # What rows are matched by. With none, a changed row counts as removed and added.
+    key: tuple[str, ...]
+    columns_added: tuple[str, ...]
+    columns_removed: tuple[str, ...]
+    columns_retyped: tuple[str, ...]
+    not_deterministic: tuple[str, ...]
+    # These hold values from the data, so they are given only on request.
+    totals: dict[str, Total] | UnsetType = UNSET
+    samples: tuple[Sample, ...] | UnsetType = UNSET
+
+
+class FailedCheck(Struct, frozen=True):
+    node: str
+    # An assertion's message; empty for a quality rule.
+    check: str
+    rows: int | None
+
+
+class FailedBuild(Struct, frozen=True):
+    node: str
+    # `old` or `new`.
+    side: str
+    message: str | UnsetType = UNSET
+
+
 class Diff(Struct, frozen=True, kw_only=True):
     format: int = 1
     # The worst of all changes and notes.
@@ -86,6 +140,10 @@ class Diff(Struct, frozen=True, kw_only=True):
     variables: Variables
     # About the plan as a whole.
     notes: tuple[Cause, ...]
+    # Only with `--data`.
+    data: tuple[TableDiff, ...] | UnsetType = UNSET
+    failed_checks: tuple[FailedCheck, ...] | UnsetType = UNSET
+    failed_builds: tuple[FailedBuild, ...] | UnsetType = UNSET
 
     def reaches(self, threshold: Class) -> bool:
         return self.class_ is not None and worst([self.class_, threshold]) == self.class_

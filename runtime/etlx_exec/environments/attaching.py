@@ -73,7 +73,7 @@ def key_of_file(path: str) -> str:
 def open_real(
     link: Link, statement: AttachStatement, store: Store | None, path: str, files: Files
 ) -> RealStore:
-    """`store` is the plan's, if it has this one, and `path` is its file as the statement spells it."""
+    """`store` is the plan's, if it has this one. `path` is its file, as the statement has it."""
     target, key = statement.target, digest((statement.target, statement.options))[:16]
     if path and not is_url(path):
         # The file may be one that the environment has downloaded or unpacked.

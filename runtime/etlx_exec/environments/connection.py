@@ -61,7 +61,7 @@ class OverlayConnection(ExactConnection):
 
     def locate(self, parts: tuple[str, ...]) -> tuple[Overlay, Key] | None:
         """The overlay in which CREATE TABLE would put this name."""
-        table = Catalog(self).home(parts).table
+        table = Catalog(self).home(self._rewriter.in_overlay(parts)).table
         if not (overlay := self.overlays.get(table.database)):
             return None
         return overlay, relation_key(table.schema or overlay.real.default_schema, table.name)
@@ -90,15 +90,13 @@ class OverlayConnection(ExactConnection):
 
     def _change_databases(self, tokens: Tokens) -> str:
         last = tokens.find({";"}, 0, len(tokens)) - 1
-        overlay = self.overlays.get(tokens.name(last))
-        if tokens.word(0) == "USE":
-            is_whole = overlay and last == 1
-            schema = overlay.real.default_schema if overlay else ""
-            return f"USE {Table(tokens.name(1), schema, '').sql}" if is_whole else tokens.sql
+        if tokens.word(0) == "USE" and (overlay := self.overlays.get(tokens.name(1))):
+            schema = tokens.name(3) or overlay.real.default_schema
+            return f"USE {Table(overlay.alias, schema, '').sql}"
         if tokens.word(0) == "ATTACH" and not (attach := read_attach(self, tokens)).is_in_memory:
             self.overlays.attach(attach, self.attaching, self._rewriter.rewrite)
-        elif tokens.word(0) == "DETACH" and overlay:
-            self.overlays.detach(overlay)
+        elif tokens.word(0) == "DETACH" and self.overlays.get(tokens.name(last)):
+            self.overlays.detach(tokens.name(last))
         else:
             return tokens.sql
         self.attached = self._instance.other_stores(self._cursor())

@@ -68,7 +68,10 @@ def words_of(text: str) -> set[str]:
 def definitions_in(link: Link, database: str, kinds: tuple[str, ...]) -> dict[Key, Definition]:
     here = f"lower(database_name) = lower({quote_string(database)})"
     listing = " UNION ALL ".join(f"SELECT '{kind}', {_LISTINGS[kind]} {here}" for kind in kinds)
-    found = [Definition(*row[:4], row[4] or "") for row in link.fetch(listing)]
+    found = [
+        Definition(kind, schema, name, oid, sql or "")
+        for kind, schema, name, oid, sql in link.fetch(listing)
+    ]
     found.sort(key=lambda each: (KINDS.index(each.kind), each.oid))
     return {each.key: each for each in found}
 

@@ -4,6 +4,7 @@ import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from datetime import datetime
 
 import duckdb
 from msgspec.structs import replace
@@ -44,7 +45,9 @@ class EnvironmentExecutor:
         environment: Environment,
         settings: Settings,
         on_progress: ProgressListener | None = None,
+        started: datetime | None = None,
     ) -> None:
+        self._started = started
         # What the run has not done because it would reach outside.
         self.held_back: list[str] = []
         self._environment = environment
@@ -127,7 +130,8 @@ class EnvironmentExecutor:
 
     def _private(self, request: StepRequest) -> StepRequest:
         scratch = self._environment.path / "scratch" / scratch_folder(request.run.date).name
-        run = replace(request.run, scratch=scratch.as_posix())
+        started = self._started or request.run.started
+        run = replace(request.run, scratch=scratch.as_posix(), started=started)
         return replace(request, run=run, step=replace(request.step, private=True))
 
     def _before_reading(self, attempt: Attempt) -> None:

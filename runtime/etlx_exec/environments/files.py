@@ -122,7 +122,7 @@ class Files:
         return not {path, *path.parents}.isdisjoint(map(PurePath, replaced))
 
     def _matches(self, full: str) -> Iterator[tuple[str, Path]]:
-        """Each path that the pattern matches, and the file that stands there. Own files are last."""
+        """Each path that the pattern matches, and the file there. Own files come last."""
         for real in _expand("", full):
             if not self.is_inside(str(real)) and not self._is_hidden(str(real)):
                 yield str(real), Path(self.current(str(real)))

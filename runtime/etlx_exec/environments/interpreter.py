@@ -94,7 +94,7 @@ class OverlayInterpreter(Interpreter):
                 with transaction(connection, is_begun=self.session.in_transaction):
                     overlay.copy(connection, key, with_rows=with_rows)
                 overlay.count_as_mirror(key)
-        yield replace(write, schema=write.schema or overlay.real.default_schema)
+        yield replace(write, database=overlay.alias, schema=key.schema)
         overlay.touched.add(key)
 
     def _reads_itself(self, write: ops.Write, key: Key) -> bool:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import duckdb
 
@@ -29,6 +30,22 @@ from etlx_stores import Link, Table
 from etlx_stores.link import where_named
 
 
+class Needs(NamedTuple):
+    """What a step needs mirrored."""
+
+    # The words in its SQL, and in the views and macros that it may use.
+    words: set[str]
+    # Its SQL may reach what it does not name.
+    everything: bool
+    # Adapts a definition's SQL to the environment.
+    rewrite: Callable[[str], str]
+    # Whether a query, if a real store ran it, might read a table that the environment changes.
+    misses_a_change: Callable[[str], bool]
+
+    def includes(self, each: Definition) -> bool:
+        return self.everything or each.is_named_in(self.words)
+
+
 def real_definitions(link: Link, real: RealStore) -> dict[Key, Definition]:
     if not real.alias:
         return {}
@@ -37,7 +54,7 @@ def real_definitions(link: Link, real: RealStore) -> dict[Key, Definition]:
     for schema, name, query in imitation.views(link, real.alias):
         if (key := relation_key(schema, name)) in found:
             found[key] = found[key]._replace(kind="view", server_query=query or "?")
-    return found
+    return {key: each for key, each in found.items() if key.schema not in imitation.own_schemas}
 
 
 class Overlay:
@@ -80,28 +97,20 @@ class Overlay:
         texts = (each.server_query or each.sql for each in named if not _is_plain_table(each))
         return words_of(" ".join(texts))
 
-    def mirror(
-        self, words: set[str] | None, rewrite: Callable[[str], str], is_stale: Callable[[str], bool]
-    ) -> None:
-        """Mirror what the words may name, or everything.
-
-        `rewrite` adapts a definition's SQL. `is_stale` says whether a server's query would miss
-        a change that the environment has made.
-        """
+    def mirror(self, needs: Needs) -> None:
         pending = [
             each
             for key, each in self.showing.items()
             if key not in self._before or key in self._unbound
-            if words is None or each.is_named_in(words)
+            if needs.includes(each)
         ]
         for own in [each for key, each in self._before.items() if key in self.owned]:
-            is_used = own.kind == "view" and (words is None or own.is_named_in(words))
-            if is_used and rewrite(own.sql) != own.sql:
+            if own.kind == "view" and needs.includes(own) and needs.rewrite(own.sql) != own.sql:
                 pending.append(own)
         made = {each.key for each in pending}
         errors: dict[Definition, str] = {}
         while pending:
-            errors = dict(self._attempts(pending, rewrite, is_stale))
+            errors = dict(self._attempts(pending, needs))
             pending = list(errors) if len(errors) < len(pending) else []
         self._unbound = {each.key for each in errors}
         for each, error in errors.items():
@@ -151,35 +160,32 @@ class Overlay:
         return found
 
     def _attempts(
-        self,
-        pending: list[Definition],
-        rewrite: Callable[[str], str],
-        is_stale: Callable[[str], bool],
+        self, pending: list[Definition], needs: Needs
     ) -> Iterator[tuple[Definition, str]]:
         """Yields those that cannot be created, with the reason."""
         for each in pending:
             try:
                 self._link.fetch(f"USE {Table(self.alias, self.real.default_schema, '').sql}")
-                self._link.fetch(self._create(each, rewrite, is_stale))
+                self._link.fetch(self._create(each, needs))
             except duckdb.Error as error:
                 if each.kind not in ("view", "macro"):
                     raise
                 yield each, str(error).partition("\n")[0]
 
-    def _create(
-        self, each: Definition, rewrite: Callable[[str], str], is_stale: Callable[[str], bool]
-    ) -> str:
+    def _create(self, each: Definition, needs: Needs) -> str:
         name, real = each.within(self.alias), each.within(self.real.alias)
         if each.kind == "schema":
             return f"CREATE SCHEMA IF NOT EXISTS {name.sql}"
-        if each.server_query and is_stale(each.server_query):
+        if each.server_query and needs.misses_a_change(each.server_query):
+            if not each.is_named_in(needs.words):  # testing every view would take too long
+                raise duckdb.Error("it reads a changed table, so the step's own SQL must name it")
             return f"CREATE OR REPLACE VIEW {name.sql} AS {self._translated(each)}"
         if each.kind == "table" or each.server_query:
             return f"CREATE OR REPLACE VIEW {name.sql} AS FROM {real.sql}"
         create = self._exported[each.key] if each.kind in ("macro", "type") else each.sql
         if each.key in self.showing:  # DuckLake spells out the alias that it is attached under
             create = create.replace(self.real.alias, quote_identifier(self.alias))
-        return rewrite(renamed(create, name)).replace("CREATE ", "CREATE OR REPLACE ", 1)
+        return needs.rewrite(renamed(create, name)).replace("CREATE ", "CREATE OR REPLACE ", 1)
 
     def _translated(self, view: Definition) -> str:
         """A server's view, for DuckDB to run. On the real tables, both must give the same rows."""

@@ -10,7 +10,7 @@ from etlx_exec.environments.attaching import AttachStatement, key_of_file, open_
 from etlx_exec.environments.definitions import Definition, Key, words_of
 from etlx_exec.environments.files import Files
 from etlx_exec.environments.folder import Environment, Item
-from etlx_exec.environments.overlay import Overlay, real_definitions
+from etlx_exec.environments.overlay import Needs, Overlay, real_definitions
 from etlx_exec.errors import StepError
 from etlx_plan import operations as ops
 from etlx_plan.datasets import Store
@@ -24,7 +24,7 @@ from etlx_stores import Refused
 _REACHES_ANY = {
     "query_table", "show", "cascade", "information_schema", "duckdb_tables", "duckdb_views",
     "duckdb_columns", "duckdb_constraints", "duckdb_indexes", "duckdb_functions", "duckdb_types",
-    "duckdb_sequences", "query", "index",
+    "duckdb_sequences", "query",
 }  # fmt: skip
 # What each real store holds, by its alias. It is read once in a run.
 RealCatalogs = dict[str, dict[Key, Definition]]
@@ -58,7 +58,7 @@ class Overlays:
         self._will_write = {each.rpartition(".")[2] for each in step.writes if "#" in each}
 
     def __iter__(self) -> Iterator[Overlay]:
-        return iter(self._attached.values())
+        return iter(dict.fromkeys(self._attached.values()))
 
     def get(self, alias: str) -> Overlay | None:
         return self._attached.get(alias.lower())
@@ -75,9 +75,17 @@ class Overlays:
             raise Refused("in an environment, this ATTACH needs an alias: add `AS name`")
         path = self._attempt.values.fill(store.path or "") if store else ""
         real = open_real(self.link, statement, store, path, self._files)
+        self._environment.manifest.stores |= {store.id: real.key} if store else {}
         held = self.get(statement.alias)
         # A hook that is tried again finds its own attachment.
         if held and (statement.if_absent or held.real == real):
+            return
+        if twin := next((each for each in self if each.real.key == real.key and not held), None):
+            # A file can be attached only once, so statements get the first alias for this one.
+            self._attached[statement.alias.lower()] = twin
+            twin.read_only &= statement.read_only
+            if real.alias != twin.real.alias:
+                self.link.fetch(f"DETACH {real.alias}")
             return
         self._instance.other_stores(self.link.cursor)  # this also makes the store's settings
         if real.alias not in self._catalogs:
@@ -88,7 +96,6 @@ class Overlays:
             or not self._words.isdisjoint({"macro", "function"})
             or any(key.group == "macro" for key in definitions)
         )
-        manifest.stores |= {store.id: real.key} if store else {}
         file = quote_string(str(self._environment.overlay_file(real.key)))
         self.link.fetch(f"ATTACH {file} AS {quote_identifier(statement.alias)}")
         items = self._environment.items(real.key) | self._written
@@ -104,12 +111,15 @@ class Overlays:
         )
         words = self.reached_by(self._words)
         reaches_any = self._generates_sql or not words.isdisjoint(_REACHES_ANY)
-        for overlay in reversed(self._attached.values()):
-            overlay.mirror(None if reaches_any else words, rewrite, self.misses_a_change)
+        reaches_any |= words >= {"drop", "index"}
+        for overlay in reversed(list(self)):
+            overlay.mirror(Needs(words, reaches_any, rewrite, self.misses_a_change))
 
-    def detach(self, overlay: Overlay) -> None:
+    def detach(self, alias: str) -> None:
+        overlay = self._attached.pop(alias.lower())
+        if overlay in self:
+            return
         self._note_written(overlay)
-        del self._attached[overlay.alias.lower()]
         self.link.fetch(f"DETACH {quote_identifier(overlay.alias)}")
         if overlay.real.alias:
             self.link.fetch(f"DETACH {overlay.real.alias}")

@@ -41,8 +41,22 @@ class Rewriter:
         tokens = Tokens(sql)
         edits = [edit for each in _references(tokens) for edit in self._edits(tokens, each)]
         for target in targets(tokens):
-            edits += self._with_schema(tokens, target.parts, target.start, target.end)
+            edits += self._renamed(tokens, target.parts, target.start, target.end)
         return edited(sql, _outermost(edits))
+
+    def in_overlay(self, parts: tuple[str, ...]) -> tuple[str, ...]:
+        """`pg.orders` and `pg.main.orders` mean `pg.public.orders`, as on the real store."""
+        full = parts
+        if len(parts) == 2 and parts[0].lower() == "main":
+            full = (self._link.fetch("SELECT current_database()")[0][0], *parts)
+        if not (len(full) > 1 and (overlay := self._overlays.get(full[0]))):
+            return parts
+        is_default = len(full) == 2 or full[1].lower() == "main"
+        schema = overlay.real.default_schema if is_default else full[1]
+        is_as_written = overlay.alias.lower() == full[0].lower() and (
+            schema == "main" or not is_default
+        )
+        return parts if is_as_written else (overlay.alias, schema, full[-1])
 
     def with_output_redirected(self, tokens: Tokens, *, is_generated: bool) -> str:
         """For a COPY ... TO whose path no `OutputHole` has redirected."""
@@ -75,23 +89,16 @@ class Rewriter:
             yield from self._call_on_files(tokens, reference, function)
         elif not reference.parts:
             yield from self._on_files(tokens, reference.start, reference.start + 1)
-        elif edits := list(self._with_schema(tokens, *reference[:3])):
+        elif edits := list(self._renamed(tokens, *reference[:3])):
             yield from edits
         elif "." in (path := ".".join(reference.parts)) and self._files.reading(path) != path:
             yield start, end, quote_string(self._files.reading(path))
 
-    def _with_schema(
+    def _renamed(
         self, tokens: Tokens, parts: tuple[str, ...], start: int, end: int
     ) -> Iterator[Edit]:
-        """`pg.orders` and `pg.main.orders` mean `pg.public.orders`, as on the real store."""
-        if len(parts) < 2 or (len(parts) == 3 and parts[1].lower() != "main"):
-            return
-        is_bare = len(parts) == 2 and parts[0].lower() == "main"
-        database = self._link.fetch("SELECT current_database()")[0][0] if is_bare else parts[0]
-        overlay = self._overlays.get(database)
-        if overlay and overlay.real.default_schema != "main":
-            name = spelt((overlay.alias, overlay.real.default_schema, parts[-1]))
-            yield tokens.starts[start], tokens.ends[end - 1], name
+        if (name := self.in_overlay(parts)) != parts:
+            yield tokens.starts[start], tokens.ends[end - 1], spelt(name)
 
     def _call_on_files(self, tokens: Tokens, call: Reference, function: str) -> Iterator[Edit]:
         arguments = tokens.items(tokens.find({"("}, call.start, call.end))

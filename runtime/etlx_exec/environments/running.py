@@ -1,107 +1,101 @@
-"""Choose what a run in an environment must build, and build it."""
+"""Build in an environment what differs from the real stores, and evict what no longer does."""
 
+import dataclasses
 import os
 from collections.abc import Collection, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
-from dataclasses import replace as with_fields
-from tempfile import TemporaryDirectory
+from datetime import datetime
 
 from msgspec.structs import replace
 
 from etlx_exec.call import Call
 from etlx_exec.engine.watchdog import ProgressListener
+from etlx_exec.environments import baseline
 from etlx_exec.environments.deliveries import leaves_this_machine
 from etlx_exec.environments.executor import EnvironmentExecutor
 from etlx_exec.environments.folder import Environment
-from etlx_exec.freshness import memory
 from etlx_exec.scheduling import preflight
 from etlx_exec.scheduling.dry_run import DryRunExecutor
 from etlx_exec.scheduling.run import Listener
-from etlx_exec.scheduling.selection import select
 from etlx_exec.scheduling.series import RunResult, Series
 from etlx_exec.settings import Settings
 from etlx_exec.stopping import Stop
-from etlx_plan.events import Event, NodeEnded
+from etlx_plan.operations import Write
 from etlx_plan.plan import Node, Plan
+from etlx_plan.walk import find_all
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class EnvironmentRun:
+    """Use it in the working folder. It keeps no journal, so the real runs' state stays as it is."""
+
     plan: Plan
     call: Call
     settings: Settings
     stop: Stop
     retry_pause: float = 1
-    listeners: Sequence[Listener] = field(default_factory=list)
+    listeners: Sequence[Listener] = ()
     on_progress: ProgressListener | None = None
+    # The value of `{TSTAMP}`, for runs that are to be compared.
+    started: datetime | None = None
 
     def perform(self, name: str, old: Plan | None, *, dry_run: bool) -> RunResult:
-        environment = Environment.named(name)
-        select(self.plan, self.call)  # a wrong call must not create the environment
-        differing = self.differing(old)
+        """`old` is the plan of `--changed-since`."""
+        environment, series = Environment.named(name), self._series()
+        refreshed = [n.id for n in series.nodes if self.call.full_refresh and _is_incremental(n)]
+        if old:
+            differing = baseline.differing_from_plan(self.plan, old, series.call, refreshed)
+        else:
+            differing = baseline.differing_from_state(
+                self.plan, series.call, refreshed, self.settings, self.stop
+            )
         if dry_run:
             environment.manifest = environment.read_manifest()
-            return self.build(environment, differing, dry_run=True)
+            self._choose(series, environment, differing)
+            return series.run(DryRunExecutor())
         with environment.locked():
             return self.build(environment, differing)
 
-    def differing(self, old: Plan | None) -> set[str]:
-        """The nodes that would change the real data: going by the old plan, or else by the state."""
-        whole = replace(self.call, only=(), skip=(), steps=(), file=None, force=False)
-        series = Series(self.plan, self.stop, 0, stored=False)
-        if old or not memory.load().records:
-            # Nothing real is at stake, so nobody is asked whether a step may be repeated.
-            series.begin(replace(whole, stale=False), old, asks=False)
-            return {node.id for node in series.nodes}
-        return self._stale(series, replace(whole, stale=True))
+    def build(self, environment: Environment, differing: Collection[str]) -> RunResult:
+        """Run those of the selected nodes that differ."""
+        series = self._series()
+        void = self._choose(series, environment, differing)
+        preflight.check_machine(self.plan, [n for n in series.nodes if not _is_held_back(n)])
+        environment.evict(void)
+        executor = EnvironmentExecutor(environment, self.settings, self.on_progress, self.started)
+        with closing(executor):
+            result = series.run(executor)
+        events = ["the events for the catalog"] * bool(os.environ.get("OPENLINEAGE_URL"))
+        return dataclasses.replace(result, held_back=(*dict.fromkeys(executor.held_back), *events))
 
-    def build(
-        self, environment: Environment, differing: Collection[str], *, dry_run: bool = False
-    ) -> RunResult:
-        """Run the selected nodes that differ. What no longer differs is removed first."""
+    def _series(self) -> Series:
         series = Series(self.plan, self.stop, self.retry_pause, stored=False)
         series.listeners += self.listeners
         series.begin(replace(self.call, stale=False, force=False))
-        is_forced = self.call.force or self.call.file is not None
-        chosen = {n.id: n for n in series.nodes if is_forced or n.id in differing}
-        # A node starts from the real data again, unless the call asks for some of its steps.
-        again = () if self.call.steps else chosen
-        void = environment.with_other_writers(
-            {*again, *environment.manifest.nodes.keys() - differing}
-        )
-        lost = {node.id: node for node in self.plan.nodes if node.id in void & {*differing}}
-        nodes = lost | chosen
-        series.nodes = [nodes[node.id] for node in self.plan.nodes if node.id in nodes]
         preflight.check_plan(series.nodes)
-        if dry_run:
-            return series.run(DryRunExecutor())
-        preflight.check_machine(self.plan, [n for n in series.nodes if not _is_held_back(n)])
-        environment.evict(void)
-        with closing(EnvironmentExecutor(environment, self.settings, self.on_progress)) as executor:
-            result = series.run(executor)
-        events = ["the events for the catalog"] * bool(os.environ.get("OPENLINEAGE_URL"))
-        return with_fields(result, held_back=(*dict.fromkeys(executor.held_back), *events))
+        return series
 
-    def _stale(self, series: Series, call: Call) -> set[str]:
-        from etlx_exec.freshness.tracker import Tracker
-        from etlx_exec.local import LocalExecutor
+    def _choose(
+        self, series: Series, environment: Environment, differing: Collection[str]
+    ) -> set[str]:
+        """Leave the series the nodes that must run. Returns those whose old work is void."""
+        is_forced = self.call.force or self.call.file is not None
+        chosen = {
+            n.id: n for n in series.nodes if is_forced or n.id in differing or n.saves_records
+        }
+        undone = {node for node in environment.manifest.nodes if node not in differing}
+        # A node starts from the real data again, unless the call asks for only some of its steps.
+        void = environment.with_other_writers(undone if self.call.steps else {*undone, *chosen})
+        series.nodes = [
+            chosen.get(node.id, node)
+            for node in self.plan.nodes
+            if node.id in chosen or (node.id in void and node.id in differing)
+        ]
+        return void
 
-        stale: set[str] = set()
 
-        def note(event: Event) -> None:
-            if isinstance(event, NodeEnded) and event.status != "fresh":
-                stale.add(event.node)
-
-        series.listeners.append(note)
-        series.begin(call)
-        with (
-            TemporaryDirectory() as spill,
-            closing(LocalExecutor(replace(self.settings, instances=spill))) as inspector,
-        ):
-            tracker = Tracker(self.plan, inspector, self.stop, force=False, dry=True)
-            series.run(DryRunExecutor(), 1, tracker)
-        return stale
+def _is_incremental(node: Node) -> bool:
+    return not node.protected and any(write.incremental for write in find_all(Write, node.steps))
 
 
 def _is_held_back(node: Node) -> bool:

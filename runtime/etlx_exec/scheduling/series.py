@@ -64,8 +64,8 @@ class Series:
         self._decisions: list[Entry] = []
         self._numbers = free_numbers()
 
-    def begin(self, call: Call, old: Plan | None = None, *, asks: bool = True) -> None:
-        """`old` is the plan of `--changed-since`. Unless it `asks`, any node may be repeated."""
+    def begin(self, call: Call, old: Plan | None = None) -> None:
+        """`old` is the plan of `--changed-since`."""
         day = yesterday(datetime.now())
         self.call = call if call.first else replace(call, first=day, last=day)
         if old:
@@ -74,7 +74,7 @@ class Series:
             changed = self._changed(self._plan.nodes, None)
             self.call = replace(self.call, changed=tuple(node.id for node in changed))
             self._inherited, self._opening = (), []
-        self.nodes = self._changed(select(self._plan, self.call), self.call if asks else None)
+        self.nodes = self._changed(select(self._plan, self.call), self.call)
         if call.file is not None and not call.maintenance:
             check_one_file_user(self.nodes)
 

@@ -20,6 +20,7 @@ class MySQLImitation(Imitation):
         " FROM information_schema.views"
     )
     kinds = ("schema", "table")
+    own_schemas = ("information_schema", "mysql", "performance_schema", "sys")
 
     def defaults(self, link: Link, table: Table) -> dict[str, str]:
         found = self.store.ask(link, table.database, about(table, _DEFAULTS))

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from etlx_plan.wording import counted
+from etlxc.diff.render.measured import measured_notes, measured_rows
 from etlxc.diff.render.sentences import MEANINGS, bystanders, effect, remarks, tally
 from etlxc.diff.result import Change, Diff
 from etlxc.diff.words import code, fence_for, printable
@@ -11,6 +12,7 @@ from etlxc.views.graph.mermaid import flowchart
 
 # GitHub takes 65,536 characters. These budgets are bytes, and leave room for the rest.
 _CHANGES_BUDGET, _SQL_BUDGET, _AFFECTED_BUDGET, _REMARKS_BUDGET = 18_000, 22_000, 10_000, 4_000
+_DATA_BUDGET, _DATA_NOTES_BUDGET = 4_000, 2_500
 _CAUSES, _SQL_LINES, _LINE_LENGTH, _UNFOLDED = 8, 60, 200, 8
 _BOXES, _ARROWS, _LABEL_LENGTH = 16, 30, 48
 # A bot can find its own comment by this, to update it.
@@ -29,6 +31,8 @@ def as_markdown(diff: Diff) -> str:
     class_ = diff.class_ or "docs"
     blocks = [
         f"{MARKER}\n### Plan diff: {class_}",
+        "\n".join(_within(_DATA_BUDGET, measured_rows(diff), "table")),
+        "\n".join(_within(_DATA_NOTES_BUDGET, measured_notes(diff), "line")),
         f"{MEANINGS[class_].capitalize()}. {tally(diff)}",
         *_within(_REMARKS_BUDGET, remarks(diff), "note"),
         "\n".join(_within(_CHANGES_BUDGET, list(map(_change, diff.changes)), "change")),

@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 
 import click
+from msgspec import UNSET
 
+from etlxc.diff.render.measured import measured_lines
 from etlxc.diff.render.sentences import MEANINGS, bystanders, effect, remarks, tally
 from etlxc.diff.result import Change, Class, Diff
 from etlxc.diff.words import printable
@@ -29,6 +31,8 @@ def as_text(diff: Diff) -> str:
     if impacts := bystanders(diff):
         lines += ["", click.style("Affected", bold=True)]
         lines += [f"  * {printable(impact.node)}: {effect(impact)}" for impact in impacts]
+    if diff.data is not UNSET:
+        lines += ["", click.style("Measured", bold=True), *measured_lines(diff)]
     return "\n".join(lines) + "\n"
 
 

@@ -1,0 +1,200 @@
+"""Build the affected nodes of both sides on the same inputs, and compare what they write."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing
+from datetime import datetime
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec import UNSET
+from msgspec.structs import replace
+
+from etlx_exec.call import Call, Day, parse_date, yesterday
+from etlx_exec.engine.instance import CursorLink, Instance
+from etlx_exec.environments.baseline import differing_from_plan
+from etlx_exec.environments.folder import Item, throwaway
+from etlx_exec.environments.running import EnvironmentRun
+from etlx_exec.errors import UsageError
+from etlx_exec.settings import Settings
+from etlx_exec.state.folder import working_in
+from etlx_exec.stopping import Stop, stopping_on_signals
+from etlx_plan.datasets import Store
+from etlx_plan.operations import Attach
+from etlx_plan.plan import Node, Plan
+from etlx_plan.statement import Sql
+from etlx_plan.text import display_lines
+from etlx_plan.walk import find_all
+from etlx_stores import Link
+from etlxc.diff.data.checks import failed_checks, with_checks_as_warnings
+from etlxc.diff.data.comparison import Comparison, unstable_columns
+from etlxc.diff.data.keys import Keys
+from etlxc.diff.data.side import BuiltSide
+from etlxc.diff.result import FailedBuild, FailedCheck, TableDiff
+from etlxc.sql.stability import stability_of
+
+# DuckDB keeps the rest of a comparison on disk.
+COMPARISON_MEMORY = "1GB"
+
+
+class Measurement(NamedTuple):
+    data: tuple[TableDiff, ...]
+    failed_checks: tuple[FailedCheck, ...]
+    failed_builds: tuple[FailedBuild, ...]
+
+
+def measure(
+    old: Plan,
+    new: Plan,
+    *,
+    directory: str | Path = ".",
+    date: Day | None = None,
+    samples: int | None = None,
+    lock_wait: float | None = None,
+) -> Measurement:
+    """With `samples` of None, the result holds counts alone, and no value from the data."""
+    started = datetime.now().astimezone()
+    day = parse_date(date) if date else yesterday(started)
+    call, stop = Call(first=day, last=day), Stop()
+    settings = Settings() if lock_wait is None else Settings(lock_wait=lock_wait)
+    with ExitStack() as stack:
+        stack.enter_context(working_in(Path(directory), {}))
+        nodes = _affected(old, new, call)
+        if not nodes:
+            return Measurement((), (), ())
+        plans = [old, new]
+        # A second build of each side shows which columns differ by chance.
+        plans *= 2 if any(_is_unstable(plan, nodes) for plan in plans) else 1
+        environments = [stack.enter_context(throwaway()) for _ in plans]
+        spill = Settings(instances=str(environments[0].path), memory_limit=COMPARISON_MEMORY)
+        link = CursorLink(stack.enter_context(closing(Instance(spill))).cursor())
+        with stopping_on_signals(stop):
+            runs = (
+                EnvironmentRun(with_checks_as_warnings(plan), call, settings, stop, started=started)
+                for plan in plans
+            )
+            sides = [BuiltSide(*each, nodes) for each in zip(runs, environments, strict=True)]
+            wanted = _written(sides[:2])
+            tables = [side.tables(link, wanted) for side in sides]
+        if stop.reason:
+            raise UsageError(f"the measurement was stopped: {stop.reason}")
+        return Measurement(
+            tuple(_Tables(link, (old, new), sides, tables, samples).compare(list(wanted))),
+            tuple(_newly_failed(*sides[:2])),
+            tuple(_failed_builds(sides[:2], with_messages=samples is not None)),
+        )
+
+
+def _affected(old: Plan, new: Plan, call: Call) -> set[str]:
+    """Both sides run the same nodes, so that neither shows a table that is merely out of date."""
+    nodes: set[str] = set()
+    while True:
+        found = differing_from_plan(new, old, call, nodes) | differing_from_plan(
+            old, new, call, nodes
+        )
+        if found <= nodes:
+            return nodes - {
+                node.id for plan in (old, new) for node in plan.nodes if node.saves_records
+            }
+        nodes |= found
+
+
+def _is_unstable(plan: Plan, nodes: set[str]) -> bool:
+    statements = find_all(Sql, [node.steps for node in plan.nodes if node.id in nodes])
+    return any(stability_of(display_lines(each.sql)).unstable for each in statements)
+
+
+def _written(sides: Sequence[BuiltSide]) -> dict[Item, tuple[Node, list[Store]]]:
+    """What either side has written, with a node that did, and its stores: the item's first."""
+    found: dict[Item, tuple[Node, list[Store]]] = {}
+    for side in reversed(sides):
+        for item, node in side.written.items():
+            ids = side.stores.get(item.place, ())
+            attached = {each.store for each in find_all(Attach, node.steps)}
+            stores = sorted(side.plan.stores, key=lambda s: (s.id not in ids, s.id not in attached))
+            found.setdefault(item, (node, stores))
+    return found
+
+
+class _Tables:
+    def __init__(
+        self,
+        link: Link,
+        plans: tuple[Plan, Plan],
+        sides: Sequence[BuiltSide],
+        tables: Sequence[dict[Item, str]],
+        samples: int | None,
+    ) -> None:
+        self._link, self._sides, self._tables, self._samples = link, sides, tables, samples
+        self._keys = [Keys(plan) for plan in reversed(plans)]
+        self._names = {each.id: each.name for plan in plans for each in plan.datasets}
+        # What a node that failed or was blocked should have written.
+        self._unbuilt = {
+            dataset
+            for side in sides
+            for node in side.plan.nodes
+            if node.id in side.ended and side.ended[node.id].status in ("failed", "blocked")
+            for dataset in node.writes
+        }
+
+    def compare(self, items: Sequence[Item]) -> Iterator[TableDiff]:
+        for item in items:
+            stores = (id for side in self._sides for id in side.stores.get(item.place, ()))
+            ids = list(dict.fromkeys(f"{store}#{item.schema}.{item.name}" for store in stores))
+            is_unread = any(item in side.unread for side in self._sides)
+            old, new = (tables.get(item, "") for tables in self._tables[:2])
+            if (old or new) and self._unbuilt.isdisjoint(ids) and not is_unread:
+                yield self._compare(item, ids, old, new)
+
+    def _compare(self, item: Item, ids: list[str], old: str, new: str) -> TableDiff:
+        id = next((id for id in ids if id in self._names), "")
+        keys = list(dict.fromkeys(key for each in self._keys for id in ids for key in each.of(id)))
+        before, after = (
+            unstable_columns(self._link, first, again[item], keys)
+            if first and item in again
+            else set()
+            for first, again in zip((old, new), [*self._tables[2:], {}, {}], strict=False)
+        )
+        # A column that has only now become unstable has changed all the same.
+        comparison = Comparison(
+            self._link,
+            old or f"(FROM {new} LIMIT 0)",
+            new or f"(FROM {old} LIMIT 0)",
+            before & after,
+        )
+        counts, rows = comparison.count(keys), comparison.rows()
+        diff = TableDiff(
+            name=self._names.get(id) or f"{item.schema}.{item.name}",
+            dataset=id,
+            status="both" if old and new else "added" if new else "removed",
+            rows_before=rows[0],
+            rows_after=rows[1],
+            added=counts.added,
+            removed=counts.removed,
+            changed=counts.changed,
+            columns=counts.columns,
+            key=tuple(re.sub(r'^"([^"]*)"$', r"\1", part) for part in counts.key),
+            columns_added=comparison.added_columns,
+            columns_removed=comparison.removed_columns,
+            columns_retyped=tuple(p.new.name for p in comparison.pairs if p.old.type != p.new.type),
+            not_deterministic=tuple(sorted(after)),
+        )
+        if self._samples is None or not (counts.added or counts.removed or counts.changed):
+            return diff
+        samples = comparison.samples(counts, self._samples) if self._samples else []
+        return replace(diff, totals=comparison.totals(), samples=tuple(samples))
+
+
+def _newly_failed(old: BuiltSide, new: BuiltSide) -> Iterator[FailedCheck]:
+    before, after = (
+        [c for n in side.ended.values() for c in failed_checks(n)] for side in (old, new)
+    )
+    known = {(check.node, check.check) for check in before}
+    return (check for check in after if (check.node, check.check) not in known)
+
+
+def _failed_builds(sides: Sequence[BuiltSide], *, with_messages: bool) -> Iterator[FailedBuild]:
+    """A message may quote the data."""
+    for name, side in zip(("old", "new"), sides, strict=True):
+        for node in (node for node in side.ended.values() if node.status == "failed"):
+            yield FailedBuild(node.node, name, node.message if with_messages else UNSET)

@@ -1,0 +1,185 @@
+"""What a run in an environment builds, and what queries in it see."""
+
+import subprocess
+import sys
+
+import pytest
+
+from each_store import model
+from etlx_exec.errors import UsageError
+from in_environment import rows_in, run_in
+from support import etl, item, section
+
+CREATE = "CREATE OR REPLACE TABLE"
+
+
+def chain(factor=2):
+    return etl(
+        model("a", "SELECT range AS n FROM range(3)"),
+        model("b", f"SELECT n * {factor} AS n FROM a"),
+        model("c", "SELECT sum(n) AS total FROM b"),
+    )
+
+
+def test_it_builds_what_differs_and_an_undone_edit_shows_the_real_table(project):
+    project.run(chain())
+    assert list(run_in(project, chain(10))) == ["b", "c"]
+    assert rows_in(project, "FROM c") == [("30",)]
+    assert run_in(project, chain()) == {}
+    assert not list(project.root.glob(".etlx/envs/dev/stores/*"))
+    assert rows_in(project, "FROM c") == [("6",)]
+
+
+def test_with_no_state_it_builds_what_is_selected_and_keeps_that(project):
+    assert list(run_in(project, chain(), only="a")) == ["a"]
+    assert list(run_in(project, only="b+")) == ["b", "c"]
+    assert rows_in(project, "FROM c") == [("6",)]
+
+
+def test_a_changed_input_file_counts_as_a_difference(project):
+    project.write("in.csv", "n\n1\n")
+    project.run(etl(a=f"{CREATE} a AS FROM 'in.csv'", b=f"{CREATE} b AS SELECT 1"), stale=True)
+    project.write("in.csv", "n\n22\n")
+    assert list(run_in(project)) == ["a"]
+
+
+def test_a_load_runs_only_for_a_date_that_the_real_store_lacks(project):
+    project.query("CREATE TABLE log (month TEXT)")
+    project.run(etl(load="INSERT INTO log VALUES ('{YYYY-MM}')"), date="2024-03-01")
+    assert run_in(project, date="2024-03-20") == {}
+    for _ in range(2):
+        run_in(project, date="2024-04-01")
+        assert rows_in(project, "FROM log") == [("2024-03",), ("2024-04",)]
+
+
+def test_a_copy_keeps_keys_defaults_and_generated_columns(project):
+    project.query(
+        "CREATE SCHEMA s; CREATE SEQUENCE s.ids; CREATE TABLE s.t (id INT DEFAULT nextval('s.ids'),"
+        " k TEXT PRIMARY KEY, v INT, twice AS (2 * v)); INSERT INTO s.t (k, v) VALUES ('a', 1)"
+    )
+    upsert = "INSERT INTO w.s.t (k, v) VALUES ('b', 5), ('a', 7) ON CONFLICT DO UPDATE SET v = excluded.v"
+    run_in(project, etl(a=upsert))
+    assert rows_in(project, "FROM w.s.t") == [("1", "a", "7", "14"), ("2", "b", "5", "10")]
+
+
+def test_stored_views_and_macros_see_the_change(project):
+    project.query(
+        "CREATE TABLE t AS SELECT 1 AS n; CREATE VIEW v AS SELECT n + 1 AS n FROM t;"
+        " CREATE MACRO top(plus := 100) AS (SELECT max(n) + plus FROM v);"
+        " CREATE VIEW u AS SELECT top() AS n; CREATE TYPE mood AS ENUM ('ok')"
+    )
+    run_in(project, etl(a="UPDATE t SET n = 5", b=f"{CREATE} b AS SELECT n, 'ok'::mood FROM u"))
+    assert rows_in(project, "FROM b") == [("106", "ok")]
+
+
+def test_a_dropped_or_renamed_table_stays_gone(project):
+    project.query("CREATE TABLE t AS SELECT 1 AS n; CREATE TABLE u AS SELECT 2 AS n")
+    listing = f"{CREATE} names AS SELECT table_name, table_type FROM information_schema.tables"
+    run_in(project, etl(a="DROP TABLE t", b="ALTER TABLE u RENAME TO r", c=listing))
+    assert rows_in(project, "FROM names WHERE table_name <> 'names'") == [("r", "BASE TABLE")]
+    assert rows_in(project, "FROM r") == [("2",)]
+
+
+def test_the_catalog_lists_real_tables_once_and_as_tables(project):
+    project.query("CREATE TABLE t (n INT, m INT); CREATE VIEW v AS FROM t")
+    run_in(project, etl(a=f"{CREATE} a AS SELECT 1 AS x"))
+    tables = "SELECT table_catalog, table_name, table_type FROM information_schema.tables"
+    expected = [("w", "a", "BASE TABLE"), ("w", "t", "BASE TABLE"), ("w", "v", "VIEW")]
+    assert rows_in(project, tables + " WHERE table_catalog <> 'temp'") == expected
+    columns = "SELECT column_name FROM duckdb_columns() WHERE table_name = 't'"
+    assert rows_in(project, columns) == [("m",), ("n",)]
+
+
+@pytest.mark.parametrize(
+    "failing",
+    [
+        item("a", load_sql=f"{CREATE} t AS SELECT error('no') AS n"),
+        item("a", load_sql=["DELETE FROM t", "SELECT error('no')"]),
+        model("t", "SELECT NULL::INT AS n", assertions={"non_null": ["n"]}),
+    ],
+)
+def test_after_a_failure_the_real_table_still_shows(project, failing):
+    project.query("CREATE TABLE t AS SELECT 1 AS n")
+    run_in(project, etl(failing), failing=True)
+    assert rows_in(project, "FROM t") == [("1",)]
+
+
+def test_generated_sql_writes_the_overlay(project):
+    project.query("CREATE TABLE t AS SELECT 1 AS n")
+    project.query("CREATE TABLE far AS SELECT 7 AS n", "x.duckdb")
+    make = (
+        "SELECT 'ATTACH ''x.duckdb'' AS x; UPDATE x.f' || 'ar SET n = 8;"
+        " INSERT INTO t FROM x.far; COPY t TO ''t.csv''' AS query"
+    )
+    hook = item("a", {"make": make}, load_before_sql="get_dyn_queries[make]", load_sql="SELECT 1")
+    run_in(project, etl(hook))
+    assert rows_in(project, "FROM 't.csv'") == [("1",), ("8",)]
+
+
+def test_readers_find_written_files_over_the_real_ones(project):
+    for name, value in (("a", 1), ("b", 2), ("parts/k=0/old", 9)):
+        project.write(f"out/{name}.csv", f"n\n{value}\n")
+    project.query(f"CREATE VIEW v AS FROM '{project.root}/out/*.csv'")
+    pipeline = etl(
+        b="COPY (SELECT 20 AS n) TO 'out/b.csv'",
+        c="COPY (SELECT 30 AS n) TO './out/../out/c.csv'",
+        parts="COPY (SELECT 1 AS k, 4 AS n) TO 'out/parts' (FORMAT csv, PARTITION_BY k, OVERWRITE)",
+        t=f"{CREATE} t AS SELECT n, 'out/b.csv' AS name FROM read_csv(['out/' || 'b.csv'])",
+    )
+    run_in(project, pipeline)
+    assert rows_in(project, "FROM v") == [("1",), ("20",), ("30",)]
+    assert rows_in(project, "FROM t") == [("20", "out/b.csv")]
+    assert rows_in(project, "FROM read_csv('out/parts/**')") == [("4", "1")]
+
+
+def test_archives_and_local_copies_stay_inside(project):
+    project.query("SELECT 1")
+    project.write("out/real.csv", "n\n1\n")
+    actions = section(
+        "A",
+        item(
+            "zip",
+            type="compress",
+            params={"compression": "zip", "files": ["out/*.csv"], "output": "o.zip"},
+        ),
+        item(
+            "unzip",
+            type="decompress",
+            params={"compression": "zip", "input": "o.zip", "output": "in/"},
+        ),
+        item("copy", type="copy_file", params={"source": "in/new.csv", "target": "in/again.csv"}),
+        runs_as="ACTIONS",
+    )
+    run_in(project, etl(new="COPY (SELECT 2 AS n) TO 'out/new.csv'") + actions)
+    assert rows_in(project, "FROM 'in/*.csv'") == [("1",), ("2",), ("2",)]
+
+
+def test_a_real_store_is_held_only_during_a_step(project):
+    project.run(chain())
+    write = [sys.executable, "-c", "import duckdb; duckdb.connect('w.duckdb').close()"]
+    statuses = []
+
+    def try_to_write(event):
+        if getattr(event, "step", "") and event.node == "S.b":
+            statuses.append(subprocess.run(write, cwd=project.root).returncode)
+
+    project.run(chain(3), env="dev", on_event=try_to_write)
+    assert statuses == [0]
+
+
+@pytest.mark.parametrize("name", ["", "..", "a/b", ".hidden", "x" * 64])
+def test_a_name_cannot_leave_the_folder(project, name):
+    with pytest.raises(UsageError, match="cannot name an environment"):
+        project.run(chain(), env=name)
+
+
+def test_the_commands(project):
+    project.write("pipeline.md", chain())
+    assert project.command("etlxc", "run", "--env", "dev").returncode == 0
+    shown = project.command("etlxc", "query", "FROM c", "--env", "dev", "--format", "csv")
+    assert shown.stdout == "total\n6\n"
+    assert "main.a, main.b, main.c" in project.command("etlxc", "env", "list").stdout
+    assert project.command("etlxc", "env", "drop", "dev").returncode == 0
+    gone = project.command("etlxc", "query", "c", "--env", "dev")
+    assert (gone.returncode, "no environment `dev`" in gone.stderr) == (2, True)
+    assert not (project.root / "w.duckdb").exists()
