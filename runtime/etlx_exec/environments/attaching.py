@@ -73,12 +73,13 @@ def key_of_file(path: str) -> str:
 def open_real(
     link: Link, statement: AttachStatement, store: Store | None, path: str, files: Files
 ) -> RealStore:
-    """`store` is the plan's, if it has this one. `path` is its file, as the statement has it."""
+    """`store` is the plan's, if it has this one. `path` is its file, in any spelling."""
     target, key = statement.target, digest((statement.target, statement.options))[:16]
     if path and not is_url(path):
+        prefix, path = _split_prefix(target, path)
         # The file may be one that the environment has downloaded or unpacked.
         current = files.current(path)
-        target = target.removesuffix(path) + current
+        target = prefix + current
         key = key_of_file(path)
         if not os.access(current, os.F_OK):
             if not (store and store.written):
@@ -95,3 +96,10 @@ def open_real(
         with suppress(duckdb.Error):  # the role may not be allowed to ask
             key = digest(adapter_for(kind).ask(link, alias, identity))[:16]
     return RealStore(key, kind, alias, schema)
+
+
+def _split_prefix(target: str, path: str) -> tuple[str, str]:
+    """`ducklake:sqlite:./a.db` is a prefix and this statement's own spelling of the path."""
+    cuts = (at + 1 for at, character in enumerate(target) if character == ":")
+    cut = next((at for at in cuts if full_path(target[at:]) == full_path(path)), 0)
+    return target[:cut], target[cut:]

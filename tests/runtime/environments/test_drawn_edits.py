@@ -52,7 +52,7 @@ def test_an_environment_and_its_diff_equal_a_full_run_on_a_copy(change, by_state
         with changing_nothing(folder):
             since = None if by_state else old_plan
             result = run_plan(new_plan, directory=folder, env="dev", changed_since=since, **options)
-            assert result.exit_status == 0, result.nodes
+            assert result.exit_status == 0, [node.message for node in result.nodes.values()]
             seen = in_environment(project, after)
             measured = measure(old_plan, new_plan, directory=folder, date=drawn.DATE)
     assert seen == after

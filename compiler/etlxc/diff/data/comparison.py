@@ -33,7 +33,9 @@ class Pair(NamedTuple):
 
     def value(self, column: Column) -> str:
         """One of the two, in a type in which they can be compared."""
-        if self.old.type == self.new.type or (self.are_numbers and not self.noise):
+        # To DuckDB, a month equals 30 days.
+        is_comparable = self.old.type == self.new.type and "INTERVAL" not in column.type
+        if is_comparable or (self.are_numbers and not self.noise):
             # A collation would make 'a' equal 'A'.
             return column.quoted + ' COLLATE "C"' * (column.type == "VARCHAR")
         return f"{column.quoted}::{'DOUBLE' if self.noise else 'VARCHAR'}"
