@@ -1,6 +1,6 @@
 """`make bench`: compiles against Dataform and dbt, runs against plain DuckDB, and growth.
 
-make bench BENCH="[compile] [run] [stale] [start] [shapes] [--models 10 200] [--seed N]"
+make bench BENCH="[compile] [run] [stale] [env] [start] [shapes] [--models 10 200] [--seed N]"
 """
 
 import argparse
@@ -9,6 +9,7 @@ import platform
 import shutil
 from pathlib import Path
 
+from environments import time_comparison, time_environment
 from runs import time_runs, time_start
 from shapes import time_shapes
 from stale import time_stale
@@ -52,11 +53,10 @@ def main():
     default = ROOT.parent / "shared/bench/make_project.py"
     parser.add_argument("--generator", type=Path, default=default, help="the project generator")
     parser.add_argument("--sqlbuild", type=Path, help="an installed `sqb`, to time it as well")
+    parser.add_argument("--sqlmesh", type=Path, help="an installed `sqlmesh`, to time it as well")
     options = parser.parse_args()
-    if {"compile", "run", "stale"} & {*options.parts} and not options.generator.exists():
-        parser.error(
-            "`compile`, `run` and `stale` need the project generator: name it with --generator"
-        )
+    if {"compile", "run", "stale", "env"} & {*options.parts} and not options.generator.exists():
+        parser.error("these parts need the project generator: name it with --generator")
     machine = f"{os.cpu_count()} {platform.machine()} cores, load {os.getloadavg()[0]:.1f}"
     print(f"Seed {options.seed}, {machine}")
     workshop = Workshop(options.generator.resolve(), options.seed)
@@ -64,6 +64,10 @@ def main():
         "compile": lambda: time_compiles(workshop, options.models),
         "run": lambda: time_runs(workshop),
         "stale": lambda: time_stale(workshop, options.seed, options.sqlbuild),
+        "env": lambda: (
+            time_environment(workshop, options.sqlmesh),
+            time_comparison(workshop, options.sqlmesh),
+        ),
         "start": lambda: time_start(workshop),
         "shapes": lambda: time_shapes(workshop),
     }

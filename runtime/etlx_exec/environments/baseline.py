@@ -6,7 +6,7 @@ taken from an old plan, or else from the journals of the real runs in this folde
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from datetime import datetime
 from itertools import islice
 from tempfile import TemporaryDirectory
@@ -14,8 +14,10 @@ from tempfile import TemporaryDirectory
 from msgspec.structs import replace
 
 from etlx_exec.call import Call
+from etlx_exec.executor import StepRequest
 from etlx_exec.freshness import memory
 from etlx_exec.freshness.tracker import Tracker
+from etlx_exec.freshness.unprovable import Unprovable
 from etlx_exec.local import LocalExecutor
 from etlx_exec.scheduling.dry_run import DryRunExecutor
 from etlx_exec.scheduling.revision import inherited_marks, revise
@@ -26,12 +28,23 @@ from etlx_exec.state.marks import Mark
 from etlx_exec.state.resume import is_finished
 from etlx_exec.stopping import Stop
 from etlx_plan.filling import format_date
+from etlx_plan.operations import Attach
 from etlx_plan.plan import Node, Plan
 from etlx_plan.text import DateHole
 from etlx_plan.walk import find_all
+from etlx_stores import Link
 
 # A node that has not run in this many runs counts as never run.
 _MOST_JOURNALS = 200
+
+
+class _Inspector(LocalExecutor):
+    """Looks only into stores that are attached read-only. For the others, the journals decide."""
+
+    def inspect(self, request: StepRequest, stop: Stop) -> AbstractContextManager[Link]:  # type: ignore[override]
+        if not all(each.read_only for each in find_all(Attach, request.step)):
+            raise Unprovable("is in a store that would be opened for writing")
+        return super().inspect(request, stop)
 
 
 def differing_from_plan(plan: Plan, old: Plan, call: Call, also: Collection[str] = ()) -> set[str]:
@@ -110,7 +123,7 @@ def _with_changed_data(plan: Plan, call: Call, settings: Settings, stop: Stop) -
     )
     with (
         TemporaryDirectory() as spill,
-        closing(LocalExecutor(replace(settings, instances=spill))) as inspector,
+        closing(_Inspector(replace(settings, instances=spill))) as inspector,
     ):
         tracker = Tracker(plan, inspector, stop, force=False, dry=True)
         ended = series.run(DryRunExecutor(), 1, tracker).nodes

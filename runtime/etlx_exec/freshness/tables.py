@@ -187,7 +187,7 @@ class Tables:
         if self._dry and at.has_stamp and not attach.read_only:
             # Opened for writing, a file would take in its write-ahead log.
             read_only = f"ATTACH {quote_string(at.path)} AS {quote_identifier(alias)} (READ_ONLY)"
-            attach = replace(attach, sql=(read_only,))
+            attach = replace(attach, sql=(read_only,), read_only=True)
         loads = find_all(LoadExtension, [step.connect for step in recipe.node.steps])
         step = Step("inspect", connect=(*loads, replace(attach, use=False)), repeatable=True)
         request = StepRequest(run=recipe.run, node=recipe.node.id, step=step)

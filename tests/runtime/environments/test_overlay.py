@@ -57,7 +57,7 @@ def test_a_copy_keeps_keys_defaults_and_generated_columns(project):
         "CREATE SCHEMA s; CREATE SEQUENCE s.ids; CREATE TABLE s.t (id INT DEFAULT nextval('s.ids'),"
         " k TEXT PRIMARY KEY, v INT, twice AS (2 * v)); INSERT INTO s.t (k, v) VALUES ('a', 1)"
     )
-    upsert = "INSERT INTO w.s.t (k, v) VALUES ('b', 5), ('a', 7) ON CONFLICT DO UPDATE SET v = excluded.v"
+    upsert = "INSERT OR REPLACE INTO w.s.t (k, v) VALUES ('b', 5), ('a', 7)"
     run_in(project, etl(a=upsert))
     assert rows_in(project, "FROM w.s.t") == [("1", "a", "7", "14"), ("2", "b", "5", "10")]
 

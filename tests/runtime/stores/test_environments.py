@@ -35,7 +35,7 @@ def test_it_gives_what_a_real_run_then_gives(store):
         "CREATE VIEW noted AS SELECT id, n + 1 AS n FROM notes",
     )
     project, names = store.project, ("big", "seen", "days", "notes", "noted")
-    assert project.run(pipeline(store, 2)).exit_status == 0
+    assert project.run(pipeline(store, 2), stale=True).exit_status == 0
     before = [store.rows(name) for name in names]
     run_in(project, pipeline(store, 3))
     assert [store.rows(name) for name in names] == before

@@ -12,6 +12,8 @@ from etlx_stores.link import describe
 from etlxc.diff.data.keys import Key
 from etlxc.diff.result import Sample, Total
 
+# DuckDB keeps the rest of a comparison on disk.
+MEMORY_LIMIT = "1GB"
 # The same numbers added in another order differ by less than this, relative to their sum.
 _NOISE = {"DOUBLE": 1e-11, "FLOAT": 1e-6}
 
@@ -95,7 +97,9 @@ class Comparison:
         for pair in (pair for pair in self.pairs if pair.are_numbers):
             old, new = (f"sum({pair.value(column)})" for column in pair)
             sums = f"(SELECT {old} AS a FROM {self._old}), (SELECT {new} AS b FROM {self._new})"
-            query = f"SELECT a::VARCHAR, b::VARCHAR FROM {sums} WHERE {pair.differs('a', 'b')}"
+            shown = "printf('%.14g', {})::DOUBLE::VARCHAR" if pair.noise else "{}::VARCHAR"
+            texts = ", ".join(map(shown.format, "ab"))
+            query = f"SELECT {texts} FROM {sums} WHERE {pair.differs('a', 'b')}"
             with suppress(duckdb.OutOfRangeException, duckdb.ConversionException):
                 for row in self._link.fetch(query):
                     moved[pair.new.name] = Total(*row)

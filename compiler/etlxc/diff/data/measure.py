@@ -27,14 +27,11 @@ from etlx_plan.text import display_lines
 from etlx_plan.walk import find_all
 from etlx_stores import Link
 from etlxc.diff.data.checks import failed_checks, with_checks_as_warnings
-from etlxc.diff.data.comparison import Comparison, unstable_columns
+from etlxc.diff.data.comparison import MEMORY_LIMIT, Comparison, unstable_columns
 from etlxc.diff.data.keys import Keys
 from etlxc.diff.data.side import BuiltSide
 from etlxc.diff.result import FailedBuild, FailedCheck, TableDiff
 from etlxc.sql.stability import stability_of
-
-# DuckDB keeps the rest of a comparison on disk.
-COMPARISON_MEMORY = "1GB"
 
 
 class Measurement(NamedTuple):
@@ -66,7 +63,7 @@ def measure(
         # A second build of each side shows which columns differ by chance.
         plans *= 2 if any(_is_unstable(plan, nodes) for plan in plans) else 1
         environments = [stack.enter_context(throwaway()) for _ in plans]
-        spill = Settings(instances=str(environments[0].path), memory_limit=COMPARISON_MEMORY)
+        spill = Settings(instances=str(environments[0].path), memory_limit=MEMORY_LIMIT)
         link = CursorLink(stack.enter_context(closing(Instance(spill))).cursor())
         with stopping_on_signals(stop):
             runs = (

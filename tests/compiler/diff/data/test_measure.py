@@ -8,7 +8,7 @@ from etlxc.diff.data.measure import measure
 from in_environment import changing_nothing
 from support import ROOT, etl
 
-SALES = "CREATE TABLE sales AS SELECT range AS id, range % 3 AS shop, 7000 + range AS amount FROM range(9)"
+SALES = "CREATE TABLE sales AS SELECT id, id % 3 AS shop, 7000 + id AS amount FROM range(9) t(id)"
 
 
 def measured(project, old, new, **options):
