@@ -131,7 +131,9 @@ def victim(root, options, last_call, delay, answer):
 
     try:
         result = run_plan(root / "plan.json", directory=root, on_event=listen, **options)
-        outcome = {"failures": [n.message for n in result.nodes.values() if n.status != "ok"]}
+        # After a kill between the last commit and the run's end, LOGS has nothing left to save.
+        ended = (n for n in result.nodes.values() if (n.node, n.status) != ("LOG", "skipped"))
+        outcome = {"failures": [node.message for node in ended if node.status != "ok"]}
     except UsageError as error:
         outcome = {"refusal": str(error), "asks": [question.node for question in error.questions]}
     signal.setitimer(signal.ITIMER_REAL, 0)
