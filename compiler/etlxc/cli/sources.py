@@ -96,9 +96,10 @@ def _write(
     from etlxc.sources.writing import CannotEdit, edited_files
 
     project, target = locate(*(Path(p) if p else None for p in (path, sources["project"])))
-    folder_home = project.root / LOCAL_SOURCES_FILE if is_for_bigquery else target / "sources.md"
+    if is_for_bigquery and target.is_dir():
+        target = project.root / LOCAL_SOURCES_FILE
     try:
-        contents = edited_files(project.root, folder_home if target.is_dir() else target, changed)
+        contents = edited_files(project.root, target, changed)
     except CannotEdit as error:
         raise click.ClickException(f"nothing is written: {error}") from error
     before = {file: file.read_bytes() if file.exists() else None for file in contents}

@@ -32,10 +32,11 @@ def as_markdown(found: Sequence[Observed], title: str | None = "Sources") -> str
     return "\n\n".join(parts) + "\n"
 
 
-def edited_files(root: Path, home: Path, found: Sequence[Observed]) -> dict[Path, bytes]:
-    """The new content of each file. New items go into `home`."""
+def edited_files(root: Path, target: Path, found: Sequence[Observed]) -> dict[Path, bytes]:
+    """The new content of each file. New items go into the file `target`, or its `sources.md`."""
     by_file = defaultdict(list)
     for each in found:
+        home = target / "sources.md" if target.is_dir() else target
         by_file[root / each.source.file if each.source.item else home].append(each)
     return {path: _edited(path, group) for path, group in by_file.items()}
 
