@@ -19,6 +19,7 @@ from etlxc.passes.declare.pipeline import declare
 from etlxc.passes.emit import emit
 from etlxc.passes.lineage import trace_columns
 from etlxc.passes.link import link
+from etlxc.passes.link.relationships import with_late_checks
 from etlxc.passes.parse.outline import parse, parse_all
 from etlxc.passes.resolve.statements import resolve, resolve_script
 
@@ -73,6 +74,8 @@ def compile_pipeline(
 
     statements = resolve(pipeline, report)
     analysis = analyse(pipeline, statements, report)
+    if with_more_jobs := with_late_checks(analysis):
+        analysis = analyse(with_more_jobs, statements, report)
     links = link(analysis, report)
     datasets = trace_columns(analysis, links, report)
     plan = emit(analysis, links, datasets, report)

@@ -76,6 +76,17 @@ class Phase(Struct, frozen=True, kw_only=True):
     sql: tuple[str, ...] = ()
 
 
+class FailingRows(Struct, frozen=True):
+    """The first rows that broke one check. Each value is text, as DuckDB prints it."""
+
+    check: str
+    # Of all the rows that broke it.
+    count: int
+    columns: list[str]
+    types: list[str]
+    rows: list[tuple[str | None, ...]]
+
+
 class StepResult(Struct, frozen=True, kw_only=True):
     """How one attempt at a step ended. Secrets are masked in all of its text."""
 
@@ -89,6 +100,7 @@ class StepResult(Struct, frozen=True, kw_only=True):
     file: str = ""
     phases: tuple[Phase, ...] = ()
     validations: tuple[Validation, ...] = ()
+    failures: tuple[FailingRows, ...] = ()
 
 
 class Executor(Protocol):

@@ -4,6 +4,8 @@ from typing import Literal
 
 import msgspec
 
+from etlx_plan.assertions import Subject
+
 Status = Literal["ok", "warned", "fresh", "skipped", "failed", "blocked"]
 Cause = Literal[
     "call",  # the options, or the state of the working folder
@@ -47,6 +49,12 @@ class Validation(msgspec.Struct, frozen=True):
     message: str = ""
     count: float | None = None
     fixed: float | None = None
+    # For an assertion: what breaks it, as in "id is NULL".
+    name: str = ""
+    severity: Literal["error", "warn"] = "error"
+    subject: Subject | None = None
+    # How many of its bad rows `etlxc query --failures` can show.
+    kept: int = 0
 
 
 class StepEnded(BaseEvent, frozen=True, tag="step"):

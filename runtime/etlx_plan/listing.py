@@ -11,6 +11,7 @@ from etlx_plan.row_copies import InsertExactly, ReadExactly
 from etlx_plan.statement import Sql
 from etlx_plan.text import Lines, Text, display
 from etlx_plan.walk import find_all
+from etlx_plan.wording import counted
 
 Show = Callable[[Text], str]
 _EXPECTED = {"true": "is true", "rows": "gives rows", "no_rows": "gives no rows"}
@@ -71,8 +72,13 @@ class _Lister:
             case ops.RunGenerated():
                 yield _comment(f"run the statements `{operation.name}`")
             case ops.Guard():
-                yield _comment(f"{operation.otherwise} unless this {_EXPECTED[operation.expect]}:")
+                expected = _EXPECTED[operation.expect]
+                if operation.threshold:
+                    expected = f"gives at most {counted(operation.threshold, 'row')}"
+                yield _comment(f"{operation.otherwise} unless this {expected}:")
                 yield self._statement(operation.query.sql)
+            case ops.Assert():
+                yield from self.operations(operation.assertions)
             case ops.Rule():
                 verb = "fail" if operation.severity == "error" else "warn"
                 gives = "has more rows" if operation.answer == "rows" else "counts more"
@@ -106,10 +112,14 @@ class _Lister:
             same = [
                 f"{name} ({', '.join(k.sql for k in key)})" for name, key in keys.items() if key
             ]
+            if write.window:
+                same.append(f"window ({' '.join(map(self._show, write.window.condition))})")
             test = "if the table has rows" + (
                 "" if write.protected else ", and this is no full refresh"
             )
             action = f"replace those of the same {' or '.join(same)} with" if same else "add"
+            if write.history:
+                action = f"keep the history of each {same[0]}, by comparing it with"
             title = f"{test}, {action} the rows of etlx_new"
             yield from self._branches({title: run(write.incremental), "otherwise": run(write.full)})
         else:
@@ -120,7 +130,8 @@ class _Lister:
         if write.view:
             yield "-- the store is given the view's query as:"
             yield self._statement(write.view.sql)
-        yield from self.operations((*filter(None, [write.key_check]), *write.checks))
+        of_new_rows = filter(None, (write.window.check if write.window else None, write.key_check))
+        yield from self.operations((*of_new_rows, *write.checks))
 
     def _delivery(self, operation: delivery.Delivery) -> Iterator[str]:
         yield _comment(summarise(operation, self._show))

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from etlx_plan.assertions import Subject
 from etlx_plan.delivery import Delivery
 from etlx_plan.record import Record
 from etlx_plan.row_copies import InsertExactly, ReadExactly
@@ -51,12 +52,24 @@ class Guard(BaseOperation, frozen=True, tag="guard"):
     query: Sql
     # `true` asks that the first cell is true.
     expect: Literal["true", "rows", "no_rows"]
-    otherwise: Literal["fail", "skip"]
+    # Only an assertion can warn.
+    otherwise: Literal["fail", "skip", "warn"]
     message: Text = ""
     # Tables that this step creates: while one is missing, the query counts as having no rows.
     may_be_missing: tuple[Text, ...] = ()
-    # Put a few of the rows in the failure's message.
+    # It is an assertion: its rows are the bad ones, and are shown and kept if it fails.
     show_rows: bool = False
+    # An assertion passes with up to this many bad rows.
+    threshold: int = 0
+    # If the query is only FROM and then WHERE: the index of the line at which WHERE begins.
+    where_line: int = 0
+    subject: Subject | None = None
+
+
+class Assert(BaseOperation, frozen=True, tag="assert"):
+    """Run all the assertions, and then fail or warn if any was not met."""
+
+    assertions: tuple[Guard, ...]
 
 
 class Rule(BaseOperation, frozen=True, tag="rule"):
@@ -108,6 +121,8 @@ NEW_ROWS_NAME = "etlx_new"
 NEW_ROWS = f"temp.{NEW_ROWS_NAME}"
 # In `Write.remade`, in place of an index's name.
 PRIMARY_KEY = "PRIMARY KEY"
+# The last two columns of a snapshot's query.
+VALID_FROM, VALID_TO = "valid_from", "valid_to"
 
 
 class Form(Record, frozen=True, kw_only=True):
@@ -134,6 +149,32 @@ class StoredView(Record, frozen=True):
     sql: Lines
     # How much of its result must be shown to equal DuckDB's.
     compare: Literal["rows", "count", "nothing"] = "rows"
+
+
+class History(Record, frozen=True):
+    """Makes a model a snapshot: a new row closes the version that has its key, if they differ."""
+
+    # The columns that are compared. Without any, `updated_at` is, or else all are.
+    track: tuple[str, ...] = ()
+    # The column from which the query takes `valid_from`. Without one, the run's start is used.
+    updated_at: str = ""
+    # A query with no rows closes every version, and does not fail.
+    allow_empty: bool = False
+
+
+class Window(Record, frozen=True):
+    """The stored rows that meet a condition, all of which the new rows replace."""
+
+    # Finds the new rows outside the window. Its first two lines and its last are the compiler's.
+    check: Guard
+    # The names that the condition uses.
+    columns: tuple[str, ...]
+    # A whole build runs the same query, so its rows must be in the window too.
+    bounds_full: bool = False
+
+    @property
+    def condition(self) -> Lines:
+        return self.check.query.sql[2:-1]
 
 
 class Write(BaseOperation, frozen=True, tag="write", kw_only=True):
@@ -163,6 +204,10 @@ class Write(BaseOperation, frozen=True, tag="write", kw_only=True):
     # of the whole table. The first line of each query is `FROM` and the model's name.
     key_check: Guard | None = None
     checks: tuple[Guard, ...] = ()
+    # One of `checks` names the model's table again, after its first line.
+    checks_reread: bool = False
+    history: History | None = None
+    window: Window | None = None
 
 
 Operation = (
@@ -173,6 +218,7 @@ Operation = (
     | Generate
     | RunGenerated
     | Guard
+    | Assert
     | Rule
     | IfExists
     | ByExtension

@@ -1,6 +1,7 @@
 import shutil
 import sys
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -26,6 +27,9 @@ _ROW_NUMBER = click.IntRange(0, 2**62 - 1)
 
 @click.command("query")
 @click.argument("text")
+@click.option(
+    "--failures", is_flag=True, help="TEXT is a node: show the rows that failed its checks."
+)
 @click.option("--path", metavar="PATH", help="The pipeline, as for `etlxc compile`.")
 @click.option("--limit", metavar="N", type=_ROW_NUMBER, help="Default: 20 for a table, else all.")
 @click.option("--offset", metavar="N", type=_ROW_NUMBER, default=0, help="Rows to skip.")
@@ -53,9 +57,12 @@ def command(text: str, path: str | None, form: Any, **options: Any) -> None:
 
     sources = take_source_options(options)
     sources["project"], directory = working_folder(path, sources["project"], options["directory"])
-    query = compile_in_child(
-        path, partial(_prepare, text), Query, warn=False, preload="etlxc.query.rows", **sources
-    )
+    if options["failures"]:
+        query = _failures(directory, text)
+    else:
+        query = compile_in_child(
+            path, partial(_prepare, text), Query, warn=False, preload="etlxc.query.rows", **sources
+        )
     from etlx_plan.wording import counted
     from etlxc.query.connection import Where
     from etlxc.query.rows import Window
@@ -85,6 +92,19 @@ def _prepare(text: str, compilation: "Compilation") -> "Query":
         return prepare_query(compilation, text)
     except QueryError as error:
         raise WrongCall(str(error)) from error
+
+
+def _failures(directory: str, node: str) -> "Query":
+    """Nothing is compiled, so the rows can be seen while the pipeline is being mended."""
+    from etlx_exec.state.failures import FAILURES
+    from etlxc.query.failures import failures_query
+    from etlxc.query.table import printable
+
+    with reading_data():
+        query, notes = failures_query(Path(directory, FAILURES), node)
+    for note in notes:
+        click.echo(f"note: {printable(note)}", err=True)
+    return query
 
 
 def _print(query: "Query", form: Any, *options: Any) -> None:

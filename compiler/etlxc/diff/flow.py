@@ -174,7 +174,11 @@ class _Flow:
 
     def _merge(self, model: Write, delta: Delta) -> None:
         """What a difference in an incremental model's new rows does to its table."""
-        keys = (name for key in (*model.unique_key, *model.partition_by) for name in key.columns)
+        keys = [name for key in (*model.unique_key, *model.partition_by) for name in key.columns]
+        keys += model.window.columns if model.window else ()
+        if history := model.history:  # a changed value makes a new version
+            keys += [*filter(None, (*history.track, history.updated_at))] or delta.values
+            delta |= ROWS if delta.added and not (history.track or history.updated_at) else NOTHING
         if any(delta.alters(key) or key in delta.removed for key in map(fold_case, keys)):
             delta |= ROWS
         policy = f"`on_schema_change` is `{model.on_schema_change}`"

@@ -3,7 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from etlx_plan.operations import Attach, Generate, Guard, IfExists, LoadExtension, Rule, Write
+from etlx_plan.operations import (
+    Assert,
+    Attach,
+    Generate,
+    Guard,
+    IfExists,
+    LoadExtension,
+    Rule,
+    Write,
+)
 from etlx_plan.plan import Fallback, Step
 from etlx_plan.record import Record
 from etlx_plan.statement import Sql
@@ -88,7 +97,7 @@ def _outline(entry: Entry) -> object:
 def _subject(entry: Entry, with_it: Sequence[Entry]) -> str:
     """What to call an entry that came or went; nothing if another entry says it better."""
     record, holder = entry.record, entry.holder
-    if holder and holder in with_it and not isinstance(holder.record, (Step, *BRANCHES)):
+    if holder and holder in with_it and not isinstance(holder.record, (Step, Assert, *BRANCHES)):
         return ""
     if isinstance(record, Step):
         return f"the step {code(record.name)}"
@@ -100,7 +109,7 @@ def _subject(entry: Entry, with_it: Sequence[Entry]) -> str:
         return f"{_in(entry)}{code(entry.statement.whole.text)}"
     if isinstance(record, LoadExtension):
         return f"the extension {code(record.name)}"
-    return "" if isinstance(record, BRANCHES) else _noun(entry)
+    return "" if isinstance(record, (Assert, *BRANCHES)) else _noun(entry)
 
 
 def _noun(entry: Entry) -> str:

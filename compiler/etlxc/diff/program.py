@@ -7,7 +7,18 @@ from functools import cached_property
 from sqlglot import exp
 
 from etlx_plan.delivery import Delivery
-from etlx_plan.operations import Attach, ByExtension, Form, Generate, Guard, IfExists, Rule, Write
+from etlx_plan.operations import (
+    Assert,
+    Attach,
+    ByExtension,
+    Form,
+    Generate,
+    Guard,
+    IfExists,
+    Rule,
+    Window,
+    Write,
+)
 from etlx_plan.plan import Fallback, Node, Step, Work
 from etlx_plan.record import Record
 from etlx_plan.statement import BaseOperation, Sql
@@ -23,9 +34,10 @@ _NO_SETTINGS: dict[type, set[str]] = {
     | {"writes", "rebuilds", "hooks_write", "unanalysed"},
     Sql: set(Sql.__struct_fields__),
     Attach: {"sql", "read_only"},
-    Guard: {"may_be_missing", "show_rows"},
+    Guard: {"may_be_missing", "show_rows", "where_line", "subject"},
     Form: {"has_ddl"},
-    Write: {"view", "remade", "key_check"},
+    Write: {"view", "remade", "key_check", "checks_reread"},
+    Window: {"columns", "bounds_full"},
 }
 _TRACKED = ("TABLE", "VIEW", "SCHEMA", "INDEX")
 _PARTS = {"connect": "the connection", "before": "the before hook", "after": "the after hook"}
@@ -64,7 +76,7 @@ class Entry:
     def owner(self) -> Record | None:
         """The operation that takes this query's result, if one does."""
         held = self.holder and self.holder.record
-        is_run = isinstance(held, (*BRANCHES, Write)) or (
+        is_run = isinstance(held, (*BRANCHES, Write, Assert)) or (
             isinstance(held, Rule) and self.path[-1] == "fix"
         )
         return held if isinstance(held, BaseOperation) and not is_run else None
@@ -98,6 +110,8 @@ class Entry:
     def role(self) -> str:
         """Where it stands, in words; nothing for the main SQL."""
         subject = self.owner or self.record
+        if "window" in self.path:
+            return "the window"
         if isinstance(subject, Guard):
             is_condition = subject.expect == "true"
             kind = "validation" if self.path[0] == "guards" else "assertion"

@@ -1,6 +1,6 @@
 """What the declare pass gives: every kind of item, in one shape."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
@@ -16,6 +16,8 @@ from etlxc.ir.scope import Scope, Source
 from etlxc.ir.targets import Connection, Reference
 
 Declared = TypeVar("Declared")
+# The kind of the job that checks a source.
+SOURCE_CHECK = "source_check"
 
 
 class Generator(NamedTuple):
@@ -37,6 +39,8 @@ class Script:
     wrap: tuple[str, str] | None = None
     # It runs instead of the end of the previous script, as a fallback does.
     alternative: bool = False
+    # It has nothing of the author's that could be wrong, so `etlxc check` leaves it out.
+    is_fixed: bool = False
 
 
 class FileUse(NamedTuple):
@@ -86,6 +90,9 @@ class Lowering(Protocol):
     def query(self, script: Script) -> Sql:
         """A script that must be one statement."""
 
+    def reads(self, script: Script) -> Sequence[str]:
+        """The id of a dataset for each time that the script names one, outermost first."""
+
 
 class Action:
     """The main part of a step. Each kind of item has its own."""
@@ -106,6 +113,14 @@ class Action:
 
     def files(self) -> Sequence[FileUse]:
         return ()
+
+    def relationships(self) -> Sequence[Script]:
+        """Those of its scripts that check its table against another."""
+        return ()
+
+    def split(self, scripts: Collection[Script]) -> "tuple[Action, Action]":
+        """The action without some of its `relationships`, and an action that runs only those."""
+        raise NotImplementedError
 
     def lower(self, sql: Lowering) -> Work:
         raise NotImplementedError
@@ -198,6 +213,8 @@ class Job:
     logs_phases: bool = False
     # It checks the data that it reads, so other readers of that data wait for it.
     checks_data: bool = False
+    # It holds `relationships` that had to wait. A `depends_on` of its section leaves it out.
+    is_late_check: bool = False
     # Whether `source` and the like can refer to its writes. False for a quality fix and LOGS.
     loads: bool = True
     # `None` for a kind that `--clean`, `--drop` and `--rows` do not apply to.

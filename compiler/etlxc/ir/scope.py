@@ -25,6 +25,8 @@ class Composed(NamedTuple):
 
     parts: tuple[str | Written, ...]
     place: Place
+    # The tables that the compiler's pieces name, as `ref()` would.
+    references: tuple[Reference, ...] = ()
 
     def locate(self) -> Span:
         return self.place.locate()

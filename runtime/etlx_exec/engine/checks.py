@@ -1,19 +1,19 @@
-"""Judge the answers to conditions, validations, assertions and quality rules."""
+"""Judge the answers to conditions, validations and quality rules."""
 
 import math
 from itertools import islice
 from typing import Any, NamedTuple
 
 from etlx_exec.engine import messages
+from etlx_exec.engine.failing_rows import failing_rows
 from etlx_exec.engine.session import Session
 from etlx_exec.errors import CheckFailed, SqlError
+from etlx_exec.executor import FailingRows
 from etlx_plan.events import Validation
 from etlx_plan.operations import Guard, Rule
 from etlx_plan.statement import Sql
 from etlx_plan.wording import counted
 
-_ROWS_SHOWN = 5
-_LONGEST_ROW = 200
 _HOW_TO_COUNT = (
     "`query` must give one count, as in `SELECT count(*) FROM t WHERE x < 0`. "
     "If it returns the bad rows, rename the key to `bad_rows`"
@@ -27,18 +27,17 @@ _UNMET = {
 
 class Violations(NamedTuple):
     found: float
-    # A few of the bad rows, each on a line of its own, if the rule returns them.
-    sample: str = ""
+    # If the rule returns the bad rows.
+    rows: FailingRows | None = None
 
 
 def check_guard(session: Session, guard: Guard) -> Validation:
     attempt = session.attempt
-    columns: list[str] = []
     sample: list[tuple[object, ...]] = []
     count = 0
     try:
         with session.query(guard.query) as result:
-            columns, sample = result.columns, list(islice(result, _ROWS_SHOWN))
+            sample = list(islice(result, 1))
             # One row shows that there are rows, but a failure reports how many.
             count = len(sample) + (sum(1 for _ in result) if guard.expect == "no_rows" else 0)
     except SqlError as error:
@@ -50,8 +49,6 @@ def check_guard(session: Session, guard: Guard) -> Validation:
     else:
         passed = bool(sample) == (guard.expect == "rows")
     message = "" if passed else attempt.values.show(guard.message) or _UNMET[guard.expect]
-    if guard.show_rows and not passed:
-        message += _listed(session, columns, sample)
     return Validation(
         step=attempt.request.step.name,
         passed=passed,
@@ -62,11 +59,11 @@ def check_guard(session: Session, guard: Guard) -> Validation:
 
 
 def count_violations(session: Session, rule: Rule) -> Violations:
+    if rule.answer == "rows":
+        found = failing_rows(session, rule.query, session.attempt.request.node)
+        return Violations(found.count, found)
     with session.query(rule.query) as result:
-        columns, rows = result.columns, list(islice(result, _ROWS_SHOWN))
-        if rule.answer == "rows":
-            count = len(rows) + sum(1 for _ in result)
-            return Violations(count, _listed(session, columns, rows))
+        columns, rows = result.columns, list(islice(result, 2))
     try:
         return Violations(_only_count(rule, columns, rows))
     except ValueError as error:
@@ -122,12 +119,3 @@ def _is_true(value: object) -> bool:
     if isinstance(value, str):
         return value.strip().lower() in ("true", "t", "yes", "y", "1")
     return bool(value)
-
-
-def _listed(session: Session, columns: list[str], rows: list[tuple[object, ...]]) -> str:
-    lines = (", ".join(map(_cell, columns, row)) for row in rows)
-    return "".join(f"\n  {session.attempt.mask(line)[:_LONGEST_ROW]}" for line in lines)
-
-
-def _cell(name: str, value: object) -> str:
-    return f"{name}={'NULL' if value is None else value}"

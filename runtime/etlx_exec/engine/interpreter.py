@@ -7,12 +7,14 @@ from typing import Any
 
 import msgspec
 
-from etlx_exec.engine import checks, generated, relations
+from etlx_exec.engine import assertions, checks, generated, relations
 from etlx_exec.engine.context import Deliver, DeliveryContext
+from etlx_exec.engine.failing_rows import sample_of
 from etlx_exec.engine.models import ModelBuild
 from etlx_exec.engine.session import Rows, Session
 from etlx_exec.engine.stores import Stores
 from etlx_exec.errors import StepError, Stopped
+from etlx_exec.executor import FailingRows
 from etlx_plan import operations as ops
 from etlx_plan.events import Validation
 from etlx_plan.row_copies import InsertExactly, ReadExactly
@@ -35,6 +37,8 @@ class Interpreter:
         self._deliver = deliver
         self.rows: int | None = None
         self.validations: list[Validation] = []
+        # By the check's query, since a transaction that meets a conflict runs its checks again.
+        self.failures: dict[Sql, FailingRows] = {}
         # What the step has to say though it does not fail, and whether that is a warning.
         self.remark = ""
         self.warned = False
@@ -69,6 +73,10 @@ class Interpreter:
                 self._generate(operation)
             case ops.RunGenerated():
                 self._run_generated(operation.name)
+            case ops.Assert():
+                self._assert(operation.assertions)
+            case ops.Guard(show_rows=True):
+                self._assert((operation,))
             case ops.Guard():
                 self._guard(operation)
             case ops.Rule():
@@ -142,20 +150,33 @@ class Interpreter:
             raise Skip(result.message)
         raise checks.failure(self.session, guard.query, result.message, result.count)
 
+    def _assert(self, guards: tuple[ops.Guard, ...]) -> None:
+        verdicts = assertions.judge(self.session, guards)
+        self.validations += (verdict.validation for verdict in verdicts)
+        self.failures |= {each.guard.query: each.rows for each in verdicts if each.rows}
+        failed = [verdict for verdict in verdicts if verdict.rows]
+        if error := next((each for each in failed if each.guard.otherwise == "fail"), None):
+            raise checks.failure(self.session, error.guard.query, assertions.describe(failed))
+        if failed:
+            self.remark, self.warned = assertions.describe(failed), True
+
     def _rule(self, rule: ops.Rule) -> None:
-        found, sample = checks.count_violations(self.session, rule)
+        found, rows = checks.count_violations(self.session, rule)
         left = found
         fixing = found > 0 and bool(rule.fix)
         if fixing:
             self.run(rule.fix)
-            left, sample = checks.count_violations(self.session, rule)
+            left, rows = checks.count_violations(self.session, rule)
         passed = left <= rule.threshold
         undone = fixing and not passed and (rule.severity == "error" or left >= found)
         self.remark = checks.describe_violations(rule, found, left if fixing else None)
         if undone and self.session.in_transaction:
             self.remark += "; the fix was rolled back"
             left = found
-        self.remark += "" if passed else sample
+        rows = None if passed else rows
+        if rows:
+            self.remark += sample_of(rows)
+            self.failures[rule.query] = rows
         self.validations.append(
             Validation(
                 step=self.attempt.request.step.name,
@@ -164,6 +185,8 @@ class Interpreter:
                 message=self.remark,
                 count=found,
                 fixed=found - left if fixing else None,
+                severity=rule.severity,
+                kept=len(rows.rows) if rows else 0,
             )
         )
         if not passed and rule.severity == "error":

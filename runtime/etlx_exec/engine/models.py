@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from etlx_exec.engine.link import SessionLink, linked
 from etlx_exec.engine.session import Session
 from etlx_exec.errors import StepError
-from etlx_plan.operations import Guard, Operation, Operations, Write
+from etlx_plan.operations import Assert, Operation, Operations, Write
 from etlx_plan.statement import Sql
 from etlx_plan.text import Text
 from etlx_stores import adapter_for
@@ -36,6 +36,7 @@ class ModelBuild(SessionLink):
         self._has_committed = False
         self._spool: Path | None = None
         self.full_refresh = session.attempt.request.run.full_refresh
+        self.started = session.attempt.request.run.started
 
     def perform(self) -> None:
         try:
@@ -68,7 +69,7 @@ class ModelBuild(SessionLink):
     def count(self, rows: int) -> None:
         self._count(rows)
 
-    def run_as(self, head: str, operation: Sql | Guard, tail: str = "") -> None:
+    def run_as(self, head: str, operation: Sql | Assert, tail: str = "") -> None:
         def headed(statement: Sql) -> Sql:
             masked = self.session.attempt.mask.with_holes
             lines = (masked(head), *statement.sql[1:], *([masked(tail)] if tail else []))
@@ -77,7 +78,8 @@ class ModelBuild(SessionLink):
         if isinstance(operation, Sql):
             self.run([headed(operation)])
         else:
-            self.run([replace(operation, query=headed(operation.query))])
+            guards = (replace(each, query=headed(each.query)) for each in operation.assertions)
+            self.run([Assert(tuple(guards))])
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

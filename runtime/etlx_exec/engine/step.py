@@ -101,6 +101,7 @@ class _StepRun:
             file=self._attempt.values.show(self._step.file),
             phases=tuple(self._phases),
             validations=tuple(interpreter.validations) if interpreter else (),
+            failures=tuple(interpreter.failures.values()) if interpreter else (),
         )
 
     def _before_and_main(self, interpreter: Interpreter) -> None:

@@ -71,6 +71,7 @@ class _Translator:
             # The later lines may show rows of data.
             error=end.message.partition("\n")[0] if end and status == "failed" else "",
             rows=end.rows if end and status != "failed" else None,
+            validations=end.validations if end else (),
         )
 
 

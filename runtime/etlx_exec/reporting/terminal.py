@@ -1,6 +1,7 @@
 """What a person sees: a line for each node, a bar for a long statement, and a summary."""
 
 import re
+import shlex
 import sys
 import threading
 import time
@@ -86,6 +87,8 @@ class Report:
             text += f"  {counted(event.rows, 'row')}"
         if "\n" in event.message:
             text += "\n" + indent(event.message, "    ")
+            if self._hints and any(each.kept for each in event.validations):
+                text += f"\n    To see the rows: etlxc query --failures {shlex.quote(event.node)}"
         elif event.message:
             text += f"  {event.message}"
         self.line(text, lead=status)

@@ -11,6 +11,7 @@ from etlx_exec.errors import StepError
 from etlx_exec.executor import Progress, StepRequest, StepResult
 from etlx_exec.scheduling import records
 from etlx_exec.scheduling.run import RunContext, timestamp
+from etlx_exec.state import failures
 from etlx_exec.state.journal import Logged
 from etlx_exec.state.marks import Mark, done_mark
 from etlx_exec.stopping import Stop
@@ -121,11 +122,24 @@ class NodeRun:
         self._attempt = 1
         self._left = [] if failed else self._left[1:]
 
+    def _keep_failures(self, results: list[StepResult]) -> str:
+        """Store the rows that failed checks, or forget the last run's. Returns any trouble."""
+        run, checks = self._run, [each for result in results for each in result.failures]
+        try:
+            if run.failures and checks:
+                kept = failures.Failures(node=self.node.id, run_id=run.facts.run_id, checks=checks)
+                failures.save(run.failures, kept)
+            elif run.failures and results and results[-1].status in ("ok", "warned"):
+                failures.forget(run.failures, self.node.id)
+        except OSError as error:
+            return f"\nthe failing rows in {run.failures} could not be replaced: {error.strerror}"
+        return ""
+
     def end(self, status: Status | None = None, message: str = "") -> NodeEnded:
         """Report the node: by its steps' results, or with a status if it did not run."""
         run, results = self._run, [result for _, result in self._results]
         counts = [result.rows for result in results if result.rows is not None]
-        message = message or self._message()
+        message = (message or self._message()) + self._keep_failures(results)
         ended = NodeEnded(
             run_id=run.facts.run_id,
             at=timestamp(),

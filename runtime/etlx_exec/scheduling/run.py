@@ -3,6 +3,7 @@
 from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from etlx_exec.executor import Executor, RunFacts
@@ -31,6 +32,8 @@ class RunContext:
     # For `--stale`. The deferred nodes wait for the last date of a range.
     tracker: "Tracker | None" = None
     deferred: Container[str] = ()
+    # The folder for the rows that fail checks, if they are kept.
+    failures: Path | None = None
     failed: list[str] = field(default_factory=list)
 
     def emit(self, event: Event) -> None:

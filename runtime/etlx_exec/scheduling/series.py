@@ -17,7 +17,7 @@ from etlx_exec.scheduling.revision import inherited_marks, revise
 from etlx_exec.scheduling.run import Listener, RunContext
 from etlx_exec.scheduling.scheduler import Scheduler
 from etlx_exec.scheduling.selection import check_one_file_user, select
-from etlx_exec.state import folder, resume
+from etlx_exec.state import failures, folder, resume
 from etlx_exec.state.journal import FORMAT, Entry, Header, Journal, free_numbers
 from etlx_exec.state.marks import Mark
 from etlx_exec.state.resume import LastRun
@@ -63,6 +63,8 @@ class Series:
         # What `--resume` has decided, for the journal that it continues.
         self._decisions: list[Entry] = []
         self._numbers = free_numbers()
+        # Where the rows that fail checks are kept.
+        self.failures = failures.FAILURES if stored else None
 
     def begin(self, call: Call, old: Plan | None = None) -> None:
         """`old` is the plan of `--changed-since`."""
@@ -135,6 +137,7 @@ class Series:
                 # Not on --rows, after which the run before can still be resumed.
                 if date == self.call.first and self.call.maintenance != "rows":
                     folder.prune(date)
+                    failures.prune(failures.FAILURES)
                 journal.create(next(self._numbers))
         for entry in self._opening:
             journal.add(entry)
@@ -173,6 +176,7 @@ class Series:
             retry_pause=self._retry_pause,
             keeps_records=any(node.saves_records for node in self._plan.nodes),
             tracker=tracker,
+            failures=None if self.call.maintenance else self.failures,
             deferred=self._deferred if any(self.call.dates_after(journal.header.date)) else (),
         )
 

@@ -10,6 +10,7 @@ from uuid import NAMESPACE_URL, uuid5
 import msgspec
 
 from etlx_plan.datasets import Column, Dataset, Influence, Input
+from etlx_plan.events import Validation
 from etlx_plan.openlineage.names import Name, Names
 from etlx_plan.plan import Node, Plan
 from etlx_plan.statement import Sql
@@ -24,6 +25,7 @@ _PRODUCER = f"pkg:pypi/etlxc@{_VERSION}"
 _SPEC = "https://openlineage.io/spec"
 _FACET_VERSIONS = {
     "ColumnLineageDataset": "1-2-0",
+    "DataQualityAssertionsDataset": "1-1-0",
     "DatasetTypeDataset": "1-0-1",
     "DocumentationDataset": "1-1-0",
     "DocumentationJob": "1-1-0",
@@ -66,6 +68,7 @@ class Events:
         date: str = "",
         error: str = "",
         rows: int | None = None,
+        validations: Iterable[Validation] = (),
     ) -> Json:
         """Build one event. Its run id comes from `run`, or from its content if `run` is empty."""
         engine = {"name": "etlxc", "version": _VERSION, "openlineageAdapterVersion": _VERSION}
@@ -84,7 +87,7 @@ class Events:
             statistics = _facet("OutputStatisticsOutputDataset", rowCount=rows)
             outputs[0]["outputFacets"] = {"outputStatistics": statistics}
         job = self._job(node)
-        inputs = [self._described(dataset) for dataset in self._distinct(node.reads)]
+        inputs = self._inputs(node, validations)
         identity = (job["namespace"], job["name"], run) if run else (job, inputs, outputs)
         run_id = uuid5(NAMESPACE_URL, msgspec.json.encode(identity).decode())
         return {
@@ -97,6 +100,20 @@ class Events:
             "inputs": inputs,
             "outputs": outputs,
         }
+
+    def _inputs(self, node: Node, validations: Iterable[Validation]) -> list[Json]:
+        """The standard puts assertions on inputs, so a table that was checked counts as one."""
+        assertions: dict[str, list[Json]] = defaultdict(list)
+        for each in validations:
+            if each.subject and each.subject.dataset in self._datasets:
+                assertions[each.subject.dataset].append(_assertion(each))
+        inputs = []
+        for dataset in self._distinct((*node.reads, *assertions)):
+            inputs.append(dict(self._described(dataset)))
+            if dataset in assertions:
+                facet = _facet("DataQualityAssertionsDataset", assertions=assertions[dataset])
+                inputs[-1]["inputFacets"] = {"dataQualityAssertions": facet}
+        return inputs
 
     def _job(self, node: Node) -> Json:
         kind = {"processingType": "BATCH", "integration": "ETLXC", "jobType": node.kind.upper()}
@@ -155,6 +172,18 @@ def _add_use(inputs: Json, source: Name, use: Input | Influence, column: Column 
     blank = {"namespace": source.namespace, "name": source.name, "field": use.column}
     entry = inputs.setdefault(f"{source} {use.column}", blank)
     entry["transformations"] = [*entry.get("transformations", ()), how]
+
+
+def _assertion(result: Validation) -> Json:
+    """Without its message, which shows rows of data."""
+    assert result.subject
+    return {
+        "assertion": result.subject.kind,
+        "name": result.name,
+        "success": result.passed,
+        "severity": result.severity,
+        "actual": f"{result.count:.0f}",
+    } | ({"column": result.subject.column} if result.subject.column else {})
 
 
 def _facet(kind: str, /, **fields: object) -> Json:

@@ -5,11 +5,10 @@ from contextlib import contextmanager
 from functools import cached_property
 
 from etlx_plan.filling import quote_string
-from etlx_plan.operations import NEW_ROWS, NEW_ROWS_NAME, PRIMARY_KEY, Form, Key
+from etlx_plan.operations import NEW_ROWS, NEW_ROWS_NAME, PRIMARY_KEY, Form
 from etlx_stores import casts
 from etlx_stores.link import Column, Table, describe, where_named
 from etlx_stores.writing.columns import Change
-from etlx_stores.writing.expressions import among_new_rows
 from etlx_stores.writing.merge import Merge
 from etlx_stores.writing.writer import Attachments, Writer
 
@@ -57,8 +56,14 @@ class DuckDBMerge(Merge):
         like = f"SELECT {self.listed(self.columns)} FROM {self.target} LIMIT 0"
         self.build.fetch(f"CREATE TEMP TABLE {self.stage.sql} AS {like}")
 
-    def delete_by_expression(self, scope: Sequence[Key], spared: Sequence[Column]) -> None:
-        self.delete(among_new_rows(self, scope))
+    def delete_where(
+        self, condition: str, read: Sequence[Column], spared: Sequence[Column]
+    ) -> None:
+        self.build.fetch(f"DELETE FROM {self.target} WHERE {condition}", as_is=False)
+
+    def differs(self, column: Column, stored: str, new: str) -> str:
+        exact = ' COLLATE "binary"' if column.type == "VARCHAR" else ""
+        return super().differs(column, stored + exact, new + exact)
 
 
 class DuckDBWriter(Writer):
@@ -73,7 +78,7 @@ class DuckDBWriter(Writer):
         if write.incremental or form.before or not self.is_bare():
             super().perform()
         else:
-            self.build.commit((form.query, *form.after, *write.checks))
+            self.build.commit((form.query, *form.after, *self.checks))
 
     def find(self) -> None:
         listed = self.listed()
@@ -105,6 +110,10 @@ class DuckDBWriter(Writer):
         return _folded(self.table.schema, self.table.name)
 
     def replace_table(self, form: Form) -> None:
+        window = self.write.window
+        if self.write.history or (window and window.bounds_full):  # these need `NEW_ROWS`
+            super().replace_table(form)
+            return
         attached = self.attachments()
         if self.stored == "table" and attached.fixed:
             self.refill(self.compute(form), attached)

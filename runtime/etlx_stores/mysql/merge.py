@@ -1,12 +1,13 @@
 """MySQL's spelling of a merge."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from etlx_stores.link import Column, Table
 from etlx_stores.mysql import catalog
-from etlx_stores.writing.merge import NEW, ForeignKey, Merge, foreign_keys
+from etlx_stores.writing.build import NEW
+from etlx_stores.writing.merge import ForeignKey, Merge, foreign_keys
 
 
 def beside(table: Table, role: str) -> Table:
@@ -31,9 +32,16 @@ class MySQLMerge(Merge):
     def equal(self, column: Column, stored: str, new: str) -> str:
         return f"{stored} <=> {new}"
 
-    def update(self, key: Sequence[Column]) -> None:
-        assignments = self.assignments(self.store.quote(self.table.name))
-        self.change_rows(f"UPDATE {self._joined(key)} SET {assignments}")
+    def differs(self, column: Column, stored: str, new: str) -> str:
+        """The bytes tell `a` from `A`, but show only six digits of a FLOAT."""
+        same_bytes = f"CAST({stored} AS BINARY) <=> CAST({new} AS BINARY)"
+        return f"NOT ({stored} <=> {new} AND {same_bytes})"
+
+    def update(
+        self, key: Sequence[Column], values: Mapping[str, str], condition: str = "1 = 1"
+    ) -> None:
+        assignments = self.assignments(values, f"{self.store.quote(self.table.name)}.")
+        self.change_rows(f"UPDATE {self._joined(key)} SET {assignments} WHERE {condition}")
 
     def insert_unmatched(self, key: Sequence[Column]) -> None:
         """Only the staging table is sure to have an index, so the join must go from the other."""

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any
 
 from etlx_plan.filling import quote_identifier
-from etlx_plan.operations import PRIMARY_KEY, Form, Operations
+from etlx_plan.operations import PRIMARY_KEY, Assert, Form, Operations
 from etlx_plan.statement import Sql
 from etlx_stores.link import Column, Refused, Table
 from etlx_stores.mysql import catalog
@@ -43,10 +43,9 @@ class MySQLWriter(Writer):
                     is_aside = self._build(form)
                     if not is_aside:
                         self.finish(form)
-                    elif not form.after:
-                        alias = quote_identifier(self.table.name)
-                        for check in self.write.checks:
-                            self.build.run_as(f"FROM {self._aside.sql} AS {alias}", check)
+                    elif not self._finishes_after_swap(form):
+                        head = f"FROM {self._aside.sql} AS {quote_identifier(self.table.name)}"
+                        self.build.run_as(head, Assert(self.write.checks))
                 if is_aside:
                     self._swap(form)
             finally:
@@ -94,6 +93,7 @@ class MySQLWriter(Writer):
                 [name for key in each for name in key.columns]
                 for each in (self.write.unique_key, self.write.partition_by)
             ),
+            self.write.window.columns if self.write.window else (),
             *(key.referenced for key in foreign_keys(like, self.about(catalog.FOREIGN_KEYS))),
         ]
         indexed = [
@@ -216,14 +216,17 @@ class MySQLWriter(Writer):
         if not form.has_ddl:
             self.build.run(_changes(form.before))
 
+    def _finishes_after_swap(self, form: Form) -> bool:
+        """Post-operations name the table, and so may a check's subquery."""
+        return bool(form.after) or self.write.checks_reread
+
     def _swap(self, form: Form) -> None:
-        """Post-operations name the table, so they and the checks can only follow the swap."""
         table, aside, old = (
             self.store.name(each) for each in (self.table, self._aside, beside(self.table, "old"))
         )
         renames = [(table, old), (aside, table)] if self.stored else [(aside, table)]
         self._rename(renames)
-        if form.after:
+        if self._finishes_after_swap(form):
             try:
                 with self.build.transaction():
                     self.finish(form)

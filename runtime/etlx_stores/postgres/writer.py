@@ -10,7 +10,8 @@ from etlx_plan.operations import NEW_ROWS, PRIMARY_KEY, Form
 from etlx_stores.link import Column, Refused, Table
 from etlx_stores.postgres import catalog
 from etlx_stores.writing import columns
-from etlx_stores.writing.merge import NEW, ForeignKey, Merge, foreign_keys
+from etlx_stores.writing.build import NEW
+from etlx_stores.writing.merge import ForeignKey, Merge, foreign_keys
 from etlx_stores.writing.writer import Attachments, Writer
 
 
@@ -39,12 +40,18 @@ class PostgresMerge(Merge):
             return f"{stored} = {new}"
         return f"ARRAY[{stored}] = ARRAY[{new}] AND ({stored} IS NULL) = ({new} IS NULL)"
 
+    def differs(self, column: Column, stored: str, new: str) -> str:
+        """As text, since `json` has no equality and `citext` ignores case. But 1.0 is 1.00."""
+        if column.declared.startswith("numeric") or columns.is_number(column.type):
+            return super().differs(column, stored, new)
+        return super().differs(column, f'{stored}::text COLLATE "C"', f"{new}::text")
+
     @cached_property
     def _with_nulls(self) -> set[str]:
         keys = (*self.write.unique_key, *self.write.partition_by)
         named = {name.lower() for key in keys for name in key.columns}
         # Under an expression, the rows that are staged are stored ones.
-        if not all(self.plain([key]) for key in keys):
+        if self.write.window or not all(self.plain([key]) for key in keys):
             return {column.name for column in self.columns}
         chosen = [column for column in self.columns if column.name.lower() in named]
         counts = ", ".join(["count(*)", *(f"count({column.quoted})" for column in chosen)])
@@ -60,7 +67,7 @@ class PostgresMerge(Merge):
         names, values = self.listed(self.columns), self.listed(self.columns, NEW)
         merge = (
             f"MERGE INTO {self.target} USING {self.source} ON {self.match(key)}"
-            f" WHEN MATCHED THEN UPDATE SET {self.assignments()}"
+            f" WHEN MATCHED THEN UPDATE SET {self.assignments(self.new_values())}"
             f" WHEN NOT MATCHED THEN INSERT ({names}) VALUES ({values})"
         )
         # More rows changed than were staged, if the table held a key twice.

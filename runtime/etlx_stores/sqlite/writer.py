@@ -46,6 +46,9 @@ class SQLiteMerge(Merge):
     def equal(self, column: Column, stored: str, new: str) -> str:
         return f"{stored} IS {new}"
 
+    def differs(self, column: Column, stored: str, new: str) -> str:
+        return f"{stored} IS NOT {new} COLLATE BINARY"
+
     def insert_unmatched(self, key: Sequence[Column]) -> None:
         """SQLite builds an index for a join, and would scan the table for each NOT EXISTS."""
         stored = f"(SELECT {self.listed(key)}, 1 AS etlx_found FROM {self.target}) AS stored"

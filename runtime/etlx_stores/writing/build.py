@@ -2,12 +2,16 @@
 
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
+from datetime import datetime
 from typing import Any, Protocol
 
-from etlx_plan.operations import Guard, Operation, Operations
+from etlx_plan.operations import Assert, Operation, Operations
 from etlx_plan.statement import Sql
 from etlx_plan.text import Text
 from etlx_stores.link import Link
+
+# The alias of the staging table.
+NEW = "etlx_s"
 
 
 class Build(Link, Protocol):
@@ -16,6 +20,10 @@ class Build(Link, Protocol):
     @property
     def full_refresh(self) -> bool: ...
 
+    @property
+    def started(self) -> datetime:
+        """When the run began."""
+
     def fetch(self, sql: str, *, as_is: bool = True) -> list[tuple[Any, ...]]:
         """Unless `as_is`, it reads stores exactly, as the author's statements do."""
 
@@ -23,7 +31,7 @@ class Build(Link, Protocol):
 
     def run(self, operations: Iterable[Operation]) -> None: ...
 
-    def run_as(self, head: str, operation: Sql | Guard, tail: str = "") -> None:
+    def run_as(self, head: str, operation: Sql | Assert, tail: str = "") -> None:
         """Run it with another first line. In a `write`, that line names the model's table."""
 
     def spool_file(self, query: Sql) -> str:

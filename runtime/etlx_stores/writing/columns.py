@@ -6,8 +6,6 @@ from typing import NamedTuple
 from etlx_plan.operations import SchemaChange
 from etlx_stores.link import Column, Refused
 
-_REBUILD = "rebuild the table with --full-refresh"
-
 
 class Change(NamedTuple):
     """Names are matched without regard to case."""
@@ -19,15 +17,14 @@ class Change(NamedTuple):
     # Each other column of the table, with the query's.
     kept: list[tuple[Column, Column]]
 
-    def enforce(self, policy: SchemaChange) -> None:
+    def enforce(self, policy: SchemaChange, *, protected: bool) -> None:
         """Refuse what an incremental model's `on_schema_change` does not allow."""
+        remedy = "alter the table by hand" if protected else "rebuild the table with --full-refresh"
         if self.added and policy == "fail":
             name = self.added[0].name
-            raise Refused(
-                f"the query has a new column `{name}`: set on_schema_change, or {_REBUILD}"
-            )
+            raise Refused(f"the query has a new column `{name}`: set on_schema_change, or {remedy}")
         if self.lost and policy not in ("ignore", "synchronize"):
-            raise Refused(f"the query no longer has the column `{self.lost[0].name}`: {_REBUILD}")
+            raise Refused(f"the query no longer has the column `{self.lost[0].name}`: {remedy}")
 
 
 def compare(stored: Sequence[Column], new: Sequence[Column]) -> Change:

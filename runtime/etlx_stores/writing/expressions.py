@@ -1,9 +1,9 @@
-"""Keys and partitions that are expressions, such as `date_trunc('month', day)`."""
+"""Windows, and keys and partitions that are expressions, such as `date_trunc('month', day)`."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from etlx_plan.operations import NEW_ROWS, Key
+from etlx_plan.operations import NEW_ROWS, Key, Window
 from etlx_stores.link import Column, Refused
 
 if TYPE_CHECKING:
@@ -12,14 +12,14 @@ if TYPE_CHECKING:
 _OLD_ROWS = "temp.etlx_old"
 
 
-def delete_matching(merge: "Merge", scope: Sequence[Key], spared: Sequence[Column]) -> None:
+def delete_matching(
+    merge: "Merge", condition: str, read: Sequence[Column], spared: Sequence[Column]
+) -> None:
     """An expression is DuckDB's SQL, so DuckDB finds the rows, and the store deletes them.
 
     They are named by their values in the columns that the expression reads.
     """
-    read = merge.named([name for key in scope for name in key.columns])
     address = list(dict.fromkeys([*read, *spared]))
-    condition = among_new_rows(merge, scope)
     if spared:
         condition += f" AND NOT {among_new_rows(merge, [Key(each.quoted) for each in spared])}"
     aliases = ", ".join(f"etlx_stored_{n} AS {each.quoted}" for n, each in enumerate(address))
@@ -29,7 +29,8 @@ def delete_matching(merge: "Merge", scope: Sequence[Key], spared: Sequence[Colum
     )
     merge.build.fetch(
         f"CREATE OR REPLACE TEMP TABLE {_OLD_ROWS} AS SELECT {aliases}"
-        f" FROM (SELECT {listed} FROM {merge.table.sql}) WHERE {condition}"
+        f" FROM (SELECT {listed} FROM {merge.table.sql}) WHERE {condition}",
+        as_is=False,
     )
     merge.create_stage(address)
     expected = merge.store.values.insert(merge.build, _OLD_ROWS, merge.stage)
@@ -41,6 +42,13 @@ def delete_matching(merge: "Merge", scope: Sequence[Key], spared: Sequence[Colum
         )
     merge.delete(merge.is_staged(address))
     merge.drop_stage()
+
+
+def in_window(merge: "Merge", window: Window) -> tuple[str, list[Column]]:
+    """DuckDB's condition that a row is in the window, and the columns that it reads."""
+    condition = "\n".join(map(merge.build.fill, window.condition))
+    names = {name.lower() for name in window.columns}
+    return f"({condition}\n)", [each for each in merge.columns if each.name.lower() in names]
 
 
 def among_new_rows(merge: "Merge", keys: Sequence[Key]) -> str:

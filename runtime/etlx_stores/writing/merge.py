@@ -4,22 +4,20 @@ The rows first go to a staging table whose columns have the stored types. Keys a
 the store sees them, and no row is ever addressed by its position.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import groupby
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from etlx_plan.filling import quote_identifier
-from etlx_plan.operations import NEW_ROWS, Key
+from etlx_plan.operations import NEW_ROWS, Assert, Key
 from etlx_stores.link import Column, Refused, Table, describe
-from etlx_stores.writing import columns, expressions
+from etlx_stores.writing import columns, expressions, history
+from etlx_stores.writing.build import NEW
 
 if TYPE_CHECKING:
     from etlx_stores.writing.writer import Writer
-
-# The alias of the staging table.
-NEW = "etlx_s"
 
 
 class ForeignKey(NamedTuple):
@@ -54,9 +52,9 @@ class Merge:
         self.columns = [stored for stored, _ in self.change.kept]
 
     def fill(self) -> None:
-        """For a table with no rows."""
+        """For a table with no rows, or none that a new row replaces."""
         self._append()
-        self._check_keys(self.target)
+        self.check_keys(self.target)
 
     def replace_all(self) -> None:
         key = self._referenced_key()
@@ -66,26 +64,36 @@ class Merge:
                 self.fill()
                 return
             with self.staged(key):
-                self._check_keys(self.store.native_name(self.stage), key)
+                self.check_keys(self.store.native_name(self.stage), key)
                 self.delete(f"NOT {self.is_staged(key)}")
                 self.upsert(key)
 
     def add(self) -> None:
-        """Replace the rows that have a new row's key or partition, and add the rest."""
-        unique, partition = self.write.unique_key, self.write.partition_by
-        if self.write.replacing or not (unique or partition):
-            self.build.run(self.write.replacing)
+        """Replace the window's rows and those with a new row's key or partition; add the rest."""
+        write = self.write
+        unique, partition, window = write.unique_key, write.partition_by, write.window
+        if write.history:
+            history.Versions(self).add()
+            return
+        if write.replacing or not (unique or partition or window):
+            self.build.run(write.replacing)
             self._append()
             return
         key = self.plain(unique) if unique else self._referenced_key()
         scopes = [each for each in (partition, () if key else unique) if each]
         with self._keeping_children():
+            if window:
+                self.delete_where(*expressions.in_window(self, window), key)
             for scope in scopes:
                 if not self.plain(scope):
-                    self.delete_by_expression(scope, key)
+                    read = self.named([name for each in scope for name in each.columns])
+                    self.delete_where(expressions.among_new_rows(self, scope), read, key)
             partitions = self.plain(partition)
+            if not (key or partitions):
+                self.fill()
+                return
             with self.staged(key or partitions):
-                self._check_keys(self.store.native_name(self.stage), key)
+                self.check_keys(self.store.native_name(self.stage), key)
                 if partitions:
                     spared = f" AND NOT {self.is_staged(key)}" if key else ""
                     self.delete(self.is_staged(partitions) + spared)
@@ -127,6 +135,10 @@ class Merge:
         """A condition under which NULLs match, in a form that the store joins quickly."""
         return f"{stored} IS NOT DISTINCT FROM {new}"
 
+    def differs(self, column: Column, stored: str, new: str) -> str:
+        """A condition that two values differ, even where a collation calls them equal."""
+        return f"{stored} IS DISTINCT FROM {new}"
+
     def match(self, key: Sequence[Column], stored: str = "") -> str:
         quote = self.store.quote
         stored = stored or quote(self.table.name)
@@ -159,32 +171,43 @@ class Merge:
         if not self.updates_rows or self._repeats_stored(key):
             self.reinsert(key)
         else:
-            self.update(key)
+            self.update(key, self.new_values())
             self.insert_unmatched(key)
 
     def reinsert(self, key: Sequence[Column]) -> None:
         self.delete(self.is_staged(key))
         self.insert()
 
-    def update(self, key: Sequence[Column]) -> None:
+    def update(
+        self, key: Sequence[Column], values: Mapping[str, str], condition: str = "1 = 1"
+    ) -> None:
+        """Set columns, by name, in the rows that have a staged row's key."""
         self.change_rows(
-            f"UPDATE {self.target} SET {self.assignments()}"
-            f" FROM {self.source} WHERE {self.match(key)}"
+            f"UPDATE {self.target} SET {self.assignments(values)}"
+            f" FROM {self.source} WHERE {self.match(key)} AND {condition}"
         )
 
     def insert_unmatched(self, key: Sequence[Column]) -> None:
         self.insert(f"WHERE NOT EXISTS (SELECT 1 FROM {self.target} WHERE {self.match(key)})")
 
-    def assignments(self, table: str = "") -> str:
+    def new_values(self) -> dict[str, str]:
         """A column that the query lacks becomes NULL, unless the store fills it."""
         filled = self.writer.filled_columns() if self.change.lost else set()
-        values = {each: self.listed([each], NEW) for each in self.columns}
-        values |= {each: "NULL" for each in self.change.lost if each.name not in filled}
-        return ", ".join(f"{self.listed([each], table)} = {new}" for each, new in values.items())
+        values = {each.name: self.listed([each], NEW) for each in self.columns}
+        return values | {each.name: "NULL" for each in self.change.lost if each.name not in filled}
 
-    def delete_by_expression(self, scope: Sequence[Key], spared: Sequence[Column]) -> None:
-        """Delete the rows that share a new row's `scope`, but not its `spared` columns."""
-        expressions.delete_matching(self, scope, spared)
+    def assignments(self, values: Mapping[str, str], prefix: str = "") -> str:
+        quote = self.store.quote
+        return ", ".join(f"{prefix}{quote(name)} = {value}" for name, value in values.items())
+
+    def delete_where(
+        self, condition: str, read: Sequence[Column], spared: Sequence[Column]
+    ) -> None:
+        """Delete by a condition in DuckDB's SQL, which reads the columns `read`.
+
+        A row may stay if it has a new row's `spared` columns, since it is about to be updated.
+        """
+        expressions.delete_matching(self, condition, read, spared)
 
     def as_computed(self, stored: Column) -> str:
         """A stored column, in the type in which an expression should see it."""
@@ -203,7 +226,9 @@ class Merge:
         known = {column.name.lower(): column for column in self.columns}
         for name in names:
             if name.lower() not in known:
-                raise Refused(f"a key names `{name}`, which the query or its table does not have")
+                raise Refused(
+                    f"the model names `{name}`, which the query or its table does not have"
+                )
         return [known[name] for name in dict.fromkeys(map(str.lower, names))]
 
     @cached_property
@@ -247,14 +272,14 @@ class Merge:
             self.ask(f"SELECT 1 AS one FROM {joined} GROUP BY {stored} HAVING count(*) > 1 LIMIT 1")
         )
 
-    def _check_keys(self, rows: str, merged_by: Sequence[Column] = ()) -> None:
+    def check_keys(self, rows: str, merged_by: Sequence[Column] = ()) -> None:
         """The store compares them: keys that differ in the query may be one there, like a and A."""
         unique = self.plain(self.write.unique_key)
         keys = filter(None, {tuple(unique), tuple(merged_by)})
         repeated = next((key for key in keys if self._repeats(rows, key)), None)
         # DuckDB's own check shows the rows, and is the only one that can evaluate an expression.
         if self.write.key_check and (repeated or not unique):
-            self.build.run_as(f"FROM {NEW_ROWS}", self.write.key_check)
+            self.build.run_as(f"FROM {NEW_ROWS}", Assert((self.write.key_check,)))
         if repeated:
             raise Refused(
                 f"the new rows repeat a value of the key ({self.listed(repeated)}), "

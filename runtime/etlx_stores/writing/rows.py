@@ -48,13 +48,22 @@ class NewRows:
             build.run_as(f"{create} FROM (", query, ") LIMIT 0")
         if with_rows and not (file and self._spool(query, file)):
             build.run_as(create, query)
-        self.leave_out(())
+        self._changes = {"EXCLUDE": "", "REPLACE": ""}
+        self._define()
 
     def leave_out(self, unwanted: Sequence[Column]) -> None:
-        names = ", ".join(column.quoted for column in unwanted)
-        selected = f"* EXCLUDE ({names})" if unwanted else "*"
+        self._changes["EXCLUDE"] = ", ".join(column.quoted for column in unwanted)
+        self._define()
+
+    def set(self, column: str, value: str) -> None:
+        """Give one column this value in every row."""
+        self._changes["REPLACE"] = f"{value} AS {column}"
+        self._define()
+
+    def _define(self) -> None:
+        changes = " ".join(f"{word} ({what})" for word, what in self._changes.items() if what)
         self._build.fetch(
-            f"CREATE OR REPLACE TEMP VIEW {NEW_ROWS_NAME} AS SELECT {selected} FROM {self._source}"
+            f"CREATE OR REPLACE TEMP VIEW {NEW_ROWS_NAME} AS SELECT * {changes} FROM {self._source}"
         )
         self.columns = describe(self._build, NEW_ROWS)
 

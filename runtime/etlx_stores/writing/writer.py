@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from etlx_plan.operations import NEW_ROWS, Form, Write
+from etlx_plan.operations import NEW_ROWS, Assert, Form, Operations, Write
 from etlx_stores.link import Column, Refused, Table
-from etlx_stores.writing import columns, views
+from etlx_stores.writing import columns, history, views
 from etlx_stores.writing.build import Build
 from etlx_stores.writing.merge import Merge
 from etlx_stores.writing.rows import NewRows
@@ -34,6 +34,8 @@ class Writer:
         self.table = Table(*map(build.fill, (write.database, write.schema, write.name)))
         # What the store holds under the model's name.
         self.stored: Literal["table", "view"] | None = None
+        # For a snapshot: the time of this run, as a SQL literal.
+        self.now = ""
 
     def perform(self) -> None:
         self.find()
@@ -68,12 +70,21 @@ class Writer:
         return form
 
     def finish(self, form: Form) -> None:
-        self.build.run((*form.after, *self.write.checks))
+        self.build.run((*form.after, *self.checks))
+
+    @property
+    def checks(self) -> Operations:
+        return (Assert(self.write.checks),) if self.write.checks else ()
 
     def compute(self, form: Form) -> list[Column]:
         """Put the query's rows in `NEW_ROWS`. Each column is `declared` as this store would."""
-        is_upsert = form is self.write.incremental and bool(self.write.unique_key)
+        adds, window = form is self.write.incremental, self.write.window
+        is_upsert = adds and bool(self.write.unique_key)
         self.rows = NewRows(self.build, form.query, spool=self.spools, in_order=not is_upsert)
+        if window and (adds or window.bounds_full):
+            self.build.run([window.check])
+        if self.write.history:
+            self.now = history.date_new_rows(self, has_history=adds)
         types = self.store.values.types(self.build, NEW_ROWS)
         new = [each._replace(declared=types[each.name]) for each in self.rows.columns]
         self.check_names(new)
@@ -121,7 +132,7 @@ class Writer:
     def schema_change(self, new: list[Column]) -> columns.Change:
         """Apply `on_schema_change`. The columns that are still `added` must be created."""
         change = columns.compare(self.store.columns(self.build, self.table), new)
-        change.enforce(self.write.on_schema_change)
+        change.enforce(self.write.on_schema_change, protected=self.write.protected)
         if self.write.on_schema_change not in ("ignore", "ignore_new"):
             return change
         self.rows.leave_out(change.added)

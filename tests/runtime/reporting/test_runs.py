@@ -59,6 +59,20 @@ def test_a_failure_is_reported_without_secrets_and_its_readers_are_not(run, cata
     assert "made-up-value" not in json.dumps(catalog.events)
 
 
+def test_assertions_are_reported_on_their_table_without_its_rows(run, catalog, validate):
+    checks = [{"unique_key": "x"}, {"relationships": {"x": "a.x"}, "severity": "warn"}]
+    run(GOOD + item("m", materialize="table", query="SELECT 40 * 1001 AS x", assertions=checks))
+    validate(last := catalog.events[-1])
+    [checked] = [each for each in last["inputs"] if each.get("inputFacets")]
+    assert checked["name"] == last["outputs"][0]["name"]
+    found = checked["inputFacets"]["dataQualityAssertions"]["assertions"]
+    assert [(e["assertion"], e["column"], e["success"], e["severity"]) for e in found] == [
+        ("unique", "x", True, "error"),
+        ("relationships", "x", False, "warn"),
+    ]
+    assert "40040" not in json.dumps(catalog.events)
+
+
 def test_a_skipped_node_claims_no_output(run, catalog):
     run(etl(item("a", load_sql="CREATE TABLE a AS SELECT 1", load_condition="SELECT false")))
     assert catalog.events[-1]["eventType"] == "COMPLETE"

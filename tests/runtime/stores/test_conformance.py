@@ -2,12 +2,15 @@
 
 Each example is a pipeline with one model of each kind. It runs on a few drawn batches, some of
 which fail an assertion. After each run, the store's own client must see the list's rows.
+Snapshots and windows have histories of their own, in which rows also stay the same or go.
 """
 
 import itertools
+from bisect import bisect_right
 from collections import Counter
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 from decimal import Decimal
+from operator import itemgetter
 from typing import NamedTuple
 
 from hypothesis import HealthCheck, given, settings
@@ -131,12 +134,13 @@ def query(batch, types):
     return f"FROM (VALUES {values}) AS r(key, part, value, good) WHERE good IS NOT NULL"
 
 
-def stored_rows(store, table, types):
-    def read(row):
-        pairs = zip(row, types, strict=True)
-        return Row(*(None if value is None else type.read(value) for value, type in pairs))
+def read_row(values, types):
+    pairs = zip(values, types, strict=True)
+    return Row(*(None if value is None else type.read(value) for value, type in pairs))
 
-    return Counter(map(read, store.rows(table)))
+
+def stored_rows(store, table, types):
+    return Counter(read_row(values, types) for values in store.rows(table))
 
 
 @every_store
@@ -165,3 +169,77 @@ def test_a_store_holds_what_a_list_would(store, history):
                 assert stored_rows(store, f"{name}_{example}", types) == Counter(tables[name]), name
         if tables["whole"] is not None:
             assert stored_rows(store, f"view_{example}", types) == Counter(tables["whole"])
+
+
+@st.composite
+def sources(draw):
+    """The columns' types, and what a source holds at each run. Values recur, so that rows do."""
+    types = [*draw(st.tuples(*[st.sampled_from(TYPES)] * 3)), TYPES[0]]
+    key, part, value = (st.sampled_from([*each.keys[:3], None]) for each in types[:3])
+    rows = st.lists(
+        st.builds(Row, key, part, value, st.just(1)), max_size=3, unique_by=itemgetter(0)
+    )
+    batches = [draw(rows.filter(len))]
+    for _ in range(4):
+        last, change = batches[-1], draw(st.sampled_from(["value", "gone", "back", "any", "none"]))
+        edited = [row._replace(value=draw(value)) for row in last]
+        changed = {"value": edited, "gone": last[1:], "back": batches[0], "none": last}
+        batches.append(changed[change] if change in changed else draw(rows))
+    return types, batches, draw(part)
+
+
+def with_versions(versions, batch, run, seen_in):
+    """A version is a row, the run that opened it, and the run that closed it."""
+    new = {row.key: row for row in batch}
+    kept = []
+    for row, opened, closed in versions:
+        if closed is None and row.key in new and seen_in(new[row.key]) == seen_in(row):
+            del new[row.key]
+        elif closed is None:
+            closed = run
+        kept.append((row, opened, closed))
+    return kept + [(row, run, None) for row in new.values()]
+
+
+def stored_versions(store, table, types, starts):
+    """Each time becomes the number of the run in which it lies."""
+
+    def run_at(time):
+        return time and bisect_right(starts, _moment(time)) - 1
+
+    return Counter(
+        (read_row(values, types), run_at(opened), run_at(closed))
+        for *values, opened, closed in store.rows(table)
+    )
+
+
+SNAPSHOTS = {"all": ({}, tuple), "tracked": ({"track": ["part"]}, itemgetter(1))}
+
+
+@every_store
+@settings(examples(2), suppress_health_check=list(HealthCheck), deadline=None)
+@given(source=sources())
+def test_snapshots_and_windows_hold_what_a_list_would(store, source):
+    types, batches, day = source
+    example = next(_examples)
+    versions, starts, held = {name: [] for name in SNAPSHOTS}, [], []
+    window = f"part IS NOT DISTINCT FROM {literal(day, types[1])}"
+    for run, batch in enumerate(batches):
+        sql = query(batch, types)
+        items = [
+            model(f"{name}_{example}", sql, "snapshot", unique_key="key", allow_empty=True, **keys)
+            for name, (keys, _) in SNAPSHOTS.items()
+        ]
+        daily = f"FROM ({sql}) ${{when(incremental(), `WHERE {window}`)}}"
+        items.append(model(f"window_{example}", daily, "incremental", replace_where=window))
+        starts.append(datetime.now(UTC).replace(tzinfo=None))
+        nodes = store.run(*items)
+        assert [node.message for node in nodes.values() if node.status != "ok"] == []
+        for name, (_, seen_in) in SNAPSHOTS.items():
+            versions[name] = with_versions(versions[name], batch, run, seen_in)
+            stored = stored_versions(store, f"{name}_{example}", types, starts)
+            assert stored == Counter(versions[name]), name
+        if not held:  # a table with no rows is built whole
+            outside = [row for row in batch if row.part != day]
+        held = outside + [row for row in batch if row.part == day]
+        assert stored_rows(store, f"window_{example}", types) == Counter(held)

@@ -86,7 +86,7 @@ class _StepWalk:
                 self._checker.check(fallback.popleft(), may_not_run=True)
 
         handler = ErrorHandler(recovery.pattern, fall_back) if recovery else None
-        for script in scripts:
+        for script in (script for script in scripts if not script.is_fixed):
             for effects in self._step.scripts[script]:
                 if made and made & self._missing_inputs(effects):
                     fall_back()

@@ -63,18 +63,20 @@ class StepChecker:
             _StatementChecker(self, effects, may_not_run).check(handler)
 
     def check_keys(self) -> None:
-        """Check that a model's `unique_key` and `partition_by` name columns of its table."""
+        """Check that `unique_key`, `partition_by` and `track` name columns of the model."""
         model, (cursor, scratch, shapes) = self.step.spec.action, self.binder
         if not isinstance(model, BuildModel) or not (model.unique_key or model.partition_by):
             return
         table = self.step.scripts[model.full.build][-1].writes[0].relation
         if not shapes.get(cursor, table).caveat:
-            query = duplicates(scratch.name(table), model.unique_key + model.partition_by)
+            tracked = model.history.track if model.history else ()
+            query = duplicates(scratch.name(table), model.unique_key + model.partition_by + tracked)
             try:
                 cursor.execute(f"DESCRIBE {query}")
             except duckdb.Error as error:
                 details = ErrorDetails.of(error)
-                label = f"in `unique_key` or `partition_by`: {details.label}"
+                other = "track" if model.history else "partition_by"
+                label = f"in `unique_key` or `{other}`: {details.label}"
                 self.findings.report.add(codes.REFUSED, self.job.place, label, details.help)
 
 

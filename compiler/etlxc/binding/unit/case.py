@@ -1,5 +1,7 @@
 """One test: load its inputs, run its model, and compare the result."""
 
+from dataclasses import replace
+
 import duckdb
 
 from etlx_exec.executor import StepResult
@@ -11,6 +13,7 @@ from etlxc.binding.unit.inputs import CaseContext, Inputs
 from etlxc.binding.unit.preparation import Upstream
 from etlxc.binding.unit.running import run_in_scratch
 from etlxc.diagnostics.redaction import redact
+from etlxc.ir.effects import AnalysedStep
 from etlxc.sql.relations import Relation
 
 
@@ -25,7 +28,7 @@ def run_case(context: CaseContext, upstream: Upstream) -> str:
             return ""
         for step in context.subject.steps:
             if step.spec.skipped_with not in skipped:
-                result = run_in_scratch(step, context)
+                result = run_in_scratch(_without_ungiven(step, inputs), context)
                 if result.status == "failed":
                     return _explained(result, inputs)
                 if result.status == "skipped":
@@ -34,6 +37,21 @@ def run_case(context: CaseContext, upstream: Upstream) -> str:
     except duckdb.Error as error:
         failure = ErrorDetails.of(error).label
     return failure and "\n".join([*skipped.values(), failure])
+
+
+def _without_ungiven(step: AnalysedStep, inputs: Inputs) -> AnalysedStep:
+    """Leave out each relationship to a table that the test does not give."""
+    action, known = step.spec.action, inputs.given.keys() | inputs.roles.written.keys()
+    ungiven = [
+        script
+        for script in action.relationships()
+        if any(
+            read.relation.id not in known for each in step.scripts[script] for read in each.reads
+        )
+    ]
+    if not ungiven:
+        return step
+    return replace(step, spec=replace(step.spec, action=action.split(ungiven)[0]))
 
 
 def _explained(result: StepResult, inputs: Inputs) -> str:

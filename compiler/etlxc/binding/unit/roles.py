@@ -28,6 +28,11 @@ class Roles:
         # A word that only looks like a macro's name must not make its tables required.
         self.all = {read.relation.id: read.relation for read in through_macros} | self.read
         self.all |= {write.relation.id: write.relation for write in writes}
+        # A test need not give the table of a relationship, which is then not checked.
+        checks = {s for step in subject.steps for s in step.spec.action.relationships()}
+        scripts = (pair for step in subject.steps for pair in step.scripts.items())
+        others = (each for script, listed in scripts if script not in checks for each in listed)
+        self._needed = {read.relation.id for effects in others for read in effects.reads}
         self._rebuilt = _read_and_then_replaced(subject)
         self._spellings: dict[str, set[str]] = defaultdict(set)
         targets = {fold(r.spelling): r.target for e in statements for r in e.statement.references}
@@ -46,7 +51,7 @@ class Roles:
                     raise Problem(REPEATED, given.name, f"`{relation.name}` is given twice")
         for relation in () if report.broken else self.read.values():
             is_optional = relation.id in self.written and relation.id not in self._rebuilt
-            if relation.id not in found and not is_optional:
+            if relation.id in self._needed and relation.id not in found and not is_optional:
                 report.record(self.missing(test, relation, "reads"))
         return found
 

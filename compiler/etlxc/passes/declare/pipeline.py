@@ -8,7 +8,7 @@ from etlxc.diagnostics import Report, Span, codes
 from etlxc.diagnostics.redaction import redact_values
 from etlxc.ir.code import Code
 from etlxc.ir.document import Document, ParsedFile
-from etlxc.ir.jobs import Job, Pipeline
+from etlxc.ir.jobs import SOURCE_CHECK, Job, Pipeline
 from etlxc.ir.scope import Library, Scope
 from etlxc.ir.sources import OutsideSource
 from etlxc.ir.targets import Target
@@ -70,7 +70,8 @@ def declare(
     jobs = _distinct((job for job in declared if isinstance(job, Job)), report)
     is_named_anywhere = any(job.depends_on for job in jobs)
     return Pipeline(
-        jobs=jobs,
+        # A source's checks precede its readers, wherever it is described.
+        jobs=tuple(sorted(jobs, key=lambda job: job.kind != SOURCE_CHECK)),
         others=(*sources, *(o for o in declared if not isinstance(o, Job | OutsideSource))),
         dormant=frozenset(
             [*_names([*running, *imported]), *sqlx.dormant] if is_named_anywhere else []

@@ -37,6 +37,7 @@ class Site(Flag):
     # Mappings under a key
     VALIDATION = auto()
     ASSERTIONS = auto()
+    FRESHNESS = auto()
     PLACEMENT = auto()
     FORMULA = auto()
     PARAMS = auto()
@@ -85,6 +86,7 @@ NOUNS = {
     Site.LOGS: "a LOGS section",
     Site.VALIDATION: "a validation",
     Site.ASSERTIONS: "`assertions`",
+    Site.FRESHNESS: "`freshness`",
     Site.PLACEMENT: "an entry of `mapping`",
     Site.FORMULA: "an entry of `formulas`",
     Site.PARAMS: "`params`",
@@ -107,7 +109,7 @@ _FAMILIES = (
     Site.EXPORTS | Site.EXPORT | Site.PLACEMENT | Site.FORMULA,
     Site.MAILS | Site.MAIL,
     Site.ACTIONS | Site.ACTION | Site.PARAMS | Site.COPY_SIDE,
-    Site.SOURCES | Site.SOURCE | Site.COLUMN,
+    Site.SOURCES | Site.SOURCE | Site.COLUMN | Site.FRESHNESS,
     Site.TESTS | Site.TEST,
     Site.IMPORTS | Site.IMPORT,
     Site.QUERYDOC | Site.FIELD | Site.SOURCE_FILE,
@@ -116,7 +118,9 @@ _FAMILIES = (
 )
 
 # These take no free metadata outside `meta`.
-CLOSED = Site.SQLX | Site.BIGQUERY | Site.SETTINGS | Site.ASSERTIONS | Site.TABLE_NAME
+CLOSED = (
+    Site.SQLX | Site.BIGQUERY | Site.SETTINGS | Site.ASSERTIONS | Site.FRESHNESS | Site.TABLE_NAME
+)
 # Sections whose items run, and take defaults from them.
 JOB_SECTIONS = (
     Site.ETL_SECTION | Site.RULES | Site.SCRIPTS | Site.EXPORTS | Site.MAILS | Site.ACTIONS

@@ -13,7 +13,7 @@ from etlx_plan.datasets import FILE_STORE
 from etlx_plan.delivery import Delivery
 from etlx_plan.freshness import Address, Freshness
 from etlx_plan.graph import reachable
-from etlx_plan.operations import Guard, LoadExtension, Rule
+from etlx_plan.operations import Assert, Guard, LoadExtension, Rule
 from etlx_plan.plan import Node
 from etlx_plan.urls import is_url
 from etlxc.ir.effects import MAKES, AnalysedJob, Analysis, Effects, Read, Write
@@ -150,7 +150,7 @@ def _obstacles(
     if "updates" in changes.values() or not all(step.repeatable for step in node.steps):
         yield "a second run may change its result"
     schemas = {write.relation.schema_id for effects in statements for write in effects.writes}
-    checks = any(isinstance(each, Rule | Guard) for each in operations)
+    checks = any(isinstance(each, Rule | Guard | Assert) for each in operations)
     if any(e.schema and e.schema not in schemas for e in statements) or not (changes or checks):
         yield "it leaves no table or file to compare"
 

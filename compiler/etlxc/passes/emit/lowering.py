@@ -157,6 +157,9 @@ class ScriptLowering:
         advice = "move the other statements to a before hook"
         raise Problem(codes.NOT_A_QUERY, script.place, "this must be exactly one query", advice)
 
+    def reads(self, script: Script) -> Sequence[str]:
+        return [read.relation.id for effects in self._scripts[script] for read in effects.reads]
+
     def lower(
         self, statements: Sequence[Effects], script: Script, *, is_main: bool = False
     ) -> Operations:

@@ -131,7 +131,8 @@ def _add_depends_on(dag: Dag, pipeline: Pipeline, report: Report) -> None:
     for position, analysed in enumerate(dag.jobs):
         ids[analysed.job.id.lower()].append(position)
         titles[analysed.job.item.lower()].append(position)
-        sections[analysed.job.section.lower()].append(position)
+        if not analysed.job.is_late_check:
+            sections[analysed.job.section.lower()].append(position)
     for position, analysed in enumerate(dag.jobs):
         for mention in analysed.job.depends_on:
             name = mention.text.strip().lower()

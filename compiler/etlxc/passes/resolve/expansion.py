@@ -72,6 +72,7 @@ class Expansion:
 
     def _composed(self, source: Composed, site: _Site) -> SqlText:
         has_own_text = any(isinstance(part, str) for part in source.parts)
+        self.references += source.references
         parts = []
         for part in source.parts:
             if isinstance(part, str):

@@ -10,14 +10,18 @@ from etlx_plan.plan import Node
 from etlx_plan.statement import Sql
 from etlx_plan.text import display, display_lines
 from etlx_plan.walk import find_all
+from etlx_plan.wording import counted
 from etlxc.views.graph.dag import role_of
+
+Effect = Literal["fails", "warns", "skips"]
+_EFFECTS: dict[str, Effect] = {"fail": "fails", "warn": "warns", "skip": "skips"}
 
 
 class QualityRule(Struct, frozen=True):
     job: str
     tables: Sequence[str]
     says: str
-    effect: Literal["fails", "warns", "skips"]
+    effect: Effect
     # What sets off the effect.
     when: str
     sql: str
@@ -52,12 +56,13 @@ def _counting(rule: Rule, node: Node, tables: Sequence[str]) -> QualityRule:
 
 
 def _guarding(guard: Guard, node: Node, tables: Sequence[str], description: str) -> QualityRule:
+    found = f"more than {counted(guard.threshold, 'row')}" if guard.threshold else "a row"
     return QualityRule(
         job=node.id,
-        tables=tables,
+        tables=[guard.subject.dataset] if guard.subject and guard.subject.dataset else tables,
         says=description,
-        effect="fails" if guard.otherwise == "fail" else "skips",
-        when="it finds no row" if guard.expect == "rows" else "it finds a row",
+        effect=_EFFECTS[guard.otherwise],
+        when=f"it finds {'no row' if guard.expect == 'rows' else found}",
         sql=display_lines(guard.query.sql),
         message=display(guard.message),
     )

@@ -11,6 +11,7 @@ COLOURS = {"build": "#4c6ef5", "check": "#12a373", "deliver": "#e08a1e", "record
 _ROLES = {
     "data_quality": "check",
     "assertion": "check",
+    "source_check": "check",
     "exports": "deliver",
     "notify": "deliver",
     "actions": "deliver",

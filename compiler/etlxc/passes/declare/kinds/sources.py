@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain
 
 from etlxc.diagnostics import Problem, codes, did_you_mean
@@ -10,7 +11,9 @@ from etlxc.ir.sources import OutsideSource, SourceColumn
 from etlxc.passes.declare.item import Item, Section
 from etlxc.passes.declare.keys import Entry, Keys
 from etlxc.passes.declare.kinds import each_item
+from etlxc.passes.declare.outside import as_target
 from etlxc.passes.declare.paths import under_section_path
+from etlxc.passes.declare.source_checks import source_checks
 from etlxc.sql.placeholders import Style
 from etlxc.sql.typed_files import OPTIONS, Option
 
@@ -24,10 +27,15 @@ def declare(section: Section) -> Iterable[object]:
 def _declared(item: Item) -> list[object]:
     source, outside = _source(item), item.keys.mention("binds")
     if outside is None:
-        return [source]
+        return [source, *source_checks(item, as_target(source))]
     from etlxc.passes.declare.local_data import bind
 
-    return [*bind(item, source, outside)]
+    bound, *views = bind(item, source, outside)
+    assert isinstance(bound, OutsideSource)
+    # The view has the item's id, and a scope in which it is `self()`.
+    vars(item).pop("scope", None)
+    checks = (replace(job, id=f"{job.id}.checks") for job in source_checks(item, as_target(bound)))
+    return [bound, *views, *checks]
 
 
 def _source(item: Item) -> OutsideSource:

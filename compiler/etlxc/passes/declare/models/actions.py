@@ -1,14 +1,16 @@
-"""Lower a managed model to one `write` operation, which the store's adapter performs."""
+"""Lower a managed model to one `write` operation, and assertions to the queries that test them."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from sqlglot import exp
 
 from etlx_plan import operations as ops
+from etlx_plan.assertions import AssertionKind, Subject
 from etlx_plan.operations import Guard, SchemaChange
 from etlx_plan.plan import Work
+from etlx_plan.statement import Sql
 from etlxc.diagnostics import Problem, codes
 from etlxc.ir.jobs import Action, Lowering, Script, Wrapped
 from etlxc.ir.targets import Target
@@ -23,10 +25,32 @@ class Assertion(NamedTuple):
 
     query: Script
     message: str
+    kind: AssertionKind = "query"
+    column: str = ""
+    # The query is a FROM, and then a WHERE that starts a line.
+    is_per_row: bool = False
+    warns: bool = False
+    threshold: int = 0
 
     def lower(self, sql: Lowering) -> Guard:
-        message = holes.to_text(self.message)
-        return Guard(sql.query(self.query), "no_rows", "fail", message, show_rows=True)
+        query, reads = sql.query(self.query), sql.reads(self.query)
+        # The compiler's own queries read the checked table first.
+        is_about_one = bool(reads) and (self.kind != "query" or len({*reads}) == 1)
+        return Guard(
+            query,
+            "no_rows",
+            "warn" if self.warns else "fail",
+            holes.to_text(self.message),
+            show_rows=True,
+            threshold=self.threshold,
+            where_line=_where_line(query) if self.is_per_row else 0,
+            subject=Subject(self.kind, reads[0] if is_about_one else "", self.column),
+        )
+
+
+def _where_line(query: Sql) -> int:
+    lines = map(holes.from_text, query.sql)
+    return next(n for n, line in enumerate(lines) if line.startswith("WHERE "))
 
 
 class Form(NamedTuple):
@@ -35,9 +59,11 @@ class Form(NamedTuple):
     pre: Script | None
     # Creates the table; in the incremental form, a TEMP table of the new rows.
     build: Script
+    # Finds the new rows that are outside `replace_where`.
+    outside: Script | None = None
     # Tells the analysis that the new rows go into the table. It is not run.
-    insert: Script | None
-    post: Script | None
+    insert: Script | None = None
+    post: Script | None = None
 
 
 class _Lowered(NamedTuple):
@@ -60,12 +86,33 @@ class Assert(Action):
         return Work(operations=(self.assertion.lower(sql),))
 
 
+@dataclass(frozen=True, kw_only=True)
+class AssertAll(Action):
+    assertions: tuple[Assertion, ...] = ()
+
+    def scripts(self) -> Sequence[Script]:
+        return [assertion.query for assertion in self.assertions]
+
+    def relationships(self) -> Sequence[Script]:
+        return [each.query for each in self.assertions if each.kind == "relationships"]
+
+    def split(self, scripts: Collection[Script]) -> tuple[Action, Action]:
+        rest = tuple(each for each in self.assertions if each.query not in scripts)
+        taken = tuple(each for each in self.assertions if each.query in scripts)
+        return replace(self, assertions=rest), AssertAll(assertions=taken)
+
+    def lower(self, sql: Lowering) -> Work:
+        return Work(operations=(ops.Assert(self._guards(sql)),))
+
+    def _guards(self, sql: Lowering) -> tuple[Guard, ...]:
+        return tuple(assertion.lower(sql) for assertion in self.assertions)
+
+
 @dataclass(frozen=True)
-class BuildModel(Action):
+class BuildModel(AssertAll):
     target: Target
     relation: Literal["table", "view"]
     full: Form
-    assertions: tuple[Assertion, ...] = ()
     protected: bool = False
     incremental: Form | None = None
     unique_key: tuple[str, ...] = ()
@@ -73,14 +120,17 @@ class BuildModel(Action):
     on_schema_change: SchemaChange = "fail"
     # As in the plan's `Write`.
     replacing: Script | None = None
+    history: ops.History | None = None
 
     @property
     def replaces_rows(self) -> bool:
-        return bool(self.unique_key or self.partition_by) and not (self.full.pre or self.full.post)
+        window = self.incremental and self.incremental.outside
+        has_scope = bool(self.unique_key or self.partition_by or window)
+        return has_scope and not (self.full.pre or self.full.post)
 
     def scripts(self) -> Sequence[Script]:
         own = filter(None, (*self.full, *(self.incremental or ()), self.replacing))
-        return [*own, *(assertion.query for assertion in self.assertions)]
+        return [*own, *super().scripts()]
 
     def lower(self, sql: Lowering) -> Work:
         target, attachment = self.target, self.target.attachment
@@ -107,7 +157,10 @@ class BuildModel(Action):
             key_check=statements.no_duplicates(target.sql(), self.unique_key)
             if self.unique_key and not self.replacing
             else None,
-            checks=tuple(assertion.lower(sql) for assertion in self.assertions),
+            checks=self._guards(sql),
+            checks_reread=any(_rereads(sql.reads(each.query)) for each in self.assertions),
+            history=self.history,
+            window=self._window(sql, full.form, incremental.form) if incremental else None,
         )
         if incremental and incremental.closing != full.closing:
             label = "what runs after the commit cannot depend on `incremental()`"
@@ -122,6 +175,18 @@ class BuildModel(Action):
             )
         return Work(opening, (write,), full.closing)
 
+    def _window(self, sql: Lowering, full: ops.Form, incremental: ops.Form) -> ops.Window | None:
+        if not (self.incremental and (outside := self.incremental.outside)):
+            return None
+        query = sql.query(outside)
+        condition = holes.from_lines(query.sql[2:-1])
+        if not (columns := statements.columns_in(condition)):
+            advice = "write a condition such as `day = '{YYYY-MM-DD}'`"
+            raise Problem(codes.BAD_MODEL, outside.place, "no column is found in this", advice)
+        message = f"the new rows must be in the window {' '.join(condition.split())}"
+        check = Guard(query, "no_rows", "fail", holes.value_text(message), show_rows=True)
+        return ops.Window(check, columns, full.query.sql[1:] == incremental.query.sql[1:])
+
     def _remade(self, sql: Lowering) -> Iterator[str]:
         """The indexes and the primary key that the post-operations give the model's table."""
         for tree in sql.store_changes(self.full.post) if self.full.post else ():
@@ -132,6 +197,10 @@ class BuildModel(Action):
                 yield holes.display(tree.this.name)
             elif isinstance(tree, exp.Alter) and tree.find(exp.PrimaryKey):
                 yield ops.PRIMARY_KEY
+
+
+def _rereads(reads: Sequence[str]) -> bool:
+    return any(dataset == reads[0] for dataset in reads[1:])
 
 
 def _lower_form(form: Form, sql: Lowering) -> _Lowered:

@@ -4,26 +4,30 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple, get_args
 
-from etlx_plan.operations import NEW_ROWS, NEW_ROWS_NAME
-from etlxc.diagnostics import Place, Problem, codes
+from etlx_plan.operations import NEW_ROWS, NEW_ROWS_NAME, SchemaChange
+from etlxc.diagnostics import Problem, codes
 from etlxc.ir.jobs import Action, Job, Script, StepSpec
 from etlxc.ir.mentions import Mention
-from etlxc.ir.scope import Composed
 from etlxc.ir.targets import Target
 from etlxc.passes.declare.item import Item
-from etlxc.passes.declare.keys import Entry, Keys
-from etlxc.passes.declare.models import statements
-from etlxc.passes.declare.models.actions import Assertion, BuildModel, Form
+from etlxc.passes.declare.keys import Keys
+from etlxc.passes.declare.models.actions import BuildModel, Form
+from etlxc.passes.declare.models.assertions import column_names, composed, read_assertions
+from etlxc.passes.declare.models.history import DESCRIPTIONS, read_history, with_validity
 from etlxc.passes.declare.steps import RunScript, single_step
 from etlxc.sql import holes
 from etlxc.sql.placeholders import Style
 
-Materialization = Literal["table", "view", "incremental"]
+Materialization = Literal["table", "view", "incremental", "snapshot"]
 DEFAULT_CONNECTION = "duckdb:warehouse.duckdb"
-_INCREMENTAL_KEYS = (
-    *("unique_key", "uniqueKey", "partition_by"),
-    *("on_schema_change", "onSchemaChange"),
-)
+# The keys that only some kinds of model take.
+_TAKEN_BY = {
+    "unique_key": ("incremental", "snapshot"),
+    "on_schema_change": ("incremental", "snapshot"),
+    "partition_by": ("incremental",),
+    "replace_where": ("incremental",),
+    "allow_empty": ("snapshot",),
+}
 
 
 class ModelSql(NamedTuple):
@@ -69,24 +73,46 @@ def declare_markdown_model(item: Item) -> Job:
 def declare_model(item: Item, kind: Materialization, sql: ModelSql) -> Job:
     target, keys = item.target, item.keys
     assert target
-    table, protected = target.sql(), keys.flag("protected")
+    _check_keys(keys, kind)
+    history = read_history(keys) if kind == "snapshot" else None
+    if history:
+        sql = sql._replace(query=with_validity(sql.query, history))
     relation: Literal["table", "view"] = "view" if kind == "view" else "table"
-    create = replace(sql.query, wrap=(f"CREATE OR REPLACE {relation.upper()} {table} AS\n", ""))
-    full = Form(sql.pre, create, None, sql.post)
-    build = BuildModel(target, relation, full, tuple(_assertions(item, table)), protected)
-    if kind == "incremental":
+    create = _created(f"CREATE OR REPLACE {relation.upper()} {target.sql()}", sql.query)
+    build = BuildModel(
+        target,
+        relation,
+        Form(sql.pre, create, post=sql.post),
+        protected=keys.flag("protected") or bool(history),
+        history=history,
+        assertions=read_assertions(item, is_snapshot=bool(history)),
+    )
+    if kind in ("incremental", "snapshot"):
         build = _with_incremental_form(build, item, sql)
-    elif misplaced := keys.entry(*_INCREMENTAL_KEYS):
-        advice = "make the model incremental; to check a key, put it under `assertions`"
-        raise Problem(
-            codes.BAD_MODEL, misplaced.place, "only an incremental model has this", advice
-        )
-    if protected and kind == "table" and (entry := keys.entry("protected")):
+    chores = item.maintenance()
+    job = managed_job(item, "model", build, maintenance=chores, protected=build.protected)
+    return replace(job, columns={**DESCRIPTIONS, **job.columns}) if history else job
+
+
+def _check_keys(keys: Keys, kind: Materialization) -> None:
+    for name, kinds in _TAKEN_BY.items():
+        if kind not in kinds and (entry := keys.entry(name)):
+            label = f"only {'an incremental model' if 'incremental' in kinds else 'a snapshot'}"
+            advice = f"make the model {' or '.join(f'`{each}`' for each in kinds)}"
+            advice += "; to check a key, put it under `assertions`" * (name == "unique_key")
+            raise Problem(codes.BAD_MODEL, entry.place, f"{label} has this", advice)
+    if kind == "table" and keys.flag("protected"):
         label = "a `table` loses its rows on every run, so it cannot be protected"
         advice = "keep the model `incremental`; or remove `protected`, to give up its history"
-        raise Problem(codes.BAD_MODEL, entry.place, label, advice)
-    chores = item.maintenance()
-    return managed_job(item, "model", build, maintenance=chores, protected=protected)
+        raise Problem(codes.BAD_MODEL, keys.required("protected"), label, advice)
+    if (window := keys.entry("replace_where")) and keys.entry("partition_by"):
+        label = "`partition_by` also says which rows are replaced"
+        raise Problem(codes.BAD_MODEL, window.place, label, "keep one of them")
+
+
+def _created(head: str, query: Script) -> Script:
+    before, after = query.wrap or ("", "")
+    return replace(query, wrap=(f"{head} AS\n{before}", after))
 
 
 def managed_job(item: Item, kind: str, action: Action, **particulars: Any) -> Job:
@@ -108,64 +134,37 @@ def _prepare(item: Item, target: Target) -> Iterator[StepSpec]:
         and target.schema.lower() not in ("main", attachment.default_schema)
     ):
         name = f"{holes.identifier(attachment.alias)}.{holes.identifier(target.schema)}"
-        create = _composed(item, target.place, f"CREATE SCHEMA IF NOT EXISTS {name}")
+        create = composed(item, target.place, f"CREATE SCHEMA IF NOT EXISTS {name}")
         yield StepSpec("prepare", RunScript(create), target.connection)
-
-
-def _composed(item: Item, place: Place, *parts: str | Mention) -> Script:
-    return Script((Composed(parts, place),), item.scope, place)
 
 
 def _with_incremental_form(build: BuildModel, item: Item, sql: ModelSql) -> BuildModel:
     keys = item.keys
-    scope = replace(item.scope, code=replace(item.scope.code, incremental=True))
+    # A snapshot must see all of its rows on each run, or it would close the others.
+    scope = replace(item.scope, code=replace(item.scope.code, incremental=not build.history))
 
     def again(script: Script) -> Script:
         return replace(script, scope=scope, alternative=True)
 
-    stage = replace(sql.query, wrap=(f"CREATE TEMP TABLE {NEW_ROWS_NAME} AS\n", ""))
     insert = f"INSERT INTO {build.target.sql()} BY NAME FROM {NEW_ROWS}"
-    spelling = "onSchemaChange" if "onSchemaChange" in keys.values else "on_schema_change"
+    outside = None
+    if window := keys.mention("replace_where"):
+        outside = composed(item, window, f"FROM {NEW_ROWS}\nWHERE (\n", window, "\n) IS NOT TRUE")
+    policies: tuple[SchemaChange, ...] = ("fail", "extend", "ignore")
+    policy = keys.choice("on_schema_change", policies)
     return replace(
         build,
         incremental=Form(
             again(sql.pre) if sql.pre else None,
-            again(stage),
-            again(_composed(item, sql.query.place, insert)),
+            again(_created(f"CREATE TEMP TABLE {NEW_ROWS_NAME}", sql.query)),
+            again(outside) if outside else None,
+            again(composed(item, sql.query.place, insert)),
             again(sql.post) if sql.post else None,
         ),
-        unique_key=_names(keys.entries("unique_key", "uniqueKey")),
-        partition_by=_names(keys.entries("partition_by")),
-        on_schema_change=keys.choice(spelling, ("fail", "extend", "ignore")) or "fail",
+        unique_key=column_names(keys.entries("unique_key")),
+        partition_by=column_names(keys.entries("partition_by")),
+        on_schema_change=policy or ("extend" if build.history else "fail"),
     )
-
-
-def _names(entries: list[Entry]) -> tuple[str, ...]:
-    """`a, b` on one line means what `[a, b]` does."""
-    texts = (entry.as_mention().text for entry in entries)
-    return tuple(
-        name.strip() for text in texts for name in ([text] if "(" in text else text.split(","))
-    )
-
-
-def _assertions(item: Item, table: str) -> Iterator[Assertion]:
-    if (entry := item.keys.entry("assertions")) is None:
-        return
-    keys = item.keys.nested(entry)
-    several = keys.entries("unique_keys", "uniqueKeys")
-    unique = [keys.entries("unique_key", "uniqueKey"), *(each.entries() for each in several)]
-    for columns in filter(None, unique):
-        query = _composed(item, columns[0].place, statements.duplicates(table, _names(columns)))
-        yield Assertion(query, f"assertion failed: ({', '.join(_names(columns))}) is not unique")
-    for entry in keys.entries("non_null", "nonNull"):
-        for name in _names([entry]):
-            nulls = f"FROM {table}\nWHERE {statements.key_expression(name)} IS NULL"
-            yield Assertion(
-                _composed(item, entry.place, nulls), f"assertion failed: {name} is NULL"
-            )
-    for condition in keys.mentions("row_conditions", "rowConditions"):
-        query = _composed(item, condition, f"FROM {table}\nWHERE NOT (", condition, ")")
-        yield Assertion(query, f"assertion failed: {' '.join(condition.text.split())}")
 
 
 def column_descriptions(keys: Keys) -> dict[str, str]:

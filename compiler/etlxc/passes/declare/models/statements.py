@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from sqlglot import exp
 from sqlglot.errors import TokenError
 
+from etlx_plan.assertions import Subject
 from etlx_plan.filling import quote_identifier
 from etlx_plan.operations import Guard, Key
 from etlx_plan.statement import Sql
@@ -26,21 +27,36 @@ def read_key(key: str) -> Key:
     sql = key_expression(key)
     if sql != key:
         return Key(sql, (key,))
-    query = f"SELECT {sql}"
+    return Key(sql, columns_in(sql))
+
+
+def columns_in(expression: str) -> tuple[str, ...]:
+    query = f"SELECT {expression}"
     try:
         tree = parse_tree(query, tokens_of(query))
     except TokenError:
         tree = None
     names = (column.name for column in tree.find_all(exp.Column)) if tree else ()
-    return Key(sql, tuple(dict.fromkeys(names)))
+    return tuple(dict.fromkeys(names))
 
 
-def duplicates(table: str, keys: Sequence[str]) -> str:
+def in_utc(time: str) -> str:
+    """A date, a timestamp or its text as a TIMESTAMP in UTC. One with no zone is left as it is."""
+    is_text = f"typeof({time}) = 'VARCHAR' AND regexp_matches({time}::VARCHAR, ':.*[-+A-Za-z]')"
+    return (
+        f"CASE WHEN typeof({time}) = 'TIMESTAMP WITH TIME ZONE' OR {is_text}"
+        f" THEN make_timestamp(epoch_us({time}::TIMESTAMPTZ)) ELSE {time}::TIMESTAMP END"
+    )
+
+
+def duplicates(table: str, keys: Sequence[str], among: str = "") -> str:
     listed = ", ".join(map(key_expression, keys))
-    return f"FROM {table}\nSELECT {listed}, count(*) AS copies GROUP BY ALL HAVING count(*) > 1"
+    where = f" WHERE {among}" if among else ""
+    grouped = f"SELECT {listed}, count(*) AS copies{where} GROUP BY ALL HAVING count(*) > 1"
+    return f"FROM {table}\n{grouped}"
 
 
 def no_duplicates(table: str, keys: Sequence[str]) -> Guard:
     message = f"the new rows repeat a value of the unique key ({', '.join(keys)})"
     query = Sql(holes.to_lines(duplicates(table, keys)))
-    return Guard(query, "no_rows", "fail", message, show_rows=True)
+    return Guard(query, "no_rows", "fail", message, show_rows=True, subject=Subject("unique"))

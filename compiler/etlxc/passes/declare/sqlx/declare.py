@@ -17,6 +17,7 @@ from etlxc.passes.declare.keys import Keys
 from etlxc.passes.declare.local_data import default_store
 from etlxc.passes.declare.models.declare import column_descriptions
 from etlxc.passes.declare.sites import Site
+from etlxc.passes.declare.source_checks import source_checks
 from etlxc.passes.declare.sqlx.definitions import Definition, read_definitions
 from etlxc.passes.declare.sqlx.jobs import body_of, job_of, script_of
 from etlxc.passes.declare.sqlx.naming import MODELS, Index, Named, give_ids, name_in, place
@@ -108,6 +109,7 @@ class SqlxFrontEnd:
         _check_blocks(action)
         if action.type == "declaration":
             yield _declaration(action)
+            yield from source_checks(item, action.target)
         elif action.type == "test":
             yield _test(action, self._index)
         else:

@@ -27,7 +27,7 @@ def job_of(action: Named) -> Job:
         action.item.scope = replace(scope, code=replace(scope.code, is_on=False))
     body = body_of(action)
     match action.type:
-        case "table" | "view" | "incremental" as kind:
+        case "table" | "view" | "incremental" | "snapshot" as kind:
             return _model(action, kind, body)
         case "assertion":
             return _assertion(action, body)

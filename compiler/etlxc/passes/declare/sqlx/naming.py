@@ -14,7 +14,7 @@ from etlxc.passes.declare.sqlx.definitions import Definition
 from etlxc.sql.names import Name, local_schema, matcher
 from etlxc.sql.placeholders import Style
 
-MODELS = ("table", "view", "incremental")
+MODELS = ("table", "view", "incremental", "snapshot")
 
 
 @dataclass
