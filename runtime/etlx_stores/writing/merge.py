@@ -76,6 +76,8 @@ class Merge:
             history.Versions(self).add()
             return
         if write.replacing or not (unique or partition or window):
+            if window:
+                self.delete_where(*expressions.in_window(self, window), ())
             self.build.run(write.replacing)
             self._append()
             return

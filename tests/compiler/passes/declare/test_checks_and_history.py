@@ -30,7 +30,7 @@ def with_source(**keys):
         (with_model(**SNAPSHOT, protected=False), "always protected"),
         (with_model(**SNAPSHOT, track=["abs(x)"]), "bare names"),
         (with_model(**SNAPSHOT, track=[]), "names of columns"),
-        (with_model(**SNAPSHOT, replace_where="x = 1"), "only an incremental model"),
+        (with_model(**SNAPSHOT, replace_where="x = 1"), "no meaning for `snapshot`"),
         (with_model(kind="incremental", track=["x"]), "no effect"),
         (with_model(**WINDOW, partition_by="x"), "also says which rows"),
         (with_model(kind="incremental", replace_where="1 = 1"), "no column"),

@@ -97,10 +97,9 @@ def declare_model(item: Item, kind: Materialization, sql: ModelSql) -> Job:
 def _check_keys(keys: Keys, kind: Materialization) -> None:
     for name, kinds in _TAKEN_BY.items():
         if kind not in kinds and (entry := keys.entry(name)):
-            label = f"only {'an incremental model' if 'incremental' in kinds else 'a snapshot'}"
             advice = f"make the model {' or '.join(f'`{each}`' for each in kinds)}"
             advice += "; to check a key, put it under `assertions`" * (name == "unique_key")
-            raise Problem(codes.BAD_MODEL, entry.place, f"{label} has this", advice)
+            raise Problem(codes.BAD_MODEL, entry.place, f"this has no meaning for `{kind}`", advice)
     if kind == "table" and keys.flag("protected"):
         label = "a `table` loses its rows on every run, so it cannot be protected"
         advice = "keep the model `incremental`; or remove `protected`, to give up its history"

@@ -13,7 +13,7 @@ def respell(config: dict[str, Any], *, is_dataform: bool) -> dict[str, Any]:
         config["columns"] = _columns(config["columns"])
     if isinstance(config.get("assertions"), dict):
         config["assertions"] = _assertions(config["assertions"], is_dataform)
-    if is_dataform and config.get("type") != "incremental":
+    if is_dataform and config.get("type") not in ("incremental", "snapshot"):
         # Dataform 2 allows these anywhere, and ignores them.
         config = {key: value for key, value in config.items() if key not in _INCREMENTAL_KEYS}
     return config
