@@ -59,7 +59,7 @@ def _guarding(guard: Guard, node: Node, tables: Sequence[str], description: str)
     found = f"more than {counted(guard.threshold, 'row')}" if guard.threshold else "a row"
     return QualityRule(
         job=node.id,
-        tables=[guard.subject.dataset] if guard.subject and guard.subject.dataset else tables,
+        tables=(guard.subject.dataset,) if guard.subject and guard.subject.dataset else tables,
         says=description,
         effect=_EFFECTS[guard.otherwise],
         when=f"it finds {'no row' if guard.expect == 'rows' else found}",
