@@ -1,4 +1,6 @@
 import os
+import shutil
+from uuid import uuid4
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -23,6 +25,24 @@ def project(tmp_path):
 @pytest.fixture(autouse=True, scope="session")
 def no_extension_server(tmp_path_factory):
     os.environ["ETLX_EXTENSION_REPOSITORY"] = str(tmp_path_factory.mktemp("extensions"))
+
+
+@pytest.fixture(autouse=True, scope="session")
+def caches(tmp_path_factory):
+    """Fixtures with a wider scope than a test must not use the real cache either."""
+    folder = tmp_path_factory.mktemp("caches")
+    os.environ["XDG_CACHE_HOME"] = str(folder)
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def cache_folder(caches):
+    """Each test has its own compile cache, which is made on first use."""
+    home = caches / uuid4().hex
+    os.environ["XDG_CACHE_HOME"] = str(home)
+    yield home / "etlxc"
+    os.environ["XDG_CACHE_HOME"] = str(caches)
+    shutil.rmtree(home, ignore_errors=True)
 
 
 @pytest.hookimpl(wrapper=True)

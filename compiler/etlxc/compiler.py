@@ -12,6 +12,7 @@ from etlxc.ir.effects import Analysis
 from etlxc.ir.links import Links
 from etlxc.load import load, locate
 from etlxc.load.left_out import report_left_out
+from etlxc.load.project import Project
 from etlxc.load.settings import sqlx_dialect
 from etlxc.passes.analyse.jobs import analyse
 from etlxc.passes.declare.item import OtherPasses
@@ -34,6 +35,7 @@ class Compilation:
     # What the plan was made from, for tools that point back into the source.
     analysis: Analysis
     links: Links
+    project: Project
 
 
 class CompileError(Exception):
@@ -80,7 +82,7 @@ def compile_pipeline(
     datasets = trace_columns(analysis, links, report)
     plan = emit(analysis, links, datasets, report)
     _stop_if(report.failed, report)
-    return Compilation(plan, report.diagnostics, analysis, links)
+    return Compilation(plan, report.diagnostics, analysis, links, sources)
 
 
 def _stop_if(failed: bool, report: Report) -> None:

@@ -26,6 +26,8 @@ class Command:
     # Its workers' memory is only seen by watching them.
     has_workers: bool = False
     status: int = 0
+    # Keeps the compile cache between runs. Without it, each run has an empty one.
+    cache: Path | None = None
 
 
 @dataclass
@@ -38,10 +40,11 @@ class Cost:
 def measure(command):
     command.reset()
     peak, done = [0], threading.Event()
-    with tempfile.TemporaryFile() as output:
+    with tempfile.TemporaryFile() as output, tempfile.TemporaryDirectory() as empty:
+        environment = ENVIRONMENT | {"XDG_CACHE_HOME": str(command.cache or empty)}
         start = time.perf_counter()
         process = subprocess.Popen(
-            command.arguments, cwd=command.folder, env=ENVIRONMENT, stdout=output, stderr=output
+            command.arguments, cwd=command.folder, env=environment, stdout=output, stderr=output
         )
         if command.has_workers:
             threading.Thread(target=_watch, args=(process.pid, peak, done)).start()

@@ -67,5 +67,6 @@ class Workshop:
         return folder
 
     def compile(self, folder):
-        subprocess.run([self.bin / "etlxc", "compile", "-o", "plan.json"], cwd=folder, check=True)
+        call = [self.bin / "etlxc", "compile", "--no-cache", "-o", "plan.json"]
+        subprocess.run(call, cwd=folder, check=True)
         return folder

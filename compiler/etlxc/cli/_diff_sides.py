@@ -128,7 +128,7 @@ class _Sides:
 def _sources_at(revision: str, folder: Path) -> Iterator[Path]:
     repository = Repository(folder)
     commit = repository.commit(revision)
-    from etlxc.load.project import READABLE_SUFFIXES
+    from etlxc.load.disk import READABLE_SUFFIXES
 
     with tempfile.TemporaryDirectory(prefix="etlxc-") as scratch:
         try:

@@ -49,6 +49,7 @@ _SOURCE_OPTIONS = (
     click.option(
         "--now", metavar="TIME", callback=_moment, help="Set JavaScript's clock, as YYYY-MM-DD."
     ),
+    click.option("--no-cache", is_flag=True, help="Neither read nor write the compile cache."),
     click.option("--strict", is_flag=True, help="Make warnings errors."),
     click.option(
         "--diagnostics",
@@ -90,7 +91,7 @@ def reading_data() -> Iterator[None]:
 
 def take_source_options(options: dict[str, Any]) -> dict[str, Any]:
     """Remove the values of `source_options` from a command's options, and return them."""
-    names = ("project", "variables", "now", "strict", "diagnostics")
+    names = ("project", "variables", "now", "no_cache", "strict", "diagnostics")
     return {name: options.pop(name) for name in names}
 
 

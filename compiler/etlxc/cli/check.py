@@ -1,9 +1,14 @@
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from etlxc.cli._compiling import compile_and_lock
+from etlxc.cli._compiling import compile_in_child
 from etlxc.cli._shared import print_diagnostics, source_options
+
+if TYPE_CHECKING:
+    from etlxc.binding.verdict import Verdict
+    from etlxc.compiler import Compilation
 
 
 @click.command("check")
@@ -16,12 +21,24 @@ def command(path: str | None, complete: bool, verbose: bool, **options: Any) -> 
 
     This finds unknown functions and type errors before a run. It opens no store and no data file.
     """
-    compilation = compile_and_lock(path, **options)
+    from etlxc.binding.verdict import Verdict
+
+    extract = partial(_check, options["strict"], verbose)
+    verdict = compile_in_child(path, extract, Verdict, warn=False, **options)
+    print_diagnostics(verdict.diagnostics, options["diagnostics"])
+    click.echo(verdict.summary)
+    if verdict.failed or (complete and not verdict.is_complete):
+        raise SystemExit(1)
+
+
+def _check(strict: bool, verbose: bool, compilation: "Compilation") -> "Verdict":
     from etlxc.binding.check import check_pipeline
     from etlxc.binding.check.findings import summary
+    from etlxc.binding.check.uncheckable import TOO_COSTLY
+    from etlxc.binding.verdict import Verdict
 
-    result = check_pipeline(compilation, strict=options["strict"])
-    print_diagnostics(result.diagnostics, options["diagnostics"])
-    click.echo(summary(result.statements, result.unchecked, in_full=verbose))
-    if result.failed or (complete and result.unchecked):
-        raise SystemExit(1)
+    result = check_pipeline(compilation, strict=strict)
+    if any(each.reason == TOO_COSTLY for each in result.unchecked):
+        compilation.project.is_repeatable = False
+    text = summary(result.statements, result.unchecked, in_full=verbose)
+    return Verdict(result.diagnostics, text, result.failed, not result.unchecked)

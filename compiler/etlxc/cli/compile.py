@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from etlxc.cli._compiling import compile_and_lock, exit_at_once
+from etlxc.cli._compiling import compile_plan_json
 from etlxc.cli._shared import WrongCall, output_to, print_diagnostics, source_options
 
 
@@ -21,20 +21,16 @@ def command(path: str | None, output: str | None, check: str | None, **options: 
         raise click.UsageError("--check writes no plan, so it does not go with --output")
     if output and output.lower().endswith((".md", ".sqlx", ".sql", ".ipynb")):
         raise click.UsageError(f"a plan is JSON, and {output} may be a source: name another file")
-    from etlx_plan.storage import to_json
-
-    # Both files are opened now, because the sandbox will not allow it later.
     committed = _read(check) if check else None
     with output_to(output) as stream:
-        compilation = compile_and_lock(path, **options)
-        print_diagnostics(compilation.diagnostics, options["diagnostics"])
-        plan = to_json(compilation.plan)
+        compiled = compile_plan_json(path, **options)
+        print_diagnostics(compiled.diagnostics, options["diagnostics"])
+        plan = compiled.output
         if committed is None:
             stream.write(plan)
             stream.flush()
         elif committed.splitlines() != plan.splitlines():
             raise click.ClickException(f"{check} is out of date: run `etlxc compile -o {check}`")
-    exit_at_once(0)
 
 
 def _read(path: str) -> bytes:

@@ -1,13 +1,15 @@
 // The same sources must give the same plan: no randomness, no time zone, and no clock but `--now`.
-// `now` is in milliseconds, or null.
-(now) => {
+// `now` is in milliseconds, or null. `onRead` is called whenever a script asks for it.
+(now, onRead) => {
   const forbid =
     (what, advice = "") =>
     () => {
       throw new Error(`${what} would make the plan differ from one compile to the next${advice}`);
     };
-  const clock = (what) =>
-    now === null ? forbid(what, ": set the clock with `--now YYYY-MM-DD`") : () => now;
+  const clock = (what) => () => {
+    onRead();
+    return now ?? forbid(what, ": set the clock with `--now YYYY-MM-DD`")();
+  };
   const RealDate = Date;
   const hasZone = /(Z|GMT|UTC|:\d\d(\.\d+)?\s*[+-]\d\d:?\d\d)/i;
   const isoTime = /^\d{4}-\d\d-\d\d[T ]\d/;

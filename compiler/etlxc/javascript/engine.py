@@ -3,7 +3,7 @@
 import logging
 import re
 from bisect import bisect_right
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from operator import itemgetter
 from pathlib import Path
@@ -65,6 +65,7 @@ class Reply(msgspec.Struct):
     references: list[tuple[int, bool, bool, bool | None]] = []
     logs: list[str] = []
     unknown: Unknown | None = None
+    has_read_clock: bool = False
 
 
 class UnknownTableError(Exception):
@@ -78,8 +79,10 @@ class Engine:
         settings: Mapping[str, Any],
         modules: Mapping[str, Module],
         now: datetime | None,
+        on_clock_read: Callable[[], None],
         place: Place,
     ) -> None:
+        self._on_clock_read = on_clock_read
         context = quickjs.Context()
         context.set_memory_limit(limits.JAVASCRIPT_BYTES)
         context.set_time_limit(limits.JAVASCRIPT_SECONDS)
@@ -141,6 +144,8 @@ class Engine:
 
     def _exchange(self, request: Mapping[str, Any]) -> Reply:
         reply = msgspec.json.decode(self._call(msgspec.json.encode(request).decode()), type=Reply)
+        if reply.has_read_clock:
+            self._on_clock_read()
         for line in reply.logs:
             _console.warning(redact(line))
         return reply

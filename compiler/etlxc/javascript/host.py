@@ -86,7 +86,9 @@ class Host:
         if self._engine is None:
             from etlxc.javascript.engine import Engine
 
-            self._engine = Engine(self._settings, self._modules or {}, self._now, place)
+            self._engine = Engine(
+                self._settings, self._modules or {}, self._now, self._project.note_clock_read, place
+            )
         return self._engine
 
     def _call(

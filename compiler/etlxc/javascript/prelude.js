@@ -14,6 +14,7 @@
   let logs = [];
   let unknown = null;
   let allowsUndefined = false;
+  let hasReadClock;
   Error.stackTraceLimit = 50;
 
   const show = (value) =>
@@ -97,7 +98,7 @@
   };
 
   function start(call) {
-    setClock(call.now);
+    setClock(call.now, () => (hasReadClock = true));
     settings = stringify(call.settings);
     // Dataform allows it, and real projects rely on that.
     allowsUndefined ||= call.settings.warehouse === "bigquery";
@@ -190,7 +191,7 @@
     }
     if (call.share) share(call.share);
     if (call.explain) {
-      const explanation = stringify({ logs, unknown });
+      const explanation = stringify({ logs, unknown, has_read_clock: hasReadClock });
       [logs, unknown] = [[], null];
       return explanation;
     }
@@ -200,6 +201,7 @@
       is_generated: scope?.isGenerated,
       references: scope?.references.splice(0),
       logs: logs.splice(0),
+      has_read_clock: hasReadClock,
     });
   };
 }

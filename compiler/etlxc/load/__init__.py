@@ -40,12 +40,11 @@ def locate(path: Path | None, folder: Path | None) -> tuple[Project, Path]:
 
 
 def load(project: Project, target: Path, report: Report) -> list[SourceFile]:
-    if target.is_dir():
-        names = documents_in(project, target)
-        if names and project.has_file(LOCAL_SOURCES_FILE):
+    names = [project.name_of(target)]
+    if project.disk.is_folder(names[0]):
+        names = documents_in(project, names[0])
+        if names and project.disk.is_file(LOCAL_SOURCES_FILE):
             names = list(dict.fromkeys([LOCAL_SOURCES_FILE, *names]))
-    else:
-        names = [target.relative_to(project.root).as_posix()]
     if not names:
         raise NoPipelineError(f"{target} holds no .md or .sqlx file")
     files = []
@@ -55,8 +54,8 @@ def load(project: Project, target: Path, report: Report) -> list[SourceFile]:
     return files
 
 
-def documents_in(project: Project, folder: Path) -> list[str]:
-    return [name for name in project.names_below(folder) if _is_document(name, project)]
+def documents_in(project: Project, folder: str) -> list[str]:
+    return [name for name in project.disk.names_below(folder) if _is_document(name, project)]
 
 
 def _is_document(name: str, project: Project) -> bool:

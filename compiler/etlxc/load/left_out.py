@@ -20,8 +20,8 @@ def report_left_out(project: Project, target: Path, report: Report, *, is_defaul
     """Call it once all reading is done. `is_default` means that the call named no pipeline."""
     read = {file.path for file in project.files}
     findings = [*_settings(project, target, read)]
-    if target.is_dir():
-        findings += _in_folder(project, target, read)
+    if project.disk.is_folder(name := project.name_of(target)):
+        findings += _in_folder(project, name, read)
     if is_default:
         findings += _other_defaults(project, target, read)
     for name, code, label, advice in findings:
@@ -30,7 +30,7 @@ def report_left_out(project: Project, target: Path, report: Report, *, is_defaul
 
 def _settings(project: Project, target: Path, read: set[str]) -> Iterator[_Finding]:
     root = project.root
-    for name in project.names_in("", "[wW]*") if SETTINGS_FILE not in read else ():
+    for name in project.disk.names_in("", "[wW]*") if SETTINGS_FILE not in read else ():
         if near_miss(name.removesuffix(".txt"), [SETTINGS_FILE]):
             yield name, codes.MISSPELT, "these settings are not read", f"name it {SETTINGS_FILE}"
     # The settings of a project that is compiled from outside its own folder.
@@ -38,7 +38,7 @@ def _settings(project: Project, target: Path, read: set[str]) -> Iterator[_Findi
     outside = [folder.relative_to(root).as_posix() for folder in folders]
     outside += [".."] * (root.name == "definitions")
     for name in (f"{each}/{file}" for each in outside for file in _SETTINGS_FILES):
-        if (root / name).exists():
+        if project.disk.exists(name):
             yield _foreign_settings(name)
 
 
@@ -47,10 +47,10 @@ def _foreign_settings(name: str) -> _Finding:
     return name, codes.NO_EFFECT, label, "name their folder with `--project`"
 
 
-def _in_folder(project: Project, folder: Path, read: set[str]) -> Iterator[_Finding]:
+def _in_folder(project: Project, folder: str, read: set[str]) -> Iterator[_Finding]:
     # An inactive item names its file without reading it.
     named = cache(lambda: {n for f in project.files for n in re.findall(r"[\w.-]+\.sql\b", f.text)})
-    for name in project.names_below(folder):
+    for name in project.disk.names_below(folder):
         if name in read:
             continue
         base = posixpath.basename(name)
@@ -60,7 +60,7 @@ def _in_folder(project: Project, folder: Path, read: set[str]) -> Iterator[_Find
         elif lower.endswith(".sql") and base not in named():
             advice = "name it in a key or in actions.yaml, or rename it to .sqlx"
             yield name, codes.UNUSED, "nothing uses this file", advice
-        elif base in _SETTINGS_FILES and (project.root / name).parent != folder.resolve():
+        elif base in _SETTINGS_FILES and (posixpath.dirname(name) or ".") != folder:
             if any(each.startswith(name.removesuffix(base)) for each in read):
                 yield _foreign_settings(name)
         elif lower.endswith(_LIKE_SOURCES) or (lower.endswith(".ipynb") and is_definition):
@@ -69,10 +69,10 @@ def _in_folder(project: Project, folder: Path, read: set[str]) -> Iterator[_Find
 
 
 def _other_defaults(project: Project, target: Path, read: set[str]) -> Iterator[_Finding]:
+    disk = project.disk
     for name in DEFAULT_PATHS:
-        path = project.root / name
-        if path.exists() and path.resolve() != target.resolve():
-            names = documents_in(project, path) if path.is_dir() else [name]
+        if disk.exists(name) and disk.real_name(name) != disk.real_name(project.name_of(target)):
+            names = documents_in(project, name) if disk.is_folder(name) else [name]
             if not read.issuperset(names):
                 label = f"this is left out, because {target.name} comes first"
                 yield name, codes.UNUSED, label, "name what to compile, or `.` for the whole folder"

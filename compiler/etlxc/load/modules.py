@@ -40,7 +40,7 @@ def include_names(paths: Iterable[str]) -> dict[str, str]:
 
 def read_modules(project: Project) -> dict[str, Module]:
     """The project's JavaScript files, the files that call `require`, and all that they require."""
-    for include in project.names_in("includes", "**/*.js"):
+    for include in project.disk.names_in("includes", "**/*.js"):
         project.read(include)
     waiting = [
         file
@@ -74,7 +74,7 @@ def read_modules(project: Project) -> dict[str, Module]:
 
 def _own_modules(project: Project) -> Iterator[str]:
     for folder in ("includes", "definitions"):
-        names = project.names_below(project.root / folder)
+        names = project.disk.names_below(folder)
         yield from (name for name in names if name.endswith((*_CODE, ".json")))
 
 
@@ -110,7 +110,9 @@ def _as_file(project: Project, path: str) -> str | None:
     if path.startswith(("/", "../")) or posixpath.basename(path).startswith("."):
         return None
     names = (path + ending for ending in _ENDINGS)
-    return next((n for n in names if n.endswith((*_CODE, *_DATA)) and project.has_file(n)), None)
+    return next(
+        (n for n in names if n.endswith((*_CODE, *_DATA)) and project.disk.is_file(n)), None
+    )
 
 
 def _data_module(file: SourceFile) -> Module:

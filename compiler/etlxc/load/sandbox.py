@@ -49,7 +49,7 @@ class Sandbox:
             raise PermissionError(13, f"a compile may not use {event}")
 
     def _may_open(self, target: object, flags: object) -> bool:
-        from etlxc.load.project import READABLE_SUFFIXES
+        from etlxc.load.disk import READABLE_SUFFIXES
 
         if not isinstance(target, str | bytes | os.PathLike) or not isinstance(flags, int):
             return True  # a descriptor that is open already

@@ -12,7 +12,7 @@ NO_SETTINGS = Block(SourceFile(SETTINGS_FILE, ""), 0, "")
 
 
 def read_settings_file(project: Project) -> tuple[Block, dict[str, Any]]:
-    names = [name for name in (SETTINGS_FILE, OLD_SETTINGS_FILE) if project.names_in("", name)]
+    names = [name for name in (SETTINGS_FILE, OLD_SETTINGS_FILE) if project.disk.names_in("", name)]
     if not names:
         return NO_SETTINGS, {}
     file = project.read(names[-1], is_module=True)

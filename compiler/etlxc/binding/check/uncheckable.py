@@ -21,6 +21,7 @@ _RESHAPING_OPTIONS = frozenset(
     | {"filename", "hive_partitioning", "hive_types", "names", "normalize_names", "records"}
     | {"schema", "types"}
 )
+TOO_COSTLY = "it takes too long or too much memory, even on empty tables"
 # DuckDB knows the functions of its core extensions even when they are not loaded.
 _OWN_EXTENSIONS = frozenset(
     {"aws", "azure", "delta", "ducklake", "excel", "httpfs", "iceberg", "icu", "json", "mysql"}
@@ -65,7 +66,7 @@ def excuse_for(details: ErrorDetails, step: AnalysedStep, defined: Set[str]) -> 
     `defined` holds the macros, types and sequences that the pipeline creates.
     """
     if isinstance(details.error, duckdb.InterruptException | duckdb.OutOfMemoryException):
-        return "it takes too long or too much memory, even on empty tables"
+        return TOO_COSTLY
     if isinstance(details.error, duckdb.InternalException | duckdb.FatalException):
         return "DuckDB failed with an internal error"
     if isinstance(details.error, duckdb.DependencyException):

@@ -9,7 +9,7 @@ from etlxc.ir.document import Block
 from etlxc.ir.jobs import Lowering, Script
 from etlxc.ir.mentions import Mention
 from etlxc.ir.scope import unknown_name
-from etlxc.load.project import TEMPLATE_SUFFIXES
+from etlxc.load.disk import TEMPLATE_SUFFIXES
 from etlxc.passes.declare.item import Item
 from etlxc.sql import holes
 from etlxc.sql.placeholders import find_placeholders, value_of

@@ -1,0 +1,115 @@
+"""The results of whole compiles, which are found without importing the compiler.
+
+The call and the pipeline's documents name a manifest. It lists every question that the last such
+compile asked of the disk. Today's answers to those questions name the result.
+"""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime
+from hashlib import sha256
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from etlxc.cache.folder import open_folder
+from etlxc.cache.versions import installation
+from etlxc.diagnostics import Diagnostic, Report
+from etlxc.load import load
+from etlxc.load.disk import Question
+from etlxc.load.project import Project
+
+
+class Compiled(NamedTuple):
+    output: bytes
+    diagnostics: tuple[Diagnostic, ...]
+    # What `console.log` printed.
+    logs: list[str]
+
+
+class _Manifest(msgspec.Struct):
+    questions: list[Question]
+    has_read_clock: bool
+
+
+class _Description(msgspec.Struct):
+    manifest: _Manifest
+    # A digest of the answers that the compile itself got: a file may have changed meanwhile.
+    answers: str
+    is_repeatable: bool
+    diagnostics: tuple[Diagnostic, ...]
+    logs: list[str]
+
+
+def describe(project: Project, diagnostics: Sequence[Diagnostic], logs: list[str]) -> bytes:
+    """What `Results.keep` needs to know of a compile, besides its output."""
+    answers = project.disk.answers
+    manifest = _Manifest([*answers], project.has_read_clock)
+    digest = _digest([*answers.values()])
+    return _encode(_Description(manifest, digest, project.is_repeatable, (*diagnostics,), logs))
+
+
+class Results:
+    """The results for one call. `call` holds the options that they depend on."""
+
+    def __init__(
+        self,
+        project: Project,
+        target: Path,
+        call: Mapping[str, object],
+        now: datetime | None,
+        *,
+        is_on: bool,
+    ) -> None:
+        self._project, self._now = project, now
+        self._folder = open_folder(project.root) if is_on else None
+        if self._folder:
+            load(project, target, Report())
+            # Which files count as definitions also depends on the path to the project.
+            placing = project.root.name == "definitions", "definitions" in project.root.parts
+            documents = [*project.disk.answers.items()]
+            self._key = _digest([installation(), sorted(call.items()), placing, documents])
+
+    def find(self) -> Compiled | None:
+        if not self._folder or not (listed := self._folder.read(self._key)):
+            return None
+        manifest = msgspec.convert(json.loads(listed), _Manifest)
+        answers = _digest(self._project.disk.ask(manifest.questions))
+        if not (stored := self._folder.read(self._name(manifest, answers))):
+            return None
+        description, _, output = stored.partition(b"\n")
+        return self._compiled(_decode(description), output)
+
+    def keep(self, description: bytes, output: bytes) -> Compiled:
+        described = _decode(description)
+        if self._folder and described.is_repeatable:
+            name = self._name(described.manifest, described.answers)
+            self._folder.write(name, b"\n".join([description, output]))
+            self._folder.write(self._key, _encode(described.manifest))
+            self._folder.trim()
+        return self._compiled(described, output)
+
+    def _name(self, manifest: _Manifest, answers: str) -> str:
+        clock = manifest.has_read_clock and str(self._now)
+        return _digest([self._key, manifest.questions, answers, clock])
+
+    def _compiled(self, described: _Description, output: bytes) -> Compiled:
+        """The result may have come from a copy of the project in another folder."""
+        root = str(self._project.root)
+        found = tuple(replace(each, root=each.root and root) for each in described.diagnostics)
+        return Compiled(output, found, described.logs)
+
+
+def _encode(value: object) -> bytes:
+    """Unlike msgspec, `json` takes file names and arguments that are not UTF-8."""
+    return json.dumps(msgspec.to_builtins(value)).encode()
+
+
+def _decode(description: bytes) -> _Description:
+    return msgspec.convert(json.loads(description), _Description)
+
+
+def _digest(value: object) -> str:
+    return sha256(_encode(value)).hexdigest()

@@ -1,0 +1,153 @@
+"""Every look-up that a compile makes in the project's folder.
+
+A question is put to the file system once, and its answer is kept. So a compile sees one version of
+each file, and the cache can ask the same questions later to learn whether anything has changed.
+"""
+
+import os
+import posixpath
+import re
+from collections.abc import Callable, Iterable
+from functools import cache, wraps
+from pathlib import Path
+from stat import S_ISREG
+from typing import Any, NamedTuple, TypeVar, cast
+
+import msgspec
+
+from etlxc.diagnostics import Code, codes, limits
+
+TEMPLATE_SUFFIXES = (".html", ".htm", ".xml", ".txt", ".md", ".tmpl", ".tpl", ".gotmpl")
+SOURCE_SUFFIXES = (".markdown", ".ipynb", ".sqlx", ".sql", ".js", ".yaml", *TEMPLATE_SUFFIXES)
+# Only JavaScript's `require` and the settings read these, since most JSON files are data.
+MODULE_SUFFIXES = (".json", ".cjs")
+READABLE_SUFFIXES = (*SOURCE_SUFFIXES, *MODULE_SUFFIXES)
+
+# The name of a method of `Disk`, and its arguments.
+Question = tuple[Any, ...]
+_Method = TypeVar("_Method", bound=Callable[..., object])
+
+
+class Refusal(NamedTuple):
+    """Why a file cannot be a source."""
+
+    code: Code
+    label: str
+    advice: str = ""
+
+
+class _Cell(msgspec.Struct):
+    cell_type: str
+    source: str | list[str]
+
+
+class _Notebook(msgspec.Struct):
+    cells: list[_Cell]
+
+
+def _recorded(method: _Method) -> _Method:
+    @wraps(method)
+    def ask(self: "Disk", *arguments: object) -> object:
+        question = (method.__name__, *arguments)
+        if question not in self.answers:
+            self.answers[question] = method(self, *arguments)
+        return self.answers[question]
+
+    return cast(_Method, ask)
+
+
+class Disk:
+    """Names are relative to the root, with forward slashes."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.answers: dict[Question, object] = {}
+        self._prefix = os.path.join(root, "")  # noqa: PTH118
+        self._real_folder = cache(os.path.realpath)
+
+    def ask(self, questions: Iterable[Question]) -> list[object]:
+        return [getattr(self, method)(*arguments) for method, *arguments in questions]
+
+    @_recorded
+    def exists(self, name: str, /) -> bool:
+        return os.path.exists(self.root / name)  # noqa: PTH110
+
+    @_recorded
+    def is_file(self, name: str, /) -> bool:
+        return os.path.isfile(self.root / name)  # noqa: PTH113
+
+    @_recorded
+    def is_folder(self, name: str, /) -> bool:
+        return os.path.isdir(self.root / name)  # noqa: PTH112
+
+    @_recorded
+    def real_name(self, name: str, /) -> str:
+        """With links followed. It is absolute if they lead out of the project."""
+        return os.path.realpath(self.root / name).removeprefix(self._prefix)
+
+    @_recorded
+    def names_in(self, folder: str, pattern: str, /) -> list[str]:
+        found = (self.root / folder).glob(pattern)
+        return sorted(path.relative_to(self.root).as_posix() for path in found)
+
+    @_recorded
+    def names_below(self, folder: str, /) -> list[str]:
+        """Every file that is not hidden, through linked folders too, and each folder once."""
+        top = self.root / folder
+        names: list[str] = []
+        seen = set()
+        for parent, folders, files in os.walk(top, followlinks=True):
+            real = Path(parent).resolve()
+            # A link to a folder of this same tree would give its files a second name.
+            if real in seen or (real != Path(parent) and real.is_relative_to(top)):
+                folders.clear()
+                continue
+            seen.add(real)
+            folders[:] = sorted(f for f in folders if f[0] != "." and f != "node_modules")
+            prefix = Path(parent).relative_to(self.root).as_posix()
+            names += (f"{prefix}/{file}".removeprefix("./") for file in files if file[0] != ".")
+        return sorted(names)
+
+    @_recorded
+    def text(self, name: str, is_module: bool, /) -> str | Refusal:
+        """The text of a source file inside the project."""
+        try:
+            return self._read(name, READABLE_SUFFIXES if is_module else SOURCE_SUFFIXES)
+        except OSError as error:
+            return Refusal(codes.UNREADABLE, f"{name}: {error.strerror}")
+        except UnicodeDecodeError as error:
+            line = error.object.count(b"\n", 0, error.start) + 1
+            label = f"line {line} of {name} is not UTF-8"
+            return Refusal(codes.UNREADABLE, label, "save the file as UTF-8")
+
+    def _read(self, name: str, suffixes: tuple[str, ...]) -> str | Refusal:
+        path, status = self._follow_links(name)
+        if posixpath.isabs(name) or not f"{path}{os.sep}".startswith(self._prefix):
+            advice = "use a relative path inside the project, or widen it with `--project`"
+            return Refusal(codes.OUTSIDE_PROJECT, f"{name} leads out of the project", advice)
+        if not (S_ISREG(status.st_mode) and path.lower().endswith(suffixes)):
+            advice = f"a compile reads only files that end in {', '.join(SOURCE_SUFFIXES)}"
+            return Refusal(codes.UNREADABLE, f"{name} is not a pipeline source", advice)
+        if status.st_size > limits.SOURCE_BYTES:
+            label = f"{name} is larger than {limits.SOURCE_BYTES // 2**20} MiB"
+            return Refusal(codes.OVER_LIMIT, label, "split it into several files")
+        with open(path, encoding="utf-8-sig") as file:  # noqa: PTH123
+            text = file.read()
+        return _markdown_cells(text) if path.lower().endswith(".ipynb") else text
+
+    def _follow_links(self, name: str) -> tuple[str, os.stat_result]:
+        """`Path.resolve` for each file would take longer than reading it."""
+        path = os.path.join(self._prefix, name)  # noqa: PTH118
+        if S_ISREG((status := os.lstat(path)).st_mode):
+            folder, file = os.path.split(path)
+            return os.path.join(self._real_folder(folder), file), status  # noqa: PTH118
+        return os.path.realpath(path), os.stat(path)  # noqa: PTH116
+
+
+def _markdown_cells(text: str) -> str | Refusal:
+    try:
+        cells = msgspec.json.decode(text, type=_Notebook).cells
+    except (msgspec.DecodeError, RecursionError) as error:
+        return Refusal(codes.UNREADABLE, f"not a notebook: {error}")
+    joined = "\n\n".join("".join(cell.source) for cell in cells if cell.cell_type == "markdown")
+    return re.sub(r"\r\n?", "\n", joined)
