@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 from etlx_console import tools
 from etlx_console.errors import NotFound, Refused
 from etlx_console.registry.pipelines import Pipeline, Pipelines
-from etlx_plan.graph import nodes_in_order
+from etlx_plan.graph import Gates, nodes_in_order
 from etlx_plan.plan import Maintenance, Node, Plan
 from etlx_plan.storage import PlanError, parse_plan
 
@@ -38,20 +38,21 @@ class Workflow:
 
     @cached_property
     def nodes(self) -> dict[str, Node]:
-        return {node.id: node for node in self.plan.nodes}
+        """Without gates, which nobody runs."""
+        return {node.id: node for node in self.plan.nodes if not node.is_gate}
 
     @cached_property
     def sections(self) -> dict[str, list[Node]]:
         """A model that has a file to itself is filed under that file's folder."""
         sections: dict[str, list[Node]] = {}
-        for node in self.plan.nodes:
+        for node in self.nodes.values():
             heading = node.section or node.file.rpartition("/")[0] or node.file
             sections.setdefault(heading, []).append(node)
         return sections
 
     @cached_property
     def order(self) -> list[str]:
-        return [node.id for node in nodes_in_order(self.plan)]
+        return [node.id for node in nodes_in_order(self.plan) if not node.is_gate]
 
     @cached_property
     def dataset_names(self) -> dict[str, str]:
@@ -60,6 +61,9 @@ class Workflow:
     @cached_property
     def picture(self) -> str:
         return tools.graph(self.json)
+
+    def needs_of(self, node: Node) -> list[str]:
+        return Gates(self.plan).behind(node.needs)
 
     def has(self, target: str) -> bool:
         return self._find(target) is not None
@@ -76,7 +80,7 @@ class Workflow:
             return [self.nodes[name]]
         if kind == "section":
             return self.sections.get(name)
-        return list(self.plan.nodes) if target == EVERYTHING else None
+        return list(self.nodes.values()) if target == EVERYTHING else None
 
 
 class Workflows:

@@ -20,6 +20,19 @@ def nodes_in_order(plan: Plan) -> list[Node]:
     return [nodes[name] for name in run_order(needs_of(plan.nodes))]
 
 
+class Gates:
+    """A plan's gates, for those who show people its items alone."""
+
+    def __init__(self, plan: Plan) -> None:
+        # Each stands after the gates that it needs.
+        self.nodes = {node.id: node for node in plan.nodes if node.is_gate}
+        self._needs = needs_of(self.nodes.values())
+
+    def behind(self, needs: Iterable[str]) -> list[str]:
+        """These needs, with the items that each gate joins in its place."""
+        return [name for name in nearest_first(self._needs, needs) if name not in self.nodes]
+
+
 def invert(links: Links[Name]) -> dict[Name, list[Name]]:
     """Reverse the edges: map each node to the nodes that need it."""
     inverse: dict[Name, list[Name]] = {name: [] for name in links}

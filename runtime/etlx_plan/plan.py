@@ -115,6 +115,8 @@ class Node(Record, frozen=True, kw_only=True):
     edges: tuple[Edge, ...] = ()
     reads: tuple[str, ...]
     writes: tuple[str, ...]
+    # The names of the macros, sequences and types that it uses.
+    calls: tuple[str, ...] = ()
     # Without it, a node is blocked when a need that is more than a wait fails or is blocked.
     when: When | None = None
     # Its own run date, in ISO form.
@@ -135,6 +137,10 @@ class Node(Record, frozen=True, kw_only=True):
     freshness: Freshness | None = None
     # The steps of `--clean`, `--drop` and `--rows`. None if those do not apply to such a node.
     maintenance: dict[Maintenance, Step] | None = None
+
+    @property
+    def is_gate(self) -> bool:
+        return self.kind == GATE
 
     @property
     def reports(self) -> bool:

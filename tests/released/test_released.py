@@ -2,7 +2,7 @@
 
 They are never rewritten: every later release must open them whole, run them and resume them.
 `shop/pipeline.md` is the source of `shop/plan.json`, and the journal beside it is of a run that
-failed because late.csv was missing.
+failed because late.csv was missing. `models/` has a source and its plan too.
 """
 
 import json
@@ -18,6 +18,7 @@ from etlx_console.registry import Registry
 from etlx_exec.state.fingerprint import fingerprint
 from etlx_plan.plan import FORMAT
 from etlx_plan.storage import PlanError, parse_plan, read_plan, to_json
+from etlxc.diff.compare import diff_plans
 
 HERE = Path(__file__).parent
 FINGERPRINTS = json.loads((HERE / "fingerprints.json").read_text())
@@ -31,6 +32,10 @@ def shop(project):
     return project
 
 
+def source_of(name):
+    return (HERE / name / "pipeline.md").read_text()
+
+
 def steps_of(node):
     return [*node.steps, *map(node.maintenance_step, node.maintenance or ())]
 
@@ -42,6 +47,29 @@ def test_a_plan_opens_in_the_current_format_with_the_same_steps(name):
     assert parse_plan(to_json(plan)) == plan
     steps = {f"{n.id} {step.name}": fingerprint(step) for n in plan.nodes for step in steps_of(n)}
     assert steps == FINGERPRINTS[name], "new fields go last in their type, and have a default"
+
+
+@pytest.mark.parametrize("name", ["shop", "models"])
+def test_a_plan_does_not_differ_from_its_source_compiled_now(project, name):
+    old, new = read_plan(HERE / name / "plan.json"), project.compile(source_of(name))
+    assert diff_plans(old, new).changes == diff_plans(new, old).changes == ()
+
+
+@pytest.mark.parametrize(
+    ("was", "now", "node"),
+    [
+        ("WHERE id > (", "WHERE id >= (", "k"),
+        ("unique_key: [id]\non_schema_change: extend", "unique_key: [id]", "k"),
+        ("unique_key: [id, d]", "unique_key: [id]", "pgi"),
+        ("partition_by: [id]", "unique_key: [id]", "p"),
+        ("'month'", "'year'", "pgi"),
+        ("amount > 0", "amount > 1", "pg"),
+    ],
+)
+def test_an_edit_to_a_model_shows_against_a_plan(project, was, now, node):
+    new = project.compile(source_of("models").replace(was, now))
+    changes = diff_plans(read_plan(HERE / "models/plan.json"), new).changes
+    assert [(change.node, change.class_) for change in changes] == [(f"ETL.{node}", "data")]
 
 
 def test_a_damaged_plan_of_an_old_format_is_refused():

@@ -29,7 +29,7 @@ from etlxc.diff.result import (
     Variables,
     worst,
 )
-from etlxc.diff.side import Side, without_gates
+from etlxc.diff.side import Side
 from etlxc.diff.tables import StoredColumns
 from etlxc.diff.words import code, listed
 from etlxc.sql.names import fold_case
@@ -37,7 +37,7 @@ from etlxc.sql.names import fold_case
 
 def diff_plans(old_plan: Plan, new_plan: Plan, changed_files: Sequence[str] = ()) -> Diff:
     """`changed_files` are data files that differ too, by their paths from the folder of a run."""
-    old, new = Side(without_gates(old_plan)), Side(without_gates(new_plan))
+    old, new = Side(old_plan), Side(new_plan)
     columns = StoredColumns(old, new)
     findings = NodeComparison(columns, match_nodes(old, new)).findings()
     spread = Spread(columns, findings)

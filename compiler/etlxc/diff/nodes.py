@@ -22,6 +22,7 @@ _UNTRACKED = "the plan does not list who uses a macro, a type or a sequence"
 class NodeComparison:
     def __init__(self, columns: StoredColumns, was: Mapping[str, str]) -> None:
         self._columns, self._old, self._new, self._was = columns, columns.old, columns.new, was
+        self._edges = order.Edges(columns.old, columns.new, was)
 
     def findings(self) -> dict[str, Finding]:
         """One for every node of either plan. An unchanged node's has no causes."""
@@ -60,7 +61,7 @@ class NodeComparison:
         return finding
 
     def _say_what_it_stops(self, check: Node, finding: Finding) -> None:
-        if gated := [name for name in self._new.gated[check.id] if name in self._was]:
+        if gated := [name for name in self._new.stopped_by(check.id) if name in self._was]:
             finding.say("additive", f"when it fails, it stops {listed(gated)}")
 
     def _removed(self, node: Node) -> Finding:
@@ -83,7 +84,7 @@ class NodeComparison:
         # A whole file under a new name is no change to its nodes.
         if old.file != new.file and (old.file in self._new.files or new.file in self._old.files):
             finding.say("docs", now_and_before("its file", old.file, new.file))
-        edges = list(order.of_edges(name, self._old, self._new, self._was))
+        edges = list(self._edges.changes(name))
         finding.causes += edges
         if (old.when, old.date) != (new.when, new.date) or any(e.class_ == "data" for e in edges):
             finding.spoil(new.writes)

@@ -42,25 +42,46 @@ def _places(users: list[str], bits: Mapping[str, int]) -> dict[str, _Place]:
     return places
 
 
-def of_edges(name: str, old: Side, new: Side, was: Mapping[str, str]) -> Iterator[Cause]:
+class Edges:
     """Changes to edges that no read or write explains. A reversed edge may change the data."""
-    before, after = old.nodes[was[name]], new.nodes[name]
-    if before.edges == after.edges:
-        return
-    needs = {was.get(needed, needed) for needed in after.needs}
-    unexplained = [
-        edge for edge in after.edges if edge.node in was and _is_unexplained(edge, after)
-    ]
-    gained = dict.fromkeys(edge.node for edge in unexplained if was[edge.node] not in before.needs)
-    if turned := [each for each in gained if old.rank[was[each]] > old.rank[before.id]]:
-        yield Cause("data", f"it now runs after {listed(turned)}, not before")
-    declared = {edge.node for edge in unexplained if edge.reason == "declared"}
-    if waits := [each for each in gained if each in declared and each not in turned]:
-        yield Cause("docs", f"it now waits for {listed(waits)}")
-    lost = (e.node for e in before.edges if e.reason == "declared" and _is_unexplained(e, before))
-    if freed := [each for each in dict.fromkeys(lost) if each in new.nodes and each not in needs]:
-        is_turned = any(new.rank[each] > new.rank[name] for each in freed)
-        yield Cause("data" if is_turned else "docs", f"it no longer waits for {listed(freed)}")
+
+    def __init__(self, old: Side, new: Side, was: Mapping[str, str]) -> None:
+        self._old, self._new, self._was = old, new, was
+        # For each new node and gate, the last place in the old run of what it stands for.
+        self._old_rank = {name: old.rank[before] for name, before in was.items()}
+        for gate in new.gates.nodes.values():
+            self._old_rank[gate.id] = max(self._old_rank.get(name, -1) for name in gate.needs)
+
+    def changes(self, name: str) -> Iterator[Cause]:
+        old, new, was = self._old, self._new, self._was
+        before, after = old.nodes[was[name]], new.nodes[name]
+        unexplained = [edge for edge in after.edges if _is_unexplained(edge, after)]
+        turned = self._ran_later([edge.node for edge in unexplained], old.rank[before.id])
+        if turned:
+            yield Cause("data", f"it now runs after {listed(turned)}, not before")
+        if before.edges == after.edges:
+            return
+        declared = dict.fromkeys(edge.node for edge in unexplained if edge.reason == "declared")
+        gained = (each for each in declared if each in was and was[each] not in before.needs)
+        if waits := [each for each in gained if each not in turned]:
+            yield Cause("docs", f"it now waits for {listed(waits)}")
+        needs = {was.get(needed, needed) for needed in after.needs}
+        lost = (
+            e.node for e in before.edges if e.reason == "declared" and _is_unexplained(e, before)
+        )
+        if freed := [
+            each for each in dict.fromkeys(lost) if each in new.nodes and each not in needs
+        ]:
+            is_turned = any(new.rank[each] > new.rank[name] for each in freed)
+            yield Cause("data" if is_turned else "docs", f"it no longer waits for {listed(freed)}")
+
+    def _ran_later(self, needs: list[str], rank: int) -> list[str]:
+        """A gate is opened only if something behind it ran after that place."""
+
+        def is_later(name: str) -> bool:
+            return self._old_rank.get(name, -1) > rank
+
+        return list(filter(is_later, self._new.gates.behind(filter(is_later, needs))))
 
 
 def _is_unexplained(edge: Edge, node: Node) -> bool:

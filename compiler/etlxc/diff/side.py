@@ -4,17 +4,21 @@ import re
 from collections import defaultdict
 from contextlib import suppress
 from functools import cached_property
-from itertools import chain
+from typing import Any
 
 import msgspec
 from sqlglot import exp
 
 from etlx_plan.datasets import FILE_STORE
-from etlx_plan.graph import nodes_in_order
-from etlx_plan.plan import GATE, Edge, Plan
+from etlx_plan.graph import Gates, nodes_in_order, reachable
+from etlx_plan.plan import Node, Plan
+from etlx_plan.record import Record
+from etlx_plan.text import BaseHole
+from etlx_plan.walk import find_all
 from etlxc.dataflow.catalog import Catalog
 from etlxc.dataflow.context import Macro
 from etlxc.dataflow.statements import StatementTracer, UntraceableError
+from etlxc.diff.format_1 import restated
 from etlxc.diff.program import Program
 from etlxc.diff.targets import find, table_of
 
@@ -23,32 +27,33 @@ _MAY_BE_UNANALYSED = '"unanalysed"|"generate"|"placements_from"'
 _CATALOG = "information_schema|pg_catalog|pg_attribute|sqlite_master|duckdb_(?:col|tab)|pragma_"
 
 
-def without_gates(plan: Plan) -> Plan:
-    """The same DAG, with direct edges in place of each gate. Gates stand after what they need."""
-    gates: dict[str, tuple[Edge, ...]] = {}
+def _without_escapes(node: Node) -> Node:
+    """How a hole is escaped follows from the text around it, and releases differ in that."""
+    if not any(find_all(BaseHole, node.steps)):
+        return node
+    return msgspec.structs.replace(node, steps=_unescaped(node.steps))
 
-    def direct(edges: tuple[Edge, ...]) -> tuple[Edge, ...]:
-        return tuple(chain.from_iterable(gates.get(edge.node, (edge,)) for edge in edges))
 
-    for node in plan.nodes:
-        if node.kind == GATE:
-            gates[node.id] = direct(node.edges)
-    nodes = []
-    for node in plan.nodes if gates else ():
-        if node.kind != GATE:
-            edges = direct(node.edges)
-            needs = tuple(dict.fromkeys(edge.node for edge in edges))
-            nodes.append(msgspec.structs.replace(node, edges=edges, needs=needs))
-    return msgspec.structs.replace(plan, nodes=tuple(nodes)) if gates else plan
+def _unescaped(value: Any) -> Any:
+    if isinstance(value, Record):
+        fields = {name: _unescaped(getattr(value, name)) for name in value.__struct_fields__}
+        fields |= {"context": "text"} if isinstance(value, BaseHole) else {}
+        return msgspec.structs.replace(value, **fields)
+    if isinstance(value, dict):
+        return {key: _unescaped(each) for key, each in value.items()}
+    return tuple(map(_unescaped, value)) if isinstance(value, tuple) else value
 
 
 class Side:
     def __init__(self, plan: Plan) -> None:
-        self.plan = plan
+        # Gates are kept apart, since they are nobody's work. Edges may still name them.
+        self.gates = Gates(plan)
+        self.order = [node.id for node in nodes_in_order(plan) if not node.is_gate]
+        items = tuple(restated(node) for node in plan.nodes if not node.is_gate)
+        self.plan = plan = msgspec.structs.replace(plan, nodes=items)
         self.nodes = {node.id: node for node in plan.nodes}
         self.datasets = {dataset.id: dataset for dataset in plan.datasets}
         self.files = {node.file for node in plan.nodes}
-        self.order = [node.id for node in nodes_in_order(plan)]
         self.rank = {name: rank for rank, name in enumerate(self.order)}
         # Both in the order of a run.
         self.readers: dict[str, list[str]] = defaultdict(list)
@@ -62,7 +67,7 @@ class Side:
 
     def program(self, name: str) -> Program:
         if name not in self._programs:
-            self._programs[name] = Program(self.nodes[name])
+            self._programs[name] = Program(_without_escapes(self.nodes[name]))
         return self._programs[name]
 
     def drops(self, name: str) -> set[str]:
@@ -96,13 +101,18 @@ class Side:
         """By store, the nodes that may list its tables and columns."""
         return self._by_store(self.mentioning(_CATALOG))
 
+    def stopped_by(self, check: str) -> list[str]:
+        """The nodes that wait for a check, and do not run when it fails."""
+        through_gates = {gate: self._checked[gate] for gate in self.gates.nodes}
+        found = reachable(through_gates, self._checked[check])
+        return sorted(found & self.nodes.keys(), key=self.rank.__getitem__)
+
     @cached_property
-    def gated(self) -> dict[str, list[str]]:
-        """By check, the nodes that do not run when it fails."""
+    def _checked(self) -> dict[str, list[str]]:
         found: dict[str, list[str]] = defaultdict(list)
-        for node in self.plan.nodes:
-            for check in dict.fromkeys(e.node for e in node.edges if e.reason == "checked"):
-                found[check].append(node.id)
+        for node in (*self.plan.nodes, *self.gates.nodes.values()):
+            for edge in (edge for edge in node.edges if edge.reason == "checked"):
+                found[edge.node].append(node.id)
         return found
 
     @cached_property

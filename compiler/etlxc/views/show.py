@@ -16,5 +16,7 @@ def _node(node: Node) -> str:
     header = [f"== {node.id} ({node.kind})"]
     if node.needs:
         header.append(f"needs {', '.join(node.needs)}")
+    if node.is_gate:
+        header.append("runs nothing: what needs it needs all of those")
     comments = [f"-- {' '.join(line.split())}" for line in header]
     return "\n".join([*comments, *(line for step in node.steps for line in list_step(step))]) + "\n"

@@ -90,6 +90,8 @@ def _read(path: Path, release: str, shape: str) -> Plan:
 
 
 def _run(context: Context, plan: Plan, node: Node, folder: str) -> Outcome:
+    if node.is_gate:
+        return Outcome("succeed", "it only joins other tasks")
     header, instance = _header(context), context["ti"]
     journal = TaskJournal(header, node, context["task_state_store"], instance.max_tries)
     journal.check_doubts()
@@ -141,7 +143,8 @@ def _schedule(
     if starts_always(node):
         above = reachable(needs_of(plan.nodes), [node.id])
         graph = [each for each in plan.nodes if each.id in above]
-        summaries = _summaries(run, instance, [each for each in graph if each is not node])
+        others = [each for each in graph if each is not node and not each.is_gate]
+        summaries = _summaries(run, instance, others)
     journal.take_over([record for summary in summaries.values() for record in summary.records])
     elsewhere = {id: summary.ended for id, summary in summaries.items()}
     run.failed.extend(id for id, ended in elsewhere.items() if ended.status == "failed")

@@ -66,7 +66,7 @@ class Selectors:
         """The nodes at most `depth` edges away, or at any distance. A gate does not count."""
         if not depth:
             return reachable(graph, start)
-        gates = {node.id for node in self._plan.nodes if not node.steps}
+        gates = {node.id for node in self._plan.nodes if node.is_gate}
         through_gates = {id: graph[id] if id in gates else [] for id in graph}
         found, frontier = set(start), set(start)
         for _ in range(min(int(depth), len(graph))):
@@ -105,7 +105,7 @@ class Selectors:
     @cached_property
     def _names(self) -> dict[str, list[str]]:
         names: dict[str, list[str]] = {}
-        for node in self._plan.nodes:
+        for node in (node for node in self._plan.nodes if not node.is_gate):
             tags = (f"tag:{tag}" for tag in node.tags)
             for name in filter(None, (node.id, f"id:{node.id}", node.item, node.section, *tags)):
                 names.setdefault(name, []).append(node.id)

@@ -168,3 +168,20 @@ def test_what_is_refused_before_the_first_task_runs(project, database):
     run.options["release"] = "0.0.1"
     assert "0.0.1 exported the DAG" in run.run("S.a").message
     assert database.sql("TABLE t") == []
+
+
+def test_a_gate_is_a_task_that_does_nothing_and_is_not_logged(project, database):
+    rules = [item(f"r{n}", query="SELECT count(*) FROM t WHERE n = 'bad'") for n in range(17)]
+    readers = [item(f"m{n}", load_sql="FROM t") for n in range(17)]
+    saving = "CREATE TABLE log AS SELECT name FROM read_json('<file>')"
+    run = DagRun(
+        project,
+        section("QUALITY", *rules, connection=SHARED)
+        + section("ETL", *readers, connection=SHARED)
+        + section("LOGS", connection=SHARED, save_log_sql=saving),
+    )
+    assert run.run("after QUALITY.r16").action == "succeed"
+    assert run.run("LOGS").action == "succeed"
+    names = str(database.sql("SELECT name FROM log"))
+    assert "r16" in names
+    assert "after" not in names

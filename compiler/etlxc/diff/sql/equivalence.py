@@ -10,8 +10,6 @@ from functools import cache
 from etlx_plan.outline import outer_words, query_start
 from etlxc.sql.parsing import locked_duckdb
 
-# Two spellings that differ in anything else are not worth starting DuckDB for.
-_SYNTAX = frozenset({"(", ")", "::", "CAST", "AS", ",", "CROSS", "JOIN"})
 # Where a node was written, and whether a join was written as a comma.
 _SPELLING = re.compile(r',"(query_location\w*|is_implicit)":\w+')
 _parser = cache(locked_duckdb)
@@ -21,10 +19,15 @@ def parse_alike(old: Sequence[str], new: Sequence[str]) -> bool:
     """Each is the spelling of a statement's tokens."""
     if old == new:
         return True
-    if [w for w in old if w not in _SYNTAX] != [w for w in new if w not in _SYNTAX]:
+    # Other names or values are not worth starting DuckDB for.
+    if _names_and_values(old) != _names_and_values(new):
         return False
     before, after = _parsed(old), _parsed(new)
     return before is not None and before == after
+
+
+def _names_and_values(words: Sequence[str]) -> list[str]:
+    return sorted(word for word in words if word[:1] in "\"'" or word[:1].isdigit())
 
 
 def _parsed(words: Sequence[str]) -> tuple[list[str], str] | None:

@@ -22,7 +22,8 @@ def as_json_lines(
     builder = Events(plan, Names(plan, _mapping(plan, stores), environment={}), namespace)
     moment = _time(time).isoformat().replace("+00:00", "Z")
     tags = {"etlx_lineage": "compile-time"}
-    events = (builder.event(node, "COMPLETE", time=moment, tags=tags) for node in nodes)
+    jobs = (node for node in nodes if not node.is_gate)
+    events = (builder.event(node, "COMPLETE", time=moment, tags=tags) for node in jobs)
     return (orjson.dumps(event, option=orjson.OPT_APPEND_NEWLINE) for event in events)
 
 
