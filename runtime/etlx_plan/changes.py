@@ -16,6 +16,8 @@ WHOLE = ("builds", "refills")
 ANY_STORE = "*"
 # Before a sequence's name, in place of a dataset's id.
 SEQUENCE = "sequence:"
+# Likewise, before the name of a macro or a type.
+DEFINITION = "definition:"
 
 
 def least_certain(*changes: Change) -> Change:

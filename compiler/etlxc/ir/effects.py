@@ -58,6 +58,17 @@ class Write(NamedTuple):
     name: str = ""
 
 
+class Namesake(NamedTuple):
+    """A table of the same name in another schema on the search path."""
+
+    # The `id()` of the name's node in the tree.
+    node: int
+    assumed: Read
+    relation: Relation
+    # DuckDB looks there before it looks for `assumed`.
+    comes_first: bool
+
+
 @dataclass(slots=True, eq=False)
 class Effects:
     statement: Statement
@@ -68,6 +79,8 @@ class Effects:
     writes: list[Write] = field(default_factory=list)
     # What it reads through a macro, or by naming a table in a string.
     indirect_reads: list[Read] = field(default_factory=list)
+    # For each unqualified name, the other tables that DuckDB may take it for.
+    namesakes: list[Namesake] = field(default_factory=list)
     # The keys of the databases that it writes, except TEMP.
     databases: tuple[str, ...] = ()
     # Why its tree does not show all that it does.
@@ -84,6 +97,8 @@ class Effects:
     scans: tuple[Attachment, ...] = ()
     # The stored schema that it creates, as a relation with no name.
     new_schema: Relation | None = None
+    # The id of the stored schema that it drops with all that is in it.
+    dropped_schema: str = ""
     # The key of the database of a USE that names no schema.
     uses: str = ""
     # It changes the DuckDB instance.

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from etlx_plan.plan import Edge
-from etlxc.ir.effects import Read
+from etlxc.ir.effects import Effects, Read
 
 
 class Gate(NamedTuple):
@@ -23,8 +23,10 @@ class Indirect(NamedTuple):
     rereads: set[str]
     # The other datasets that its writes may be.
     writes: set[str]
-    # The names of the sequences that it advances.
-    sequences: list[str]
+    # The names of the macros, sequences and types that it uses. True if it advances a sequence.
+    calls: dict[str, bool]
+    # For each of its statements that drops a schema whole, the datasets in that schema.
+    dropped: dict[Effects, list[str]]
     # The stores of which a view that it reads may read any table.
     stores: list[str]
 

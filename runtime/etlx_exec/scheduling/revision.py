@@ -18,7 +18,7 @@ from etlx_exec.scheduling.tasks import Tasks
 from etlx_exec.state.journal import Entry, Journal
 from etlx_exec.state.marks import ANYTHING, Mark, Renamed, Restarted, done_mark
 from etlx_exec.state.resume import IN_DOUBT, is_in_doubt
-from etlx_plan.changes import SEQUENCE
+from etlx_plan.changes import DEFINITION, SEQUENCE
 from etlx_plan.events import Question
 from etlx_plan.graph import nodes_in_order
 from etlx_plan.plan import Node, Plan
@@ -142,7 +142,8 @@ class _Revision:
     def _explain(self, obstacle: Obstacle, task: Task) -> str:
         if obstacle.dataset.endswith(ANYTHING):
             return "it has SQL that cannot be analysed, which may be unsafe to run a second time"
-        name = self._names.get(obstacle.dataset, obstacle.dataset.replace(SEQUENCE, "sequence "))
+        name = obstacle.dataset.replace(SEQUENCE, "sequence ").removeprefix(DEFINITION)
+        name = self._names.get(obstacle.dataset, name)
         if obstacle.cause == "left_out":
             return f"it needs {name} built again, and {obstacle.other} is left out of this run"
         change = task.writes.get(obstacle.dataset)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 from etlx_exec.scheduling.rerun import Done, Task
 from etlx_exec.state.marks import ANYTHING, Mark, Marks, writes_of
-from etlx_plan.changes import ANY_STORE, Change, in_a_row
+from etlx_plan.changes import ANY_STORE, DEFINITION, Change, in_a_row
 from etlx_plan.plan import Edge, Node, Plan, Step
 
 Writes = dict[str, Change]
@@ -30,7 +30,8 @@ class Tasks:
     def add(self, node: Node, committed: int, *, left_out: bool = False) -> None:
         """A node whose first steps have committed is two tasks: those steps, and the rest."""
         own = in_a_row(map(writes_of, node.steps))
-        reads = [dataset for dataset in node.reads if own.get(dataset) != "builds"]
+        used = (*node.reads, *(DEFINITION + name for name in node.calls))
+        reads = [dataset for dataset in used if own.get(dataset) != "builds"]
         reads += self._within({s for step in node.steps for s in step.unanalysed}, self._written)
         after = [edge.node for edge in node.edges if self._uses_result(edge)]
         if node.saves_records:

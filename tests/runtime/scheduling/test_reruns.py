@@ -287,3 +287,42 @@ def test_a_refusal_is_an_event_with_fields(project):
     project.compile(etl(a=ADD.replace("1", "2")))
     event = refusal("--resume")
     assert (event["cause"], event["questions"][0]["node"]) == ("decision", "S.a")
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        [
+            "CREATE OR REPLACE MACRO m(a) AS a",
+            "CREATE OR REPLACE TABLE t AS SELECT m(VALUE) AS x",
+            "CREATE OR REPLACE MACRO m(a) AS a + 10",
+            "CREATE OR REPLACE TABLE u AS SELECT m(x) - 10 AS x FROM t",
+        ],
+        [
+            "DROP SCHEMA IF EXISTS s CASCADE; CREATE SCHEMA s",
+            "CREATE TABLE IF NOT EXISTS s.t AS SELECT VALUE AS x",
+            "CREATE OR REPLACE TABLE u AS FROM s.t",
+        ],
+        [
+            "CREATE SCHEMA IF NOT EXISTS s",
+            "CREATE OR REPLACE TABLE t AS SELECT VALUE AS x",
+            "USE w.s; CREATE OR REPLACE TABLE main.u AS FROM t",
+        ],
+        [
+            "CREATE SCHEMA IF NOT EXISTS s",
+            "CREATE OR REPLACE TABLE s.t AS SELECT 0 AS x",
+            "CREATE OR REPLACE VIEW s.v AS FROM t",
+            "UPDATE s.t SET x = x + VALUE",
+            "CREATE OR REPLACE TABLE u AS FROM s.v",
+        ],
+        [
+            "COPY (SELECT VALUE AS x) TO 'in/x.csv'",
+            "SET file_search_path = 'in'; CREATE OR REPLACE TABLE u AS FROM 'x.csv'",
+        ],
+    ],
+    ids=["macro redefined", "schema dropped", "schema in use", "view's schema", "file search path"],
+)
+def test_an_edit_reaches_what_depends_on_it_without_naming_it(project, rerun, sql):
+    old, new = ({f"n{i}": s.replace("VALUE", v) for i, s in enumerate(sql)} for v in "12")
+    rerun(old, new)()
+    assert values(project, "u") == [2]

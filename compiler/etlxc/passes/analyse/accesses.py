@@ -6,12 +6,12 @@ from sqlglot import exp
 
 from etlx_plan.datasets import FILE_STORE
 from etlxc.diagnostics import Report, codes
-from etlxc.ir.effects import MAKES, Change, Effects, Read, Write
+from etlxc.ir.effects import MAKES, Change, Effects, Namesake, Read, Write
 from etlxc.passes.analyse.session import TEMP, Resolved, Session
 from etlxc.sql import holes
 from etlxc.sql.names import fold
 from etlxc.sql.references import NodePlace, name_of
-from etlxc.sql.relations import Relation, file_relation
+from etlxc.sql.relations import Relation, file_relation, table_relation
 from etlxc.sql.text import Edit
 
 _REMOTE_SCHEMES = ("http://", "https://", "s3://", "s3a://", "gs://", "gcs://", "r2://", "hf://")
@@ -29,6 +29,8 @@ class Accesses:
         self._report = report
         # The `id()` of each table node that is written or defined, and so is not a read.
         self.claimed: set[int] = set()
+        # The stored view that the statement defines. Its own schema is searched first.
+        self.view: Relation | None = None
 
     def find(self, table: exp.Table, *, may_be_absent: bool = False) -> Resolved:
         found = self.session.find(name_of(table))
@@ -40,7 +42,18 @@ class Accesses:
             label = "this step neither creates this table nor says which store holds it"
             advice = "give the item a `connection`, or ATTACH the store and write its alias"
             self._report.add(codes.NO_STORE, NodePlace(self.sql, table), label, advice)
+        if not (table.db or found.relation.local):
+            self._note_namesakes(table, found.relation)
         return found
+
+    def _note_namesakes(self, table: exp.Table, assumed: Relation) -> None:
+        others = dict.fromkeys(self.session.further_places(table.name), False)
+        if view := self.view:
+            others[table_relation(view.store, view.full_name._replace(name=table.name))] = True
+        for other, comes_first in others.items():
+            if other.id not in (assumed.id, view and view.id):
+                read = Read(assumed, NodePlace(self.sql, table), fold(table.name))
+                self.effects.namesakes.append(Namesake(id(table), read, other, comes_first))
 
     def read(self, table: exp.Table, relation: Relation) -> None:
         spelling = fold(".".join(filter(None, name_of(table))))

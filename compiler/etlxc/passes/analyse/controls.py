@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from sqlglot import exp
 
+from etlx_plan.datasets import FILE_STORE
 from etlx_plan.operations import Detach, LoadExtension
 from etlxc.diagnostics import Problem, codes
 from etlxc.ir.effects import Effects
@@ -66,7 +67,7 @@ def _detach(effects: Effects, session: Session) -> None:
 
 def _use(effects: Effects, session: Session) -> None:
     effects.category = "use"
-    session.use(*[token.text for token in tokenize(effects.statement.sql)[1:4:2]])
+    session.use([token.text for token in tokenize(effects.statement.sql)[1:4:2]])
     database, schema = session.using or ("", "")
     effects.uses = "" if schema else database
 
@@ -84,10 +85,13 @@ def _set(effects: Effects, session: Session) -> None:
     effects.private = words[1] != "VARIABLE"
     if words[1].startswith("S3_"):
         effects.extensions = ("httpfs",)
+    if words[:2] == ["SET", "FILE_SEARCH_PATH"]:
+        effects.unanalysed = "a search path for files"
+        effects.barriers = {FILE_STORE: False}
     if words[0] == "SET" and words[1] in ("SCHEMA", "SEARCH_PATH"):
-        first, *others = tokenize(effects.statement.sql)[-1].text.replace('"', "").split(",")
-        session.use(*first.strip().split(".")[:2])
-        if others:
+        path = tokenize(effects.statement.sql)[-1].text.replace('"', "").split(",")
+        session.use(*(entry.strip().split(".") for entry in path))
+        if len(path) > 1:
             effects.unanalysed = "a search path of several schemas"
             effects.barriers = dict.fromkeys(session.stores(), True)
 

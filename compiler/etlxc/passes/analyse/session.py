@@ -1,5 +1,6 @@
 """Follow a step's attachments and default database, to tell which table a name means."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -35,6 +36,8 @@ class Session:
     attached: dict[str, Attachment] = field(default_factory=dict)
     # The database and schema of the last USE.
     using: tuple[str, str] | None = None
+    # The databases and schemas that are searched after that one.
+    further: tuple[tuple[str, str], ...] = ()
     # The ids of the tables and schemas that the step has made in memory.
     made: set[str] = field(default_factory=set)
     dropped: set[str] = field(default_factory=set)
@@ -49,11 +52,20 @@ class Session:
     def stores(self) -> list[str]:
         return [each.store.id for each in self.attached.values() if each.store]
 
-    def use(self, first: str, second: str = "") -> None:
+    def use(self, *path: Sequence[str]) -> None:
+        """Each entry of a search path is a database, a schema, or both."""
+        self.using, *further = map(self._database_and_schema, path)
+        self.further = (*further, (self.using[0], "")) if further or self.using[1] else ()
+
+    def further_places(self, name: str) -> list[Relation]:
+        """Where DuckDB looks for a table that is not in the schema in use."""
+        return [self._within(database, schema, name).relation for database, schema in self.further]
+
+    def _database_and_schema(self, parts: Sequence[str]) -> tuple[str, str]:
+        first, second = [*parts, ""][:2]
         if second or self._is_database(first):
-            self.using = fold(first), second
-        else:
-            self.using = self.using[0] if self.using else MEMORY, first
+            return fold(first), second
+        return self.using[0] if self.using else MEMORY, first
 
     def _is_database(self, name: str) -> bool:
         return fold(name) in self.attached or fold(name) in (MEMORY, TEMP)

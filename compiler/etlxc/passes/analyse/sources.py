@@ -69,6 +69,7 @@ def record_indirect_reads(sql: SqlText, tokens: list[Token], accesses: Accesses)
         record_reads(tree, inner)
     effects = accesses.effects
     effects.indirect_reads += inner.effects.all_reads()
+    effects.namesakes += inner.effects.namesakes
     effects.scans += inner.effects.scans
     effects.private |= inner.effects.private
     for store, may_write in inner.effects.barriers.items():

@@ -47,7 +47,7 @@ def connect(connection: Connection | None, sqlite_files: frozenset[str]) -> Sess
             advice = "write `ATTACH 'location' AS name (options)`"
             raise Problem(codes.BAD_CONNECTION, connection.place, "this attaches no store", advice)
         session.attached[attachment.key] = attachment
-        session.use(attachment.alias)
+        session.use([attachment.alias])
     return session
 
 

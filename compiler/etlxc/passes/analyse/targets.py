@@ -16,7 +16,7 @@ from etlxc.sql import holes
 from etlxc.sql.names import Name
 from etlxc.sql.options import flag
 from etlxc.sql.references import NodePlace, literal_paths, name_of
-from etlxc.sql.relations import file_relation, table_relation
+from etlxc.sql.relations import Relation, file_relation, table_relation
 from etlxc.sql.text import Edit
 
 # Options under which a COPY fills a folder.
@@ -64,6 +64,8 @@ def _create(tree: exp.Create, accesses: Accesses) -> bool:
     change: Change = "ensure" if tree.args.get("exists") else "create"
     # The query cannot see the table that it makes.
     accesses.claimed.add(id(table))
+    if tree.kind == "VIEW" and found.attachment and not found.attachment.adapter.view_dialect:
+        accesses.view = found.relation
     record_reads(tree, accesses)
     accesses.effects.declares_columns = tree.expression is None
     if tree.kind == "VIEW" and not found.relation.local:
@@ -77,8 +79,11 @@ def _create(tree: exp.Create, accesses: Accesses) -> bool:
 
 def _define(
     table: exp.Table, accesses: Accesses, *, temporary: bool = False, creates_schema: bool = False
-) -> None:
-    """A schema is tracked by name. A macro, sequence or type keeps its place in its store."""
+) -> Relation | None:
+    """A schema is tracked by name. A macro, sequence or type keeps its place in its store.
+
+    Returns the schema that is named, unless it is in memory.
+    """
     name = name_of(table) if table.name else Name(table.catalog, "", "")
     if not table.name and not table.catalog:
         name = Name(accesses.session.using[0] if accesses.session.using else "memory", "", "")
@@ -86,11 +91,13 @@ def _define(
     accesses.claimed.add(id(table))
     accesses.changes_database(found)
     if found.relation.local:
-        return
+        return None
+    schema = table_relation(found.relation.store, Name("", table.db, ""))
     if creates_schema:
-        accesses.effects.new_schema = table_relation(found.relation.store, Name("", table.db, ""))
+        accesses.effects.new_schema = schema
     else:
         accesses.effects.barriers[found.relation.store] = True
+    return schema
 
 
 def _insert(tree: exp.Insert | exp.Merge, accesses: Accesses) -> bool:
@@ -118,7 +125,9 @@ def _drop(tree: exp.Drop, accesses: Accesses) -> bool:
             found = accesses.find(table, may_be_absent=True)
             accesses.write(table, found, "drop", view=tree.kind == "VIEW")
         else:
-            _define(table, accesses)
+            schema = _define(table, accesses)
+            if schema and tree.kind == "SCHEMA" and tree.args.get("cascade"):
+                accesses.effects.dropped_schema = schema.schema_id
     return all(tables)
 
 

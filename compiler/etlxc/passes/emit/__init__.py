@@ -77,6 +77,7 @@ def _node(analysed: AnalysedJob, position: int, links: Links, facts: Facts) -> N
         edges=edges,
         reads=tuple(sorted(links.reads[position])),
         writes=tuple(sorted(analysed.writes)),
+        calls=tuple(sorted(links.indirect[position].calls)),
         when=job.when,
         date=job.date,
         retries=job.retries,

@@ -1,4 +1,4 @@
-"""Record how each step changes each dataset, for `--resume` and `--changed-since`.
+"""Record how each step changes each dataset, and so whether it is safe to repeat.
 
 CREATE OR REPLACE TABLE t AS FROM u          builds t
 DELETE FROM t; INSERT INTO t FROM u          refills t
@@ -6,12 +6,21 @@ CREATE OR REPLACE TABLE t AS FROM t LIMIT 9  updates t, since it needs the old r
 """
 
 from collections.abc import Iterable, Mapping, Set
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from etlx_plan.changes import ANY_STORE, SEQUENCE, WHOLE, Change, followed_by, least_certain
+from etlx_plan.changes import (
+    ANY_STORE,
+    DEFINITION,
+    SEQUENCE,
+    WHOLE,
+    Change,
+    followed_by,
+    least_certain,
+)
 from etlx_plan.plan import Step
-from etlxc.ir.effects import AnalysedJob, AnalysedStep, Write
+from etlxc.ir.effects import AnalysedJob, AnalysedStep, Effects, Write
 from etlxc.ir.jobs import Job, Script
 from etlxc.ir.links import Indirect
 
@@ -24,6 +33,15 @@ _CHANGES: Changes = {
     "ensure": "merges",
     "append": "appends",
 }
+
+
+class _Path(NamedTuple):
+    """What a step's usual statements, or those of one fallback, have done so far."""
+
+    changes: Changes
+    # The datasets that were replaced before they were read.
+    renewed: set[str]
+    is_fallback: bool = False
 
 
 def with_changes(
@@ -43,7 +61,8 @@ def with_changes(
 def _step(step: Step, analysed: AnalysedStep, job: Job, indirect: Indirect, seen: set[str]) -> Step:
     """`seen` holds the datasets that the job has read so far, and gains this step's reads."""
     spec = analysed.spec
-    usual, alternatives = _paths(analysed, seen)
+    walk = _Walk(analysed, seen, indirect.dropped)
+    usual, alternatives = walk.usual, walk.alternatives
     writes = dict(usual)
     for dataset, change in (pair for changes in alternatives for pair in changes.items()):
         writes[dataset] = least_certain(change, writes.get(dataset, change))
@@ -59,48 +78,88 @@ def _step(step: Step, analysed: AnalysedStep, job: Job, indirect: Indirect, seen
     hooks = [*spec.before_scripts(), *spec.after_scripts()]
     return replace(
         step,
-        repeatable=step.repeatable and indirect.rereads.isdisjoint(writes),
-        writes=dict(sorted((_side_effects(analysed, indirect) | writes).items())),
+        repeatable=walk.is_repeatable and indirect.rereads.isdisjoint(writes),
+        writes=dict(sorted((_with_side_effects(indirect, writes)).items())),
         rebuilds=tuple(d for d in usual if refreshable and usual[d] == "builds" != writes[d]),
         hooks_write=tuple(sorted(_written(analysed, hooks, besides="ensure"))),
     )
 
 
-def _paths(step: AnalysedStep, seen: set[str]) -> tuple[Changes, list[Changes]]:
-    """The changes of the usual statements, and of each script that may run in their place."""
-    usual: Changes = {}
-    alternatives: list[Changes] = []
-    action, main = step.spec.action, step.spec.main_scripts()
+class _Walk:
+    """Follows a step's statements in order.
 
-    def add(changes: Changes, write: Write, change: Change) -> None:
-        dataset = write.relation.id
-        if change == "appends" and action.replaces_rows:
-            change = "updates" if dataset in seen else "merges"
-        elif change in WHOLE and dataset in seen:
+    A step is safe to repeat if it replaces each dataset that it writes before it reads it.
+    """
+
+    def __init__(
+        self, step: AnalysedStep, seen: set[str], dropped: Mapping[Effects, list[str]]
+    ) -> None:
+        # The changes of the usual statements, and of each script that may run in their place.
+        self.usual: Changes = {}
+        self.alternatives: list[Changes] = []
+        self._action, self._dropped = step.spec.action, dropped
+        self.is_repeatable = self._action.repeatable is not False
+        self._read_by_job, self._read_by_step = seen, set[str]()
+        self._read(read.relation.id for read in step.file_reads)
+        main, renewed = step.spec.main_scripts(), set[str]()
+        for script, statements in step.scripts.items():
+            # A fallback cannot count on what the statement that failed would have done.
+            path = _Path({}, set(), True) if script.alternative else _Path(self.usual, renewed)
+            for effects in statements:
+                self._statement(effects, path)
+            if script.alternative and script in main:
+                self.alternatives.append(path.changes)
+            elif script.alternative:
+                for dataset, change in path.changes.items():
+                    change = least_certain(change, "merges")
+                    self.usual[dataset] = followed_by(self.usual.get(dataset), change)
+        for write in step.file_writes:
+            change = "appends" if self._action.repeatable is False else "builds"
+            self._change(write.relation.id, change, _Path(self.usual, set()))
+
+    def _statement(self, effects: Effects, path: _Path) -> None:
+        words = effects.statement.words
+        hides_writes = any(effects.barriers.values()) or (effects.unanalysed and effects.writes)
+        if hides_writes or (effects.schema and "EXISTS" not in words):
+            self.is_repeatable = False
+        self._read(read.relation.id for read in effects.reads)
+        self._read(DEFINITION + name for name in effects.calls if name != effects.defines)
+        for write in effects.writes:
+            if not write.relation.local:
+                self._write(write, effects, path)
+        for dataset in self._dropped.get(effects, ()):
+            self._change(dataset, "builds", path)
+        if effects.defines:
+            prefix = SEQUENCE if "SEQUENCE" in words[:5] else DEFINITION
+            is_whole = words[0] == "DROP" or "REPLACE" in words[:3]
+            self._change(prefix + effects.defines, "builds" if is_whole else "merges", path)
+
+    def _write(self, write: Write, effects: Effects, path: _Path) -> None:
+        dataset, change = write.relation.id, _CHANGES.get(write.change, "updates")
+        if effects.unanalysed and effects.barriers.keys() & {write.relation.store, ANY_STORE}:
+            self._read([dataset])
+        if write.change == "create":
+            self.is_repeatable &= dataset in path.renewed
+            # A fallback's CREATE succeeds only where there was no table.
+            change = "builds" if path.is_fallback else change
+        self._change(dataset, change, path)
+
+    def _change(self, dataset: str, change: Change, path: _Path) -> None:
+        by_key = change == "appends" and self._action.replaces_rows
+        replaces = by_key or change in WHOLE
+        if replaces and dataset not in self._read_by_step:
+            path.renewed.add(dataset)
+        self.is_repeatable &= dataset in path.renewed or change == "merges"
+        if replaces and dataset in self._read_by_job:
             change = "updates"
-        changes[dataset] = followed_by(changes.get(dataset), change)
+        elif by_key:
+            change = "merges"
+        path.changes[dataset] = followed_by(path.changes.get(dataset), change)
 
-    seen.update(read.relation.id for read in step.file_reads)
-    for script, statements in step.scripts.items():
-        changes = {} if script.alternative else usual
-        alternatives += [changes] if script.alternative and script in main else []
-        for effects in statements:
-            seen.update(read.relation.id for read in effects.reads)
-            for write in (each for each in effects.writes if not each.relation.local):
-                if effects.unanalysed and effects.barriers.keys() & {
-                    write.relation.store,
-                    ANY_STORE,
-                }:
-                    seen.add(write.relation.id)
-                # A fallback's CREATE succeeds only where there was no table.
-                is_new = script.alternative and write.change == "create"
-                add(changes, write, "builds" if is_new else _CHANGES.get(write.change, "updates"))
-        if script.alternative and script not in main:
-            for dataset, change in changes.items():
-                usual[dataset] = followed_by(usual.get(dataset), least_certain(change, "merges"))
-    for write in step.file_writes:
-        add(usual, write, "appends" if action.repeatable is False else "builds")
-    return usual, alternatives
+    def _read(self, datasets: Iterable[str]) -> None:
+        for dataset in datasets:
+            self._read_by_job.add(dataset)
+            self._read_by_step.add(dataset)
 
 
 def _written(step: AnalysedStep, scripts: Iterable[Script], besides: str = "") -> set[str]:
@@ -108,14 +167,12 @@ def _written(step: AnalysedStep, scripts: Iterable[Script], besides: str = "") -
     return {w.relation.id for w in writes if not w.relation.local and w.change != besides}
 
 
-def _side_effects(step: AnalysedStep, indirect: Indirect) -> Changes:
-    """Changes to sequences, and to the datasets that the job's targets may also be."""
+def _with_side_effects(indirect: Indirect, writes: Changes) -> Changes:
+    """Add the sequences that the job advances, and the datasets that its targets may also be."""
     changes: Changes = dict.fromkeys(indirect.writes, "merges")
-    changes |= {SEQUENCE + name: "updates" for name in indirect.sequences}
-    for effects in step.statements():
-        words = effects.statement.words
-        if effects.defines and "SEQUENCE" in words and {"REPLACE", "DROP"} & {*words}:
-            changes[SEQUENCE + effects.defines] = "builds"
+    changes |= writes
+    for sequence in (SEQUENCE + name for name, advances in indirect.calls.items() if advances):
+        changes[sequence] = followed_by(changes.get(sequence), "updates")
     return changes
 
 

@@ -9,7 +9,7 @@ from etlx_plan.plan import Fallback, Step, Work
 from etlxc.diagnostics import codes
 from etlxc.ir.effects import MAKES, AnalysedStep, Effects
 from etlxc.ir.jobs import Check, Hook, Job
-from etlxc.passes.emit.guarantees import is_atomic, is_repeatable
+from etlxc.passes.emit.guarantees import is_atomic
 from etlxc.passes.emit.locks import locks_of
 from etlxc.passes.emit.lowering import Facts, ScriptLowering, lower_attach
 from etlxc.sql import holes
@@ -30,7 +30,6 @@ def lower_step(step: AnalysedStep, job: Job, facts: Facts) -> Step:
     atomic = atomic and not any(e.statement.words[:1] in (("BEGIN",), ("START",)) for e in hooks)
     # A copy limits the memory of its DuckDB instance.
     private = spec.action.copies_rows or any(effects.private for effects in step.statements())
-    repeatable = spec.action.repeatable
     return Step(
         name=spec.name,
         connect=_connect(step, facts),
@@ -39,7 +38,6 @@ def lower_step(step: AnalysedStep, job: Job, facts: Facts) -> Step:
         main=main,
         after=_hook(spec.after, sql),
         atomic=atomic,
-        repeatable=repeatable is not False and is_repeatable(step, trust_main=bool(repeatable)),
         private=private,
         locks=locks_of(step, facts, job.date, private=private),
         copies_rows=spec.action.copies_rows,

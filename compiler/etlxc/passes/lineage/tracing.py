@@ -13,8 +13,10 @@ from etlxc.dataflow.statements import StatementTracer, UntraceableError
 from etlxc.diagnostics import Report
 from etlxc.ir.effects import MAKES, AnalysedJob, AnalysedStep, Effects, Read
 from etlxc.passes.lineage.checks import DocumentationCheck, report_missing
+from etlxc.passes.lineage.doubts import Doubts
 from etlxc.passes.lineage.notes import ColumnNote, DatasetNote, Notes
 from etlxc.passes.lineage.querydocs import FieldColumn, find_querydoc
+from etlxc.passes.lineage.stored_views import StoredViews
 from etlxc.sql.names import fold_case
 from etlxc.sql.relations import Relation, file_relation
 
@@ -27,6 +29,8 @@ class Tracer:
         self.catalog = Catalog()
         self.notes: Notes = defaultdict(DatasetNote)
         self._report = report
+        self._views = StoredViews(self.catalog, self._trace_again)
+        self._doubts = Doubts(self.catalog)
         # The columns of QueryDocs that the step has put in its local tables.
         self._carried: list[_Documented] = []
 
@@ -39,6 +43,8 @@ class Tracer:
                 certain = analysed.job.loads and not script.alternative and not may_skip
                 for effects in statements:
                     self._trace_statement(effects, certain)
+                    self._doubts.follow(effects)
+                    self._views.follow(effects)
             self._trace_files(step)
             self.catalog.end_step()
             self._carried.clear()
@@ -58,6 +64,16 @@ class Tracer:
             self.catalog.note_unanalysed(
                 [store for store, may_write in effects.barriers.items() if may_write]
             )
+
+    def _trace_again(self, effects: Effects) -> None:
+        """Its warnings and descriptions were taken the first time."""
+        try:
+            if tree := effects.statement.tree:
+                StatementTracer(self.catalog, effects.relations).trace(tree)
+                return
+        except UntraceableError:
+            pass
+        self._trace_unanalysed(effects, "SQL that is not understood", certain=True)
 
     def _trace_unanalysed(self, effects: Effects, reason: str, certain: bool) -> None:
         """Only the target is known, and what its QueryDoc says."""

@@ -1,6 +1,7 @@
 """Who reads and writes each dataset, counting what is reached through views and aliases."""
 
 from collections import defaultdict
+from functools import cached_property
 from typing import NamedTuple
 
 from etlx_plan.datasets import FILE_STORE
@@ -82,9 +83,17 @@ class Usage:
         return Indirect(
             reads & job.writes.keys(),
             (possible.writes & self.written.keys()) - job.writes.keys(),
-            [name for name, advances in possible.calls.items() if advances],
+            possible.calls,
+            {e: self._in_schema[e.dropped_schema] for e in job.statements() if e.dropped_schema},
             [store for store in possible.barriers if store not in job.barriers],
         )
+
+    @cached_property
+    def _in_schema(self) -> dict[str, list[str]]:
+        datasets = defaultdict(list)
+        for dataset, write in self.written.items():
+            datasets[write.relation.schema_id].append(dataset)
+        return datasets
 
     def _note_definitions(self, job: AnalysedJob) -> None:
         for effects in job.statements():

@@ -199,3 +199,49 @@ def test_sql_that_is_nested_too_deeply_is_unknown(project):
 )
 def test_malformed_sql_that_sqlglot_accepts_is_unknown(project, statement):
     assert trace(project, statement).lineage("t") == "p <- ?; q <- ?"
+
+
+@pytest.mark.parametrize(
+    ("later", "expected"),
+    [
+        ("ALTER TABLE t ADD COLUMN r INT", "p <- t.p; q <- t.q; r <- t.r"),
+        ("CREATE OR REPLACE TABLE t (q INT, p INT)", "p <- t.p t.q; p_1 <- t.p"),
+        ("CREATE OR REPLACE TABLE t (p INT, q INT)", "p <- t.p; q <- t.q"),
+    ],
+)
+def test_a_stored_view_follows_its_table_to_other_columns(project, later, expected):
+    traced = trace(project, "CREATE VIEW out(p) AS FROM t; CREATE VIEW top AS FROM out", later)
+    project.compile()
+    assert project.run().exit_status == 0
+    names = [row[0] for row in project.query("DESCRIBE FROM top")]
+    assert [column.name for column in traced["top"].columns][: len(names)] == names
+    assert set(traced.lineage().split("; ")) == set(expected.split("; "))
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "PREPARE fill AS INSERT INTO t SELECT x, y FROM a; EXECUTE fill",
+        'EXPLAIN ANALYZE UPDATE main."T" SET p = (SELECT max(x) FROM a)',
+    ],
+)
+def test_a_write_that_is_not_followed_leaves_its_table_unknown(project, sql):
+    traced = trace(project, sql)
+    assert traced.column("t", "p").status == "unknown"
+    assert traced.column("a", "x").status == "resolved"
+
+
+def test_a_view_means_the_table_in_its_own_schema_if_there_is_one(project):
+    made = "CREATE SCHEMA s; CREATE TABLE s.a AS SELECT 7 AS x"
+    traced = trace(project, made, "CREATE VIEW s.out AS SELECT x, k FROM a LEFT JOIN c ON true")
+    project.compile()
+    assert project.run().exit_status == 0
+    assert project.query("FROM s.out") == [(7, None)]
+    inputs = [each.dataset for column in traced["out"].columns for each in column.inputs]
+    assert [dataset.partition("#")[2] for dataset in inputs] == ["s.a", "main.c"]
+
+
+def test_columns_that_are_rolled_back_are_not_relied_on(project):
+    undone = "BEGIN; CREATE OR REPLACE TABLE t (q INT, p INT); ROLLBACK; INSERT INTO t FROM c"
+    traced = trace(project, undone, "CREATE TABLE out AS SELECT p FROM t")
+    assert traced.column("t", "p").status == "unknown"
