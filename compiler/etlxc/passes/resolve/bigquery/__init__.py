@@ -1,0 +1,17 @@
+"""Translate BigQuery SQL to DuckDB's, with BigQuery's meaning or not at all.
+
+sqlglot parses the text, but its printer is not used: it prints what it does not know, and often
+with DuckDB's meaning. Here each kind of node needs a rule, and each function a row in a table.
+
+| Module | Holds |
+|---|---|
+| `translator` | What the resolve pass calls |
+| `parsing` | Statements as trees |
+| `printer`, `values` | The table of rules, and translated expressions |
+| `statements`, `changes`, `queries`, `tables`, `expressions` | The rules |
+| `functions`, `aggregates` | The tables of functions |
+| `numbers`, `casts`, `dates`, `strings` | The forms whose result depends on a type or a literal |
+
+A column's type is seldom known at compile time. So a form asks DuckDB with `typeof` and
+`cast_to_type`, which it settles before it reads a row.
+"""

@@ -1,0 +1,103 @@
+"""The aggregate and window functions that are verified."""
+
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from etlxc.passes.resolve.bigquery import numbers
+from etlxc.passes.resolve.bigquery.printer import Printer, require_only
+from etlxc.passes.resolve.bigquery.values import (
+    BOOL,
+    FLOAT64,
+    INT64,
+    STRING,
+    UntranslatedError,
+    Value,
+    listed,
+)
+
+
+class _Aggregate(NamedTuple):
+    name: str
+    type: str = ""
+    counts: tuple[int, ...] = (1,)
+    # Which of DISTINCT, NULLS, ORDER and LIMIT it takes.
+    modifiers: str = ""
+
+
+AGGREGATES = {
+    "COUNT": _Aggregate("count", INT64, modifiers="DISTINCT"),
+    "COUNTIF": _Aggregate("count", INT64),
+    "APPROX_COUNT_DISTINCT": _Aggregate("count", INT64),
+    "SUM": _Aggregate("sum", modifiers="DISTINCT"),
+    "AVG": _Aggregate("sum", modifiers="DISTINCT"),
+    "MIN": _Aggregate("min"),
+    "MAX": _Aggregate("max"),
+    "ANY_VALUE": _Aggregate("any_value"),
+    "MIN_BY": _Aggregate("arg_min_null", counts=(2,)),
+    "MAX_BY": _Aggregate("arg_max_null", counts=(2,)),
+    "LOGICAL_AND": _Aggregate("bool_and", BOOL),
+    "LOGICAL_OR": _Aggregate("bool_or", BOOL),
+    "STRING_AGG": _Aggregate("string_agg", STRING, (1, 2), "DISTINCT ORDER"),
+    "ARRAY_AGG": _Aggregate("array_agg", modifiers="DISTINCT NULLS ORDER LIMIT"),
+    "STDDEV": _Aggregate("stddev_samp", FLOAT64),
+    "STDDEV_SAMP": _Aggregate("stddev_samp", FLOAT64),
+    "STDDEV_POP": _Aggregate("stddev_pop", FLOAT64),
+    "VARIANCE": _Aggregate("var_samp", FLOAT64),
+    "VAR_SAMP": _Aggregate("var_samp", FLOAT64),
+    "VAR_POP": _Aggregate("var_pop", FLOAT64),
+    "ROW_NUMBER": _Aggregate("row_number", INT64, (0,)),
+    "RANK": _Aggregate("rank", INT64, (0,)),
+    "DENSE_RANK": _Aggregate("dense_rank", INT64, (0,)),
+    "PERCENT_RANK": _Aggregate("percent_rank", FLOAT64, (0,)),
+    "CUME_DIST": _Aggregate("cume_dist", FLOAT64, (0,)),
+    "NTILE": _Aggregate("ntile", INT64),
+    "LAG": _Aggregate("lag", counts=(1, 2, 3)),
+    "LEAD": _Aggregate("lead", counts=(1, 2, 3)),
+    "FIRST_VALUE": _Aggregate("first_value", modifiers="NULLS"),
+    "LAST_VALUE": _Aggregate("last_value", modifiers="NULLS"),
+    "NTH_VALUE": _Aggregate("nth_value", counts=(2,), modifiers="NULLS"),
+}
+_MODIFIERS = {
+    exp.Limit: "LIMIT",
+    exp.Order: "ORDER",
+    exp.IgnoreNulls: "NULLS",
+    exp.RespectNulls: "NULLS",
+    exp.Distinct: "DISTINCT",
+}
+
+
+def aggregate(printer: Printer, name: str, nodes: list[exp.Expr], over: str = "") -> Value:
+    row = AGGREGATES[name]
+    nodes, modifiers = _without_modifiers(nodes)
+    if len(nodes) not in row.counts or modifiers.keys() - row.modifiers.split():
+        raise UntranslatedError(f"this form of {name}")
+    arguments = printer.values(nodes)
+    inside = f"nullif({arguments[0].sql}, false)" if name == "COUNTIF" else listed(arguments)
+    if "DISTINCT" in modifiers or name == "APPROX_COUNT_DISTINCT":
+        inside = f"DISTINCT {inside}"
+    if order := modifiers.get("ORDER"):
+        inside += f" ORDER BY {printer.each(order.expressions)}"
+    if isinstance(modifiers.get("NULLS"), exp.IgnoreNulls):
+        if name == "ARRAY_AGG":
+            over = f" FILTER (WHERE {arguments[0].operand} IS NOT NULL){over}"
+        else:
+            inside += " IGNORE NULLS"
+    keeps_type = name in ("SUM", "AVG", "MIN", "MAX")
+    result = Value(f"{row.name}({inside}){over}", arguments[0].type if keeps_type else row.type)
+    if limit := modifiers.get("LIMIT"):
+        require_only(limit, {"this", "expression"})
+        return Value(f"list_slice({result.sql}, 1, {printer.sql(limit.expression)})")
+    if name == "AVG":
+        # DuckDB's `avg` of decimals is a double.
+        return numbers.quotient(result, Value(f"count({inside}){over}", INT64), by_zero="NULL")
+    return result
+
+
+def _without_modifiers(nodes: list[exp.Expr]) -> tuple[list[exp.Expr], dict[str, exp.Expr]]:
+    """sqlglot wraps the last argument in them."""
+    nodes, modifiers = list(nodes), {}
+    while nodes and (kind := _MODIFIERS.get(type(nodes[-1]))):
+        modifiers[kind] = node = nodes.pop()
+        nodes += node.expressions if kind == "DISTINCT" else [node.this]
+    return nodes, modifiers

@@ -1,0 +1,121 @@
+"""Types and casts. DuckDB accepts more spellings than BigQuery, and prints values differently."""
+
+from sqlglot import exp
+
+from etlxc.passes.resolve.bigquery import values as v
+from etlxc.passes.resolve.bigquery.parsing import name_of
+from etlxc.passes.resolve.bigquery.printer import quoted
+from etlxc.passes.resolve.bigquery.values import UntranslatedError, Value, fill
+
+_Type = exp.DataType.Type
+_TYPES = {
+    **dict.fromkeys((_Type.BIGINT, _Type.INT, _Type.SMALLINT, _Type.TINYINT), v.INT64),
+    _Type.DOUBLE: v.FLOAT64,
+    _Type.DECIMAL: v.NUMERIC,
+    _Type.TEXT: v.STRING,
+    _Type.BINARY: v.BYTES,
+    _Type.BOOLEAN: v.BOOL,
+    _Type.DATE: v.DATE,
+    _Type.TIME: v.TIME,
+    _Type.TIMESTAMP: v.DATETIME,
+    _Type.TIMESTAMPTZ: v.TIMESTAMP,
+}
+
+_TEXT = "CAST({0} AS VARCHAR)"
+_DOUBLE = f"CAST({_TEXT} AS DOUBLE)"
+# By the first letters of DuckDB's name for the type.
+_AS_STRING = {
+    "DOUB": (
+        f"printf(CASE WHEN CAST(printf('%.15g', {_DOUBLE}) AS DOUBLE) = {_DOUBLE}"
+        f" THEN '%.15g' ELSE '%.17g' END, {_DOUBLE})"
+    ),
+    "DECI": rf"regexp_replace({_TEXT}, '\.0*$|(\.\d*?)0+$', '\1')",
+    # A fraction of a second has three digits or six.
+    "TIME": rf"regexp_replace(regexp_replace({_TEXT}, '\.\d+', '\000'), '(\.(\d\d\d)+)\d*', '\1')",
+    "BLOB": f"decode(CAST({_TEXT} AS BLOB))",
+}
+_ANY_AS_STRING = (
+    "CASE left(typeof({0}), 4) "
+    + " ".join(f"WHEN '{name}' THEN {form}" for name, form in _AS_STRING.items())
+    + f" ELSE {_TEXT} END"
+)
+
+_DATE = r"\d\d\d\d-\d\d?-\d\d?"
+_TIME = r"\d\d?:\d\d?:\d\d?(\.\d\d?\d?\d?\d?\d?)?"
+_DIGITS = r"(\d+\.?\d*|\.\d+)(e[+-]?\d+)?"
+# The strings that BigQuery casts to each type.
+_SPELLINGS = {
+    v.INT64: r"\s*[+-]?(\d+|0x[\da-f]+)\s*",
+    v.FLOAT64: rf"\s*[+-]?({_DIGITS}|inf|infinity|nan)\s*",
+    v.NUMERIC: rf"\s*[+-]?{_DIGITS}\s*",
+    v.BOOL: "true|false",
+    v.DATE: _DATE,
+    v.TIME: _TIME,
+    v.DATETIME: f"{_DATE}([ t]{_TIME})?",
+    v.TIMESTAMP: rf"{_DATE}([ t]{_TIME}( ?(z|[+-]\d\d?(:?\d\d)?)| [a-z][\w/+-]+)?)?",
+}
+
+
+def type_of(node: exp.Expr) -> str:
+    if node.this == _Type.ARRAY and len(node.expressions) == 1:
+        return type_of(node.expressions[0]) + "[]"
+    if node.this == _Type.STRUCT and all(isinstance(f, exp.ColumnDef) for f in node.expressions):
+        fields = (f"{quoted(name_of(f.this))} {type_of(f.args['kind'])}" for f in node.expressions)
+        return f"STRUCT({', '.join(fields)})"
+    if node.this == _Type.DECIMAL and node.expressions:
+        precision, scale = [*(each.name for each in node.expressions), "0"][:2]
+        return f"DECIMAL({int(precision)}, {int(scale)})"
+    if node.this not in _TYPES or node.expressions:
+        raise UntranslatedError(f"the type {node.sql('bigquery')}")
+    return _TYPES[node.this]
+
+
+def coerced(value: Value, to: str) -> Value:
+    """A conversion that BigQuery makes by itself, as for an argument or a variable."""
+    if not to or (value.type == to and value.literal is None):
+        return value
+    return Value(f"CAST({_exact(value)} AS {to})", to)
+
+
+def _exact(value: Value) -> str:
+    """A literal such as `0.1` becomes a NUMERIC without being a FLOAT64 first."""
+    return f"'{value.literal}'" if value.literal and value.type == v.FLOAT64 else value.sql
+
+
+def as_string(value: Value) -> Value:
+    if value.type == v.STRING:
+        return value
+    template = _AS_STRING.get(value.type[:4], _TEXT) if value.type else _ANY_AS_STRING
+    return fill(template, v.STRING, value)
+
+
+def cast(value: Value, to: str, *, is_safe: bool = False) -> Value:
+    verb = "TRY_CAST" if is_safe else "CAST"
+    if value.sql == "NULL" or value.type == to:
+        return coerced(value, to)
+    if to == v.STRING:
+        if is_safe and value.type in ("", v.BYTES):
+            template = _ANY_AS_STRING.replace(_AS_STRING["BLOB"], f"TRY({_AS_STRING['BLOB']})")
+            return fill(template, to, value)
+        return as_string(value)
+    if to == v.BYTES:
+        return fill("encode({0})", to, value)
+    if to not in _SPELLINGS:
+        raise UntranslatedError("a cast to an array, a struct or a type with parameters")
+    if to == v.NUMERIC and value.type == v.FLOAT64:
+        return Value(f"{verb}({_exact(value)} AS {to})", to)
+    branches = []
+    if value.type in ("", v.STRING):
+        # The prefix makes the cast fail, or give NULL.
+        branches.append(
+            f"WHEN typeof({{0}}) = 'VARCHAR' AND NOT regexp_full_match({_TEXT}, "
+            f"'(?i){_SPELLINGS[to]}') THEN {verb}('invalid: ' || {_TEXT} AS {to})"
+        )
+    if to == v.INT64 and value.type in ("", v.FLOAT64):
+        # DuckDB's cast rounds a half to the even number.
+        rounded = f"{verb}(round(CAST({{0}} AS DOUBLE)) AS BIGINT)"
+        branches.append(f"WHEN typeof({{0}}) IN ('DOUBLE', 'FLOAT') THEN {rounded}")
+    plain = f"{verb}({{0}} AS {to})"
+    if to == v.TIME and value.type != v.STRING:
+        plain = f"{verb}(regexp_extract({_TEXT}, '{_TIME}') AS TIME)"
+    return fill(f"CASE {' '.join(branches)} ELSE {plain} END" if branches else plain, to, value)

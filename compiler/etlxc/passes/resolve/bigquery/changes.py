@@ -1,0 +1,118 @@
+"""Rules for INSERT, UPDATE, DELETE and MERGE."""
+
+from sqlglot import exp
+
+from etlxc.passes.resolve.bigquery.parsing import name_of
+from etlxc.passes.resolve.bigquery.printer import Printer, quoted, require_only, rule
+from etlxc.passes.resolve.bigquery.tables import no_such_columns, with_joins
+from etlxc.passes.resolve.bigquery.values import UntranslatedError, listed
+
+_MANY_MATCHES = "UPDATE/MERGE must match at most one source row for each target row"
+
+
+@rule("this expression", exp.Insert)
+def _insert(printer: Printer, node: exp.Insert) -> str:
+    return f"INSERT INTO {printer.sql(node.this)}\n{printer.sql(node.expression)}"
+
+
+@rule("this expressions", exp.Schema)
+def _table_and_columns(printer: Printer, node: exp.Schema) -> str:
+    return f"{printer.sql(node.this)} ({printer.each(node.expressions)})"
+
+
+@rule("expressions", exp.Values)
+def _rows(printer: Printer, node: exp.Values) -> str:
+    return "VALUES " + ", ".join(_row(printer, row) for row in node.expressions)
+
+
+def _row(printer: Printer, row: exp.Expr) -> str:
+    return f"({listed(printer.values(row.expressions))})"
+
+
+@rule("this tables where", exp.Delete)
+def _delete(printer: Printer, node: exp.Delete) -> str:
+    target = printer.each([node.this] if node.this else node.args["tables"])
+    sql = f"DELETE FROM {target}{_condition(printer, node)}"
+    _check_variables(printer, target)
+    return sql
+
+
+def _condition(printer: Printer, node: exp.Expr) -> str:
+    if not node.args.get("where"):
+        raise UntranslatedError(f"{node.key.upper()} without WHERE, which BigQuery refuses")
+    return printer.clause("\nWHERE ", node.args["where"])
+
+
+@rule("this expressions from_ where", exp.Update)
+def _update(printer: Printer, node: exp.Update) -> str:
+    target, where = printer.sql(node.this), _condition(printer, node)
+    sql = f"UPDATE {target}\n{_assignments(printer, node, node.this)}"
+    if not node.args.get("from_"):
+        _check_variables(printer, target)
+        return sql + where
+    source = with_joins(printer, node.args["from_"])
+    _check_variables(printer, f"{target} CROSS JOIN {source}")
+    _check_matches(printer, node.this, f"{target}, {source}{where}")
+    return f"{sql}\nFROM {source}{where}"
+
+
+def _assignments(printer: Printer, node: exp.Expr, target: exp.Expr) -> str:
+    assignments = []
+    for each in node.expressions:
+        column = each.this if isinstance(each, exp.EQ) else None
+        own = ("", target.alias_or_name.lower())
+        if not isinstance(column, exp.Column) or column.db or column.table.lower() not in own:
+            raise UntranslatedError("an assignment to something other than a column")
+        assignments.append(f"{printer.sql(column.this)} = {printer.value(each.expression).sql}")
+    return "SET " + ", ".join(assignments)
+
+
+@rule("this using on whens", exp.Merge)
+def _merge(printer: Printer, node: exp.Merge) -> str:
+    target, source = printer.sql(node.this), printer.sql(node.args["using"])
+    on, whens = printer.value(node.args["on"]), node.args["whens"].expressions
+    clauses = "".join(_when(printer, when, node.this) for when in whens)
+    _check_variables(printer, f"{target} CROSS JOIN {source}")
+    if matched := [when for when in whens if when.args.get("matched")]:
+        conditions = printer.values(when.args.get("condition") or exp.true() for when in matched)
+        acts = " OR ".join(condition.operand for condition in conditions)
+        _check_matches(printer, node.this, f"{target} JOIN {source} ON {on.sql}\nWHERE {acts}")
+    return f"MERGE INTO {target}\nUSING {source}\nON {on.sql}{clauses}"
+
+
+def _when(printer: Printer, when: exp.When, target: exp.Expr) -> str:
+    case = "MATCHED" if when.args.get("matched") else "NOT MATCHED"
+    case += " BY SOURCE" if when.args.get("source") else ""
+    if condition := when.args.get("condition"):
+        case += f" AND {printer.value(condition).operand}"
+    then = when.args["then"]
+    if isinstance(then, exp.Update):
+        require_only(then, {"expressions"})
+        action = f"UPDATE {_assignments(printer, then, target)}"
+    elif isinstance(then, exp.Insert):
+        require_only(then, {"this", "expression"})
+        columns = then.this.expressions if then.this else ()
+        action = f"INSERT ({', '.join(quoted(c.name) for c in columns)})" if columns else "INSERT"
+        action += f" VALUES {_row(printer, then.expression)}" if then.expression else ""
+    elif then.name.upper() == "DELETE":
+        action = "DELETE"
+    else:
+        raise UntranslatedError("this action of MERGE")
+    return f"\nWHEN {case} THEN {action}"
+
+
+def _check_matches(printer: Printer, target: exp.Expr, pairs: str) -> None:
+    """DuckDB would use any one of the matching rows."""
+    row = f"{quoted(target.alias or name_of(target.this))}.rowid"
+    check = f"SELECT error('{_MANY_MATCHES}')\nFROM {pairs}\nGROUP BY {row} HAVING count(*) > 1"
+    printer.checks.append(check)
+
+
+def _check_variables(printer: Printer, tables: str) -> None:
+    if printer.variables:
+        printer.checks.append(f"SELECT 1 FROM {tables}{no_such_columns(printer.variables)} LIMIT 0")
+
+
+@rule("expressions", exp.TruncateTable)
+def _truncate(printer: Printer, node: exp.TruncateTable) -> str:
+    return f"DELETE FROM {printer.each(node.expressions)}"

@@ -1,0 +1,166 @@
+"""Dates and times. A run's time zone is UTC, which is BigQuery's default too.
+
+As in BigQuery, `DATE_ADD`, `DATETIME_ADD` and `TIMESTAMP_ADD` go by the type of their argument.
+"""
+
+import re
+
+from sqlglot import exp
+
+from etlxc.passes.resolve.bigquery import values as v
+from etlxc.passes.resolve.bigquery.parsing import name_of
+from etlxc.passes.resolve.bigquery.printer import DATE_PARTS
+from etlxc.passes.resolve.bigquery.values import UntranslatedError, Value, fill, refusing
+
+_WEEKDAYS = ("MONDAY", "SUNDAY", "SATURDAY", "FRIDAY", "THURSDAY", "WEDNESDAY", "TUESDAY")
+_MICROSECONDS = {"MICROSECOND": 1, "MILLISECOND": 10**3, "SECOND": 10**6, "MINUTE": 60 * 10**6}
+_MICROSECONDS |= {"HOUR": 3600 * 10**6, "DAY": 86400 * 10**6}
+_UNITS = {*_MICROSECONDS, "WEEK", "MONTH", "QUARTER", "YEAR"}
+_OFFSET = r"^(UTC|GMT)?[+-]"
+
+_EXTRACTED = {
+    **{part: f"{part.lower()}({{0}})" for part in ("YEAR", "ISOYEAR", "QUARTER", "MONTH", "DAY")},
+    **{part: f"{part.lower()}({{0}})" for part in ("DAYOFYEAR", "HOUR", "MINUTE", "SECOND")},
+    "DAYOFWEEK": "(dayofweek({0}) + 1)",
+    "ISOWEEK": "week({0})",
+    "SUNDAY": "CAST(strftime({0}, '%U') AS BIGINT)",
+    "MONDAY": "CAST(strftime({0}, '%W') AS BIGINT)",
+    "MILLISECOND": "(millisecond({0}) % 1000)",
+    "MICROSECOND": "(microsecond({0}) % 1000000)",
+}
+_PARSED = {f"%{letter}": f"%{letter}" for letter in "YymdHMSbB%"}
+_PARSED |= {"%F": "%Y-%m-%d", "%T": "%H:%M:%S", "%E4Y": "%Y"}
+_FORMATTED = _PARSED | {f"%{letter}": f"%{letter}" for letter in "aAjIpUWVGuw"}
+_FORMATTED |= {"%R": "%H:%M", "%D": "%m/%d/%y", "%E6S": "%S.%f", "%E3S": "%S.%g"}
+
+
+def part(node: exp.Expr) -> Value:
+    """A date part, as a literal. A week is named by its first day, except for `ISOWEEK`."""
+    name = name_of(node).upper()
+    if isinstance(node, exp.Anonymous) and name == "WEEK" and len(node.expressions) == 1:
+        name = node.expressions[0].name.upper()
+    return v.string("SUNDAY" if name == "WEEK" else name)
+
+
+def _known(unit: Value) -> str:
+    if unit.literal not in (*DATE_PARTS, *_WEEKDAYS):
+        raise UntranslatedError(f"the date part {unit.literal}")
+    return "MONDAY" if unit.literal == "ISOWEEK" else str(unit.literal)
+
+
+def interval(amount: Value, unit: str) -> Value:
+    if unit not in _UNITS:
+        raise UntranslatedError(f"an interval of {unit or 'this form'}")
+    size = "BIGINT" if unit in _MICROSECONDS and unit != "DAY" else "INTEGER"
+    count = amount.sql if amount.integer is not None else f"CAST({amount.sql} AS {size})"
+    return Value(f"to_{unit.lower()}s({count})", "INTERVAL")
+
+
+def zone(name: Value) -> Value:
+    """DuckDB does not read an offset such as `+05:30` as BigQuery does."""
+    if name.string is None:
+        return refusing(f"regexp_matches({{0}}, '{_OFFSET}')", "name the time zone", name)
+    if re.match(_OFFSET, name.string):
+        raise UntranslatedError("a time zone given as an offset")
+    return name
+
+
+def local(moment: Value, name: Value) -> Value:
+    return fill("timezone({1}, CAST({0} AS TIMESTAMPTZ))", v.DATETIME, moment, name)
+
+
+def _like(moment: Value, template: str, *others: Value) -> Value:
+    """DuckDB's date arithmetic gives a timestamp, where BigQuery's keeps the type."""
+    form = f"CAST({template} AS {moment.type})"
+    form = form if moment.type else f"cast_to_type({template}, {{0}})"
+    return fill(form, moment.type, moment, *others)
+
+
+def add(moment: Value, step: Value) -> Value:
+    return _like(moment, "{0} + {1}", step)
+
+
+def subtract(moment: Value, step: Value) -> Value:
+    return _like(moment, "{0} - {1}", step)
+
+
+def _start(operand: str, unit: str) -> str:
+    if unit not in _WEEKDAYS:
+        return f"date_trunc('{unit.lower()}', {operand})"
+    shift = f"to_days({_WEEKDAYS.index(unit)})"
+    return f"(date_trunc('week', {operand} + {shift}) - {shift})"
+
+
+def truncate(moment: Value, unit: Value) -> Value:
+    return _like(moment, _start("{0}", _known(unit)))
+
+
+def truncate_in_zone(moment: Value, unit: Value, name: Value) -> Value:
+    # When clocks go back, a local hour does not tell which of two instants it began at.
+    if _known(unit) in _MICROSECONDS and unit.literal != "DAY":
+        raise UntranslatedError("truncation to less than a day in a time zone")
+    start = _start("timezone({1}, CAST({0} AS TIMESTAMPTZ))", _known(unit))
+    return fill(f"timezone({{1}}, {start})", v.TIMESTAMP, moment, name)
+
+
+def last_day(moment: Value, unit: Value) -> Value:
+    name = _known(unit)
+    if name in (*_MICROSECONDS, "ISOYEAR"):
+        raise UntranslatedError(f"LAST_DAY of {name}")
+    length = interval(v.integer(1), "WEEK" if name in _WEEKDAYS else name)
+    return fill(f"(CAST({_start('{0}', name)} + {length.sql} AS DATE) - 1)", v.DATE, moment)
+
+
+def difference(end: Value, start: Value, unit: Value) -> Value:
+    """Between TIMESTAMPs it counts whole units, and otherwise the boundaries that are crossed."""
+    name = _known(unit)
+    first, last = (_start(f"CAST({{{n}}} AS TIMESTAMP)", name) for n in (1, 0))
+    if name in _WEEKDAYS:
+        template = f"(date_diff('day', {first}, {last}) // 7)"
+    elif name == "ISOYEAR":
+        template = "(isoyear({0}) - isoyear({1}))"
+    else:
+        template = f"date_diff('{name.lower()}', {first}, {last})"
+    if name in _MICROSECONDS:
+        whole = f"((epoch_us({{0}}) - epoch_us({{1}})) // {_MICROSECONDS[name]})"
+        if v.TIMESTAMP in (end.type, start.type):
+            template = whole
+        elif not (end.type and start.type):
+            has_zone = "typeof(coalesce({0}, {1})) = 'TIMESTAMP WITH TIME ZONE'"
+            template = f"CASE WHEN {has_zone} THEN {whole} ELSE {template} END"
+    return fill(template, v.INT64, end, start)
+
+
+def extract(unit: Value, moment: Value) -> Value:
+    name = str(unit.literal)
+    # The cast refuses an interval, whose parts DuckDB counts differently.
+    if moment.type not in (v.DATE, v.TIME, v.DATETIME):
+        moment = Value(f"CAST({moment.sql} AS TIMESTAMP)")
+    if to := {"DATE": v.DATE, "TIME": v.TIME, "DATETIME": v.DATETIME}.get(name):
+        return Value(f"CAST({moment.sql} AS {to})", to)
+    if name not in _EXTRACTED:
+        raise UntranslatedError(f"EXTRACT of {name}")
+    return fill(_EXTRACTED[name], v.INT64, moment)
+
+
+def output_format(pattern: Value) -> Value:
+    return _format(pattern, _FORMATTED)
+
+
+def input_format(pattern: Value) -> Value:
+    translated = _format(pattern, _PARSED)
+    # The year that is assumed otherwise differs.
+    if "%y" not in translated.sql.lower():
+        raise UntranslatedError("a format with no year")
+    return translated
+
+
+def _format(pattern: Value, elements: dict[str, str]) -> Value:
+    def element(found: re.Match[str]) -> str:
+        if found[0] not in elements:
+            raise UntranslatedError(f"the format element {found[0]}")
+        return elements[found[0]]
+
+    if pattern.string is None:
+        raise UntranslatedError("a format that is not a literal")
+    return v.string(re.sub(r"%(E[\d*]*)?.?", element, pattern.string))

@@ -1,0 +1,269 @@
+"""Rules for names, literals, operators, arrays and structs.
+
+An operand that has an operator of its own is put in brackets, so DuckDB's precedence has no say.
+"""
+
+from sqlglot import exp
+
+from etlxc.passes.resolve.bigquery import casts, numbers, strings
+from etlxc.passes.resolve.bigquery import values as v
+from etlxc.passes.resolve.bigquery.parsing import name_of
+from etlxc.passes.resolve.bigquery.printer import Printer, mark, quoted, rule
+from etlxc.passes.resolve.bigquery.values import UntranslatedError, Value, fill, listed
+
+_PREDICATES = {
+    **{exp.EQ: "=", exp.NEQ: "<>", exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">="},
+    **{exp.NullSafeEQ: "IS NOT DISTINCT FROM", exp.NullSafeNEQ: "IS DISTINCT FROM", exp.Is: "IS"},
+}
+_CONNECTORS = {exp.And: "AND", exp.Or: "OR"}
+_BITWISE = {exp.BitwiseAnd: "({0} & {1})", exp.BitwiseOr: "({0} | {1})"}
+_BITWISE_OPERATORS = {**_BITWISE, exp.BitwiseXor: "xor({0}, {1})"}
+_NOT_TEXT = "typeof({0}) <> typeof({1}) AND regexp_matches(typeof({0}) || typeof({1}), '%s')"
+
+
+@rule("this table db catalog", exp.Column)
+def _column(printer: Printer, node: exp.Column) -> Value:
+    first, *fields = parts = node.parts
+    name = first.name.lower()
+    known = printer.aliases.get(name)
+    if known is None and (variable := printer.declared.get(name)):
+        printer.variables[name] = None
+        known = Value(f"getvariable({v.string(name).sql})", variable.type)
+    if known is None or (fields and name in printer.aliases and name in _tables_in_scope(node)):
+        names = [printer.sql(p) if isinstance(p, exp.Star) else quoted(p.name) for p in parts]
+        return Value(mark(first, parts[-1]) + ".".join(names))
+    if known.is_volatile:
+        raise UntranslatedError("a further use of the alias of a random value")
+    return Value(".".join([f"({known.sql})", *map(printer.sql, fields)])) if fields else known
+
+
+def _tables_in_scope(node: exp.Expr) -> set[str]:
+    select = node.parent_select
+    sources = [select.args.get("from_"), *select.args.get("joins", ())] if select else []
+    return {each.this.alias_or_name.lower() for each in sources if each}
+
+
+@rule("this expression", exp.Dot)
+def _field(printer: Printer, node: exp.Dot) -> str:
+    if isinstance(node.expression, exp.Func):
+        raise UntranslatedError("a function of a dataset or a namespace")
+    if isinstance(node.expression, exp.Star):
+        if any(node.expression.args.values()):
+            raise UntranslatedError("EXCEPT or REPLACE on the fields of an expression")
+        return f"unnest({printer.value(node.this).sql})"
+    return f"({printer.value(node.this).sql}).{printer.sql(node.expression)}"
+
+
+@rule("this is_string", exp.Literal, exp.RawString)
+def _literal(_: Printer, node: exp.Expr) -> Value:
+    if node.is_string or isinstance(node, exp.RawString):
+        if "\0" in node.name:
+            raise UntranslatedError("a string with a NUL character")
+        return v.string(node.name)
+    if node.name.isdecimal():
+        return v.integer(int(node.name))
+    sql = node.name if "e" in node.name.lower() else f"{node.name}e0"
+    return Value(sql, v.FLOAT64, literal=node.name)
+
+
+@rule("this is_integer", exp.HexString)
+def _hexadecimal(_: Printer, node: exp.HexString) -> Value:
+    return v.integer(int(node.name, 16))
+
+
+@rule("this", exp.Boolean)
+def _boolean(_: Printer, node: exp.Boolean) -> Value:
+    return Value("TRUE" if node.this else "FALSE", v.BOOL)
+
+
+@rule("", exp.Null)
+def _null(_: Printer, __: exp.Null) -> str:
+    return "NULL"
+
+
+@rule("this", exp.Paren)
+def _brackets(printer: Printer, node: exp.Paren) -> Value:
+    return printer.value(node.this)
+
+
+@rule("this", exp.Neg)
+def _negative(printer: Printer, node: exp.Neg) -> Value:
+    value = printer.value(node.this)
+    literal = f"-{value.literal}" if value.literal and not value.operator else None
+    return Value(f"-{value.operand}", value.type, "sign", literal)
+
+
+@rule("this", exp.Not)
+def _not(printer: Printer, node: exp.Not) -> Value:
+    return Value(f"NOT {printer.value(node.this).operand}", v.BOOL, "NOT")
+
+
+@rule("this", exp.BitwiseNot)
+def _complement(printer: Printer, node: exp.BitwiseNot) -> Value:
+    return Value(f"~{printer.value(node.this).operand}", v.INT64, "~")
+
+
+def _operands(printer: Printer, node: exp.Expr) -> tuple[Value, Value]:
+    return printer.value(node.this), printer.value(node.expression)
+
+
+@rule("this expression", *_PREDICATES)
+def _comparison(printer: Printer, node: exp.Expr) -> Value:
+    left, right = _operands(printer, node)
+    return Value(f"{left.operand} {_PREDICATES[type(node)]} {right.operand}", v.BOOL, "=")
+
+
+@rule("this expression", *_CONNECTORS)
+def _connector(printer: Printer, node: exp.Connector) -> Value:
+    word = _CONNECTORS[type(node)]
+    operands = [printer.value(each).operand for each in node.flatten(unnest=False)]
+    return Value(f" {word} ".join(operands), v.BOOL, word)
+
+
+@rule("this expression", exp.Add, exp.Sub)
+def _sum(printer: Printer, node: exp.Expr) -> Value:
+    return numbers.add(*_operands(printer, node), "+" if isinstance(node, exp.Add) else "-")
+
+
+@rule("this expression", exp.Mul)
+def _product(printer: Printer, node: exp.Mul) -> Value:
+    return numbers.multiply(*_operands(printer, node))
+
+
+@rule("this expression", exp.Div)
+def _quotient(printer: Printer, node: exp.Div) -> Value:
+    return numbers.quotient(*_operands(printer, node), by_zero=numbers.DIVISION_BY_ZERO)
+
+
+@rule("this expression", *_BITWISE_OPERATORS)
+def _bitwise(printer: Printer, node: exp.Expr) -> Value:
+    # sqlglot gives these one precedence, and BigQuery three.
+    if type(node.this) in _BITWISE_OPERATORS and type(node.this) is not type(node):
+        raise UntranslatedError("a mix of &, ^ and | without brackets")
+    return fill(_BITWISE_OPERATORS[type(node)], v.INT64, *_operands(printer, node))
+
+
+@rule("this expression safe", exp.DPipe)
+def _concatenation(printer: Printer, node: exp.DPipe) -> Value:
+    left, right = _operands(printer, node)
+    if v.STRING in (left.type, right.type):
+        return strings.concat(left, right)
+    # These may be arrays, so they cannot be cast to strings.
+    needs_cast = _NOT_TEXT % r"^(DOUB|DECI|TIME)[^\]]*$|^VARCHAR(DOUB|DECI|TIME)"
+    template = f"CASE WHEN {needs_cast} THEN error('use CONCAT here') ELSE {{0}} || {{1}} END"
+    return fill(template, "", left, right)
+
+
+@rule("this expression negate", exp.Like)
+def _like(printer: Printer, node: exp.Like) -> Value:
+    text, pattern = _operands(printer, node)
+    operator = "NOT LIKE" if node.args.get("negate") else "LIKE"
+    escape = " ESCAPE '\\'" if pattern.string is None or "\\" in pattern.string else ""
+    return Value(f"{text.operand} {operator} {pattern.operand}{escape}", v.BOOL, "=")
+
+
+@rule("this low high", exp.Between)
+def _between(printer: Printer, node: exp.Between) -> Value:
+    value, low, high = (printer.value(node.args[key]).operand for key in ("this", "low", "high"))
+    return Value(f"{value} BETWEEN {low} AND {high}", v.BOOL, "=")
+
+
+@rule("this expressions query unnest", exp.In)
+def _in(printer: Printer, node: exp.In) -> Value:
+    if unnest := node.args.get("unnest"):
+        among = f"(SELECT unnest({listed(printer.values(unnest.expressions))}))"
+    elif query := node.args.get("query"):
+        among = printer.sql(query)
+    else:
+        among = f"({listed(printer.values(node.expressions))})"
+    return Value(f"{printer.value(node.this).operand} IN {among}", v.BOOL, "=")
+
+
+@rule("this", exp.Exists)
+def _exists(printer: Printer, node: exp.Exists) -> Value:
+    return Value(f"EXISTS ({printer.sql(node.this)})", v.BOOL, "=")
+
+
+@rule("this ifs default", exp.Case)
+def _case(printer: Printer, node: exp.Case) -> Value:
+    branches, default = node.args["ifs"], node.args.get("default") or exp.Null()
+    results = numbers.unified(printer.values([*(b.args["true"] for b in branches), default]))
+    words = ["CASE", printer.value(node.this).sql] if node.this else ["CASE"]
+    for branch, result in zip(branches, results, strict=False):
+        words += "WHEN", printer.value(branch.this).sql, "THEN", result.sql
+    return Value(" ".join([*words, "ELSE", results[-1].sql, "END"]), numbers.common_type(results))
+
+
+@rule("this to safe", exp.Cast, exp.TryCast)
+def _cast(printer: Printer, node: exp.Cast) -> Value:
+    to = casts.type_of(node.to)
+    # `STRUCT<a INT64>(1)` and `ARRAY<INT64>[1]` are parsed as casts.
+    if isinstance(node.this, exp.Struct | exp.Array | exp.Tuple):
+        return casts.coerced(Value(_by_position(printer, node.this)), to)
+    return casts.cast(printer.value(node.this), to, is_safe=isinstance(node, exp.TryCast))
+
+
+def _by_position(printer: Printer, node: exp.Expr) -> str:
+    """DuckDB matches the fields of structs by name, unless they have none."""
+    if isinstance(node, exp.Struct | exp.Tuple):
+        fields = (_by_position(printer, _unnamed(field)) for field in node.expressions)
+        return f"row({', '.join(fields)})"
+    if isinstance(node, exp.Array) and not node.find(exp.Select):
+        return f"[{', '.join(_by_position(printer, each) for each in node.expressions)}]"
+    return printer.value(node).sql
+
+
+def _unnamed(field: exp.Expr) -> exp.Expr:
+    return field.expression if isinstance(field, exp.PropertyEQ) else field
+
+
+def implicit_name(node: exp.Expr) -> str:
+    """The name that BigQuery gives a column or a field; empty if it has none."""
+    if isinstance(node, exp.Alias | exp.PropertyEQ):
+        return name_of(node.args.get("alias") or node.this)
+    return node.name if isinstance(node, exp.Column | exp.Dot) and not node.is_star else ""
+
+
+def struct_of(names: list[str], values: list[Value]) -> str:
+    if not any(names):
+        return f"row({listed(values)})"
+    names = [name or f"_field_{position}" for position, name in enumerate(names, 1)]
+    fields = zip(names, map(numbers.widened, values), strict=True)
+    return "{" + ", ".join(f"{v.string(name).sql}: {value.sql}" for name, value in fields) + "}"
+
+
+@rule("expressions", exp.Struct, exp.Tuple)
+def _struct(printer: Printer, node: exp.Expr) -> str:
+    # In an array, the first element names the fields.
+    first = node.parent.expressions[0] if isinstance(node.parent, exp.Array) else node
+    if len(first.expressions) != len(node.expressions) or isinstance(first, exp.Func) != isinstance(
+        first, exp.Struct
+    ):
+        return _by_position(printer, node)
+    is_named = isinstance(first, exp.Struct)
+    names = [implicit_name(field) if is_named else "" for field in first.expressions]
+    return struct_of(names, printer.values(map(_unnamed, node.expressions)))
+
+
+@rule("expressions struct_name_inheritance", exp.Array)
+def _array(printer: Printer, node: exp.Array) -> str:
+    match node.expressions:
+        case [exp.Select() | exp.SetOperation() as query]:
+            return f"ARRAY({printer.sql(query)})"
+    return f"[{listed(numbers.unified(printer.values(node.expressions)))}]"
+
+
+@rule("this expressions offset safe", exp.Bracket)
+def _element(printer: Printer, node: exp.Bracket) -> Value:
+    array, *indexes = printer.values([node.this, *node.expressions])
+    if len(indexes) != 1 or indexes[0].type == v.STRING:
+        raise UntranslatedError("this subscript")
+    position = "{1}" if node.args.get("offset") else "{1} + 1"
+    element = f"list_extract({{0}}, {position})"
+    if not node.args.get("safe"):
+        outside = f"{position} NOT BETWEEN 1 AND array_length({{0}})"
+        element = f"CASE WHEN {outside} THEN error('array index out of bounds') ELSE {element} END"
+    elif (indexes[0].integer or 0) < 0 or indexes[0].integer is None:
+        # DuckDB counts a negative index from the end.
+        element = f"CASE WHEN {position} > 0 THEN {element} END"
+    return fill(element, "", array, indexes[0])

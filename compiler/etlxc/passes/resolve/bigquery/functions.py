@@ -1,0 +1,257 @@
+"""The scalar functions that are verified. Any other is untranslated.
+
+A row is a signature, and either a type and a template or a function that builds the value.
+Each parameter names the way in which its argument is prepared: see `PARAMETERS`.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+from etlxc.passes.resolve.bigquery import casts, dates, numbers, strings
+from etlxc.passes.resolve.bigquery.values import (
+    BOOL,
+    BYTES,
+    DATE,
+    DATETIME,
+    FLOAT64,
+    INT64,
+    STRING,
+    TIME,
+    TIMESTAMP,
+    Value,
+    fill,
+    listed,
+    refusing,
+    string,
+)
+
+_Build = Callable[..., Value]
+
+
+def _literal_as(to: str) -> Callable[[Value], Value]:
+    return lambda value: value if value.string is None else casts.cast(value, to)
+
+
+def _size(value: Value) -> Value:
+    if value.integer is not None and value.integer >= 0:
+        return value
+    return refusing("{0} < 0", "a length must not be negative", value)
+
+
+def _step(value: Value) -> Value:
+    return value if value.integer else refusing("{0} = 0", "a step must not be 0", value)
+
+
+PARAMETERS: dict[str, Callable[[Value], Value]] = {
+    "x": lambda value: value,
+    "part": lambda value: value,
+    "size": _size,
+    "step": _step,
+    "digits": lambda value: casts.coerced(value, "INTEGER"),
+    "date": _literal_as(DATE),
+    "datetime": _literal_as(DATETIME),
+    "timestamp": _literal_as(TIMESTAMP),
+    "zone": dates.zone,
+    "input_format": dates.input_format,
+    "output_format": dates.output_format,
+    "path": strings.json_path,
+}
+
+
+def _coalesce(*values: Value) -> Value:
+    unified = numbers.unified(values)
+    return Value(f"coalesce({listed(unified)})", numbers.common_type(unified))
+
+
+def _if(condition: Value, *results: Value) -> Value:
+    yes, no = numbers.unified(results)
+    sql = f"CASE WHEN {condition.sql} THEN {yes.sql} ELSE {no.sql} END"
+    return Value(sql, numbers.common_type([yes, no]))
+
+
+def _extreme(name: str, *values: Value) -> Value:
+    """DuckDB's `greatest` and `least` skip a NULL."""
+    unified = numbers.unified(values)
+    slots = [f"{{{n}}}" for n in range(len(values))]
+    known = " AND ".join(f"{slot} IS NOT NULL" for slot in slots)
+    template = f"CASE WHEN {known} THEN {name}({', '.join(slots)}) END"
+    return fill(template, numbers.common_type(unified), *unified)
+
+
+def _finite(template: str) -> tuple[str, str]:
+    message = "error('floating point error')"
+    return FLOAT64, f"CASE WHEN NOT isfinite({template}) THEN {message} ELSE {template} END"
+
+
+def _in_zone(to: str) -> _Build:
+    return lambda moment, zone: casts.coerced(dates.local(moment, zone), to)
+
+
+def _date(value: Value) -> Value:
+    """Unlike a cast, it takes a string that has a time."""
+    is_text = value.type in ("", STRING)
+    return Value(f"CAST({casts.coerced(value, TIMESTAMP if is_text else '').sql} AS DATE)", DATE)
+
+
+_SPACE = r"[\s\pZ\v\x85]+"
+_JSON_SCALAR = (
+    "CASE WHEN json_valid({0}) THEN CASE WHEN json_type({0}, {1}) NOT IN ('OBJECT', 'ARRAY')"
+    " THEN json_extract_string({0}, {1}) END END"
+)
+_DATES = "CAST(generate_series(CAST({0} AS DATE), CAST({1} AS DATE), %s) AS DATE[])"
+_JOINED = "CASE WHEN {0} IS NOT NULL AND {1} IS NOT NULL THEN coalesce(array_to_string(%s), '') END"
+
+# fmt: off
+_ROWS: dict[str, tuple[str, str] | _Build] = {
+    "COALESCE(x...)": _coalesce,
+    "IFNULL(x, x)": _coalesce,
+    "IF(x, x, x)": _if,
+    "NULLIF(x, x)": ("", "nullif({0}, {1})"),
+    "GREATEST(x...)": partial(_extreme, "greatest"),
+    "LEAST(x...)": partial(_extreme, "least"),
+    "ERROR(x)": ("", "error({0})"),
+
+    "ABS(x)": ("", "abs({0})"),
+    "SIGN(x)": ("", "cast_to_type(sign({0}), {0})"),
+    "ROUND(x)": ("", "round({0})"),
+    "ROUND(x, digits)": ("", "round({0}, {1})"),
+    "TRUNC(x)": ("", "trunc({0})"),
+    "TRUNC(x, digits)": ("", "trunc({0}, {1})"),
+    "CEIL(x)": ("", "ceil({0})"),
+    "CEILING(x)": ("", "ceil({0})"),
+    "FLOOR(x)": ("", "floor({0})"),
+    "DIV(x, x)": (INT64, numbers.unless_zero("({0} | 0) // ({1} | 0)")),  # `|` takes only integers
+    "MOD(x, x)": ("", numbers.unless_zero("{0} % {1}")),
+    "SAFE_DIVIDE(x, x)": partial(numbers.quotient, by_zero="NULL"),
+    "SQRT(x)": (FLOAT64, "sqrt({0})"),
+    "POW(x, x)": _finite("pow({0}, {1})"),
+    "POWER(x, x)": _finite("pow({0}, {1})"),
+    "EXP(x)": _finite("exp({0})"),
+    "LN(x)": (FLOAT64, "ln({0})"),
+    "LOG(x)": (FLOAT64, "ln({0})"),
+    "LOG(x, x)": _finite("(ln({0}) / ln({1}))"),
+    "LOG10(x)": (FLOAT64, "log10({0})"),
+    "IS_NAN(x)": (BOOL, "isnan({0})"),
+    "IS_INF(x)": (BOOL, "isinf({0})"),
+    "RAND()": (FLOAT64, "random()"),
+
+    "CONCAT(x...)": strings.concat,
+    "LENGTH(x)": (INT64, "length({0})"),
+    "CHAR_LENGTH(x)": (INT64, "length({0})"),
+    "LOWER(x)": (STRING, "lower({0})"),
+    "UPPER(x)": (STRING, "upper(replace({0}, 'ß', 'SS'))"),
+    "TRIM(x)": (STRING, f"regexp_replace({{0}}, '^{_SPACE}|{_SPACE}$', '', 'g')"),
+    "LTRIM(x)": (STRING, f"regexp_replace({{0}}, '^{_SPACE}', '')"),
+    "RTRIM(x)": (STRING, f"regexp_replace({{0}}, '{_SPACE}$', '')"),
+    "TRIM(x, x)": (STRING, "trim({0}, {1})"),
+    "LTRIM(x, x)": (STRING, "ltrim({0}, {1})"),
+    "RTRIM(x, x)": (STRING, "rtrim({0}, {1})"),
+    "SUBSTR(x, x)": strings.substring,
+    "SUBSTR(x, x, size)": strings.substring,
+    "SUBSTRING(x, x)": strings.substring,
+    "SUBSTRING(x, x, size)": strings.substring,
+    "LEFT(x, size)": (STRING, "left({0}, {1})"),
+    "RIGHT(x, size)": (STRING, "right({0}, {1})"),
+    "LPAD(x, size)": (STRING, "lpad({0}, CAST({1} AS INTEGER), ' ')"),
+    "RPAD(x, size)": (STRING, "rpad({0}, CAST({1} AS INTEGER), ' ')"),
+    "LPAD(x, size, x)": (STRING, "lpad({0}, CAST({1} AS INTEGER), {2})"),
+    "RPAD(x, size, x)": (STRING, "rpad({0}, CAST({1} AS INTEGER), {2})"),
+    "REPEAT(x, size)": ("", "repeat({0}, {1})"),
+    "REPLACE(x, x, x)": (STRING, "replace({0}, {1}, {2})"),
+    "STRPOS(x, x)": (INT64, "strpos({0}, {1})"),
+    "INSTR(x, x)": (INT64, "strpos({0}, {1})"),
+    "STARTS_WITH(x, x)": (BOOL, "starts_with({0}, {1})"),
+    "ENDS_WITH(x, x)": (BOOL, "ends_with({0}, {1})"),
+    "SPLIT(x)": ("", "string_split({0}, ',')"),
+    "SPLIT(x, x)": ("", "CASE WHEN {1} IS NOT NULL THEN string_split({0}, {1}) END"),
+    "REGEXP_CONTAINS(x, x)": (BOOL, "regexp_matches({0}, {1})"),
+    "REGEXP_REPLACE(x, x, x)": (STRING, "regexp_replace({0}, {1}, {2}, 'g')"),
+    "REGEXP_EXTRACT(x, x)": strings.first_match,
+    "REGEXP_SUBSTR(x, x)": strings.first_match,
+    "REGEXP_EXTRACT_ALL(x, x)": strings.matches,
+    "MD5(x)": (BYTES, "unhex(md5({0}))"),
+    "SHA1(x)": (BYTES, "unhex(sha1({0}))"),
+    "SHA256(x)": (BYTES, "unhex(sha256({0}))"),
+    "TO_HEX(x)": (STRING, "lower(hex({0}))"),
+    "TO_BASE64(x)": (STRING, "to_base64({0})"),
+    "GENERATE_UUID()": (STRING, "CAST(uuid() AS VARCHAR)"),
+    "JSON_VALUE(x, path)": (STRING, _JSON_SCALAR),
+    "JSON_EXTRACT_SCALAR(x, path)": (STRING, _JSON_SCALAR),
+
+    "ARRAY_LENGTH(x)": (INT64, "array_length({0})"),
+    "ARRAY_CONCAT(x...)": lambda *arrays: Value(" || ".join(a.operand for a in arrays), "", "||"),
+    "ARRAY_REVERSE(x)": ("", "list_reverse({0})"),
+    "ARRAY_TO_STRING(x, x)": (STRING, _JOINED % "{0}, {1}"),
+    "GENERATE_ARRAY(x, x)": ("", "generate_series({0}, {1})"),
+    "GENERATE_ARRAY(x, x, step)": ("", "generate_series({0}, {1}, {2})"),
+    "GENERATE_DATE_ARRAY(date, date)": ("", _DATES % "to_days(1)"),
+    "GENERATE_DATE_ARRAY(date, date, x)": ("", _DATES % "{2}"),
+
+    "CURRENT_DATE()": (DATE, "current_date"),
+    "CURRENT_DATE(zone)": (DATE, "CAST(timezone({0}, current_timestamp) AS DATE)"),
+    "CURRENT_DATETIME()": (DATETIME, "CAST(current_timestamp AS TIMESTAMP)"),
+    "CURRENT_DATETIME(zone)": (DATETIME, "timezone({0}, current_timestamp)"),
+    "CURRENT_TIMESTAMP()": (TIMESTAMP, "current_timestamp"),
+    "DATE(x)": _date,
+    "DATE(x, zone)": _in_zone(DATE),
+    "DATE(x, x, x)": (DATE, "make_date({0}, {1}, {2})"),
+    "DATETIME(x)": partial(casts.cast, to=DATETIME),
+    "DATETIME(x, zone)": dates.local,
+    "DATETIME(x, x, x, x, x, x)": (DATETIME, "make_timestamp({0}, {1}, {2}, {3}, {4}, {5})"),
+    "TIME(x)": (TIME, "CAST(CAST({0} AS TIMESTAMP) AS TIME)"),
+    "TIME(x, zone)": _in_zone(TIME),
+    "TIME(x, x, x)": (TIME, "make_time({0}, {1}, {2})"),
+    "TIMESTAMP(x)": partial(casts.cast, to=TIMESTAMP),
+    "TIMESTAMP(x, zone)":
+        lambda x, zone: fill("timezone({1}, {0})", TIMESTAMP, casts.cast(x, DATETIME), zone),
+    "TIMESTAMP_SECONDS(x)": (TIMESTAMP, "make_timestamptz(CAST({0} AS BIGINT) * 1000000)"),
+    "TIMESTAMP_MILLIS(x)": (TIMESTAMP, "make_timestamptz(CAST({0} AS BIGINT) * 1000)"),
+    "TIMESTAMP_MICROS(x)": (TIMESTAMP, "make_timestamptz(CAST({0} AS BIGINT))"),
+    "UNIX_SECONDS(timestamp)": (INT64, "(epoch_us(date_trunc('second', {0})) // 1000000)"),
+    "UNIX_MILLIS(timestamp)": (INT64, "(epoch_us(date_trunc('millisecond', {0})) // 1000)"),
+    "UNIX_MICROS(timestamp)": (INT64, "epoch_us({0})"),
+    "UNIX_DATE(date)": (INT64, "({0} - DATE '1970-01-01')"),
+    "DATE_FROM_UNIX_DATE(digits)": (DATE, "(DATE '1970-01-01' + {0})"),
+    "LAST_DAY(date)": lambda moment: dates.last_day(moment, string("MONTH")),
+    "LAST_DAY(date, part)": dates.last_day,
+    "TIMESTAMP_TRUNC(timestamp, part, zone)": dates.truncate_in_zone,
+    "FORMAT_TIMESTAMP(output_format, timestamp, zone)":
+        (STRING, "strftime(timezone({2}, CAST({1} AS TIMESTAMPTZ)), {0})"),
+    "PARSE_TIMESTAMP(input_format, x, zone)": (TIMESTAMP, "timezone({2}, strptime({1}, {0}))"),
+}
+# fmt: on
+for _name, _type in (("DATE", DATE), ("DATETIME", DATETIME), ("TIMESTAMP", TIMESTAMP)):
+    _x = _name.lower()
+    _ROWS |= {
+        f"{_name}_ADD({_x}, x)": dates.add,
+        f"{_name}_SUB({_x}, x)": dates.subtract,
+        f"{_name}_TRUNC({_x}, part)": dates.truncate,
+        f"{_name}_DIFF({_x}, {_x}, part)": dates.difference,
+        f"FORMAT_{_name}(output_format, {_x})": (STRING, "strftime({1}, {0})"),
+        f"PARSE_{_name}(input_format, x)": (_type, f"CAST(strptime({{1}}, {{0}}) AS {_type})"),
+        f"SAFE.PARSE_{_name}(input_format, x)": (
+            _type,
+            f"CAST(try_strptime({{1}}, {{0}}) AS {_type})",
+        ),
+    }
+
+
+class Form(NamedTuple):
+    parameters: tuple[str, ...]
+    build: _Build
+
+
+def _forms() -> dict[str, dict[int | None, Form]]:
+    forms: dict[str, dict[int | None, Form]] = {}
+    for signature, row in _ROWS.items():
+        name, _, rest = signature.removesuffix(")").partition("(")
+        parameters = tuple(rest.removesuffix("...").replace(",", " ").split())
+        build = partial(fill, row[1], row[0]) if isinstance(row, tuple) else row
+        count = None if rest.endswith("...") else len(parameters)
+        forms.setdefault(name, {})[count] = Form(parameters, build)
+    return forms
+
+
+# By name, and then by the number of arguments; `None` stands for one or more.
+FUNCTIONS = _forms()

@@ -1,0 +1,70 @@
+"""Parse BigQuery statements, keeping each function call as the author wrote it."""
+
+from collections.abc import Container, Iterator
+from contextlib import suppress
+from typing import ClassVar
+
+from sqlglot import exp
+from sqlglot.dialects.bigquery import BigQuery
+from sqlglot.errors import TokenError
+from sqlglot.tokenizer_core import Token, TokenType
+
+from etlxc.diagnostics import Problem, codes
+from etlxc.sql.parsing import too_deep_at
+from etlxc.sql.text import SqlText
+from etlxc.sql.tokens import QUOTED
+
+_DIALECT = BigQuery()
+# sqlglot rewrites the arguments of the functions that it knows. With this suffix it knows none.
+_DISGUISE = "\ufdd3"
+
+
+class _Tokenizer(BigQuery.Tokenizer):
+    COMMANDS: ClassVar[set[TokenType]] = set()
+
+
+def split(sql: SqlText) -> Iterator[tuple[SqlText, list[Token]]]:
+    tokens = _tokenize(sql)
+    ends = [token.start for token in tokens if token.token_type == TokenType.SEMICOLON]
+    if not ends:
+        yield from [(sql, tokens)] if tokens else []
+        return
+    for start, end in zip([-1, *ends], [*ends, len(sql.text)], strict=True):
+        part = sql.slice(min(start + 1, end), end).strip()
+        if tokens := _tokenize(part):
+            yield part, tokens
+
+
+def _tokenize(sql: SqlText) -> list[Token]:
+    try:
+        return _Tokenizer(_DIALECT).tokenize(sql.text)
+    except TokenError as error:
+        raise Problem(codes.BAD_SQL, sql, "a quote or a comment is not closed") from error
+
+
+def parse(sql: str, tokens: list[Token], functions: Container[str]) -> exp.Expr | None:
+    """Each call of one of the `functions`, named in upper case, becomes an `exp.Anonymous`."""
+    if too_deep_at(tokens):
+        return None
+    for index, token in enumerate(tokens):
+        token.comments = []
+        if token.token_type == TokenType.L_PAREN and index:
+            name = tokens[index - 1]
+            if name.text.upper() in functions and _is_call(tokens, index - 1):
+                name.token_type, name.text = TokenType.VAR, name.text + _DISGUISE
+    # sqlglot's function builders can fail in any way on arguments that they do not expect.
+    with suppress(Exception):
+        return _DIALECT.parser().parse(tokens, sql)[0]
+    return None
+
+
+def _is_call(tokens: list[Token], index: int) -> bool:
+    """`* REPLACE (...)` and `* EXCEPT (...) REPLACE (...)` are not."""
+    kind = tokens[index].token_type
+    if kind == TokenType.REPLACE:
+        return tokens[index - 1].token_type not in (TokenType.STAR, TokenType.R_PAREN)
+    return kind not in QUOTED
+
+
+def name_of(node: exp.Expr) -> str:
+    return node.name.removesuffix(_DISGUISE)

@@ -1,0 +1,146 @@
+"""Walk a tree by a table of rules. A node or a clause that has no rule is untranslated."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple, TypeVar
+
+from sqlglot import exp
+
+from etlxc.passes.resolve.bigquery.parsing import name_of
+from etlxc.passes.resolve.bigquery.values import UntranslatedError, Value
+from etlxc.sql.names import Name
+from etlxc.sql.translation import Declared, position_mark
+
+# Stands for what is untranslated. DuckDB has no such function.
+PLACEHOLDER = "not_translated"
+
+_Function = TypeVar("_Function", bound=Callable[["Printer", Any], Value | str])
+
+
+class _Rule(NamedTuple):
+    translate: Callable[["Printer", Any], Value | str]
+    arguments: frozenset[str]
+
+
+_RULES: dict[type[exp.Expr], _Rule] = {}
+
+
+def rule(arguments: str, *kinds: type[exp.Expr]) -> Callable[[_Function], _Function]:
+    """Register the translation of nodes that have no other `arguments` than these."""
+
+    def register(function: _Function) -> _Function:
+        _RULES.update(dict.fromkeys(kinds, _Rule(function, frozenset(arguments.split()))))
+        return function
+
+    return register
+
+
+class Gap(NamedTuple):
+    construct: str
+    node: exp.Expr | None
+
+
+class Printer:
+    """The state of one statement's translation."""
+
+    def __init__(
+        self, text: str, declared: Mapping[str, Declared], locate: Callable[[Sequence[str]], Name]
+    ) -> None:
+        self.text = text
+        self.declared = declared
+        self.locate = locate
+        self.declares: dict[str, Declared] = {}
+        self.gaps: list[Gap] = []
+        # Statements to run first, which fail where BigQuery would refuse this one.
+        self.checks: list[str] = []
+        # The script's variables that the current query uses.
+        self.variables: dict[str, None] = {}
+        # The SELECT aliases that hide columns in the current clause.
+        self.aliases: Mapping[str, Value] = {}
+
+    def sql(self, node: exp.Expr) -> str:
+        result = self._apply(node)
+        return result if isinstance(result, str) else result.sql
+
+    def each(self, nodes: Iterable[exp.Expr]) -> str:
+        return ", ".join([self.sql(node) for node in nodes])
+
+    def clause(self, before: str, node: exp.Expr | None) -> str:
+        return before + self.sql(node) if node else ""
+
+    def value(self, node: exp.Expr) -> Value:
+        """An untranslated expression keeps its columns, for lineage."""
+        try:
+            result = self._apply(node)
+        except UntranslatedError as error:
+            self.gaps.append(Gap(str(error), node))
+            inputs = [self.value(each).sql for each in _inputs(node)]
+            return Value(f"{PLACEHOLDER}({', '.join(inputs)})")
+        return Value(result) if isinstance(result, str) else result
+
+    def values(self, nodes: Iterable[exp.Expr]) -> list[Value]:
+        return [self.value(node) for node in nodes]
+
+    def _apply(self, node: exp.Expr) -> Value | str:
+        found = _RULES.get(type(node))
+        if found is None:
+            raise UntranslatedError(self.describe(node))
+        require_only(node, found.arguments)
+        return found.translate(self, node)
+
+    def describe(self, node: exp.Expr) -> str:
+        if isinstance(node, exp.Func) and "start" in node.meta:
+            return self.text[node.meta["start"] : node.meta["end"] + 1].upper()
+        return _words(type(node).__name__)
+
+    @contextmanager
+    def seeing(self, aliases: Mapping[str, Value]) -> Iterator[None]:
+        outer, self.aliases = self.aliases, aliases
+        try:
+            yield
+        finally:
+            self.aliases = outer
+
+
+def require_only(node: exp.Expr, arguments: frozenset[str] | set[str]) -> None:
+    for key, argument in node.args.items():
+        if argument and key not in arguments:
+            raise UntranslatedError(f"{_words(type(node).__name__)} with {_words(key)}")
+
+
+def _words(name: str) -> str:
+    """`TableSample` is `TABLE SAMPLE`."""
+    spaced = "".join(f" {letter}" if letter.isupper() else letter for letter in name)
+    return spaced.replace("_", " ").strip().upper()
+
+
+def _inputs(node: exp.Expr) -> Iterator[exp.Expr]:
+    for child in node.iter_expressions():
+        if isinstance(child, exp.Subquery):
+            yield child
+        elif isinstance(child, exp.Query):
+            yield exp.Subquery(this=child.copy())
+        elif isinstance(child, exp.Column):
+            yield from [] if child.is_star or child.name.upper() in DATE_PARTS else [child]
+        else:
+            yield from _inputs(child)
+
+
+DATE_PARTS = (
+    *("MICROSECOND", "MILLISECOND", "SECOND", "MINUTE", "HOUR", "DAY"),
+    *("WEEK", "ISOWEEK", "MONTH", "QUARTER", "YEAR", "ISOYEAR"),
+)
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def mark(first: exp.Expr, last: exp.Expr) -> str:
+    start, end = first.meta.get("start"), last.meta.get("end")
+    return "" if start is None or end is None else position_mark(start, end + 1)
+
+
+@rule("this quoted", exp.Identifier)
+def _identifier(_: Printer, node: exp.Identifier) -> str:
+    return mark(node, node) + quoted(name_of(node))

@@ -1,0 +1,189 @@
+"""Rules for queries."""
+
+from sqlglot import exp
+
+from etlxc.passes.resolve.bigquery import numbers
+from etlxc.passes.resolve.bigquery.expressions import implicit_name, struct_of
+from etlxc.passes.resolve.bigquery.printer import Printer, quoted, require_only, rule
+from etlxc.passes.resolve.bigquery.tables import no_such_columns
+from etlxc.passes.resolve.bigquery.values import UntranslatedError, Value
+
+_AROUND = "with_ order limit offset"
+_SET_OPERATORS = {exp.Union: "UNION", exp.Intersect: "INTERSECT", exp.Except: "EXCEPT"}
+
+
+@rule(
+    f"{_AROUND} kind distinct expressions from_ joins where group having qualify windows",
+    exp.Select,
+)
+def _select(printer: Printer, node: exp.Select) -> str:
+    args = node.args
+    opening = printer.clause("", args.get("with_"))
+    outer, printer.variables = printer.variables, {}
+    with printer.seeing({}):
+        names = [implicit_name(each) for each in node.expressions]
+        values = [printer.value(each.unalias()) for each in node.expressions]
+        source = printer.clause("\nFROM ", args.get("from_"))
+        source += "".join([f"\n{printer.sql(join)}" for join in args.get("joins") or ()])
+        rest = printer.clause("\nWHERE ", args.get("where"))
+        windows = f"\nWINDOW {printer.each(args['windows'])}" if args.get("windows") else ""
+    # After WHERE, BigQuery prefers an alias to a column, and DuckDB a column to an alias.
+    aliases = {name.lower(): value for name, value in zip(names, values, strict=True) if name}
+    with printer.seeing(aliases):
+        rest += printer.clause("\nGROUP BY ", args.get("group"))
+        rest += printer.clause("\nHAVING ", args.get("having")) + windows
+        rest += printer.clause("\nQUALIFY ", args.get("qualify")) + _closing(printer, node)
+    source += no_such_columns(printer.variables) if source else ""
+    # An enclosing query's columns are in scope, unless this one is a table of its own.
+    is_table = isinstance(node.parent, exp.CTE) or isinstance(
+        node.parent and node.parent.parent, exp.From | exp.Join
+    )
+    printer.variables = outer if is_table else outer | printer.variables
+
+    if distinct := args.get("distinct"):
+        require_only(distinct, set())
+    select = f"{opening}SELECT{' DISTINCT' if distinct else ''}\n  "
+    if _packs_struct(node):
+        return select + struct_of(names, values) + source + rest
+    query = select + _columns(printer, node, names, values) + source + rest
+    if args.get("kind") == "STRUCT" and not args.get("order"):
+        return f"SELECT _row FROM ({query}) AS _row"
+    if args.get("kind"):
+        raise UntranslatedError(f"this SELECT AS {args['kind']}")
+    return query
+
+
+def _packs_struct(node: exp.Expr | None) -> bool:
+    """Whether it is a SELECT AS STRUCT whose fields can go straight into a struct."""
+    if not isinstance(node, exp.Select) or node.args.get("kind") != "STRUCT":
+        return False
+    if not isinstance(node.parent, exp.Array | exp.Subquery | exp.SetOperation) or isinstance(
+        node.parent.parent, exp.From | exp.Join
+    ):
+        raise UntranslatedError("SELECT AS STRUCT as a table")
+    return not (node.is_star or node.args.get("group"))
+
+
+def _columns(printer: Printer, node: exp.Select, names: list[str], values: list[Value]) -> str:
+    columns = []
+    for each, name, value in zip(node.expressions, names, values, strict=True):
+        sql = numbers.widened(value).sql
+        if isinstance(each, exp.Alias):
+            sql += f" AS {printer.sql(each.args['alias'])}"
+        elif name and not sql.endswith(quoted(name)) or isinstance(each, exp.Dot) and name:
+            sql += f" AS {quoted(name)}"
+        columns.append(sql)
+    return ",\n  ".join(columns)
+
+
+@rule("except_ replace", exp.Star)
+def _star(printer: Printer, node: exp.Star) -> str:
+    left_out = [column.name for column in node.args.get("except_") or ()]
+    replaced = {
+        each.alias.lower(): f"{printer.value(each.this).sql} AS {quoted(each.alias)}"
+        for each in node.args.get("replace") or ()
+    }
+    # BigQuery puts the columns of USING first.
+    joins = node.parent.args.get("joins") or () if isinstance(node.parent, exp.Select) else ()
+    keys = {key.name.lower(): key.name for j in reversed(joins) for key in j.args.get("using") or ()}
+    first = [name for key, name in keys.items() if key not in map(str.lower, left_out)]
+    columns = [replaced.pop(name.lower(), quoted(name)) for name in first]
+    star = f"* EXCLUDE ({', '.join(map(quoted, left_out + first))})" if left_out or first else "*"
+    star += f" REPLACE ({', '.join(replaced.values())})" if replaced else ""
+    return ", ".join([*columns, star])
+
+
+@rule("expressions all", exp.Group, exp.Rollup, exp.Cube, exp.GroupingSets)
+def _group(printer: Printer, node: exp.Expr) -> str:
+    if node.args.get("all"):
+        return "ALL"
+    keys = ", ".join([_group_key(printer, each) for each in node.expressions])
+    words = {exp.Rollup: "ROLLUP", exp.Cube: "CUBE", exp.GroupingSets: "GROUPING SETS"}
+    return f"{words[type(node)]} ({keys})" if type(node) in words else keys
+
+
+def _group_key(printer: Printer, node: exp.Expr) -> str:
+    if isinstance(node, exp.Tuple):
+        return f"({', '.join(_group_key(printer, each) for each in node.expressions)})"
+    if isinstance(node, exp.Paren):
+        return _group_key(printer, node.this)
+    if isinstance(node, exp.Column):
+        return _not_a_position(printer.value(node))
+    # Only a bare name can be an alias here.
+    is_set = isinstance(node, exp.Rollup | exp.Cube | exp.GroupingSets)
+    with printer.seeing(printer.aliases if is_set else {}):
+        return printer.value(node).sql
+
+
+def _not_a_position(value: Value) -> str:
+    """An alias may stand for a literal, which DuckDB would take for a column's number."""
+    return value.sql if value.literal is None else f"coalesce({value.sql})"
+
+
+@rule("expressions", exp.Order)
+def _order(printer: Printer, node: exp.Order) -> str:
+    return f"ORDER BY {printer.each(node.expressions)}"
+
+
+@rule("this desc nulls_first", exp.Ordered)
+def _ordered(printer: Printer, node: exp.Ordered) -> str:
+    key, query = node.this, node.parent and node.parent.parent
+    is_name = isinstance(key, exp.Column) and not key.table
+    if _packs_struct(query) and query and key.is_int:
+        key = query.expressions[int(key.name) - 1].unalias()
+        with printer.seeing({}):
+            sql = _not_a_position(printer.value(key))
+    elif is_name and isinstance(query, exp.Query) and not _packs_struct(query):
+        # Here DuckDB prefers an alias too.
+        is_alias = key.name.lower() in printer.aliases
+        sql = printer.sql(key.this) if is_alias else printer.value(key).sql
+    else:
+        sql = _not_a_position(printer.value(key)) if is_name else printer.value(key).sql
+    nulls = "FIRST" if node.args.get("nulls_first") else "LAST"
+    return f"{sql}{' DESC' if node.args.get('desc') else ''} NULLS {nulls}"
+
+
+@rule("expression", exp.Limit, exp.Offset)
+def _limit(printer: Printer, node: exp.Expr) -> str:
+    return printer.value(node.expression).sql
+
+
+def _closing(printer: Printer, node: exp.Expr) -> str:
+    clauses = (("\n", "order"), ("\nLIMIT ", "limit"), (" OFFSET ", "offset"))
+    return "".join([printer.clause(before, node.args.get(key)) for before, key in clauses])
+
+
+@rule("expressions recursive", exp.With)
+def _with(printer: Printer, node: exp.With) -> str:
+    recursive = " RECURSIVE" if node.args.get("recursive") else ""
+    return f"WITH{recursive} {printer.each(node.expressions)}\n"
+
+
+@rule("this alias", exp.CTE)
+def _named_query(printer: Printer, node: exp.CTE) -> str:
+    return f"{printer.sql(node.args['alias'])} AS (\n{printer.sql(node.this)}\n)"
+
+
+@rule(f"{_AROUND} this alias", exp.Subquery)
+def _subquery(printer: Printer, node: exp.Subquery) -> str:
+    query = f"{printer.clause('', node.args.get('with_'))}({printer.sql(node.this)})"
+    return query + printer.clause(" AS ", node.args.get("alias")) + _closing(printer, node)
+
+
+@rule(f"{_AROUND} this expression distinct", *_SET_OPERATORS)
+def _set_operation(printer: Printer, node: exp.SetOperation) -> str:
+    """BigQuery needs brackets between different operators, so precedence does not arise."""
+    is_distinct = node.args.get("distinct")
+    operands, left = [node.expression], node.this
+    while type(left) is type(node) and left.args.get("distinct") == is_distinct:
+        require_only(left, {"this", "expression", "distinct"})
+        operands.append(left.expression)
+        left = left.this
+    operands.append(left)
+    if any(isinstance(each, exp.SetOperation) for each in operands):
+        raise UntranslatedError("a mix of set operators without brackets")
+    operator = f"\n{_SET_OPERATORS[type(node)]}{'' if is_distinct else ' ALL'}\n"
+    opening = printer.clause("", node.args.get("with_"))
+    with printer.seeing({}):
+        body = operator.join([printer.sql(each) for each in reversed(operands)])
+        return opening + body + _closing(printer, node)

@@ -1,0 +1,117 @@
+"""Rules for variables, temporary functions, transactions, CREATE and DROP."""
+
+from sqlglot import exp
+
+from etlxc.passes.resolve.bigquery import casts, numbers
+from etlxc.passes.resolve.bigquery.calls import macro_name
+from etlxc.passes.resolve.bigquery.parsing import name_of
+from etlxc.passes.resolve.bigquery.printer import Printer, quoted, require_only, rule
+from etlxc.passes.resolve.bigquery.values import UntranslatedError, Value, string
+from etlxc.sql.translation import Declared
+
+# These tune storage, or describe a table.
+_IGNORED = (exp.PartitionedByProperty, exp.ClusterProperty, exp.Property)
+
+
+@rule("expressions", exp.Declare)
+def _declare(printer: Printer, node: exp.Declare) -> str:
+    if len(node.expressions) != 1:
+        raise UntranslatedError("this DECLARE")
+    [item] = node.expressions
+    require_only(item, {"this", "kind", "default"})
+    first, *others = names = [name.name.lower() for name in item.this]
+    printer.declares = dict.fromkeys(names, Declared(""))
+    value = numbers.widened(printer.value(item.args.get("default") or exp.Null()))
+    if kind := item.args.get("kind"):
+        value = casts.coerced(value, casts.type_of(kind))
+    printer.declares = dict.fromkeys(names, Declared(value.type))
+    copy = Value(f"getvariable({string(first).sql})")
+    return ";\n".join([_assign(first, value), *(_assign(name, copy) for name in others)])
+
+
+def _assign(name: str, value: Value) -> str:
+    return f"SET VARIABLE {quoted(name)} = {value.operand}"
+
+
+@rule("expressions", exp.Set)
+def _set(printer: Printer, node: exp.Set) -> str:
+    match [item.this for item in node.expressions]:
+        case [exp.EQ(this=exp.Column() as column) as assignment] if not column.table:
+            name = column.name.lower()
+        case _:
+            raise UntranslatedError("SET of anything but one variable")
+    if name not in printer.declared:
+        raise UntranslatedError(f"SET of {name}, which is not declared")
+    value = printer.value(assignment.expression)
+    if kind := printer.declared[name].type:
+        return _assign(name, casts.coerced(value, kind))
+    return _assign(name, Value(f"cast_to_type({value.sql}, getvariable({string(name).sql}))"))
+
+
+@rule("this kind replace exists expression properties", exp.Create)
+def _create(printer: Printer, node: exp.Create) -> str:
+    listed = node.args.get("properties")
+    properties = {type(each): each for each in (listed.expressions if listed else ())}
+    is_temporary = properties.pop(exp.TemporaryProperty, None) is not None
+    if node.kind == "FUNCTION" and is_temporary:
+        return _function(printer, node, properties)
+    if node.kind not in ("TABLE", "VIEW", "SCHEMA"):
+        raise UntranslatedError(f"CREATE {node.kind}")
+    for kind, each in properties.items():
+        if kind not in _IGNORED:
+            raise UntranslatedError(printer.describe(each))
+    words = ["CREATE", "OR REPLACE" if node.args.get("replace") else ""]
+    words += "TEMP" if is_temporary else "", node.kind
+    words.append("IF NOT EXISTS" if node.args.get("exists") else "")
+    if node.kind == "SCHEMA":
+        name = printer.locate([*".".join(map(name_of, node.this.parts)).split("."), ""])
+        words.append(".".join(quoted(part) for part in name if part))
+    elif node.expression and isinstance(node.this, exp.Schema):
+        raise UntranslatedError("CREATE with both columns and a query")
+    else:
+        words.append(printer.sql(node.this))
+    return " ".join(filter(None, words)) + printer.clause(" AS\n", node.expression)
+
+
+@rule("this kind constraints", exp.ColumnDef)
+def _column_definition(printer: Printer, node: exp.ColumnDef) -> str:
+    kinds = {type(each.args.get("kind")) for each in node.args.get("constraints") or ()}
+    if kinds - {exp.NotNullColumnConstraint, exp.Properties}:
+        raise UntranslatedError("a column's default or constraint")
+    not_null = " NOT NULL" if exp.NotNullColumnConstraint in kinds else ""
+    return f"{printer.sql(node.this)} {casts.type_of(node.args['kind'])}{not_null}"
+
+
+def _function(printer: Printer, node: exp.Create, properties: dict[type, exp.Expr]) -> str:
+    if exp.LanguageProperty in properties:
+        raise UntranslatedError("a function in JavaScript or another language")
+    returns = properties.pop(exp.ReturnsProperty, None)
+    if properties.keys() - {exp.Property} or not node.expression:
+        raise UntranslatedError("this CREATE FUNCTION")
+    name, parameters = name_of(node.this.this.this), node.this.expressions
+    kinds = [each.args["kind"] for each in parameters]
+    types = tuple("" if kind.is_type("variant") else casts.type_of(kind) for kind in kinds)
+    # A function sees no variables, so its parameters may have their names.
+    printer.declared = {key: each for key, each in printer.declared.items() if key.endswith("()")}
+    body = printer.value(node.expression)
+    body = casts.coerced(body, casts.type_of(returns.this) if returns else "")
+    printer.declares = {f"{name.lower()}()": Declared(body.type, types)}
+    names = printer.each(each.this for each in parameters)
+    return f"CREATE OR REPLACE TEMP MACRO {macro_name(name)}({names}) AS {body.operand}"
+
+
+@rule("tables kind exists", exp.Drop)
+def _drop(printer: Printer, node: exp.Drop) -> str:
+    if node.kind not in ("TABLE", "VIEW"):
+        raise UntranslatedError(f"DROP {node.kind}")
+    exists = " IF EXISTS" if node.args.get("exists") else ""
+    return f"DROP {node.kind}{exists} {printer.each(node.args['tables'])}"
+
+
+@rule("", exp.Transaction, exp.Commit, exp.Rollback)
+def _transaction(printer: Printer, node: exp.Expr) -> str:
+    if isinstance(node, exp.Transaction):
+        if "TRANSACTION" not in printer.text.upper().split():
+            raise UntranslatedError("a BEGIN ... END block")
+        return "BEGIN"
+    return node.key.upper()

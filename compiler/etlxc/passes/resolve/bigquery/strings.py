@@ -1,0 +1,51 @@
+"""The string functions whose translation depends on their arguments."""
+
+import re
+import warnings
+
+from etlxc.passes.resolve.bigquery import values as v
+from etlxc.passes.resolve.bigquery.casts import as_string
+from etlxc.passes.resolve.bigquery.values import UntranslatedError, Value, fill
+
+_JSON_PATH = re.compile(r"\$(\.[A-Za-z_]\w*|\[\d+\])*", re.ASCII)
+_SUBSTRING_START = (
+    "CASE WHEN {1} > 0 THEN {1} WHEN {1} = 0 THEN 1"
+    " WHEN {1} < 0 THEN greatest(length({0}) + {1} + 1, 1) END"
+)
+
+
+def concat(*parts: Value) -> Value:
+    """DuckDB's `concat` skips a NULL, and its `||` does not."""
+    texts = [part.sql if part.operator == "||" else part.operand for part in map(as_string, parts)]
+    return Value(" || ".join(texts), v.STRING, "||")
+
+
+def substring(text: Value, start: Value, *length: Value) -> Value:
+    position = "{1}" if (start.integer or 0) > 0 else _SUBSTRING_START
+    template = f"substr({{0}}, {position}{', {2}' if length else ''})"
+    return fill(template, v.STRING, text, start, *length)
+
+
+def matches(text: Value, pattern: Value) -> Value:
+    """Each match of the pattern's group, or of the whole pattern if it has none."""
+    if pattern.string is None:
+        raise UntranslatedError("extraction by a pattern that is not a literal")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            groups = re.compile(pattern.string.replace(r"\p", "p").replace(r"\P", "P")).groups
+    except re.error as error:
+        raise UntranslatedError("this regular expression") from error
+    if groups > 1:
+        raise UntranslatedError("extraction by a pattern with several groups")
+    return fill(f"regexp_extract_all({{0}}, {{1}}, {groups})", "", text, pattern)
+
+
+def first_match(text: Value, pattern: Value) -> Value:
+    """DuckDB's `regexp_extract` gives '' where nothing matches."""
+    return fill("list_extract({0}, 1)", v.STRING, matches(text, pattern))
+
+
+def json_path(path: Value) -> Value:
+    if not _JSON_PATH.fullmatch(path.string or ""):
+        raise UntranslatedError("a JSON path other than a literal of names and indexes")
+    return path

@@ -1,0 +1,102 @@
+"""Rules for what stands in FROM: tables, subqueries, UNNEST and joins."""
+
+from collections.abc import Iterable
+
+from sqlglot import exp
+
+from etlxc.passes.resolve.bigquery.parsing import name_of
+from etlxc.passes.resolve.bigquery.printer import Printer, mark, quoted, require_only, rule
+from etlxc.passes.resolve.bigquery.values import UntranslatedError
+
+
+@rule("this db catalog alias", exp.Table)
+def _table(printer: Printer, node: exp.Table) -> str:
+    return table_name(printer, node) + printer.clause(" AS ", node.args.get("alias"))
+
+
+def table_name(printer: Printer, node: exp.Table) -> str:
+    parts = node.parts
+    if not isinstance(node.this, exp.Identifier):
+        prefix = f"{node.db.upper()}." if node.db else ""
+        raise UntranslatedError(prefix + printer.describe(node.this))
+    meta = node.this.meta
+    written = printer.text[meta["start"] : meta["end"] + 1] if "start" in meta else ""
+    if written.startswith("'"):
+        return mark(node.this, node.this) + written  # what `ref()` gives for a file
+    names = [name_of(part) for part in parts]
+    if any("INFORMATION_SCHEMA" in name.upper() or name == "__TABLES__" for name in names):
+        raise UntranslatedError("BigQuery's own metadata")
+    local = printer.locate(names) if len(names) > 1 else names
+    return mark(parts[0], parts[-1]) + ".".join([quoted(name) for name in local if name])
+
+
+@rule("this", exp.TableAlias, exp.From, exp.Where, exp.Having, exp.Qualify)
+def _only_child(printer: Printer, node: exp.Expr) -> str:
+    is_condition = isinstance(node, exp.Where | exp.Having | exp.Qualify)
+    return printer.value(node.this).sql if is_condition else printer.sql(node.this)
+
+
+@rule("this on using side kind", exp.Join)
+def _join(printer: Printer, node: exp.Join) -> str:
+    if node.kind not in ("", "CROSS", "INNER", "OUTER"):
+        raise UntranslatedError(f"{node.kind} JOIN")
+    join = " ".join(filter(None, (node.side, node.kind, "JOIN", printer.sql(node.this))))
+    if using := node.args.get("using"):
+        return f"{join} USING ({printer.each(using)})"
+    if node.kind == "CROSS":
+        return join
+    return f"{join} ON {printer.value(node.args.get('on') or exp.true()).sql}"
+
+
+@rule("expressions alias offset explode_array", exp.Unnest)
+def _unnest(printer: Printer, node: exp.Unnest) -> str:
+    """As in BigQuery, the element has its alias, and each field of a struct is a column too."""
+    array = printer.value(node.expressions[0]).sql
+    alias, offset = node.args.get("alias"), node.args.get("offset")
+    name = alias.columns[0] if alias and alias.columns else None
+    select = node.parent_select
+    has_star = select and any(isinstance(each, exp.Star) for each in select.expressions)
+    fields = f"unnest({array}, max_depth := 2)"
+    if name and select and not has_star:
+        columns = [f"unnest({array}) AS {printer.sql(name)}"]
+        known = {name.name.lower(), offset.name.lower() if offset else ""}
+        columns += [fields] if _may_name_fields(select, known) else []
+    else:
+        # DuckDB uses this alias only if the element is no struct.
+        columns = [f"{fields} AS {printer.sql(name) if name else 'f0_'}"]
+    if offset:
+        columns.append(f"generate_subscripts({array}, 1) - 1 AS {printer.sql(offset)}")
+    if name and select and has_star and _is_tested_for_null(select, name.name.lower()):
+        raise UntranslatedError("SELECT * with a NULL test of an element of UNNEST")
+    return f"(SELECT {', '.join(columns)})" + (printer.clause(" AS ", name) if has_star else "")
+
+
+def _may_name_fields(select: exp.Select, known: set[str]) -> bool:
+    sources = [select.args["from_"], *select.args.get("joins", ())]
+    known = known | {each.this.alias_or_name.lower() for each in sources}
+    return any(c.parts[0].name.lower() not in known for c in select.find_all(exp.Column))
+
+
+def _is_tested_for_null(select: exp.Select, name: str) -> bool:
+    tested = (each.this for each in select.find_all(exp.Is))
+    return any(isinstance(c, exp.Column) and not c.table and c.name.lower() == name for c in tested)
+
+
+def no_such_columns(variables: Iterable[str]) -> str:
+    """A join that changes no row, and is ambiguous if a column has the name of a variable.
+
+    BigQuery would use the column, where the translation has used the variable.
+    """
+    names = [quoted(name) for name in variables]
+    if not names:
+        return ""
+    columns = ", ".join(f"NULL AS {name}" for name in names)
+    condition = " AND ".join(f"{name} IS NULL" for name in names)
+    return f"\nSEMI JOIN (SELECT {columns}) AS script_variables ON {condition}"
+
+
+def with_joins(printer: Printer, node: exp.Expr) -> str:
+    """The source of an UPDATE, where sqlglot hangs the joins on the first table."""
+    require_only(node, {"this"})
+    joins = node.this.args.pop("joins", None) or ()
+    return " ".join([printer.sql(node.this), *map(printer.sql, joins)])

@@ -1,0 +1,104 @@
+"""Translate the texts of one script, each of which may use what the earlier ones declare."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import partial
+
+from sqlglot import exp
+from sqlglot.tokenizer_core import Token
+
+from etlxc.diagnostics import Report, Span, codes
+from etlxc.ir.scope import Scope
+from etlxc.ir.statements import Statement
+from etlxc.ir.targets import Reference
+
+# Importing these registers their rules.
+from etlxc.passes.resolve.bigquery import changes, queries, statements  # noqa: F401
+from etlxc.passes.resolve.bigquery.calls import CALLS
+from etlxc.passes.resolve.bigquery.parsing import parse, split
+from etlxc.passes.resolve.bigquery.printer import PLACEHOLDER, Gap, Printer
+from etlxc.passes.resolve.bigquery.tables import table_name
+from etlxc.passes.resolve.bigquery.values import UntranslatedError
+from etlxc.sql.text import SqlText
+from etlxc.sql.tokens import starts_query
+from etlxc.sql.translation import Translation
+
+_STATEMENTS = (
+    *(exp.Query, exp.Insert, exp.Update, exp.Delete, exp.Merge, exp.TruncateTable),
+    *(exp.Declare, exp.Set, exp.Create, exp.Drop, exp.Transaction, exp.Commit, exp.Rollback),
+)
+
+
+class Translator:
+    def __init__(
+        self, earlier: Iterable[Statement], references: Sequence[Reference], report: Report
+    ) -> None:
+        """`references` grows as the texts are expanded."""
+        translations = (each for statement in earlier for each in statement.translations)
+        self._declared = {key: it for each in translations for key, it in each.declares.items()}
+        self._references = references
+        self._report = report
+
+    def statements(self, sql: SqlText, scope: Scope) -> SqlText:
+        parts = [each for part in split(sql) for each in self._statement(*part, scope)]
+        return SqlText.join(";\n", map(SqlText.of, parts)) if parts else sql.slice(0, 0)
+
+    def expression(self, sql: SqlText, scope: Scope) -> SqlText:
+        printer = self._printer(sql, scope)
+        trees = [self._parse(*part) for part in split(sql)]
+        if len(trees) == 1 and trees[0]:
+            marked = printer.value(trees[0]).operand
+        else:
+            printer.gaps.append(Gap("this expression", None))
+            marked = f"{PLACEHOLDER}()"
+        return SqlText.of(Translation(marked, sql, untranslated=self._warn(sql, printer.gaps)))
+
+    def _statement(self, sql: SqlText, tokens: list[Token], scope: Scope) -> list[Translation]:
+        printer = self._printer(sql, scope)
+        opening = "this query" if starts_query(tokens) else f"this {tokens[0].text.upper()} statement"
+        tree = self._parse(sql, tokens)
+        try:
+            if not isinstance(tree, _STATEMENTS):
+                raise UntranslatedError(opening)
+            marked = printer.sql(tree)
+        except (UntranslatedError, RecursionError) as error:
+            is_named = isinstance(error, UntranslatedError)
+            printer.gaps.append(Gap(str(error) if is_named else "an expression this long", None))
+            marked = self._outline(printer, tree)
+        self._declared |= printer.declares
+        untranslated = self._warn(sql, printer.gaps)
+        main = Translation(
+            marked, sql, untranslated=untranslated, declares=printer.declares, is_main=True
+        )
+        return [*(Translation(check, sql) for check in printer.checks if not untranslated), main]
+
+    def _printer(self, sql: SqlText, scope: Scope) -> Printer:
+        locate = partial(scope.local_name, references=self._references)
+        return Printer(sql.text, self._declared, locate)
+
+    def _parse(self, sql: SqlText, tokens: list[Token]) -> exp.Expr | None:
+        own = {key.removesuffix("()").upper() for key in self._declared if key.endswith("()")}
+        return parse(sql.text, tokens, CALLS | own if own else CALLS)
+
+    def _outline(self, printer: Printer, tree: exp.Expr | None) -> str:
+        """A query with unknown columns, which reads the tables that the statement names."""
+        names = [r.target.sql(foreign=r.is_foreign) for r in self._references if r.depends]
+        for table in tree.find_all(exp.Table) if isinstance(tree, exp.Query) else ():
+            with suppress(UntranslatedError):
+                names += [table_name(printer, table)] if table.db else []
+        tables = ", ".join(f"(SELECT count(*) FROM {name})" for name in dict.fromkeys(names))
+        return f"SELECT * FROM {PLACEHOLDER}({tables})"
+
+    def _warn(self, sql: SqlText, gaps: list[Gap]) -> str:
+        first = {gap.construct: gap for gap in reversed(gaps)}
+        for construct, node in first.values():
+            label = f"{construct} has no verified translation to DuckDB"
+            advice = "the node keeps its place in the plan, but cannot run here"
+            self._report.add(codes.UNTRANSLATED, _span(sql, node), label, advice)
+        return ", ".join(sorted(first))
+
+
+def _span(sql: SqlText, node: exp.Expr | None) -> Span:
+    metas = (each.meta for each in node.walk()) if node else ()
+    meta = next((meta for meta in metas if "start" in meta), None)
+    return sql.span(meta["start"], meta["end"] + 1) if meta else sql.locate()
