@@ -125,6 +125,7 @@ def run_plan(
         else:
             series.begin(call, old)
         preflight.check_plan(series.nodes)
+        preflight.check_translated(series.nodes)
         if cluster is not None:
             import etlx_exec.cluster as many_machines
 

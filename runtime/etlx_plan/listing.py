@@ -54,6 +54,9 @@ class _Lister:
         show = self._show
         match operation:
             case Sql():
+                if operation.written:
+                    lines = ("as written:", *(f"  {line}" for line in operation.written))
+                    yield "\n".join(f"-- {line}".rstrip() for line in (*lines, "translated:"))
                 yield self._statement(operation.sql)
             case ReadExactly() | InsertExactly():
                 yield self._statement(operation.statement.sql)

@@ -9,7 +9,7 @@ class BaseOperation(Record, frozen=True, tag_field="op"):
 
 
 class Sql(BaseOperation, frozen=True, tag="sql"):
-    """One statement, in the author's own spelling."""
+    """One statement, in the author's own spelling unless it is a translation."""
 
     sql: Lines
     # `file > heading > block`; empty for SQL that the compiler wrote.
@@ -24,3 +24,5 @@ class Sql(BaseOperation, frozen=True, tag="sql"):
     uses: str = ""
     # Why the compiler could not tell what it reads and writes.
     unanalysed: str = ""
+    # For a translation from another dialect, the lines that the author wrote.
+    written: tuple[str, ...] = ()

@@ -39,6 +39,7 @@ SHORT_VARIABLE = Code("W208", "not a placeholder here")
 NOT_ATOMIC = Code("W209", "step is not all or nothing")
 NO_STORE = Code("W210", "table has no store")
 DIALECTS_DIFFER = Code("W211", "two engines read this differently")
+UNTRANSLATED = Code("W212", "not translated")
 
 # Order
 CYCLE = Code("E301", "dependency cycle")

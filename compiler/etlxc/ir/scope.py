@@ -80,6 +80,10 @@ class Scope:
         """Whether the item is in one of Dataform's kinds of file, and not in Markdown."""
         return self.file.lower().endswith((".sqlx", ".js", ".yaml"))
 
+    @property
+    def is_bigquery(self) -> bool:
+        return self.dialect == "bigquery"
+
     def local_name(self, parts: Sequence[str], references: Iterable[Reference] = ()) -> Name:
         """The table that `[[project.]dataset.]table` in BigQuery SQL stands for."""
         project, dataset, name = ["", "", *parts][-3:]

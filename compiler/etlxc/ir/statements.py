@@ -9,6 +9,7 @@ from etlxc.ir.jobs import Script
 from etlxc.ir.querydoc import UsedQueryDoc
 from etlxc.ir.targets import Reference
 from etlxc.sql.text import SqlText
+from etlxc.sql.translation import Translation
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -26,6 +27,17 @@ class Statement:
     name: str = ""
     # It is the query that its script's `wrap` went around.
     is_wrapped: bool = False
+    # The parts of `sql` that were written in another dialect.
+    translations: tuple[Translation, ...] = ()
+
+    @property
+    def written(self) -> str:
+        """The author's text, if it is a translation."""
+        return "\n".join([each.written.text for each in self.translations if each.is_main])
+
+    @property
+    def untranslated(self) -> list[str]:
+        return [construct for each in self.translations for construct in each.untranslated]
 
 
 Statements = dict[Script, tuple[Statement, ...]]

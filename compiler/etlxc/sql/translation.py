@@ -25,6 +25,8 @@ class Declared(NamedTuple):
 
     type: str
     parameters: tuple[str, ...] = ()
+    # The function may run a subquery.
+    has_query: bool = False
 
 
 class Translation:
@@ -35,7 +37,7 @@ class Translation:
         marked: str,
         written: SqlText,
         *,
-        untranslated: str = "",
+        untranslated: tuple[str, ...] = (),
         declares: Mapping[str, Declared] | None = None,
         is_main: bool = False,
     ) -> None:

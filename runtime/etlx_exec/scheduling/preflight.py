@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from collections.abc import Sequence
 
 from etlx_exec import delivery
@@ -27,6 +28,17 @@ def check_plan(nodes: Sequence[Node]) -> None:
             raise UsageError(
                 f"not a valid plan: two steps of {node.id} have one name", cause="plan"
             )
+
+
+def check_translated(nodes: Sequence[Node]) -> None:
+    if not (blocked := [node for node in nodes if node.untranslated]):
+        return
+    lines = "".join(f"\n  {node.id}: {', '.join(node.untranslated)}" for node in blocked)
+    flags = " ".join(f"--skip {shlex.quote(f'id:{node.id}+')}" for node in blocked)
+    raise UsageError(
+        f"the run cannot start, since this SQL has no translation to DuckDB:{lines}\n"
+        f"to leave out these nodes and those that depend on them, add: {flags}"
+    )
 
 
 def check_machine(plan: Plan, nodes: Sequence[Node]) -> None:

@@ -115,7 +115,7 @@ class Subjects:
         self, query: Script, connection: Connection | None, setup: list[Statement], report: Report
     ) -> AnalysedStep:
         script = replace(query, wrap=_SAVE)
-        statements = {script: (*setup, *resolve_script(script, report))}
+        statements = {script: (*setup, *resolve_script(script, report, setup))}
         surroundings = Surroundings(statements, self._analysis.sqlite_files, {}, Report())
         return StepAnalyser(
             StepSpec("query", RunScript(script), connection), surroundings

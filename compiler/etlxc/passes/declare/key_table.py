@@ -20,7 +20,7 @@ from etlxc.passes.declare.sites import (
 from etlxc.passes.declare.sites import Site as S
 
 STEPS = ("extract", "transform", "load")
-DIALECTS = ("duckdb",)
+DIALECTS = ("duckdb", "bigquery")
 STORAGE_KEYS = (
     *("clusterBy", "labels", "partitionExpirationDays", "requirePartitionFilter", "iceberg"),
     *("additionalOptions", "reservation", "metadata", "preserveGovernanceControls"),

@@ -207,6 +207,7 @@ class ScriptLowering:
             transient,
             effects.uses,
             effects.unanalysed,
+            tuple(statement.written.splitlines()) if statement.translations else (),
         )
 
 

@@ -1,16 +1,18 @@
 """Expand one source of SQL: its insertions, QueryDocs and placeholders."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
 
 from etlx_plan.text import Context
 from etlxc.diagnostics import Place, Problem, Report, codes, limits
 from etlxc.ir.mentions import Mention
 from etlxc.ir.querydoc import CLAUSES, Field, QueryDoc, UsedQueryDoc
 from etlxc.ir.scope import Composed, Scope, Source, Stack, unknown_name
+from etlxc.ir.statements import Statement
 from etlxc.ir.targets import Reference
 from etlxc.passes.resolve.clauses import expression_bounds, join_clause
 from etlxc.passes.resolve.fields import field_named, without_alias
@@ -29,6 +31,9 @@ from etlxc.sql.placeholders import (
 )
 from etlxc.sql.text import Edit, Piece, SqlText
 
+if TYPE_CHECKING:
+    from etlxc.passes.resolve.bigquery.translator import Translator
+
 _BLOCK_NAME = re.compile(r"(?!(?i:null|true|false)$)[^\W\d]\w*(\.sql)?")
 
 
@@ -46,7 +51,9 @@ class _Site(NamedTuple):
 
 
 class Expansion:
-    def __init__(self, report: Report) -> None:
+    def __init__(self, report: Report, earlier: Sequence[Statement] = ()) -> None:
+        """BigQuery SQL may use the variables and functions that `earlier` statements declare."""
+        self._earlier = earlier
         self.querydocs: list[UsedQueryDoc] = []
         self.references: list[Reference] = []
         self._report = report
@@ -56,7 +63,15 @@ class Expansion:
     def expand(self, source: Source, scope: Scope, place: Place) -> SqlText:
         sql = self._source(source, _Site(scope), place, "")
         _check_size(len(sql.text), place)
+        if scope.is_bigquery and not (isinstance(source, Stack) or _has_own_text(source)):
+            return self._translator.statements(sql, scope)
         return sql
+
+    @cached_property
+    def _translator(self) -> "Translator":
+        from etlxc.passes.resolve.bigquery.translator import Translator
+
+        return Translator(self._earlier, self.references, self._report)
 
     def _source(self, source: Source, site: _Site, place: Place, name: str) -> SqlText:
         with self._inserting(source, name or getattr(source, "name", ""), place):
@@ -71,8 +86,8 @@ class Expansion:
             return self._text(SqlText.of(source, site.field), site)
 
     def _composed(self, source: Composed, site: _Site) -> SqlText:
-        has_own_text = any(isinstance(part, str) for part in source.parts)
         self.references += source.references
+        has_own_text = _has_own_text(source)
         parts = []
         for part in source.parts:
             if isinstance(part, str):
@@ -80,6 +95,8 @@ class Expansion:
             else:
                 check_comments_end(part)
                 sql = self._text(SqlText.of(part), site)
+                if has_own_text and site.scope.is_bigquery:
+                    sql = self._translator.expression(sql, site.scope)
                 parts.append(insertable(sql) if has_own_text else sql)
         return SqlText.join("", parts)
 
@@ -136,7 +153,7 @@ class Expansion:
         if (code := site.scope.code).applies_to(sql.text):
             sql = code.host.interpolate(code, sql, self.references)
         _check_size(len(sql.text), sql)
-        placeholders = list(find_placeholders(sql.text))
+        placeholders = [] if site.scope.is_bigquery else list(find_placeholders(sql.text))
         if not placeholders:
             return sql
         contexts = Contexts(sql)
@@ -215,6 +232,10 @@ class Expansion:
             sql = self._fragment(document, field, "select", site.scope)
         sql = sql.slice(*expression_bounds(sql))
         return without_alias(sql, name, place).wrap("(", ")")
+
+
+def _has_own_text(source: Source) -> bool:
+    return isinstance(source, Composed) and any(isinstance(part, str) for part in source.parts)
 
 
 def _check_size(characters: int, place: Place) -> None:

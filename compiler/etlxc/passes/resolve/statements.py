@@ -1,6 +1,6 @@
 """Split each script into statements, and parse each statement once."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from sqlglot.tokenizer_core import Token, TokenType
@@ -19,6 +19,7 @@ from etlxc.sql.nesting import nesting_edits
 from etlxc.sql.parsing import parse_statement
 from etlxc.sql.text import SqlText
 from etlxc.sql.tokens import starts_query, tokenize, word
+from etlxc.sql.translation import translations_in
 
 _OPENING_WORDS = 6
 
@@ -27,21 +28,27 @@ def resolve(pipeline: Pipeline, report: Report) -> Statements:
     """A script with a fault is left out."""
     resolved: Statements = {}
     for job in pipeline.jobs:
+        earlier: list[Statement] = []
         for script in job.scripts():
             with report:
-                resolved[script] = resolve_script(script, report)
+                resolved[script] = resolve_script(script, report, earlier)
+                earlier += resolved[script]
         for step in () if job.managed else job.steps:
             warn_of_differences(step, resolved, report)
     return resolved
 
 
-def resolve_script(script: Script, report: Report) -> tuple[Statement, ...]:
+def resolve_script(
+    script: Script, report: Report, earlier: Sequence[Statement] = ()
+) -> tuple[Statement, ...]:
+    """`earlier` are the statements that run before it."""
     ahead: list[Statement] = []
     listed: list[Statement] = []
     for position, source in enumerate(script.sources):
         if not isinstance(source, Generator):
             is_last = position == len(script.sources) - 1
-            listed += _statements(source, script, report, wrap=script.wrap if is_last else None)
+            wrap = script.wrap if is_last else None
+            listed += _statements(source, script, report, wrap, earlier=[*earlier, *listed])
             continue
         query = _generator(source, script, report)
         if source.around:
@@ -68,8 +75,9 @@ def _statements(
     wrap: tuple[str, str] | None = None,
     *,
     is_generator: bool = False,
+    earlier: Sequence[Statement] = (),
 ) -> list[Statement]:
-    expansion = Expansion(report)
+    expansion = Expansion(report, earlier)
     parts = list(_split(expansion.expand(source, script.scope, script.place).strip()))
     wrapped = _wrap_last_query(parts, wrap, script) if wrap else None
     statements = []
@@ -88,7 +96,16 @@ def _statements(
         used = _querydocs_in(sql, expansion.querydocs) if len(parts) > 1 else expansion.querydocs
         origin, references = _origin(source, script), tuple(expansion.references)
         statements.append(
-            Statement(sql, tree, words, origin, tuple(used), references, is_wrapped=is_wrapped)
+            Statement(
+                sql,
+                tree,
+                words,
+                origin,
+                tuple(used),
+                references,
+                is_wrapped=is_wrapped,
+                translations=translations_in(sql),
+            )
         )
     return statements
 

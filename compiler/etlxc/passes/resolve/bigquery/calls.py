@@ -24,6 +24,9 @@ def _call(printer: Printer, node: exp.Anonymous) -> Value:
     if declared := printer.declared.get(f"{name.lower()}()"):
         if len(declared.parameters) != len(node.expressions):
             raise UntranslatedError(f"this form of {name}")
+        # Pasted into a subquery, `COUNT(*)` would count that query's rows.
+        if declared.has_query and any(map(_aggregates, node.expressions)):
+            raise UntranslatedError(f"an aggregate as an argument of {name}")
         arguments = map(casts.coerced, printer.values(node.expressions), declared.parameters)
         value = Value(f"{macro_name(name)}({listed([*arguments])})", declared.type)
     elif name in AGGREGATES:
@@ -31,6 +34,11 @@ def _call(printer: Printer, node: exp.Anonymous) -> Value:
     else:
         value = _scalar(printer, name, node.expressions)
     return Value(mark(node, node) + value.sql, value.type, value.operator)
+
+
+def _aggregates(node: exp.Expr) -> bool:
+    inside = node.walk(prune=lambda each: isinstance(each, exp.Query))
+    return any(isinstance(n, exp.Anonymous) and name_of(n).upper() in AGGREGATES for n in inside)
 
 
 def macro_name(function: str) -> str:

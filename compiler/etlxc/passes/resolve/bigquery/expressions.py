@@ -12,12 +12,22 @@ from etlxc.passes.resolve.bigquery.printer import Printer, mark, quoted, rule
 from etlxc.passes.resolve.bigquery.values import UntranslatedError, Value, fill, listed
 
 _PREDICATES = {
-    **{exp.EQ: "=", exp.NEQ: "<>", exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">="},
-    **{exp.NullSafeEQ: "IS NOT DISTINCT FROM", exp.NullSafeNEQ: "IS DISTINCT FROM", exp.Is: "IS"},
+    exp.EQ: "=",
+    exp.NEQ: "<>",
+    exp.LT: "<",
+    exp.LTE: "<=",
+    exp.GT: ">",
+    exp.GTE: ">=",
+    exp.NullSafeEQ: "IS NOT DISTINCT FROM",
+    exp.NullSafeNEQ: "IS DISTINCT FROM",
+    exp.Is: "IS",
 }
 _CONNECTORS = {exp.And: "AND", exp.Or: "OR"}
-_BITWISE = {exp.BitwiseAnd: "({0} & {1})", exp.BitwiseOr: "({0} | {1})"}
-_BITWISE_OPERATORS = {**_BITWISE, exp.BitwiseXor: "xor({0}, {1})"}
+_BITWISE_OPERATORS = {
+    exp.BitwiseAnd: "({0} & {1})",
+    exp.BitwiseOr: "({0} | {1})",
+    exp.BitwiseXor: "xor({0}, {1})",
+}
 _NOT_TEXT = "typeof({0}) <> typeof({1}) AND regexp_matches(typeof({0}) || typeof({1}), '%s')"
 
 
@@ -236,8 +246,8 @@ def struct_of(names: list[str], values: list[Value]) -> str:
 def _struct(printer: Printer, node: exp.Expr) -> str:
     # In an array, the first element names the fields.
     first = node.parent.expressions[0] if isinstance(node.parent, exp.Array) else node
-    if len(first.expressions) != len(node.expressions) or isinstance(first, exp.Func) != isinstance(
-        first, exp.Struct
+    if not isinstance(first, exp.Struct | exp.Tuple) or len(first.expressions) != len(
+        node.expressions
     ):
         return _by_position(printer, node)
     is_named = isinstance(first, exp.Struct)

@@ -70,7 +70,7 @@ def _columns(printer: Printer, node: exp.Select, names: list[str], values: list[
         sql = numbers.widened(value).sql
         if isinstance(each, exp.Alias):
             sql += f" AS {printer.sql(each.args['alias'])}"
-        elif name and not sql.endswith(quoted(name)) or isinstance(each, exp.Dot) and name:
+        elif name and (isinstance(each, exp.Dot) or "getvariable(" in sql):
             sql += f" AS {quoted(name)}"
         columns.append(sql)
     return ",\n  ".join(columns)
@@ -85,7 +85,9 @@ def _star(printer: Printer, node: exp.Star) -> str:
     }
     # BigQuery puts the columns of USING first.
     joins = node.parent.args.get("joins") or () if isinstance(node.parent, exp.Select) else ()
-    keys = {key.name.lower(): key.name for j in reversed(joins) for key in j.args.get("using") or ()}
+    keys = {
+        key.name.lower(): key.name for j in reversed(joins) for key in j.args.get("using") or ()
+    }
     first = [name for key, name in keys.items() if key not in map(str.lower, left_out)]
     columns = [replaced.pop(name.lower(), quoted(name)) for name in first]
     star = f"* EXCLUDE ({', '.join(map(quoted, left_out + first))})" if left_out or first else "*"

@@ -95,9 +95,15 @@ def _function(printer: Printer, node: exp.Create, properties: dict[type, exp.Exp
     printer.declared = {key: each for key, each in printer.declared.items() if key.endswith("()")}
     body = printer.value(node.expression)
     body = casts.coerced(body, casts.type_of(returns.this) if returns else "")
-    printer.declares = {f"{name.lower()}()": Declared(body.type, types)}
-    names = printer.each(each.this for each in parameters)
-    return f"CREATE OR REPLACE TEMP MACRO {macro_name(name)}({names}) AS {body.operand}"
+    has_query = bool(node.expression.find(exp.Select))
+    may_query = has_query or any(each.has_query for each in printer.declared.values())
+    printer.declares = {f"{name.lower()}()": Declared(body.type, types, may_query)}
+    names, sql = [printer.sql(each.this) for each in parameters], body.operand
+    if has_query and names:
+        # DuckDB pastes an argument into the body, where its names could mean the query's columns.
+        row = ", ".join(f"_{position} AS {each}" for position, each in enumerate(names))
+        names, sql = [f"_{n}" for n in range(len(names))], f"(SELECT {sql} FROM (SELECT {row}))"
+    return f"CREATE OR REPLACE TEMP MACRO {macro_name(name)}({', '.join(names)}) AS {sql}"
 
 
 @rule("tables kind exists", exp.Drop)

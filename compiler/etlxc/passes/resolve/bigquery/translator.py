@@ -55,7 +55,9 @@ class Translator:
 
     def _statement(self, sql: SqlText, tokens: list[Token], scope: Scope) -> list[Translation]:
         printer = self._printer(sql, scope)
-        opening = "this query" if starts_query(tokens) else f"this {tokens[0].text.upper()} statement"
+        opening = (
+            "this query" if starts_query(tokens) else f"this {tokens[0].text.upper()} statement"
+        )
         tree = self._parse(sql, tokens)
         try:
             if not isinstance(tree, _STATEMENTS):
@@ -89,13 +91,13 @@ class Translator:
         tables = ", ".join(f"(SELECT count(*) FROM {name})" for name in dict.fromkeys(names))
         return f"SELECT * FROM {PLACEHOLDER}({tables})"
 
-    def _warn(self, sql: SqlText, gaps: list[Gap]) -> str:
+    def _warn(self, sql: SqlText, gaps: list[Gap]) -> tuple[str, ...]:
         first = {gap.construct: gap for gap in reversed(gaps)}
         for construct, node in first.values():
             label = f"{construct} has no verified translation to DuckDB"
             advice = "the node keeps its place in the plan, but cannot run here"
             self._report.add(codes.UNTRANSLATED, _span(sql, node), label, advice)
-        return ", ".join(sorted(first))
+        return tuple(sorted(first))
 
 
 def _span(sql: SqlText, node: exp.Expr | None) -> Span:

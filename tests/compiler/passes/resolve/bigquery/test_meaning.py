@@ -1,0 +1,189 @@
+"""Translations run on DuckDB, against the results that BigQuery's reference specifies."""
+
+import operator
+import re
+from datetime import UTC, date, datetime, time
+from decimal import Decimal
+from pathlib import Path
+
+import duckdb
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from etlxc import compile_pipeline
+from etlxc.diagnostics import Report
+from etlxc.ir.jobs import Script
+from etlxc.ir.mentions import Mention
+from etlxc.passes.resolve.bigquery.aggregates import AGGREGATES
+from etlxc.passes.resolve.bigquery.functions import FUNCTIONS
+from etlxc.passes.resolve.statements import resolve_script
+from support import examples
+
+HERE = Path(__file__).parent
+LINES = (HERE / "cases.txt").read_text(encoding="utf-8").splitlines()
+CASES = [line.rsplit(" => ", 1) for line in LINES if line and not line.startswith("#")]
+RESULTS = {
+    "D": Decimal,
+    "day": date.fromisoformat,
+    "dt": datetime.fromisoformat,
+    "ts": lambda text: datetime.fromisoformat(text).replace(tzinfo=UTC),
+    "time": time,
+    "ERROR": "ERROR",
+    "UNTRANSLATED": "UNTRANSLATED",
+}
+STATEMENT = re.compile(r"\(SELECT 1 UNION|[A-Z]+ (?!['(«]|CASE|WHEN)")
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    """Gives the rows of a script's last statement, "ERROR" or "UNTRANSLATED"."""
+    folder = tmp_path_factory.mktemp("bigquery")
+    (folder / "definitions").mkdir()
+    (folder / "definitions/a.sqlx").write_text('config { type: "table" }\nSELECT 1 AS n')
+    (folder / "workflow_settings.yaml").write_text("defaultProject: p\ndefaultDataset: d")
+    model = next(compile_pipeline(folder).analysis.jobs[0].job.scripts())
+    scope = model.scope
+    database = duckdb.connect(config={"threads": 1})
+    database.execute("SET GLOBAL TimeZone = 'UTC'")
+    database.execute("CREATE SCHEMA d; CREATE TABLE d.t (k VARCHAR, n BIGINT)")
+    database.execute("INSERT INTO d.t VALUES ('a', 1), ('a', 2), ('B', NULL), (NULL, 4)")
+
+    def run(sql):
+        script = Script((Mention(sql, model.place),), scope, model.place)
+        statements = resolve_script(script, Report())
+        if any(statement.untranslated for statement in statements):
+            return "UNTRANSLATED"
+        assert all(statement.tree for statement in statements), "lineage needs a tree"
+        with database.cursor() as cursor:
+            cursor.begin()
+            try:
+                return [cursor.execute(each.sql.text).fetchall() for each in statements][-1]
+            except duckdb.ParserException:
+                raise
+            except duckdb.Error as error:
+                print(error)
+                return "ERROR"
+
+    return run
+
+
+def queries(expression):
+    """The expression as written, and with each of its marked parts as a column."""
+    yield "SELECT " + re.sub("[«»]", "", expression)
+    if parts := re.findall("«(.*?)»", expression):
+        numbers = iter(range(len(parts)))
+        outer = re.sub("«.*?»", lambda _: f"c{next(numbers)}", expression)
+        columns = ", ".join(f"{part} AS c{number}" for number, part in enumerate(parts))
+        yield f"SELECT {outer} FROM (SELECT {columns})"
+
+
+def typed(value):
+    """Python takes 1, 1.0, True and Decimal(1) to be equal."""
+    if isinstance(value, list | tuple):
+        return [typed(each) for each in value]
+    return type(value), value
+
+
+@pytest.mark.parametrize(("sql", "result"), CASES, ids=[sql[:60] for sql, _ in CASES])
+def test_case(run, sql, result):
+    expected = eval(result, RESULTS)
+    if STATEMENT.match(sql):
+        assert typed(run(sql)) == typed(expected)
+        return
+    for query in queries(sql):
+        assert typed(run(query)) == typed(expected if result in RESULTS else [(expected,)]), query
+
+
+def test_each_function_has_a_case():
+    translated = " ".join(sql for sql, result in CASES if result not in RESULTS)
+    assert {*FUNCTIONS, *AGGREGATES} <= set(re.findall(r"([A-Z][A-Z\d_.]+)\(", translated))
+
+
+def test_the_manual_lists_the_functions():
+    manual = (HERE.parents[4] / "docs/bigquery.md").read_text(encoding="utf-8")
+    section = manual.partition("### Functions")[2].partition("\n#")[0]
+    listed = re.findall(r"`([A-Z][A-Z\d_.]+)`", "".join(re.findall(r"(?m)^\|.*", section)))
+    assert sorted(listed) == sorted([*FUNCTIONS, *AGGREGATES])
+
+
+# A term is its text, the precedence of its outermost operator in BigQuery, and its value.
+OR, AND, NOT, COMPARISON, BIT_OR, BIT_XOR, BIT_AND, SUM, PRODUCT, UNARY, ATOM = range(11)
+
+
+def operand(term, level):
+    return term[0] if term[1] >= level else f"({term[0]})"
+
+
+def infix(terms, word, level, function):
+    """Brackets stand only where BigQuery needs them, or where sqlglot would."""
+
+    def build(left, right):
+        is_mixed = BIT_OR <= level < left[1] <= BIT_AND
+        first = operand(left, SUM if is_mixed else level + (level == COMPARISON))
+        second = operand(right, SUM if BIT_OR <= level <= BIT_AND else level + 1)
+        return f"{first} {word} {second}", level, function(left[2], right[2])
+
+    return st.builds(build, terms, terms)
+
+
+def prefix(terms, word, level, function):
+    return terms.map(lambda term: (f"{word} {operand(term, level)}", level, function(term[2])))
+
+
+def call(terms, name, function):
+    def build(term, by):
+        return f"{name}({term[0]}, {by})", ATOM, function(term[2], by)
+
+    return st.builds(build, terms, st.integers(2, 5))
+
+
+def arithmetic(terms):
+    return st.one_of(
+        infix(terms, "+", SUM, operator.add),
+        infix(terms, "-", SUM, operator.sub),
+        infix(terms, "*", PRODUCT, operator.mul),
+        infix(terms, "&", BIT_AND, operator.and_),
+        infix(terms, "^", BIT_XOR, operator.xor),
+        infix(terms, "|", BIT_OR, operator.or_),
+        prefix(terms, "-", UNARY, operator.neg),
+        prefix(terms, "~", UNARY, operator.invert),
+        call(terms, "DIV", lambda a, b: int(a / b)),
+        call(terms, "MOD", lambda a, b: a - b * int(a / b)),
+    )
+
+
+def fractions(terms):
+    """A divisor is a product with no zero in it."""
+    divisors = st.sampled_from([("x", ATOM, 7), ("2", ATOM, 2), ("y * 4", PRODUCT, -12)])
+    quotient = st.builds(
+        lambda a, b: (f"{operand(a, PRODUCT)} / {operand(b, UNARY)}", PRODUCT, a[2] / b[2]),
+        terms,
+        divisors,
+    )
+    return (
+        quotient | infix(terms, "-", SUM, operator.sub) | infix(terms, "*", PRODUCT, operator.mul)
+    )
+
+
+def logic(terms):
+    return st.one_of(
+        infix(terms, "AND", AND, operator.and_),
+        infix(terms, "OR", OR, operator.or_),
+        infix(terms, "=", COMPARISON, operator.eq),
+        infix(terms, "IS DISTINCT FROM", COMPARISON, operator.ne),
+        prefix(terms, "NOT", NOT, operator.not_),
+        terms.map(lambda term: (f"{operand(term, BIT_OR)} IS NOT TRUE", COMPARISON, not term[2])),
+    )
+
+
+ATOMS = st.sampled_from([("x", ATOM, 7), ("y", ATOM, -3), ("2", ATOM, 2), ("10", ATOM, 10)])
+INTEGERS = st.recursive(ATOMS, arithmetic, max_leaves=8)
+FRACTIONS = st.recursive(ATOMS, fractions, max_leaves=6)
+CONDITIONS = st.recursive(infix(INTEGERS, "<", COMPARISON, operator.lt), logic, max_leaves=4)
+
+
+@examples(200)
+@given(term=INTEGERS | FRACTIONS | CONDITIONS)
+def test_precedence_survives(run, term):
+    assert run(f"SELECT {term[0]} FROM (SELECT 7 AS x, -3 AS y)") == [(term[2],)]
