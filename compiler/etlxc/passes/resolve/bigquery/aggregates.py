@@ -58,7 +58,7 @@ AGGREGATES = {
     "LAST_VALUE": _Aggregate("last_value", modifiers="NULLS"),
     "NTH_VALUE": _Aggregate("nth_value", counts=(2,), modifiers="NULLS"),
 }
-_MODIFIERS = {
+_MODIFIERS: dict[type[exp.Expr], str] = {
     exp.Limit: "LIMIT",
     exp.Order: "ORDER",
     exp.IgnoreNulls: "NULLS",

@@ -11,7 +11,7 @@ from etlxc.passes.resolve.bigquery.values import UntranslatedError, Value, liste
 
 # The names that `parse` must leave as plain calls.
 CALLS = frozenset({*FUNCTIONS, *AGGREGATES, "WEEK"})
-_NO_BRACKETS = {
+_NO_BRACKETS: dict[type[exp.Expr], str] = {
     exp.CurrentDate: "CURRENT_DATE",
     exp.CurrentDatetime: "CURRENT_DATETIME",
     exp.CurrentTimestamp: "CURRENT_TIMESTAMP",

@@ -4,7 +4,7 @@ from sqlglot import exp
 
 from etlxc.passes.resolve.bigquery.parsing import name_of
 from etlxc.passes.resolve.bigquery.printer import Printer, quoted, require_only, rule
-from etlxc.passes.resolve.bigquery.tables import no_such_columns, with_joins
+from etlxc.passes.resolve.bigquery.tables import no_such_columns
 from etlxc.passes.resolve.bigquery.values import UntranslatedError, listed
 
 _MANY_MATCHES = "UPDATE/MERGE must match at most one source row for each target row"
@@ -50,7 +50,7 @@ def _update(printer: Printer, node: exp.Update) -> str:
     if not node.args.get("from_"):
         _check_variables(printer, target)
         return sql + where
-    source = with_joins(printer, node.args["from_"])
+    source = printer.sql(node.args["from_"])
     _check_variables(printer, f"{target} CROSS JOIN {source}")
     _check_matches(printer, node.this, f"{target}, {source}{where}")
     return f"{sql}\nFROM {source}{where}"

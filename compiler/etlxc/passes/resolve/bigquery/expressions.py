@@ -11,7 +11,7 @@ from etlxc.passes.resolve.bigquery.parsing import name_of
 from etlxc.passes.resolve.bigquery.printer import Printer, mark, quoted, rule
 from etlxc.passes.resolve.bigquery.values import UntranslatedError, Value, fill, listed
 
-_PREDICATES = {
+_PREDICATES: dict[type[exp.Expr], str] = {
     exp.EQ: "=",
     exp.NEQ: "<>",
     exp.LT: "<",
@@ -23,7 +23,7 @@ _PREDICATES = {
     exp.Is: "IS",
 }
 _CONNECTORS = {exp.And: "AND", exp.Or: "OR"}
-_BITWISE_OPERATORS = {
+_BITWISE_OPERATORS: dict[type[exp.Expr], str] = {
     exp.BitwiseAnd: "({0} & {1})",
     exp.BitwiseOr: "({0} | {1})",
     exp.BitwiseXor: "xor({0}, {1})",

@@ -89,9 +89,12 @@ class Printer:
         return found.translate(self, node)
 
     def describe(self, node: exp.Expr) -> str:
-        if isinstance(node, exp.Func) and "start" in node.meta:
-            return self.text[node.meta["start"] : node.meta["end"] + 1].upper()
-        return _words(type(node).__name__)
+        name = self.written(node) if isinstance(node, exp.Func) else ""
+        return name.upper() or _words(type(node).__name__)
+
+    def written(self, node: exp.Expr) -> str:
+        """A name as the author spelt it; empty where sqlglot kept no position."""
+        return self.text[slice(*found)] if (found := position(node)) else ""
 
     @contextmanager
     def seeing(self, aliases: Mapping[str, Value]) -> Iterator[None]:
@@ -115,7 +118,7 @@ def _words(name: str) -> str:
 
 
 def _inputs(node: exp.Expr) -> Iterator[exp.Expr]:
-    for child in node.iter_expressions():
+    for child in () if isinstance(node, exp.Query) else node.iter_expressions():
         if isinstance(child, exp.Subquery):
             yield child
         elif isinstance(child, exp.Query):
@@ -136,9 +139,14 @@ def quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
+def position(node: exp.Expr) -> tuple[int, int] | None:
+    start, end = node.meta.get("start"), node.meta.get("end")
+    return None if start is None or end is None else (start, end + 1)
+
+
 def mark(first: exp.Expr, last: exp.Expr) -> str:
-    start, end = first.meta.get("start"), last.meta.get("end")
-    return "" if start is None or end is None else position_mark(start, end + 1)
+    start, end = position(first), position(last)
+    return position_mark(start[0], end[1]) if start and end else ""
 
 
 @rule("this quoted", exp.Identifier)

@@ -5,10 +5,11 @@ from sqlglot import exp
 from etlxc.passes.resolve.bigquery import numbers
 from etlxc.passes.resolve.bigquery.expressions import implicit_name, struct_of
 from etlxc.passes.resolve.bigquery.printer import Printer, quoted, require_only, rule
-from etlxc.passes.resolve.bigquery.tables import no_such_columns
+from etlxc.passes.resolve.bigquery.tables import joins_of, no_such_columns
 from etlxc.passes.resolve.bigquery.values import UntranslatedError, Value
 
 _AROUND = "with_ order limit offset"
+_GROUPINGS: dict[type[exp.Expr], str] = {exp.Rollup: "ROLLUP", exp.Cube: "CUBE", exp.GroupingSets: "GROUPING SETS"}
 _SET_OPERATORS = {exp.Union: "UNION", exp.Intersect: "INTERSECT", exp.Except: "EXCEPT"}
 
 
@@ -24,7 +25,7 @@ def _select(printer: Printer, node: exp.Select) -> str:
         names = [implicit_name(each) for each in node.expressions]
         values = [printer.value(each.unalias()) for each in node.expressions]
         source = printer.clause("\nFROM ", args.get("from_"))
-        source += "".join([f"\n{printer.sql(join)}" for join in args.get("joins") or ()])
+        source += joins_of(printer, node)
         rest = printer.clause("\nWHERE ", args.get("where"))
         windows = f"\nWINDOW {printer.each(args['windows'])}" if args.get("windows") else ""
     # After WHERE, BigQuery prefers an alias to a column, and DuckDB a column to an alias.
@@ -100,8 +101,7 @@ def _group(printer: Printer, node: exp.Expr) -> str:
     if node.args.get("all"):
         return "ALL"
     keys = ", ".join([_group_key(printer, each) for each in node.expressions])
-    words = {exp.Rollup: "ROLLUP", exp.Cube: "CUBE", exp.GroupingSets: "GROUPING SETS"}
-    return f"{words[type(node)]} ({keys})" if type(node) in words else keys
+    return f"{_GROUPINGS[type(node)]} ({keys})" if type(node) in _GROUPINGS else keys
 
 
 def _group_key(printer: Printer, node: exp.Expr) -> str:
@@ -112,7 +112,7 @@ def _group_key(printer: Printer, node: exp.Expr) -> str:
     if isinstance(node, exp.Column):
         return _not_a_position(printer.value(node))
     # Only a bare name can be an alias here.
-    is_set = isinstance(node, exp.Rollup | exp.Cube | exp.GroupingSets)
+    is_set = type(node) in _GROUPINGS
     with printer.seeing(printer.aliases if is_set else {}):
         return printer.value(node).sql
 
@@ -166,10 +166,11 @@ def _named_query(printer: Printer, node: exp.CTE) -> str:
     return f"{printer.sql(node.args['alias'])} AS (\n{printer.sql(node.this)}\n)"
 
 
-@rule(f"{_AROUND} this alias", exp.Subquery)
+@rule(f"{_AROUND} this alias joins", exp.Subquery)
 def _subquery(printer: Printer, node: exp.Subquery) -> str:
     query = f"{printer.clause('', node.args.get('with_'))}({printer.sql(node.this)})"
-    return query + printer.clause(" AS ", node.args.get("alias")) + _closing(printer, node)
+    alias = printer.clause(" AS ", node.args.get("alias"))
+    return query + alias + joins_of(printer, node) + _closing(printer, node)
 
 
 @rule(f"{_AROUND} this expression distinct", *_SET_OPERATORS)

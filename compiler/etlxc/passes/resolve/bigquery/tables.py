@@ -5,13 +5,18 @@ from collections.abc import Iterable
 from sqlglot import exp
 
 from etlxc.passes.resolve.bigquery.parsing import name_of
-from etlxc.passes.resolve.bigquery.printer import Printer, mark, quoted, require_only, rule
+from etlxc.passes.resolve.bigquery.printer import Printer, mark, quoted, rule
 from etlxc.passes.resolve.bigquery.values import UntranslatedError
 
 
-@rule("this db catalog alias", exp.Table)
+@rule("this db catalog alias joins", exp.Table)
 def _table(printer: Printer, node: exp.Table) -> str:
-    return table_name(printer, node) + printer.clause(" AS ", node.args.get("alias"))
+    alias = printer.clause(" AS ", node.args.get("alias"))
+    return table_name(printer, node) + alias + joins_of(printer, node)
+
+
+def joins_of(printer: Printer, node: exp.Expr) -> str:
+    return "".join([f"\n{printer.sql(join)}" for join in node.args.get("joins") or ()])
 
 
 def table_name(printer: Printer, node: exp.Table) -> str:
@@ -19,8 +24,7 @@ def table_name(printer: Printer, node: exp.Table) -> str:
     if not isinstance(node.this, exp.Identifier):
         prefix = f"{node.db.upper()}." if node.db else ""
         raise UntranslatedError(prefix + printer.describe(node.this))
-    meta = node.this.meta
-    written = printer.text[meta["start"] : meta["end"] + 1] if "start" in meta else ""
+    written = printer.written(node.this)
     if written.startswith("'"):
         return mark(node.this, node.this) + written  # what `ref()` gives for a file
     names = [name_of(part) for part in parts]
@@ -93,10 +97,3 @@ def no_such_columns(variables: Iterable[str]) -> str:
     columns = ", ".join(f"NULL AS {name}" for name in names)
     condition = " AND ".join(f"{name} IS NULL" for name in names)
     return f"\nSEMI JOIN (SELECT {columns}) AS script_variables ON {condition}"
-
-
-def with_joins(printer: Printer, node: exp.Expr) -> str:
-    """The source of an UPDATE, where sqlglot hangs the joins on the first table."""
-    require_only(node, {"this"})
-    joins = node.this.args.pop("joins", None) or ()
-    return " ".join([printer.sql(node.this), *map(printer.sql, joins)])

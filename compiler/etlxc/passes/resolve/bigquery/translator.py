@@ -1,5 +1,6 @@
 """Translate the texts of one script, each of which may use what the earlier ones declare."""
 
+import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -16,13 +17,15 @@ from etlxc.ir.targets import Reference
 from etlxc.passes.resolve.bigquery import changes, queries, statements  # noqa: F401
 from etlxc.passes.resolve.bigquery.calls import CALLS
 from etlxc.passes.resolve.bigquery.parsing import parse, split
-from etlxc.passes.resolve.bigquery.printer import PLACEHOLDER, Gap, Printer
+from etlxc.passes.resolve.bigquery.printer import PLACEHOLDER, Gap, Printer, position
 from etlxc.passes.resolve.bigquery.tables import table_name
 from etlxc.passes.resolve.bigquery.values import UntranslatedError
 from etlxc.sql.text import SqlText
 from etlxc.sql.tokens import starts_query
 from etlxc.sql.translation import Translation
 
+# What `ref()` gives.
+_TABLE = re.compile(r"`[^`]+\.[^`]+`")
 _STATEMENTS = (
     *(exp.Query, exp.Insert, exp.Update, exp.Delete, exp.Merge, exp.TruncateTable),
     *(exp.Declare, exp.Set, exp.Create, exp.Drop, exp.Transaction, exp.Commit, exp.Rollback),
@@ -44,9 +47,12 @@ class Translator:
         return SqlText.join(";\n", map(SqlText.of, parts)) if parts else sql.slice(0, 0)
 
     def expression(self, sql: SqlText, scope: Scope) -> SqlText:
+        """An expression or a table's name, to stand in the compiler's own SQL."""
         printer = self._printer(sql, scope)
         trees = [self._parse(*part) for part in split(sql)]
-        if len(trees) == 1 and trees[0]:
+        if _TABLE.fullmatch(sql.text):
+            marked = printer.sql(exp.table_(*reversed(sql.text.strip("`").rsplit(".", 2))))
+        elif len(trees) == 1 and trees[0]:
             marked = printer.value(trees[0]).operand
         else:
             printer.gaps.append(Gap("this expression", None))
@@ -89,7 +95,7 @@ class Translator:
             with suppress(UntranslatedError):
                 names += [table_name(printer, table)] if table.db else []
         tables = ", ".join(f"(SELECT count(*) FROM {name})" for name in dict.fromkeys(names))
-        return f"SELECT * FROM {PLACEHOLDER}({tables})"
+        return f"SELECT unnest({PLACEHOLDER}({tables}), recursive := true)"
 
     def _warn(self, sql: SqlText, gaps: list[Gap]) -> tuple[str, ...]:
         first = {gap.construct: gap for gap in reversed(gaps)}
@@ -101,6 +107,5 @@ class Translator:
 
 
 def _span(sql: SqlText, node: exp.Expr | None) -> Span:
-    metas = (each.meta for each in node.walk()) if node else ()
-    meta = next((meta for meta in metas if "start" in meta), None)
-    return sql.span(meta["start"], meta["end"] + 1) if meta else sql.locate()
+    found = next(filter(None, map(position, node.walk())), None) if node else None
+    return sql.span(*found) if found else sql.locate()
