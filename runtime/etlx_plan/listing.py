@@ -54,12 +54,9 @@ class _Lister:
         show = self._show
         match operation:
             case Sql():
-                if operation.written:
-                    lines = ("as written:", *(f"  {line}" for line in operation.written))
-                    yield "\n".join(f"-- {line}".rstrip() for line in (*lines, "translated:"))
-                yield self._statement(operation.sql)
+                yield from self._sql(operation)
             case ReadExactly() | InsertExactly():
-                yield self._statement(operation.statement.sql)
+                yield from self._sql(operation.statement)
             case ops.LoadExtension():
                 yield f"LOAD {operation.name};"
             case ops.Attach():
@@ -71,7 +68,7 @@ class _Lister:
                 yield f"DETACH {lenient}{quote_identifier(show(operation.alias))};"
             case ops.Generate():
                 yield _comment(f"generate the statements `{operation.name}` with:")
-                yield self._statement(operation.query.sql)
+                yield from self._sql(operation.query)
             case ops.RunGenerated():
                 yield _comment(f"run the statements `{operation.name}`")
             case ops.Guard():
@@ -79,14 +76,14 @@ class _Lister:
                 if operation.threshold:
                     expected = f"gives at most {counted(operation.threshold, 'row')}"
                 yield _comment(f"{operation.otherwise} unless this {expected}:")
-                yield self._statement(operation.query.sql)
+                yield from self._sql(operation.query)
             case ops.Assert():
                 yield from self.operations(operation.assertions)
             case ops.Rule():
                 verb = "fail" if operation.severity == "error" else "warn"
                 gives = "has more rows" if operation.answer == "rows" else "counts more"
                 yield f"-- {verb} if this {gives} than {operation.threshold:g}:"
-                yield self._statement(operation.query.sql)
+                yield from self._sql(operation.query)
                 yield from self._branches({"if it counts any, fix and count again": operation.fix})
             case ops.IfExists():
                 parts = (operation.database, operation.schema, operation.name)
@@ -139,7 +136,7 @@ class _Lister:
     def _delivery(self, operation: delivery.Delivery) -> Iterator[str]:
         yield _comment(summarise(operation, self._show))
         for query in find_all(Sql, operation):
-            yield self._statement(query.sql)
+            yield from self._sql(query)
 
     def _branches(self, branches: dict[str, ops.Operations]) -> Iterator[str]:
         for title, operations in branches.items():
@@ -148,6 +145,16 @@ class _Lister:
                 yield from self.operations(operations)
         if any(branches.values()):
             yield "-- end"
+
+    def _sql(self, statement: Sql) -> Iterator[str]:
+        if statement.written:
+            yield "-- as written:"
+            yield from (f"--   {line}".rstrip() for line in statement.written)
+        if statement.untranslated:
+            yield _comment(f"cannot run; not translated: {', '.join(statement.untranslated)}")
+        else:
+            yield from ["-- translated:"] if statement.written else []
+            yield self._statement(statement.sql)
 
     def _statement(self, lines: Lines) -> str:
         shown = [self._show(line) for line in lines] or [""]

@@ -132,8 +132,6 @@ class Node(Record, frozen=True, kw_only=True):
     notifies: bool = False
     # Each hook and main part of its steps gets a log record of its own.
     logs_phases: bool = False
-    # The constructs of its SQL that have no translation to DuckDB. With any, it cannot run.
-    untranslated: tuple[str, ...] = ()
     steps: tuple[Step, ...]
     # For `--stale`. Without it, the node always runs.
     freshness: Freshness | None = None

@@ -63,7 +63,6 @@ def _node(analysed: AnalysedJob, position: int, links: Links, facts: Facts) -> N
     job, edges = analysed.job, links.edges[position]
     lowered = [lower_step(step, job, facts) for step in analysed.steps]
     steps = with_changes(lowered, analysed, links.indirect[position], facts.store_aliases)
-    untranslated = {each for e in analysed.statements() for each in e.statement.untranslated}
     return Node(
         id=job.id,
         kind=job.kind,
@@ -87,7 +86,6 @@ def _node(analysed: AnalysedJob, position: int, links: Links, facts: Facts) -> N
         saves_records=any(step.log_file for step in job.steps),
         notifies=job.notifies,
         logs_phases=job.logs_phases,
-        untranslated=tuple(sorted(untranslated)),
         steps=steps,
         maintenance=lower_maintenance(analysed, steps[-1], facts),
     )

@@ -208,6 +208,7 @@ class ScriptLowering:
             effects.uses,
             effects.unanalysed,
             tuple(statement.written.splitlines()) if statement.translations else (),
+            tuple(statement.untranslated) if statement.translations else (),
         )
 
 

@@ -9,7 +9,11 @@ from etlxc.passes.resolve.bigquery.tables import joins_of, no_such_columns
 from etlxc.passes.resolve.bigquery.values import UntranslatedError, Value
 
 _AROUND = "with_ order limit offset"
-_GROUPINGS: dict[type[exp.Expr], str] = {exp.Rollup: "ROLLUP", exp.Cube: "CUBE", exp.GroupingSets: "GROUPING SETS"}
+_GROUPINGS: dict[type[exp.Expr], str] = {
+    exp.Rollup: "ROLLUP",
+    exp.Cube: "CUBE",
+    exp.GroupingSets: "GROUPING SETS",
+}
 _SET_OPERATORS = {exp.Union: "UNION", exp.Intersect: "INTERSECT", exp.Except: "EXCEPT"}
 
 
