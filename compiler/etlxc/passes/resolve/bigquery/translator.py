@@ -17,7 +17,7 @@ from etlxc.ir.targets import Reference
 from etlxc.passes.resolve.bigquery import changes, queries, statements  # noqa: F401
 from etlxc.passes.resolve.bigquery.calls import CALLS
 from etlxc.passes.resolve.bigquery.parsing import parse, split
-from etlxc.passes.resolve.bigquery.printer import PLACEHOLDER, Gap, Printer, position
+from etlxc.passes.resolve.bigquery.printer import PLACEHOLDER, Gap, Printer, position, quoted
 from etlxc.passes.resolve.bigquery.tables import table_name
 from etlxc.passes.resolve.bigquery.values import UntranslatedError
 from etlxc.sql.text import SqlText
@@ -51,7 +51,8 @@ class Translator:
         printer = self._printer(sql, scope)
         trees = [self._parse(*part) for part in split(sql)]
         if _TABLE.fullmatch(sql.text):
-            marked = printer.sql(exp.table_(*reversed(sql.text.strip("`").rsplit(".", 2))))
+            local = printer.locate(sql.text.strip("`").rsplit(".", 2))
+            marked = ".".join([quoted(part) for part in local if part])
         elif len(trees) == 1 and trees[0]:
             marked = printer.value(trees[0]).operand
         else:
