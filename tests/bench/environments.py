@@ -52,6 +52,8 @@ def _megabytes(folder, pattern):
 def time_environment(workshop, sqlmesh):
     header("200 models of 50,000 rows", "Wall", "CPU", "CPU / the full build's", "Memory")
     folder, etlxc = workshop.project("dataform", 200, 50_000), workshop.bin / "etlxc"
+    with (folder / "workflow_settings.yaml").open("a") as settings:
+        settings.write("dialect: duckdb\n")
     full = measure(Command([etlxc, "run"], folder))
     _show("`etlxc run`, a full build", full, full)
     workshop.compile(folder)

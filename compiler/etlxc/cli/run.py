@@ -24,7 +24,7 @@ def command(path: str | None, force: bool, **options: Any) -> None:
     """Compile a pipeline, and run what is out of date.
 
     PATH is as for `etlxc compile`. Without --jobs, independent managed models are built side by
-    side, and every other step runs alone.
+    side, and every other step runs alone. --changed-since also takes a git revision.
     """
     if path and path.lower().endswith(".json"):
         raise WrongCall(f"this command takes a pipeline; run a plan with `etlx-exec {path}`")
@@ -35,7 +35,14 @@ def command(path: str | None, force: bool, **options: Any) -> None:
     if options["history"] is not None:
         run_and_exit(None, **options)
     sources["now"] = sources["now"] or datetime.now(UTC)
-    plan = compile_plan(path, preload="etlx_exec.api", **sources)
+    if options["changed_since"] is None:
+        plan = compile_plan(path, preload="etlx_exec.api", **sources)
+    else:
+        from etlxc.cli._diff_sides import open_sides
+        from etlxc.diff.data_files import with_readers_changed
+
+        old, plan, files = open_sides(options["changed_since"], None, path=path, **sources)
+        options["changed_since"] = with_readers_changed(old, files)
     if options["jobs"] is None and options["cluster"] is None:
         plan, options["jobs"] = _only_models_overlap(plan), min(os.cpu_count() or 1, _MOST_JOBS)
     builds = not (options["clean"] or options["drop"] or options["rows"])

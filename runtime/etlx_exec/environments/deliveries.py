@@ -21,9 +21,7 @@ def contained(
     operation: ops.Delivery, connection: OverlayConnection, values: Values
 ) -> Iterator[ops.Delivery]:
     def read(path: Text) -> str:
-        if (filled := values.fill(path)) and connection.overlays.has_changed_file(filled):
-            raise uncontained(f"a copy of the database {values.show(path)}, which has changed,")
-        return filled and connection.files.reading(filled)
+        return connection.overlays.reading(values.fill(path)) if path else ""
 
     def written(path: Text, *, adds: bool = False) -> str:
         return connection.files.writing(values.fill(path), adds=adds)

@@ -32,6 +32,7 @@ from etlx_plan.walk import find_all
 from etlx_stores import adapter_for, adapters
 
 _LOGS = "the run's log records"
+_FILES_SHOWN = 3
 
 
 class EnvironmentExecutor:
@@ -60,15 +61,20 @@ class EnvironmentExecutor:
         self._written: set[Item] | None = None
 
     def run(self, request: StepRequest, stop: Stop, checkpoint: Checkpoint) -> StepResult:
-        held_before = len(self.held_back)
+        attempt, held_before = (
+            Attempt(self._private(request), stop, checkpoint),
+            len(self.held_back),
+        )
+        self._written = set()
         if any(find_all(WriteLog, request.step)):
             self.held_back.append(_LOGS)
-            result, files = StepResult(status="skipped", progress="skipped"), []
+            result = StepResult(status="skipped", progress="skipped")
         else:
-            result = self._run(Attempt(self._private(request), stop, checkpoint))
-            files = sorted(item.name for item in self._written or () if item.place == FILES)
+            result = self._run(attempt)
+        files = sorted(item.name for item in self._written or () if item.place == FILES)
         notes = [f"held back: {each}" for each in self.held_back[held_before:]]
-        notes += (f"wrote {self._shown(path)}" for path in files[:3])
+        notes += (attempt.mask(f"wrote {self._shown(path)}") for path in files[:_FILES_SHOWN])
+        notes += [f"and {len(files) - _FILES_SHOWN:,} more"] * (len(files) > _FILES_SHOWN)
         return replace(result, message="; ".join(filter(None, (result.message, *notes))))
 
     @contextmanager
@@ -112,7 +118,6 @@ class EnvironmentExecutor:
             return StepResult(status="failed", progress="untouched", message=message)
         environment.manifest.running = node
         environment.save()
-        self._written = set()
         self._before_reading(attempt)
         with _temporary_files_in(str(environment.temporary)):
             result = confined(

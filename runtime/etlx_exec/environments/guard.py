@@ -1,6 +1,7 @@
 """Refuse the statements that an overlay cannot contain. Only known kinds of statement may run."""
 
 import re
+from itertools import pairwise
 
 from etlx_exec.statements.tokens import Tokens
 from etlx_plan.outline import QUERY_WORDS
@@ -74,6 +75,8 @@ def check_statement(tokens: Tokens) -> None:
         is_call = tokens.word(index + 1) == "(" and tokens.word(index - 1) not in ("INTO", "TABLE")
         if is_call and WRITING_FUNCTIONS.fullmatch(name.lower()):
             raise uncontained(f"`{name}`")
+    if ("SHOW", "ALL") in pairwise(tokens.words):
+        raise Refused("an environment cannot imitate SHOW ALL TABLES; use duckdb_tables()")
     if verb == "PRAGMA" and tokens.name(1).lower() in ("import_database", "copy_database"):
         raise uncontained(f"`{tokens.name(1)}`")
 

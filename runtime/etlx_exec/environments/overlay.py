@@ -26,7 +26,7 @@ from etlx_exec.environments.definitions import (
 )
 from etlx_exec.statements.catalog import Connection
 from etlx_plan.filling import quote_identifier, quote_string
-from etlx_stores import Link, Table
+from etlx_stores import Link, Refused, Table
 from etlx_stores.link import where_named
 
 
@@ -107,18 +107,12 @@ class Overlay:
         for own in [each for key, each in self._before.items() if key in self.owned]:
             if own.kind == "view" and needs.includes(own) and needs.rewrite(own.sql) != own.sql:
                 pending.append(own)
-        made = {each.key for each in pending}
-        errors: dict[Definition, str] = {}
-        while pending:
-            errors = dict(self._attempts(pending, needs))
-            pending = list(errors) if len(errors) < len(pending) else []
-        self._unbound = {each.key for each in errors}
-        for each, error in errors.items():
-            if each.kind == "view" and each.key in self.showing:
-                self._create_failing_view(each, error)
-        self._link.fetch("USE memory")
-        now = self._listing()
-        self._before |= {k: each for k, each in now.items() if k in made or k.group == "schema"}
+        try:
+            self._create_all(pending, needs)
+        finally:
+            self._link.fetch("USE memory")
+            made, now = {each.key for each in pending}, self._listing()
+            self._before |= {k: now[k] for k in now if k in made or k.group == "schema"}
 
     def passes_through(self, link: Link, key: Key) -> bool:
         """Whether a view stands in for this real table, as the step's own connection sees it."""
@@ -159,6 +153,17 @@ class Overlay:
             pending = left if len(left) < len(pending) else []
         return found
 
+    def _create_all(self, pending: list[Definition], needs: Needs) -> None:
+        """A view may need another, so those that fail are tried again while any succeeds."""
+        errors: dict[Definition, str] = {}
+        while pending:
+            errors = dict(self._attempts(pending, needs))
+            pending = list(errors) if len(errors) < len(pending) else []
+        self._unbound = {each.key for each in errors}
+        for each, error in errors.items():
+            if each.kind == "view" and each.key in self.showing:
+                self._create_failing_view(each, error)
+
     def _attempts(
         self, pending: list[Definition], needs: Needs
     ) -> Iterator[tuple[Definition, str]]:
@@ -167,7 +172,7 @@ class Overlay:
             try:
                 self._link.fetch(f"USE {Table(self.alias, self.real.default_schema, '').sql}")
                 self._link.fetch(self._create(each, needs))
-            except duckdb.Error as error:
+            except (duckdb.Error, Refused) as error:
                 if each.kind not in ("view", "macro"):
                     raise
                 yield each, str(error).partition("\n")[0]
@@ -178,7 +183,7 @@ class Overlay:
             return f"CREATE SCHEMA IF NOT EXISTS {name.sql}"
         if each.server_query and needs.misses_a_change(each.server_query):
             if not each.is_named_in(needs.words):  # testing every view would take too long
-                raise duckdb.Error("it reads a changed table, so the step's own SQL must name it")
+                raise Refused("it reads a changed table, so the step's own SQL must name it")
             return f"CREATE OR REPLACE VIEW {name.sql} AS {self._translated(each)}"
         if each.kind == "table" or each.server_query:
             return f"CREATE OR REPLACE VIEW {name.sql} AS FROM {real.sql}"
@@ -193,7 +198,7 @@ class Overlay:
         self._link.fetch(f"USE {self.real.alias}")
         differs = f"({query} EXCEPT ALL {rows}) UNION ALL ({rows} EXCEPT ALL {query})"
         if self._link.fetch(f"FROM ({differs}) LIMIT 1"):
-            raise duckdb.Error(f"DuckDB gives other rows for it than {self.real.adapter.label}")
+            raise Refused(f"DuckDB gives other rows for it than {self.real.adapter.label}")
         self._link.fetch(f"USE {Table(self.alias, self.real.default_schema, '').sql}")
         return query
 

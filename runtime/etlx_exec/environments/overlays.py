@@ -142,9 +142,11 @@ class Overlays:
         changed |= {key.name for overlay in self for key in overlay.touched}
         return any(words >= words_of(name) for name in changed)
 
-    def has_changed_file(self, path: str) -> bool:
-        """Whether this is the file of a store in which the environment has written."""
-        return bool(self._environment.items(key_of_file(path)))
+    def reading(self, path: str) -> str:
+        """As `Files.reading`. A store's file lacks what its overlay holds, so that is refused."""
+        if self._environment.items(key_of_file(path)):
+            raise Refused(f"the file {path} lacks what the environment has changed in that store")
+        return self._files.reading(path)
 
     def written(self) -> set[Item]:
         """Call it once the step's own connection is closed."""

@@ -6,6 +6,7 @@ from etlx_exec.environments.attaching import REAL
 from etlx_exec.environments.files import Files
 from etlx_exec.environments.guard import uncontained
 from etlx_exec.environments.overlays import Overlays
+from etlx_exec.environments.paths import PathRewriter
 from etlx_exec.environments.targets import targets
 from etlx_exec.statements.catalog import Connection, spelt
 from etlx_exec.statements.references import Reference, references
@@ -14,13 +15,17 @@ from etlx_plan.filling import quote_identifier, quote_string
 from etlx_plan.urls import is_url
 from etlx_stores import QUERY_FUNCTIONS, SCAN_FUNCTIONS, Refused
 
-_FILE_READERS = ("read_", "parquet_", "sniff_", "st_read", "delta_scan", "iceberg_")
-# The catalog's lists, and their columns for a relation's database, schema and name.
-_CATALOG = {
+# The catalog's lists, and their columns for the database and, of a relation, its schema and name.
+_CATALOG: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(
         ("duckdb_tables", "duckdb_columns", "duckdb_constraints", "duckdb_indexes"),
         ("database_name", "schema_name", "table_name"),
     ),
+    **{
+        f"duckdb_{each}s": ("database_name",)
+        for each in ("database", "schema", "sequence", "type", "function")
+    },
+    "information_schema.schemata": ("catalog_name",),
     "duckdb_views": ("database_name", "schema_name", "view_name"),
     **dict.fromkeys(
         ("information_schema.tables", "information_schema.columns"),
@@ -36,6 +41,7 @@ class Rewriter:
         self._link = link
         self._overlays = overlays
         self._files = files
+        self._paths = PathRewriter(link, files, overlays.reading)
 
     def rewrite(self, sql: str) -> str:
         tokens = Tokens(sql)
@@ -81,18 +87,17 @@ class Rewriter:
         if listing := _CATALOG.get(name) or _CATALOG.get(function):
             alias = "" if reference.has_alias else f" AS {quote_identifier(function)}"
             yield start, end, self._catalog(tokens.sql[start:end], *listing) + alias
-        elif name.startswith(_OTHER_CATALOGS) and function != "schemata":
+        elif name.startswith(_OTHER_CATALOGS):
             raise Refused(f"an environment cannot imitate {name}; use duckdb_tables() and its kin")
         elif reference.is_call and function in (*QUERY_FUNCTIONS, *SCAN_FUNCTIONS):
             yield start, end, self._on_real_store(tokens, reference, function)
+        elif reference.is_call and function == "query":
+            yield start, end, self._in_query_text(tokens, reference)
         elif reference.is_call:
-            yield from self._call_on_files(tokens, reference, function)
-        elif not reference.parts:
-            yield from self._on_files(tokens, reference.start, reference.start + 1)
-        elif edits := list(self._renamed(tokens, *reference[:3])):
-            yield from edits
-        elif "." in (path := ".".join(reference.parts)) and self._files.reading(path) != path:
-            yield start, end, quote_string(self._files.reading(path))
+            yield from self._paths.in_call(tokens, reference)
+        else:
+            renamed = list(self._renamed(tokens, *reference[:3]))
+            yield from renamed or self._paths.in_name(tokens, reference)
 
     def _renamed(
         self, tokens: Tokens, parts: tuple[str, ...], start: int, end: int
@@ -100,28 +105,12 @@ class Rewriter:
         if (name := self.in_overlay(parts)) != parts:
             yield tokens.starts[start], tokens.ends[end - 1], spelt(name)
 
-    def _call_on_files(self, tokens: Tokens, call: Reference, function: str) -> Iterator[Edit]:
-        arguments = tokens.items(tokens.find({"("}, call.start, call.end))
-        if function.startswith(_FILE_READERS) or function == "glob":
-            yield from (edit for span in arguments[:1] for edit in self._on_files(tokens, *span))
-        elif function not in ("unnest", "query_table", "query"):  # it may be a macro
-            for start, end in arguments:
-                yield from self._on_files(tokens, start, end) if end - start == 1 else ()
-
-    def _on_files(self, tokens: Tokens, start: int, end: int) -> Iterator[Edit]:
-        """For an expression that gives a path, a glob or a list of them."""
-        query = f"SELECT {tokens.text(start, end)}"
-        is_string = end - start == 1 and start in tokens.strings
-        if not is_string and not (self._files.has_any() and self._link.can_bind(query)):
-            return
-        [(value,)] = self._link.fetch(query)
-        paths = value if isinstance(value, list) else [value]
-        if all(isinstance(path, str) for path in paths):
-            own = [self._files.reading(path) for path in paths]
-            listed = ", ".join(map(quote_string, own))
-            if own != paths:
-                text = f"[{listed}]" if isinstance(value, list) else listed
-                yield tokens.starts[start], tokens.ends[end - 1], text
+    def _in_query_text(self, tokens: Tokens, call: Reference) -> str:
+        text = tokens.text(tokens.find({"("}, call.start, call.end) + 1, call.end - 1)
+        if not self._link.can_bind(f"SELECT {text}"):
+            raise Refused("a macro computes a query's text, which an environment cannot follow")
+        [(query,)] = self._link.fetch(f"SELECT {text}")
+        return f"query({quote_string(self.rewrite(str(query)))})"
 
     def _on_real_store(self, tokens: Tokens, call: Reference, function: str) -> str:
         """These functions go past the overlay, so they may read only what is unchanged."""
@@ -140,9 +129,11 @@ class Rewriter:
             raise uncontained(f"`{function}` with options, or on a store that is not attached,")
         return overlay.real.adapter.query(overlay.real.alias, values[1])
 
-    def _catalog(self, listing: str, database: str, schema: str, name: str) -> str:
+    def _catalog(self, listing: str, database: str, schema: str = "", name: str = "") -> str:
         """The list as it would be without overlays: a real table's rows replace its mirror's."""
         rows = [f"FROM {listing} WHERE NOT starts_with({database}, '{REAL}')"]
+        if not name:
+            return f"({rows[0]})"
         mirrors = (
             "SELECT (database_name, schema_name, view_name) FROM duckdb_views()"
             f" WHERE contains(sql, 'AS SELECT * FROM {REAL}')"

@@ -1,5 +1,7 @@
 """What a run in an environment builds, and what queries in it see."""
 
+import json
+import shutil
 import subprocess
 import sys
 
@@ -183,3 +185,62 @@ def test_the_commands(project):
     gone = project.command("etlxc", "query", "c", "--env", "dev")
     assert (gone.returncode, "no environment `dev`" in gone.stderr) == (2, True)
     assert not (project.root / "w.duckdb").exists()
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="git is not installed")
+def test_a_revision_says_what_differs_when_production_runs_elsewhere(project):
+    def pipeline(factor):
+        return chain(factor) + etl(model("rates", "FROM 'rates.csv'")).replace("# S", "# R")
+
+    project.write("rates.csv", "n\n1\n")
+    project.run(pipeline(2))
+    shutil.rmtree(project.root / ".etlx")
+    commit = "git -c user.name=test -c user.email=test@example.com commit -qm first"
+    script = f"git init -q && git add pipeline.md rates.csv && {commit}"
+    subprocess.run(["bash", "-c", script], cwd=project.root, check=True)
+    project.write("pipeline.md", pipeline(3))
+    project.write("rates.csv", "n\n2\n")
+    done = project.command("etlxc", "run", "--env", "dev", "--changed-since", "HEAD", "--json")
+    assert json.loads(done.stdout.splitlines()[0])["nodes"] == ["S.b", "S.c", "R.rates"]
+
+
+STORED = (
+    "CREATE TABLE p (id INT PRIMARY KEY); INSERT INTO p VALUES (1), (2);"
+    " CREATE TABLE t (id INT REFERENCES p (id), n INT); INSERT INTO t VALUES (1, 1), (2, 2);"
+    " CREATE INDEX i ON t (n); CREATE VIEW v AS FROM t; CREATE SCHEMA s;"
+    ' CREATE TABLE s."Odd Name" AS SELECT 1 AS n'
+)
+
+
+@pytest.mark.parametrize(
+    ("statements", "result"),
+    [
+        (["DROP INDEX i", "CREATE INDEX j ON t (id)"], "SELECT index_name FROM duckdb_indexes()"),
+        (["DROP SCHEMA s CASCADE"], "SELECT database_name, schema_name FROM duckdb_schemas()"),
+        (
+            ['CREATE OR REPLACE TABLE s."Odd Name" AS SELECT n + 1 FROM s."odd name"'],
+            'FROM s."Odd Name"',
+        ),
+        (["CREATE TEMP TABLE t AS SELECT 5 AS id", "DROP TABLE t"], "FROM t"),
+        (["BEGIN", "DELETE FROM t", "ROLLBACK"], "FROM v"),
+        (["CREATE TABLE c (id INT REFERENCES p (id))", "INSERT INTO c VALUES (1)"], "FROM c"),
+        (["COPY t TO 'in/e.csv'", "TRUNCATE t", "COPY t FROM 'in/e.csv'"], "FROM t"),
+        (["COPY t TO 'in/e.csv'"], "FROM query('FROM ''in/e.csv''')"),
+        (["COPY t TO 'in/f.csv'"], "FROM read_csv('in/*.csv', filename = true), glob('in/*')"),
+        (
+            ["CREATE MACRO m(f) AS TABLE FROM read_csv(f)", "COPY t TO 'in/e.csv'"],
+            "FROM m('in/e.csv')",
+        ),
+        (
+            ["COPY p TO 'p' (FORMAT csv, PER_THREAD_OUTPUT)"],
+            "SELECT name FROM pragma_table_info('p')",
+        ),
+    ],
+)
+def test_hand_written_sql_gives_what_a_real_run_gives(project, statements, result):
+    project.query(STORED)
+    project.write("in/e.csv", "id,n\n7,7\n")
+    run_in(project, etl(a=[*statements, f"CREATE TABLE r AS {result}"]))
+    tried = rows_in(project, "FROM r")
+    assert project.run().exit_status == 0
+    assert tried == sorted(project.query("SELECT COLUMNS(*)::VARCHAR FROM r"), key=str)
