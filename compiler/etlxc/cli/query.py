@@ -58,7 +58,7 @@ def command(text: str, path: str | None, form: Any, **options: Any) -> None:
     sources = take_source_options(options)
     sources["project"], directory = working_folder(path, sources["project"], options["directory"])
     if options["failures"]:
-        query = _failures(directory, text)
+        query = _failures(directory, options["env"], text)
     else:
         query = compile_in_child(
             path, partial(_prepare, text), Query, warn=False, preload="etlxc.query.rows", **sources
@@ -94,14 +94,16 @@ def _prepare(text: str, compilation: "Compilation") -> "Query":
         raise WrongCall(str(error)) from error
 
 
-def _failures(directory: str, node: str) -> "Query":
+def _failures(directory: str, env: str | None, node: str) -> "Query":
     """Nothing is compiled, so the rows can be seen while the pipeline is being mended."""
+    from etlx_exec.environments.folder import Environment
     from etlx_exec.state.failures import FAILURES
     from etlxc.query.failures import failures_query
     from etlxc.query.table import printable
 
     with reading_data():
-        query, notes = failures_query(Path(directory, FAILURES), node)
+        own = env is not None and Environment.named(env, Path(directory), must_exist=True)
+        query, notes = failures_query(own.failures if own else Path(directory, FAILURES), node)
     for note in notes:
         click.echo(f"note: {printable(note)}", err=True)
     return query

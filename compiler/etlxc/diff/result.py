@@ -113,7 +113,7 @@ class TableDiff(Struct, frozen=True, kw_only=True):
 
 class FailedCheck(Struct, frozen=True):
     node: str
-    # An assertion's message; empty for a quality rule.
+    # What breaks an assertion, as in "id is NULL". Empty for a quality rule.
     check: str
     rows: int | None
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import msgspec
 
 from etlx_exec.errors import UsageError
-from etlx_exec.state import folder
+from etlx_exec.state import failures, folder
 
 ENVIRONMENTS = folder.STATE / "envs"
 # The `place` of an item that is a file or a folder.
@@ -54,16 +54,19 @@ class Environment:
         self.manifest = Manifest()
 
     @classmethod
-    def named(cls, name: str, *, must_exist: bool = False) -> "Environment":
+    def named(
+        cls, name: str, directory: Path = Path(), *, must_exist: bool = False
+    ) -> "Environment":
         if not _NAME.fullmatch(name):
             raise UsageError(
                 f"{name!r} cannot name an environment: use up to 63 letters, digits, `_`, `-`"
                 " and `.`, and begin with a letter or a digit"
             )
-        if must_exist and not (ENVIRONMENTS / name).is_dir():
-            known = ", ".join(each.name for each in listed()) or "none"
-            raise UsageError(f"there is no environment `{name}` in {Path.cwd()}; it has {known}")
-        return cls(ENVIRONMENTS / name)
+        if must_exist and not (directory / ENVIRONMENTS / name).is_dir():
+            raise UsageError(
+                f"there is no environment `{name}` in {directory.resolve()}; see `etlxc env list`"
+            )
+        return cls(directory / ENVIRONMENTS / name)
 
     @contextmanager
     def locked(self, seconds: float = 0) -> Iterator["Environment"]:
@@ -83,6 +86,11 @@ class Environment:
     @property
     def temporary(self) -> Path:
         return self.path / "tmp"
+
+    @property
+    def failures(self) -> Path:
+        """The folder for the rows that fail checks."""
+        return self.path / "failures"
 
     def overlay_file(self, key: str) -> Path:
         return self.path / "stores" / f"{key}.duckdb"
@@ -128,6 +136,8 @@ class Environment:
         gone = [item for node in nodes for item in self.manifest.nodes.pop(node)]
         for item in (item for item in gone if item.place == FILES):
             _remove(self.file(item.name))
+        for node in nodes:
+            failures.forget(self.failures, node)
         if self.manifest.running:
             _remove(self.path / FILES)
         # An overlay that stays drops the evicted tables when it is next attached.

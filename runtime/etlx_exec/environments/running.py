@@ -59,6 +59,7 @@ class EnvironmentRun:
     def build(self, environment: Environment, differing: Collection[str]) -> RunResult:
         """Run those of the selected nodes that differ."""
         series = self._series()
+        series.failures = environment.failures
         void = self._choose(series, environment, differing)
         preflight.check_machine(self.plan, [n for n in series.nodes if not _is_held_back(n)])
         environment.evict(void)

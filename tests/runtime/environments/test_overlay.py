@@ -244,3 +244,9 @@ def test_hand_written_sql_gives_what_a_real_run_gives(project, statements, resul
     tried = rows_in(project, "FROM r")
     assert project.run().exit_status == 0
     assert tried == sorted(project.query("SELECT COLUMNS(*)::VARCHAR FROM r"), key=str)
+
+
+def test_rows_that_fail_a_check_are_kept_in_the_environment(project):
+    checked = model("m", "SELECT 41 AS id, NULL AS n", assertions={"non_null": ["n"]})
+    run_in(project, etl(checked), failing=True)
+    assert "41" in project.command("etlxc", "query", "--failures", "m", "--env", "dev").stdout

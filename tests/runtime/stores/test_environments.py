@@ -149,3 +149,30 @@ def test_a_role_that_can_only_read_is_enough(store):
     assert etlxc("query", query, "--env", "dev", "--format", "csv") == "total\n17\n"
     [table] = json.loads(etlxc("diff", "old.md", "--data", "--format", "json"))["data"]
     assert (table["key"], table["changed"], table["columns"]) == (["shop"], 1, {"total": 1})
+
+
+@only("duckdb", "sqlite", "postgres")
+def test_snapshots_and_windows_add_to_a_copy(store):
+    def with_price(price):
+        rows = f"SELECT 1 AS id, {price} AS price, DATE '{{YYYY-MM-DD}}' AS day"
+        return etl(
+            model("kept", rows, "snapshot", unique_key=["id"], track=["price"]),
+            model("days", rows, "incremental", replace_where="day = '{YYYY-MM-DD}'"),
+            connection=store.connection,
+        )
+
+    assert (
+        store.project.run(with_price(1), date_from="2024-01-01", date_to="2024-01-02").exit_status
+        == 0
+    )
+    run_in(store.project, with_price(2), date="2024-01-02")
+    both = (
+        "SELECT price, (valid_to IS NULL)::TEXT FROM kept UNION SELECT price, day::TEXT FROM days"
+    )
+    assert rows_in(store.project, both) == [
+        ("1", "2024-01-01"),
+        ("1", "false"),
+        ("2", "2024-01-02"),
+        ("2", "true"),
+    ]
+    assert len(store.rows("kept")) == 1

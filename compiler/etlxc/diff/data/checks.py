@@ -5,20 +5,16 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from etlx_plan.events import NodeEnded
-from etlx_plan.operations import Guard, Operation, Rule, Write
+from etlx_plan.operations import Assert, Guard, Operation, Rule, Write
 from etlx_plan.plan import Node, Plan, Step
-from etlx_plan.text import display
 from etlxc.diff.result import FailedCheck
-
-# A rule's result has its SQL, but no name. So the last line of the SQL holds that.
-_NAMED = "-- check: "
 
 
 def with_checks_as_warnings(plan: Plan) -> Plan:
     """Conditions and validations stay, since they decide whether a step may run at all."""
 
     def step_of(step: Step) -> Step:
-        operations = tuple(new for old in step.main.operations for new in _warning(old))
+        operations = tuple(map(_warning, step.main.operations))
         return replace(step, main=replace(step.main, operations=operations))
 
     def node_of(node: Node) -> Node:
@@ -29,29 +25,23 @@ def with_checks_as_warnings(plan: Plan) -> Plan:
 
 def failed_checks(node: NodeEnded) -> Iterator[FailedCheck]:
     for result in node.validations:
-        if not result.passed and node.status == "warned":
-            _, is_named, name = result.sql.rpartition(_NAMED)
+        if not result.passed and result.severity == "warn":
             rows = None if result.count is None else int(result.count - (result.fixed or 0))
-            yield FailedCheck(node.node, name if is_named else "", rows)
+            yield FailedCheck(node.node, result.name, rows)
 
 
-def _warning(operation: Operation) -> Iterator[Operation]:
+def _warning(operation: Operation) -> Operation:
     match operation:
         case Write():
-            assertions = [each for each in operation.checks if _is_assertion(each)]
-            yield replace(
-                operation, checks=tuple(c for c in operation.checks if c not in assertions)
-            )
-            yield from (rule for each in assertions for rule in _warning(each))
-        case Guard() if _is_assertion(operation):
-            name = _NAMED + " ".join(display(operation.message).split())
-            query = replace(operation.query, sql=(*operation.query.sql, name))
-            yield Rule(query, severity="warn", answer="rows")
+            return replace(operation, checks=tuple(map(_warning_guard, operation.checks)))
+        case Assert():
+            return Assert(tuple(map(_warning_guard, operation.assertions)))
+        case Guard():
+            return _warning_guard(operation)
         case Rule():
-            yield replace(operation, severity="warn")
-        case _:
-            yield operation
+            return replace(operation, severity="warn")
+    return operation
 
 
-def _is_assertion(guard: Guard) -> bool:
-    return (guard.expect, guard.otherwise) == ("no_rows", "fail") and not guard.may_be_missing
+def _warning_guard(guard: Guard) -> Guard:
+    return replace(guard, otherwise="warn") if guard.show_rows else guard

@@ -2,11 +2,9 @@
 
 from collections.abc import Iterator
 
-from sqlglot import exp
-
 from etlx_plan.datasets import Dataset
 from etlx_plan.filling import quote_identifier
-from etlx_plan.operations import Guard, Write
+from etlx_plan.operations import VALID_FROM, Guard, Write
 from etlx_plan.plan import Plan
 from etlx_plan.text import display, display_lines
 from etlx_plan.walk import find_all
@@ -15,8 +13,6 @@ from etlxc.sql.tokens import tokens_of
 
 # The SQL of each column or expression.
 Key = tuple[str, ...]
-# How the compiler ends the query of a uniqueness assertion.
-_UNIQUENESS = "count(*) AS copies GROUP BY ALL HAVING count(*) > 1"
 
 
 class Keys:
@@ -41,13 +37,17 @@ class Keys:
         ]
         for write in find_all(Write, users):
             if display(write.name).lower() == name:
-                yield tuple(key.sql for key in write.unique_key)
+                version = (quote_identifier(VALID_FROM),) if write.history else ()
+                yield (*(key.sql for key in write.unique_key), *version)
         for guard in find_all(Guard, users):
-            sql = display_lines(guard.query.sql)
-            tree = parse_tree(sql, tokens_of(sql)) if sql.endswith(_UNIQUENESS) else None
-            table = tree.find(exp.Table) if tree else None
-            if isinstance(tree, exp.Select) and table and table.name.lower() == name:
-                yield tuple(each.sql("duckdb") for each in tree.expressions[:-1])
+            if guard.subject and (guard.subject.kind, guard.subject.dataset) == (
+                "unique",
+                dataset.id,
+            ):
+                # The query selects the key, and then a count.
+                sql = display_lines(guard.query.sql)
+                tree = parse_tree(sql, tokens_of(sql))
+                yield tuple(each.sql("duckdb") for each in tree.expressions[:-1]) if tree else ()
 
     def _inherited(self, dataset: Dataset) -> Iterator[Key]:
         copies: dict[str, dict[str, str]] = {}
