@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
 from etlx_plan.plan import Plan
+from etlxc.cache.records import Records
 from etlxc.diagnostics import Diagnostic, Report
 from etlxc.ir.effects import Analysis
 from etlxc.ir.links import Links
@@ -55,33 +57,36 @@ def compile_pipeline(
     variables: Mapping[str, str] | None = None,
     now: datetime | None = None,
     strict: bool = False,
+    records: Records | None = None,
     confine: Callable[[Path | None], None] = lambda folder: None,
 ) -> Compilation:
     """Compile a file or a folder.
 
     `now` is what JavaScript's clock shows, in UTC unless it has a time zone.
+    `records` saves work from one call to the next, and never changes a result.
     `confine` is told which folder is about to be read, and then `None` once all reading is done.
     """
-    report = Report(strict=strict)
-    sources, target = locate(Path(path) if path else None, Path(project) if project else None)
-    confine(sources.root)
-    documents = parse_all(load(sources, target, report), report, sqlx_dialect(sources))
-    # Without one of its files, a project would only give more errors that follow from that.
-    _stop_if(report.broken, report)
-    pipeline = declare(
-        documents, sources, variables or {}, now, OtherPasses(parse, resolve_script), report
-    )
-    report_left_out(sources, target, report, is_default=not path)
-    confine(None)
+    with records.in_use() if records else nullcontext():
+        report = Report(strict=strict)
+        sources, target = locate(Path(path) if path else None, Path(project) if project else None)
+        confine(sources.root)
+        documents = parse_all(load(sources, target, report), report, sqlx_dialect(sources))
+        # Without one of its files, a project would only give more errors that follow from that.
+        _stop_if(report.broken, report)
+        pipeline = declare(
+            documents, sources, variables or {}, now, OtherPasses(parse, resolve_script), report
+        )
+        report_left_out(sources, target, report, is_default=not path)
+        confine(None)
 
-    statements = resolve(pipeline, report)
-    analysis = analyse(pipeline, statements, report)
-    if with_more_jobs := with_late_checks(analysis):
-        analysis = analyse(with_more_jobs, statements, report)
-    links = link(analysis, report)
-    datasets = trace_columns(analysis, links, report)
-    plan = emit(analysis, links, datasets, report)
-    _stop_if(report.failed, report)
+        statements = resolve(pipeline, report)
+        analysis = analyse(pipeline, statements, report)
+        if with_more_jobs := with_late_checks(analysis):
+            analysis = analyse(with_more_jobs, statements, report)
+        links = link(analysis, report)
+        datasets = trace_columns(analysis, links, report)
+        plan = emit(analysis, links, datasets, report)
+        _stop_if(report.failed, report)
     return Compilation(plan, report.diagnostics, analysis, links, sources)
 
 

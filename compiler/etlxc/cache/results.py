@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from etlxc.cache.folder import open_folder
+from etlxc.cache.folder import Folder
 from etlxc.cache.versions import installation
 from etlxc.diagnostics import Diagnostic, Report
 from etlxc.load import load
@@ -51,55 +51,56 @@ def describe(project: Project, diagnostics: Sequence[Diagnostic], logs: list[str
     return _encode(_Description(manifest, digest, project.is_repeatable, (*diagnostics,), logs))
 
 
+def as_compiled(description: bytes, output: bytes, root: Path) -> Compiled:
+    """The result may have come from a copy of the project in another folder than `root`."""
+    described = _decode(description)
+    found = tuple(replace(each, root=each.root and str(root)) for each in described.diagnostics)
+    return Compiled(output, found, described.logs)
+
+
+def records_name(root: Path, target: str) -> str:
+    """The file that holds the `Records` of a pipeline's last compile."""
+    return _digest([installation(), str(root), target])
+
+
 class Results:
     """The results for one call. `call` holds the options that they depend on."""
 
     def __init__(
         self,
+        folder: Folder,
         project: Project,
         target: Path,
         call: Mapping[str, object],
         now: datetime | None,
-        *,
-        is_on: bool,
     ) -> None:
-        self._project, self._now = project, now
-        self._folder = open_folder(project.root) if is_on else None
-        if self._folder:
-            load(project, target, Report())
-            # Which files count as definitions also depends on the path to the project.
-            placing = project.root.name == "definitions", "definitions" in project.root.parts
-            documents = [*project.disk.answers.items()]
-            self._key = _digest([installation(), sorted(call.items()), placing, documents])
+        self._folder, self._project, self._now = folder, project, now
+        load(project, target, Report())
+        # Which files count as definitions also depends on the path to the project.
+        placing = project.root.name == "definitions", "definitions" in project.root.parts
+        documents = [*project.disk.answers.items()]
+        self._key = _digest([installation(), sorted(call.items()), placing, documents])
 
     def find(self) -> Compiled | None:
-        if not self._folder or not (listed := self._folder.read(self._key)):
+        if not (listed := self._folder.read(self._key)):
             return None
         manifest = msgspec.convert(json.loads(listed), _Manifest)
         answers = _digest(self._project.disk.ask(manifest.questions))
         if not (stored := self._folder.read(self._name(manifest, answers))):
             return None
         description, _, output = stored.partition(b"\n")
-        return self._compiled(_decode(description), output)
+        return as_compiled(description, output, self._project.root)
 
-    def keep(self, description: bytes, output: bytes) -> Compiled:
+    def keep(self, description: bytes, output: bytes) -> None:
         described = _decode(description)
-        if self._folder and described.is_repeatable:
+        if described.is_repeatable:
             name = self._name(described.manifest, described.answers)
             self._folder.write(name, b"\n".join([description, output]))
             self._folder.write(self._key, _encode(described.manifest))
-            self._folder.trim()
-        return self._compiled(described, output)
 
     def _name(self, manifest: _Manifest, answers: str) -> str:
         clock = manifest.has_read_clock and str(self._now)
         return _digest([self._key, manifest.questions, answers, clock])
-
-    def _compiled(self, described: _Description, output: bytes) -> Compiled:
-        """The result may have come from a copy of the project in another folder."""
-        root = str(self._project.root)
-        found = tuple(replace(each, root=each.root and root) for each in described.diagnostics)
-        return Compiled(output, found, described.logs)
 
 
 def _encode(value: object) -> bytes:

@@ -83,10 +83,14 @@ class _Sides:
             old, new, lambda file: any(may_name(pattern, file) for pattern in patterns)
         )
 
-    def _compile(self, path: str | None, project: str | None, *, is_new: bool) -> Plan:
+    def _compile(
+        self, path: str | None, project: str | None, *, is_new: bool, copy_of: Path | None = None
+    ) -> Plan:
         """The old side's warnings are nobody's to fix."""
         strict = self._strict and is_new
-        return compile_plan(path, warn=is_new, project=project, strict=strict, **self._options)
+        return compile_plan(
+            path, warn=is_new, project=project, strict=strict, copy_of=copy_of, **self._options
+        )
 
     def _locate(self) -> tuple[Path, Path | None]:
         """The project's folder, and the pipeline within it, which the working tree may lack."""
@@ -117,7 +121,7 @@ class _Sides:
                 return _EMPTY
             try:
                 return self._compile(
-                    str(copy / target) if target else None, str(copy), is_new=is_new
+                    str(copy / target) if target else None, str(copy), is_new=is_new, copy_of=folder
                 )
             except SystemExit:
                 click.echo(f"Error: the revision {revision} does not compile", err=True)

@@ -60,6 +60,11 @@ class Catalog:
     def current(self, dataset: str) -> Frame:
         return self._history[dataset][-1].frame
 
+    def closed(self, relation: Relation) -> Frame | None:
+        """A stored table as a query reads it, if all its columns are known by now."""
+        frame = self.current(relation.id) if relation.id in self._history else None
+        return frame if frame and frame.rest is None else None
+
     def spelling(self, source: Source) -> str:
         """`table.column`, for a message."""
         dataset, key = source

@@ -60,6 +60,8 @@ class StatementTracer:
         self.certain = certain
         self.context = Context(self._read, trace_query, catalog.macros, catalog.variables, marker)
         self.scope = QueryScope(self.context)
+        # The result of the query of a CREATE ... AS.
+        self.created: Frame | None = None
 
     def trace(self, tree: exp.Expr) -> Frame | None:
         """Apply the statement to the catalog. For a bare query, return its result."""
@@ -114,7 +116,8 @@ class StatementTracer:
                 return self.context.renamed(trace_query(tree.expression, self.scope), names)
 
             is_only_version = self.certain or not self.catalog.exists(target)
-            self.catalog.create(target, rows(), certain=self.certain)
+            self.created = rows()
+            self.catalog.create(target, self.created, certain=self.certain)
             if target.local and tree.args["kind"] == "VIEW" and is_only_version:
                 self.catalog.local_views[target.id] = rows
             return

@@ -59,6 +59,8 @@ class Report:
         self._strict = strict
         # Real errors, not warnings under `--strict`.
         self.errors = 0
+        # All that were added, repeats included.
+        self.count = 0
 
     def add(self, code: Code, place: Place, label: str, help: str = "") -> None:
         file, start, end = span = place.locate()
@@ -66,6 +68,7 @@ class Report:
         first, last = file.line_bounds(index)
         is_error = code.id.startswith("E")
         self.errors += is_error
+        self.count += 1
         diagnostic = Diagnostic(
             file=file.path,
             line=index + 1,

@@ -14,6 +14,7 @@ from etlxc.ir.mentions import Mention
 from etlxc.ir.querydoc import QueryDoc
 from etlxc.ir.scope import Scope, Source
 from etlxc.ir.targets import Connection, Reference
+from etlxc.sql.outlines import Syntax
 
 Declared = TypeVar("Declared")
 # The kind of the job that checks a source.
@@ -59,8 +60,7 @@ class Wrapped(NamedTuple):
     before: Work
     query: Sql
     after: Work
-    # `None` where sqlglot does not understand the statement.
-    tree: exp.Expr | None
+    syntax: Syntax
     # The ids of the stores that it reads, `FILE_STORE` among them.
     stores_read: frozenset[str]
 
@@ -85,7 +85,7 @@ class Lowering(Protocol):
     def wrapped(self, script: Script) -> Wrapped: ...
 
     def store_changes(self, script: Script) -> Sequence[exp.Expr | None]:
-        """The trees of its statements that may change the step's own store."""
+        """The outlines of its statements that may change the step's own store."""
 
     def query(self, script: Script) -> Sql:
         """A script that must be one statement."""

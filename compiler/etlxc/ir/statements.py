@@ -8,6 +8,7 @@ from sqlglot import exp
 from etlxc.ir.jobs import Script
 from etlxc.ir.querydoc import UsedQueryDoc
 from etlxc.ir.targets import Reference
+from etlxc.sql.outlines import Syntax
 from etlxc.sql.text import SqlText
 from etlxc.sql.translation import Translation
 
@@ -15,8 +16,7 @@ from etlxc.sql.translation import Translation
 @dataclass(frozen=True, eq=False, slots=True)
 class Statement:
     sql: SqlText
-    # `None` where sqlglot does not understand it. Offsets in the tree count from `sql`'s start.
-    tree: exp.Expr | None
+    syntax: Syntax
     # Its first few tokens, as `tokens.word` gives them.
     words: tuple[str, ...]
     origin: str
@@ -38,6 +38,14 @@ class Statement:
     @property
     def untranslated(self) -> list[str]:
         return [construct for each in self.translations for construct in each.untranslated]
+
+    @property
+    def tree(self) -> exp.Expr | None:
+        """`None` where sqlglot does not understand it. Offsets count from `sql`'s start.
+
+        After an edit elsewhere, asking for this parses the statement: prefer `syntax.outline`.
+        """
+        return self.syntax.tree
 
 
 Statements = dict[Script, tuple[Statement, ...]]

@@ -13,6 +13,7 @@ from etlxc.query.lowering import sql_name
 from etlxc.query.stored import StoredTables
 from etlxc.sql.attachments import Attachment
 from etlxc.sql.names import fold
+from etlxc.sql.outlines import Syntax
 from etlxc.sql.parsing import parse_statement
 from etlxc.sql.references import NodePlace, name_of, path_named_by, referenced_tables
 from etlxc.sql.text import Edit, SqlText
@@ -81,8 +82,8 @@ def reach_tables(statement: Statement, tables: StoredTables) -> tuple[Statement,
     ]
     references += (each for each in statement.references if each.target.file)
     sql = sql.edit(edits)
-    tree = parse_statement(sql, tokenize(sql))
-    return replace(statement, sql=sql, tree=tree, references=tuple(references)), stores
+    syntax = Syntax.of(parse_statement(sql, tokenize(sql)))
+    return replace(statement, sql=sql, syntax=syntax, references=tuple(references)), stores
 
 
 def _named_by_alias(

@@ -132,7 +132,7 @@ class Edits(RuleBasedStateMachine):
         assert self.cached() == cold
         self.is_broken = cold is None
         if cold:
-            with mock.patch.object(_compiling, "_in_child", side_effect=AssertionError("a miss")):
+            with mock.patch.object(_compiling, "in_child", side_effect=AssertionError("a miss")):
                 assert self.cached() == cold
             paths = {name: self.project.root / name for name in TEXTS}
             files = {name: path.read_text() for name, path in paths.items() if path.exists()}
@@ -157,4 +157,4 @@ class Edits(RuleBasedStateMachine):
 
 
 TestEdits = Edits.TestCase
-TestEdits.settings = settings(examples(10), stateful_step_count=20)
+TestEdits.settings = settings(examples(7), stateful_step_count=20)

@@ -11,11 +11,11 @@ WATCHED = """
 import sys
 from etlxc.cli import _compiling, main
 
-def watched(*arguments, real=_compiling._in_child):
+def watched(*arguments, real=_compiling.in_child):
     print("COMPILING", file=sys.stderr, flush=True)
     return real(*arguments)
 
-_compiling._in_child = watched
+_compiling.in_child = watched
 try:
     main(sys.argv[1:])
 finally:

@@ -16,10 +16,11 @@ from etlx_plan.graph import reachable
 from etlx_plan.operations import Assert, Guard, LoadExtension, Rule
 from etlx_plan.plan import Node
 from etlx_plan.urls import is_url
+from etlxc.cache.records import recall
 from etlxc.ir.effects import MAKES, AnalysedJob, Analysis, Effects, Read, Write
 from etlxc.ir.links import Links
 from etlxc.sql import holes
-from etlxc.sql.stability import stability_of, uses_whole_rows
+from etlxc.sql.stability import Stability, stability_of, uses_whole_rows
 
 # The functions of any other extension may be anything.
 _KNOWN_EXTENSIONS = frozenset(
@@ -65,7 +66,9 @@ def _trimmed(facts: Freshness | None) -> Freshness | None:
 class _Facts:
     def __init__(self, analysis: Analysis, links: Links) -> None:
         self._aliases = links.aliases
-        self._stability = cache(stability_of)
+        self._stability = cache(
+            lambda sql: recall(Stability, lambda: stability_of(sql), "stability", sql)
+        )
         # By a view's dataset id, or by the name of a macro or a type.
         self._definitions: dict[str, list[_Definition]] = defaultdict(list)
         for job in analysis.jobs:
@@ -161,14 +164,21 @@ def _writes_more(effects: Effects) -> bool:
 
 
 def _uses_whole_rows(effects: Effects) -> bool:
-    tree = effects.statement.tree
+    syntax = effects.statement.syntax
     if not effects.all_reads():
         return False
-    if tree is None or effects.indirect_reads:
+    if syntax.outline is None or effects.indirect_reads:
         return True
     read = {each.relation.id for each in effects.reads}
     sources = [node for node, found in effects.relations.items() if read & {r.id for r in found}]
-    return uses_whole_rows(tree, sources)
+
+    def from_tree() -> bool:
+        return syntax.tree is None or uses_whole_rows(syntax.tree, sources)
+
+    if syntax.stored is None:
+        return from_tree()
+    is_source = [id(table) in sources for table in syntax.tables]
+    return recall(bool, from_tree, "whole rows", effects.statement.sql.text, is_source)
 
 
 def _addresses(accesses: Iterable[Read | Write]) -> tuple[Address, ...]:

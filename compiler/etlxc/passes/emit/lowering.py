@@ -108,13 +108,13 @@ class ScriptLowering:
             Work(before.opening, before.operations + loads),
             self._sql(effects, _edited(effects), transient=False, counted=not script.alternative),
             self._trailing(statements[at + 1 :], script),
-            effects.statement.tree,
+            effects.statement.syntax,
             frozenset(read.relation.store for read in effects.reads),
         )
 
     def store_changes(self, script: Script) -> Sequence[exp.Expr | None]:
         return [
-            effects.statement.tree
+            effects.statement.syntax.outline
             for effects in self._scripts[script]
             if (self._database in effects.databases or effects.unanalysed)
             and not effects.statement.is_wrapped
@@ -182,7 +182,7 @@ class ScriptLowering:
             return [Generate(statement.name, self._sql(effects, sql, transient=False))]
         _check_names(effects, self._facts)
         stored = [write for write in effects.writes if not write.relation.local]
-        returns_rows = statement.tree is not None and statement.tree.args.get("returning")
+        returns_rows = (tree := statement.syntax.outline) and tree.args.get("returning")
         counted = (
             is_main and bool(stored) and not returns_rows and statement.words[0] in _COUNTED_VERBS
         )

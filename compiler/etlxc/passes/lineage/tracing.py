@@ -16,6 +16,7 @@ from etlxc.passes.lineage.checks import DocumentationCheck, report_missing
 from etlxc.passes.lineage.doubts import Doubts
 from etlxc.passes.lineage.notes import ColumnNote, DatasetNote, Notes
 from etlxc.passes.lineage.querydocs import FieldColumn, find_querydoc
+from etlxc.passes.lineage.reuse import TraceRecord
 from etlxc.passes.lineage.stored_views import StoredViews
 from etlxc.sql.names import fold_case
 from etlxc.sql.relations import Relation, file_relation
@@ -33,6 +34,7 @@ class Tracer:
         self._doubts = Doubts(self.catalog)
         # The columns of QueryDocs that the step has put in its local tables.
         self._carried: list[_Documented] = []
+        self._macros: list[str] = []
 
     def trace_job(self, analysed: AnalysedJob, all_reads: Mapping[str, Read]) -> None:
         self._note_job(analysed)
@@ -50,6 +52,13 @@ class Tracer:
             self._carried.clear()
 
     def _trace_statement(self, effects: Effects, certain: bool) -> None:
+        if _macro_named_by(effects.statement.words):
+            self._macros.append(effects.statement.sql.text)
+        record = TraceRecord(
+            effects, self.catalog, self.notes, self._report, self._macros, certain=certain
+        )
+        if record.replay():
+            return
         tree = effects.statement.tree
         if tree is None:
             self._trace_unanalysed(effects, effects.unanalysed, certain)
@@ -58,6 +67,7 @@ class Tracer:
             try:
                 tracer.trace(tree)
                 self._check(effects, tracer.context)
+                record.keep(tracer)
             except UntraceableError as error:
                 self._trace_unanalysed(effects, str(error), certain)
         if effects.unanalysed:

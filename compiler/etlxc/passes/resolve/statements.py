@@ -1,9 +1,7 @@
 """Split each script into statements, and parse each statement once."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-
-from sqlglot.tokenizer_core import Token, TokenType
 
 from etlxc.diagnostics import Problem, Report, codes
 from etlxc.ir.document import Block
@@ -14,14 +12,10 @@ from etlxc.ir.scope import Composed, Source, Stack
 from etlxc.ir.statements import Statement, Statements
 from etlxc.passes.resolve.dialects import warn_of_differences
 from etlxc.passes.resolve.expansion import Expansion
-from etlxc.sql.credentials import credential_edits
-from etlxc.sql.nesting import nesting_edits
-from etlxc.sql.parsing import parse_statement
+from etlxc.passes.resolve.reading import Part, Reader
+from etlxc.sql.outlines import NO_SYNTAX
 from etlxc.sql.text import SqlText
-from etlxc.sql.tokens import starts_query, tokenize, word
 from etlxc.sql.translation import translations_in
-
-_OPENING_WORDS = 6
 
 
 def resolve(pipeline: Pipeline, report: Report) -> Statements:
@@ -57,7 +51,9 @@ def resolve_script(
         else:
             listed.append(query)
         slot = SqlText.of(Mention(source.name, script.place))
-        listed.append(Statement(slot, None, (), query.origin, role="generated", name=source.name))
+        listed.append(
+            Statement(slot, NO_SYNTAX, (), query.origin, role="generated", name=source.name)
+        )
     return (*ahead, *listed)
 
 
@@ -78,27 +74,20 @@ def _statements(
     earlier: Sequence[Statement] = (),
 ) -> list[Statement]:
     expansion = Expansion(report, earlier)
-    parts = list(_split(expansion.expand(source, script.scope, script.place).strip()))
-    wrapped = _wrap_last_query(parts, wrap, script) if wrap else None
+    reader = Reader(report)
+    parts = reader.split(expansion.expand(source, script.scope, script.place).strip())
+    wrapped = _last_query(parts, script) if wrap else None
     statements = []
-    for sql, tokens in parts:
-        is_wrapped = sql is wrapped
-        if edits := list(credential_edits(sql, tokens, report)):
-            sql = sql.edit(edits)
-            tokens = tokenize(sql)
-        if edits := list(nesting_edits(sql.text, tokens, is_generator=is_generator)):
-            sql = sql.edit(edits)
-            tokens = tokenize(sql)
-        words = tuple([word(tokens, index) for index in range(_OPENING_WORDS)])
-        # sqlglot has no tree for LOAD, and it is too common to wake DuckDB for.
-        is_load = words[0] == "LOAD" and len(tokens) == 2
-        tree = None if is_load else parse_statement(sql, tokens)
+    for part in parts:
+        is_wrapped = part is wrapped
+        whole = part.sql.wrap(*wrap) if wrap and is_wrapped else part.sql
+        sql, syntax, words = reader.read(whole, is_generator=is_generator)
         used = _querydocs_in(sql, expansion.querydocs) if len(parts) > 1 else expansion.querydocs
         origin, references = _origin(source, script), tuple(expansion.references)
         statements.append(
             Statement(
                 sql,
-                tree,
+                syntax,
                 words,
                 origin,
                 tuple(used),
@@ -110,30 +99,10 @@ def _statements(
     return statements
 
 
-def _split(sql: SqlText) -> Iterator[tuple[SqlText, list[Token]]]:
-    tokens = tokenize(sql)
-    ends = (
-        [token.start for token in tokens if token.token_type == TokenType.SEMICOLON]
-        if ";" in sql.text
-        else []
-    )
-    if not ends:
-        yield from [(sql, tokens)] if tokens else []
-        return
-    for start, end in zip([-1, *ends], [*ends, len(sql.text)], strict=True):
-        part = sql.slice(min(start + 1, end), end).strip()
-        if part.text and (tokens := tokenize(part)):
-            yield part, tokens
-
-
-def _wrap_last_query(
-    parts: list[tuple[SqlText, list[Token]]], wrap: tuple[str, str], script: Script
-) -> SqlText:
-    for index, (sql, tokens) in reversed(list(enumerate(parts))):
-        if starts_query(tokens):
-            wrapped = sql.wrap(*wrap)
-            parts[index] = wrapped, tokenize(wrapped)
-            return wrapped
+def _last_query(parts: list[Part], script: Script) -> Part:
+    for part in reversed(parts):
+        if part.is_query:
+            return part
     raise Problem(codes.NOT_A_QUERY, script.place, "this must be a query, such as a SELECT")
 
 

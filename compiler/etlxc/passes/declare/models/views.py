@@ -39,9 +39,9 @@ def translate(view: Wrapped, attachment: Attachment, place: Place) -> StoredView
         label = f"{runs}, so it cannot read a file or another store"
         raise Problem(codes.BAD_MODEL, place, label, _MAKE_A_TABLE)
     try:
-        if view.tree is None:
+        if view.syntax.tree is None:
             raise SqlglotError("the compiler does not understand it")
-        query = view.tree.expression.copy()
+        query = view.syntax.tree.expression.copy()
         compare = _comparison(query)
         sql = _in_dialect(query, attachment.key, store)
     except SqlglotError as error:

@@ -1,0 +1,125 @@
+"""Compile inside the sandbox. A locked process stays locked, so most commands use a child."""
+
+import gc
+import os
+import signal
+import sys
+from collections.abc import Callable
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+
+import click
+
+from etlxc.cli._shared import WrongCall, print_diagnostics
+
+if TYPE_CHECKING:
+    from multiprocessing.connection import Connection
+
+    from etlxc.compiler import Compilation
+
+Encoder = Callable[["Compilation"], bytes]
+
+
+class Reply(NamedTuple):
+    """Plain data, because a pickle could carry code out of the sandbox."""
+
+    description: bytes
+    output: bytes
+    records: bytes
+
+
+def compile_locked(path: str | None, *, diagnostics: str, **options: Any) -> "Compilation":
+    """Compile in this process, or print the errors and exit with 1. The caller prints warnings."""
+    gc.disable()  # a compile makes many objects and almost no garbage
+    import logging
+
+    from etlxc.compiler import CompileError, compile_pipeline
+    from etlxc.load import NoPipelineError
+    from etlxc.load.sandbox import Sandbox
+
+    logging.getLogger("etlxc.javascript").addFilter(lambda _: shows_logs(diagnostics))
+    try:
+        return compile_pipeline(path, confine=Sandbox().confine, **options)
+    except NoPipelineError as error:
+        raise WrongCall(str(error)) from error
+    except CompileError as error:
+        print_diagnostics(error.diagnostics, diagnostics)
+        raise SystemExit(1) from error
+
+
+def shows_logs(diagnostics: str) -> bool:
+    """A program reads standard error if it is JSON, so `console.log` must not write there."""
+    return diagnostics != "json"
+
+
+def in_child(path: str | None, encode: Encoder, preload: str, options: dict[str, Any]) -> Reply:
+    """While it waits, this process imports the module `preload`."""
+    import multiprocessing
+
+    # Forking saves starting Python again. It is safe on Linux while there is only one thread.
+    context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    reader, writer = context.Pipe(duplex=False)
+    child = context.Process(
+        target=_child, args=(reader, writer, path, encode, options), daemon=True
+    )
+    child.start()
+    writer.close()
+    if preload:
+        import_module(preload)
+    try:
+        with reader:
+            return Reply(*(reader.recv_bytes() for _ in Reply._fields))
+    except (EOFError, OSError):
+        child.join()
+        if child.exitcode < 0:
+            raise click.ClickException(f"signal {-child.exitcode} ended the compile") from None
+        raise SystemExit(child.exitcode or 1) from None
+    finally:
+        child.kill()
+        child.join()
+
+
+def _child(
+    reader: "Connection",
+    writer: "Connection",
+    path: str | None,
+    encode: Encoder,
+    options: dict[str, Any],
+) -> None:
+    gc.disable()
+    import logging
+
+    from etlxc.cache.results import describe
+    from etlxc.compiler import CompileError
+
+    reader.close()  # or a write would wait forever after the parent has died
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    logs: list[str] = []
+
+    def remember(record: logging.LogRecord) -> bool:
+        logs.append(record.getMessage())
+        return True
+
+    logging.getLogger("etlxc.javascript").addFilter(remember)
+    try:
+        compilation = compile_locked(path, **options)
+        output = encode(compilation)
+        writer.send_bytes(describe(compilation.project, compilation.diagnostics, logs))
+        writer.send_bytes(output)
+        writer.send_bytes(options["records"].to_bytes() if options["records"] else b"")
+    except CompileError as error:  # from `encode`
+        print_diagnostics(error.diagnostics, options["diagnostics"])
+        _exit_at_once(1)
+    except click.ClickException as error:
+        error.show()
+        _exit_at_once(error.exit_code)
+    except BrokenPipeError:
+        _exit_at_once(1)
+    _exit_at_once(0)
+
+
+def _exit_at_once(status: int) -> NoReturn:
+    """Freeing a large project's objects one by one is slow."""
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)

@@ -1,0 +1,74 @@
+"""Split SQL into statements and parse them, unless a record already says what that would find."""
+
+from functools import cache
+from typing import NamedTuple
+
+from sqlglot.tokenizer_core import TokenType
+
+from etlxc.cache.records import Record, recall
+from etlxc.diagnostics import Report
+from etlxc.sql.credentials import credential_edits
+from etlxc.sql.nesting import nesting_edits
+from etlxc.sql.outlines import Outline, Syntax
+from etlxc.sql.parsing import parse_statement, parse_tree
+from etlxc.sql.text import SqlText
+from etlxc.sql.tokens import starts_query, tokenize, word
+
+_OPENING_WORDS = 6
+
+
+class Part(NamedTuple):
+    sql: SqlText
+    is_query: bool
+
+
+class Reading(NamedTuple):
+    sql: SqlText
+    syntax: Syntax
+    words: tuple[str, ...]
+
+
+class _Recorded(NamedTuple):
+    words: tuple[str, ...]
+    outline: Outline
+
+
+class Reader:
+    def __init__(self, report: Report) -> None:
+        self._report = report
+        self._tokens = cache(tokenize)
+
+    def split(self, sql: SqlText) -> list[Part]:
+        bounds = recall(list[tuple[int, int, bool]], lambda: self._bounds(sql), "split", sql.text)
+        return [Part(sql.slice(start, end).strip(), is_query) for start, end, is_query in bounds]
+
+    def _bounds(self, sql: SqlText) -> list[tuple[int, int, bool]]:
+        tokens, bounds = self._tokens(sql), []
+        start = first = 0
+        for index, token in enumerate(tokens if ";" in sql.text else ()):
+            if token.token_type == TokenType.SEMICOLON:
+                if index > first:
+                    bounds.append((start, token.start, starts_query(tokens[first:index])))
+                start, first = token.start + 1, index + 1
+        if first < len(tokens):
+            bounds.append((start, len(sql.text), starts_query(tokens[first:])))
+        return bounds
+
+    def read(self, sql: SqlText, *, is_generator: bool) -> Reading:
+        record = Record(_Recorded, "statement", sql.text, is_generator)
+        if known := record.get():
+            syntax = Syntax(lambda: parse_tree(sql.text, tokenize(sql)), known.outline)
+            return Reading(sql, syntax, known.words)
+        reported = self._report.count
+        final = sql.edit(list(credential_edits(sql, self._tokens(sql), self._report)))
+        edits = nesting_edits(final.text, self._tokens(final), is_generator=is_generator)
+        final = final.edit(list(edits))
+        tokens = self._tokens(final)
+        words = tuple([word(tokens, index) for index in range(_OPENING_WORDS)])
+        # sqlglot has no tree for LOAD, and it is too common to wake DuckDB for.
+        is_load = words[0] == "LOAD" and len(tokens) == 2
+        tree = None if is_load else parse_statement(final, tokens)
+        syntax = Syntax.of(tree)
+        if syntax.stored and final is sql and self._report.count == reported:
+            record.put(_Recorded(words, syntax.stored))
+        return Reading(final, syntax, words)
