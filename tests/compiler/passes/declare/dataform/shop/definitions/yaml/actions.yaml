@@ -12,6 +12,7 @@ actions:
           - uniqueKey: [day]
   - operation:
       name: tidy
+      dataset: geo
       filename: tidy_calendar.sql
       dependencyTargets:
         - { dataset: geo, name: calendar }
