@@ -205,6 +205,8 @@ class Job:
     # It is an assertion on what it refers to; or it waits for such assertions.
     asserts: bool = False
     waits_for_assertions: bool = False
+    # Its author states all the order that it needs, so an inferred edge gives way in a cycle.
+    states_its_order: bool = False
     # It waits for all above it, and runs according to `when`.
     waits: bool = False
     when: When | None = None

@@ -12,7 +12,7 @@ from etlxc.passes.link.access import order_by_access
 from etlxc.passes.link.barriers import order_around_barriers, order_waiters
 from etlxc.passes.link.checks import order_after_checks
 from etlxc.passes.link.dag import Dag
-from etlxc.passes.link.declared import add_declared
+from etlxc.passes.link.declared import add_declared, prefer_stated_order
 from etlxc.passes.link.edges import edges_and_gates
 from etlxc.passes.link.possible import order_possible_conflicts
 from etlxc.passes.link.usage import Usage
@@ -22,7 +22,9 @@ def link(analysis: Analysis, report: Report) -> Links:
     dag = Dag(analysis.jobs)
     usage = Usage(analysis)
     declared = add_declared(dag, usage, analysis.pipeline, report)
+    stated = dag.copy()
     timelines = order_by_access(dag, usage, declared, report)
+    prefer_stated_order(dag, stated)
     if dag.report_cycles(report):
         order = list(range(len(analysis.jobs)))
     else:

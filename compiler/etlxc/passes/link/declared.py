@@ -38,6 +38,20 @@ def add_declared(dag: Dag, usage: Usage, pipeline: Pipeline, report: Report) -> 
     return declarations
 
 
+def prefer_stated_order(dag: Dag, stated: Dag) -> None:
+    """Break the cycles that inferred edges close between Dataform's actions.
+
+    Dataform may run them in any order that keeps the `stated` edges, so any such order is right.
+    """
+    free = {position for position, job in enumerate(dag.jobs) if job.job.states_its_order}
+    if not free:
+        return
+    for job, needs in dag.needs.items():
+        fixed = {needed: needs[needed] for needed in needs if not {job, needed} <= free}
+        stated.needs.setdefault(job, {}).update(fixed)
+    dag.break_cycles(stated)
+
+
 def _needed(job: AnalysedJob, find_written: Finder, report: Report) -> dict[str, Place]:
     needed: dict[str, Place] = {}
     if job.job.managed:

@@ -28,6 +28,7 @@ from etlxc.sql.tokens import tokenize
 _TYPES = ("operations", *MODELS, "assertion", "declaration", "test")
 # Google runs these as services, and not as SQL.
 _SERVICES = ("notebook", "dataPreparation")
+_SERVICE_KEYS = ("location", "errorTable", "loadMode")
 # Outside a project that is written for BigQuery, these get a warning.
 _BIGQUERY_KEYS = ("bigquery", "partitionBy", "clusterBy", "labels")
 _IGNORED_KEYS = (*STORAGE_KEYS, *_BIGQUERY_KEYS, "filename", "fileName", "materialized")
@@ -68,6 +69,8 @@ class SqlxFrontEnd:
         settings, span = self._workspace.settings, definition.span
         item = self._item(definition)
         is_dataform = settings.is_dataform and item.dialect == "bigquery"
+        if is_dataform and definition.config.get("type") in _SERVICES:
+            definition = _as_untranslated(definition)
         item.keys.values = config = respell(definition.config, is_dataform=is_dataform)
         is_disabled = item.keys.flag("disabled")
         if (kind := definition.config.get("type")) not in _SERVICES:
@@ -121,6 +124,7 @@ class SqlxFrontEnd:
                 depends_on=(*(n for n in needed if isinstance(n, Mention)), *job.depends_on),
                 dependencies=tuple(n for n in needed if isinstance(n, Reference)),
                 waits_for_assertions=waits,
+                states_its_order=action.is_dataform,
             )
 
     def _ignore_storage_keys(self, action: Named) -> None:
@@ -142,6 +146,16 @@ class SqlxFrontEnd:
             label = "this means something only to BigQuery; it is ignored, here and in other files"
             where = keys.place.child(found[0])
             self._workspace.report.add(codes.BIGQUERY_ONLY, where, label)
+
+
+def _as_untranslated(definition: Definition) -> Definition:
+    """A service keeps its place in the DAG, as one statement that has no translation."""
+    kind = definition.config["type"]
+    config = {key: value for key, value in definition.config.items() if key not in _SERVICE_KEYS}
+    config |= {"type": "operations", "hasOutput": kind == "dataPreparation"}
+    return replace(
+        definition, config=config, body=[[Mention(f"{kind} AT GOOGLE", definition.span)]]
+    )
 
 
 def _check_blocks(action: Named) -> None:

@@ -41,8 +41,8 @@ def body_of(action: Named) -> Script:
         return script_of(action.item, statements)
     if action.is_dataform and action.type == "operations":
         return script_of(action.item, [Mention("", span)])  # it only gathers dependencies
-    advice = "write its SQL below the `config` block, or set `disabled: true`"
-    raise Problem(codes.BAD_SQLX, span, "this file has no SQL", advice)
+    advice = "write its SQL, or set `disabled: true`"
+    raise Problem(codes.BAD_SQLX, span, "this action has no SQL", advice)
 
 
 def script_of(item: Item, statements: Sequence[Sql | Composed]) -> Script:

@@ -112,3 +112,25 @@ def test_only_the_last_block_of_a_kind_runs(google):
     google.compile()
     assert google.run().exit_status == 0
     assert google.query("FROM d.t ORDER BY n", "warehouse.duckdb") == [(1,), (3,)]
+
+
+def test_stated_dependencies_win_over_what_the_sql_implies(google):
+    script = """publish("copy", {type: "table"}).query("SELECT * FROM d.raw")
+        operate("middle").dependencies("copy").queries("SELECT 1")
+        operate("wipe").dependencies("middle").queries("DELETE FROM d.raw WHERE true")"""
+    for number, line in enumerate(script.splitlines()):
+        google.write(f"definitions/{number}.js", line)
+    google.query("CREATE SCHEMA d; CREATE TABLE d.raw AS SELECT 1 AS n", "warehouse.duckdb")
+    google.compile()
+    assert google.run().exit_status == 0
+    assert google.query("SELECT n, (FROM d.raw) FROM d.copy", "warehouse.duckdb") == [(1, None)]
+
+
+def test_a_notebook_keeps_its_place_and_is_not_run(google):
+    actions = "actions: [notebook: {filename: n.ipynb, location: x, dependencyTargets: [name: t]}]"
+    google.write("definitions/actions.yaml", actions)
+    google.write("definitions/t.sqlx", 'config { type: "table" } SELECT 1 AS n')
+    assert google.codes() == ["W212"]
+    assert {node.id: node.needs for node in google.compile().nodes} == {"t": (), "n": ("t",)}
+    refused = google.command("etlx-exec", "plan.json")
+    assert (refused.returncode, "--skip id:n+" in refused.stderr) == (2, True)
