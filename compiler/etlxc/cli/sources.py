@@ -47,8 +47,9 @@ def command(path: str | None, write: bool, check: bool, **options: Any) -> None:
     changed = [each for each in found if each.columns != each.source.columns]
     unbound = [each for each in found if each.problem and each.source.in_bigquery]
     skeletons = [each for each in unbound if not each.source.item]
-    if write and (changed or skeletons):
-        _write(changed + skeletons, path, sources, survey.is_for_bigquery)
+    changed += skeletons if write else ()
+    if write and changed:
+        _write(changed, path, sources, survey.is_for_bigquery)
     elif not (write or check):
         _print([each for each in found if each.columns or each in skeletons])
     for each in unbound:
