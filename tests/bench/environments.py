@@ -22,10 +22,10 @@ assert c.sql(f"SELECT {listed} FROM old a FULL JOIN new b ON a.id = b.id").fetch
 OURS = """
 from etlx_exec.engine.instance import CursorLink
 from etlxc.diff.data.comparison import MEMORY_LIMIT, Comparison
-c.execute(f"SET memory_limit = '{MEMORY_LIMIT}'")
+c.execute(f"SET memory_limit = '{MEMORY_LIMIT}'; SET temp_directory = 'spill'")
 comparison = Comparison(CursorLink(c), "old", "new")
 counts = comparison.count(KEYS)
-assert (comparison.rows()[0], counts.changed + counts.added) == (5_000_000, 50_000)
+assert (comparison.rows[0], counts.changed + counts.added) == (5_000_000, 50_000)
 """
 
 
@@ -99,12 +99,15 @@ def time_comparison(workshop, sqlmesh):
         "As multisets": [python, "-c", CONNECT + OURS.replace("KEYS", "[]")],
     }
     costs = side_by_side({name: Command(each, folder) for name, each in commands.items()}, 3)
+    join = costs["One full join, by hand"]
+    for name, cost in costs.items():
+        _show(name, cost, join)
     if sqlmesh:
+        (folder / "models").mkdir()
+        (folder / "models/one.sql").write_text("MODEL (name bench.one); SELECT 1 AS one")
         (folder / "config.yaml").write_text(
             "gateways: {local: {connection: {type: duckdb, database: tables.duckdb}}}\n"
             "model_defaults: {dialect: duckdb}\ndisable_anonymized_analytics: true\n"
         )
         diff = [sqlmesh, "table_diff", "main.old:main.new", "-o", "id"]
-        costs["`sqlmesh table_diff`"] = measure(Command(diff, folder))
-    for name, cost in costs.items():
-        _show(name, cost, costs["One full join, by hand"])
+        _show("`sqlmesh table_diff`", measure(Command(diff, folder)), join)

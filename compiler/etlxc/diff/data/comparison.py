@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import NamedTuple
 
 import duckdb
@@ -16,6 +17,7 @@ from etlxc.diff.result import Sample, Total
 MEMORY_LIMIT = "1GB"
 # The same numbers added in another order differ by less than this, relative to their sum.
 _NOISE = {"DOUBLE": 1e-11, "FLOAT": 1e-6}
+_LARGE = 200_000
 
 
 class Pair(NamedTuple):
@@ -76,6 +78,7 @@ class Comparison:
         self.pairs = [Pair(before[name], after[name]) for name in common]
         self._ignored = ignored
 
+    @cached_property
     def rows(self) -> tuple[int, int]:
         counts = (f"(SELECT count(*) FROM {table})" for table in (self._old, self._new))
         [(before, after)] = self._link.fetch(f"SELECT {', '.join(counts)}")
@@ -87,8 +90,8 @@ class Comparison:
             with suppress(
                 duckdb.BinderException, duckdb.CatalogException, duckdb.ConversionException
             ):
-                if self._is_unique(key):
-                    return self._count_by(key)
+                if self._may_be_unique(key) and (counts := self._count_by(key)):
+                    return counts
         return self._count_as_multisets()
 
     def totals(self) -> dict[str, Total]:
@@ -133,32 +136,48 @@ class Comparison:
             for before, after in self._link.fetch(f"{query} ORDER BY ALL LIMIT {limit:d}")
         ]
 
-    def _is_unique(self, key: Key) -> bool:
+    def _may_be_unique(self, key: Key) -> bool:
+        """Of a large table it tests a sample, which finds any key that would blow up the join."""
         if any(quote_identifier(name) in map(str.lower, key) for name in self._ignored):
             return False
-        repeated = f"SELECT {', '.join(key)} FROM {{}} GROUP BY ALL HAVING count(*) > 1 LIMIT 1"
-        head, _, tail = repeated.rpartition("{}")
-        return not any(self._link.fetch(head + table + tail) for table in (self._old, self._new))
+        sample = " USING SAMPLE 2% (bernoulli, 1)" * (max(self.rows) > _LARGE)
+        return not any(
+            self._link.fetch(
+                f"FROM (SELECT {', '.join(key)} FROM {table}{sample})"
+                " SELECT *, count(*) AS etlx_copies GROUP BY ALL HAVING etlx_copies > 1 LIMIT 1"
+            )
+            for table in (self._old, self._new)
+        )
 
-    def _count_by(self, key: Key) -> Counts:
+    def _count_by(self, key: Key) -> Counts | None:
+        """`None` if some row has two partners."""
         differences = [f"({each}) AS d{n}" for n, each in enumerate(self._differences())]
         flags = [f"d{n}" for n in range(len(differences))]
         conditions = ["is_new", "is_gone", " OR ".join(flags) or "false", *flags]
         conditions[2:] = (f"({each}) AND NOT (is_new OR is_gone)" for each in conditions[2:])
         listed = ", ".join(["a.here IS NULL AS is_new", "b.here IS NULL AS is_gone", *differences])
         counted = ", ".join(f"coalesce(count_if({each}), 0)::BIGINT" for each in conditions)
-        [(added, removed, changed, *each)] = self._link.fetch(
-            f"SELECT {counted} FROM (SELECT {listed} FROM {self._joined(key)})"
+        [(joined, added, removed, changed, *each)] = self._link.fetch(
+            f"SELECT count(*), {counted} FROM (SELECT {listed} FROM {self._joined(key)})"
         )
         columns = {pair.new.name: n for pair, n in zip(self.pairs, each, strict=True) if n}
-        return Counts(added, removed, changed, columns, key)
+        is_one_to_one = (joined - added, joined - removed) == self.rows
+        return Counts(added, removed, changed, columns, key) if is_one_to_one else None
 
     def _count_as_multisets(self) -> Counts:
-        old, new = (
-            f"SELECT {self._values(side)} FROM {t}" for side, t in enumerate((self._old, self._new))
+        both = (
+            f"SELECT {self._values(0)}, -1 AS sign FROM {self._old}"
+            f" UNION ALL SELECT {self._values(1)}, 1 FROM {self._new}"
         )
-        self._link.fetch(f"CREATE OR REPLACE TABLE etlx_removed AS {old} EXCEPT ALL {new}")
-        self._link.fetch(f"CREATE OR REPLACE TABLE etlx_added AS {new} EXCEPT ALL {old}")
+        self._link.fetch(
+            "CREATE OR REPLACE TEMP TABLE etlx_uneven AS SELECT * EXCLUDE (sign),"
+            f" sum(sign)::BIGINT AS surplus FROM ({both}) GROUP BY ALL HAVING surplus <> 0"
+        )
+        for table, copies in (("removed", "-surplus"), ("added", "surplus")):
+            self._link.fetch(
+                f"CREATE OR REPLACE TEMP TABLE etlx_{table} AS"
+                f" SELECT *, unnest(range({copies})) AS copy FROM etlx_uneven"
+            )
         exact = [f"c{n}" for n, pair in enumerate(self.pairs) if not pair.noise]
         if floats := [f"c{n}" for n, pair in enumerate(self.pairs) if pair.noise]:
             # Rounding brings most rows that differ by noise together, but not those on its edges.
@@ -178,7 +197,7 @@ class Comparison:
             for table in ("removed", "added")
         )
         self._link.fetch(
-            f"CREATE OR REPLACE TABLE etlx_same AS SELECT a.id AS removed, b.id AS added"
+            f"CREATE OR REPLACE TEMP TABLE etlx_same AS SELECT a.id AS removed, b.id AS added"
             f" FROM {old} a JOIN {new} b ON a.g IS NOT DISTINCT FROM b.g AND a.place = b.place"
             f" WHERE NOT ({' OR '.join(self._differences())})"
         )

@@ -159,7 +159,7 @@ class _Tables:
             new or f"(FROM {old} LIMIT 0)",
             before & after,
         )
-        counts, rows = comparison.count(keys), comparison.rows()
+        counts, rows = comparison.count(keys), comparison.rows
         diff = TableDiff(
             name=self._names.get(id) or f"{item.schema}.{item.name}",
             dataset=id,

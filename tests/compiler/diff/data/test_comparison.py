@@ -76,3 +76,8 @@ def test_noise_is_seen_past_a_row_that_is_gone():
     old = "SELECT range * 0.1::DOUBLE AS v FROM range(1000)"
     new = "SELECT range / 10 AS v FROM range(1, 1000) ORDER BY v DESC"
     assert compare(old, new)[1][:2] == (0, 1)
+
+
+def test_one_repeated_key_in_a_large_table_is_not_taken_for_a_key():
+    old = "SELECT range AS k FROM range(200_001)"
+    assert compare(old, f"{old} UNION ALL SELECT 7", ("k",))[1] == (1, 0, 0, {}, ())
