@@ -16,13 +16,13 @@ from stale import time_stale
 from timing import Command, header, row, side_by_side
 from workshop import ROOT, Workshop, remover
 
-FORMS = {"etlx": "QueryDocs", "etlx-inline": "inline", "dataform": ".sqlx"}
+FORMS = {"etlx": "QueryDocs", "etlx-inline": "inline", "dataform": ".sqlx", "bigquery": "BigQuery"}
 
 
 def time_compiles(workshop, sizes):
     header("Models", "Dataform", "dbt", *FORMS.values(), "Times as fast", "Memory / Dataform's")
     for models in sizes:
-        dataform, dbt = workshop.project("dataform", models), workshop.project("dbt", models)
+        dataform, dbt = workshop.project("bigquery", models), workshop.project("dbt", models)
         shutil.copytree(workshop.node_modules, dataform / "node_modules", symlinks=True)
         cli = dataform / "node_modules/.bin/dataform"
         commands = {

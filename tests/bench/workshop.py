@@ -6,6 +6,8 @@ import sys
 from functools import cached_property
 from pathlib import Path
 
+import bigquery
+
 ROOT = Path(__file__).resolve().parents[2]
 FOLDER = ROOT / "build" / "bench"
 UV = Path(sys.executable).with_name("uv")
@@ -59,11 +61,17 @@ class Workshop:
     def project(self, form, models, rows=1000):
         folder = FOLDER / "projects" / f"{form}-{models}-{rows}"
         if not folder.exists():
-            options = {"models": models, "rows": rows, "seed": self._seed, "format": form}
+            options = {"models": models, "rows": rows, "seed": self._seed}
+            options["format"] = "dataform" if form == "bigquery" else form
             arguments = [f"--{name}={value}" for name, value in options.items()]
             subprocess.run(
                 [sys.executable, self._generator, *arguments, "--out", folder], check=True
             )
+            if form == "bigquery":
+                bigquery.rewrite(folder)
+            elif form == "dataform":
+                with (folder / "workflow_settings.yaml").open("a") as settings:
+                    settings.write("dialect: duckdb\n")
         return folder
 
     def compile(self, folder):

@@ -23,6 +23,7 @@ from etlxc.diff.program import BRANCHES, Entry, Program
 from etlxc.diff.result import Cause, Class
 from etlxc.diff.sql.edits import ColumnEdit, Edit, compare_statements
 from etlxc.diff.sql.phrases import replaced
+from etlxc.diff.sql.translated import reword
 from etlxc.diff.words import code, now_and_before
 from etlxc.sql.names import fold_case
 
@@ -104,9 +105,9 @@ def _subject(entry: Entry, with_it: Sequence[Entry]) -> str:
     if isinstance(record, Fallback):
         return f"the fallback for {code(record.pattern)}"
     if isinstance(record, Guard | Rule):
-        return f"{entry.role} {code(display_lines(record.query.sql))}"
-    if entry.statement:
-        return f"{_in(entry)}{code(entry.statement.whole.text)}"
+        return f"{entry.role} {code(display_lines(record.query.written or record.query.sql))}"
+    if entry.written:
+        return f"{_in(entry)}{code(entry.written.whole.text)}"
     if isinstance(record, LoadExtension):
         return f"the extension {code(record.name)}"
     return "" if isinstance(record, (Assert, *BRANCHES)) else _noun(entry)
@@ -133,8 +134,12 @@ def _compare_entries(old: Entry, new: Entry, program: Program, rewrite: Rewrite)
             rewrite.say("docs" if name == "message" else "data", f"in {_noun(new)}, {text}")
     if isinstance(old.record, Attach) and isinstance(new.record, Attach):
         _compare_attachments(old, new, program, rewrite)
-    elif isinstance(old.record, Sql) and old.record.sql != getattr(new.record, "sql", None):
+    elif isinstance(old.record, Sql) and _texts(old.record) != _texts(new.record):
         _compare_sql(old, new, rewrite)
+
+
+def _texts(record: Record) -> object:
+    return (record.sql, record.written) if isinstance(record, Sql) else None
 
 
 def _shown(value: object) -> str:
@@ -162,8 +167,11 @@ def _compare_attachments(old: Entry, new: Entry, program: Program, rewrite: Rewr
 
 
 def _compare_sql(old: Entry, new: Entry, rewrite: Rewrite) -> None:
-    assert old.statement and new.statement
+    assert old.statement and new.statement and old.written and new.written
     edit = compare_statements(old.statement, new.statement)
+    if old.written is not old.statement and new.written is not new.statement:
+        is_whole = not any(isinstance(e.record, Sql) and e.record.untranslated for e in (old, new))
+        reword(edit, old.written, new.written, is_translated=is_whole)
     if not (edit.rows or edit.causes or edit.columns):
         rewrite.say("cosmetic", "the SQL is spelt differently, with the same results")
         return
@@ -173,7 +181,7 @@ def _compare_sql(old: Entry, new: Entry, rewrite: Rewrite) -> None:
     rewrite.redefines |= bool(old.definition or new.definition)
     if isinstance(new.owner, Guard | Rule | Generate):
         # Such a query's columns are stored nowhere.
-        was, now = old.statement.whole.text, new.statement.whole.text
+        was, now = old.written.whole.text, new.written.whole.text
         rewrite.say("data", replaced(new.role or "the generator", was, now))
     else:
         rewrite.columns += edit.columns

@@ -98,7 +98,9 @@ class _StatementChecker:
             return
         self._findings.statements += 1
         try:
-            if is_opaque:
+            if untranslated := ", ".join(self._statement.untranslated):
+                self._list_as_unchecked(f"it has SQL that is not translated: {untranslated}")
+            elif is_opaque:
                 self._skip_opaque()
             elif not isinstance(self._statement.tree, exp.Drop):
                 self._bind_and_report(handler)

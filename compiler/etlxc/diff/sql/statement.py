@@ -1,7 +1,7 @@
 """One statement of a plan, taken apart into select lists and the clauses around them."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -55,17 +55,22 @@ def _words(spelling: list[str]) -> list[str]:
 
 
 class Statement:
-    def __init__(self, lines: Lines) -> None:
+    def __init__(
+        self,
+        lines: Lines,
+        tokenize: Callable[[str], list[Token]] = tokens_of,
+        parse: Callable[[str, list[Token]], exp.Expr | None] = parse_tree,
+    ) -> None:
         self._text = abridged(holes.from_lines(lines))
         try:
-            self._tokens = tokens_of(self._text)
+            self._tokens = tokenize(self._text)
         except TokenError:
             self._tokens = [Token(TokenType.STRING, self._text, end=len(self._text))]
         self._tokens = [token for token in self._tokens if token.token_type != TokenType.HINT]
         # sqlglot keeps no position for a SELECT, but it does keep the comments of its first token.
         for index, token in enumerate(self._tokens):
             token.comments = [str(index)] if token.token_type == TokenType.SELECT else []
-        self.tree = parse_tree(self._text, self._tokens) if self._tokens else None
+        self.tree = parse(self._text, self._tokens) if self._tokens else None
 
     @property
     def verb(self) -> str:

@@ -8,6 +8,7 @@ from etlxc.passes.resolve.bigquery import numbers
 from etlxc.passes.resolve.bigquery.printer import Printer, require_only
 from etlxc.passes.resolve.bigquery.values import (
     BOOL,
+    COMPUTED,
     FLOAT64,
     INT64,
     STRING,
@@ -29,8 +30,8 @@ AGGREGATES = {
     "COUNT": _Aggregate("count", INT64, modifiers="DISTINCT"),
     "COUNTIF": _Aggregate("count", INT64),
     "APPROX_COUNT_DISTINCT": _Aggregate("count", INT64),
-    "SUM": _Aggregate("sum", modifiers="DISTINCT"),
-    "AVG": _Aggregate("sum", modifiers="DISTINCT"),
+    "SUM": _Aggregate("sum", COMPUTED, modifiers="DISTINCT"),
+    "AVG": _Aggregate("sum", COMPUTED, modifiers="DISTINCT"),
     "MIN": _Aggregate("min"),
     "MAX": _Aggregate("max"),
     "ANY_VALUE": _Aggregate("any_value"),
@@ -40,6 +41,7 @@ AGGREGATES = {
     "LOGICAL_OR": _Aggregate("bool_or", BOOL),
     "STRING_AGG": _Aggregate("string_agg", STRING, (1, 2), "DISTINCT ORDER"),
     "ARRAY_AGG": _Aggregate("array_agg", modifiers="DISTINCT NULLS ORDER LIMIT"),
+    "ARRAY_CONCAT_AGG": _Aggregate("array_agg", modifiers="ORDER LIMIT"),
     "STDDEV": _Aggregate("stddev_samp", FLOAT64),
     "STDDEV_SAMP": _Aggregate("stddev_samp", FLOAT64),
     "STDDEV_POP": _Aggregate("stddev_pop", FLOAT64),
@@ -52,6 +54,7 @@ AGGREGATES = {
     "PERCENT_RANK": _Aggregate("percent_rank", FLOAT64, (0,)),
     "CUME_DIST": _Aggregate("cume_dist", FLOAT64, (0,)),
     "NTILE": _Aggregate("ntile", INT64),
+    "PERCENTILE_CONT": _Aggregate("quantile_cont", FLOAT64, (2,)),
     "LAG": _Aggregate("lag", counts=(1, 2, 3)),
     "LEAD": _Aggregate("lead", counts=(1, 2, 3)),
     "FIRST_VALUE": _Aggregate("first_value", modifiers="NULLS"),
@@ -74,20 +77,24 @@ def aggregate(printer: Printer, name: str, nodes: list[exp.Expr], over: str = ""
         raise UntranslatedError(f"this form of {name}")
     arguments = printer.values(nodes)
     inside = f"nullif({arguments[0].sql}, false)" if name == "COUNTIF" else listed(arguments)
+    if name == "PERCENTILE_CONT":
+        inside = f"CAST({arguments[0].sql} AS DOUBLE), {arguments[1].sql}"
     if "DISTINCT" in modifiers or name == "APPROX_COUNT_DISTINCT":
         inside = f"DISTINCT {inside}"
     if order := modifiers.get("ORDER"):
         inside += f" ORDER BY {printer.each(order.expressions)}"
-    if isinstance(modifiers.get("NULLS"), exp.IgnoreNulls):
-        if name == "ARRAY_AGG":
+    if isinstance(modifiers.get("NULLS"), exp.IgnoreNulls) or name == "ARRAY_CONCAT_AGG":
+        if row.name == "array_agg":
             over = f" FILTER (WHERE {arguments[0].operand} IS NOT NULL){over}"
         else:
             inside += " IGNORE NULLS"
-    keeps_type = name in ("SUM", "AVG", "MIN", "MAX")
-    result = Value(f"{row.name}({inside}){over}", arguments[0].type if keeps_type else row.type)
+    keeps_type = name in ("SUM", "AVG", "MIN", "MAX") and arguments[0].type
+    result = Value(f"{row.name}({inside}){over}", keeps_type or row.type)
     if limit := modifiers.get("LIMIT"):
         require_only(limit, {"this", "expression"})
-        return Value(f"list_slice({result.sql}, 1, {printer.sql(limit.expression)})")
+        result = Value(f"list_slice({result.sql}, 1, {printer.sql(limit.expression)})")
+    if name == "ARRAY_CONCAT_AGG":
+        return Value(f"flatten({result.sql})")
     if name == "AVG":
         # DuckDB's `avg` of decimals is a double.
         return numbers.quotient(result, Value(f"count({inside}){over}", INT64), by_zero="NULL")

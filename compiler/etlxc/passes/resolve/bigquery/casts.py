@@ -1,5 +1,7 @@
 """Types and casts. DuckDB accepts more spellings than BigQuery, and prints values differently."""
 
+import re
+
 from sqlglot import exp
 
 from etlxc.passes.resolve.bigquery import values as v
@@ -34,10 +36,11 @@ _AS_STRING = {
     "TIME": rf"regexp_replace(regexp_replace({_TEXT}, '\.\d+', '\000'), '(\.(\d\d\d)+)\d*', '\1')",
     "BLOB": f"decode(CAST({_TEXT} AS BLOB))",
 }
+_NO_INTERVAL = f"if(typeof({{0}}) = 'INTERVAL', error('an interval as a string'), {_TEXT})"
 _ANY_AS_STRING = (
     "CASE left(typeof({0}), 4) "
     + " ".join(f"WHEN '{name}' THEN {form}" for name, form in _AS_STRING.items())
-    + f" ELSE {_TEXT} END"
+    + f" ELSE {_NO_INTERVAL} END"
 )
 
 _DATE = r"\d\d\d\d-\d\d?-\d\d?"
@@ -85,7 +88,9 @@ def _exact(value: Value) -> str:
 def as_string(value: Value) -> Value:
     if value.type == v.STRING:
         return value
-    template = _AS_STRING.get(value.type[:4], _TEXT) if value.type else _ANY_AS_STRING
+    if value.type == "INTERVAL":
+        raise UntranslatedError("an interval as a string")
+    template = _AS_STRING.get(value.type[:4], _TEXT) if value.known_type else _ANY_AS_STRING
     return fill(template, v.STRING, value)
 
 
@@ -105,13 +110,14 @@ def cast(value: Value, to: str, *, is_safe: bool = False) -> Value:
     if to == v.NUMERIC and value.type == v.FLOAT64:
         return Value(f"{verb}({_exact(value)} AS {to})", to)
     branches = []
-    if value.type in ("", v.STRING):
+    is_valid = value.string and re.fullmatch(_SPELLINGS[to], value.string, re.I | re.ASCII)
+    if value.type in ("", v.STRING) and not is_valid:
         # The prefix makes the cast fail, or give NULL.
         branches.append(
             f"WHEN typeof({{0}}) = 'VARCHAR' AND NOT regexp_full_match({_TEXT}, "
             f"'(?i){_SPELLINGS[to]}') THEN {verb}('invalid: ' || {_TEXT} AS {to})"
         )
-    if to == v.INT64 and value.type in ("", v.FLOAT64):
+    if to == v.INT64 and value.type in (*v.UNKNOWN, v.FLOAT64):
         # DuckDB's cast rounds a half to the even number.
         rounded = f"{verb}(round(CAST({{0}} AS DOUBLE)) AS BIGINT)"
         branches.append(f"WHEN typeof({{0}}) IN ('DOUBLE', 'FLOAT') THEN {rounded}")

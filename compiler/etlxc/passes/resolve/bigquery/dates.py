@@ -69,10 +69,19 @@ def local(moment: Value, name: Value) -> Value:
     return fill("timezone({1}, CAST({0} AS TIMESTAMPTZ))", v.DATETIME, moment, name)
 
 
+def instant(moment: Value, name: Value) -> Value:
+    """A local time that occurs twice is the first instant in BigQuery, and the second in DuckDB."""
+    first = "timezone({1}, {0} - to_hours(24)) + to_hours(24)"
+    template = (
+        f"CASE WHEN timezone({{1}}, {first}) = {{0}} THEN {first} ELSE timezone({{1}}, {{0}}) END"
+    )
+    return fill(template, v.TIMESTAMP, moment, name)
+
+
 def _like(moment: Value, template: str, *others: Value) -> Value:
     """DuckDB's date arithmetic gives a timestamp, where BigQuery's keeps the type."""
     form = f"CAST({template} AS {moment.type})"
-    form = form if moment.type else f"cast_to_type({template}, {{0}})"
+    form = form if moment.known_type else f"cast_to_type({template}, {{0}})"
     return fill(form, moment.type, moment, *others)
 
 
@@ -100,7 +109,7 @@ def truncate_in_zone(moment: Value, unit: Value, name: Value) -> Value:
     if _known(unit) in _MICROSECONDS and unit.literal != "DAY":
         raise UntranslatedError("truncation to less than a day in a time zone")
     start = _start("timezone({1}, CAST({0} AS TIMESTAMPTZ))", _known(unit))
-    return fill(f"timezone({{1}}, {start})", v.TIMESTAMP, moment, name)
+    return instant(fill(start, v.DATETIME, moment, name), name)
 
 
 def last_day(moment: Value, unit: Value) -> Value:
@@ -125,7 +134,7 @@ def difference(end: Value, start: Value, unit: Value) -> Value:
         whole = f"((epoch_us({{0}}) - epoch_us({{1}})) // {_MICROSECONDS[name]})"
         if v.TIMESTAMP in (end.type, start.type):
             template = whole
-        elif not (end.type and start.type):
+        elif not (end.known_type and start.known_type):
             has_zone = "typeof(coalesce({0}, {1})) = 'TIMESTAMP WITH TIME ZONE'"
             template = f"CASE WHEN {has_zone} THEN {whole} ELSE {template} END"
     return fill(template, v.INT64, end, start)

@@ -9,6 +9,7 @@ from etlxc.passes.resolve.bigquery import casts, numbers, strings
 from etlxc.passes.resolve.bigquery import values as v
 from etlxc.passes.resolve.bigquery.parsing import name_of
 from etlxc.passes.resolve.bigquery.printer import Printer, mark, quoted, rule
+from etlxc.passes.resolve.bigquery.tables import table_names
 from etlxc.passes.resolve.bigquery.values import UntranslatedError, Value, fill, listed
 
 _PREDICATES: dict[type[exp.Expr], str] = {
@@ -34,23 +35,22 @@ _NOT_TEXT = "typeof({0}) <> typeof({1}) AND regexp_matches(typeof({0}) || typeof
 @rule("this table db catalog", exp.Column)
 def _column(printer: Printer, node: exp.Column) -> Value:
     first, *fields = parts = node.parts
+    if node.is_star and node.db:
+        path = exp.Column(this=node.args["table"], table=node.args["db"], db=node.args.get("catalog"))
+        return Value(_field(printer, exp.Dot(this=path, expression=node.this)))
     name = first.name.lower()
     known = printer.aliases.get(name)
     if known is None and (variable := printer.declared.get(name)):
         printer.variables[name] = None
         known = Value(f"getvariable({v.string(name).sql})", variable.type)
-    if known is None or (fields and name in printer.aliases and name in _tables_in_scope(node)):
+    if known is None or (
+        fields and name in printer.aliases and name in table_names(node.parent_select)
+    ):
         names = [printer.sql(p) if isinstance(p, exp.Star) else quoted(p.name) for p in parts]
         return Value(mark(first, parts[-1]) + ".".join(names))
     if known.is_volatile:
         raise UntranslatedError("a further use of the alias of a random value")
     return Value(".".join([f"({known.sql})", *map(printer.sql, fields)])) if fields else known
-
-
-def _tables_in_scope(node: exp.Expr) -> set[str]:
-    select = node.parent_select
-    sources = [select.args.get("from_"), *select.args.get("joins", ())] if select else []
-    return {each.this.alias_or_name.lower() for each in sources if each}
 
 
 @rule("this expression", exp.Dot)
@@ -142,7 +142,7 @@ def _product(printer: Printer, node: exp.Mul) -> Value:
 
 @rule("this expression", exp.Div)
 def _quotient(printer: Printer, node: exp.Div) -> Value:
-    return numbers.quotient(*_operands(printer, node), by_zero=numbers.DIVISION_BY_ZERO)
+    return numbers.quotient(*_operands(printer, node))
 
 
 @rule("this expression", *_BITWISE_OPERATORS)

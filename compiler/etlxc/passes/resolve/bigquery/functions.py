@@ -12,6 +12,7 @@ from etlxc.passes.resolve.bigquery import casts, dates, numbers, strings
 from etlxc.passes.resolve.bigquery.values import (
     BOOL,
     BYTES,
+    COMPUTED,
     DATE,
     DATETIME,
     FLOAT64,
@@ -88,6 +89,10 @@ def _in_zone(to: str) -> _Build:
     return lambda moment, zone: casts.coerced(dates.local(moment, zone), to)
 
 
+def _parsed_in_zone(parser: str, pattern: Value, text: Value, zone: Value) -> Value:
+    return dates.instant(fill(f"{parser}({{1}}, {{0}})", DATETIME, pattern, text), zone)
+
+
 def _date(value: Value) -> Value:
     """Unlike a cast, it takes a string that has a time."""
     is_text = value.type in ("", STRING)
@@ -97,7 +102,9 @@ def _date(value: Value) -> Value:
 _SPACE = r"[\s\pZ\v\x85]+"
 _JSON_SCALAR = (
     "CASE WHEN json_valid({0}) THEN CASE WHEN json_type({0}, {1}) NOT IN ('OBJECT', 'ARRAY')"
-    " THEN json_extract_string({0}, {1}) END END"
+    " THEN json_extract_string({0}, {1}) END"
+    # BigQuery may find a value in the part of an object that comes before a fault.
+    r" WHEN regexp_matches({0}, '^\s*[\[\x7b]') THEN error('malformed JSON') END"
 )
 _DATES = "CAST(generate_series(CAST({0} AS DATE), CAST({1} AS DATE), %s) AS DATE[])"
 _JOINED = "CASE WHEN {0} IS NOT NULL AND {1} IS NOT NULL THEN coalesce(array_to_string(%s), '') END"
@@ -112,17 +119,17 @@ _ROWS: dict[str, tuple[str, str] | _Build] = {
     "LEAST(x...)": partial(_extreme, "least"),
     "ERROR(x)": ("", "error({0})"),
 
-    "ABS(x)": ("", "abs({0})"),
-    "SIGN(x)": ("", "cast_to_type(sign({0}), {0})"),
-    "ROUND(x)": ("", "round({0})"),
-    "ROUND(x, digits)": ("", "round({0}, {1})"),
-    "TRUNC(x)": ("", "trunc({0})"),
-    "TRUNC(x, digits)": ("", "trunc({0}, {1})"),
-    "CEIL(x)": ("", "ceil({0})"),
-    "CEILING(x)": ("", "ceil({0})"),
-    "FLOOR(x)": ("", "floor({0})"),
-    "DIV(x, x)": (INT64, numbers.unless_zero("({0} | 0) // ({1} | 0)")),  # `|` takes only integers
-    "MOD(x, x)": ("", numbers.unless_zero("{0} % {1}")),
+    "ABS(x)": (COMPUTED, "abs({0})"),
+    "SIGN(x)": (COMPUTED, "cast_to_type(sign({0}), {0})"),
+    "ROUND(x)": (COMPUTED, "round({0})"),
+    "ROUND(x, digits)": (COMPUTED, "round({0}, {1})"),
+    "TRUNC(x)": (COMPUTED, "trunc({0})"),
+    "TRUNC(x, digits)": (COMPUTED, "trunc({0}, {1})"),
+    "CEIL(x)": (COMPUTED, "ceil({0})"),
+    "CEILING(x)": (COMPUTED, "ceil({0})"),
+    "FLOOR(x)": (COMPUTED, "floor({0})"),
+    "DIV(x, x)": numbers.whole_quotient,
+    "MOD(x, x)": numbers.remainder,
     "SAFE_DIVIDE(x, x)": partial(numbers.quotient, by_zero="NULL"),
     "SQRT(x)": (FLOAT64, "sqrt({0})"),
     "POW(x, x)": _finite("pow({0}, {1})"),
@@ -137,6 +144,7 @@ _ROWS: dict[str, tuple[str, str] | _Build] = {
     "RAND()": (FLOAT64, "random()"),
 
     "CONCAT(x...)": strings.concat,
+    "FORMAT(x...)": strings.formatted,
     "LENGTH(x)": (INT64, "length({0})"),
     "CHAR_LENGTH(x)": (INT64, "length({0})"),
     "LOWER(x)": (STRING, "lower({0})"),
@@ -183,16 +191,18 @@ _ROWS: dict[str, tuple[str, str] | _Build] = {
     "ARRAY_CONCAT(x...)": lambda *arrays: Value(" || ".join(a.operand for a in arrays), "", "||"),
     "ARRAY_REVERSE(x)": ("", "list_reverse({0})"),
     "ARRAY_TO_STRING(x, x)": (STRING, _JOINED % "{0}, {1}"),
+    "ARRAY_TO_STRING(x, x, x)":
+        (STRING, _JOINED % "list_transform({0}, lambda _e: coalesce(_e, {2})), {1}"),
     "GENERATE_ARRAY(x, x)": ("", "generate_series({0}, {1})"),
     "GENERATE_ARRAY(x, x, step)": ("", "generate_series({0}, {1}, {2})"),
     "GENERATE_DATE_ARRAY(date, date)": ("", _DATES % "to_days(1)"),
     "GENERATE_DATE_ARRAY(date, date, x)": ("", _DATES % "{2}"),
 
-    "CURRENT_DATE()": (DATE, "current_date"),
-    "CURRENT_DATE(zone)": (DATE, "CAST(timezone({0}, current_timestamp) AS DATE)"),
-    "CURRENT_DATETIME()": (DATETIME, "CAST(current_timestamp AS TIMESTAMP)"),
-    "CURRENT_DATETIME(zone)": (DATETIME, "timezone({0}, current_timestamp)"),
-    "CURRENT_TIMESTAMP()": (TIMESTAMP, "current_timestamp"),
+    "CURRENT_DATE()": (DATE, "CAST(now() AS DATE)"),
+    "CURRENT_DATE(zone)": (DATE, "CAST(timezone({0}, now()) AS DATE)"),
+    "CURRENT_DATETIME()": (DATETIME, "CAST(now() AS TIMESTAMP)"),
+    "CURRENT_DATETIME(zone)": (DATETIME, "timezone({0}, now())"),
+    "CURRENT_TIMESTAMP()": (TIMESTAMP, "now()"),
     "DATE(x)": _date,
     "DATE(x, zone)": _in_zone(DATE),
     "DATE(x, x, x)": (DATE, "make_date({0}, {1}, {2})"),
@@ -203,8 +213,7 @@ _ROWS: dict[str, tuple[str, str] | _Build] = {
     "TIME(x, zone)": _in_zone(TIME),
     "TIME(x, x, x)": (TIME, "make_time({0}, {1}, {2})"),
     "TIMESTAMP(x)": partial(casts.cast, to=TIMESTAMP),
-    "TIMESTAMP(x, zone)":
-        lambda x, zone: fill("timezone({1}, {0})", TIMESTAMP, casts.cast(x, DATETIME), zone),
+    "TIMESTAMP(x, zone)": lambda x, zone: dates.instant(casts.cast(x, DATETIME), zone),
     "TIMESTAMP_SECONDS(x)": (TIMESTAMP, "make_timestamptz(CAST({0} AS BIGINT) * 1000000)"),
     "TIMESTAMP_MILLIS(x)": (TIMESTAMP, "make_timestamptz(CAST({0} AS BIGINT) * 1000)"),
     "TIMESTAMP_MICROS(x)": (TIMESTAMP, "make_timestamptz(CAST({0} AS BIGINT))"),
@@ -218,7 +227,8 @@ _ROWS: dict[str, tuple[str, str] | _Build] = {
     "TIMESTAMP_TRUNC(timestamp, part, zone)": dates.truncate_in_zone,
     "FORMAT_TIMESTAMP(output_format, timestamp, zone)":
         (STRING, "strftime(timezone({2}, CAST({1} AS TIMESTAMPTZ)), {0})"),
-    "PARSE_TIMESTAMP(input_format, x, zone)": (TIMESTAMP, "timezone({2}, strptime({1}, {0}))"),
+    "PARSE_TIMESTAMP(input_format, x, zone)": partial(_parsed_in_zone, "strptime"),
+    "SAFE.PARSE_TIMESTAMP(input_format, x, zone)": partial(_parsed_in_zone, "try_strptime"),
 }
 # fmt: on
 for _name, _type in (("DATE", DATE), ("DATETIME", DATETIME), ("TIMESTAMP", TIMESTAMP)):

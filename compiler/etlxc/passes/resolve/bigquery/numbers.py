@@ -2,7 +2,17 @@
 
 from collections.abc import Sequence
 
-from etlxc.passes.resolve.bigquery.values import FLOAT64, INT64, NUMERIC, Value, fill
+from etlxc.passes.resolve.bigquery.values import (
+    COMPUTED,
+    DATE,
+    FLOAT64,
+    INT64,
+    NUMERIC,
+    UNKNOWN,
+    UntranslatedError,
+    Value,
+    fill,
+)
 
 # A type for `cast_to_type`: DECIMAL with nine decimals if `x` is a DECIMAL, and otherwise DOUBLE.
 _FRACTIONAL = "ceil({x}) * 0.000000001"
@@ -17,14 +27,15 @@ _ANY_QUOTIENT = (
     f" ELSE cast_to_type({{0}} / {{1}}, {_FRACTIONAL.format(x='{0} + {1}')}) END"
 )
 # Rounding to 400 decimals leaves a double or an integer as it is.
-_ANY_PRODUCT = "round({0} * {1}, CASE WHEN typeof({0} * {1}) ^@ 'DEC' THEN 9 ELSE 400 END)"
+_ANY_PRODUCT = "round({0} * {1}, CASE WHEN typeof(%s) ^@ 'DEC' THEN 9 ELSE 400 END)"
+_DIVISION_BY_ZERO = "error('division by zero')"
 _WIDEST_FIRST = (FLOAT64, NUMERIC, INT64)
 
 
 def unified(values: Sequence[Value]) -> list[Value]:
     """Values that must have one type. Next to a NUMERIC, a literal such as `1.5` is one too."""
     others = [each for each in values if each.literal is None and each.sql != "NULL"]
-    peers = [each for each in others if each.type in ("", NUMERIC)]
+    peers = [each for each in others if each.type in (*UNKNOWN, NUMERIC)]
     if not peers or any(each.type == FLOAT64 for each in others):
         return list(values)
     return [
@@ -34,11 +45,11 @@ def unified(values: Sequence[Value]) -> list[Value]:
 
 
 def _beside(literal: str, peer: Value) -> Value:
-    # DuckDB reads an exponent, or more than 18 digits, less exactly than the text that has them.
+    # As text, so that a NUMERIC is not rounded to a double first.
     number = f"'{literal}'"
     if peer.type == NUMERIC:
         return Value(f"CAST({number} AS {NUMERIC})", NUMERIC)
-    return Value(f"cast_to_type({number}, {_FRACTIONAL.format(x=peer.sql)})")
+    return Value(f"cast_to_type({number}, {_FRACTIONAL.format(x=peer.sql)})", COMPUTED)
 
 
 def common_type(values: Sequence[Value]) -> str:
@@ -47,23 +58,33 @@ def common_type(values: Sequence[Value]) -> str:
         return types.pop()
     if FLOAT64 in types or types <= {*_WIDEST_FIRST}:
         return next((each for each in _WIDEST_FIRST if each in types), "")
-    return ""
+    return "" if types.isdisjoint({COMPUTED, *_WIDEST_FIRST}) else COMPUTED
+
+
+def _result(left: Value, right: Value) -> str:
+    common = common_type([left, right])
+    return common if common in _WIDEST_FIRST else COMPUTED
 
 
 def add(left: Value, right: Value, operator: str) -> Value:
+    if left.type == right.type == DATE:
+        raise UntranslatedError("one date minus another")
+    if left.type == DATE and right.type in (*UNKNOWN, INT64):
+        # DuckDB adds only 32 bits of days to a date.
+        days = right.operand if right.integer is not None else f"CAST({right.sql} AS INTEGER)"
+        return Value(f"{left.operand} {operator} {days}", DATE, operator)
     left, right = unified([left, right])
     first = left.sql if left.operator in ("+", "-") else left.operand
-    result = common_type([left, right])
-    known = result if result in _WIDEST_FIRST else ""
-    return Value(f"{first} {operator} {right.operand}", known, operator)
+    return Value(f"{first} {operator} {right.operand}", _result(left, right), operator)
 
 
 def multiply(left: Value, right: Value) -> Value:
+    # With a literal such as `1.5`, the other operand alone decides the type.
+    decides = "{1}" if left.literal else "{0}" if right.literal else "{0} * {1}"
     left, right = map(widened, unified([left, right]))
-    result = common_type([left, right])
     if {left.type, right.type} & {INT64, FLOAT64}:
-        return Value(f"{left.operand} * {right.operand}", result, "*")
-    return fill(_ANY_PRODUCT, result, left, right)
+        return Value(f"{left.operand} * {right.operand}", _result(left, right), "*")
+    return fill(_ANY_PRODUCT % decides, _result(left, right), left, right)
 
 
 def widened(value: Value) -> Value:
@@ -71,21 +92,25 @@ def widened(value: Value) -> Value:
     return value if value.integer is None else Value(f"CAST({value.sql} AS BIGINT)", INT64)
 
 
-def quotient(left: Value, right: Value, *, by_zero: str) -> Value:
+def quotient(left: Value, right: Value, *, by_zero: str = _DIVISION_BY_ZERO) -> Value:
     """`by_zero` is the result when `right` is 0, where DuckDB would give infinity."""
-    may_be_zero = right.literal is None or right.type not in _WIDEST_FIRST
-    may_be_zero = may_be_zero or not float(right.literal or 0)
-    left, right = unified([left, right])
-    result = common_type([left, right])
-    forms = {"": _ANY_QUOTIENT, NUMERIC: _EXACT_QUOTIENT}
-    template = forms.get(result, "({0} / {1})")
-    if may_be_zero:
-        template = unless_zero(template, by_zero)
-    return fill(template, result if result in forms else FLOAT64, left, right)
+    operands = unified([left, right])
+    result = _result(*operands)
+    forms = {COMPUTED: _ANY_QUOTIENT, NUMERIC: _EXACT_QUOTIENT}
+    template = _unless_zero(right, forms.get(result, "({0} / {1})"), by_zero)
+    return fill(template, result if result in forms else FLOAT64, *operands)
 
 
-DIVISION_BY_ZERO = "error('division by zero')"
+def whole_quotient(left: Value, right: Value) -> Value:
+    """`//` would keep the fraction of a decimal. `| 0` takes only an integer."""
+    return fill(_unless_zero(right, "(({0} | 0) // ({1} | 0))"), INT64, left, right)
 
 
-def unless_zero(template: str, by_zero: str = DIVISION_BY_ZERO) -> str:
+def remainder(left: Value, right: Value) -> Value:
+    return fill(_unless_zero(right, "({0} % {1})"), _result(left, right), left, right)
+
+
+def _unless_zero(divisor: Value, template: str, by_zero: str = _DIVISION_BY_ZERO) -> str:
+    if divisor.type in (INT64, FLOAT64) and float(divisor.literal or 0):
+        return template
     return f"CASE WHEN {{1}} = 0 AND {{0}} IS NOT NULL THEN {by_zero} ELSE {template} END"

@@ -12,7 +12,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 from etlxc.diagnostics import Problem, codes
 from etlxc.sql.parsing import too_deep_at
 from etlxc.sql.text import SqlText
-from etlxc.sql.tokens import QUOTED
+from etlxc.sql.tokens import QUOTED, words_of
 
 _DIALECT = BigQuery()
 # sqlglot rewrites the arguments of the functions that it knows. With this suffix it knows none.
@@ -31,23 +31,32 @@ def split(sql: SqlText) -> Iterator[tuple[SqlText, list[Token]]]:
         return
     for start, end in zip([-1, *ends], [*ends, len(sql.text)], strict=True):
         part = sql.slice(min(start + 1, end), end).strip()
-        if tokens := _tokenize(part):
+        tokens = _tokenize(part)
+        # The statements in a procedure's body do not run when it is created.
+        if "PROCEDURE" in words_of(tokens[1:4]) and tokens[0].token_type == TokenType.CREATE:
+            rest = sql.slice(start + 1, len(sql.text)).strip()
+            yield rest, tokens[:1]
+            return
+        if tokens:
             yield part, tokens
+
+
+def tokens_of(sql: str) -> list[Token]:
+    return _Tokenizer(_DIALECT).tokenize(sql)
 
 
 def _tokenize(sql: SqlText) -> list[Token]:
     try:
-        return _Tokenizer(_DIALECT).tokenize(sql.text)
+        return tokens_of(sql.text)
     except TokenError as error:
         raise Problem(codes.BAD_SQL, sql, "a quote or a comment is not closed") from error
 
 
-def parse(sql: str, tokens: list[Token], functions: Container[str]) -> exp.Expr | None:
+def parse(sql: str, tokens: list[Token], functions: Container[str] = ()) -> exp.Expr | None:
     """Each call of one of the `functions`, named in upper case, becomes an `exp.Anonymous`."""
     if too_deep_at(tokens):
         return None
     for index, token in enumerate(tokens):
-        token.comments = []
         if token.token_type == TokenType.L_PAREN and index:
             name = tokens[index - 1]
             if name.text.upper() in functions and _is_call(tokens, index - 1):

@@ -5,7 +5,7 @@ from sqlglot import exp
 from etlxc.passes.resolve.bigquery import numbers
 from etlxc.passes.resolve.bigquery.expressions import implicit_name, struct_of
 from etlxc.passes.resolve.bigquery.printer import Printer, quoted, require_only, rule
-from etlxc.passes.resolve.bigquery.tables import joins_of, no_such_columns
+from etlxc.passes.resolve.bigquery.tables import joins_of, no_such_columns, stands_alone
 from etlxc.passes.resolve.bigquery.values import UntranslatedError, Value
 
 _AROUND = "with_ order limit offset"
@@ -40,10 +40,7 @@ def _select(printer: Printer, node: exp.Select) -> str:
         rest += printer.clause("\nQUALIFY ", args.get("qualify")) + _closing(printer, node)
     source += no_such_columns(printer.variables) if source else ""
     # An enclosing query's columns are in scope, unless this one is a table of its own.
-    is_table = isinstance(node.parent, exp.CTE) or isinstance(
-        node.parent and node.parent.parent, exp.From | exp.Join
-    )
-    printer.variables = outer if is_table else outer | printer.variables
+    printer.variables = outer if stands_alone(node) else outer | printer.variables
 
     if distinct := args.get("distinct"):
         require_only(distinct, set())
@@ -51,6 +48,9 @@ def _select(printer: Printer, node: exp.Select) -> str:
     if _packs_struct(node):
         return select + struct_of(names, values) + source + rest
     query = select + _columns(printer, node, names, values) + source + rest
+    # As a table, a query of structs has their fields as its columns.
+    if args.get("kind") == "STRUCT" and _is_table(node):
+        return query
     if args.get("kind") == "STRUCT" and not args.get("order"):
         return f"SELECT _row FROM ({query}) AS _row"
     if args.get("kind"):
@@ -62,11 +62,14 @@ def _packs_struct(node: exp.Expr | None) -> bool:
     """Whether it is a SELECT AS STRUCT whose fields can go straight into a struct."""
     if not isinstance(node, exp.Select) or node.args.get("kind") != "STRUCT":
         return False
-    if not isinstance(node.parent, exp.Array | exp.Subquery | exp.SetOperation) or isinstance(
-        node.parent.parent, exp.From | exp.Join
-    ):
-        raise UntranslatedError("SELECT AS STRUCT as a table")
-    return not (node.is_star or node.args.get("group"))
+    return not (node.is_star or node.args.get("group") or _is_table(node))
+
+
+def _is_table(query: exp.Expr) -> bool:
+    around = query.parent
+    while isinstance(around, exp.SetOperation):
+        around = around.parent
+    return stands_alone(query) or not isinstance(around, exp.Array | exp.Subquery)
 
 
 def _columns(printer: Printer, node: exp.Select, names: list[str], values: list[Value]) -> str:
@@ -189,8 +192,18 @@ def _set_operation(printer: Printer, node: exp.SetOperation) -> str:
     operands.append(left)
     if any(isinstance(each, exp.SetOperation) for each in operands):
         raise UntranslatedError("a mix of set operators without brackets")
+    if len({names for each in operands if (names := _field_names(each))}) > 1:
+        raise UntranslatedError("a set operation on structs whose fields have different names")
     operator = f"\n{_SET_OPERATORS[type(node)]}{'' if is_distinct else ' ALL'}\n"
     opening = printer.clause("", node.args.get("with_"))
     with printer.seeing({}):
         body = operator.join([printer.sql(each) for each in reversed(operands)])
         return opening + body + _closing(printer, node)
+
+
+def _field_names(query: exp.Expr) -> tuple[tuple[str, ...], ...]:
+    """Of the structs that it selects. BigQuery matches them by position, and DuckDB by name."""
+    structs = (each.unalias() for each in query.unnest().expressions)
+    fields = (each.expressions for each in structs if isinstance(each, exp.Struct))
+    names = (tuple(implicit_name(field).lower() for field in each) for each in fields)
+    return tuple(filter(any, names))

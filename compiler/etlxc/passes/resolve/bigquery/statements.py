@@ -24,7 +24,7 @@ def _declare(printer: Printer, node: exp.Declare) -> str:
     value = numbers.widened(printer.value(item.args.get("default") or exp.Null()))
     if kind := item.args.get("kind"):
         value = casts.coerced(value, casts.type_of(kind))
-    printer.declares = dict.fromkeys(names, Declared(value.type))
+    printer.declares = dict.fromkeys(names, Declared(value.known_type))
     copy = Value(f"getvariable({string(first).sql})")
     return ";\n".join([_assign(first, value), *(_assign(name, copy) for name in others)])
 
@@ -97,7 +97,7 @@ def _function(printer: Printer, node: exp.Create, properties: dict[type, exp.Exp
     body = casts.coerced(body, casts.type_of(returns.this) if returns else "")
     has_query = bool(node.expression.find(exp.Select))
     may_query = has_query or any(each.has_query for each in printer.declared.values())
-    printer.declares = {f"{name.lower()}()": Declared(body.type, types, may_query)}
+    printer.declares = {f"{name.lower()}()": Declared(body.known_type, types, may_query)}
     names, sql = [printer.sql(each.this) for each in parameters], body.operand
     if has_query and names:
         # DuckDB pastes an argument into the body, where its names could mean the query's columns.

@@ -20,6 +20,20 @@ def concat(*parts: Value) -> Value:
     return Value(" || ".join(texts), v.STRING, "||")
 
 
+def formatted(pattern: Value, *arguments: Value) -> Value:
+    """For `%s`, `%d` and `%05d`. The result is NULL if an argument is."""
+    pieces = re.split(r"(%(?:0[1-9]\d?)?.?)", pattern.string or "")
+    specifiers = [each for each in pieces[1::2] if each != "%%"]
+    is_plain = all(each == "%s" or each.endswith("d") for each in specifiers)
+    if pattern.string is None or not is_plain or len(specifiers) != len(arguments):
+        raise UntranslatedError("this form of FORMAT")
+    values = [
+        as_string(value) if specifier == "%s" else value
+        for specifier, value in zip(specifiers, arguments, strict=True)
+    ]
+    return Value(f"printf({v.listed([pattern, *values])})", v.STRING)
+
+
 def substring(text: Value, start: Value, *length: Value) -> Value:
     position = "{1}" if (start.integer or 0) > 0 else _SUBSTRING_START
     template = f"substr({{0}}, {position}{', {2}' if length else ''})"

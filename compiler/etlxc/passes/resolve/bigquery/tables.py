@@ -11,8 +11,37 @@ from etlxc.passes.resolve.bigquery.values import UntranslatedError
 
 @rule("this db catalog alias joins", exp.Table)
 def _table(printer: Printer, node: exp.Table) -> str:
+    if node.db and _is_array(node):
+        name = exp.to_identifier(node.alias_or_name)
+        path = exp.Column(this=node.this, table=node.args["db"], db=node.args.get("catalog"))
+        unnest = exp.Unnest(expressions=[path], alias=exp.TableAlias(columns=[name]))
+        return printer.sql(node.replace(unnest)) + joins_of(printer, node)
     alias = printer.clause(" AS ", node.args.get("alias"))
     return table_name(printer, node) + alias + joins_of(printer, node)
+
+
+def _is_array(node: exp.Table) -> bool:
+    """In `(SELECT ... FROM t.items)`, `t` may be a table of an enclosing query."""
+    if node.meta.get("quoted_table"):
+        return False
+    query = node.parent_select
+    while query and not stands_alone(query) and (query := query.parent_select):
+        if node.parts[0].name.lower() in table_names(query):
+            return True
+    return False
+
+
+def stands_alone(query: exp.Expr) -> bool:
+    """Whether it is a CTE or a subquery in FROM, which do not see their own query's tables."""
+    around = query.parent
+    while isinstance(around, exp.Subquery | exp.SetOperation):
+        query, around = around, around.parent
+    return isinstance(around, exp.CTE | exp.From | exp.Join) and query.arg_key == "this"
+
+
+def table_names(select: exp.Expr | None) -> set[str]:
+    sources = [select.args.get("from_"), *(select.args.get("joins") or ())] if select else []
+    return {each.this.alias_or_name.lower() for each in sources if each}
 
 
 def joins_of(printer: Printer, node: exp.Expr) -> str:
@@ -76,8 +105,7 @@ def _unnest(printer: Printer, node: exp.Unnest) -> str:
 
 
 def _may_name_fields(select: exp.Select, known: set[str]) -> bool:
-    sources = [select.args["from_"], *select.args.get("joins", ())]
-    known = known | {each.this.alias_or_name.lower() for each in sources}
+    known = known | table_names(select)
     return any(c.parts[0].name.lower() not in known for c in select.find_all(exp.Column))
 
 

@@ -7,11 +7,13 @@ from etlxc.sql.translation import without_marks
 
 # An argument that is longer than this is evaluated once, so that nesting cannot multiply the text.
 _LONGEST_REPEATED = 100
-_VOLATILE = ("random()", "uuid()")
 
 INT64, FLOAT64, NUMERIC = "BIGINT", "DOUBLE", "DECIMAL(38, 9)"
 STRING, BYTES, BOOL = "VARCHAR", "BLOB", "BOOLEAN"
 DATE, TIME, DATETIME, TIMESTAMP = "DATE", "TIME", "TIMESTAMP", "TIMESTAMPTZ"
+# The type of a result of arithmetic on unknown types. It is at least not a string.
+COMPUTED = "computed"
+UNKNOWN = ("", COMPUTED)
 
 
 class UntranslatedError(Exception):
@@ -32,6 +34,10 @@ class Value(NamedTuple):
         return f"({self.sql})" if self.operator else self.sql
 
     @property
+    def known_type(self) -> str:
+        return "" if self.type == COMPUTED else self.type
+
+    @property
     def string(self) -> str | None:
         return self.literal if self.type == STRING else None
 
@@ -41,7 +47,7 @@ class Value(NamedTuple):
 
     @property
     def is_volatile(self) -> bool:
-        return any(call in self.sql for call in _VOLATILE)
+        return "random()" in self.sql or "uuid()" in self.sql
 
 
 def string(text: str) -> Value:

@@ -1,0 +1,26 @@
+"""Word the edit of a translated statement in the author's SQL.
+
+The translations decide what changed, since they are what runs.
+"""
+
+from etlxc.diff.result import Cause
+from etlxc.diff.sql.edits import Edit, compare_statements
+from etlxc.diff.sql.phrases import replaced
+from etlxc.diff.sql.statement import Statement
+
+
+def reword(edit: Edit, old: Statement, new: Statement, *, is_translated: bool) -> None:
+    """`old` and `new` are as written. What is not translated may change anything, unseen."""
+    if old.whole.text == new.whole.text:
+        return
+    written = compare_statements(old, new)
+    worded = {(each.change, each.key): each.cause for each in written.columns}
+    for position, each in enumerate(edit.columns):
+        if cause := worded.pop((each.change, each.key), None):
+            edit.columns[position] = each._replace(cause=Cause(each.cause.class_, cause.text))
+    if not is_translated:
+        edit.rows = edit.may_reshape = True
+    if edit.causes or not is_translated:
+        causes = [*written.causes, *(Cause("data", cause.text) for cause in worded.values())]
+        whole = Cause("data", replaced("the SQL", old.whole.text, new.whole.text))
+        edit.causes = causes or [whole]

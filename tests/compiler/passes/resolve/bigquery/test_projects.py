@@ -1,0 +1,133 @@
+"""BigQuery SQL through the commands."""
+
+import shlex
+
+import pytest
+
+from etlx_exec.errors import UsageError
+
+SETTINGS = "defaultProject: acme\ndefaultDataset: shop\n"
+ORDERS = """config { type: "table" }
+SELECT id, id * 10 AS amount, [STRUCT('k' AS key, id AS value)] AS params
+FROM UNNEST([1, 2, 3]) AS id"""
+KEYS = 'config { type: "table" }\nSELECT id, FARM_FINGERPRINT(amount) AS key FROM ${ref("orders")}'
+
+
+@pytest.fixture
+def shop(project):
+    def write(**files):
+        for name, text in files.items():
+            project.write(f"definitions/{name}.sqlx", text)
+        return project
+
+    project.write("workflow_settings.yaml", SETTINGS)
+    write(orders=ORDERS)
+    return write
+
+
+def inputs(plan, table):
+    [dataset] = (each for each in plan.datasets if each.id.endswith(f".{table}"))
+    return {c.name: {each.column for each in c.inputs} for c in dataset.columns}
+
+
+def test_an_incremental_table_uses_what_pre_operations_declare(shop):
+    project = shop(
+        log="""config { type: "incremental", assertions: { rowConditions: ['[half, -1][0] > 0'] } }
+        pre_operations {
+          DECLARE seen INT64 DEFAULT (
+            ${when(incremental(), `SELECT MAX(id) FROM ${self()}`, "SELECT 0")});
+          CREATE TEMP FUNCTION halve(x INT64) AS (x / 2)
+        }
+        SELECT id, halve(amount) AS half FROM `acme.shop.orders`
+        WHERE id > seen AND id <= seen + 2 # it's a comment"""
+    )
+    assert project.codes() == []
+    project.compile()
+    for expected in ([(1, 5.0), (2, 10.0)], [(1, 5.0), (2, 10.0), (3, 15.0)]):
+        assert project.run().exit_status == 0
+        assert project.query("FROM shop.log ORDER BY id", "warehouse.duckdb") == expected
+
+
+def test_a_merge_is_ordered_by_its_tables(shop):
+    project = shop(
+        a_fix="""config { type: "operations" }
+        MERGE ${ref("orders")} o USING (SELECT 1 AS id) s ON o.id = s.id
+        WHEN MATCHED THEN UPDATE SET amount = 0"""
+    )
+    assert project.codes() == []
+    project.compile()
+    assert project.run().exit_status == 0
+    assert project.query("SELECT sum(amount) FROM shop.orders", "warehouse.duckdb") == [(50,)]
+
+
+def test_lineage_sees_through_the_translation(shop):
+    plan = shop(
+        report="""config { type: "view" }
+        SELECT amount / id / id / id AS ratio, DATE_DIFF(CURRENT_DATE, DATE(id, 1, 1), DAY) AS age,
+          (SELECT value FROM UNNEST(params) WHERE key = 'k') AS found
+        FROM ${ref("orders")}"""
+    ).compile()
+    assert inputs(plan, "report") == {"ratio": {"amount", "id"}, "age": {"id"}, "found": {"params"}}
+
+
+def test_an_untranslated_node_keeps_its_place_and_is_refused(shop):
+    project = shop(
+        keys=KEYS,
+        later='config { type: "view" }\nSELECT key FROM ${ref("keys")}',
+        scores='config { type: "table" }\n'
+        'SELECT * FROM ML.PREDICT(MODEL shop.m, TABLE ${ref("orders")})',
+        best='config { type: "view" }\nSELECT score FROM ${ref("scores")}',
+    )
+    assert project.codes() == ["W212", "W212"]
+    plan = project.compile()
+    needs = {node.id: node.needs for node in plan.nodes}
+    assert "orders" in needs["keys"] and "orders" in needs["scores"] and "keys" in needs["later"]
+    assert inputs(plan, "keys")["key"] == {"amount"}
+
+    with pytest.raises(UsageError, match="keys: FARM_FINGERPRINT") as refusal:
+        project.run()
+    assert not (project.root / "warehouse.duckdb").exists()
+    flags = shlex.split(str(refusal.value).rpartition("add: ")[2])
+    assert project.command("etlx-exec", "plan.json", *flags).returncode == 0
+    tables = project.query("SELECT table_name FROM information_schema.tables", "warehouse.duckdb")
+    assert tables == [("orders",)]
+
+
+def test_show_gives_both_texts(shop):
+    project = shop(keys=KEYS)
+    project.compile()
+    shown = project.command("etlxc", "show", "plan.json").stdout
+    assert "--   FROM UNNEST([1, 2, 3]) AS id\n-- translated:\nCREATE OR REPLACE TABLE" in shown
+    assert "FARM_FINGERPRINT(amount)" in shown and "not_translated" not in shown
+
+
+def test_check_points_at_the_authors_text(shop):
+    wrong = 'config { type: "view" }\nSELECT SAFE_DIVIDE(id, 2) AS a,\n  ARRAY_LENGTH(id) AS b\n'
+    project = shop(keys=KEYS, wrong=wrong + 'FROM ${ref("orders")}')
+    errors = project.command("etlxc", "check").stderr
+    assert errors.count("error[") == 1 and "wrong.sqlx:3:3" in errors
+
+
+def test_the_diff_quotes_the_authors_text(shop):
+    export = "config { type: \"operations\" }\nEXPORT DATA OPTIONS (uri = '%s') AS SELECT 1"
+    report = 'config { type: "view" }\nSELECT id, %s FROM ${ref("orders")} WHERE %s'
+    project = shop(export=export % "gs://a", report=report % ("amount AS a", "id > 1"))
+    project.compile()
+    (project.root / "plan.json").rename(project.root / "old.json")
+    columns = 'SAFE_DIVIDE(amount, id) AS a, CONCAT(id, "!") AS b'
+    shop(export=export % "gs://b", report=report % (columns, "id / 2 > 1")).compile()
+    said = project.command("etlxc", "diff", "old.json", "plan.json").stdout
+    for text in ("SAFE_DIVIDE(amount, id)", 'CONCAT(id, "!")', "WHERE id / 2 > 1", "gs://b"):
+        assert text in said
+    assert "typeof" not in said
+
+
+def test_an_item_chooses_its_dialect(project):
+    text = (
+        "# ETL\n\n## a\n\n```yaml\nmaterialize: table\ndialect: bigquery\n"
+        "query: SELECT [10, 20][1] AS n, 'YYYY <table>' AS t\n```\n\n"
+        "## b\n\n```yaml\nmaterialize: table\nquery: SELECT [10, 20][1] AS n, 'x' AS t\n```\n"
+    )
+    assert project.run(text).exit_status == 0
+    rows = project.query("FROM a UNION ALL FROM b", "warehouse.duckdb")
+    assert rows == [(20, "YYYY <table>"), (10, "x")]
