@@ -17,9 +17,12 @@ Show = Callable[[Text], str]
 _EXPECTED = {"true": "is true", "rows": "gives rows", "no_rows": "gives no rows"}
 
 
-def list_step(step: Step, show: Show = display) -> list[str]:
-    """Each entry is a whole statement or a one-line comment."""
-    lister = _Lister(show)
+def list_step(step: Step, show: Show = display, *, translated: bool = True) -> list[str]:
+    """Each entry is a whole statement or a one-line comment.
+
+    SQL in another dialect is given as written and, with `translated`, as it runs too.
+    """
+    lister = _Lister(show, translated)
     listing = [_comment(f"step {step.name}"), *lister.operations(step.connect)]
     if step.before:
         listing += ["-- before", *lister.work(step.before)]
@@ -35,7 +38,8 @@ def _comment(text: str) -> str:
 
 
 class _Lister:
-    def __init__(self, show: Show) -> None:
+    def __init__(self, show: Show, translated: bool) -> None:
+        self._translated = translated
         self._show = show
 
     def work(self, work: Work) -> Iterator[str]:
@@ -147,6 +151,9 @@ class _Lister:
             yield "-- end"
 
     def _sql(self, statement: Sql) -> Iterator[str]:
+        if statement.written and not self._translated:
+            yield "\n".join(statement.written) + ";"
+            return
         if statement.written:
             yield "-- as written:"
             yield from (f"--   {line}".rstrip() for line in statement.written)

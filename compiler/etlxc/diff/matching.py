@@ -23,7 +23,8 @@ def match_nodes(old: Side, new: Side) -> dict[str, str]:
 
 
 def listing(node: Node) -> list[str]:
-    return [line for step in node.steps for part in list_step(step) for line in part.split("\n")]
+    parts = (part for step in node.steps for part in list_step(step, translated=False))
+    return [line for part in parts for line in part.split("\n")]
 
 
 def _group(nodes: Iterable[Node], key: Callable[[Node], Hashable]) -> dict[Hashable, list[str]]:

@@ -23,7 +23,7 @@ from etlxc.diff.program import BRANCHES, Entry, Program
 from etlxc.diff.result import Cause, Class
 from etlxc.diff.sql.edits import ColumnEdit, Edit, compare_statements
 from etlxc.diff.sql.phrases import replaced
-from etlxc.diff.sql.translated import reword
+from etlxc.diff.sql.translated import as_written, reword
 from etlxc.diff.words import code, now_and_before
 from etlxc.sql.names import fold_case
 
@@ -106,8 +106,8 @@ def _subject(entry: Entry, with_it: Sequence[Entry]) -> str:
         return f"the fallback for {code(record.pattern)}"
     if isinstance(record, Guard | Rule):
         return f"{entry.role} {code(display_lines(record.query.written or record.query.sql))}"
-    if entry.written:
-        return f"{_in(entry)}{code(entry.written.whole.text)}"
+    if statement := as_written(record) or entry.statement:
+        return f"{_in(entry)}{code(statement.whole.text)}"
     if isinstance(record, LoadExtension):
         return f"the extension {code(record.name)}"
     return "" if isinstance(record, (Assert, *BRANCHES)) else _noun(entry)
@@ -167,11 +167,12 @@ def _compare_attachments(old: Entry, new: Entry, program: Program, rewrite: Rewr
 
 
 def _compare_sql(old: Entry, new: Entry, rewrite: Rewrite) -> None:
-    assert old.statement and new.statement and old.written and new.written
+    assert old.statement and new.statement
     edit = compare_statements(old.statement, new.statement)
-    if old.written is not old.statement and new.written is not new.statement:
+    before, after = as_written(old.record), as_written(new.record)
+    if before and after:
         is_whole = not any(isinstance(e.record, Sql) and e.record.untranslated for e in (old, new))
-        reword(edit, old.written, new.written, is_translated=is_whole)
+        reword(edit, before, after, is_translated=is_whole)
     if not (edit.rows or edit.causes or edit.columns):
         rewrite.say("cosmetic", "the SQL is spelt differently, with the same results")
         return
@@ -181,7 +182,7 @@ def _compare_sql(old: Entry, new: Entry, rewrite: Rewrite) -> None:
     rewrite.redefines |= bool(old.definition or new.definition)
     if isinstance(new.owner, Guard | Rule | Generate):
         # Such a query's columns are stored nowhere.
-        was, now = old.written.whole.text, new.written.whole.text
+        was, now = (before or old.statement).whole.text, (after or new.statement).whole.text
         rewrite.say("data", replaced(new.role or "the generator", was, now))
     else:
         rewrite.columns += edit.columns

@@ -58,15 +58,6 @@ class Entry:
     def statement(self) -> Statement | None:
         return Statement(self.record.sql) if isinstance(self.record, Sql | Attach) else None
 
-    @cached_property
-    def written(self) -> Statement | None:
-        """The author's own statement, which is in BigQuery SQL if `statement` is a translation."""
-        if not (isinstance(self.record, Sql) and self.record.written):
-            return self.statement
-        from etlxc.passes.resolve.bigquery import parsing
-
-        return Statement(self.record.written, parsing.tokens_of, parsing.parse)
-
     @property
     def tree(self) -> exp.Expr | None:
         return self.statement.tree if self.statement else None

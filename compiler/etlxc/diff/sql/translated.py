@@ -3,10 +3,21 @@
 The translations decide what changed, since they are what runs.
 """
 
+from etlx_plan.record import Record
+from etlx_plan.statement import Sql
 from etlxc.diff.result import Cause
 from etlxc.diff.sql.edits import Edit, compare_statements
 from etlxc.diff.sql.phrases import replaced
 from etlxc.diff.sql.statement import Statement
+
+
+def as_written(record: Record) -> Statement | None:
+    """The author's statement, if the record is a translation."""
+    if not (isinstance(record, Sql) and record.written):
+        return None
+    from etlxc.passes.resolve.bigquery import parsing
+
+    return Statement(record.written, parsing.tokens_of, parsing.parse)
 
 
 def reword(edit: Edit, old: Statement, new: Statement, *, is_translated: bool) -> None:

@@ -36,7 +36,9 @@ _NOT_TEXT = "typeof({0}) <> typeof({1}) AND regexp_matches(typeof({0}) || typeof
 def _column(printer: Printer, node: exp.Column) -> Value:
     first, *fields = parts = node.parts
     if node.is_star and node.db:
-        path = exp.Column(this=node.args["table"], table=node.args["db"], db=node.args.get("catalog"))
+        path = exp.Column(
+            this=node.args["table"], table=node.args["db"], db=node.args.get("catalog")
+        )
         return Value(_field(printer, exp.Dot(this=path, expression=node.this)))
     name = first.name.lower()
     known = printer.aliases.get(name)
