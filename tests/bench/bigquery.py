@@ -8,8 +8,8 @@ from sqlglot import exp
 
 def rewrite(folder):
     for path in folder.glob("definitions/**/*.sqlx"):
-        config, select, query = path.read_text().partition("\nSELECT ")
-        query = re.sub(r'\$\{ref\("(\w+)"\)\}', r"ref__\1", select + query)
+        config, _, query = path.read_text().partition("\n}\n")
+        query = re.sub(r'\$\{ref\("(\w+)"\)\}', r"ref__\1", query)
         query = re.sub(r"range\((\d+)\) AS r\(i\)", r"range__\1 AS r", query)
         tree = sqlglot.parse_one(query, "duckdb")
         for remainder in reversed(list(tree.find_all(exp.Mod))):
@@ -20,4 +20,4 @@ def rewrite(folder):
         query = tree.sql("bigquery", pretty=True)
         query = re.sub(r"ref__(\w+)", r'${ref("\1")}', query)
         numbers = r"(SELECT i FROM UNNEST(GENERATE_ARRAY(0, \1 - 1)) AS i)"
-        path.write_text(f"{config}\n{re.sub(r'range__([0-9]+)', numbers, query)}\n")
+        path.write_text(f"{config}\n}}\n\n{re.sub(r'range__([0-9]+)', numbers, query)}\n")
