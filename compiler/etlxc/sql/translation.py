@@ -49,7 +49,7 @@ class Translation:
         self.declares = declares or {}
         # It stands for all of the author's statement, and is not a check that runs before it.
         self.is_main = is_main
-        self._marked = marked
+        self.marked = marked
 
     @property
     def origin(self) -> str:
@@ -58,7 +58,7 @@ class Translation:
     def span(self, start: int, end: int) -> Span:
         """The author's first name at or after `start`."""
         removed = 0
-        for mark in _MARK.finditer(self._marked) if start else ():
+        for mark in _MARK.finditer(self.marked) if start else ():
             if mark.start() - removed >= start:
                 return self.written.span(int(mark[1]), int(mark[2]))
             removed += len(mark[0])

@@ -81,6 +81,16 @@ def test_records_outlast_a_failed_compile_and_do_not_pile_up(project, parsed):
     assert (parsed, len(records.to_bytes())) == (["a"], size)
 
 
+def test_a_translation_is_reused_only_while_its_names_mean_the_same(project):
+    project.write("definitions/a.sqlx", 'config { type: "table" }\nSELECT 7 / 2 AS x FROM `p.d.t`')
+    records, plans = Records(), []
+    for default in ("p", "p", "q"):
+        project.write("workflow_settings.yaml", f"defaultProject: {default}\ndefaultDataset: d")
+        plans.append(outcome(project, records=records)[0])
+        assert plans[-1] == outcome(project)[0]
+    assert plans[0] == plans[1] != plans[2]
+
+
 TABLES = ["a", "b", "c"]
 QUERIES = [
     "SELECT 1 AS x, 2 AS y",

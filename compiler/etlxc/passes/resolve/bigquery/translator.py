@@ -4,10 +4,12 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
+from typing import NamedTuple
 
 from sqlglot import exp
 from sqlglot.tokenizer_core import Token
 
+from etlxc.cache.records import Record
 from etlxc.diagnostics import Report, Span, codes
 from etlxc.ir.scope import Scope
 from etlxc.ir.statements import Statement
@@ -20,6 +22,7 @@ from etlxc.passes.resolve.bigquery.parsing import parse, split
 from etlxc.passes.resolve.bigquery.printer import PLACEHOLDER, Gap, Printer, position, quoted
 from etlxc.passes.resolve.bigquery.tables import table_name
 from etlxc.passes.resolve.bigquery.values import UntranslatedError
+from etlxc.sql.names import Name
 from etlxc.sql.text import SqlText
 from etlxc.sql.tokens import starts_query
 from etlxc.sql.translation import Translation
@@ -32,6 +35,13 @@ _STATEMENTS = (
 )
 
 
+class _Recorded(NamedTuple):
+    # The checks and then the statement, with position marks.
+    texts: list[str]
+    # Each name that was looked up, and the table that it meant.
+    located: list[tuple[list[str], Name]]
+
+
 class Translator:
     def __init__(
         self, earlier: Iterable[Statement], references: Sequence[Reference], report: Report
@@ -41,10 +51,25 @@ class Translator:
         self._declared = {key: it for each in translations for key, it in each.declares.items()}
         self._references = references
         self._report = report
+        self._located: list[tuple[list[str], Name]] = []
 
     def statements(self, sql: SqlText, scope: Scope) -> SqlText:
-        parts = [each for part in split(sql) for each in self._statement(*part, scope)]
+        record = Record(_Recorded, "translation", sql.text, self._declared)
+        if not (parts := self._replay(record.get(), sql, scope)):
+            self._located.clear()
+            parts = [each for part in split(sql) for each in self._statement(*part, scope)]
+            if parts and not any(
+                e.untranslated or e.declares or e.written is not sql for e in parts
+            ):
+                record.put(_Recorded([each.marked for each in parts], self._located))
         return SqlText.join(";\n", map(SqlText.of, parts)) if parts else sql.slice(0, 0)
+
+    def _replay(self, known: _Recorded | None, sql: SqlText, scope: Scope) -> list[Translation]:
+        """An earlier translation of this text, if each of its names still means the same table."""
+        if not known or any(self._locate(scope, parts) != name for parts, name in known.located):
+            return []
+        *checks, main = known.texts
+        return [*(Translation(c, sql) for c in checks), Translation(main, sql, is_main=True)]
 
     def expression(self, sql: SqlText, scope: Scope) -> SqlText:
         """An expression or a table's name, to stand in the compiler's own SQL."""
@@ -82,8 +107,12 @@ class Translator:
         return [*(Translation(check, sql) for check in printer.checks if not untranslated), main]
 
     def _printer(self, sql: SqlText, scope: Scope) -> Printer:
-        locate = partial(scope.local_name, references=self._references)
-        return Printer(sql.text, self._declared, locate)
+        return Printer(sql.text, self._declared, partial(self._locate, scope))
+
+    def _locate(self, scope: Scope, parts: Sequence[str]) -> Name:
+        name = scope.local_name(parts, self._references)
+        self._located.append(([*parts], name))
+        return name
 
     def _parse(self, sql: SqlText, tokens: list[Token]) -> exp.Expr | None:
         own = {key.removesuffix("()").upper() for key in self._declared if key.endswith("()")}
