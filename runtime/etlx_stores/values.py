@@ -34,6 +34,10 @@ class Values:
     settings: tuple[str, ...] = ()
     # What DuckDB's query plans call a scan of this store, if a scan can change values.
     scan = ""
+    # `T` and `t` can be two tables.
+    keeps_case = False
+    # The connector's ADD COLUMN passes a DEFAULT on.
+    adds_defaults = True
 
     def __init__(self, store: "Adapter") -> None:
         self.store = store
@@ -102,6 +106,11 @@ class Values:
         fitted = (f"{self.fitted(one, other)} AS {other.quoted}" for one, other in pairs)
         return f"SELECT {', '.join((*fitted, *others))} FROM {rows}"
 
+    def check(self, link: Link, rows: str, given: list[Column], targets: list[Column]) -> None:
+        """Fail if one of the targets would change a value of the rows."""
+        if targets and self.needs_care(given, targets):
+            link.fetch(f"SELECT count(COLUMNS(*)) FROM ({self.select(rows, given, targets)})")
+
     def insert(self, link: Link, rows: str, table: Table) -> int:
         """Add the rows by column name and count them. A value that would change is an error."""
         given = describe(link, rows)
@@ -119,8 +128,23 @@ class Values:
     # Reading
 
     def tables_named(self, link: Link, database: str, name: str) -> list[Table]:
-        """The tables of this name in any schema, as the store spells them."""
+        """The tables of this name in any schema and any case, as the store spells them."""
         return []
+
+    def refuse_twins(self, table: Table, others: list[Table]) -> None:
+        """DuckDB sees only one of two tables whose names differ in case, and may pick either."""
+        twins = sorted({each for each in others if each.sql.lower() == table.sql.lower()})
+        if twins[1:]:
+            names = " and ".join(map(self.store.name, twins))
+            raise Refused(
+                f"DuckDB ignores case, so it cannot tell the tables {names} apart: rename one"
+            )
+
+    def passed_through(self, link: Link, database: str, query: str) -> Source | Reading | None:
+        """A query in the store's own SQL: as a source to read exactly, or already so."""
+        sql = self.store.query(database, query)
+        columns = describe(link, f"FROM {sql}")
+        return Source(database, sql, f"({query}\n) AS etlx_query", columns, columns, [])
 
     def reading(self, link: Link, source: Source) -> Reading | None:
         """`None` if DuckDB's own scan is exact, and no address is asked for."""

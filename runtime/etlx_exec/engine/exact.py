@@ -1,6 +1,7 @@
 """Hands a statement that may touch a store other than a DuckDB file to `statements`."""
 
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -11,7 +12,10 @@ from etlx_exec.engine.attempt import Attempt
 from etlx_exec.engine.instance import Instance
 from etlx_exec.errors import CheckFailed
 from etlx_plan.filling import quote_identifier, quote_string
-from etlx_stores import Refused, calls_scan_function
+from etlx_stores import Column, Refused, calls_scan_function
+from etlx_stores.link import describe
+
+_BEGIN = re.compile(r"(?i)\b(BEGIN|START)\b")
 
 
 class ExactConnection:
@@ -26,6 +30,7 @@ class ExactConnection:
         self._own: dict[tuple[str, str], str] = {}
         # The attachments of the step that are no DuckDB files: each one's kind, by its alias.
         self.attached: dict[str, str] = {}
+        self.may_have_begun = False
 
     @property
     def stores(self) -> Mapping[str, str]:
@@ -37,6 +42,7 @@ class ExactConnection:
         }
 
     def is_needed(self, sql: str) -> bool:
+        self.may_have_begun = self.may_have_begun or bool(_BEGIN.search(sql))
         # Once a view calls a scan function, any later statement may read through it.
         self._instance.has_scanned |= calls_scan_function(sql)
         return bool(self.attached) or self._instance.has_scanned or self._copies_rows
@@ -59,15 +65,17 @@ class ExactConnection:
         return self._cursor().execute(sql).fetchall()
 
     def can_bind(self, query: str) -> bool:
+        return bool(self.bind(query))
+
+    def bind(self, query: str) -> list[Column]:
         try:
-            self.fetch(f"DESCRIBE {query}")
+            return describe(self, query)
         except (duckdb.BinderException, duckdb.CatalogException) as error:
             try:
                 self.fetch("SELECT 1")
             except duckdb.TransactionException:  # DuckDB 2 aborts a transaction on any error
                 raise error from None
-            return False
-        return True
+            return []
 
     def parse(self, sql: str) -> None:
         self._cursor().extract_statements(sql)

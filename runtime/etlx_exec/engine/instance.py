@@ -16,8 +16,8 @@ from etlx_exec.engine.notes import Notes
 from etlx_exec.errors import StepError
 from etlx_exec.settings import Settings
 from etlx_exec.state.folder import INSTANCES
-from etlx_plan.filling import quote_identifier
-from etlx_stores import Adapter, adapter_for
+from etlx_plan.filling import quote_identifier, quote_string
+from etlx_stores import Adapter, adapter_for, calls_scan_function
 
 MEMORY = "memory"
 # The file format of the oldest DuckDB that we support.
@@ -82,6 +82,8 @@ class Instance:
         self._attached: dict[str, Attachment] = {}
         self._other_stores: dict[str, str] = {}
         self._users: dict[str, int] = {}
+        # The DuckDB files whose views `notice_scans` has read.
+        self._searched: set[str] = set()
         self._cursors: dict[str, list[duckdb.DuckDBPyConnection]] = {}
         self.folder = Path(settings.instances or INSTANCES).absolute() / os.urandom(6).hex()
         config: dict[str, str | bool | int | float | list[str]] = {
@@ -144,6 +146,16 @@ class Instance:
             for kind in found.values():
                 self._prepare_for(kind)
         return found
+
+    def notice_scans(self, file: Attachment) -> None:
+        """A view in a DuckDB file may call a function that reads a store that is not attached."""
+        with self._lock:
+            if self.has_scanned or file.path in self._searched:
+                return
+            self._searched.add(file.path)
+            views = "SELECT sql FROM duckdb_views() WHERE lower(database_name) = "
+            found = self._connection.execute(views + quote_string(file.alias)).fetchall()
+            self.has_scanned = any(calls_scan_function(sql) for (sql,) in found)
 
     def cap_memory(self) -> None:
         """Keep rows on disk that DuckDB would otherwise cache, unless the user has set a limit."""

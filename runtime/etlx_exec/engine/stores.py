@@ -37,6 +37,7 @@ class Stores:
                 else:
                     session.exact.attached |= session.instance.attach(wanted)
 
+        has_views = os.path.exists(wanted.path)
         held = session.attached.get(wanted.alias)
         # A hook that is tried again finds its own attachment.
         if not (held and (held == wanted or operation.if_absent) and self._exists(held.alias)):
@@ -44,6 +45,9 @@ class Stores:
                 raise SqlError(f"this step already has a database named {wanted.alias}")
             session.retry_while_locked(attach)
             session.attached[wanted.alias] = wanted
+            if has_views and wanted.alias not in map(str.lower, session.exact.attached):
+                with session.reporting(statement):
+                    session.instance.notice_scans(wanted)
         if operation.use and not session.use(wanted.alias):
             with session.reporting(statement):
                 session.cursor.execute(f"USE {quote_identifier(wanted.spelling)}")

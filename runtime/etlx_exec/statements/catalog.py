@@ -10,7 +10,7 @@ from etlx_exec.statements.scans import Scan, scans_of
 from etlx_exec.statements.tokens import Tokens
 from etlx_plan.filling import quote_identifier, quote_string
 from etlx_stores import Adapter, adapter_for, adapters
-from etlx_stores.link import Link, Table, describe
+from etlx_stores.link import Column, Link, Table
 
 
 class Connection(Link, Protocol):
@@ -19,6 +19,12 @@ class Connection(Link, Protocol):
     # The kind of each attached store that is no DuckDB file, by its alias.
     @property
     def stores(self) -> Mapping[str, str]: ...
+
+    # False if no statement of the step can have been a BEGIN.
+    may_have_begun: bool
+
+    def bind(self, query: str) -> list[Column]:
+        """A query's columns; none if a name in it does not exist."""
 
     def can_bind(self, query: str) -> bool:
         """Whether the names in a query exist."""
@@ -57,6 +63,13 @@ class Catalog:
     def __init__(self, link: Connection) -> None:
         self._link = link
         self._scans: dict[tuple[str, ...], list[Scan]] = {}
+        self._columns: dict[tuple[str, ...], list[Column]] = {}
+
+    def columns(self, parts: tuple[str, ...]) -> list[Column]:
+        """None for a name that is no table's or view's."""
+        if parts not in self._columns:
+            self._columns[parts] = self._link.bind(f"FROM {spelt(parts)}")
+        return self._columns[parts]
 
     def scans_under(self, parts: tuple[str, ...]) -> list[Scan]:
         """The scans that reading this table or view takes."""
@@ -66,20 +79,30 @@ class Catalog:
 
     def uses_connector(self, parts: tuple[str, ...]) -> bool:
         """False, too, for a name that is no table's: the statement itself will say so."""
-        exists = parts in self._scans or self._link.can_bind(f"FROM {spelt(parts)}")
+        exists = parts in self._scans or bool(self.columns(parts))
         return exists and any(map(is_connectors, self.scans_under(parts)))
 
     def table(self, parts: tuple[str, ...]) -> Stored | None:
         """`None` for a view, and for a table that DuckDB reads without a connector."""
         match self.scans_under(parts):
             case [scan] if scan.table.lower() == parts[-1].lower():
-                [(schema,)] = self._link.fetch("SELECT lower(current_schema())")
-                named = {*map(str.lower, parts), schema}
-                found = sorted(
-                    self.scanned(scan), key=lambda x: x.table.schema.lower() not in named
-                )
-                return next((each for each in found if self._means(parts, each.table)), None)
+                found = self.scanned(scan)
+                if found[1:]:  # the likeliest first
+                    [(schema,)] = self._link.fetch("SELECT lower(current_schema())")
+                    named = {*map(str.lower, parts), schema}
+                    found.sort(key=lambda x: x.table.schema.lower() not in named)
+                meant = next((each for each in found if self._means(parts, each.table)), None)
+                if meant:
+                    listed = [each.table for each in found]
+                    meant.store.values.refuse_twins(meant.table, listed)
+                return meant
         return None
+
+    def refuse_twin(self, parts: tuple[str, ...]) -> None:
+        """Refuse a name that DuckDB, which ignores case, could take for another table's."""
+        stores = map(adapter_for, self._link.stores.values())
+        if any(store.values.keeps_case for store in stores) and self.columns(parts):
+            self.table(parts)
 
     def scanned(self, scan: Scan) -> list[Stored]:
         """Every table that the scan may be of."""
@@ -135,5 +158,5 @@ class Catalog:
         """A column's full name binds only if the name in FROM is that very table."""
         if parts[1:] and parts[-2].lower() not in (*map(str.lower, table[:2]), "main"):
             return False
-        column = describe(self._link, f"FROM {spelt(parts)}")[0].quoted
+        column = self.columns(parts)[0].quoted
         return self._link.can_bind(f"SELECT {table.sql}.{column} FROM {spelt(parts)}")

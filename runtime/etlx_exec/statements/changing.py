@@ -39,14 +39,11 @@ class Changer:
 
     def check_values(self) -> None:
         """For a store whose rows DuckDB addresses rightly: fail if a new value would be changed."""
-        values = self._store.values
         for change in self._modify.changes:
             if change.verb in ("update", "insert"):
                 query, targets = self._query(change)
                 given = describe(self._link, query)[1:]
-                if values.needs_care(given, targets):
-                    fitted = values.select(f"({query})", given, targets)
-                    self._link.fetch(f"SELECT count(COLUMNS(*)) FROM ({fitted})")
+                self._store.values.check(self._link, f"({query})", given, targets)
 
     def perform(self, rows: Rows) -> int:
         """Returns the number of rows changed."""
@@ -109,7 +106,11 @@ class Changer:
             given = ", ".join(names) or f"{len(values)} values"
             raise Refused(f"cannot {verb} {given}: the columns of {self._table.name} are {known}")
         # A column that an insert leaves out gets its default.
-        kept = [i for i, value in enumerate(values) if verb == "update" or not is_default(value)]
+        kept = [i for i, value in enumerate(values) if not is_default(value)]
+        if verb == "update" and self._store.rows and len(kept) < len(values):
+            raise Refused(
+                f"a column in {self._store.label} cannot be SET to DEFAULT: write the value"
+            )
         return [values[i] for i in kept], [targets[i] for i in kept]
 
     def _refuse_repeats(self, picks: list[_Picked]) -> None:

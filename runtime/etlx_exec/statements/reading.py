@@ -16,7 +16,7 @@ from etlx_exec.statements.references import Reference, references
 from etlx_exec.statements.scans import Scan, filters_of, scans_of, used_by
 from etlx_exec.statements.tokens import Edit, Tokens, edited
 from etlx_plan.filling import quote_identifier
-from etlx_stores import PASS_THROUGH, SCAN_FUNCTIONS, Adapter, adapter_for
+from etlx_stores import PASS_THROUGH, SCAN_FUNCTIONS, Adapter, adapter_for, casts
 from etlx_stores.link import Column, Refused, Table, describe
 from etlx_stores.sources import Source
 
@@ -141,10 +141,16 @@ class Reader:
     def _pass_through(self, function: str, *arguments: str) -> str:
         [(database, query)] = self._link.fetch(f"SELECT {', '.join(arguments)}")
         store = adapter_for(PASS_THROUGH[function])
-        sql = store.query(database, query)
-        columns = describe(self._link, f"FROM {sql}")
-        native = f"({query.rstrip().rstrip(';')}\n) AS etlx_query"
-        return self._source(store, Source(database, sql, native, columns, columns, []), function)
+        inner = Tokens(query)
+        first = next((word for word in inner.words if word != "("), "")
+        if first not in ("SELECT", "WITH", "VALUES", "TABLE") or "RETURNING" in inner.words:
+            return ""  # it cannot be a subquery, or must run only once
+        query = inner.text(0, len(inner) - (inner.words[-1] == ";"))
+        self.has_read = True
+        found = store.values.passed_through(self._link, database, query)
+        if isinstance(found, Source):
+            return self._source(store, found, function)
+        return found.query if found else ""
 
     def _table(self, stored: Stored, address: str = "") -> str:
         store, table = stored
@@ -185,6 +191,12 @@ class Reader:
 
 
 def _needs_cast(store: Adapter, table: str, column: Column) -> str:
+    if casts.is_clock(column.type):
+        return (
+            f"the column {column.name} of {table} in {store.label} holds values that are no dates"
+            f" to DuckDB: write `{column.name}::VARCHAR` to keep them as text, or"
+            f" `TRY_CAST({column.name} AS {column.type})` to read them as NULL"
+        )
     return (
         f"no number type of DuckDB's holds every value of the column {column.name} of {table} in"
         f" {store.label}: write `{column.name}::VARCHAR` to keep them as text, or"

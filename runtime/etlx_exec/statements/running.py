@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 import duckdb
 
 from etlx_exec.statements.catalog import Connection
+from etlx_exec.statements.indirect import refuse_unchecked
 from etlx_exec.statements.outlines import outline
 from etlx_exec.statements.tokens import Tokens
 from etlx_exec.statements.writing import Writer
@@ -25,6 +26,7 @@ def exactly(
     """
     tokens = Tokens(sql)
     if not _moves_values(tokens):
+        refuse_unchecked(link, tokens)
         yield sql
         return
     link.parse(sql)
@@ -72,6 +74,5 @@ def _moves_values(tokens: Tokens) -> bool:
 
 def _is_in_transaction(link: Connection) -> bool:
     """Whether the author has written BEGIN. Outside a transaction, each statement has a new id."""
-    return link.fetch("SELECT current_transaction_id()") == link.fetch(
-        "SELECT current_transaction_id()"
-    )
+    ask = "SELECT current_transaction_id()"
+    return link.may_have_begun and link.fetch(ask) == link.fetch(ask)

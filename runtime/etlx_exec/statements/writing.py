@@ -1,8 +1,11 @@
 """Run a statement that writes a table. Each value arrives exactly, or the statement fails."""
 
 from etlx_exec.statements import outlines
+from etlx_exec.statements.altering import check_alter
 from etlx_exec.statements.catalog import Catalog, Connection, Stored
 from etlx_exec.statements.changing import Changer
+from etlx_exec.statements.indirect import database_copy
+from etlx_exec.statements.loading import load_exactly
 from etlx_exec.statements.modifications import Modify
 from etlx_exec.statements.reading import Reader, reads_a_stream
 from etlx_exec.statements.tokens import Tokens, edited
@@ -39,7 +42,18 @@ class Writer:
                 return self._load(outline)
             case Modify():
                 return self._modify(outline)
+        if self._tokens.follows(0, "COPY", "FROM", "DATABASE"):
+            return self._copy_database()
         return self._as_written()
+
+    def _copy_database(self) -> int | str:
+        counts = []
+        for sql in database_copy(self._link, self._tokens):
+            tokens = Tokens(sql)
+            writer = Writer(self._link, tokens, copies_rows=True)
+            rest = writer.perform(outlines.outline(tokens))
+            counts.append(rest if isinstance(rest, int) else count(self._link, rest))
+        return sum(counts) if counts else self._tokens.sql
 
     def _as_written(self) -> str:
         return self.reader.exact(self._tokens.sql)
@@ -70,6 +84,7 @@ class Writer:
         if store.values.is_duckdb:
             self.reader.is_unwritten |= table.database != "temp"  # a transaction writes one store
             return self._as_written()
+        self._catalog.refuse_twin(create.table)
         is_default = table.schema.lower() in ("", "main")
         named = table._replace(schema=store.default_schema) if is_default else table
         if create.if_absent and store.find(self._link, named)[1]:
@@ -80,6 +95,10 @@ class Writer:
     def _define(self, define: outlines.Define) -> str:
         """Give each column of numbers a type that this store keeps as exact numbers."""
         values, tokens = self._catalog.home(define.table).store.values, self._tokens
+        if tokens.word(0) == "ALTER":
+            check_alter(self._link, self._catalog, tokens)
+        else:
+            self._catalog.refuse_twin(define.table)
         if values.is_duckdb or not define.types:
             return tokens.sql
         nulls = ", ".join(f"NULL::{tokens.text(*span)}" for span in define.types)
@@ -178,12 +197,8 @@ class Writer:
         columns = stored.store.values.columns(self._link, stored.table)
         if (targets := matching(load.columns, columns) if load.columns else columns) is None:
             return self._tokens.sql
-        # Numbers are read as text, since parsing them would round them unseen.
-        given = [c._replace(type="VARCHAR") if casts.is_number(c.type) else c for c in targets]
-        nulls = ", ".join(f"NULL::{column.type} AS {column.quoted}" for column in given)
-        self._stage(_STAGED, f"SELECT {nulls} LIMIT 0")
-        self._link.fetch(f"COPY {_STAGED} {load.source}")
-        return stored.store.values.send(self._link, _STAGED, given, stored.table, targets)
+        self.scratch.add(_STAGED)
+        return load_exactly(self._link, load, stored, targets, _STAGED)
 
     def _modify(self, modify: Modify) -> int | str:
         stored = self._target(modify.table)

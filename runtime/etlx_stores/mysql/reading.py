@@ -6,7 +6,7 @@ also has the server apply filters, where 'a' may equal 'A' and a FLOAT equals no
 
 from etlx_plan.filling import quote_string
 from etlx_stores import casts
-from etlx_stores.link import Column, Link
+from etlx_stores.link import Column, Link, Refused, describe
 from etlx_stores.sources import ADDRESS, Reading, Source
 from etlx_stores.values import Values, where
 
@@ -18,6 +18,9 @@ def exactly(values: Values, link: Link, source: Source) -> Reading | None:
     quote = values.store.quote
     rows = f"{source.native} WHERE {where(source, lambda column: quote(column.name))}"
     types = _measured(values, link, source, rows)
+    dates = [column for column in source.used if casts.is_clock(column.type)]
+    zero = _with_zero_dates(values, link, source.database, rows, dates)
+    types |= dict.fromkeys(zero, "VARCHAR")
     if not types and not source.address:
         return _filtered_by_duckdb(source)
     fetched, converted = [], []
@@ -44,6 +47,44 @@ def exactly(values: Values, link: Link, source: Source) -> Reading | None:
     native = streamed if source.is_unwritten else values.store.query(source.database, query)
     as_text = tuple(name for name, type in types.items() if type == "VARCHAR")
     return Reading(f"SELECT {', '.join(converted)} FROM {native}", as_text)
+
+
+def check_query(values: Values, link: Link, database: str, query: str) -> None:
+    """Refuse the server's own query if DuckDB would change a value of its result.
+
+    It is not rewritten, since the server ignores the ORDER BY of a subquery.
+    """
+    store, rows = values.store, f"({query}\n) AS etlx_query"
+    for column in describe(link, f"FROM {store.query(database, query)}"):
+        if not column.type.startswith(("DOUBLE", "DECIMAL", "BOOLEAN", "DATE", "TIMESTAMP")):
+            continue
+        name = store.quote(column.name)
+        texts = store.query(database, f"SELECT CAST({name} AS CHAR) AS v FROM {rows}")
+        changed = "v LIKE '0000-00-00%'"
+        if not casts.is_clock(column.type):
+            is_flag = column.type == "BOOLEAN"
+            changed = (
+                "TRY_CAST(v AS INTEGER) NOT IN (0, 1)"
+                if is_flag
+                else casts.loss("v", "VARCHAR", column.type)
+            )
+        for (value,) in link.fetch(f"SELECT v FROM {texts} WHERE {changed} LIMIT 1"):
+            raise Refused(
+                f"DuckDB would change the value {value} of the column {column.name} of this"
+                f" mysql_query: write `CAST({name} AS CHAR)` in the query"
+            )
+
+
+def _with_zero_dates(
+    values: Values, link: Link, database: str, rows: str, columns: list[Column]
+) -> list[str]:
+    """The columns that hold 0000-00-00, which DuckDB reads as NULL."""
+    if not columns:
+        return []
+    quote = values.store.quote
+    listed = ", ".join(f"min(month({quote(c.name)})) AS {quote(c.name)}" for c in columns)
+    [months] = values.store.ask(link, database, f"SELECT {listed} FROM {rows}")
+    return [column.name for column, month in zip(columns, months, strict=True) if month == 0]
 
 
 def _filtered_by_duckdb(source: Source) -> Reading | None:

@@ -26,8 +26,10 @@ _NOT_FINITE = Limit(
     "NOT isfinite(TRY_CAST({} AS DOUBLE))",
     "write `if(isfinite({}), {}, NULL)`, or store it as text",
 )
-# Outside strict mode, the server clamps and cuts what does not fit, and only warns.
-_STRICT = "SET SESSION sql_mode = concat_ws(',', nullif(@@sql_mode, ''), 'STRICT_ALL_TABLES')"
+# Outside strict mode, the server clamps and cuts what does not fit, and only warns. It also
+# gives an AUTO_INCREMENT column its next number in place of 0.
+_MODES = "STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO"
+_STRICT = f"SET SESSION sql_mode = concat_ws(',', nullif(@@sql_mode, ''), '{_MODES}')"
 _STAGE = "temp.etlx_values"
 # Well below the smallest usual `max_allowed_packet`, 4 MB.
 _STATEMENT_BYTES = 2**20
@@ -44,6 +46,8 @@ class MySQLValues(Values):
         "mysql_session_time_zone = '+00:00'",
     )
     scan = "MYSQL_SCAN"
+    keeps_case = True
+    adds_defaults = False
 
     def storable(self, type: str) -> str:
         type = _STORABLE.get(type, type)
@@ -95,6 +99,13 @@ class MySQLValues(Values):
             yield second_limit(int(size or 0))
         elif type == "varchar":
             yield Limit(f"length({{}}::VARCHAR) > {size}", f"write `left({{}}, {size})`")
+        elif type == "char":
+            yield Limit("{}::VARCHAR LIKE '% '", "write `rtrim({})` to accept that")
+        elif type == "binary":
+            yield Limit(f"octet_length({{}}::BLOB) < {size}", "declare the column as VARBINARY")
+        elif type == "enum" and "\\" not in target.declared:
+            labels = target.declared.removeprefix("enum")
+            yield Limit(f"{{}}::VARCHAR NOT IN {labels}", "spell it as the column's type does")
         elif type == "year":
             yield Limit("{}::INTEGER BETWEEN 1 AND 99", "write the year with four digits")
 
@@ -127,12 +138,14 @@ class MySQLValues(Values):
 
     def tables_named(self, link: Link, database: str, name: str) -> list[Table]:
         listing = (
-            "SELECT CAST(table_schema AS CHAR) FROM information_schema.tables"
-            f" WHERE table_name = {literal(name)}"
+            "SELECT CAST(table_schema AS CHAR) AS place, CAST(table_name AS CHAR) AS name"
+            f" FROM information_schema.tables WHERE lower(table_name) = lower({literal(name)})"
         )
-        return [
-            Table(database, schema, name) for (schema,) in self.store.ask(link, database, listing)
-        ]
+        found = self.store.ask(link, database, listing)
+        return [Table(database, *each) for each in found if each[1].lower() == name.lower()]
+
+    def passed_through(self, link: Link, database: str, query: str) -> None:
+        reading.check_query(self, link, database, query)
 
     def reading(self, link: Link, source: Source) -> Reading | None:
         return reading.exactly(self, link, source)

@@ -28,6 +28,9 @@ _SPELT_ALIKE = (
     "JSON",
 )  # fmt: skip
 _STAGE = "etlx_values"
+# The server cuts longer text of these types.
+_BYTES = {"name": 63, '"char"': 1}
+_FIELDS = ("year", "month", "day", "hour", "minute", "microsecond")
 
 
 class Staged(NamedTuple):
@@ -40,6 +43,7 @@ class Staged(NamedTuple):
 class PostgresValues(Values):
     is_duckdb = False
     scan = "POSTGRES_SCAN"
+    keeps_case = True
 
     def storable(self, type: str) -> str:
         element = casts.element(type)
@@ -99,6 +103,10 @@ class PostgresValues(Values):
         elif declared.startswith(("time", "interval")):
             if precision := re.search(r"\((\d)\)", declared):
                 yield second_limit(int(precision[1]))
+            if field := re.fullmatch(r"interval.* (year|month|day|hour|minute)", declared):
+                yield _interval_limit(field[1])
+        elif size_in_bytes := _BYTES.get(declared):
+            yield Limit(f"strlen({{}}::VARCHAR) > {size_in_bytes}", "declare the column as text")
         elif length := re.fullmatch(r"character varying\((\d+)\)", declared):
             # The server refuses other long text itself, but cuts trailing spaces.
             yield Limit(f"length({{}}::VARCHAR) > {length[1]}", f"write `left({{}}, {length[1]})`")
@@ -141,17 +149,23 @@ class PostgresValues(Values):
 
     def tables_named(self, link: Link, database: str, name: str) -> list[Table]:
         listing = (
-            "SELECT nspname::text FROM pg_class"
+            "SELECT nspname::text, relname::text FROM pg_class"
             " JOIN pg_namespace ON pg_namespace.oid = relnamespace"
-            f" WHERE relname = {quote_string(name)} AND relkind IN ('r', 'p', 'v', 'm', 'f')"
+            f" WHERE lower(relname) = lower({quote_string(name)})"
+            " AND relkind IN ('r', 'p', 'v', 'm', 'f')"
             " AND NOT pg_is_other_temp_schema(relnamespace)"
         )
-        return [
-            Table(database, schema, name) for (schema,) in self.store.ask(link, database, listing)
-        ]
+        return [Table(database, *found) for found in self.store.ask(link, database, listing)]
 
     def reading(self, link: Link, source: Source) -> Reading | None:
         return reading.exactly(self, link, source)
+
+
+def _interval_limit(last: str) -> Limit:
+    """A column such as `interval day` drops every field after its last."""
+    dropped = _FIELDS[_FIELDS.index(last) + 1 :]
+    condition = " OR ".join(f"{field}({{}}::INTERVAL) <> 0" for field in dropped)
+    return Limit(f"({condition})", f"write `date_trunc('{last}', {{}})` to accept that")
 
 
 def _is_numeric(column: Column) -> bool:

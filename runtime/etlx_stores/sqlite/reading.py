@@ -7,7 +7,7 @@ would change a value, SQLite sends the table as text, and DuckDB parses it to ty
 
 from etlx_plan.filling import quote_string
 from etlx_stores import casts
-from etlx_stores.link import Column, Link
+from etlx_stores.link import Column, Link, describe
 from etlx_stores.sources import ADDRESS, Reading, Source
 from etlx_stores.values import Values
 
@@ -20,6 +20,9 @@ _MOMENTS = {
     casts.TIMESTAMPTZ: {"day", "integer", "real", "clock", "offset"},
 }
 _HOLDS = _NUMBERS | _MOMENTS
+# As seconds, these fall in 1970 or after 9999. They are likelier Julian days, dates such as
+# 20240131, or milliseconds, so the author must say which.
+_NO_UNIX_TIME = "({0} BETWEEN 1000000 AND 30000000 OR {0} > 253402300799)"
 
 
 def exactly(values: Values, link: Link, source: Source) -> Reading | None:
@@ -47,6 +50,19 @@ def exactly(values: Values, link: Link, source: Source) -> Reading | None:
         source.database, f"SELECT {', '.join(fetched)} FROM {source.native}"
     )
     return Reading(f"SELECT {', '.join(converted)} FROM {native}", tuple(as_text))
+
+
+def with_all_digits(values: Values, link: Link, database: str, query: str) -> Reading:
+    """SQLite's own query gives text, in which a real would keep only 15 digits."""
+    columns = describe(link, f"FROM {values.store.query(database, query)}")
+    names = [f"c{number}" for number in range(len(columns))]
+    pairs = [_as_text(name, "VARCHAR") for name in names]
+    fetched = ", ".join(f"{there} AS {n}" for (there, _), n in zip(pairs, names, strict=True))
+    listed = ", ".join(f"{back} AS {c.quoted}" for (_, back), c in zip(pairs, columns, strict=True))
+    # With an OFFSET, SQLite computes each value once, and keeps the rows' order.
+    rows = f"etlx_query({', '.join(names)}) AS (SELECT * FROM ({query}\n) LIMIT -1 OFFSET 0)"
+    native = values.store.query(database, f"WITH {rows} SELECT {fetched} FROM etlx_query")
+    return Reading(f"SELECT {listed} FROM {native}")
 
 
 def _has_misfit(values: Values, link: Link, source: Source) -> bool:
@@ -86,7 +102,8 @@ def _sort_of(column: Column) -> str:
     if column.type in _MOMENTS:
         time = f"substr({value}, 12)"
         return (
-            f"CASE WHEN typeof({value}) <> 'text' THEN typeof({value})"
+            f"CASE WHEN typeof({value}) IN ('integer', 'real') AND {_NO_UNIX_TIME.format(value)}"
+            f" THEN 'long' WHEN typeof({value}) <> 'text' THEN typeof({value})"
             f" WHEN length({value}) <= 10 THEN 'day'"
             f" WHEN {time} GLOB '*[-+]*[1-9]*' THEN 'offset'"
             f" WHEN {time} GLOB '*.{'[0-9]' * 6}*[1-9]*' THEN 'nanoseconds'"

@@ -38,6 +38,9 @@ CASES = {
         ("date", "TIMESTAMP '2024-01-02'", "2024-01-02"),
         ("time", "TIMETZ '10:00:00+05'", None),
         ("varchar(2)", "'a  '", None),
+        ("interval day", "INTERVAL 25 HOUR", None),
+        ("interval day", "INTERVAL 2 DAY", "2 days"),
+        ("name", "repeat('a', 64)", None),
     ],
     "mariadb": [
         ("DECIMAL(50,10)", "12345678901234567890.0123456789", "12345678901234567890.0123456789"),
@@ -51,6 +54,10 @@ CASES = {
         ("DOUBLE", "0.1::DOUBLE + 0.2", "0.30000000000000004"),
         ("DOUBLE(6,2)", "1.005::DOUBLE", None),
         ("VARCHAR(2)", "'a  '", None),
+        ("CHAR(4)", "'a '", None),
+        ("BINARY(3)", "'a'::BLOB", None),
+        ("ENUM('a', 'it''s')", "'A'", None),
+        ("ENUM('a', 'it''s')", "'it''s'", "it's"),
         ("TEXT", "'a\\b''€'", "a\\b'€"),
     ],
     "sqlite": [
@@ -61,6 +68,9 @@ CASES = {
         ("TEXT", "12345678901234567.89", "12345678901234567.89"),
         ("DATE", f"TIMESTAMP '{MOMENT}'", None),
         ("", "1", None),
+        ("STRING", "'007'", None),
+        ("UUID", "'1e5'", None),
+        ("STRING", "'7'", "7"),
     ],
     "ducklake": [
         ("HUGEINT", "9007199254740993", None),
