@@ -37,7 +37,7 @@ class Stores:
                 else:
                     session.exact.attached |= session.instance.attach(wanted)
 
-        has_views = os.path.exists(wanted.path)
+        has_views = Path(wanted.path).is_file()
         held = session.attached.get(wanted.alias)
         # A hook that is tried again finds its own attachment.
         if not (held and (held == wanted or operation.if_absent) and self._exists(held.alias)):

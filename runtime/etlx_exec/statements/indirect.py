@@ -1,4 +1,4 @@
-"""Statements that reach tables without naming their rows, such as PREPARE and COPY FROM DATABASE."""
+"""Statements that reach tables in a roundabout way, such as PREPARE and COPY FROM DATABASE."""
 
 from collections.abc import Iterator
 
