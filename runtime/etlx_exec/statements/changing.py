@@ -107,7 +107,7 @@ class Changer:
             raise Refused(f"cannot {verb} {given}: the columns of {self._table.name} are {known}")
         # A column that an insert leaves out gets its default.
         kept = [i for i, value in enumerate(values) if not is_default(value)]
-        if verb == "update" and self._store.rows and len(kept) < len(values):
+        if verb == "update" and len(kept) < len(values):
             raise Refused(
                 f"a column in {self._store.label} cannot be SET to DEFAULT: write the value"
             )

@@ -35,8 +35,8 @@ def test_a_column_is_not_added_without_its_default(store):
 def test_a_new_type_must_hold_the_stored_values(store):
     store.sql("CREATE TABLE t AS SELECT 9007199254740993 AS v, 1 AS w")
     assert "the column v " in refusal(store, "ALTER TABLE t ALTER v TYPE DOUBLE")
-    run(store, "ALTER TABLE t ALTER COLUMN w SET DATA TYPE DOUBLE; UPDATE t SET w = DEFAULT")
-    assert store.rows("t") == [(9007199254740993, None)]
+    run(store, "ALTER TABLE t ALTER COLUMN w SET DATA TYPE DOUBLE")
+    assert store.rows("t") == [(9007199254740993, 1.0)]
 
 
 @only("postgres", "sqlite")
