@@ -119,8 +119,8 @@ SchemaChange = Literal["fail", "extend", "ignore", "ignore_new", "synchronize"]
 # What holds the rows of a model's query, until they are in its table.
 NEW_ROWS_NAME = "etlx_new"
 NEW_ROWS = f"temp.{NEW_ROWS_NAME}"
-# In `Write.remade`, in place of an index's name.
-PRIMARY_KEY = "PRIMARY KEY"
+# The entries of `Write.remade` that have no name. `UNNAMED` is any other index or constraint.
+PRIMARY_KEY, UNNAMED, FORCED_SECURITY = "PRIMARY KEY", "UNNAMED", "FORCE ROW LEVEL SECURITY"
 # The last two columns of a snapshot's query.
 VALID_FROM, VALID_TO = "valid_from", "valid_to"
 
@@ -197,15 +197,14 @@ class Write(BaseOperation, frozen=True, tag="write", kw_only=True):
     on_schema_change: SchemaChange = "fail"
     # Neither a full refresh nor a view replaces the table's rows.
     protected: bool = False
-    # The indexes that `full.after` creates, which a whole build therefore drops first.
+    # What the model's own SQL attaches to the table, which a whole build therefore drops first.
+    # An entry is INDEX, CONSTRAINT, POLICY, TRIGGER or COLUMN, a space and a name.
     remade: tuple[str, ...] = ()
     view: StoredView | None = None
     # These must hold before anyone sees the result: the first of the query's rows, and the others
     # of the whole table. The first line of each query is `FROM` and the model's name.
     key_check: Guard | None = None
     checks: tuple[Guard, ...] = ()
-    # One of `checks` names the model's table again, after its first line.
-    checks_reread: bool = False
     history: History | None = None
     window: Window | None = None
 

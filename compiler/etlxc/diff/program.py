@@ -36,7 +36,7 @@ _NO_SETTINGS: dict[type, set[str]] = {
     Attach: {"sql", "read_only"},
     Guard: {"may_be_missing", "show_rows", "where_line", "subject"},
     Form: {"has_ddl"},
-    Write: {"view", "remade", "key_check", "checks_reread"},
+    Write: {"view", "remade", "key_check"},
     Window: {"columns", "bounds_full"},
 }
 _TRACKED = ("TABLE", "VIEW", "SCHEMA", "INDEX")

@@ -1,7 +1,7 @@
 """Perform a `write` operation, through the adapter of the model's store."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from etlx_plan.operations import Assert, Operation, Operations, Write
 from etlx_plan.statement import Sql
 from etlx_plan.text import Text
 from etlx_stores import adapter_for
-from etlx_stores.link import kind_of
+from etlx_stores.link import Table, kind_of
 
 
 class ModelBuild(SessionLink):
@@ -80,6 +80,13 @@ class ModelBuild(SessionLink):
         else:
             guards = (replace(each, query=headed(each.query)) for each in operation.assertions)
             self.run([Assert(tuple(guards))])
+
+    def run_on(
+        self, copy: str, table: Table, operations: Operations, views: Mapping[str, str]
+    ) -> None:
+        from etlx_exec.engine.on_copy import OnCopy
+
+        self.run([*map(OnCopy(self.session, table, copy, views).operation, operations)])
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

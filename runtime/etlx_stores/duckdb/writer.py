@@ -144,10 +144,10 @@ class DuckDBWriter(Writer):
             return Attachments()
         named = where_named(self.table)
         indexes = self.build.fetch(f"SELECT index_name, sql FROM duckdb_indexes() WHERE {named}")
-        restore = [sql for name, sql in indexes if not self.is_remade(name)]
+        restore = [sql for name, sql in indexes if not self.is_remade(f"INDEX {name}")]
         fixed = "an index" if restore and self.write.relation == "view" else self.fixed_attachment()
         for name, _ in indexes if fixed else ():
-            if self.is_remade(name):
+            if self.is_remade(f"INDEX {name}"):
                 self.execute(f"DROP INDEX {self.table._replace(name=name).sql}")
         comments = self.build.fetch(
             f"SELECT '', comment FROM duckdb_{self.stored}s()"
@@ -186,7 +186,8 @@ class DuckDBWriter(Writer):
             ]
         if constraints:
             return f"a {constraints[0][0]} constraint"
-        return "a column's default" if self.filled_columns() else ""
+        others = [name for name in self.filled_columns() if not self.is_remade(f"COLUMN {name}")]
+        return "a column's default" if others else ""
 
     def filled_columns(self) -> set[str]:
         described = self.build.fetch(f"DESCRIBE {self.table.sql}")

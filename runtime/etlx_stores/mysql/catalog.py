@@ -79,3 +79,7 @@ WHERE {here} AND transactions <> 'YES'"""
 
 VIEW_SECURITY = """
 SELECT CONCAT('SQL SECURITY ', security_type) FROM information_schema.views WHERE {here}"""
+
+VIEWS = """
+SELECT CAST(table_name AS CHAR) AS name, CAST(view_definition AS CHAR) AS query
+FROM information_schema.views WHERE locate({schema}, view_definition)"""

@@ -9,8 +9,7 @@ from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any
 
-from etlx_plan.filling import quote_identifier
-from etlx_plan.operations import PRIMARY_KEY, Assert, Form, Operations
+from etlx_plan.operations import PRIMARY_KEY, Form, Operations
 from etlx_plan.statement import Sql
 from etlx_stores.link import Column, Refused, Table
 from etlx_stores.mysql import catalog
@@ -22,6 +21,10 @@ from etlx_stores.writing.writer import Writer
 
 # An index holds only the start of a long text.
 _PREFIX = 64
+# The views that the step has created.
+_OWN_DEFINITIONS = """
+SELECT view_name, sql FROM duckdb_views()
+WHERE database_name IN ('temp', 'memory') AND NOT internal"""
 
 
 def _changes(operations: Operations) -> list[Sql]:
@@ -41,13 +44,9 @@ class MySQLWriter(Writer):
                 with self.build.transaction():
                     form = self.begin()
                     is_aside = self._build(form)
-                    if not is_aside:
-                        self.finish(form)
-                    elif not self._finishes_after_swap(form):
-                        head = f"FROM {self._aside.sql} AS {quote_identifier(self.table.name)}"
-                        self.build.run_as(head, Assert(self.write.checks))
+                    self._finish_aside(form) if is_aside else self.finish(form)
                 if is_aside:
-                    self._swap(form)
+                    self._swap()
             finally:
                 with suppress(Exception):  # the next run drops them
                     self._clear_away()
@@ -135,8 +134,8 @@ class MySQLWriter(Writer):
             changes = reshaping(self, new)
         else:
             changes = [f"ADD COLUMN {self.definitions([c])}" for c in self.schema_change(new).added]
-        table = self.table
-        if changes or form.has_ddl or self.about(catalog.LACKS_TRANSACTIONS):
+        table, has_ddl = self.table, form.has_ddl or (is_whole and self.write.remade)
+        if changes or has_ddl or self.about(catalog.LACKS_TRANSACTIONS):
             table = self._copy_aside(form, changes, with_rows=not is_whole)
         merge = self.merge(self, table)
         merge.replace_all() if is_whole else merge.add()
@@ -171,7 +170,8 @@ class MySQLWriter(Writer):
             )
         aside, table = self.store.name(self._aside), self.store.name(self.table)
         for (index,) in () if with_rows else self.about(catalog.INDEXES):
-            if self.is_remade(PRIMARY_KEY if index == "PRIMARY" else index):
+            named = (f"INDEX {index}", f"CONSTRAINT {index}")
+            if any(map(self.is_remade, (PRIMARY_KEY,) if index == "PRIMARY" else named)):
                 changes = [f"DROP INDEX {self.store.quote(index)}", *changes]
         names = ", ".join(self.store.quote(name) for (name,) in self.about(catalog.STORED_COLUMNS))
         with self._outside_transaction(form):
@@ -216,26 +216,19 @@ class MySQLWriter(Writer):
         if not form.has_ddl:
             self.build.run(_changes(form.before))
 
-    def _finishes_after_swap(self, form: Form) -> bool:
-        """Post-operations name the table, and so may a check's subquery."""
-        return bool(form.after) or self.write.checks_reread
+    def _finish_aside(self, form: Form) -> None:
+        """Post-operations and checks name the table, so they are pointed at the copy."""
+        if not (operations := (*form.after, *self.checks)):
+            return
+        definitions = [*self.about(catalog.VIEWS), *self.build.fetch(_OWN_DEFINITIONS)]
+        self.build.run_on(self._aside.name, self.table, operations, dict(definitions))
 
-    def _swap(self, form: Form) -> None:
+    def _swap(self) -> None:
         table, aside, old = (
             self.store.name(each) for each in (self.table, self._aside, beside(self.table, "old"))
         )
-        renames = [(table, old), (aside, table)] if self.stored else [(aside, table)]
-        self._rename(renames)
-        if self._finishes_after_swap(form):
-            try:
-                with self.build.transaction():
-                    self.finish(form)
-            except Exception:
-                self._rename([(new, was) for was, new in reversed(renames)])
-                raise
-
-    def _rename(self, renames: list[tuple[str, str]]) -> None:
-        self.execute("RENAME TABLE " + ", ".join(f"{was} TO {new}" for was, new in renames))
+        away = f"{table} TO {old}, " if self.stored else ""
+        self.execute(f"RENAME TABLE {away}{aside} TO {table}")
         self.store.refresh(self.build)
 
     def filled_columns(self) -> set[str]:

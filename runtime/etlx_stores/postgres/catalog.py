@@ -1,6 +1,7 @@
 """Questions for PostgreSQL's catalog about one table or view, whose row of `pg_class` is `t`."""
 
 from etlx_plan.filling import quote_string
+from etlx_plan.operations import FORCED_SECURITY, PRIMARY_KEY, UNNAMED
 
 
 def about(name: str, query: str) -> str:
@@ -33,12 +34,42 @@ FROM t JOIN pg_constraint k ON k.confrelid = t.oid OR k.confrelid IN (
 WHERE k.conparentid = 0 AND k.conrelid <> t.oid
 ORDER BY 1, 2, 3, pair.place"""
 
-# Each index, whether it is the primary key's, and the statement that drops it.
-INDEXES = """
-SELECT i.relname::text, indisprimary, CASE WHEN indisprimary
-  THEN format('ALTER TABLE %s DROP CONSTRAINT %I', t.name, i.relname)
-  ELSE format('DROP INDEX %s', i.oid::regclass) END AS statement
-FROM t JOIN pg_index ON indrelid = t.oid JOIN pg_class i ON i.oid = indexrelid"""
+# What is attached, as in `Write.remade`; a policy's kind; and the statement that drops it. What
+# has no name of the author's can be added twice, so only a copy of an older one is listed.
+DROPS = f"""
+SELECT entry, kind, statement FROM (
+  SELECT 1 AS place, 'POLICY ' || polname AS entry,
+    CASE WHEN polpermissive THEN 'permissive' ELSE 'restrictive' END AS kind,
+    format('DROP POLICY %I ON %s', polname, name) AS statement
+  FROM t JOIN pg_policy ON polrelid = t.oid
+  UNION ALL
+  SELECT 2, 'TRIGGER ' || tgname, '', format('DROP TRIGGER %I ON %s', tgname, name)
+  FROM t JOIN pg_trigger ON tgrelid = t.oid
+  UNION ALL
+  SELECT 3, entry, '', format('ALTER TABLE %s DROP CONSTRAINT IF EXISTS %I', name, conname)
+  FROM t JOIN pg_constraint k ON conrelid = t.oid, unnest(ARRAY[
+    'CONSTRAINT ' || conname,
+    CASE WHEN contype = 'p' THEN '{PRIMARY_KEY}'
+    WHEN conname ~ '(key|check|excl)[0-9]+$' AND EXISTS (
+      SELECT FROM pg_constraint older WHERE conrelid = t.oid AND older.oid < k.oid
+        AND pg_get_constraintdef(older.oid) = pg_get_constraintdef(k.oid)
+    ) THEN '{UNNAMED}' END]) AS entry
+  UNION ALL
+  SELECT 4, entry, '', format('DROP INDEX IF EXISTS %s', i.oid::regclass)
+  FROM t JOIN pg_index x ON indrelid = t.oid JOIN pg_class i ON i.oid = indexrelid, unnest(ARRAY[
+    'INDEX ' || i.relname,
+    CASE WHEN i.relname ~ '_idx[0-9]+$' AND EXISTS (
+      SELECT FROM pg_index older WHERE indrelid = t.oid AND older.indexrelid < i.oid
+        AND older.indisunique = x.indisunique
+        AND substring(pg_get_indexdef(older.indexrelid) FROM ' USING .*')
+          = substring(pg_get_indexdef(i.oid) FROM ' USING .*')
+    ) THEN '{UNNAMED}' END]) AS entry
+  UNION ALL
+  SELECT 5, 'COLUMN ' || attname, '', format('ALTER TABLE %s DROP COLUMN %I', name, attname)
+  FROM t JOIN pg_attribute ON attrelid = t.oid WHERE attnum > 0
+  UNION ALL
+  SELECT 6, '{FORCED_SECURITY}', '', format('ALTER TABLE %s NO {FORCED_SECURITY}', name) FROM t
+) AS drops WHERE entry IS NOT NULL ORDER BY place"""
 
 # Why a DELETE would not leave the table with no rows and its children with theirs.
 HIDES_ROWS = """

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from etlx_plan.filling import quote_string
-from etlx_plan.operations import NEW_ROWS, PRIMARY_KEY, Form
+from etlx_plan.operations import NEW_ROWS, Form
 from etlx_stores.link import Column, Refused, Table
 from etlx_stores.postgres import catalog
 from etlx_stores.writing import columns
@@ -103,13 +103,21 @@ class PostgresWriter(Writer):
     def attachments(self) -> Attachments:
         if not self.stored:
             return Attachments()
-        for index, is_key, drop in self._about(catalog.INDEXES) if self.write.remade else ():
-            if self.is_remade(PRIMARY_KEY if is_key else index):
-                self.execute(drop)
-                self.store.refresh(self.build)
+        self._drop_remade()
         fixed = next((what for (what,) in self._about(catalog.FIXED)), "")
         restore = self._about(catalog.RESTORE.replace("KIND", self.write.relation.upper()))
         return Attachments(tuple(sql for (sql,) in restore), fixed)
+
+    def _drop_remade(self) -> None:
+        listed = self._about(catalog.DROPS) if self.write.remade else []
+        # Until a hook adds a restrictive policy again, another's policy would show too many rows.
+        is_open = any(
+            kind == "permissive" and not self.is_remade(entry) for entry, kind, _ in listed
+        )
+        for entry, kind, drop in listed:
+            if self.is_remade(entry) and not (kind == "restrictive" and is_open):
+                self.execute(drop)
+                self.store.refresh(self.build)
 
     def replace_table(self, form: Form) -> None:
         """A table that keeps its columns is refilled, so a reader never finds it gone or empty."""
@@ -117,9 +125,9 @@ class PostgresWriter(Writer):
             super().replace_table(form)
             return
         new = self.compute(form)
+        attached = self.attachments()
         for (obstacle,) in self._about(catalog.HIDES_ROWS):
             raise Refused(f"{self.table.name} cannot be rebuilt whole: {obstacle}")
-        attached = self.attachments()
         self.execute(f"CREATE TEMP TABLE etlx_draft ({self.definitions(new)}) ON COMMIT DROP")
         spelt = self.store.declared_types(self.build, self._draft)
         new = [column._replace(declared=spelt[column.name]) for column in new]
@@ -166,6 +174,7 @@ class PostgresWriter(Writer):
         if self.stored != "view" or new[: len(old)] != old:
             super().define_view(definition)
             return
+        self._drop_remade()
         options = self._about(catalog.VIEW_OPTIONS)
         self.execute(f"CREATE OR REPLACE VIEW {self.store.name(self.table)} {definition}")
         for (statement,) in options:

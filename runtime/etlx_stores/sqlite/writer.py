@@ -77,7 +77,7 @@ class SQLiteWriter(Writer):
         )
         fixed = ""
         for kind, name, sql in entries:
-            if kind == "index" and self.is_remade(name):
+            if kind == "index" and self.is_remade(f"INDEX {name}"):
                 self.execute(f"DROP INDEX {self.table._replace(name=name).sql}")
             elif kind in ("index", "trigger"):
                 fixed = f"the {kind} {name}"

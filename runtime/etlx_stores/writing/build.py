@@ -1,6 +1,6 @@
 """What a writer may ask of the runtime."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
 from datetime import datetime
 from typing import Any, Protocol
@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from etlx_plan.operations import Assert, Operation, Operations
 from etlx_plan.statement import Sql
 from etlx_plan.text import Text
-from etlx_stores.link import Link
+from etlx_stores.link import Link, Table
 
 # The alias of the staging table.
 NEW = "etlx_s"
@@ -33,6 +33,11 @@ class Build(Link, Protocol):
 
     def run_as(self, head: str, operation: Sql | Assert, tail: str = "") -> None:
         """Run it with another first line. In a `write`, that line names the model's table."""
+
+    def run_on(
+        self, copy: str, table: Table, operations: Operations, views: Mapping[str, str]
+    ) -> None:
+        """Run them on a copy that stands beside the table. `views` has each one's SQL, by name."""
 
     def spool_file(self, query: Sql) -> str:
         """A path that lasts as long as the build. Empty if the query must be bound only once."""

@@ -52,6 +52,9 @@ class Writer:
 
     def find(self) -> None:
         self.table, self.stored = self.store.find(self.build, self.table)
+        if self.stored and (values := self.store.values).keeps_case:
+            alike = values.tables_named(self.build, self.table.database, self.table.name)
+            values.refuse_twins(self.table, alike)
 
     def lock(self) -> None:
         """Make another run that writes this table wait, or conflict."""
@@ -115,7 +118,7 @@ class Writer:
         self.add_columns(self.table, change.added)
         filled = self.filled_columns()
         for column in change.lost:
-            if column.name not in filled:
+            if column.name not in filled or self.is_remade(f"COLUMN {column.name}"):
                 self.alter(self.table, f"DROP COLUMN {self.store.quote(column.name)}")
         self.merge(self, self.table).replace_all()
 
@@ -164,8 +167,8 @@ class Writer:
         """It first drops those that `write.remade` names: the model's own SQL adds them again."""
         raise NotImplementedError
 
-    def is_remade(self, index: str) -> bool:
-        return index.lower() in map(str.lower, self.write.remade)
+    def is_remade(self, entry: str) -> bool:
+        return entry.lower() in map(str.lower, self.write.remade)
 
     def filled_columns(self) -> set[str]:
         """The columns to which the store gives a value of its own: a default, or a formula."""

@@ -20,6 +20,7 @@ def test_a_table_is_never_taken_for_one_whose_name_differs_in_case(store):
         'CREATE OR REPLACE TABLE "M" AS SELECT 3',
     ):
         assert "cannot tell the tables" in refusal(store, sql)
+    assert "cannot tell the tables" in store.attempt("SELECT 3 AS v")
     assert (store.rows(upper), store.rows("m")) == ([(1,)], [(2,)])
 
 
@@ -82,9 +83,7 @@ def test_dates_in_a_loaded_file_are_exact_or_refused(store):
 
 @only("sqlite")
 def test_sqlites_own_query_keeps_every_digit(store):
-    store.sql(
-        "CREATE TABLE t (v REAL, s TEXT)", "INSERT INTO t VALUES (.1 + .2, 'r1'), (1, NULL)"
-    )
+    store.sql("CREATE TABLE t (v REAL, s TEXT)", "INSERT INTO t VALUES (.1 + .2, 'r1'), (1, NULL)")
     query = "FROM sqlite_query(current_database(), 'SELECT * FROM t ORDER BY v; -- all')"
     assert read(store, query) == ["0.30000000000000004|r1", "1.0|"]
 

@@ -15,6 +15,7 @@ from etlxc.diagnostics import Problem, codes
 from etlxc.ir.jobs import Action, Lowering, Script, Wrapped
 from etlxc.ir.targets import Target
 from etlxc.passes.declare.models import statements, views
+from etlxc.passes.declare.models.remade import attached_by
 from etlxc.sql import holes
 
 _CHANGES_ONLY_ROWS = (exp.Insert, exp.Update, exp.Delete, exp.Merge)
@@ -121,6 +122,8 @@ class BuildModel(AssertAll):
     # As in the plan's `Write`.
     replacing: Script | None = None
     history: ops.History | None = None
+    # The step runs it. It is here for what it attaches to the table.
+    after_hook: Script | None = None
 
     @property
     def replaces_rows(self) -> bool:
@@ -150,7 +153,7 @@ class BuildModel(AssertAll):
             replacing=sql.operations(self.replacing) if self.replacing else (),
             on_schema_change=self.on_schema_change,
             protected=self.protected,
-            remade=tuple(self._remade(sql)),
+            remade=tuple(dict.fromkeys(self._remade(sql, full))),
             view=views.translate(full.query, attachment, self.full.build.place)
             if is_view
             else None,
@@ -158,7 +161,6 @@ class BuildModel(AssertAll):
             if self.unique_key and not self.replacing
             else None,
             checks=self._guards(sql),
-            checks_reread=any(_rereads(sql.reads(each.query)) for each in self.assertions),
             history=self.history,
             window=self._window(sql, full.form, incremental.form) if incremental else None,
         )
@@ -187,20 +189,13 @@ class BuildModel(AssertAll):
         check = Guard(query, "no_rows", "fail", holes.value_text(message), show_rows=True)
         return ops.Window(check, columns, full.query.sql[1:] == incremental.query.sql[1:])
 
-    def _remade(self, sql: Lowering) -> Iterator[str]:
-        """The indexes and the primary key that the post-operations give the model's table."""
-        for tree in sql.store_changes(self.full.post) if self.full.post else ():
-            table = tree and tree.find(exp.Table)
-            if not (tree and table and table.name.lower() == self.target.name.lower()):
-                continue
-            if isinstance(tree, exp.Create) and tree.kind == "INDEX" and tree.this.name:
-                yield holes.display(tree.this.name)
-            elif isinstance(tree, exp.Alter) and tree.find(exp.PrimaryKey):
-                yield ops.PRIMARY_KEY
-
-
-def _rereads(reads: Sequence[str]) -> bool:
-    return any(dataset == reads[0] for dataset in reads[1:])
+    def _remade(self, sql: Lowering, full: "_Lowered") -> Iterator[str]:
+        hook = sql.hook(self.after_hook).operations if self.after_hook else ()
+        for each in (*full.form.after, *full.closing, *hook):
+            if isinstance(each, Sql):
+                text = holes.from_lines(each.sql)
+                entries = attached_by(text, self.target.name, in_hook=each in hook)
+                yield from map(holes.display, entries)
 
 
 def _lower_form(form: Form, sql: Lowering) -> _Lowered:

@@ -117,6 +117,8 @@ def _created(head: str, query: Script) -> Script:
 def managed_job(item: Item, kind: str, action: Action, **particulars: Any) -> Job:
     assert item.target
     step = replace(single_step(item, action), connection=item.target.connection)
+    if isinstance(action, BuildModel) and step.after:
+        step = replace(step, action=replace(action, after_hook=step.after.script))
     steps = [*_prepare(item, item.target), step] if item.target.node else [step]
     columns = column_descriptions(item.keys)
     return item.job(kind, steps, managed=True, columns=columns, **particulars)

@@ -1,0 +1,62 @@
+"""Make a model's post-operations and checks work on the copy that will replace its table."""
+
+from collections.abc import Mapping
+
+from msgspec.structs import replace
+
+from etlx_exec.engine.session import Session
+from etlx_exec.statements.renaming import renamed
+from etlx_exec.statements.tokens import Tokens
+from etlx_plan import operations as ops
+from etlx_plan.statement import Sql
+from etlx_stores import Refused, Table
+
+
+class OnCopy:
+    def __init__(self, session: Session, table: Table, copy: str, views: Mapping[str, str]) -> None:
+        self._session = session
+        self._table = table
+        self._copy = copy
+        # The views over the table, which go on showing its old rows.
+        self._views: set[str] = set()
+        unseen = {name.lower(): _names(sql) for name, sql in views.items()}
+        unseen.pop(table.name.lower(), None)
+        while found := {
+            v for v, used in unseen.items() if used & {table.name.lower(), *self._views}
+        }:
+            self._views |= found
+            unseen = {name: used for name, used in unseen.items() if name not in found}
+
+    def operation(self, operation: ops.Operation) -> ops.Operation:
+        match operation:
+            case Sql():
+                return self._statement(operation)
+            case ops.Assert():
+                guards = (replace(g, query=self._statement(g.query)) for g in operation.assertions)
+                return ops.Assert(tuple(guards))
+            case ops.Generate():
+                raise self._refusal("generated SQL")
+        return operation
+
+    def _statement(self, statement: Sql) -> Sql:
+        attempt = self._session.attempt
+        sql = attempt.values.fill_lines(statement.sql)
+        for view in sorted(self._views & _names(sql)):
+            raise self._refusal(f"SQL that reads the view {view}")
+        if renamed(sql, self._table, self._copy) == sql:
+            return statement
+        redirected = attempt.values.fill_lines(statement.sql, self._session.outputs.redirect)
+        if (changed := renamed(redirected, self._table, self._copy)) is None:
+            raise self._refusal(f"`{' '.join(sql.split()[:3])} ...`")
+        lines = tuple(map(attempt.mask.with_holes, changed.split("\n")))
+        return replace(statement, sql=lines)
+
+    def _refusal(self, what: str) -> Refused:
+        return Refused(
+            f"{self._table.name} is built and checked in a copy, on which {what} cannot run:"
+            " move it to `after_sql`, or to an item of its own"
+        )
+
+
+def _names(sql: str) -> set[str]:
+    return {name.lower() for name in Tokens(sql.replace("`", '"')).names}
