@@ -33,12 +33,13 @@ def renamed(sql: str, table: Table, copy: str) -> str | None:
 def _edits(sql: str, tokens: Tokens, span: range, table: Table, copy: str) -> list[Edit] | None:
     edits: list[Edit] = []
     for call in (i for i in span if tokens.words[i] in _TAKE_SQL and tokens.word(i + 1) == "("):
-        text = call + 4
-        if not (tokens.words[call].startswith("MYSQL") and text in tokens.strings):
+        if not tokens.words[call].startswith("MYSQL"):
             return None
+        text, after = tokens.items(call + 1)[:2][-1]
         start, end = tokens.starts[text], tokens.ends[text]
-        inner = renamed(sql[start + 1 : end - 1].replace("''", "'"), table, copy)
-        if inner is None or sql[start] != "'" or tokens.word(text + 1) not in (",", ")"):
+        if sql[start] != "'" or after != text + 1:  # it is no plain string
+            return None
+        if (inner := renamed(sql[start + 1 : end - 1].replace("''", "'"), table, copy)) is None:
             return None
         edits.append((start, end, quote_string(inner)))
     named = [index for index in span if tokens.names[index].lower() == table.name.lower()]

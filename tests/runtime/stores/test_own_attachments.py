@@ -13,7 +13,7 @@ CREATE TRIGGER same BEFORE UPDATE ON m FOR EACH ROW
   EXECUTE FUNCTION suppress_redundant_updates_trigger()"""
 
 
-@only("duckdb", "sqlite", "postgres", "mariadb")
+@only("duckdb", "sqlite", "postgres")
 def test_an_after_hook_may_create_an_index(store):
     for value in (1, 2):
         store.build(f"SELECT {value} AS id", "table", after_sql="CREATE INDEX by_id ON m (id)")

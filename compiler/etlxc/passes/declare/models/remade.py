@@ -33,10 +33,10 @@ def attached_by(sql: str, table: str, *, in_hook: bool = False) -> Iterator[str]
             yield from _created(statement, table, in_hook=in_hook)
         elif words_of(statement[:2]) == ["ALTER", "TABLE"]:
             yield from _added(statement, table)
-        for at, token in enumerate(statement):
-            is_text = token.token_type in QUOTED - {TokenType.IDENTIFIER}
-            if is_text and word(statement, at - 4).endswith("_EXECUTE"):
-                yield from attached_by(token.text, table, in_hook=in_hook)
+        elif not {"POSTGRES_EXECUTE", "MYSQL_EXECUTE"}.isdisjoint(words_of(statement)):
+            for token in statement:
+                if token.token_type in QUOTED - {TokenType.IDENTIFIER}:
+                    yield from attached_by(token.text, table, in_hook=in_hook)
 
 
 def _created(tokens: Sequence[Token], table: str, *, in_hook: bool) -> Iterator[str]:
