@@ -12,7 +12,15 @@ from etlx_plan.described_files import CLOSING, OPENING, QUERY
 from etlx_plan.filling import quote_identifier, quote_string
 from etlx_plan.urls import is_url
 from etlxc.sql import holes
-from etlxc.sql.typed_values import PLACE, SPELLING_OPTIONS, is_duckdb_type, kind_of, typed_value
+from etlxc.sql.typed_values import (
+    PLACE,
+    SPELLING_OPTIONS,
+    as_text,
+    is_duckdb_type,
+    keeps_more_than_a_float,
+    kind_of,
+    typed_value,
+)
 
 Option = str | int | bool
 # None of these changes the columns' names, or lets a bad row pass.
@@ -33,6 +41,8 @@ _PLACES = {
     "json": "filename",
     "parquet": "concat(filename, ', row ', file_row_number + 1)",
 }
+# In a JSON record: the text up to the next number, and that number. The last match has no number.
+_UP_TO_A_NUMBER = quote_string(r'((?:"(?:[^"\\]|\\.)*"|[^"\d-])*)(-?\d[\d.eE+-]*|$)')
 # The columns that DuckDB gives a file with nothing in it.
 EMPTY_FILE_COLUMNS = {"csv": "column0", "json": "json"}
 
@@ -81,10 +91,11 @@ class TypedFile(NamedTuple):
     def _rows(self, form: str, typed: Mapping[str, str]) -> str:
         is_complete = not self.is_open and len(typed) == len(self.columns)
         # The check of the header opens the file a second time, which a download may not allow.
-        checks_header = is_complete and form != "parquet" and not is_url(self.path)
+        can_reopen = form != "parquet" and not is_url(self.path)
+        checks_header = is_complete and can_reopen
         more = {}
         if form == "json" and is_complete:
-            more["columns"] = _struct({n: "VARCHAR" if kind_of(t) else t for n, t in typed.items()})
+            more["columns"] = _struct({name: as_text(type_) for name, type_ in typed.items()})
         elif checks_header or (form == "xlsx" and is_complete):
             more["all_varchar"] = "true"
         elif form == "csv" and typed:
@@ -92,20 +103,24 @@ class TypedFile(NamedTuple):
         if form == "csv" and is_complete and len(typed) == 1 and "delim" not in self.options:
             more["delim"] = "','"  # or DuckDB would look for one inside the values
         # Left to find the header, DuckDB would drop the rows above a later, wider one.
-        starts_at_top = form == "csv" and checks_header and len(typed) > 1
+        starts_at_top = form == "csv" and (checks_header or not can_reopen) and len(typed) > 1
         if starts_at_top and "skip" not in self.options:
             more["skip"] = "0"
         row = "row_number() OVER () + 1, ' (the header is row 1)'"
         place = _PLACES.get(form) or f"concat({holes.string_literal(self.path)}, ', row ', {row})"
         rows = f"SELECT *, {place} AS {PLACE} FROM {self.reader(**more)}"
+        if form == "json" and can_reopen:
+            rows = self._with_values_as_written(rows, typed, is_complete)
         if form in ("csv", "xlsx"):
             # Rows with nothing in them go, but only after they have been numbered.
             filled = "coalesce(UNPACK(nullif(trim(COLUMNS(* EXCLUDE {})::VARCHAR), '')))"
             rows = f"FROM ({rows})\n    WHERE length({filled.format(PLACE)}) > 0"
-        if not checks_header:
-            return rows
-        reader = self.reader() if form == "json" else self.reader(**more)
-        rows = f"{self._header_check(form, reader)}\n    UNION ALL BY NAME {rows}"
+        if checks_header:
+            check = self._header_check(form, {} if form == "json" else more)
+            rows = f"{check}\n    UNION ALL BY NAME {rows}"
+        elif can_reopen and form != "json" and self.columns:
+            check = self._header_check(form, {"all_varchar": "true"})
+            rows = f"FROM ({rows})\n    WHERE NOT EXISTS {check}"
         if not starts_at_top:
             return rows
         # After a blank first line, DuckDB gives the header as a row too.
@@ -116,8 +131,34 @@ class TypedFile(NamedTuple):
         )
         return f"FROM ({rows})\n    WHERE {differs}"
 
-    def _header_check(self, form: str, reader: str) -> str:
+    def _with_values_as_written(self, rows: str, typed: Mapping[str, str], is_text: bool) -> str:
+        """DuckDB reads the JSON number `1.10` as a float, so take it from the record's own text.
+
+        Unless `is_text`, it has also guessed the columns' types, so take every value from there.
+        """
+        quoted = f"regexp_replace(etlx_record, {_UP_TO_A_NUMBER}, '\\1\"\\2\"', 'g')[:-3]"
+        values = []
+        for name, type_ in typed.items():
+            column = quote_identifier(name)
+            key = quote_string("/" + name.replace("~", "~0").replace("/", "~1"))
+            value = column if is_text else f"(etlx_record ->> {key})"
+            if keeps_more_than_a_float(type_):
+                is_float = rf"regexp_full_match({value}, '-?\d+[.e][\de+-]+')"
+                value = f"CASE WHEN {is_float} THEN {quoted} ->> {key} ELSE {value} END"
+            if kind_of(type_) and value != column:
+                values.append(f"{value} AS {column}")
+        if not values:
+            return rows
+        records = self.reader().replace("read_json", "read_json_objects", 1)
+        return (
+            f"SELECT * EXCLUDE etlx_record REPLACE ({', '.join(values)})\n"
+            f"    FROM ({rows}) POSITIONAL JOIN (SELECT json AS etlx_record FROM {records})"
+        )
+
+    def _header_check(self, form: str, more: dict[str, str]) -> str:
         """No rows, but every column, so that an empty file has them too. A wrong header fails."""
+        if form == "csv" and "skip" not in self.options:
+            more = more | {"skip": "0"}
         names = [name for name, _ in self.columns]
         # Given constants and no LIMIT, DuckDB would skip the check under a reader's WHERE.
         listed = ", ".join(
@@ -138,9 +179,19 @@ class TypedFile(NamedTuple):
             f"concat({holes.string_literal(self.path)}, ' should have the columns ', "
             f"{wanted}::VARCHAR, ', but has ', list(column_name)::VARCHAR)"
         )
+        checks = f"WHEN NOT ({fits}) THEN error({message})"
+        if form != "json":
+            # DuckDB calls a second `a` `a_1`, which could also be a column's real name.
+            cells = "[lower(trim(cell)) FOR cell IN list_value(*COLUMNS(*))]"
+            cells = f"[name FOR name IN {cells} IF list_contains({lower}, name)] AS names"
+            raw = self.reader(**more | {"header": "false"})
+            top = f"(SELECT {cells} FROM {raw} LIMIT 1)"
+            twice = f"concat({holes.string_literal(self.path)}, ' has a column twice: ', names::VARCHAR)"
+            repeats = f"CASE WHEN len(names) > list_unique(names) THEN error({twice}) END"
+            checks += f" WHEN (SELECT {repeats} FROM {top}) THEN true"
         return (
-            f"(SELECT {listed} FROM (DESCRIBE FROM {reader})\n"
-            f"    HAVING CASE WHEN {fits} THEN false ELSE error({message}) END LIMIT 1)"
+            f"(SELECT {listed} FROM (DESCRIBE FROM {self.reader(**more)})\n"
+            f"    HAVING CASE {checks} ELSE false END LIMIT 1)"
         )
 
 

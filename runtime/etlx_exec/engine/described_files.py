@@ -45,7 +45,8 @@ def explained(message: str) -> str:
     Counting lines would keep the query to one thread, so the value is looked for again now.
     """
     if found := _WRONG_HEADER.fullmatch(message):
-        return f"{found[1]}\n{_ADVICE.format('`skip`, `delim` or `sheet`')}"
+        advice = _ADVICE.format("`skip`, `delim` or `sheet`")
+        return f"{found[1]}\n{advice} A row of another width can also hide a CSV file's header."
     if not (found := _MISFIT.fullmatch(message)):
         return message
     place, column, value = found.groups()

@@ -1,6 +1,6 @@
 """A described file, read through `ref()` in a real run."""
 
-from datetime import date, datetime
+from datetime import date, datetime, time
 from decimal import Decimal
 
 import duckdb
@@ -64,6 +64,53 @@ def test_a_value_that_does_not_fit_names_the_file_line_and_column(project, row, 
     assert message.startswith(f"a.csv, line 5, column `{column}`: ")
 
 
+@pytest.mark.parametrize(
+    ("type_", "options", "text", "value", "misfits"),
+    [
+        ("TIME", {}, "15:04:05.50", "15:04:05.5", ["03:04:05 PM", "03:04:05+02"]),
+        ("TIMESTAMP_S", {}, "2024-01-02T03:04:05.0", "2024-01-02 03:04:05", ["2024-01-02 1:2:3.6"]),
+        ("DOUBLE", {}, "9007199254740992", "9007199254740992.0", ["9007199254740993", "1e999"]),
+        ("BIGINT", {}, "9007199254740993.0", "9007199254740993", ["9007199254740993.4", "1.000"]),
+        ("DECIMAL(9,2)", {"decimal_separator": "."}, "1.200", "1.20", ["1.201"]),
+        ("DECIMAL(9,2)", {"thousands": ","}, "1,234.5", "1234.50", ["1,5", "0,123"]),
+        ("DATE", {"dateformat": "%d/%m/%Y"}, "01/02/0001", "0001-02-01", ["01/02/24"]),
+        ("STRUCT(n INT[])", {}, "{n: [1, NULL]}", "{'n': [1, NULL]}", ["{n: [1.5]}", "{n: [x]}"]),
+        ("MAP(TEXT, INT)", {}, "{a=1}", "{a=1}", ["{a=1.5}"]),
+    ],
+)
+def test_no_part_of_a_value_is_dropped(project, type_, options, text, value, misfits):
+    def one(cell):
+        query = 'SELECT v::VARCHAR AS v FROM ${ref("seed")}'
+        return read(project, "a.csv", f'v\n"{cell}"\n', {"v": type_}, query, options=options)
+
+    assert one(text) == [(value,)]
+    for misfit in misfits:
+        assert f"`{misfit}` does not fit" in one(misfit)
+
+
+@pytest.mark.parametrize("is_open", [False, True])
+def test_json_values_are_read_as_they_are_written(project, is_open):
+    records = """[{"t": 1.10, "d": "01-02-03", "n": 12345678901234567.25},
+        {"d": "02-02-03", "t": "a \\" 1.50", "n": -1E2}, {"n": 0.10}]"""
+    columns = {"t": "TEXT", "d": "TEXT", "n": "DECIMAL(38,2)"}
+    assert read(project, "a.json", records, columns, open=is_open) == [
+        ("1.10", "01-02-03", Decimal("12345678901234567.25")),
+        ('a " 1.50', "02-02-03", -100),
+        (None, None, Decimal("0.1")),
+    ]
+    assert "not fit" in read(project, "a.json", '{"n": [1.5]}', {"n": "INT[]"}, open=is_open)
+
+
+@pytest.mark.parametrize("is_open", [False, True])
+def test_the_header_is_the_first_line_and_has_each_column_once(project, is_open):
+    def rows(content):
+        return read(project, "a.csv", content, {"a": "TEXT", "b": "INT"}, open=is_open)
+
+    assert rows("a,b,a_1\nx,1,y\n")[0][:2] == rows("\na,b\nx,1\n")[0] == ("x", 1)
+    assert "has a column twice" in rows("a,b,A\nx,1,y\n")
+    assert "should have the columns" in rows("a,b\nx,1\na,b,c\ny,2,z\ny,3,z\n")
+
+
 def test_json_and_parquet_say_where_too(project):
     assert read(project, "a.json", '[\n{"n": 15},\n{"n": 1.50}]').startswith("a.json, line 3, col")
     duckdb.sql(f"COPY (FROM (VALUES (7, 1.0), (8, 1.5)) t(code, n)) TO '{project.root}/a.parquet'")
@@ -118,6 +165,11 @@ def test_a_blank_row_does_not_end_a_sheet(project):
     book.save(project.root / "a.xlsx")
     assert read(project, "a.xlsx", None) == ROWS
     assert len(read(project, "a.xlsx", None, {})) == 2
+    other = type(book)()
+    for row in (["d", "t"], [date(1900, 1, 1), time(15, 4)]):
+        other.active.append(row)
+    other.save(project.root / "a.xlsx")
+    assert read(project, "a.xlsx", None, {"d": "DATE", "t": "TIME"}) == [tuple(row)]
     book.epoch = datetime(1904, 1, 1)
     book.save(project.root / "a.xlsx")
     assert read(project, "a.xlsx", None) == ROWS
