@@ -3,8 +3,8 @@
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from etlx_plan.filling import quote_identifier, quote_string
-from etlx_stores.definitions import Definitions, read_definitions
+from etlx_plan.filling import quote_identifier
+from etlx_stores.definitions import Definitions, read_definitions, read_macros, read_types
 from etlx_stores.imitation import Imitation
 from etlx_stores.link import Column, Link, Table, describe, where_named
 from etlx_stores.rows import Rows
@@ -70,21 +70,17 @@ class Adapter:
         """For a store that `has_versions`: a value that is the same only if its content is."""
         raise NotImplementedError
 
+    def has_lost_files(self, link: Link, table: Table) -> bool:
+        """For a store that `has_versions`: whether rows are gone with no new version."""
+        raise NotImplementedError
+
     def definitions(self, link: Link, database: str, name: str = "") -> Definitions:
         """Of all its tables and views, or of those with this name."""
         return read_definitions(link, database, name)
 
     def macros_and_types(self, link: Link, database: str) -> tuple[dict[str, str], dict[str, str]]:
         """The definitions that the store holds, by their names in lower case."""
-
-        def listed(kind: str, facts: str) -> dict[str, str]:
-            here = f"lower(database_name) = lower({quote_string(database)}) AND NOT internal"
-            text = f"list_sort(list((schema_name, {facts})::VARCHAR))::VARCHAR"
-            query = f"SELECT lower({kind}_name), {text} FROM duckdb_{kind}s() WHERE {here}"
-            return dict(link.fetch(f"{query} GROUP BY 1 ORDER BY 1"))
-
-        macros = listed("function", "parameters, parameter_types, macro_definition")
-        return macros, listed("type", "logical_type, labels")
+        return read_macros(link, database), read_types(link, database)
 
     def stored_rows(self, table: Table, columns: list[Column]) -> tuple[str, list[Column]]:
         """What to put after FROM so that values differ if the stored ones do, and its columns."""

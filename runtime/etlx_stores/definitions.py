@@ -1,9 +1,9 @@
-"""How a table or a view is defined, apart from its rows."""
+"""How a store defines its tables, views, macros and types."""
 
 import re
 from typing import Literal, NamedTuple
 
-from etlx_plan.filling import quote_string
+from etlx_plan.filling import quote_identifier, quote_string
 from etlx_stores.link import Link
 
 # A row for each table and view, and one for each thing that is attached to it.
@@ -59,7 +59,7 @@ Definitions = dict[tuple[str, str], Definition]
 
 def read_definitions(link: Link, database: str, name: str) -> Definitions:
     """From DuckDB's catalog. Asking for one name takes nearly as long as asking for all."""
-    here = f"lower(database_name) = lower({quote_string(database)})"
+    here = _in_database(database)
     named = {
         kind: f"{here} AND lower({kind}_name) = lower({quote_string(name)})" if name else here
         for kind in ("table", "view")
@@ -68,3 +68,24 @@ def read_definitions(link: Link, database: str, name: str) -> Definitions:
     return {
         (schema.lower(), table.lower()): Definition(table, *rest) for schema, table, *rest in rows
     }
+
+
+def read_macros(link: Link, database: str) -> dict[str, str]:
+    text = "list_sort(list((schema_name, parameters, parameter_types, macro_definition)::VARCHAR))"
+    own = f"duckdb_functions() WHERE {_in_database(database)} AND NOT internal"
+    return dict(link.fetch(f"SELECT lower(function_name), {text}::VARCHAR FROM {own} GROUP BY 1"))
+
+
+def read_types(link: Link, database: str) -> dict[str, str]:
+    """The catalog says only `DECIMAL` or `STRUCT`, so each type is asked for in full."""
+    own = f"duckdb_types() WHERE {_in_database(database)} AND NOT internal"
+    types: dict[str, str] = {}
+    for schema, name in link.fetch(f"SELECT schema_name, type_name FROM {own} ORDER BY ALL"):
+        type_ = ".".join(map(quote_identifier, (database, schema, name)))
+        found = link.fetch(f"SELECT typeof(NULL::{type_})")
+        types[name.lower()] = f"{types.get(name.lower(), '')}{schema}: {found}"
+    return types
+
+
+def _in_database(database: str) -> str:
+    return f"lower(database_name) = lower({quote_string(database)})"

@@ -159,7 +159,7 @@ class TypedFile(NamedTuple):
         """No rows, but every column, so that an empty file has them too. A wrong header fails."""
         if form == "csv" and "skip" not in self.options:
             more = more | {"skip": "0"}
-        names = [name for name, _ in self.columns]
+        path, names = holes.string_literal(self.path), [name for name, _ in self.columns]
         # Given constants and no LIMIT, DuckDB would skip the check under a reader's WHERE.
         listed = ", ".join(
             f"{'min(column_name)' if kind_of(type_) else 'NULL'} AS {quote_identifier(name)}"
@@ -176,7 +176,7 @@ class TypedFile(NamedTuple):
         if form in EMPTY_FILE_COLUMNS:
             fits += f" OR list(column_name) = ['{EMPTY_FILE_COLUMNS[form]}']"
         message = (
-            f"concat({holes.string_literal(self.path)}, ' should have the columns ', "
+            f"concat({path}, ' should have the columns ', "
             f"{wanted}::VARCHAR, ', but has ', list(column_name)::VARCHAR)"
         )
         checks = f"WHEN NOT ({fits}) THEN error({message})"
@@ -186,7 +186,7 @@ class TypedFile(NamedTuple):
             cells = f"[name FOR name IN {cells} IF list_contains({lower}, name)] AS names"
             raw = self.reader(**more | {"header": "false"})
             top = f"(SELECT {cells} FROM {raw} LIMIT 1)"
-            twice = f"concat({holes.string_literal(self.path)}, ' has a column twice: ', names::VARCHAR)"
+            twice = f"concat({path}, ' has a column twice: ', names::VARCHAR)"
             repeats = f"CASE WHEN len(names) > list_unique(names) THEN error({twice}) END"
             checks += f" WHEN (SELECT {repeats} FROM {top}) THEN true"
         return (

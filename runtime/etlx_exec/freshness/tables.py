@@ -84,6 +84,8 @@ class Tables:
         # By key and token.
         self._catalogs: dict[tuple[str, str], Catalog] = {}
         self._listing = threading.Lock()
+        # The lakes' tables whose files this run has found: by key, token and name.
+        self._intact: set[tuple[str, str, str]] = set()
 
     def content(self, at: Location, address: Address, wanted: Wanted, needs_first: bool) -> Content:
         """With `needs_first`, the answer has the first projection that is wanted."""
@@ -92,6 +94,8 @@ class Tables:
             return ABSENT
         found = known.tables.get(name)
         if found and not (needs_first and _lacks(found, wanted)):
+            if found.kind == "table" and at.adapter.has_versions:
+                self._check_files(at, address, (at.key, known.token, name))
             return found
         with self._linked(at) as (link, database):
             catalog = self._catalog(at, known, link, database)
@@ -146,6 +150,13 @@ class Tables:
                 self._remembered[store] = replace(known, token=stamp.text)
             else:
                 self._remembered.pop(store, None)
+
+    def _check_files(self, at: Location, address: Address, key: tuple[str, str, str]) -> None:
+        if key not in self._intact:
+            with self._linked(at) as (link, database):
+                if at.adapter.has_lost_files(link, _table(at, address, database)):
+                    raise Unprovable("has lost some of its data files")
+            self._intact.add(key)
 
     def _current(self, at: Location) -> KnownStore | None:
         """None if the store's file does not exist."""

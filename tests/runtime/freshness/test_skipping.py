@@ -349,6 +349,29 @@ def test_ducklake(project, ran):
     assert ran(tables_of(lake, a="SELECT 1 AS x", b="FROM a")) == "b"
 
 
+@pytest.mark.extension
+def test_a_lake_table_whose_files_are_deleted_is_built_again(project, ran):
+    lake = "ATTACH 'ducklake:lake.ducklake' AS lake (DATA_PATH 'data')"
+    text = tables_of(lake, a="FROM range(100)", b="FROM range(200)")
+    assert (ran(text), ran()) == ("a b", "")
+    next(project.root.glob("data/main/a/*.parquet")).unlink()
+    assert (ran(), ran()) == ("a", "")
+
+
+def test_a_folder_that_is_overwritten_holds_no_other_file(project, ran):
+    copy = "COPY (SELECT 1 AS k, 2 AS v) TO 'out' (PARTITION_BY k, OVERWRITE)"
+    assert (ran(etl(e=copy)), ran()) == ("e", "")
+    stray = project.write("out/k=1/old.csv", "v\n3\n")
+    assert (ran(), stray.exists()) == ("e", False)
+
+
+@pytest.mark.parametrize("form", ["DECIMAL(9, {})", "STRUCT(a DECIMAL(9, {}))", "ENUM('{}')"])
+def test_a_type_that_is_defined_anew_reaches_its_users(project, ran, form):
+    for size in (1, 2):
+        project.query(f"CREATE OR REPLACE TYPE money AS {form.format(size)}", "w.duckdb")
+        assert (ran(tables_of(a="SELECT NULL::money AS m")), ran()) == ("a", "")
+
+
 def test_a_build_lists_the_catalog_once_and_a_collation_still_travels(project, ran, monkeypatch):
     listings, read = [], adapter.read_definitions
     monkeypatch.setattr(adapter, "read_definitions", lambda *how: listings.append(1) or read(*how))
