@@ -7,6 +7,7 @@ from typing import Literal
 
 import msgspec
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from etlx_exec.state.folder import STATE
 
@@ -58,6 +59,12 @@ class Record(Struct, array_like=True):
     inputs: tuple[Seen, ...]
     definitions: str
     outputs: tuple[str, ...]
+
+    def with_digests(self, real: dict[str, str]) -> "Record":
+        """With the real digest in place of each provisional one."""
+        inputs = (Seen(real.get(s.whole, s.whole), real.get(s.part, s.part)) for s in self.inputs)
+        outputs = (real.get(each, each) for each in self.outputs)
+        return replace(self, inputs=tuple(inputs), outputs=tuple(outputs))
 
 
 class Memory(Struct):

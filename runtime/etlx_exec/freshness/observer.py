@@ -1,6 +1,6 @@
 """Look at what a node reads and writes, as it is now."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
@@ -46,6 +46,13 @@ class Observer:
         for recipe in self.recipes.values():
             for address in recipe.facts.inputs:
                 self._readers[address.dataset].append(recipe)
+        writers = Counter(dataset for node in plan.nodes for dataset in node.writes)
+        # Such nodes void what is known of a store, and provisional digests with it.
+        voids = any(step.private for node in plan.nodes for step in node.steps) or any(
+            recipe.facts.writes_more for recipe in self.recipes.values() if recipe.node.steps
+        )
+        views = () if voids else (each.id for each in plan.datasets if each.kind == "view")
+        self._assumable_views = {id for id in views if writers[id] == 1}
         # By dataset, the digests of the files that this run has seen, by their stamps.
         self.files: dict[str, dict[str, str]] = defaultdict(dict)
 
@@ -112,6 +119,12 @@ class Observer:
                     # After `USE db.schema`, DuckDB looks for a table in `main` too.
                     if address.schema != "main" and not plain:
                         self._tables.forget(at, replace(address, schema="main"), plain=False)
+
+    def assume_views(self, recipe: Recipe) -> None:
+        """Call when the node has run as planned. See `Tables.assume_view`."""
+        for address in recipe.facts.outputs:
+            if address.dataset in self._assumable_views and address not in recipe.facts.inputs:
+                self._tables.assume_view(locate(recipe, self._store(address)), address)
 
     def _content(self, recipe: Recipe, address: Address, reader: Recipe | None = None) -> Content:
         if (store := self._store(address)) != FILE_STORE:

@@ -3,14 +3,16 @@
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
+import duckdb
 from msgspec.structs import replace
 
 from etlx_exec.engine.custody import Custody
+from etlx_exec.errors import StepError
 from etlx_exec.executor import StepRequest
 from etlx_exec.freshness.catalog import Catalog
 from etlx_exec.freshness.digests import Projection, can_digest, digest_rows
@@ -84,6 +86,7 @@ class Tables:
         # By key and token.
         self._catalogs: dict[tuple[str, str], Catalog] = {}
         self._listing = threading.Lock()
+        self._assumed: list[tuple[Location, Address, Content]] = []
         # The lakes' tables whose files this run has found: by key, token and name.
         self._intact: set[tuple[str, str, str]] = set()
 
@@ -129,6 +132,29 @@ class Tables:
             if catalog:
                 plain = plain and known.macros == {} and not known.types
                 catalog.note_write(_table(at, address), plain=plain)
+
+    def assume_view(self, at: Location, address: Address) -> None:
+        """Give a view that was just created a provisional digest, to save listing the catalog."""
+        is_duckdb_file = at.recipe.run.stores[at.store].kind == "duckdb" and at.has_stamp
+        if is_duckdb_file and (known := self._current(at)):
+            provisional = Content("view", os.urandom(16).hex())
+            known.tables[_table(at, address).sql.lower()] = provisional
+            self._assumed.append((at, address, provisional))
+
+    def settle_views(self) -> dict[str, str]:
+        """The real digest of each view that still has its provisional one, by that one."""
+        assumed, self._assumed = self._assumed, []
+        self._catalogs.clear()
+        real = {}
+        for at, address, provisional in assumed:
+            known, name = self._current(at), _table(at, address).sql.lower()
+            if known and known.tables.get(name) is provisional:
+                del known.tables[name]
+                with suppress(Unprovable, StepError, OSError, duckdb.Error):
+                    found = self.content(at, address, lambda _: iter(()), needs_first=False)
+                    if self._current(at) is known:
+                        real[provisional.whole] = found.whole
+        return real
 
     def forget_all(self, recipe: Recipe, *, only_definitions: bool) -> None:
         for at in (locate(recipe, store) for store in recipe.attachments):

@@ -51,6 +51,9 @@ class Tracker:
             self._save()
 
     def _save(self) -> None:
+        if real := self._tables.settle_views():
+            records = self._memory.records
+            records |= {id: record.with_digests(real) for id, record in records.items()}
         # A write to a SQLite file or a lake voids all that was known of it. Look again now, so
         # that a run with nothing to do need not.
         for recipe in map(self._observer.recipes.__getitem__, self._inputs):
@@ -91,7 +94,10 @@ class Tracker:
             return
         as_planned = succeeded and node.id in self._inputs
         self._observer.forget_outputs(recipe, as_planned=as_planned)
-        self._memory.records.pop(node.id, None)
+        earlier = self._memory.records.pop(node.id, None)
+        # A view that may have come out the same needs its real digest now, to spare its readers.
+        if as_planned and not (earlier and earlier.logic == recipe.logic):
+            self._observer.assume_views(recipe)
         if succeeded and recipe.incremental_logic:
             self._memory.incremental[node.id] = recipe.incremental_logic
         if as_planned:

@@ -360,7 +360,7 @@ def test_a_lake_table_whose_files_are_deleted_is_built_again(project, ran):
 
 def test_a_folder_that_is_overwritten_holds_no_other_file(project, ran):
     copy = "COPY (SELECT 1 AS k, 2 AS v) TO 'out' (PARTITION_BY k, OVERWRITE)"
-    assert (ran(etl(e=copy)), ran()) == ("e", "")
+    assert (ran(etl(connection="duckdb:", e=copy)), ran()) == ("e", "")
     stray = project.write("out/k=1/old.csv", "v\n3\n")
     assert (ran(), stray.exists()) == ("e", False)
 
@@ -370,6 +370,16 @@ def test_a_type_that_is_defined_anew_reaches_its_users(project, ran, form):
     for size in (1, 2):
         project.query(f"CREATE OR REPLACE TYPE money AS {form.format(size)}", "w.duckdb")
         assert (ran(tables_of(a="SELECT NULL::money AS m")), ran()) == ("a", "")
+
+
+def test_new_views_share_a_listing_and_are_still_watched(project, ran, monkeypatch):
+    listings, read = [], adapter.read_definitions
+    monkeypatch.setattr(adapter, "read_definitions", lambda *how: listings.append(1) or read(*how))
+    views = {name: f"CREATE OR REPLACE VIEW {name} AS SELECT 1 AS x" for name in "uvw"}
+    assert ran(etl(connection="duckdb:w.duckdb", **views, t=table("t", "FROM v"))) == "t u v w"
+    assert (len(listings), ran()) == (2, "")
+    project.query("CREATE OR REPLACE VIEW v AS SELECT 2 AS x", "w.duckdb")
+    assert (ran(), project.query("FROM v", "w.duckdb")) == ("v", [(1,)])
 
 
 def test_a_build_lists_the_catalog_once_and_a_collation_still_travels(project, ran, monkeypatch):

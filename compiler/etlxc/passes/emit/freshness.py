@@ -186,7 +186,10 @@ def _addresses(accesses: Iterable[Read | Write]) -> tuple[Address, ...]:
     for access in accesses:
         relation = access.relation
         if relation.store == FILE_STORE:
-            found[Address(relation.id, holes.value_text(access.spelling))] = None
+            # OVERWRITE empties a whole folder, and not only the files that it names.
+            empties = isinstance(access, Write) and access.change == "replace"
+            path = access.spelling.partition("/**/")[0] if empties else access.spelling
+            found[Address(relation.id, holes.value_text(path))] = None
         elif not relation.local:
             _, schema, name = map(holes.value_text, relation.full_name)
             found[Address(relation.id, name, schema)] = None
