@@ -8,6 +8,7 @@ from sqlglot import exp
 from etlxc.ir.jobs import Script
 from etlxc.ir.querydoc import UsedQueryDoc
 from etlxc.ir.targets import Reference
+from etlxc.sql import holes
 from etlxc.sql.outlines import Syntax
 from etlxc.sql.text import SqlText
 from etlxc.sql.translation import Translation
@@ -33,7 +34,8 @@ class Statement:
     @property
     def written(self) -> str:
         """The author's text, if it is a translation."""
-        return "\n".join([each.written.text for each in self.translations if each.is_main])
+        texts = [each.written.text for each in self.translations if each.is_main]
+        return holes.display("\n".join(texts))
 
     @property
     def untranslated(self) -> list[str]:

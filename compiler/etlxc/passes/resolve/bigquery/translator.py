@@ -25,7 +25,7 @@ from etlxc.passes.resolve.bigquery.values import UntranslatedError
 from etlxc.sql.names import Name
 from etlxc.sql.text import SqlText
 from etlxc.sql.tokens import starts_query
-from etlxc.sql.translation import Translation
+from etlxc.sql.translation import Translation, without_marks
 
 # What `ref()` gives.
 _TABLE = re.compile(r"`[^`]+\.[^`]+`")
@@ -119,13 +119,22 @@ class Translator:
         return parse(sql.text, tokens, CALLS | own if own else CALLS)
 
     def _outline(self, printer: Printer, tree: exp.Expr | None) -> str:
-        """A query with unknown columns, which reads the tables that the statement names."""
+        """A query with unknown columns, which reads and writes the statement's tables."""
         names = [r.target.sql(foreign=r.is_foreign) for r in self._references if r.depends]
+        opening = ""
+        if isinstance(tree, exp.Insert) or (isinstance(tree, exp.Create) and tree.kind == "TABLE"):
+            with suppress(UntranslatedError):
+                table = tree.this.this if isinstance(tree.this, exp.Schema) else tree.this
+                target = without_marks(table_name(printer, table))
+                names = [name for name in names if name != target]
+                is_insert = isinstance(tree, exp.Insert)
+                opening = f"INSERT INTO {target} " if is_insert else f"CREATE TABLE {target} AS "
+            tree = tree.expression
         for table in tree.find_all(exp.Table) if isinstance(tree, exp.Query) else ():
             with suppress(UntranslatedError):
                 names += [table_name(printer, table)] if table.db else []
         tables = ", ".join(f"(SELECT count(*) FROM {name})" for name in dict.fromkeys(names))
-        return f"SELECT unnest({PLACEHOLDER}({tables}), recursive := true)"
+        return f"{opening}SELECT unnest({PLACEHOLDER}({tables}), recursive := true)"
 
     def _warn(self, sql: SqlText, gaps: list[Gap]) -> tuple[str, ...]:
         first = {gap.construct: gap for gap in reversed(gaps)}

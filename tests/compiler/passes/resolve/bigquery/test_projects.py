@@ -5,6 +5,7 @@ import shlex
 import pytest
 
 from etlx_exec.errors import UsageError
+from etlxc.cache.records import Records
 
 SETTINGS = "defaultProject: acme\ndefaultDataset: shop\n"
 ORDERS = """config { type: "table" }
@@ -131,3 +132,47 @@ def test_an_item_chooses_its_dialect(project):
     assert project.run(text).exit_status == 0
     rows = project.query("FROM a UNION ALL FROM b", "warehouse.duckdb")
     assert rows == [(20, "YYYY <table>"), (10, "x")]
+
+
+def test_an_untranslated_statement_keeps_its_target(shop):
+    plan = shop(
+        sample='config { type: "operations" }\n'
+        "CREATE TABLE shop.some AS SELECT * FROM shop.orders TABLESAMPLE SYSTEM (1 PERCENT)"
+    ).compile()
+    [node] = (node for node in plan.nodes if node.id == "sample")
+    assert [name.partition("#")[2] for name in (*node.reads, *node.writes)] == [
+        "shop.orders",
+        "shop.some",
+    ]
+
+
+def test_a_recorded_translation_follows_the_default_project(shop):
+    project = shop(copy='config { type: "view" }\nSELECT * FROM `other.raw.events`')
+    records = Records()
+    first = project.compile(records=records)
+    assert project.compile(records=records) == first
+    project.write("workflow_settings.yaml", SETTINGS.replace("acme", "other"))
+    assert project.compile(records=records) == project.compile() != first
+
+
+def test_a_unit_test_sees_variables_and_is_in_bigquery_sql(shop):
+    project = shop(
+        big="""config { type: "table" }
+        pre_operations { DECLARE least_amount DEFAULT 15 }
+        SELECT id FROM ${ref("orders")} WHERE amount > least_amount""",
+        big_test="""config { type: "test", dataset: "big" }
+        input "orders" { SELECT id, id * 10 AS amount FROM UNNEST([1, 2]) AS id }
+        SELECT [1, 2][1] AS id""",
+    )
+    result = project.command("etlxc", "test")
+    assert result.returncode == 0 and "1 passed" in result.stdout + result.stderr, result.stderr
+
+
+def test_a_relationship_names_its_table_as_ref_does(shop):
+    project = shop(
+        lines="""config { type: "table", assertions: { relationships: { id: "orders.id" } } }
+        SELECT 9 AS id"""
+    )
+    project.compile()
+    result = project.command("etlx-exec", "plan.json")
+    assert result.returncode == 1 and "id is not in orders.id" in result.stdout + result.stderr
