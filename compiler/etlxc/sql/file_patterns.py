@@ -2,9 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from etlx_plan.text import ScratchHole, TmpHole
@@ -133,17 +133,59 @@ def _may_enter(path: Path, folder: Path) -> bool:
     )
 
 
+def _is_one_name(name: Pattern) -> bool:
+    return not any(symbol in (ANY, OPTIONAL) or is_variable(symbol) for symbol in name)
+
+
+def _is_named_export(path: Path) -> bool:
+    return bool(path.output_names) and len(path.segments) > 1 and _is_one_name(path.segments[-1])
+
+
+def _spells_its_folders(path: Path) -> bool:
+    """Whether it can reach into an exported folder only by naming that folder."""
+    root, *names = path.segments
+    is_local = len(root) == 1 and _is_unknown_local_folder(path.root)
+    return (
+        (is_local or _is_one_name(root))
+        and not path.may_be_folder
+        and all(map(_is_one_name, names))
+    )
+
+
+def _name_keys(parent: Pattern, name: Pattern) -> list[str]:
+    """A name with no wildcard ends in a NUL, so that `t1` is not taken for the start of `t10`."""
+    parts = (name, name[::-1], parent if _is_one_name(parent) else (ANY,))
+    return [literal_start((*part, "\0")) for part in parts]
+
+
 class PathIndex:
     def __init__(self, paths: Sequence[Path]) -> None:
         self._paths = paths
         roots = Counter(path.root for path in paths)
         self._usual_root = max(roots, key=roots.__getitem__, default="")
-        self._shortlist = Shortlist([self._keys(path) for path in paths])
+        rows = [self._keys(path) for path in paths]
+        self._shortlist = Shortlist(rows)
+        # Under another root, those keys tell nothing of a folder. Its own name does.
+        self._exports = [at for at, path in enumerate(paths) if _is_named_export(path)]
+        self._others = [at for at, path in enumerate(paths) if not _is_named_export(path)]
+        self._export_names = Shortlist(
+            [_name_keys(*paths[at].segments[-2:]) for at in self._exports]
+        )
+        self._other_keys = Shortlist([rows[at] for at in self._others])
 
     def overlapping(self, path: Path) -> list[int]:
         """The positions of the paths that may overlap this one."""
-        candidates = sorted(self._shortlist.candidates(self._keys(path)))
+        candidates = sorted(set(self._candidates(path)))
         return [position for position in candidates if may_overlap(path, self._paths[position])]
+
+    def _candidates(self, path: Path) -> Iterator[int]:
+        if path.root == self._usual_root or not _spells_its_folders(path):
+            yield from self._shortlist.candidates(self._keys(path))
+            return
+        yield from (self._others[at] for at in self._other_keys.candidates(self._keys(path)))
+        for parent, name in pairwise(path.segments):
+            keys = _name_keys((ANY,) if is_variable(path.root) else parent, name)
+            yield from (self._exports[at] for at in self._export_names.candidates(keys))
 
     def _keys(self, path: Path) -> list[str]:
         """The literal text at its start, at its end, and at the start of its last two names."""
@@ -152,7 +194,7 @@ class PathIndex:
         if not path.may_be_folder:
             keys.append(literal_start(path.pattern[::-1]).partition("/")[0])
             for name in path.segments[:-3:-1]:
-                if any(symbol == ANY or is_variable(symbol) for symbol in name):
+                if not _is_one_name(name):
                     break
                 keys.append(literal_start(name))
         return [*keys, "", "", ""][:4]

@@ -39,3 +39,13 @@ def test_intersect_agrees_with_trying_every_text(one, other):
 def test_the_index_misses_no_path(indexed, path):
     expected = [position for position, other in enumerate(indexed) if may_overlap(other, path)]
     assert PathIndex(indexed).overlapping(path) == expected
+
+
+def test_the_index_finds_exported_folders_under_other_roots():
+    folders = ["a", "a1", "t/a", "t/a1", f"t/a{holes.mark(DateHole('YY'))}"]
+    exports = [parse_path(f"{r}{f}/**/data_*", written=True) for r in ROOTS for f in folders]
+    index = PathIndex(exports)
+    for root, *names in product(ROOTS, ["t", "*"], ["a", "a?", "a12", "k=1"], ["data_0.csv"]):
+        path = parse_path(root + "/".join(names))
+        expected = [at for at, export in enumerate(exports) if may_overlap(export, path)]
+        assert index.overlapping(path) == expected

@@ -13,7 +13,7 @@ from etlx_plan.plan import EdgeReason
 from etlxc.passes.link.access import Timeline, Writers, schema_creators
 from etlxc.passes.link.barriers import prefer_writers_above
 from etlxc.passes.link.checks import follow_earlier_checks, only_checks, order_after_checks
-from etlxc.passes.link.dag import Dag
+from etlxc.passes.link.dag import FAN, Dag
 from etlxc.passes.link.declared import Declarations
 from etlxc.passes.link.usage import Usage
 
@@ -45,8 +45,12 @@ def order_possible_conflicts(
     preferred.break_cycles(dag)
     order = preferred.order()
     rank = {job: index for index, job in enumerate(order)}
+    by_readers = defaultdict(list)
     for conflict in conflicts:
         _add_edges(conflict, dag, rank)
+        by_readers[tuple(conflict.readers)].append(conflict)
+    for alike in by_readers.values():
+        _order_readers(alike, dag, rank)
     return order
 
 
@@ -158,10 +162,26 @@ def _add_edges(conflict: _Conflict, dag: Dag, rank: dict[int, int]) -> None:
     writers = sorted(conflict.writers, key=rank_of)
     for earlier, later in pairwise(writers):
         dag.add(later, earlier, "writes_after", dataset)
-    for job in conflict.readers:
-        count = bisect_left(writers, rank[job], key=rank_of)
-        _put_between(dag, job, writers, count, dataset, ("reads", "overwrites"))
     for job in conflict.rivals:
         _put_between(dag, job, writers, bisect_left(writers, rank[job], key=rank_of), dataset)
     readers = [job for job in conflict.readers if not only_checks(dag.jobs[job])]
     follow_earlier_checks(dag, readers, conflict.checks, rank_of, dataset)
+
+
+def _order_readers(alike: list[_Conflict], dag: Dag, rank: dict[int, int]) -> None:
+    """These conflicts have the same readers, as the files that one glob matches have."""
+    rank_of = rank.__getitem__
+    readers = sorted(alike[0].readers, key=rank_of)
+    if min(len(alike), len(readers)) > FAN:
+        writers = sorted({writer for each in alike for writer in each.writers}, key=rank_of)
+        follow: list[tuple[list[int], list[int], EdgeReason]]
+        follow = [(readers, writers, "reads"), (writers, readers, "overwrites")]
+        for jobs, leaders, reason in follow:
+            counts = {job: bisect_left(leaders, rank[job], key=rank_of) for job in jobs}
+            dag.follow_first(counts, leaders, reason, "")
+        return
+    for conflict in alike:
+        writers = sorted(conflict.writers, key=rank_of)
+        for job in readers:
+            count = bisect_left(writers, rank[job], key=rank_of)
+            _put_between(dag, job, writers, count, conflict.dataset, ("reads", "overwrites"))

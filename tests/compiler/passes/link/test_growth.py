@@ -42,6 +42,11 @@ SHAPES = {
     "queries of the catalog": lambda ns: [
         "".join(map(reader, ns)) + titled("C", etl(**{f"c{n}": "SHOW TABLES" for n in ns}))
     ],
+    "a glob over exports": lambda ns: [
+        titled("A", etl(**{f"early{n}": "FROM 'out/*.csv'" for n in ns[::2]}))
+        + titled("E", etl(**{f"e{n}": f"COPY s TO 'out/{n}.csv'" for n in ns}))
+        + titled("G", etl(**{f"late{n}": "FROM 'out/*.csv'" for n in ns[::2]}))
+    ],
     "waiters": lambda ns: ["".join([*map(reader, ns), *map(logs, ns)])],
 }
 
@@ -66,7 +71,7 @@ def test_gates_keep_the_order_that_direct_edges_give(project, monkeypatch, shape
 
     write(project, shape, 40)
     with_gates = ancestors()
-    for module in ("dag", "checks", "barriers"):
+    for module in ("dag", "checks", "barriers", "possible"):
         monkeypatch.setattr(f"etlxc.passes.link.{module}.FAN", 1000)
     assert with_gates == ancestors()
 
