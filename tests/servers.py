@@ -94,8 +94,7 @@ class Postgres:
         return done.stdout.splitlines()
 
 
-@pytest.fixture(scope="module")
-def postgres_server():
+def running_postgres():
     installed = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
     if not installed:
         pytest.skip("PostgreSQL is not installed")
@@ -105,6 +104,11 @@ def postgres_server():
         server.start()
         yield server
         server.stop()
+
+
+@pytest.fixture(scope="module")
+def postgres_server():
+    yield from running_postgres()
 
 
 @pytest.fixture
@@ -193,8 +197,7 @@ class MariaDB:
             return list(rows)
 
 
-@pytest.fixture(scope="module")
-def mariadb_server():
+def running_mariadb():
     program = shutil.which("mariadbd") or shutil.which("mariadbd", path="/usr/sbin")
     if not program:
         pytest.skip("MariaDB is not installed")
@@ -203,6 +206,11 @@ def mariadb_server():
         server.start()
         yield server
         server.stop()
+
+
+@pytest.fixture(scope="module")
+def mariadb_server():
+    yield from running_mariadb()
 
 
 @pytest.fixture

@@ -31,6 +31,8 @@ class ExactConnection:
         # The attachments of the step that are no DuckDB files: each one's kind, by its alias.
         self.attached: dict[str, str] = {}
         self.may_have_begun = False
+        # A view in one of the step's DuckDB files may read a store that is not attached.
+        self.may_scan = False
 
     @property
     def stores(self) -> Mapping[str, str]:
@@ -45,7 +47,8 @@ class ExactConnection:
         self.may_have_begun = self.may_have_begun or bool(_BEGIN.search(sql))
         # Once a view calls a scan function, any later statement may read through it.
         self._instance.has_scanned |= calls_scan_function(sql)
-        return bool(self.attached) or self._instance.has_scanned or self._copies_rows
+        may_scan = self.may_scan or self._instance.has_scanned
+        return bool(self.attached) or may_scan or self._copies_rows
 
     @contextmanager
     def running(self, sql: str, *, in_transaction: bool) -> Iterator[str]:

@@ -82,8 +82,8 @@ class Instance:
         self._attached: dict[str, Attachment] = {}
         self._other_stores: dict[str, str] = {}
         self._users: dict[str, int] = {}
-        # The DuckDB files whose views `notice_scans` has read.
-        self._searched: set[str] = set()
+        # What `may_scan` has found, by path.
+        self._scanning: dict[str, bool] = {}
         self._cursors: dict[str, list[duckdb.DuckDBPyConnection]] = {}
         self.folder = Path(settings.instances or INSTANCES).absolute() / os.urandom(6).hex()
         config: dict[str, str | bool | int | float | list[str]] = {
@@ -147,15 +147,16 @@ class Instance:
                 self._prepare_for(kind)
         return found
 
-    def notice_scans(self, file: Attachment) -> None:
-        """A view in a DuckDB file may call a function that reads a store that is not attached."""
+    def may_scan(self, file: Attachment) -> bool:
+        """Whether a view in a DuckDB file may call a function that reads another store."""
         with self._lock:
-            if self.has_scanned or file.path in self._searched:
-                return
-            self._searched.add(file.path)
-            views = "SELECT sql FROM duckdb_views() WHERE lower(database_name) = "
-            found = self._connection.execute(views + quote_string(file.alias)).fetchall()
-            self.has_scanned = any(calls_scan_function(sql) for (sql,) in found)
+            if file.path not in self._scanning:
+                if self.other_stores():  # listing the views would read every server's catalog
+                    return True
+                views = "SELECT sql FROM duckdb_views() WHERE lower(database_name) = "
+                found = self._connection.execute(views + quote_string(file.alias)).fetchall()
+                self._scanning[file.path] = any(calls_scan_function(sql) for (sql,) in found)
+            return self._scanning[file.path]
 
     def cap_memory(self) -> None:
         """Keep rows on disk that DuckDB would otherwise cache, unless the user has set a limit."""

@@ -1,6 +1,6 @@
 """Make a model's post-operations and checks work on the copy that will replace its table."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from msgspec.structs import replace
 
@@ -19,6 +19,7 @@ class OnCopy:
         self._copy = copy
         # The views over the table, which go on showing its old rows.
         self._views: set[str] = set()
+        views = {**views, **dict(_defined_by(session.attempt.statements))}
         unseen = {name.lower(): _names(sql) for name, sql in views.items()}
         unseen.pop(table.name.lower(), None)
         while found := {
@@ -56,6 +57,15 @@ class OnCopy:
             f"{self._table.name} is built and checked in a copy, on which {what} cannot run:"
             " move it to `after_sql`, or to an item of its own"
         )
+
+
+def _defined_by(statements: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """The name and the SQL of each view and macro that the step has created."""
+    for sql in statements:
+        tokens = Tokens(sql)
+        at = tokens.find({"VIEW", "MACRO", "FUNCTION"}, 0, len(tokens)) + 1
+        if tokens.word(0) == "CREATE" and at < len(tokens):
+            yield tokens.dotted(at + 3 * (tokens.word(at) == "IF"))[0][-1], sql
 
 
 def _names(sql: str) -> set[str]:

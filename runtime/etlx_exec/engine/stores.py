@@ -47,7 +47,7 @@ class Stores:
             session.attached[wanted.alias] = wanted
             if has_views and wanted.alias not in map(str.lower, session.exact.attached):
                 with session.reporting(statement):
-                    session.instance.notice_scans(wanted)
+                    session.exact.may_scan |= session.instance.may_scan(wanted)
         if operation.use and not session.use(wanted.alias):
             with session.reporting(statement):
                 session.cursor.execute(f"USE {quote_identifier(wanted.spelling)}")

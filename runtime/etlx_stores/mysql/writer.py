@@ -21,10 +21,6 @@ from etlx_stores.writing.writer import Writer
 
 # An index holds only the start of a long text.
 _PREFIX = 64
-# The views that the step has created.
-_OWN_DEFINITIONS = """
-SELECT view_name, sql FROM duckdb_views()
-WHERE database_name IN ('temp', 'memory') AND NOT internal"""
 
 
 def _changes(operations: Operations) -> list[Sql]:
@@ -220,8 +216,7 @@ class MySQLWriter(Writer):
         """Post-operations and checks name the table, so they are pointed at the copy."""
         if not (operations := (*form.after, *self.checks)):
             return
-        definitions = [*self.about(catalog.VIEWS), *self.build.fetch(_OWN_DEFINITIONS)]
-        self.build.run_on(self._aside.name, self.table, operations, dict(definitions))
+        self.build.run_on(self._aside.name, self.table, operations, dict(self.about(catalog.VIEWS)))
 
     def _swap(self) -> None:
         table, aside, old = (

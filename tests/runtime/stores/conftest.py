@@ -1,7 +1,18 @@
 import pytest
 
 from each_store import Store
-from servers import mariadb, mariadb_server, postgres, postgres_server  # noqa: F401
+from servers import mariadb, postgres, running_mariadb, running_postgres  # noqa: F401
+
+
+# Starting a server costs more than most modules' tests do, so the modules here share one of each.
+@pytest.fixture(scope="session")
+def postgres_server():
+    yield from running_postgres()
+
+
+@pytest.fixture(scope="session")
+def mariadb_server():
+    yield from running_mariadb()
 
 
 @pytest.fixture

@@ -157,7 +157,7 @@ def _read_scan(
         return
     accesses.effects.scans += (attachment,)
     accesses.effects.extensions += (kind,)
-    schema, name = ("main", second) if kind == "sqlite" else (second, third)
+    schema, name = (second, third) if attachment.adapter.has_schemas else ("main", second)
     if not (schema and name):
         accesses.give_up(reason, [attachment.store.id], writes=False)
         return
