@@ -4,6 +4,7 @@ The connection is the runtime's own, so values, secrets and locks are handled as
 """
 
 import os
+import re
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
@@ -34,6 +35,8 @@ from etlx_plan.text import Text
 from etlx_plan.urls import is_url
 from etlx_plan.walk import variables_of
 from etlxc.query.request import Query, QueryError
+
+_LINE_NUMBER = re.compile(r"(?m)(?<=^[> ]) *\d+(?= \| )")
 
 
 @dataclass(frozen=True)
@@ -68,10 +71,11 @@ class Connection:
             with self.session.query(replace(query, sql=lines)) as rows:
                 return list(rows)
         except SqlError as error:
-            # Show the author's lines alone.
-            error.where = "\n".join(
+            # Show the author's lines alone, and count them from 1.
+            own = "\n".join(
                 line for line in error.where.split("\n") if line[8:] not in (lines[0], lines[-1])
             )
+            error.where = _LINE_NUMBER.sub(lambda number: f"{int(number[0]) - 1:4}", own)
             raise
 
     def set_up(self, *, in_environment: bool) -> None:

@@ -182,8 +182,8 @@ class TypedFile(NamedTuple):
         checks = f"WHEN NOT ({fits}) THEN error({message})"
         if form != "json":
             # DuckDB calls a second `a` `a_1`, which could also be a column's real name.
-            cells = "[lower(trim(cell)) FOR cell IN list_value(*COLUMNS(*))]"
-            cells = f"[name FOR name IN {cells} IF list_contains({lower}, name)] AS names"
+            cells = "[lower(trim(cell)) FOR cell IN list_value(UNPACK(COLUMNS(*)))]"
+            cells = f"list_filter({cells}, lambda name: list_contains({lower}, name)) AS names"
             raw = self.reader(**more | {"header": "false"})
             top = f"(SELECT {cells} FROM {raw} LIMIT 1)"
             twice = f"concat({path}, ' has a column twice: ', names::VARCHAR)"
