@@ -9,9 +9,12 @@ from pathlib import Path
 
 from etlx_plan.plan import Plan
 from etlxc.cache.records import Records
+from etlxc.cache.workers import shares
 from etlxc.diagnostics import Diagnostic, Report
 from etlxc.ir.effects import Analysis
+from etlxc.ir.jobs import Pipeline
 from etlxc.ir.links import Links
+from etlxc.ir.statements import Statements
 from etlxc.load import load, locate
 from etlxc.load.left_out import report_left_out
 from etlxc.load.project import Project
@@ -58,14 +61,17 @@ def compile_pipeline(
     now: datetime | None = None,
     strict: bool = False,
     records: Records | None = None,
+    processes: int = 1,
     confine: Callable[[Path | None], None] = lambda folder: None,
 ) -> Compilation:
     """Compile a file or a folder.
 
     `now` is what JavaScript's clock shows, in UTC unless it has a time zone.
     `records` saves work from one call to the next, and never changes a result.
+    With `processes` above 1 a large compile forks, so the caller must have only one thread.
     `confine` is told which folder is about to be read, and then `None` once all reading is done.
     """
+    records = records or (Records() if processes > 1 else None)
     with records.in_use() if records else nullcontext():
         report = Report(strict=strict)
         sources, target = locate(Path(path) if path else None, Path(project) if project else None)
@@ -79,15 +85,29 @@ def compile_pipeline(
         report_left_out(sources, target, report, is_default=not path)
         confine(None)
 
-        statements = resolve(pipeline, report)
-        analysis = analyse(pipeline, statements, report)
-        if with_more_jobs := with_late_checks(analysis):
-            analysis = analyse(with_more_jobs, statements, report)
-        links = link(analysis, report)
-        datasets = trace_columns(analysis, links, report)
-        plan = emit(analysis, links, datasets, report)
+        statements: Statements = {}
+        for share in shares(pipeline, processes, records, _rehearse) if records else [pipeline]:
+            statements |= resolve(share, report)
+        plan, analysis, links = _plan(pipeline, statements, report)
         _stop_if(report.failed, report)
     return Compilation(plan, report.diagnostics, analysis, links, sources)
+
+
+def _plan(
+    pipeline: Pipeline, statements: Statements, report: Report
+) -> tuple[Plan, Analysis, Links]:
+    analysis = analyse(pipeline, statements, report)
+    if with_more_jobs := with_late_checks(analysis):
+        analysis = analyse(with_more_jobs, statements, report)
+    links = link(analysis, report)
+    datasets = trace_columns(analysis, links, report)
+    return emit(analysis, links, datasets, report), analysis, links
+
+
+def _rehearse(share: Pipeline) -> None:
+    """What a worker does, for the records that it leaves."""
+    report = Report()
+    _plan(share, resolve(share, report), report)
 
 
 def _stop_if(failed: bool, report: Report) -> None:

@@ -15,7 +15,7 @@ from contextvars import ContextVar
 from hashlib import sha256
 from typing import Generic, TypeVar
 
-from msgspec import msgpack
+from msgspec import DecodeError, msgpack
 
 Answer = TypeVar("Answer")
 _in_use: ContextVar["Records | None"] = ContextVar("records", default=None)
@@ -25,8 +25,18 @@ class Records:
     """Pass the same one to each `compile_pipeline` of a project, one call at a time."""
 
     def __init__(self, stored: bytes | None = None) -> None:
-        self._earlier = msgpack.decode(stored, type=dict[bytes, bytes]) if stored else {}
+        self._earlier: dict[bytes, bytes] = {}
         self._used: dict[bytes, bytes] = {}
+        self.add(stored or b"")
+
+    @property
+    def has_earlier(self) -> bool:
+        return bool(self._earlier)
+
+    def add(self, stored: bytes) -> None:
+        """Take in what `to_bytes` gave. A worker that was killed may have sent only a part."""
+        with suppress(DecodeError):
+            self._earlier |= msgpack.decode(stored, type=dict[bytes, bytes])
 
     def get(self, key: bytes) -> bytes | None:
         if answer := self._earlier.get(key):

@@ -5,7 +5,9 @@ compile asked of the disk. Today's answers to those questions name the result.
 """
 
 import json
+import marshal
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from hashlib import sha256
@@ -17,7 +19,7 @@ import msgspec
 from etlxc.cache.folder import Folder
 from etlxc.cache.versions import installation
 from etlxc.diagnostics import Diagnostic, Report
-from etlxc.load import load
+from etlxc.load import NoPipelineError, load
 from etlxc.load.disk import Question
 from etlxc.load.project import Project
 
@@ -75,7 +77,8 @@ class Results:
         now: datetime | None,
     ) -> None:
         self._folder, self._project, self._now = folder, project, now
-        load(project, target, Report())
+        with suppress(NoPipelineError):  # the compile reports it, as it does any other fault
+            load(project, target, Report())
         # Which files count as definitions also depends on the path to the project.
         placing = project.root.name == "definitions", "definitions" in project.root.parts
         documents = [*project.disk.answers.items()]
@@ -113,4 +116,5 @@ def _decode(description: bytes) -> _Description:
 
 
 def _digest(value: object) -> str:
-    return sha256(_encode(value)).hexdigest()
+    """`marshal` is much faster than JSON, and in this version equal values give equal bytes."""
+    return sha256(marshal.dumps(msgspec.to_builtins(value), 2)).hexdigest()

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from etlx_plan.plan import Plan
     from etlxc.cache.results import Compiled
     from etlxc.compiler import Compilation
+    from etlxc.load.project import Project
 
 Result = TypeVar("Result")
 PIPELINE_SUFFIXES = (".md", ".markdown", ".sqlx", ".ipynb")
@@ -72,8 +73,15 @@ def compile_in_child(
 
 
 def compile_and_lock(path: str | None, *, no_cache: bool, **options: Any) -> "Compilation":
-    """Compile in this process, for a command that needs every tree and touches nothing else."""
-    return compile_locked(path, **options)
+    """Compile in this process. It can read the cache's records first, but write nothing after."""
+    from etlxc.cache.folder import open_folder
+    from etlxc.cache.records import Records
+    from etlxc.cache.results import records_name
+
+    project, target = _locate(path, options.get("project"))
+    folder = None if no_cache else open_folder(project.root)
+    name = records_name(project.root, project.name_of(target))
+    return compile_locked(path, records=folder and Records(folder.read(name)), **options)
 
 
 def _plan_json(compilation: "Compilation") -> bytes:
@@ -109,31 +117,36 @@ def _compile(
 ) -> "Compiled":
     """`copy_of` is the project's folder, if this compiles a temporary copy of it."""
     from etlxc.cache.folder import open_folder
-    from etlxc.cache.records import Records
     from etlxc.cache.results import Results, as_compiled, records_name
-    from etlxc.load import NoPipelineError, locate
 
-    given = options.get("project")
-    try:
-        project, target = locate(Path(path) if path else None, Path(given) if given else None)
-        root, home = project.root, copy_of or project.root
-        if no_cache or not (folder := open_folder(home)):
-            reply = in_child(path, encode, preload, options | {"records": None})
-            return as_compiled(reply.description, reply.output, root)
-        call = _call(path, encode, root, options)
-        results = Results(folder, project, target, call, options.get("now"))
-    except NoPipelineError as error:
-        raise WrongCall(str(error)) from error
+    project, target = _locate(path, options.get("project"))
+    root, home = project.root, copy_of or project.root
+    if no_cache or not (folder := open_folder(home)):
+        reply = in_child(path, encode, preload, options | {"records": None})
+        return as_compiled(reply.description, reply.output, root)
+    call = _call(path, encode, root, options)
+    results = Results(folder, project, target, call, options.get("now"))
     if compiled := results.find():
         for line in compiled.logs if shows_logs(options["diagnostics"]) else ():
             print(line, file=sys.stderr)
         return compiled
+    from etlxc.cache.records import Records
+
     name = records_name(home, project.name_of(target))
     reply = in_child(path, encode, preload, options | {"records": Records(folder.read(name))})
     results.keep(reply.description, reply.output)
     folder.write(name, reply.records)
     folder.trim()
     return as_compiled(reply.description, reply.output, root)
+
+
+def _locate(path: str | None, project: str | None) -> "tuple[Project, Path]":
+    from etlxc.load import NoPipelineError, locate
+
+    try:
+        return locate(Path(path) if path else None, Path(project) if project else None)
+    except NoPipelineError as error:
+        raise WrongCall(str(error)) from error
 
 
 def _call(

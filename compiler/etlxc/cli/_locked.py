@@ -33,13 +33,16 @@ def compile_locked(path: str | None, *, diagnostics: str, **options: Any) -> "Co
     gc.disable()  # a compile makes many objects and almost no garbage
     import logging
 
+    from etlxc.cache.workers import usable_cores
     from etlxc.compiler import CompileError, compile_pipeline
     from etlxc.load import NoPipelineError
     from etlxc.load.sandbox import Sandbox
 
     logging.getLogger("etlxc.javascript").addFilter(lambda _: shows_logs(diagnostics))
     try:
-        return compile_pipeline(path, confine=Sandbox().confine, **options)
+        return compile_pipeline(
+            path, processes=usable_cores(), confine=Sandbox().confine, **options
+        )
     except NoPipelineError as error:
         raise WrongCall(str(error)) from error
     except CompileError as error:

@@ -115,9 +115,10 @@ def working_folder(path: str | None, project: str | None, given: str) -> tuple[s
 
 
 def print_diagnostics(found: Sequence["Diagnostic"], form: str) -> None:
-    from etlxc.diagnostics.render import render
+    if found or form == "json":
+        from etlxc.diagnostics.render import render
 
-    click.echo(render(found, form), err=True, nl=False)
+        click.echo(render(found, form), err=True, nl=False)
 
 
 def selected(plan: "Plan", selectors: Sequence[str]) -> set[str] | None:

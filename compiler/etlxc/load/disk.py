@@ -6,7 +6,6 @@ each file, and the cache can ask the same questions later to learn whether anyth
 
 import os
 import posixpath
-import re
 from collections.abc import Callable, Iterable
 from functools import cache, wraps
 from pathlib import Path
@@ -131,8 +130,8 @@ class Disk:
         if status.st_size > limits.SOURCE_BYTES:
             label = f"{name} is larger than {limits.SOURCE_BYTES // 2**20} MiB"
             return Refusal(codes.OVER_LIMIT, label, "split it into several files")
-        with open(path, encoding="utf-8-sig") as file:  # noqa: PTH123
-            text = file.read()
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+            text = _with_plain_newlines(file.readall().decode("utf-8-sig"))
         return _markdown_cells(text) if path.lower().endswith(".ipynb") else text
 
     def _follow_links(self, name: str) -> tuple[str, os.stat_result]:
@@ -150,4 +149,8 @@ def _markdown_cells(text: str) -> str | Refusal:
     except (msgspec.DecodeError, RecursionError) as error:
         return Refusal(codes.UNREADABLE, f"not a notebook: {error}")
     joined = "\n\n".join("".join(cell.source) for cell in cells if cell.cell_type == "markdown")
-    return re.sub(r"\r\n?", "\n", joined)
+    return _with_plain_newlines(joined)
+
+
+def _with_plain_newlines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text

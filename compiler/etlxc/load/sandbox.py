@@ -9,9 +9,10 @@ import sysconfig
 from contextlib import suppress
 from pathlib import Path
 
+# A plain fork is allowed, for workers: the new process has the same hook and the same rules.
 _FORBIDDEN_EVENTS = (
     *("socket.", "subprocess.", "sqlite3.connect"),
-    *("os.exec", "os.fork", "os.posix_spawn", "os.spawn", "os.system", "os.startfile"),
+    *("os.exec", "os.forkpty", "os.posix_spawn", "os.spawn", "os.system", "os.startfile"),
 )
 _CODE_SUFFIXES = (".py", ".pyc", ".so", ".pyd")
 _OWN_SCRIPTS = f"{Path(__file__).parent.with_name('javascript')}{os.sep}"
