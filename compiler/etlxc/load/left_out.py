@@ -57,6 +57,8 @@ def _in_folder(project: Project, folder: str, read: set[str]) -> Iterator[_Findi
         lower, is_definition = base.lower(), "definitions" in (project.root / name).parts
         if lower == "actions.yml" and is_definition:
             yield name, codes.MISSPELT, "these actions are not read", "name it actions.yaml"
+        elif lower == "graph.yaml" and is_definition:
+            yield name, codes.UNUSED, "only BigQuery can build a property graph", ""
         elif lower.endswith(".sql") and base not in named():
             advice = "name it in a key or in actions.yaml, or rename it to .sqlx"
             yield name, codes.UNUSED, "nothing uses this file", advice

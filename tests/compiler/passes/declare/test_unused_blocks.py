@@ -84,6 +84,7 @@ def test_a_no_break_space_inside_a_value_is_kept(project):
 @pytest.mark.parametrize(
     ("name", "code"),
     [
+        ("definitions/graph.yaml", "W123"),
         ("definitions/actions.yml", "E120"),
         ("definitions/dataform.json", "E121"),
         ("workflow_settings.yml", "E120"),
