@@ -1,5 +1,6 @@
 """An environment against a full build, and the data diff against one full join."""
 
+import shutil
 import subprocess
 
 from timing import Command, header, measure, row, side_by_side
@@ -51,7 +52,10 @@ def _megabytes(folder, pattern):
 
 def time_environment(workshop, sqlmesh):
     header("200 models of 50,000 rows", "Wall", "CPU", "CPU / the full build's", "Memory")
-    folder, etlxc = workshop.project("dataform", 200, 50_000), workshop.bin / "etlxc"
+    folder, etlxc = workshop.folder("environment"), workshop.bin / "etlxc"
+    built = shutil.ignore_patterns(".etlx", "*.duckdb")
+    sources = workshop.project("dataform", 200, 50_000)
+    shutil.copytree(sources, folder, ignore=built, dirs_exist_ok=True)
     with (folder / "workflow_settings.yaml").open("a") as settings:
         settings.write("dialect: duckdb\n")
     full = measure(Command([etlxc, "run"], folder))
