@@ -67,11 +67,10 @@ class PathRewriter:
         """For a path, a glob or a list of them. `folders` gets each new folder with the old one."""
         query = f"SELECT {tokens.text(start, end)}"
         if end - start > 1 or start not in tokens.strings:
-            if not self._files.has_any():
+            # A bare name is a macro's parameter, whose argument is edited in the call.
+            if end - start == 1 or not self._files.has_any():
                 return
             if not self._link.can_bind(query):
-                if end - start == 1:  # a macro's parameter, whose argument is edited in the call
-                    return
                 raise Refused("a macro computes a path, so it would miss the environment's files")
         [(value,)] = self._link.fetch(query)
         paths = value if isinstance(value, list) else [value]

@@ -65,7 +65,7 @@ def test_the_kernel_stops_a_file_that_is_not_noticed(project, monkeypatch, sql):
     try:
         landlock.landlock_abi_version()
     except landlock.LandlockError:
-        return  # this kernel has none, and then the guard is all there is
+        pytest.skip("this kernel has no Landlock")
     project.query("CREATE TABLE t AS SELECT 1 AS n")
     project.write("kept.csv", "n\n7\n")
     monkeypatch.setattr(guard, "check_statement", lambda tokens: None)

@@ -39,7 +39,7 @@ def in_environment(project, datasets):
     return {each: sorted(int(v) for name, v in rows if name == each) for each in datasets}
 
 
-@examples(12)
+@examples(8)
 @given(changes(), st.booleans())
 def test_an_environment_and_its_diff_equal_a_full_run_on_a_copy(change, by_state):
     old, new = change

@@ -89,11 +89,22 @@ def _affected(old: Plan, new: Plan, call: Call) -> set[str]:
         found = differing_from_plan(new, old, call, nodes) | differing_from_plan(
             old, new, call, nodes
         )
+        found |= {id for plan in (old, new) for id in _views_over(plan, found)}
         if found <= nodes:
             return nodes - {
                 node.id for plan in (old, new) for node in plan.nodes if node.saves_records
             }
         nodes |= found
+
+
+def _views_over(plan: Plan, nodes: set[str]) -> Iterator[str]:
+    """A view changes with what it reads, even if that is written after the view is created."""
+    written = {dataset for node in plan.nodes if node.id in nodes for dataset in node.writes}
+    written |= {each.id for each in plan.datasets if not written.isdisjoint(each.may_be)}
+    views = {each.id for each in plan.datasets if each.kind == "view"}
+    for node in plan.nodes:
+        if not (views.isdisjoint(node.writes) or written.isdisjoint(node.reads)):
+            yield node.id
 
 
 def _is_unstable(plan: Plan, nodes: set[str]) -> bool:

@@ -9,13 +9,16 @@ from in_environment import changing_nothing
 from support import ROOT, etl
 
 SALES = "CREATE TABLE sales AS SELECT id, id % 3 AS shop, 7000 + id AS amount FROM range(9) t(id)"
+VIEW = "CREATE OR REPLACE VIEW"
 
 
-def measured(project, old, new, **options):
+def measured(project, old, new, *, is_deployed=False):
     project.query(SALES)
     plans = project.compile(old), project.compile(new)
+    if is_deployed:
+        assert project.run(old).exit_status == 0
     with changing_nothing(project.root):
-        result = measure(*plans, directory=project.root, **options)
+        result = measure(*plans, directory=project.root)
     assert not list(project.root.glob(".etlx/envs/*")) + list(project.root.glob(".etlx/envs/.*"))
     return result, {table.name: table for table in result.data}
 
@@ -110,3 +113,18 @@ def test_taxi_values_are_shown_in_text_and_elsewhere_only_on_request(project):
     )
     assert "19.46" not in comment and "total" not in comment
     assert "19.5 -> 19.46" in etlxc("diff", "old.md", "--data")
+
+
+def test_a_view_is_compared_though_it_is_created_before_the_change(project):
+    def pipeline(value):
+        return etl(
+            first="COPY (SELECT 1 AS n) TO 'a1.csv'",
+            views=[f"{VIEW} v AS FROM sales", f"{VIEW} files AS FROM 'a*.csv'"],
+            last=[
+                f"UPDATE sales SET shop = {value + 5} WHERE id = 0",
+                f"COPY (SELECT {value} AS n) TO 'a2.csv'",
+            ],
+        )
+
+    _, tables = measured(project, pipeline(2), pipeline(3), is_deployed=True)
+    assert [(tables[name].added, tables[name].removed) for name in ("v", "files")] == [(1, 1)] * 2
