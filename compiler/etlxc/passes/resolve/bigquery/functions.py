@@ -80,9 +80,10 @@ def _extreme(name: str, *values: Value) -> Value:
     return fill(template, numbers.common_type(unified), *unified)
 
 
-def _finite(template: str) -> tuple[str, str]:
+def _finite(template: str, also: str = "") -> tuple[str, str]:
+    """Outside a function's domain BigQuery fails, and DuckDB may give NaN or infinity."""
     message = "error('floating point error')"
-    return FLOAT64, f"CASE WHEN NOT isfinite({template}) THEN {message} ELSE {template} END"
+    return FLOAT64, f"CASE WHEN NOT isfinite({template}{also}) THEN {message} ELSE {template} END"
 
 
 def _in_zone(to: str) -> _Build:
@@ -131,14 +132,14 @@ _ROWS: dict[str, tuple[str, str] | _Build] = {
     "DIV(x, x)": numbers.whole_quotient,
     "MOD(x, x)": numbers.remainder,
     "SAFE_DIVIDE(x, x)": partial(numbers.quotient, by_zero="NULL"),
-    "SQRT(x)": (FLOAT64, "sqrt({0})"),
+    "SQRT(x)": _finite("sqrt({0})"),
     "POW(x, x)": _finite("pow({0}, {1})"),
     "POWER(x, x)": _finite("pow({0}, {1})"),
     "EXP(x)": _finite("exp({0})"),
-    "LN(x)": (FLOAT64, "ln({0})"),
-    "LOG(x)": (FLOAT64, "ln({0})"),
-    "LOG(x, x)": _finite("(ln({0}) / ln({1}))"),
-    "LOG10(x)": (FLOAT64, "log10({0})"),
+    "LN(x)": _finite("ln({0})"),
+    "LOG(x)": _finite("ln({0})"),
+    "LOG(x, x)": _finite("(ln({0}) / ln({1}))", also=" * ln({1})"),
+    "LOG10(x)": _finite("log10({0})"),
     "IS_NAN(x)": (BOOL, "isnan({0})"),
     "IS_INF(x)": (BOOL, "isinf({0})"),
     "RAND()": (FLOAT64, "random()"),

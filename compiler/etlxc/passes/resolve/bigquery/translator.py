@@ -1,7 +1,7 @@
 """Translate the texts of one script, each of which may use what the earlier ones declare."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
@@ -44,11 +44,12 @@ class _Recorded(NamedTuple):
 
 class Translator:
     def __init__(
-        self, earlier: Iterable[Statement], references: Sequence[Reference], report: Report
+        self, earlier: Sequence[Statement], references: Sequence[Reference], report: Report
     ) -> None:
         """`references` grows as the texts are expanded."""
         translations = (each for statement in earlier for each in statement.translations)
         self._declared = {key: it for each in translations for key, it in each.declares.items()}
+        self._earlier = earlier
         self._references = references
         self._report = report
         self._located: list[tuple[list[str], Name]] = []
@@ -63,6 +64,12 @@ class Translator:
             ):
                 record.put(_Recorded([each.marked for each in parts], self._located))
         return SqlText.join(";\n", map(SqlText.of, parts)) if parts else sql.slice(0, 0)
+
+    def _built_columns(self) -> set[str]:
+        """The columns that the model's query names, which an assertion would mean."""
+        trees = (each.tree for each in self._earlier if each.is_wrapped)
+        built = (tree.expression for tree in trees if isinstance(tree, exp.Create))
+        return {name.lower() for q in built if isinstance(q, exp.Query) for name in q.named_selects}
 
     def _replay(self, known: _Recorded | None, sql: SqlText, scope: Scope) -> list[Translation]:
         """An earlier translation of this text, if each of its names still means the same table."""
@@ -80,6 +87,8 @@ class Translator:
             marked = ".".join([quoted(part) for part in local if part])
         elif len(trees) == 1 and trees[0]:
             marked = printer.value(trees[0]).operand
+            if printer.variables and not self._built_columns().isdisjoint(printer.variables):
+                printer.gaps.append(Gap("a name of both a column and a variable", None))
         else:
             printer.gaps.append(Gap("this expression", None))
             marked = f"{PLACEHOLDER}()"

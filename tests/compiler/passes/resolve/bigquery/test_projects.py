@@ -176,3 +176,12 @@ def test_a_relationship_names_its_table_as_ref_does(shop):
     project.compile()
     result = project.command("etlx-exec", "plan.json")
     assert result.returncode == 1 and "id is not in orders.id" in result.stdout + result.stderr
+
+
+def test_an_assertion_does_not_take_a_column_for_a_variable(shop):
+    project = shop(
+        low="""config { type: "table", assertions: { rowConditions: ["n > 0"] } }
+        pre_operations { DECLARE n DEFAULT 1 }
+        SELECT n - 5 AS n"""
+    )
+    assert project.codes() == ["W212"]
