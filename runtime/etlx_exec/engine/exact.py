@@ -15,6 +15,7 @@ from etlx_plan.filling import quote_identifier, quote_string
 from etlx_stores import Column, Refused, calls_scan_function
 from etlx_stores.link import describe
 
+_DEFINES = re.compile(r"(?i)\b(VIEW|MACRO|FUNCTION)\b")
 _BEGIN = re.compile(r"(?i)\b(BEGIN|START)\b")
 
 
@@ -33,6 +34,8 @@ class ExactConnection:
         self.may_have_begun = False
         # A view in one of the step's DuckDB files may read a store that is not attached.
         self.may_scan = False
+        # The step's statements that may have created a view or a macro.
+        self.definitions: list[str] = []
 
     @property
     def stores(self) -> Mapping[str, str]:
@@ -55,6 +58,8 @@ class ExactConnection:
         """Yields the statement to run in place of this one."""
         from etlx_exec.statements.running import exactly
 
+        if _DEFINES.search(sql):
+            self.definitions.append(sql)
         try:
             with exactly(
                 self, sql, in_transaction=in_transaction, copies_rows=self._copies_rows

@@ -19,7 +19,7 @@ class OnCopy:
         self._copy = copy
         # The views over the table, which go on showing its old rows.
         self._views: set[str] = set()
-        views = {**views, **dict(_defined_by(session.attempt.statements))}
+        views = {**views, **dict(_defined_by(session.exact.definitions))}
         unseen = {name.lower(): _names(sql) for name, sql in views.items()}
         unseen.pop(table.name.lower(), None)
         while found := {

@@ -46,6 +46,7 @@ class OverlayConnection(ExactConnection):
         self.is_generated = False
         # False for `etlxc query`, whose only COPY is its own.
         self.redirects_copies = True
+        self.may_have_begun = True
         self._rewriter = Rewriter(self, overlays, files)
 
     def is_needed(self, sql: str) -> bool:

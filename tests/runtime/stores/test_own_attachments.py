@@ -63,5 +63,8 @@ def test_a_table_is_swapped_in_only_after_its_post_operations_and_checks(store):
     assert store.rows() == [(2,)]
     stale = "INSERT INTO seen FROM others_see"
     assert "others_see" in store.attempt("SELECT 3 AS id, 4 AS w", "table", post_operations=stale)
-    keys = {"before_sql": "CREATE TEMP VIEW mine AS FROM m", "post_operations": "FROM mine"}
+    keys = {"post_operations": "CREATE TEMP VIEW mine AS FROM m; INSERT INTO seen FROM mine"}
+    assert "copy" in store.attempt("SELECT 3 AS id, 4 AS w", "table", **keys)
+    keys = {"before_sql": "CREATE TEMP VIEW mine AS FROM m"}
+    keys["post_operations"] = "INSERT INTO seen FROM mine"
     assert "view mine" in store.attempt("SELECT 3 AS id, 4 AS w", "table", **keys)
