@@ -23,6 +23,9 @@ from etlxc.load import NoPipelineError, load
 from etlxc.load.disk import Question
 from etlxc.load.project import Project
 
+# The output has a file of its own, so that it is read without a copy.
+_OUTPUT = "-output"
+
 
 class Compiled(NamedTuple):
     output: bytes
@@ -89,16 +92,18 @@ class Results:
             return None
         manifest = msgspec.convert(json.loads(listed), _Manifest)
         answers = _digest(self._project.disk.ask(manifest.questions))
-        if not (stored := self._folder.read(self._name(manifest, answers))):
+        name = self._name(manifest, answers)
+        description, output = self._folder.read(name), self._folder.read(name + _OUTPUT)
+        if description is None or output is None:
             return None
-        description, _, output = stored.partition(b"\n")
         return as_compiled(description, output, self._project.root)
 
     def keep(self, description: bytes, output: bytes) -> None:
         described = _decode(description)
         if described.is_repeatable:
             name = self._name(described.manifest, described.answers)
-            self._folder.write(name, b"\n".join([description, output]))
+            self._folder.write(name + _OUTPUT, output)
+            self._folder.write(name, description)
             self._folder.write(self._key, _encode(described.manifest))
 
     def _name(self, manifest: _Manifest, answers: str) -> str:

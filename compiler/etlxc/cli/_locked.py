@@ -112,16 +112,16 @@ def _child(
         writer.send_bytes(options["records"].to_bytes() if options["records"] else b"")
     except CompileError as error:  # from `encode`
         print_diagnostics(error.diagnostics, options["diagnostics"])
-        _exit_at_once(1)
+        exit_at_once(1)
     except click.ClickException as error:
         error.show()
-        _exit_at_once(error.exit_code)
+        exit_at_once(error.exit_code)
     except BrokenPipeError:
-        _exit_at_once(1)
-    _exit_at_once(0)
+        exit_at_once(1)
+    exit_at_once(0)
 
 
-def _exit_at_once(status: int) -> NoReturn:
+def exit_at_once(status: int) -> NoReturn:
     """Freeing a large project's objects one by one is slow."""
     sys.stdout.flush()
     sys.stderr.flush()

@@ -1,9 +1,11 @@
+import gc
 from pathlib import Path
 from typing import Any
 
 import click
 
 from etlxc.cli._compiling import compile_plan_json
+from etlxc.cli._locked import exit_at_once
 from etlxc.cli._shared import WrongCall, output_to, print_diagnostics, source_options
 
 
@@ -21,6 +23,7 @@ def command(path: str | None, output: str | None, check: str | None, **options: 
         raise click.UsageError("--check writes no plan, so it does not go with --output")
     if output and output.lower().endswith((".md", ".sqlx", ".sql", ".ipynb")):
         raise click.UsageError(f"a plan is JSON, and {output} may be a source: name another file")
+    gc.disable()
     committed = _read(check) if check else None
     with output_to(output) as stream:
         compiled = compile_plan_json(path, **options)
@@ -31,6 +34,7 @@ def command(path: str | None, output: str | None, check: str | None, **options: 
             stream.flush()
         elif committed.splitlines() != plan.splitlines():
             raise click.ClickException(f"{check} is out of date: run `etlxc compile -o {check}`")
+    exit_at_once(0)
 
 
 def _read(path: str) -> bytes:

@@ -19,6 +19,7 @@ from support import Project, etl, examples
 
 TABLE = 'config { type: "table" }\n'
 FROM_BASE = 'FROM ${ref("base")}'
+CLOCK = "js { let t = 0; try { t = Date.now() } catch {} }\n"
 MODELS = [
     TABLE + "SELECT 1 AS a, 2 AS b",
     TABLE + "SELECT 1 AS a, 2 AS c",
@@ -29,10 +30,9 @@ MODELS = [
     TABLE + "SELECT y AS a FROM outside",
     TABLE + "SELECT ${rates.vat} AS a",
     TABLE + 'SELECT ${require("./helper").n} AS a',
-    TABLE + "SELECT '${dataform.projectConfig.vars.env}' AS a",
-    TABLE + "js { let t = 0; try { t = Date.now() } catch {} }\nSELECT ${t} AS a",
     f'config {{ type: "view", description: "A view" }}\nSELECT a {FROM_BASE}',
     f'config {{ type: "incremental", uniqueKey: ["a"] }}\nSELECT a {FROM_BASE}',
+    TABLE + CLOCK + "SELECT ${t} AS a, '${dataform.projectConfig.vars.env}' AS b",
 ]
 DOCUMENTS = [
     etl(a="CREATE TABLE t AS SELECT 1 AS v", b="CREATE TABLE u AS FROM t"),
@@ -59,7 +59,10 @@ TEXTS = {
     "workflow_setings.yaml": SETTINGS,
     "pipeline.md": DOCUMENTS,
 }
-FIRST = [*TEXTS][:3] + [*TEXTS][4:5] + ["query.sql", "helper.js", *[*TEXTS][9:11]]
+FIRST = [
+    *(f"definitions/{name}" for name in ("base.sqlx", "one.sqlx", "two.sqlx", "items.md")),
+    *("query.sql", "helper.js", "includes/rates.js", "workflow_settings.yaml"),
+]
 NAMES = st.sampled_from([*TEXTS])
 
 
@@ -72,7 +75,7 @@ class Edits(RuleBasedStateMachine):
         self.is_broken = False
         self.last_good = None
         for name in FIRST:
-            self.project.write(name, TEXTS[name][0])
+            os.utime(self.project.write(name, TEXTS[name][0]), (0, 0))
 
     def teardown(self):
         shutil.rmtree(self.scratch)
@@ -82,10 +85,6 @@ class Edits(RuleBasedStateMachine):
         """The time stamp is kept, and many of the texts have the same size."""
         path = self.project.write(name, data.draw(st.sampled_from(TEXTS[name])))
         os.utime(path, (0, 0))
-
-    @rule(name=st.sampled_from([*TEXTS][1:4]), text=st.sampled_from(MODELS))
-    def write_model(self, name, text):
-        os.utime(self.project.write(name, text), (0, 0))
 
     @rule(name=NAMES)
     def delete(self, name):
@@ -106,17 +105,17 @@ class Edits(RuleBasedStateMachine):
     def move_project(self):
         self.project.root = self.project.root.rename(f"{self.project.root}x")
 
-    @rule(
-        option=st.sampled_from(
-            [
-                *({"variables": each} for each in ({}, {"env": "a"}, {"env": "b"})),
-                *({"now": each} for each in (None, datetime(2025, 1, 1), datetime(2025, 1, 2))),
-                *({"strict": each} for each in (False, True)),
-            ]
-        )
-    )
-    def set_option(self, option):
-        self.options |= option
+    @rule(variables=st.sampled_from([{"env": "a"}, {"env": "b"}, {}]))
+    def set_variables(self, variables):
+        self.options["variables"] = variables
+
+    @rule(now=st.sampled_from([datetime(2025, 1, 1), datetime(2025, 1, 2), None]))
+    def set_clock(self, now):
+        self.options["now"] = now
+
+    @rule()
+    def switch_strictness(self):
+        self.options["strict"] = not self.options["strict"]
 
     @precondition(lambda self: self.is_broken)
     @rule()
