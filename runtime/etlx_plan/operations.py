@@ -64,6 +64,8 @@ class Guard(BaseOperation, frozen=True, tag="guard"):
     # If the query is only FROM and then WHERE: the index of the line at which WHERE begins.
     where_line: int = 0
     subject: Subject | None = None
+    # If the query is FROM, and then one line that finds the repeats in a column: that column.
+    key: str = ""
 
 
 class Assert(BaseOperation, frozen=True, tag="assert"):

@@ -34,7 +34,7 @@ _NO_SETTINGS: dict[type, set[str]] = {
     | {"writes", "rebuilds", "hooks_write", "unanalysed"},
     Sql: set(Sql.__struct_fields__),
     Attach: {"sql", "read_only"},
-    Guard: {"may_be_missing", "show_rows", "where_line", "subject"},
+    Guard: {"may_be_missing", "show_rows", "where_line", "subject", "key"},
     Form: {"has_ddl"},
     Write: {"view", "remade", "key_check"},
     Window: {"columns", "bounds_full"},

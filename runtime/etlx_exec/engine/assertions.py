@@ -2,24 +2,30 @@
 
 Those that test each row by itself are counted in one scan:
 
-    FROM t WHERE id IS NULL           FROM t SELECT
-    FROM t WHERE NOT (x > 0)    ->      count(*) FILTER (WHERE id IS NULL),
-                                        count(*) FILTER (WHERE NOT (x > 0))
+    FROM t WHERE id IS NULL     ->    FROM t SELECT count_if(id IS NULL), count_if(NOT (x > 0))
+    FROM t WHERE NOT (x > 0)
+
+That scan also finds the range of an integer key. If the range is narrow, a bitmap shows that the
+key is unique, which is several times faster than grouping by it.
 """
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from etlx_exec.engine.failing_rows import failing_rows, sample_of
 from etlx_exec.engine.session import Session
 from etlx_exec.executor import FailingRows
 from etlx_plan.assertions import FAILED
 from etlx_plan.events import Validation
+from etlx_plan.filling import quote_identifier
 from etlx_plan.operations import Guard
 from etlx_plan.statement import Sql
 from etlx_plan.text import Lines, Text
 from etlx_plan.wording import counted
+
+_BITS_PER_ROW = 64
+_MOST_BITS = 2**29
 
 
 class Verdict(NamedTuple):
@@ -41,21 +47,46 @@ def describe(failed: Sequence[Verdict]) -> str:
 
 
 def _count_together(session: Session, guards: Sequence[Guard]) -> dict[Guard, int]:
+    """The counts that one scan of each table gives. A guard that is left out runs by itself."""
     by_table: dict[Lines, list[Guard]] = defaultdict(list)
     for guard in guards:
         if guard.where_line:
             by_table[guard.query.sql[: guard.where_line]].append(guard)
     counts: dict[Guard, int] = {}
     for table, group in by_table.items():
-        if len(group) == 1:
+        keyed = [guard for guard in guards if guard.key and guard.query.sql[:-1] == table]
+        if len(group) + len(keyed) == 1:
             continue
-        lines: list[Text] = [*table, "SELECT"]
+        outputs: list[Text] = ["count(*),", *(_integer_range(guard.key) for guard in keyed)]
         for guard in group:
-            lines += "count(*) FILTER (", *guard.query.sql[guard.where_line :], "),"
-        with session.query(Sql(tuple(lines), group[0].query.origin)) as result:
-            [row] = result
-        counts |= zip(group, row, strict=True)
+            outputs += "count_if(", *_condition(guard), "),"
+        rows, *found = _select(session, table, outputs, group[0])
+        counts |= {g: int(n or 0) for g, n in zip(group, found[len(keyed) :], strict=True)}
+        for guard, (low, high) in zip(keyed, found, strict=False):
+            if low is not None and high - low < min(rows * _BITS_PER_ROW, _MOST_BITS):
+                bits = f"bitstring_agg({quote_identifier(guard.key)}::BIGINT, {low}, {high})"
+                if _select(session, table, [f"bit_count({bits})"], guard) == (rows,):
+                    counts[guard] = 0
     return counts
+
+
+def _integer_range(column: str) -> str:
+    name = quote_identifier(column)
+    value = f"CASE WHEN typeof({name}) IN ('INTEGER', 'BIGINT') THEN TRY_CAST({name} AS BIGINT) END"
+    return f"[min({value}), max({value})],"
+
+
+def _condition(guard: Guard) -> Lines:
+    first, *rest = guard.query.sql[guard.where_line :]
+    head, *others = (first,) if isinstance(first, str) else first
+    assert isinstance(head, str)
+    return (head.removeprefix("WHERE "), *others), *rest
+
+
+def _select(session: Session, table: Lines, outputs: list[Text], guard: Guard) -> tuple[Any, ...]:
+    with session.query(Sql((*table, "SELECT", *outputs), guard.query.origin)) as result:
+        [row] = result
+    return row
 
 
 def _verdict(session: Session, guard: Guard, count: int | None) -> Verdict:

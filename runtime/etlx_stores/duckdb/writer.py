@@ -7,6 +7,7 @@ from functools import cached_property
 from etlx_plan.filling import quote_string
 from etlx_plan.operations import NEW_ROWS, NEW_ROWS_NAME, PRIMARY_KEY, Form
 from etlx_stores import casts
+from etlx_stores.duckdb.history import DuckDBVersions
 from etlx_stores.link import Column, Table, describe, where_named
 from etlx_stores.writing.columns import Change
 from etlx_stores.writing.merge import Merge
@@ -37,6 +38,7 @@ class DuckDBMerge(Merge):
     """DuckDB has no trigger and no cascade, and refuses to delete a row that has children."""
 
     updates_rows = False
+    versions = DuckDBVersions
 
     @cached_property
     def stage(self) -> Table:
@@ -60,6 +62,9 @@ class DuckDBMerge(Merge):
         self, condition: str, read: Sequence[Column], spared: Sequence[Column]
     ) -> None:
         self.build.fetch(f"DELETE FROM {self.target} WHERE {condition}", as_is=False)
+
+    def insert_unmatched(self, key: Sequence[Column]) -> None:
+        self.insert(f"ANTI JOIN {self.target} ON {self.match(key)}")
 
     def differs(self, column: Column, stored: str, new: str) -> str:
         exact = ' COLLATE "binary"' if column.type == "VARCHAR" else ""

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from etlx_plan.filling import quote_string
 from etlx_plan.operations import NEW_ROWS, VALID_FROM, VALID_TO
-from etlx_stores.link import Column, Refused
+from etlx_stores.link import Refused
 from etlx_stores.writing.build import NEW
 
 if TYPE_CHECKING:
@@ -61,56 +61,70 @@ class Versions:
 
     def __init__(self, merge: "Merge") -> None:
         assert merge.write.history
-        self._merge, self._history = merge, merge.write.history
-        self._now = merge.writer.now
-        self._key = merge.plain(merge.write.unique_key)
-        self._stored = merge.store.quote(merge.table.name)
-        self._is_current = f"{self._stored}.{VALID_TO} IS NULL"
+        self.merge, self._history = merge, merge.write.history
+        self.key = merge.plain(merge.write.unique_key)
+        # What the statements call the snapshot's table.
+        self.stored = merge.store.quote(merge.table.name)
+        self.is_current = f"{self.stored}.{VALID_TO} IS NULL"
 
     def add(self) -> None:
-        merge, key = self._merge, self._key
         self._refuse_if_empty()
-        with merge.staged(key):
-            merge.check_keys(merge.store.native_name(merge.stage), key)
-            self._close_vanished()
-            self._close_changed()
-            self._open_successors()
-            merge.insert_unmatched(key)
+        with self.merge.staged(self.key):
+            self.apply()
+
+    def apply(self) -> None:
+        merge = self.merge
+        merge.check_keys(merge.store.native_name(merge.stage), self.key)
+        merge.change_rows(
+            f"UPDATE {merge.target} SET {VALID_TO} = {self.now_or_later(VALID_FROM)}"
+            f" WHERE {self.is_current} AND NOT {merge.is_staged(self.key)}"
+        )
+        self.add_staged(merge.target)
+
+    def add_staged(self, versions: str) -> None:
+        """Give a new version to each staged row that differs from the current one, or has none.
+
+        `versions` is a FROM clause that holds all the stored versions of the staged keys.
+        """
+        merge = self.merge
+        end = self._dated(">", f"{self.stored}.{VALID_FROM}")
+        merge.update(self.key, {VALID_TO: end}, f"{self.is_current} AND {self.differs}")
+        self._open_successors(versions)
+        merge.insert_unmatched(self.key)
+
+    @property
+    def differs(self) -> str:
+        """The condition that a stored and a staged row differ in a tracked column."""
+        merge, history = self.merge, self._history
+        tracked = [each for each in merge.columns if each.name.lower() not in _BOUNDS]
+        if history.track or history.updated_at:
+            tracked = merge.named(history.track or [history.updated_at])
+        changes = (
+            merge.differs(each, merge.listed([each], self.stored), merge.listed([each], NEW))
+            for each in tracked
+        )
+        return f"({' OR '.join(changes)})"
+
+    def now_or_later(self, bound: str) -> str:
+        now = self.merge.writer.now
+        return f"CASE WHEN {bound} > {now} THEN {bound} ELSE {now} END"
 
     def _refuse_if_empty(self) -> None:
-        merge = self._merge
+        merge = self.merge
         if self._history.allow_empty or merge.build.fetch(f"SELECT 1 FROM {NEW_ROWS} LIMIT 1"):
             return
-        if merge.ask(f"SELECT 1 AS one FROM {merge.target} WHERE {self._is_current} LIMIT 1"):
+        if merge.ask(f"SELECT 1 AS one FROM {merge.target} WHERE {self.is_current} LIMIT 1"):
             raise Refused(
                 "the query gives no rows, which would close every current version: "
                 "if that can be right, set `allow_empty: true`"
             )
 
-    def _close_vanished(self) -> None:
-        merge = self._merge
-        merge.change_rows(
-            f"UPDATE {merge.target} SET {VALID_TO} = {self._now_or_later(VALID_FROM)}"
-            f" WHERE {self._is_current} AND NOT {merge.is_staged(self._key)}"
-        )
-
-    def _close_changed(self) -> None:
-        merge = self._merge
-        changes = [
-            merge.differs(each, merge.listed([each], self._stored), merge.listed([each], NEW))
-            for each in self._tracked()
-        ]
-        if changes:
-            end = self._dated(">", f"{self._stored}.{VALID_FROM}")
-            condition = f"{self._is_current} AND ({' OR '.join(changes)})"
-            merge.update(self._key, {VALID_TO: end}, condition)
-
-    def _open_successors(self) -> None:
+    def _open_successors(self, versions: str) -> None:
         """For each staged key that has versions, all of them closed."""
-        merge = self._merge
-        key = merge.listed(self._key)
+        merge = self.merge
+        key = merge.listed(self.key)
         ended = (
-            f"SELECT {key}, max({VALID_TO}) AS etlx_end FROM {merge.target}"
+            f"SELECT {key}, max({VALID_TO}) AS etlx_end FROM {versions}"
             f" GROUP BY {key} HAVING count({VALID_TO}) = count(*)"
         )
         values = (
@@ -121,21 +135,10 @@ class Versions:
         )
         merge.change_rows(
             f"INSERT INTO {merge.target} ({merge.listed(merge.columns)}) SELECT {', '.join(values)}"
-            f" FROM ({ended}) AS ended JOIN {merge.source} ON {merge.match(self._key, 'ended')}"
+            f" FROM ({ended}) AS ended JOIN {merge.source} ON {merge.match(self.key, 'ended')}"
         )
-
-    def _tracked(self) -> list[Column]:
-        merge, history = self._merge, self._history
-        if history.track or history.updated_at:
-            return merge.named(history.track or [history.updated_at])
-        return [each for each in merge.columns if each.name.lower() not in _BOUNDS]
 
     def _dated(self, comparison: str, bound: str) -> str:
         """The new row's own time if that follows `bound`, so that versions never overlap."""
-        own = f"{NEW}.{VALID_FROM}"
-        return (
-            f"CASE WHEN {own} {comparison} {bound} THEN {own} ELSE {self._now_or_later(bound)} END"
-        )
-
-    def _now_or_later(self, bound: str) -> str:
-        return f"CASE WHEN {bound} > {self._now} THEN {bound} ELSE {self._now} END"
+        own, otherwise = f"{NEW}.{VALID_FROM}", self.now_or_later(bound)
+        return f"CASE WHEN {own} {comparison} {bound} THEN {own} ELSE {otherwise} END"

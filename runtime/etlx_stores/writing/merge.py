@@ -40,6 +40,7 @@ def foreign_keys(parent: Table, rows: Iterable[tuple[Any, ...]]) -> list[Foreign
 class Merge:
     # Whether a changed row is updated. Otherwise it is deleted, and inserted again.
     updates_rows = True
+    versions: type[history.Versions] = history.Versions
 
     def __init__(self, writer: "Writer", table: Table) -> None:
         self.writer = writer
@@ -73,7 +74,7 @@ class Merge:
         write = self.write
         unique, partition, window = write.unique_key, write.partition_by, write.window
         if write.history:
-            history.Versions(self).add()
+            self.versions(self).add()
             return
         if write.replacing or not (unique or partition or window):
             if window:

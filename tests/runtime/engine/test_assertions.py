@@ -207,3 +207,26 @@ def test_sqlx_files_have_all_of_it(project):
         assert found == {"raw": "ok", "past": "warned", "day": "ok"}
     counts = "SELECT (SELECT count(*) FROM past), count(*) FROM day"
     assert project.query(counts, "warehouse.duckdb") == [(1, 1)]
+
+
+@pytest.mark.parametrize(
+    ("keys", "repeated"),
+    [
+        ("[3, -1, 2]", 0),
+        ("[3, 1, 3, 1]", 2),
+        ("[1, NULL]", 0),
+        ("[1, NULL, NULL]", 1),
+        ("[]::INT[]", 0),
+        ("[9223372036854775807, 9223372036854775806]", 0),
+        ("[-9223372036854775808, -9223372036854775807]", 0),
+        ("[-9223372036854775808, 9223372036854775807, 9223372036854775807]", 1),
+        ("[[1], [1]]", 1),
+        ("[1.2, 1.4]", 0),
+    ],
+)
+def test_a_key_is_judged_alike_with_and_without_a_bitmap(project, keys, repeated):
+    checks = {"unique_key": "id", "row_conditions": "true"}
+    node = project.run(etl(model("m", f"SELECT unnest({keys}) AS id", assertions=checks))).nodes[
+        "S.m"
+    ]
+    assert [each.count for each in node.validations] == [repeated, 0], node.message

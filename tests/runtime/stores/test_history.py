@@ -53,7 +53,8 @@ def test_updated_at_dates_versions_and_they_never_overlap(store):
 def test_a_snapshot_gains_columns_and_refuses_what_would_harm_its_history(store):
     assert snapshot(store, values((1, "a"))) == ""
     before = store.rows()
-    assert "repeat a value" in snapshot(store, values((1, "b"), (1, "c")))
+    assert "repeat a value" in snapshot(store, values((1, "a"), (1, "a")))
+    assert "repeat a value" in snapshot(store, values((2, "a"), (2, "a")))
     assert "allow_empty" in snapshot(store, values((1, "a")) + " WHERE false")
     assert "no longer has the column `v`" in snapshot(store, "SELECT 1 AS id")
     checked = {"unique_key": "id", "accepted_values": {"v": ["a"]}}

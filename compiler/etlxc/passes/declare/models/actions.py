@@ -30,6 +30,8 @@ class Assertion(NamedTuple):
     column: str = ""
     # The query is a FROM, and then a WHERE that starts a line.
     is_per_row: bool = False
+    # As in the plan's `Guard`.
+    key: str = ""
     warns: bool = False
     threshold: int = 0
 
@@ -46,6 +48,7 @@ class Assertion(NamedTuple):
             threshold=self.threshold,
             where_line=_where_line(query) if self.is_per_row else 0,
             subject=Subject(self.kind, reads[0] if is_about_one else "", self.column),
+            key=self.key,
         )
 
 

@@ -75,7 +75,9 @@ class _Group:
         query = statements.duplicates(self._table, names, self.among)
         message = f"{FAILED}({', '.join(names)}) is not unique"
         column = names[0] if len(names) == 1 else ""
-        return Assertion(composed(self.item, entries[0].place, query), message, "unique", column)
+        key = column if column.isidentifier() and not self.among else ""
+        script = composed(self.item, entries[0].place, query)
+        return Assertion(script, message, "unique", column, key=key)
 
     def _accepted(self, column: Mention, entry: Entry) -> Assertion:
         """A value is written as text, which DuckDB reads in the column's type. NULL passes."""
