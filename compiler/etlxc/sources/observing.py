@@ -93,8 +93,8 @@ class _Observer:
         spelt, declared = self._declared.get(fold_case(name), (name, ""))
         name = name if self._form == "json" else spelt  # only JSON's keys are case-sensitive
         own = [(name, declared)] if is_duckdb_type(declared) else []
-        # DuckDB takes a sheet's types from its first row alone.
-        text = [(name, "VARCHAR")] if self._form == "xlsx" else []
+        # DuckDB takes a sheet's types from its first row alone, and DOUBLE for a very long id.
+        text = [(name, "VARCHAR")] if self._form == "xlsx" or real == "DOUBLE" else []
         return [*own, (name, self._as_declared(name, real)[1]), *text]
 
     def _misfit(self, columns: Columns) -> str:

@@ -13,6 +13,7 @@ from etlx_plan.filling import quote_identifier, quote_string
 from etlx_plan.urls import is_url
 from etlxc.sql import holes
 from etlxc.sql.typed_values import (
+    NUMBERS,
     PLACE,
     SPELLING_OPTIONS,
     as_text,
@@ -23,11 +24,12 @@ from etlxc.sql.typed_values import (
 )
 
 Option = str | int | bool
+_OWN_OPTIONS = (*SPELLING_OPTIONS, "total_rows")
 # None of these changes the columns' names, or lets a bad row pass.
 OPTIONS = (
     *("delim", "quote", "escape", "comment", "skip", "encoding", "nullstr", "null_padding"),
     *("sheet", "range", "format", "maximum_object_size", "max_line_size", "union_by_name"),
-    *SPELLING_OPTIONS,
+    *_OWN_OPTIONS,
 )
 _FORMS = {"csv": "csv", "tsv": "csv", "txt": "csv", "parquet": "parquet", "xlsx": "xlsx"}
 _FORMS |= dict.fromkeys(("json", "jsonl", "ndjson"), "json")
@@ -65,7 +67,7 @@ class TypedFile(NamedTuple):
         """A call of DuckDB's reader. `more` holds further options, as SQL."""
         form = form_of(self.path)
         given = _DEFAULTS.get(form, {}) | dict(self.options)
-        options = {k: _literal(v) for k, v in given.items() if k not in SPELLING_OPTIONS} | more
+        options = {k: _literal(v) for k, v in given.items() if k not in _OWN_OPTIONS} | more
         arguments = [holes.string_literal(self.path), *(f"{k} = {v}" for k, v in options.items())]
         return f"read_{form}({', '.join(arguments)})"
 
@@ -86,7 +88,8 @@ class TypedFile(NamedTuple):
         else:
             each = (values.get(name) or quote_identifier(name) for name, _ in self.columns)
             listed = ",\n    ".join(each)
-        return f"{OPENING}\n  SELECT {listed}\n  FROM ({self._rows(form, typed)}){CLOSING}"
+        where = self._without_totals(typed) if form in ("csv", "xlsx") else ""
+        return f"{OPENING}\n  SELECT {listed}\n  FROM ({self._rows(form, typed)}){where}{CLOSING}"
 
     def _rows(self, form: str, typed: Mapping[str, str]) -> str:
         is_complete = not self.is_open and len(typed) == len(self.columns)
@@ -130,6 +133,21 @@ class TypedFile(NamedTuple):
             for name in typed
         )
         return f"FROM ({rows})\n    WHERE {differs}"
+
+    def _without_totals(self, typed: Mapping[str, str]) -> str:
+        """A WHERE clause. A row with only `Total` and numbers would double every sum."""
+        columns = {f"{quote_identifier(n)}::VARCHAR": kind_of(t) for n, t in typed.items()}
+        labels = [column for column, kind in columns.items() if kind not in NUMBERS]
+        choice = self.options.get("total_rows")
+        if choice == "keep" or len(labels) == len(columns):
+            return ""
+        if (first := next(iter(columns))) not in labels:
+            labels.append(f"CASE WHEN {first} ILIKE '%total%' THEN {first} END")
+        label = f"concat({', '.join(labels)})"
+        is_total = f"regexp_full_match({label}, '(?i) *(grand |sub)?totals?:? *')"
+        message = f"concat({PLACE}, ' has a row of totals: `', {label}, '`')"
+        outcome = "false" if choice == "skip" else f"error({message})"
+        return f"\n  WHERE CASE WHEN {is_total} THEN {outcome} ELSE true END"
 
     def _with_values_as_written(self, rows: str, typed: Mapping[str, str], is_text: bool) -> str:
         """DuckDB reads the JSON number `1.10` as a float, so take it from the record's own text.

@@ -18,6 +18,7 @@ SPELLING_OPTIONS = ("dateformat", "timestampformat", "decimal_separator", "thous
 Kind = Literal[
     "text", "integer", "decimal", "float", "date", "timestamp", "zoned", "time", "timetz", "plain"
 ]
+NUMBERS = ("integer", "decimal", "float")
 _KINDS: dict[Kind, str] = {
     "text": r"(VARCHAR|CHAR|BPCHAR|TEXT|STRING)(\(\d+\))?",
     "integer": r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|U?INT(8|16|32|64|128)|INT[124]?|LONG|SHORT",
@@ -182,7 +183,7 @@ def _is_wide(type_: str) -> bool:
 
 
 def _in_usual_spelling(text: str, kind: Kind, form: str, spelling: Mapping[str, str]) -> str:
-    if kind in ("integer", "decimal", "float") and form == "csv":
+    if kind in NUMBERS and form == "csv":
         return _plain_number(text, spelling)
     readings = []
     if form == "xlsx" and kind in _SHAPES:

@@ -13,6 +13,7 @@ from etlx_plan.described_files import EXCEL_EPOCH, OPENING, QUERY
 # As `etlxc.sql.typed_values` and `typed_files` word them.
 _MISFIT = re.compile(r"(?s)Invalid Input Error: (.+?), column `(.+?)`: `(.*)` does not fit [^`]+")
 _WRONG_HEADER = re.compile(r"(?s)Invalid Input Error: (.+ should have the columns \[.*)")
+_NOT_DATA = re.compile(r"Invalid Input Error: (.+ has a (row of totals|column twice): .*)")
 _ADVICE = "Correct the file, or the source's `columns` or `options`, such as {}."
 
 
@@ -39,6 +40,15 @@ def _counts_from_1904(path: str) -> bool:
     return False
 
 
+def as_written(sql: str, line: int) -> tuple[str, int]:
+    """The SQL with a file's path in place of each query for it, and where that line is then."""
+    for query in reversed(list(QUERY.finditer(sql))):
+        first = sql.count("\n", 0, query.start()) + 1
+        line -= min(max(line - first, 0), query[0].count("\n"))
+        sql = sql[: query.start()] + query[2] + sql[query.end() :]
+    return sql, line
+
+
 def explained(message: str) -> str:
     """Add the line of a value that does not fit, and advice. Other messages stay as they are.
 
@@ -47,6 +57,9 @@ def explained(message: str) -> str:
     if found := _WRONG_HEADER.fullmatch(message):
         advice = _ADVICE.format("`skip`, `delim` or `sheet`")
         return f"{found[1]}\n{advice} A row of another width can also hide a CSV file's header."
+    if found := _NOT_DATA.fullmatch(message):
+        advice = "\nGive the source the option `total_rows: skip`, or `keep` if the row is data."
+        return found[1] + (advice if found[2] == "row of totals" else "")
     if not (found := _MISFIT.fullmatch(message)):
         return message
     place, column, value = found.groups()

@@ -4,7 +4,7 @@ import re
 
 import duckdb
 
-from etlx_exec.engine.described_files import explained
+from etlx_exec.engine.described_files import as_written, explained
 from etlx_exec.engine.extensions import HOW_TO_GET
 from etlx_exec.errors import SqlError
 from etlx_plan.statement import Sql
@@ -46,6 +46,7 @@ def locate(statement: Sql, shown: str, line: int = 0) -> str:
     origin = statement.origin
     if 0 < line <= len(statement.fields) and statement.fields[line - 1]:
         origin += f", field {statement.fields[line - 1]}"
+    shown, line = as_written(shown, line)
     lines = shown.split("\n")
     first = max(min(line, len(lines)) - _LINES_AROUND, 1)
     last = min(first + 2 * _LINES_AROUND, len(lines))

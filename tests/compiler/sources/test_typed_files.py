@@ -111,6 +111,15 @@ def test_the_header_is_the_first_line_and_has_each_column_once(project, is_open)
     assert "should have the columns" in rows("a,b\nx,1\na,b,c\ny,2,z\ny,3,z\n")
 
 
+def test_a_row_of_totals_is_not_data_unless_the_source_says_so(project):
+    content = f"{HEADER}Total,1,1,2024-01-02\nTotal,1,1,\n"
+    message = read(project, "a.csv", content)
+    assert message.startswith("a.csv has a row of totals") and "total_rows" in message
+    assert "FROM 'a.csv' AS" in message and "TRY_CAST" not in message
+    for choice, count in (("skip", 1), ("keep", 2)):
+        assert len(read(project, "a.csv", content, options={"total_rows": choice})) == count
+
+
 def test_json_and_parquet_say_where_too(project):
     assert read(project, "a.json", '[\n{"n": 15},\n{"n": 1.50}]').startswith("a.json, line 3, col")
     duckdb.sql(f"COPY (FROM (VALUES (7, 1.0), (8, 1.5)) t(code, n)) TO '{project.root}/a.parquet'")
