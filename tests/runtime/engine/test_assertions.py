@@ -14,6 +14,7 @@ from etlxc.query.connection import Where
 from etlxc.query.failures import failures_query
 from etlxc.query.request import QueryError
 from etlxc.query.rows import Window, fetch_page
+from in_environment import rows_in
 from support import etl, item, section
 
 ORDERS = (
@@ -230,3 +231,20 @@ def test_a_key_is_judged_alike_with_and_without_a_bitmap(project, keys, repeated
         "S.m"
     ]
     assert [each.count for each in node.validations] == [repeated, 0], node.message
+
+
+def test_an_environment_has_its_own_history_and_failing_rows(project):
+    def text(value):
+        checks = {"row_conditions": "v = 1", "severity": "warn"}
+        query = f"SELECT 1 AS id, {value} AS v"
+        return etl(model("m", query, "snapshot", unique_key="id", assertions=checks))
+
+    project.run(text(1), stale=True)
+    assert "snapshot" in project.run(stale=True).nodes["S.m"].reasons[0].text
+    assert project.run(text(2), env="dev").nodes["S.m"].status == "warned"
+    versions = rows_in(project, "SELECT v, valid_to IS NULL FROM m ORDER BY v")
+    assert versions == [("1", "false"), ("2", "true")]
+    assert project.query("SELECT v, valid_to FROM m") == [(1, None)]
+    shown = project.command("etlxc", "query", "--failures", "m", "--env", "dev", "--format", "csv")
+    assert shown.stdout.splitlines()[1].startswith("v = 1,1,2,")
+    assert not (project.root / FAILURES).exists()

@@ -14,6 +14,7 @@ from etlx_plan.delivery import Delivery
 from etlx_plan.freshness import Address, Freshness
 from etlx_plan.graph import reachable
 from etlx_plan.operations import Assert, Guard, LoadExtension, Rule
+from etlx_plan.operations import Write as WriteModel
 from etlx_plan.plan import Node
 from etlx_plan.urls import is_url
 from etlxc.cache.records import recall
@@ -134,6 +135,8 @@ def _obstacles(
     has_files = any(step.file_reads or step.file_writes for step in job.steps)
     if has_files or any(isinstance(operation, Delivery) for operation in operations):
         yield "it does work outside the database"
+    if any(isinstance(operation, WriteModel) and operation.history for operation in operations):
+        yield "it is a snapshot, which finds its own changes faster than a digest would"
     for effects in statements:
         if effects.unanalysed:
             yield f"it has SQL that cannot be analysed ({effects.unanalysed})"

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
+import msgspec
 from sqlglot import exp
 
 from etlx_plan import operations as ops
@@ -153,7 +154,7 @@ class BuildModel(AssertAll):
             incremental=incremental.form if incremental else None,
             unique_key=tuple(map(statements.read_key, self.unique_key)),
             partition_by=tuple(map(statements.read_key, self.partition_by)),
-            replacing=sql.operations(self.replacing) if self.replacing else (),
+            replacing=_uncounted(sql.operations(self.replacing)) if self.replacing else (),
             on_schema_change=self.on_schema_change,
             protected=self.protected,
             remade=tuple(dict.fromkeys(self._remade(sql, full))),
@@ -199,6 +200,14 @@ class BuildModel(AssertAll):
                 text = holes.from_lines(each.sql)
                 entries = attached_by(text, self.target.name, in_hook=each in hook)
                 yield from map(holes.display, entries)
+
+
+def _uncounted(operations: ops.Operations) -> ops.Operations:
+    """A row that is deleted and added again is one row of the model's count."""
+    return tuple(
+        msgspec.structs.replace(each, counted=False) if isinstance(each, Sql) else each
+        for each in operations
+    )
 
 
 def _lower_form(form: Form, sql: Lowering) -> _Lowered:
