@@ -1,6 +1,5 @@
 """What a statement's result depends on, besides the values in the columns that it names."""
 
-import re
 from collections.abc import Collection
 from typing import Final, NamedTuple
 
@@ -54,8 +53,15 @@ _UNSTABLE_CALLS: Final = _UNSTABLE_READERS | _UNSTABLE_FUNCTIONS | {_TIME_TRAVEL
 _OF_INTEREST: Final = frozenset().union(
     _UNSTABLE_CALLS, _UNSTABLE_WORDS, _UNSTABLE_PAIRS, _ORDERED_FUNCTIONS, _ORDERED_WORDS
 ) | {"distinct", "into"}
-_WORD: Final = re.compile(r"\w+")
+# Turns all but ASCII letters, digits and `_` into spaces, four times as fast as a pattern splits.
+_ONLY_WORDS: Final = bytes(c if bytes([c]).isalnum() or c == ord("_") else 32 for c in range(256))
 _ALL_COLUMNS: Final = (exp.Columns, exp.Pivot, exp.PositionalColumn, exp.Describe, exp.Summarize)
+# With their subclasses. A set is faster than `isinstance`, and every node is tested.
+_NAMING: Final = frozenset(
+    kind
+    for kind in exp.EXPR_CLASSES.values()
+    if issubclass(kind, (exp.Column, exp.Table, exp.TableAlias, exp.Star, exp.Join, *_ALL_COLUMNS))
+)
 
 
 class Stability(NamedTuple):
@@ -72,7 +78,8 @@ def stability_of(sql: str) -> Stability:
     Stability(unstable='now()', ordered=True, collates=False)
     """
     # Tokenizing is slow, and most statements have none of the words, even in a comment.
-    if _OF_INTEREST.isdisjoint(_WORD.findall(sql.lower())):
+    words = sql.encode(errors="replace").translate(_ONLY_WORDS).decode().lower().split()
+    if _OF_INTEREST.isdisjoint(words):
         return Stability()
     tokens = tokens_of(sql)
     unstable, ordered = "", False
@@ -95,8 +102,7 @@ def uses_whole_rows(tree: exp.Expr, sources: Collection[int]) -> bool:
     """Whether it may use a column that it does not name. `sources` has the `id()` of its tables."""
     relations, names, passes_on = set(), set(), False
     has_column_list = False
-    kinds = (exp.Column, exp.Table, exp.TableAlias, exp.Star, exp.Join, *_ALL_COLUMNS)
-    for node in tree.find_all(*kinds):
+    for node in (node for node in tree.bfs() if type(node) in _NAMING):
         if isinstance(node, exp.Column):
             names.add(node.name)
         elif isinstance(node, exp.Table):
