@@ -65,7 +65,7 @@ def judge(name: str, values: Mapping[str, Any], site: Site, parent: KeyPlace) ->
     return (
         next(_swallowed(name, values, site, parent), None)
         or _by_parts(name, site, place)
-        or _by_value(name, value, site, place)
+        or _by_value(name, values, site, place)
     )
 
 
@@ -86,10 +86,11 @@ def _by_parts(name: str, site: Site, place: KeyPlace) -> Problem | None:
     return None
 
 
-def _by_value(name: str, value: object, site: Site, place: KeyPlace) -> Problem | None:
+def _by_value(name: str, values: Mapping[str, Any], site: Site, place: KeyPlace) -> Problem | None:
     """Whatever its name, a key that holds checks, SQL or a connection may be meant to act."""
     if site not in JOB_ITEMS | JOB_SECTIONS:
         return None
+    value = values[name]
     if any(map(_is_check, value if isinstance(value, list) else [value])):
         homes = {Site.ETL: "`load_validation`", Site.MODEL: "`assertions`"}
         advice = f"use {homes.get(site, 'a DATA_QUALITY rule')}{_OR_META}"
@@ -97,7 +98,8 @@ def _by_value(name: str, value: object, site: Site, place: KeyPlace) -> Problem 
     if name.endswith("_sql") and site in JOB_ITEMS:
         advice = did_you_mean(name, keys_at(site), f"remove it{_OR_META}")
         return Problem(codes.NO_EFFECT, place, "this SQL does not run", advice)
-    if _is_operative(value):
+    # Beside a real `connection`, as in the Go ETLX's documents, another only describes the store.
+    if _is_operative(value) and not (values.get("connection") and _CONNECTION.match(value)):
         label = f"`{name}` is kept as metadata, so this is not used"
         return Problem(codes.UNUSED, place, label, f"correct the key's name{_OR_META}")
     return None
