@@ -56,8 +56,6 @@ def time_environment(workshop, sqlmesh):
     built = shutil.ignore_patterns(".etlx", "*.duckdb")
     sources = workshop.project("dataform", 200, 50_000)
     shutil.copytree(sources, folder, ignore=built, dirs_exist_ok=True)
-    with (folder / "workflow_settings.yaml").open("a") as settings:
-        settings.write("dialect: duckdb\n")
     full = measure(Command([etlxc, "run"], folder))
     _show("`etlxc run`, a full build", full, full)
     workshop.compile(folder)

@@ -21,18 +21,18 @@ def remover(folder, *patterns):
     return remove
 
 
-def _environment(name, *requirements):
+def _environment(name, *requirements, python=sys.executable):
     folder = FOLDER / name
     if not folder.exists():
-        subprocess.run([UV, "venv", "-q", "--python", sys.executable, folder], check=True)
+        subprocess.run([UV, "venv", "-q", "--python", python, folder], check=True)
     install = [UV, "pip", "install", "-q", "--compile-bytecode", "--python", folder / "bin/python"]
     subprocess.run([*install, *requirements], check=True)
     return folder / "bin"
 
 
 class Workshop:
-    def __init__(self, generator, seed):
-        self._generator, self._seed = generator, seed
+    def __init__(self, generator, seed, sqlbuild=None):
+        self._generator, self._seed, self._sqlbuild = generator, seed, sqlbuild
         remover(FOLDER, "projects")()
         (FOLDER / "projects").mkdir(parents=True)
 
@@ -45,6 +45,13 @@ class Workshop:
     def dbt(self):
         packages = ("dbt-core==1.12.0", "dbt-duckdb", "duckdb<2")
         return _environment("dbt", "--only-binary", ":all:", *packages) / "dbt"
+
+    @cached_property
+    def sqlbuild(self):
+        if self._sqlbuild:
+            return self._sqlbuild.absolute()
+        packages = ("--only-binary", ":all:", "sqlbuild==0.183.0")
+        return _environment("sqlbuild", *packages, python=">=3.12") / "sqb"
 
     @cached_property
     def node_modules(self):
