@@ -39,6 +39,7 @@ def time_stale(workshop, seed, sqlbuild):
     row("Plain script", *[_cell([plain])] * 3)
     for rows, edits in ((ROWS, EDITS), (1000, 1)):
         ours = Command([workshop.bin / "etlxc", "run"], workshop.project("dataform", MODELS, rows))
+        ours.cache = ours.folder.with_name(f"{ours.folder.name}-cache")
         row(f"`etlxc run`, {rows:,} rows", *map(_cell, _three_ways(ours, seed, edits, repeats=3)))
     # The peers build everything each time, so one edit says as much as ten.
     peers = {"sqlbuild": sqlbuild and [sqlbuild, "build"], "dbt": [workshop.dbt, "run"]}

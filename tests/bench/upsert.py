@@ -50,7 +50,7 @@ def compare(server, project, new, stored, rounds):
     seed.sql(f"\\copy ({new_rows}) TO '{project.root}/new.csv' (FORMAT csv, HEADER)")
     keyed = item("facts", query=QUERY, materialize="incremental", unique_key="id")
     project.write("pipeline.md", etl(keyed, connection=f"postgres:{work.dsn}"))
-    project.command("etlxc", "compile", "-o", "plan.json", check=True)
+    project.command("etlxc", "compile", "--no-cache", "-o", "plan.json", check=True)
     project.write("by_hand.sql", BY_HAND)
     psql = [server.programs / "psql", "-Xq", "-vON_ERROR_STOP=1", "-fby_hand.sql", work.dsn]
     commands = {"COPY and MERGE": psql, "A keyed model": [BIN / "etlx-exec", "plan.json"]}

@@ -254,6 +254,7 @@ def test_the_workflow_in_the_docs(project, git, tmp_path, text, statuses, headin
     summary = tmp_path / "summary.md"
     env = {"BASE": "main", "RUNNER_TEMP": str(tmp_path), "GITHUB_STEP_SUMMARY": str(summary)}
     env["PATH"] = f"{BIN}{os.pathsep}{os.environ['PATH']}"
+    env["XDG_CACHE_HOME"] = os.environ["XDG_CACHE_HOME"]
     ended = [
         subprocess.run(["bash", "-e", "-c", scripts[name]], cwd=project.root, env=env, check=False)
         for name in ("Compile", "Compare")
