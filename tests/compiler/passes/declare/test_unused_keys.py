@@ -92,7 +92,7 @@ def test_a_field_may_describe_itself_with_the_words_of_other_keys(project):
         (model(assertions={"not_null": ["id"]}), "E120", "not_null"),
         (model(incremental_strategy="merge"), "E103", "incremental_strategy"),
         (model(columns={"id": {"tests": ["unique"]}}), "E103", "tests"),
-        (model(assertions={"freshness": 3}), "E122", "freshness"),
+        (model(assertions={"recency": 3}), "E122", "recency"),
         (model(unique_key="id", uniqueKey="day"), "E007", "uniqueKey"),
         (steps(load_pre_sql="SELECT 2"), "E120", "load_pre_sql"),
         (steps(notify_sql="SELECT 2"), "E121", "notify_sql"),
