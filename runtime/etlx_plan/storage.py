@@ -29,7 +29,34 @@ class _Header(msgspec.Struct):
 def to_json(value: object) -> bytes:
     """A plan, or a part of one, as indented JSON."""
     options = orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE
-    return orjson.dumps(msgspec.to_builtins(value), option=options)
+    data = msgspec.to_builtins(value)
+    if isinstance(value, Plan):
+        _fold_records(data)
+    return orjson.dumps(data, option=options)
+
+
+def _fold_records(plan: dict[str, Any]) -> None:
+    """Give each small record one line, so that a changed line of a diff says what it is about."""
+    for dataset in plan.get("datasets", ()):
+        _fold(dataset, "columns", "influences")
+    for node in plan.get("nodes", ()):
+        _fold(node, "edges")
+        _fold(node.get("freshness") or {}, "inputs", "outputs")
+        for step in node.get("steps", ()):
+            _fold(step, "connect", "locks")
+        maintenance = node.get("maintenance") or {}
+        for name, step in maintenance.items():
+            maintenance[name] = _one_line(step)
+
+
+def _fold(record: dict[str, Any], *keys: str) -> None:
+    for key in keys:
+        if key in record:
+            record[key] = [*map(_one_line, record[key])]
+
+
+def _one_line(value: object) -> orjson.Fragment:
+    return orjson.Fragment(msgspec.json.format(orjson.dumps(value), indent=0))
 
 
 def json_schema() -> dict[str, Any]:
