@@ -1,8 +1,9 @@
 """The compiler: a row of passes, each taking a typed value and giving another."""
 
+import gc
 import os
-from collections.abc import Callable, Mapping
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -72,7 +73,7 @@ def compile_pipeline(
     `confine` is told which folder is about to be read, and then `None` once all reading is done.
     """
     records = records or (Records() if processes > 1 else None)
-    with records.in_use() if records else nullcontext():
+    with _without_collection(), records.in_use() if records else nullcontext():
         report = Report(strict=strict)
         sources, target = locate(Path(path) if path else None, Path(project) if project else None)
         confine(sources.root)
@@ -91,6 +92,18 @@ def compile_pipeline(
         plan, analysis, links = _plan(pipeline, statements, report)
         _stop_if(report.failed, report)
     return Compilation(plan, report.diagnostics, analysis, links, sources)
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """A compile makes many objects and almost no garbage, so looking for some only takes time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _plan(

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import TypeVar
 
+from msgspec.structs import astuple
+
 from etlx_plan.record import Record
 from etlx_plan.statement import Sql
 from etlx_plan.text import BaseHole, EnvHole
@@ -22,11 +24,11 @@ def find_all(kind: type[Found], within: object) -> Iterator[Found]:
             # Most of a plan is lines of SQL, and they hold nothing but holes.
             if isinstance(value, Sql) and not wants_holes:
                 continue
-            children = [getattr(value, name) for name in value.__struct_fields__]
+            children = astuple(value)
         elif isinstance(value, dict):
-            children = list(value.values())
+            children = tuple(value.values())
         elif isinstance(value, tuple | list):
-            children = list(value)
+            children = tuple(value)
         else:
             continue
         pending += [child for child in reversed(children) if child and type(child) is not str]

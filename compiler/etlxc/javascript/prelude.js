@@ -142,6 +142,9 @@
     return globalEval(`(() => {${blocks.reduceRight(nest, innermost)}})()`);
   }
 
+  // Most files have no block. `eval` leaves nothing behind in its caller, so they share one scope.
+  const withoutBlocks = open([]);
+
   function asSql(value) {
     const isPlain = (part) => ["string", "number", "boolean", "bigint"].includes(typeof part);
     if (value === null && scope.isBigQuery) return "null";
@@ -173,7 +176,7 @@
     scope = scopes.get(call.scope);
     scope.isGenerated = false;
     globalThis.require = realms.requireFrom(scope.file);
-    scope.evaluate ??= open(scope.blocks);
+    scope.evaluate ??= scope.blocks.length ? open(scope.blocks) : withoutBlocks;
     if (call.expression === undefined) return null;
     const given = scope.evaluate(`(${call.expression}\n)`);
     const value = call.raw ? given : asSql(given);

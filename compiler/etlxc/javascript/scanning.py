@@ -9,7 +9,7 @@ from sqlglot.errors import TokenError
 from etlxc.sql.tokens import tokens_of
 
 _IN_CODE = re.compile(
-    r"""[{}`]|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|//[^\n]*|/\*.*?\*/"""
+    r"""[{}`]|"(?:[^"\\\n]++|\\.)*"|'(?:[^'\\\n]++|\\.)*'|//[^\n]*|/\*.*?\*/"""
     # A slash after an operator or an opening bracket starts a regular expression.
     r"|(?:[(,=:\[!&|?;]|\breturn)\s*/(?![/*])(?:[^/\\\[\n]|\\.|\[(?:[^\]\\\n]|\\.)*\])+/",
     re.DOTALL,

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from sqlglot.tokenizer_core import TokenType
 
+from etlx_plan.outline import is_query
 from etlxc.cache.records import Record, recall
 from etlxc.diagnostics import Report
 from etlxc.sql.credentials import credential_edits
@@ -38,9 +39,14 @@ class Reader:
         self._report = report
         self._tokens = cache(tokenize)
 
-    def split(self, sql: SqlText) -> list[Part]:
+    def split(self, sql: SqlText, *, gets_suffix: bool) -> list[Part]:
+        # A lone query is tokenized only by `read`, with what is put before it. That also finds an
+        # unclosed quote, unless more text is put after it.
+        first_word = sql.text.upper().split(maxsplit=1)[:1]
+        if not gets_suffix and ";" not in sql.text and is_query(first_word):
+            return [Part(sql.strip(), is_query=True)]
         bounds = recall(list[tuple[int, int, bool]], lambda: self._bounds(sql), "split", sql.text)
-        return [Part(sql.slice(start, end).strip(), is_query) for start, end, is_query in bounds]
+        return [Part(sql.slice(start, end).strip(), query) for start, end, query in bounds]
 
     def _bounds(self, sql: SqlText) -> list[tuple[int, int, bool]]:
         tokens, bounds = self._tokens(sql), []

@@ -75,7 +75,8 @@ def _statements(
 ) -> list[Statement]:
     expansion = Expansion(report, earlier)
     reader = Reader(report)
-    parts = reader.split(expansion.expand(source, script.scope, script.place).strip())
+    text = expansion.expand(source, script.scope, script.place).strip()
+    parts = reader.split(text, gets_suffix=bool(wrap and wrap[1].strip()))
     wrapped = _last_query(parts, script) if wrap else None
     statements = []
     for part in parts:

@@ -11,6 +11,7 @@ from etlxc.ir.code import Code
 from etlxc.ir.document import ActionsFile, Block, SqlxFile
 from etlxc.ir.mentions import KeyPlace, Mention
 from etlxc.javascript.host import Host
+from etlxc.javascript.literals import literal_object
 from etlxc.javascript.scanning import repeated_key
 from etlxc.load.metadata import plain_values, read_metadata
 from etlxc.passes.declare.item import Workspace
@@ -93,10 +94,13 @@ def _from_sqlx(file: SqlxFile, host: Host) -> Definition:
 
 
 def _evaluated(config: Block, host: Host) -> dict[str, Any]:
-    if twice := repeated_key(config.text):
+    literal = literal_object(config.text)
+    if literal is None and (twice := repeated_key(config.text)):
         label = f"`{twice['key']}` is given twice"
         raise Problem(codes.BAD_METADATA, config.span(*twice.span("key")), label, "remove one")
     host.read_includes()
+    if literal is not None:
+        return plain_values(literal, config)
     code = Code(host, (config._replace(text=f"const config = {config.text}"),))
     return plain_values(host.evaluate(code, config, expression="config", raw=True).value, config)
 
