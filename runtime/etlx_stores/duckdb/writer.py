@@ -68,6 +68,8 @@ class DuckDBMerge(Merge):
 
     def differs(self, column: Column, stored: str, new: str) -> str:
         exact = ' COLLATE "binary"' if column.type == "VARCHAR" else ""
+        if "INTERVAL" in column.type:  # DuckDB calls a month equal to 30 days
+            exact = "::VARCHAR"
         return super().differs(column, stored + exact, new + exact)
 
 

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
+from msgspec.structs import replace
+
 from etlx_plan.filling import quote_string
-from etlx_plan.operations import NEW_ROWS
+from etlx_plan.operations import NEW_ROWS, Assert, Form, Guard
 from etlx_stores.link import Column, Table
 from etlx_stores.writing import columns
 from etlx_stores.writing.merge import ForeignKey, Merge, foreign_keys
@@ -55,10 +57,12 @@ class SQLiteMerge(Merge):
         self.insert(f"LEFT JOIN {stored} ON {self.match(key, 'stored')} WHERE etlx_found IS NULL")
 
     def as_computed(self, stored: Column) -> str:
-        """A date is stored as text."""
+        """A date is stored as text, and a FLOAT as a DOUBLE."""
         new = dict(self.change.kept)[stored]
         is_text = stored.type == "VARCHAR" and not columns.is_number(new.type)
-        return f"CAST({stored.quoted} AS {new.type})" if is_text else stored.quoted
+        if is_text or (stored.type, new.type) == ("DOUBLE", "FLOAT"):
+            return f"CAST({stored.quoted} AS {new.type})"
+        return stored.quoted
 
     def foreign_keys(self) -> list[ForeignKey]:
         rows = self.ask(_FOREIGN_KEYS.format(name=quote_string(self.table.name)))
@@ -67,6 +71,31 @@ class SQLiteMerge(Merge):
 
 class SQLiteWriter(Writer):
     merge = SQLiteMerge
+
+    def finish(self, form: Form) -> None:
+        """Conditions see the query's types: as text, midnight would be later than its own date."""
+        if self.write.relation == "view" or not self.write.checks:
+            super().finish(form)
+            return
+        self.build.run(form.after)
+        merge = self.merge(self, self.table)
+        casts = ", ".join(
+            f"{merge.as_computed(stored)} AS {stored.quoted}"
+            for stored, new in merge.change.kept
+            if stored.type != new.type and merge.as_computed(stored) != stored.quoted
+        )
+        guards = (self._reading(casts, each) if casts else each for each in self.write.checks)
+        self.build.run([Assert(tuple(guards))])
+
+    def _reading(self, casts: str, guard: Guard) -> Guard:
+        """The assertion, with the casts on each line that reads the model's table."""
+        if not guard.subject or guard.subject.kind not in ("row_condition", "accepted_values"):
+            return guard
+        table, alias = guard.query.sql[0], self.store.quote(self.table.name)
+        parts = (table,) if isinstance(table, str) else table
+        typed = (f"FROM (SELECT * REPLACE ({casts}) ", *parts, f") AS {alias}")
+        lines = tuple(typed if line == table else line for line in guard.query.sql)
+        return replace(guard, query=replace(guard.query, sql=lines))
 
     def attachments(self) -> Attachments:
         if not self.stored:

@@ -44,24 +44,36 @@ def delete_matching(
     merge.drop_stage()
 
 
-def in_window(merge: "Merge", window: Window) -> tuple[str, list[Column]]:
-    """DuckDB's condition that a row is in the window, and the columns that it reads."""
-    condition = "\n".join(map(merge.build.fill, window.condition))
+def clear_window(merge: "Merge", window: Window, spared: Sequence[Column]) -> None:
+    condition = "({}\n)".format("\n".join(map(merge.build.fill, window.condition)))
     names = {name.lower() for name in window.columns}
-    return f"({condition}\n)", [each for each in merge.columns if each.name.lower() in names]
+    read = [(stored, new) for stored, new in merge.change.kept if stored.name.lower() in names]
+    if retyped := [stored for stored, new in read if stored.type != new.type]:
+        outside = f"SELECT 1 FROM {_as_stored(merge)} WHERE {condition} IS NOT TRUE LIMIT 1"
+        if merge.build.fetch(outside, as_is=False):
+            raise Refused(
+                f"in the stored type of {merge.listed(retyped)}, a new row is outside the window, "
+                "so the next run would add it again: cast the query's column to that type"
+            )
+    merge.delete_where(condition, [stored for stored, _ in read], spared)
 
 
-def among_new_rows(merge: "Merge", keys: Sequence[Key]) -> str:
-    """DuckDB's condition that a row has the keys of a new row."""
+def _as_stored(merge: "Merge") -> str:
+    """The new rows, as an expression will see them once they are stored."""
     typed = ", ".join(
         f"CAST({new.quoted} AS {stored.type}) AS {new.quoted}"
         if merge.as_computed(stored) == stored.quoted
         else new.quoted
         for stored, new in merge.change.kept
     )
+    return f"(SELECT {typed} FROM {NEW_ROWS})"
+
+
+def among_new_rows(merge: "Merge", keys: Sequence[Key]) -> str:
+    """DuckDB's condition that a row has the keys of a new row."""
     selected = ", ".join(f"{key.sql} AS etlx_key_{n}" for n, key in enumerate(keys))
     same = " AND ".join(
         f"({key.sql}) IS NOT DISTINCT FROM etlx_key_{n}" for n, key in enumerate(keys)
     )
-    new_keys = f"SELECT DISTINCT {selected} FROM (SELECT {typed} FROM {NEW_ROWS})"
+    new_keys = f"SELECT DISTINCT {selected} FROM {_as_stored(merge)}"
     return f"EXISTS (FROM ({new_keys}) WHERE {same})"

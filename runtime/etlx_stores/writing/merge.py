@@ -78,7 +78,7 @@ class Merge:
             return
         if write.replacing or not (unique or partition or window):
             if window:
-                self.delete_where(*expressions.in_window(self, window), ())
+                expressions.clear_window(self, window, ())
             self.build.run(write.replacing)
             self._append()
             return
@@ -86,7 +86,7 @@ class Merge:
         scopes = [each for each in (partition, () if key else unique) if each]
         with self._keeping_children():
             if window:
-                self.delete_where(*expressions.in_window(self, window), key)
+                expressions.clear_window(self, window, key)
             for scope in scopes:
                 if not self.plain(scope):
                     read = self.named([name for each in scope for name in each.columns])

@@ -157,6 +157,7 @@ def test_freshness_precedes_the_readers_and_always_runs(project, hours, status):
     if hours:
         newest = datetime.now(UTC).replace(tzinfo=None) - timedelta(hours=hours)
         project.query(f"INSERT INTO raw VALUES (NULL), ('2001-01-01'), ('{newest}')", "in.duckdb")
+        project.query("INSERT INTO raw VALUES ('9999-12-31'), ('infinity')", "in.duckdb")
     text = with_source(connection="duckdb:in.duckdb", freshness={"column": "loaded"} | LIMITS)
     reader = "blocked" if status == "failed" else "ok"
     assert statuses(project.run(text, stale=True)) == {"raw": status, "m": reader}
@@ -248,3 +249,26 @@ def test_an_environment_has_its_own_history_and_failing_rows(project):
     shown = project.command("etlxc", "query", "--failures", "m", "--env", "dev", "--format", "csv")
     assert shown.stdout.splitlines()[1].startswith("v = 1,1,2,")
     assert not (project.root / FAILURES).exists()
+
+
+def test_each_column_of_a_star_must_pass(project):
+    checks = {
+        "non_null": "COLUMNS(*)",
+        "accepted_values": {"COLUMNS(*)": [1]},
+        "relationships": {"COLUMNS(*)": "m.a"},
+    }
+    rows = "FROM (VALUES (1, 1), (1, NULL), (1, 2), (1, 2)) AS r(a, b)"
+    node = project.run(etl(model("m", rows, assertions=checks))).nodes["S.m"]
+    assert [each.count for each in node.validations] == [1, 2, 2], node.message
+
+
+@pytest.mark.parametrize("name", ["email", "user"])
+def test_a_missing_column_is_not_taken_for_the_row_or_the_sessions_user(project, name):
+    def run(column, **checks):
+        sql = f'SELECT unnest([1, 2, 2, NULL]) AS "{column}"'
+        return project.run(etl(model("email", sql, assertions=checks))).nodes["S.email"]
+
+    assert run("other", non_null=name).message.startswith("Binder Error")
+    others = {"accepted_values": {name: [1]}, "relationships": {name: f"email.{name}"}}
+    node = run(name.upper(), unique_key=name, non_null=name, **others)
+    assert [each.count for each in node.validations] == [1, 1, 2, 0], node.message

@@ -163,3 +163,30 @@ def test_relationships_and_accepted_values_hold_on_every_store(store):
     bad = [(2, 7, 1, False, "2020-01-02"), (3, 7, 2, True, "2020-01-01")]
     assert failed(*bad) == {"parent": 2, "boss": 1, "ok": 1, "day": 1}
     assert [row[0] for row in store.rows()] == [1]
+
+
+@only("duckdb", "sqlite")
+def test_conditions_see_the_types_of_the_query(store):
+    sql = "SELECT TIMESTAMP '2020-01-01' AS t, DATE '2020-01-01' AS d, 0.1::FLOAT AS f"
+    checks = {
+        "accepted_values": {"f": [0.1], "t": ["2020-01-01"]},
+        "row_conditions": ["m.d <= current_date", "t > '2020-01-01'", "COLUMNS('t|d') = d"],
+    }
+    node = store.run(model("m", sql, assertions=checks))["m"]
+    assert [each.count for each in node.validations] == [0, 0, 0, 1, 0], node.message
+
+
+@only("duckdb", "sqlite")
+def test_a_window_never_adds_a_row_that_it_will_not_find_again(store):
+    for _ in range(2):
+        store.build("SELECT 0.1::FLOAT AS f, '1' AS code", replace_where="f = 0.1")
+    assert len(store.rows()) == 1
+    message = store.attempt("SELECT 0.1::FLOAT AS f, 7 AS code", replace_where="code = '07'")
+    assert "a new row is outside the window" in message
+
+
+@only("duckdb", "sqlite")
+def test_a_month_is_not_thirty_days(store):
+    for length in ("1 MONTH", "30 DAYS", "30 DAYS"):
+        assert snapshot(store, f"SELECT 1 AS id, INTERVAL {length} AS v") == ""
+    assert versions(store, "id") == [(1, NOW, NOW), (1, NOW, None)]

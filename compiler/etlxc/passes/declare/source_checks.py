@@ -14,6 +14,7 @@ from etlxc.passes.declare.models import statements
 from etlxc.passes.declare.models.actions import AssertAll, Assertion
 from etlxc.passes.declare.models.assertions import composed, read_assertions
 
+_NOW = "timezone('UTC', now())"
 _SECONDS = {
     spelling: seconds
     for spellings, seconds in {
@@ -48,9 +49,12 @@ def _freshness(item: Item, source: Target) -> Iterator[Assertion]:
         time, rows = statements.key_expression(column), source.sql()
     else:
         time, rows = "last_modified", f"read_blob({source.sql()})"
-    newest = f"FROM (SELECT max({statements.in_utc(time)}) AS newest_utc FROM {rows})"
+    # One row dated 9999-12-31 would keep the source fresh for ever. A day allows for time zones.
+    times = f"(SELECT {statements.in_utc(time)} AS utc FROM {rows})"
+    plausible = f"{times} WHERE utc < {_NOW} + INTERVAL 1 DAY"
+    newest = f"FROM (SELECT max(utc) AS newest_utc FROM {plausible})"
     for limit, seconds, warns in _limits(keys):
-        is_old = f"newest_utc < timezone('UTC', now()) - INTERVAL {seconds} SECONDS"
+        is_old = f"newest_utc < {_NOW} - INTERVAL {seconds} SECONDS"
         query = composed(item, limit.place, f"{newest}\nWHERE newest_utc IS NULL OR {is_old}")
         what = f"no {column} in" if column else "no file written in"
         message = f"{FAILED}the source is stale, with {what} the last {limit.value}"

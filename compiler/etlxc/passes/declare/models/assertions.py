@@ -19,6 +19,10 @@ from etlxc.passes.declare.models.actions import Assertion
 from etlxc.sql import holes
 
 _VALUES_SHOWN = 8
+_SESSION_VALUES = (
+    *("user", "current_user", "session_user", "current_role", "current_catalog", "current_schema"),
+    *("current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"),
+)
 
 
 def read_assertions(item: Item, *, is_snapshot: bool = False) -> tuple[Assertion, ...]:
@@ -63,7 +67,7 @@ class _Group:
         yield from map(self._unique, filter(None, (keys.entries("unique_key"), *several)))
         for entry in keys.entries("non_null"):
             for name in column_names([entry]):
-                is_null = f"{statements.key_expression(name)} IS NULL"
+                is_null = f"{self._column(name)} IS NULL"
                 yield self._each_row("not_null", name, f"{name} is NULL", entry.place, is_null)
         yield from (self._accepted(*pair) for pair in keys.pairs("accepted_values"))
         for column, entry in keys.pairs("relationships"):
@@ -72,7 +76,7 @@ class _Group:
 
     def _unique(self, entries: list[Entry]) -> Assertion:
         names = column_names(entries)
-        query = statements.duplicates(self._table, names, self.among)
+        query = statements.duplicates(self._table, [*map(self._column, names)], self.among)
         message = f"{FAILED}({', '.join(names)}) is not unique"
         column = names[0] if len(names) == 1 else ""
         key = column if column.isidentifier() and not self.among else ""
@@ -91,7 +95,7 @@ class _Group:
         )
         shown = ", ".join(texts[:_VALUES_SHOWN]) + (", ..." if len(texts) > _VALUES_SHOWN else "")
         text = f"{column.text} is not one of {shown}"
-        condition = f"{statements.key_expression(column.text)} NOT IN ({listed})"
+        condition = f"{self._column(column.text)} NOT IN ({listed})"
         return self._each_row("accepted_values", column.text, text, column, condition)
 
     def _related(self, column: Mention, entry: Entry) -> Assertion:
@@ -100,7 +104,7 @@ class _Group:
         *table, theirs = next(csv.reader([written.text.replace("\n", " ")], delimiter=".")) or [""]
         if len(table) not in (1, 2) or not all((*table, theirs)):
             raise entry.wrong("`table.column`", "write, for example, `customers.id`")
-        ours = statements.key_expression(column.text)
+        ours = self._column(column.text)
         parent = Mention(f"${{ref({', '.join(map(json.dumps, table))})}}", entry.place)
         return self._each_row(
             "relationships",
@@ -115,21 +119,27 @@ class _Group:
 
     def _condition(self, condition: Mention) -> Assertion:
         text = " ".join(condition.text.split())
-        if "columns" not in text.lower():
-            return self._each_row("row_condition", "", text, condition, "NOT (", condition, ")")
-        # `WHERE NOT (COLUMNS(*) > 0)` would find only the rows in which every column is wrong.
-        rows = f"FROM {self._table}\nWHERE {self.among or 'true'}"
-        query = composed(
-            self.item, condition, f"{rows} EXCEPT ALL {rows} AND (", condition, ") IS NOT FALSE"
-        )
-        return Assertion(query, FAILED + text, "row_condition")
+        return self._each_row("row_condition", "", text, condition, "NOT (", condition, ")")
 
     def _each_row(
-        self, kind: AssertionKind, column: str, text: str, place: Place, *condition: str | Mention
+        self, kind: AssertionKind, column: str, text: str, place: Place, *is_bad: str | Mention
     ) -> Assertion:
-        where = f"\nWHERE {self.among} AND " if self.among else "\nWHERE "
-        query = composed(self.item, place, f"FROM {self._table}{where}", *condition)
-        return Assertion(query, FAILED + text, kind, column, is_per_row=True)
+        rows = f"FROM {self._table}\nWHERE "
+        bad_among = f"{rows}{self.among} AND " if self.among else rows
+        if "columns" not in (column or text).lower():
+            query = composed(self.item, place, bad_among, *is_bad)
+            return Assertion(query, FAILED + text, kind, column, is_per_row=True)
+        # `WHERE COLUMNS(*) IS NULL` would find only the rows in which every column is wrong.
+        head = f"{rows}{self.among or 'true'} EXCEPT ALL\n{bad_among}("
+        query = composed(self.item, place, head, *is_bad, ") IS NOT TRUE")
+        return Assertion(query, FAILED + text, kind, column)
+
+    def _column(self, name: str) -> str:
+        """Were the column missing, DuckDB would take some names for a value, and the check pass."""
+        assert self.item.target
+        if name.lower() in (*_SESSION_VALUES, self.item.target.name.lower()):
+            return f"COLUMNS([{holes.string_literal(name)}])"
+        return statements.key_expression(name)
 
     @property
     def _table(self) -> str:
