@@ -78,7 +78,7 @@ def aggregate(printer: Printer, name: str, nodes: list[exp.Expr], over: str = ""
     arguments = printer.values(nodes)
     inside = f"nullif({arguments[0].sql}, false)" if name == "COUNTIF" else listed(arguments)
     if name == "PERCENTILE_CONT":
-        inside = f"CAST({arguments[0].sql} AS DOUBLE), {arguments[1].sql}"
+        inside = f"CAST({numbers.floating(arguments[0]).sql} AS DOUBLE), {arguments[1].sql}"
     if "DISTINCT" in modifiers or name == "APPROX_COUNT_DISTINCT":
         inside = f"DISTINCT {inside}"
     if order := modifiers.get("ORDER"):

@@ -4,6 +4,7 @@ import re
 
 from sqlglot import exp
 
+from etlxc.passes.resolve.bigquery import dates
 from etlxc.passes.resolve.bigquery import values as v
 from etlxc.passes.resolve.bigquery.parsing import name_of
 from etlxc.passes.resolve.bigquery.printer import quoted
@@ -45,6 +46,7 @@ _ANY_AS_STRING = (
 
 _DATE = r"\d\d\d\d-\d\d?-\d\d?"
 _TIME = r"\d\d?:\d\d?:\d\d?(\.\d\d?\d?\d?\d?\d?)?"
+_ZONE = r" ([A-Za-z][\w/+-]+)$"
 _DIGITS = r"(\d+\.?\d*|\.\d+)(e[+-]?\d+)?"
 # The strings that BigQuery casts to each type.
 _SPELLINGS = {
@@ -117,6 +119,14 @@ def cast(value: Value, to: str, *, is_safe: bool = False) -> Value:
             f"WHEN typeof({{0}}) = 'VARCHAR' AND NOT regexp_full_match({_TEXT}, "
             f"'(?i){_SPELLINGS[to]}') THEN {verb}('invalid: ' || {_TEXT} AS {to})"
         )
+    if to == v.FLOAT64 and value.type in ("", v.STRING):
+        if (value.string or "").strip().lstrip("+-").lower() == "nan":
+            raise UntranslatedError("NaN")
+        # In DuckDB, NaN equals itself and exceeds every number.
+        is_nan = f"typeof({{0}}) = 'VARCHAR' AND {_TEXT} ILIKE '%nan%'"
+        branches += [] if is_valid else [f"WHEN {is_nan} THEN error('NaN has no translation')"]
+    if to == v.TIMESTAMP and value.type in ("", v.STRING):
+        branches += _in_named_zone(value, verb)
     if to == v.INT64 and value.type in (*v.UNKNOWN, v.FLOAT64):
         # DuckDB's cast rounds a half to the even number.
         rounded = f"{verb}(round(CAST({{0}} AS DOUBLE)) AS BIGINT)"
@@ -125,3 +135,15 @@ def cast(value: Value, to: str, *, is_safe: bool = False) -> Value:
     if to == v.TIME and value.type != v.STRING:
         plain = f"{verb}(regexp_extract({_TEXT}, '{_TIME}') AS TIME)"
     return fill(f"CASE {' '.join(branches)} ELSE {plain} END" if branches else plain, to, value)
+
+
+def _in_named_zone(value: Value, verb: str) -> list[str]:
+    """The branch of a cast for a string that ends in a zone, whose clocks may repeat an hour."""
+    if value.string is not None and not re.search(_ZONE, value.string):
+        return []
+    local = f"CAST(regexp_replace({_TEXT}, '{_ZONE}', '') AS TIMESTAMP)"
+    zone = f"regexp_extract({_TEXT}, '{_ZONE}', 1)"
+    has_zone = f"typeof({{0}}) = 'VARCHAR' AND regexp_matches({_TEXT}, '{_ZONE}')"
+    is_known = f"{verb}({{0}} AS TIMESTAMPTZ) IS NOT NULL"
+    instant = dates.FIRST_INSTANT.format(local, zone)
+    return [f"WHEN {has_zone} AND {is_known} THEN {instant}"]

@@ -17,6 +17,11 @@ _MICROSECONDS = {"MICROSECOND": 1, "MILLISECOND": 10**3, "SECOND": 10**6, "MINUT
 _MICROSECONDS |= {"HOUR": 3600 * 10**6, "DAY": 86400 * 10**6}
 _UNITS = {*_MICROSECONDS, "WEEK", "MONTH", "QUARTER", "YEAR"}
 _OFFSET = r"^(UTC|GMT)?[+-]"
+_EARLIER = "timezone({1}, {0} - to_hours(24)) + to_hours(24)"
+# A local time that occurs twice is the first instant in BigQuery, and the second in DuckDB.
+FIRST_INSTANT = (
+    f"CASE WHEN timezone({{1}}, {_EARLIER}) = {{0}} THEN {_EARLIER} ELSE timezone({{1}}, {{0}}) END"
+)
 
 _EXTRACTED = {
     **{part: f"{part.lower()}({{0}})" for part in ("YEAR", "ISOYEAR", "QUARTER", "MONTH", "DAY")},
@@ -70,12 +75,7 @@ def local(moment: Value, name: Value) -> Value:
 
 
 def instant(moment: Value, name: Value) -> Value:
-    """A local time that occurs twice is the first instant in BigQuery, and the second in DuckDB."""
-    first = "timezone({1}, {0} - to_hours(24)) + to_hours(24)"
-    template = (
-        f"CASE WHEN timezone({{1}}, {first}) = {{0}} THEN {first} ELSE timezone({{1}}, {{0}}) END"
-    )
-    return fill(template, v.TIMESTAMP, moment, name)
+    return fill(FIRST_INSTANT, v.TIMESTAMP, moment, name)
 
 
 def _like(moment: Value, template: str, *others: Value) -> Value:

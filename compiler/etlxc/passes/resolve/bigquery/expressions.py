@@ -121,8 +121,22 @@ def _operands(printer: Printer, node: exp.Expr) -> tuple[Value, Value]:
 
 @rule("this expression", *_PREDICATES)
 def _comparison(printer: Printer, node: exp.Expr) -> Value:
+    if isinstance(node, exp.EQ | exp.NEQ) and (equal := _fields_equal(node.this, node.expression)):
+        return printer.value(equal if isinstance(node, exp.EQ) else exp.Not(this=equal))
     left, right = _operands(printer, node)
     return Value(f"{left.operand} {_PREDICATES[type(node)]} {right.operand}", v.BOOL, "=")
+
+
+def _fields_equal(left: exp.Expr, right: exp.Expr) -> exp.Expr | None:
+    """DuckDB compares structs by name, and takes two NULL fields to be equal."""
+    if not all(isinstance(each, exp.Struct | exp.Tuple) for each in (left, right)):
+        return None
+    if not left.expressions or len(left.expressions) != len(right.expressions):
+        raise UntranslatedError("a comparison of these structs")
+    pairs = zip(map(_unnamed, left.expressions), map(_unnamed, right.expressions), strict=True)
+    equal = exp.and_(*(exp.EQ(this=a.copy(), expression=b.copy()) for a, b in pairs), copy=False)
+    equal.parent = left.parent
+    return equal
 
 
 @rule("this expression", *_CONNECTORS)
@@ -182,6 +196,10 @@ def _between(printer: Printer, node: exp.Between) -> Value:
 
 @rule("this expressions query unnest", exp.In)
 def _in(printer: Printer, node: exp.In) -> Value:
+    rows = [_fields_equal(node.this, each) for each in node.expressions]
+    if rows and all(rows):
+        operands = [printer.value(row).operand for row in rows if row]
+        return Value(" OR ".join(operands), v.BOOL, "OR")
     if unnest := node.args.get("unnest"):
         among = f"(SELECT unnest({listed(printer.values(unnest.expressions))}))"
     elif query := node.args.get("query"):

@@ -47,6 +47,7 @@ def _step(value: Value) -> Value:
 PARAMETERS: dict[str, Callable[[Value], Value]] = {
     "x": lambda value: value,
     "part": lambda value: value,
+    "float": numbers.floating,
     "size": _size,
     "step": _step,
     "digits": lambda value: casts.coerced(value, "INTEGER"),
@@ -101,8 +102,13 @@ def _date(value: Value) -> Value:
 
 
 _SPACE = r"[\s\pZ\v\x85]+"
+# In quotes, a number keeps its spelling.
+_NUMBERS_QUOTED = r"""regexp_replace({0}, '"((?:[^"\\]|\\.)*)"|(-?\d[\d.eE+-]*)', '"\1\2"', 'g')"""
 _JSON_SCALAR = (
-    "CASE WHEN json_valid({0}) THEN CASE WHEN json_type({0}, {1}) NOT IN ('OBJECT', 'ARRAY')"
+    "CASE WHEN json_valid({0}) THEN CASE"
+    " WHEN json_type({0}, {1}) = 'DOUBLE' AND typeof({0}) = 'VARCHAR'"
+    f" THEN json_extract_string({_NUMBERS_QUOTED}, {{1}})"
+    " WHEN json_type({0}, {1}) NOT IN ('OBJECT', 'ARRAY')"
     " THEN json_extract_string({0}, {1}) END"
     # BigQuery may find a value in the part of an object that comes before a fault.
     r" WHEN regexp_matches({0}, '^\s*[\[\x7b]') THEN error('malformed JSON') END"
@@ -132,14 +138,14 @@ _ROWS: dict[str, tuple[str, str] | _Build] = {
     "DIV(x, x)": numbers.whole_quotient,
     "MOD(x, x)": numbers.remainder,
     "SAFE_DIVIDE(x, x)": partial(numbers.quotient, by_zero="NULL"),
-    "SQRT(x)": _finite("sqrt({0})"),
-    "POW(x, x)": _finite("pow({0}, {1})"),
-    "POWER(x, x)": _finite("pow({0}, {1})"),
-    "EXP(x)": _finite("exp({0})"),
-    "LN(x)": _finite("ln({0})"),
-    "LOG(x)": _finite("ln({0})"),
-    "LOG(x, x)": _finite("(ln({0}) / ln({1}))", also=" * ln({1})"),
-    "LOG10(x)": _finite("log10({0})"),
+    "SQRT(float)": _finite("sqrt({0})"),
+    "POW(float, float)": _finite("pow({0}, {1})"),
+    "POWER(float, float)": _finite("pow({0}, {1})"),
+    "EXP(float)": _finite("exp({0})"),
+    "LN(float)": _finite("ln({0})"),
+    "LOG(float)": _finite("ln({0})"),
+    "LOG(float, float)": _finite("(ln({0}) / ln({1}))", also=" * ln({1})"),
+    "LOG10(float)": _finite("log10({0})"),
     "IS_NAN(x)": (BOOL, "isnan({0})"),
     "IS_INF(x)": (BOOL, "isinf({0})"),
     "RAND()": (FLOAT64, "random()"),
@@ -185,6 +191,7 @@ _ROWS: dict[str, tuple[str, str] | _Build] = {
     "TO_HEX(x)": (STRING, "lower(hex({0}))"),
     "TO_BASE64(x)": (STRING, "to_base64({0})"),
     "GENERATE_UUID()": (STRING, "CAST(uuid() AS VARCHAR)"),
+    "JSON_VALUE(x)": lambda text: fill(_JSON_SCALAR, STRING, text, string("$")),
     "JSON_VALUE(x, path)": (STRING, _JSON_SCALAR),
     "JSON_EXTRACT_SCALAR(x, path)": (STRING, _JSON_SCALAR),
 

@@ -12,6 +12,7 @@ from etlxc.passes.resolve.bigquery.values import (
     UntranslatedError,
     Value,
     fill,
+    refusing,
 )
 
 # A type for `cast_to_type`: DECIMAL with nine decimals if `x` is a DECIMAL, and otherwise DOUBLE.
@@ -67,8 +68,11 @@ def _result(left: Value, right: Value) -> str:
 
 
 def add(left: Value, right: Value, operator: str) -> Value:
-    if left.type == right.type == DATE:
+    if operator == "-" and right.type == DATE:
         raise UntranslatedError("one date minus another")
+    if operator == "-" and left.type in UNKNOWN and right.type in UNKNOWN and right.sql != "NULL":
+        # BigQuery gives an interval, and DuckDB a number.
+        right = refusing("typeof({0}) = 'DATE'", "one date minus another: use DATE_DIFF", right)
     if left.type == DATE and right.type in (*UNKNOWN, INT64):
         # DuckDB adds only 32 bits of days to a date.
         days = right.operand if right.integer is not None else f"CAST({right.sql} AS INTEGER)"
@@ -85,6 +89,15 @@ def multiply(left: Value, right: Value) -> Value:
     if {left.type, right.type} & {INT64, FLOAT64}:
         return Value(f"{left.operand} * {right.operand}", _result(left, right), "*")
     return fill(_ANY_PRODUCT % decides, _result(left, right), left, right)
+
+
+def floating(value: Value) -> Value:
+    """An argument of a function that BigQuery computes in NUMERIC, and DuckDB only in doubles."""
+    if value.type == NUMERIC:
+        raise UntranslatedError("a root, power, logarithm or percentile of a NUMERIC")
+    if value.type not in UNKNOWN:
+        return value
+    return refusing("typeof({0}) ^@ 'DEC'", "cast this NUMERIC argument to FLOAT64", value)
 
 
 def widened(value: Value) -> Value:
