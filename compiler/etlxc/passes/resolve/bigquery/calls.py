@@ -25,7 +25,7 @@ def _call(printer: Printer, node: exp.Anonymous) -> Value:
         if len(declared.parameters) != len(node.expressions):
             raise UntranslatedError(f"this form of {name}")
         # Pasted into a subquery, `COUNT(*)` would count that query's rows.
-        if declared.has_query and any(map(_aggregates, node.expressions)):
+        if declared.has_query and any(map(has_aggregate, node.expressions)):
             raise UntranslatedError(f"an aggregate as an argument of {name}")
         arguments = map(casts.coerced, printer.values(node.expressions), declared.parameters)
         value = Value(f"{macro_name(name)}({listed([*arguments])})", declared.type)
@@ -36,9 +36,12 @@ def _call(printer: Printer, node: exp.Anonymous) -> Value:
     return Value(mark(node, node) + value.sql, value.type, value.operator)
 
 
-def _aggregates(node: exp.Expr) -> bool:
-    inside = node.walk(prune=lambda each: isinstance(each, exp.Query))
-    return any(isinstance(n, exp.Anonymous) and name_of(n).upper() in AGGREGATES for n in inside)
+def has_aggregate(node: exp.Expr) -> bool:
+    return any(map(is_aggregate, node.walk(prune=lambda each: isinstance(each, exp.Query))))
+
+
+def is_aggregate(node: exp.Expr) -> bool:
+    return isinstance(node, exp.Anonymous) and name_of(node).upper() in AGGREGATES
 
 
 def macro_name(function: str) -> str:

@@ -203,10 +203,38 @@ def _in(printer: Printer, node: exp.In) -> Value:
     if unnest := node.args.get("unnest"):
         among = f"(SELECT unnest({listed(printer.values(unnest.expressions))}))"
     elif query := node.args.get("query"):
+        if isinstance(node.this, exp.Struct | exp.Tuple) and _unpack(query.unnest()):
+            return _row_in(printer, node, query)
         among = printer.sql(query)
     else:
         among = f"({listed(printer.values(node.expressions))})"
     return Value(f"{printer.value(node.this).operand} IN {among}", v.BOOL, "=")
+
+
+def _unpack(query: exp.Expr) -> bool:
+    """Make the fields of the struct that it selects its columns, if that changes no row."""
+    if not isinstance(query, exp.Select):
+        return False
+    first = query.expressions[0]
+    if query.args.get("kind") == "STRUCT":
+        query.set("kind", None)
+    elif len(query.expressions) == 1 and isinstance(first, exp.Struct | exp.Tuple):
+        if query.args.get("group") or query.args.get("order"):
+            return False
+        query.set("expressions", [*map(_unnamed, first.expressions)])
+    return len(query.expressions) > 1
+
+
+def _row_in(printer: Printer, node: exp.In, query: exp.Expr) -> Value:
+    """With a NULL field, DuckDB may give NULL for FALSE. Only a filter treats them alike."""
+    fields = listed(printer.values(map(_unnamed, node.this.expressions)))
+    sql = f"({fields}) IN {printer.sql(query)}"
+    around = node.parent
+    while isinstance(around, exp.And | exp.Or | exp.Paren):
+        around = around.parent
+    if isinstance(around, exp.Where | exp.Having | exp.Qualify | exp.Join):
+        return Value(sql, v.BOOL, "=")
+    return Value(f"coalesce({sql}, error('IN on structs with a NULL field: use EXISTS'))", v.BOOL)
 
 
 @rule("this", exp.Exists)

@@ -3,6 +3,7 @@
 from sqlglot import exp
 
 from etlxc.passes.resolve.bigquery import numbers
+from etlxc.passes.resolve.bigquery.calls import has_aggregate, is_aggregate
 from etlxc.passes.resolve.bigquery.expressions import implicit_name, struct_of
 from etlxc.passes.resolve.bigquery.printer import Printer, quoted, require_only, rule
 from etlxc.passes.resolve.bigquery.tables import joins_of, no_such_columns, stands_alone
@@ -36,7 +37,7 @@ def _select(printer: Printer, node: exp.Select) -> str:
     aliases = {name.lower(): value for name, value in zip(names, values, strict=True) if name}
     with printer.seeing(aliases):
         rest += printer.clause("\nGROUP BY ", args.get("group"))
-        rest += printer.clause("\nHAVING ", args.get("having")) + windows
+        rest += _having(printer, node) + windows
         rest += printer.clause("\nQUALIFY ", args.get("qualify")) + _closing(printer, node)
     source += no_such_columns(printer.variables) if source else ""
     # An enclosing query's columns are in scope, unless this one is a table of its own.
@@ -56,6 +57,29 @@ def _select(printer: Printer, node: exp.Select) -> str:
     if args.get("kind"):
         raise UntranslatedError(f"this SELECT AS {args['kind']}")
     return query
+
+
+def _having(printer: Printer, node: exp.Select) -> str:
+    """In HAVING, DuckDB would take the `x` of `x + 1 AS x` for the alias once more."""
+    if not (having := node.args.get("having")):
+        return ""
+    named = {implicit_name(each).lower(): each.unalias() for each in node.expressions}
+    hiding = {name for name, each in named.items() if _bare_name(each) != name} - {""}
+    aliases = dict(printer.aliases)
+    for name in sorted(hiding & {*map(_bare_name, having.find_all(exp.Column))}):
+        outside = named[name].walk(prune=is_aggregate)
+        if hiding.isdisjoint(_bare_name(n) for n in outside if not n.args.get("table")):
+            continue
+        group = node.args.get("group")
+        if has_aggregate(named[name]) or (group and group.find(*_GROUPINGS)):
+            raise UntranslatedError("HAVING on an alias that uses a column with an alias's name")
+        aliases[name] = Value(f"first({aliases[name].sql})", aliases[name].type)
+    with printer.seeing(aliases):
+        return printer.clause("\nHAVING ", having)
+
+
+def _bare_name(node: exp.Expr) -> str:
+    return node.name.lower() if isinstance(node, exp.Column) else ""
 
 
 def _packs_struct(node: exp.Expr | None) -> bool:

@@ -1,4 +1,4 @@
-"""Rules for variables, temporary functions, transactions, CREATE and DROP."""
+"""Rules for variables, temporary functions, transactions, CREATE, ALTER and DROP."""
 
 from sqlglot import exp
 
@@ -104,6 +104,31 @@ def _function(printer: Printer, node: exp.Create, properties: dict[type, exp.Exp
         row = ", ".join(f"_{position} AS {each}" for position, each in enumerate(names))
         names, sql = [f"_{n}" for n in range(len(names))], f"(SELECT {sql} FROM (SELECT {row}))"
     return f"CREATE OR REPLACE TEMP MACRO {macro_name(name)}({', '.join(names)}) AS {sql}"
+
+
+@rule("this kind exists actions", exp.Alter)
+def _alter(printer: Printer, node: exp.Alter) -> str:
+    if node.kind not in ("TABLE", "VIEW"):
+        raise UntranslatedError(f"ALTER {node.kind}")
+    table, exists = printer.sql(node.this), " IF EXISTS" if node.args.get("exists") else ""
+    if all(map(_only_describes, node.actions)):
+        return "SELECT 1" if exists else f"SELECT 1 FROM {table} LIMIT 0"
+    if not all(isinstance(each, exp.ColumnDef) for each in node.actions):
+        raise UntranslatedError("this ALTER statement")
+    statements = []
+    for column in node.actions:
+        unless = " IF NOT EXISTS" if column.args.pop("exists", None) else ""
+        statements.append(f"ALTER TABLE{exists} {table} ADD COLUMN{unless} {printer.sql(column)}")
+    return ";\n".join(statements)
+
+
+def _only_describes(action: exp.Expr) -> bool:
+    """BigQuery enforces no key. Of the options, only the rounding mode changes a value."""
+    if isinstance(action, exp.AlterSet):
+        return bool(action.expressions) and "rounding_mode" not in action.sql().lower()
+    return isinstance(action, exp.AddConstraint) and bool(
+        action.find(exp.PrimaryKey, exp.ForeignKey)
+    )
 
 
 @rule("tables kind exists", exp.Drop)

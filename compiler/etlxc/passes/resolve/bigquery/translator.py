@@ -30,7 +30,7 @@ from etlxc.sql.translation import Translation, without_marks
 # What `ref()` gives.
 _TABLE = re.compile(r"`[^`]+\.[^`]+`")
 _STATEMENTS = (
-    *(exp.Query, exp.Insert, exp.Update, exp.Delete, exp.Merge, exp.TruncateTable),
+    *(exp.Query, exp.Insert, exp.Update, exp.Delete, exp.Merge, exp.TruncateTable, exp.Alter),
     *(exp.Declare, exp.Set, exp.Create, exp.Drop, exp.Transaction, exp.Commit, exp.Rollback),
 )
 

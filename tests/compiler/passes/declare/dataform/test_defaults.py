@@ -134,3 +134,21 @@ def test_a_notebook_keeps_its_place_and_is_not_run(google):
     assert {node.id: node.needs for node in google.compile().nodes} == {"t": (), "n": ("t",)}
     refused = google.command("etlx-exec", "plan.json")
     assert (refused.returncode, "--skip id:n+" in refused.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("kind", ["incremental", "table", "view"])
+@pytest.mark.parametrize("key", [KEY, 'assertions: { nonNull: ["k"] }'])
+def test_a_key_that_bears_on_rows_is_refused_under_bigquery(google, kind, key):
+    config = f'type: "{kind}", bigquery: {{ {key} }}'
+    google.write("definitions/t.sqlx", f"config {{ {config} }}\nSELECT 1 AS k")
+    assert google.codes() == ["E121"]
+
+
+@pytest.mark.parametrize("kind", ["incremental", "table", "view"])
+def test_each_key_that_dataform_allows_under_bigquery(google, kind):
+    keys = """partitionBy: "k", clusterBy: ["k"], labels: { a: "b" }, partitionExpirationDays: 3,
+      requirePartitionFilter: true, additionalOptions: { a: "b" }, iceberg: { bucketName: "b" },
+      updatePartitionFilter: "k > 0", incrementalPredicates: ["TRUE"]"""
+    config = f'type: "{kind}", bigquery: {{ {keys} }}'
+    google.write("definitions/t.sqlx", f"config {{ {config} }}\nSELECT 1 AS k")
+    assert google.codes() == []
