@@ -109,6 +109,23 @@ def loss(value: str, source: str, target: str) -> str:
     return differs
 
 
+def respelling(value: str, source: str, target: str, carrier: str) -> str:
+    """A condition: text would come back from a number or a BOOLEAN as other text, as '007' would.
+
+    The `carrier` is VARCHAR where the store parses the text itself, and keeps every digit.
+    """
+    stored = element(target)
+    if element(source) != "VARCHAR" or not (is_number(stored) or stored == "BOOLEAN"):
+        return ""
+    if brackets(source) != brackets(target):
+        return f"TRY_CAST({value} AS {target})::VARCHAR IS DISTINCT FROM {value}::VARCHAR"
+    if carrier == "VARCHAR":
+        condition = r"NOT regexp_full_match({}, '-?(0|[1-9]\d*)(\.\d+)?|NaN|-?Infinity')"
+    else:
+        condition = f"TRY_CAST({{}} AS {stored})::VARCHAR IS DISTINCT FROM {{}}"
+    return for_any(value, source, condition)
+
+
 def beyond_scale(value: str, scale: int) -> str:
     """A condition: the number, which may be text, has digits after this decimal place."""
     text = f"{value}::VARCHAR"

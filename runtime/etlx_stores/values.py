@@ -112,12 +112,27 @@ class Values:
             link.fetch(f"SELECT count(COLUMNS(*)) FROM ({self.select(rows, given, targets)})")
 
     def insert(self, link: Link, rows: str, table: Table) -> int:
-        """Add the rows by column name and count them. A value that would change is an error."""
+        """Add a model's rows by column name and count them. A value that would change fails."""
         given = describe(link, rows)
         targets = matching([column.name for column in given], self.columns(link, table))
         if targets is None:
             raise Refused(f"the rows have a column that {table.name} lacks")
+        self._refuse_respelt(link, rows, given, targets)
         return self.send(link, rows, given, table, targets)
+
+    def _refuse_respelt(
+        self, link: Link, rows: str, given: list[Column], targets: list[Column]
+    ) -> None:
+        """A model's column may be a number by accident, as after a first build of bare NULLs."""
+        advice = "cast `{}` if it is no text, or else make the stored column a VARCHAR"
+        checks = []
+        for one, target in zip(given, targets, strict=True):
+            carrier = casts.element(self.carrier(one.type, target))
+            if when := casts.respelling(one.quoted, one.type, target.type, carrier):
+                error = self._error(one.quoted, target, advice)
+                checks.append(f"count(CASE WHEN {when} THEN {error} END)")
+        if checks:
+            link.fetch(f"SELECT {', '.join(checks)} FROM {rows}")
 
     def send(
         self, link: Link, rows: str, given: list[Column], table: Table, targets: list[Column]

@@ -30,6 +30,8 @@ def is_same_type(stored: str, wanted: str) -> bool:
 
 SCHEMA = "SELECT 1 FROM information_schema.schemata WHERE schema_name = {schema}"
 
+IGNORES_CASE = "SELECT 1 FROM DUAL WHERE @@lower_case_table_names > 0"
+
 # MariaDB's and MySQL 8's; older servers have only the last, which ignores trailing spaces.
 EXACT_COLLATION = """
 SELECT collation_name FROM information_schema.collations

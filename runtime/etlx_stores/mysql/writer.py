@@ -47,6 +47,9 @@ class MySQLWriter(Writer):
                 with suppress(Exception):  # the next run drops them
                     self._clear_away()
 
+    def folds_to_stored(self, name: str) -> bool:
+        return bool(self.about(catalog.IGNORES_CASE))
+
     @contextmanager
     def _exclusive(self) -> Iterator[None]:
         """The lock is a connection's, which only an open transaction keeps out of the pool."""

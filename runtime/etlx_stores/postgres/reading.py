@@ -1,7 +1,8 @@
-"""Read PostgreSQL's `numeric` exactly.
+"""Read PostgreSQL's `numeric` and timestamps exactly.
 
 DuckDB reads an unconstrained or wide one as a DOUBLE, NaN as 0, and a negative scale as nonsense.
 The server is asked how many digits the values have, and then sends them in a type that holds them.
+A timestamp past DuckDB's last would wrap round, so its column comes as text.
 """
 
 from etlx_stores import casts
@@ -10,6 +11,8 @@ from etlx_stores.sources import ADDRESS, Reading, Source
 from etlx_stores.values import Values, where
 
 _ON_SERVER = {"DOUBLE": "float8", "VARCHAR": "text"}
+# The last that DuckDB holds. PostgreSQL's go on for 29 years.
+_LAST_TIMESTAMP = "'294247-01-10 04:00:54.775806+00'"
 
 
 def is_decimal(column: Column) -> bool:
@@ -22,6 +25,7 @@ def exactly(values: Values, link: Link, source: Source) -> Reading | None:
     rows = f"{source.native} WHERE {where(source, _compared)}"
     doubtful = _loose(values, link, source) + _with_nan(values, link, source, rows)
     types = _measured(values, link, source.database, rows, doubtful) if doubtful else {}
+    types |= dict.fromkeys(_too_late(values, link, source, rows), "VARCHAR")
     if not types and not source.address:
         return None
     fetched, converted = zip(*(_fetched(c, types.get(c.name)) for c in source.columns), strict=True)
@@ -64,6 +68,26 @@ def _with_nan(values: Values, link: Link, source: Source, rows: str) -> list[Col
     )
     found = values.store.ask(link, source.database, f"SELECT 1 FROM {rows} AND ({tests}) LIMIT 1")
     return decimals if found else []
+
+
+def _too_late(values: Values, link: Link, source: Source, rows: str) -> list[str]:
+    """The names of the columns that hold a timestamp past DuckDB's last."""
+    late = f"{{}} > {_LAST_TIMESTAMP} AND isfinite({{}})"
+    tests = {
+        c.name: f"EXISTS (SELECT FROM unnest({c.quoted}) AS e WHERE {late.replace('{}', 'e')})"
+        if casts.brackets(c.type)
+        else late.replace("{}", c.quoted)
+        for c in source.used
+        if c.type.startswith("TIMESTAMP")
+    }
+
+    def is_met(test: str) -> bool:
+        query = f"SELECT 1 FROM {rows} AND ({test}) LIMIT 1"
+        return bool(values.store.ask(link, source.database, query))
+
+    if not (tests and is_met(" OR ".join(tests.values()))):
+        return []
+    return [name for name, test in tests.items() if is_met(test)]
 
 
 def _measured(

@@ -51,10 +51,20 @@ class Writer:
             self.finish(form)
 
     def find(self) -> None:
+        name = self.table.name
         self.table, self.stored = self.store.find(self.build, self.table)
         if self.stored and (values := self.store.values).keeps_case:
             alike = values.tables_named(self.build, self.table.database, self.table.name)
             values.refuse_twins(self.table, alike)
+            if name != self.table.name and not self.folds_to_stored(name):
+                raise Refused(
+                    f"the model {name} would replace the {self.stored} {self.table.name}, since "
+                    f"DuckDB ignores case: rename one, or write `table: {self.table.name}`"
+                )
+
+    def folds_to_stored(self, name: str) -> bool:
+        """Whether the server itself takes this name, without quotes, for the stored table's."""
+        return name.lower() == self.table.name
 
     def lock(self) -> None:
         """Make another run that writes this table wait, or conflict."""
