@@ -25,7 +25,7 @@ def _heading(title, keys, **blocks):
 
 
 def _steps(models, query_of):
-    yield _heading("# BUILD", {"runs_as": "ETL", "connection": f"duckdb:{STORE}"})
+    yield _heading("# BUILD", {"runs_as": "ETL", "connection": f'"duckdb:{STORE}"'})
     for model in models:
         block = f"make_{model.name}"
         keys = {"description": _about(model.name), "table": model.name, "transform_sql": block}

@@ -45,7 +45,8 @@ _PLACEHOLDER = re.compile(
 # A minute in the place of the month, a month in that of the minute, or a day in lower case.
 _MIXED_UP = re.compile(r"^(?!.*HH)(?=.*(?:YY|AA|DD)).*mm|(?:YY|AA)[-_/.]?mm|HH[-_.:]?MM|dd")
 # Looking for the first characters is many times faster than the full pattern.
-_START = re.compile(r"[<{@$\[]|YY|AA|MM|DD|HH|[YAMDH]!")
+# It starts with one set of characters, which `re` scans for without trying the rest.
+_START = re.compile(r"([<{@$\[YAMDH])(?:\1|!|(?<![YAMDH]))")
 
 
 class Style(Enum):
