@@ -76,6 +76,10 @@ def aggregate(printer: Printer, name: str, nodes: list[exp.Expr], over: str = ""
     if len(nodes) not in row.counts or modifiers.keys() - row.modifiers.split():
         raise UntranslatedError(f"this form of {name}")
     arguments = printer.values(nodes)
+    if name in ("LAG", "LEAD") and arguments[2:] and arguments[2].type not in (INT64, STRING):
+        # DuckDB casts the default to the value's type, and BigQuery both to the wider one.
+        value, default = numbers.unified(arguments[::2])
+        arguments[::2] = Value(f"if(TRUE, {value.sql}, {default.sql})"), default
     inside = f"nullif({arguments[0].sql}, false)" if name == "COUNTIF" else listed(arguments)
     if name == "PERCENTILE_CONT":
         inside = f"CAST({numbers.floating(arguments[0]).sql} AS DOUBLE), {arguments[1].sql}"

@@ -44,8 +44,9 @@ _ANY_AS_STRING = (
     + f" ELSE {_NO_INTERVAL} END"
 )
 
-_DATE = r"\d\d\d\d-\d\d?-\d\d?"
-_TIME = r"\d\d?:\d\d?:\d\d?(\.\d\d?\d?\d?\d?\d?)?"
+# DuckDB also has a year 0 and an hour 24.
+_DATE = r"([1-9]\d\d\d|0[1-9]\d\d|00[1-9]\d|000[1-9])-\d\d?-\d\d?"
+_TIME = r"([01]?\d|2[0-3]):\d\d?:\d\d?(\.\d\d?\d?\d?\d?\d?)?"
 _ZONE = r" ([A-Za-z][\w/+-]+)$"
 _DIGITS = r"(\d+\.?\d*|\.\d+)(e[+-]?\d+)?"
 # The strings that BigQuery casts to each type.

@@ -164,6 +164,11 @@ def input_format(pattern: Value) -> Value:
     return translated
 
 
+def input_text(text: Value) -> Value:
+    """DuckDB reads `epoch` and `infinity` in any format, as a day in 1900."""
+    return fill(r"regexp_replace({0}, '(?i)epoch|infinity', '(\0)')", v.STRING, text)
+
+
 def _format(pattern: Value, elements: dict[str, str]) -> Value:
     def element(found: re.Match[str]) -> str:
         if found[0] not in elements:

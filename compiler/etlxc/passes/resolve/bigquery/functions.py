@@ -56,6 +56,7 @@ PARAMETERS: dict[str, Callable[[Value], Value]] = {
     "timestamp": _literal_as(TIMESTAMP),
     "zone": dates.zone,
     "input_format": dates.input_format,
+    "input": dates.input_text,
     "output_format": dates.output_format,
     "path": strings.json_path,
 }
@@ -235,8 +236,8 @@ _ROWS: dict[str, tuple[str, str] | _Build] = {
     "TIMESTAMP_TRUNC(timestamp, part, zone)": dates.truncate_in_zone,
     "FORMAT_TIMESTAMP(output_format, timestamp, zone)":
         (STRING, "strftime(timezone({2}, CAST({1} AS TIMESTAMPTZ)), {0})"),
-    "PARSE_TIMESTAMP(input_format, x, zone)": partial(_parsed_in_zone, "strptime"),
-    "SAFE.PARSE_TIMESTAMP(input_format, x, zone)": partial(_parsed_in_zone, "try_strptime"),
+    "PARSE_TIMESTAMP(input_format, input, zone)": partial(_parsed_in_zone, "strptime"),
+    "SAFE.PARSE_TIMESTAMP(input_format, input, zone)": partial(_parsed_in_zone, "try_strptime"),
 }
 # fmt: on
 for _name, _type in (("DATE", DATE), ("DATETIME", DATETIME), ("TIMESTAMP", TIMESTAMP)):
@@ -247,8 +248,11 @@ for _name, _type in (("DATE", DATE), ("DATETIME", DATETIME), ("TIMESTAMP", TIMES
         f"{_name}_TRUNC({_x}, part)": dates.truncate,
         f"{_name}_DIFF({_x}, {_x}, part)": dates.difference,
         f"FORMAT_{_name}(output_format, {_x})": (STRING, "strftime({1}, {0})"),
-        f"PARSE_{_name}(input_format, x)": (_type, f"CAST(strptime({{1}}, {{0}}) AS {_type})"),
-        f"SAFE.PARSE_{_name}(input_format, x)": (
+        f"PARSE_{_name}(input_format, input)": (
+            _type,
+            f"CAST(strptime({{1}}, {{0}}) AS {_type})",
+        ),
+        f"SAFE.PARSE_{_name}(input_format, input)": (
             _type,
             f"CAST(try_strptime({{1}}, {{0}}) AS {_type})",
         ),
