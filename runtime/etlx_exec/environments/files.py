@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 import shutil
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
@@ -17,6 +18,7 @@ from etlx_stores import Refused
 
 def full_path(path: str) -> str:
     """The one spelling of a path, a glob or a URL."""
+    path = re.sub(r"^file:(//(localhost)?)?(?=/)", "", path)
     if is_url(path):
         return without_login(path).rstrip("/")
     return os.path.realpath(os.path.expanduser(path))  # noqa: PTH111

@@ -52,6 +52,8 @@ class Environment:
         self.name = path.name
         self.path = path.resolve()
         self.manifest = Manifest()
+        # Read the real tables backwards, to find what depends on the order of their rows.
+        self.reverses_rows = False
 
     @classmethod
     def named(

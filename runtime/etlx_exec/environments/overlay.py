@@ -6,7 +6,6 @@ view or a macro is its definition, so that it reads the environment's tables.
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -70,6 +69,7 @@ class Overlay:
         *,
         has_macros: bool,
         read_only: bool,
+        reverses_rows: bool,
         scratch: Path,
     ) -> None:
         self.alias = alias
@@ -82,6 +82,8 @@ class Overlay:
         self.touched: set[Key] = set()
         self._link = link
         self._scratch = scratch
+        self._exports: dict[str, dict[Key, str]] = {}
+        self._order = " ORDER BY row_number() OVER () DESC" * reverses_rows
         self._kinds = tuple(kind for kind in KINDS if has_macros or kind != "macro")
         # Everything in the file, as it was before the step's own statements.
         self._before = self._swept()
@@ -105,7 +107,8 @@ class Overlay:
             if needs.includes(each)
         ]
         for own in [each for key, each in self._before.items() if key in self.owned]:
-            if own.kind == "view" and needs.includes(own) and needs.rewrite(own.sql) != own.sql:
+            may_read = own.kind in ("view", "macro") and needs.includes(own)
+            if may_read and needs.rewrite(own.sql) != own.sql:
                 pending.append(own)
         try:
             self._create_all(pending, needs)
@@ -186,8 +189,8 @@ class Overlay:
                 raise Refused("it reads a changed table, so the step's own SQL must name it")
             return f"CREATE OR REPLACE VIEW {name.sql} AS {self._translated(each)}"
         if each.kind == "table" or each.server_query:
-            return f"CREATE OR REPLACE VIEW {name.sql} AS FROM {real.sql}"
-        create = self._exported[each.key] if each.kind in ("macro", "type") else each.sql
+            return f"CREATE OR REPLACE VIEW {name.sql} AS FROM {real.sql}{self._order}"
+        create = self._exported(each) if each.kind in ("macro", "type") else each.sql
         if each.key in self.showing:  # DuckLake spells out the alias that it is attached under
             create = create.replace(self.real.alias, quote_identifier(self.alias))
         return needs.rewrite(renamed(create, name)).replace("CREATE ", "CREATE OR REPLACE ", 1)
@@ -212,9 +215,11 @@ class Overlay:
         except duckdb.Error:
             self._link.fetch(f"{head} FROM {failure}")
 
-    @cached_property
-    def _exported(self) -> dict[Key, str]:
-        return dict(exported(self._link, self.real.alias, self._scratch / self.real.key))
+    def _exported(self, each: Definition) -> str:
+        database = self.real.alias if each.key in self.showing else self.alias
+        if database not in self._exports:
+            self._exports[database] = dict(exported(self._link, database, self._scratch / "export"))
+        return self._exports[database][each.key]
 
 
 def _is_plain_table(each: Definition) -> bool:

@@ -91,11 +91,7 @@ class Overlays:
         if real.alias not in self._catalogs:
             self._catalogs[real.alias] = real_definitions(self.link, real)
         definitions, manifest = self._catalogs[real.alias], self._environment.manifest
-        manifest.has_macros |= (
-            self._generates_sql
-            or not self._words.isdisjoint({"macro", "function"})
-            or any(key.group == "macro" for key in definitions)
-        )
+        manifest.has_macros = self.may_have_macros() or any(k.group == "macro" for k in definitions)
         file = quote_string(str(self._environment.overlay_file(real.key)))
         self.link.fetch(f"ATTACH {file} AS {quote_identifier(statement.alias)}")
         items = self._environment.items(real.key) | self._written
@@ -107,6 +103,7 @@ class Overlays:
             {Key(*item[1:]) for item in items if item.place == real.key},
             has_macros=manifest.has_macros,
             read_only=statement.read_only,
+            reverses_rows=self._environment.reverses_rows,
             scratch=self._instance.folder,
         )
         words = self.reached_by(self._words)
@@ -123,6 +120,10 @@ class Overlays:
         self.link.fetch(f"DETACH {quote_identifier(overlay.alias)}")
         if overlay.real.alias:
             self.link.fetch(f"DETACH {overlay.real.alias}")
+
+    def may_have_macros(self) -> bool:
+        may_define = self._generates_sql or not self._words.isdisjoint({"macro", "function"})
+        return may_define or self._environment.manifest.has_macros
 
     def reached_by(self, words: set[str]) -> set[str]:
         """The words, with those of the views and macros that they may name, and so on."""

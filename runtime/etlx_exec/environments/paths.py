@@ -4,62 +4,123 @@ import glob
 import re
 from collections.abc import Callable, Iterator
 from itertools import takewhile
+from pathlib import PurePath
 
+import duckdb
+
+from etlx_exec.environments.filenames import kept_out_of_stars, names_hidden_column
 from etlx_exec.environments.files import Files
+from etlx_exec.environments.macros import READERS, Macros, macros_in, path_arguments
 from etlx_exec.statements.catalog import Connection
 from etlx_exec.statements.references import Reference
 from etlx_exec.statements.tokens import Edit, Tokens, edited
 from etlx_plan.filling import quote_identifier, quote_string
 from etlx_stores import Refused
 
-_READERS = ("read_", "parquet_", "sniff_", "st_read", "delta_scan", "iceberg_", "glob")
+_NAME_COLUMNS = {
+    "glob": "file",
+    **dict.fromkeys(("read_text", "read_blob"), "filename"),
+    **{
+        f"parquet_{each}": "file_name"
+        for each in ("metadata", "file_metadata", "kv_metadata", "schema", "bloom_probe")
+    },
+}
 _LIKE_A_PATH = re.compile(r"[\w*][./][\w*]")
 
 
 class PathRewriter:
     """`reading` gives the path to read in place of another."""
 
-    def __init__(self, link: Connection, files: Files, reading: Callable[[str], str]) -> None:
+    def __init__(
+        self,
+        link: Connection,
+        files: Files,
+        reading: Callable[[str], str],
+        may_have_macros: Callable[[], bool],
+    ) -> None:
         self._link = link
         self._files = files
         self._reading = reading
+        self._may_have_macros = may_have_macros
+        self._listed: tuple[Tokens | None, Macros] = None, {}
 
     def in_name(self, tokens: Tokens, reference: Reference) -> Iterator[Edit]:
         """For `FROM 'a.csv'` and `FROM a.csv`."""
-        path = ".".join(reference.parts)
+        path, folders = ".".join(reference.parts), dict[str, str]()
+        start, end = tokens.starts[reference.start], tokens.ends[reference.end - 1]
+        edits: list[Edit] = []
         if not reference.parts:
-            yield from self._in_expression(tokens, reference.start, reference.start + 1, {})
+            edits += self._in_expression(tokens, reference.start, reference.start + 1, folders)
+            path = tokens.sql[start + 1 : end - 1]
         elif "." in path and (own := self._reading(path)) != path:
-            yield tokens.starts[reference.start], tokens.ends[reference.end - 1], quote_string(own)
+            folders[_folder(own)] = _folder(path)
+            edits.append((start, end, quote_string(own)))
+        alias = PurePath(path).name.partition(".")[0] or path
+        yield from self._with_written_names(tokens, reference, edits, folders, alias, "")
 
     def in_call(self, tokens: Tokens, call: Reference) -> Iterator[Edit]:
         function = call.parts[-1].lower()
         arguments = tokens.items(tokens.find({"("}, call.start, call.end))
-        if function.startswith(_READERS) and arguments:
-            yield from self._in_reader(tokens, call, function, arguments)
+        if function in self._macros(tokens) or not arguments:
             return
-        for start, end in arguments:  # a macro may pass it on to a reader
+        if function.startswith(READERS):
+            folders: dict[str, str] = {}
+            edits = list(self._in_expression(tokens, *arguments[0], folders))
+            column = _name_column(tokens, function, arguments[1:])
+            yield from self._with_written_names(tokens, call, edits, folders, function, column)
+            return
+        for start, end in arguments:  # such as that of `query_table`
             is_string = end - start == 1 and start in tokens.strings
             if is_string and _LIKE_A_PATH.search(tokens.text(start, end)):
                 yield from self._in_expression(tokens, start, end, {})
 
-    def _in_reader(
-        self, tokens: Tokens, call: Reference, function: str, arguments: list[tuple[int, int]]
+    def in_macro_calls(self, tokens: Tokens) -> Iterator[Edit]:
+        for span, is_value in path_arguments(tokens, self._macros(tokens)):
+            if not span:
+                raise Refused("in an environment, a macro's path cannot be left to its default")
+            edits = list(self._in_expression(tokens, *span, {}))
+            if edits and is_value:
+                raise Refused("a macro uses a path as a value too, and would see the environment's")
+            yield from edits
+
+    def _macros(self, tokens: Tokens) -> Macros:
+        """Listing them is slow, so it is done at most once for a statement."""
+        if not (self._may_have_macros() and self._files.has_any() and "(" in tokens.words):
+            return {}
+        if self._listed[0] is not tokens:
+            self._listed = tokens, macros_in(self._link)
+        return self._listed[1]
+
+    def _with_written_names(
+        self,
+        tokens: Tokens,
+        reader: Reference,
+        edits: list[Edit],
+        folders: dict[str, str],
+        alias: str,
+        column: str,
     ) -> Iterator[Edit]:
-        """A column of file names is given the paths as the author wrote them."""
-        folders: dict[str, str] = {}
-        edits = list(self._in_expression(tokens, *arguments[0], folders))
-        column = _name_column(tokens, function, arguments[1:])
-        if not (edits and column):
+        """The edits of a reader's path, and those that give its `column` the paths as written."""
+        start, end = tokens.starts[reader.start], tokens.ends[reader.end - 1]
+        source = edited(tokens.sql[:end], edits)[start:] if edits else ""
+        if not (edits and (column or self._shows_hidden_column(tokens, reader, source))):
             yield from edits
             return
-        start, end = tokens.starts[call.start], tokens.ends[call.end - 1]
-        reader = edited(tokens.sql[:end], edits)[start:]
-        value = column
+        value = column or "filename"
         for own in sorted(folders, key=len, reverse=True):
             value = f"replace({value}, {quote_string(own)}, {quote_string(folders[own])})"
-        alias = "" if call.has_alias else f" AS {quote_identifier(function)}"
-        yield start, end, f"(SELECT * REPLACE ({value} AS {column}) FROM {reader}){alias}"
+        columns = f"* REPLACE ({value} AS {column})" if column else f"*, {value} AS filename"
+        named = "" if reader.has_alias else f" AS {quote_identifier(alias)}"
+        yield start, end, f"(SELECT {columns} FROM {source}){named}"
+        if not column:
+            yield from kept_out_of_stars(tokens, reader, _alias(tokens, reader) or alias)
+
+    def _shows_hidden_column(self, tokens: Tokens, reader: Reference, source: str) -> bool:
+        return (
+            names_hidden_column(tokens, reader)
+            and self._link.can_bind(f"SELECT filename FROM {source}")
+            and all(c.name.lower() != "filename" for c in self._link.bind(f"FROM {source}"))
+        )
 
     def _in_expression(
         self, tokens: Tokens, start: int, end: int, folders: dict[str, str]
@@ -68,7 +129,7 @@ class PathRewriter:
         query = f"SELECT {tokens.text(start, end)}"
         if end - start > 1 or start not in tokens.strings:
             # A bare name is a macro's parameter, whose argument is edited in the call.
-            if end - start == 1 or not self._files.has_any():
+            if tokens.dotted(start)[1] == end or not self._files.has_any():
                 return
             if not self._link.can_bind(query):
                 raise Refused("a macro computes a path, so it would miss the environment's files")
@@ -89,7 +150,13 @@ def _name_column(tokens: Tokens, function: str, options: list[tuple[int, int]]) 
         if tokens.name(start).lower() == "filename" and tokens.word(end - 1) not in ("FALSE", "0"):
             name = tokens.text(end - 1, end).strip()[1:-1]
             return quote_identifier(name) if end - 1 in tokens.strings else "filename"
-    return {"glob": "file", "read_text": "filename", "read_blob": "filename"}.get(function, "")
+    return _NAME_COLUMNS.get(function, "")
+
+
+def _alias(tokens: Tokens, reference: Reference) -> str:
+    if tokens.word(reference.start - 1) == ":":
+        return tokens.name(reference.start - 2)
+    return tokens.name(reference.end + (tokens.word(reference.end) == "AS")) * reference.has_alias
 
 
 def _folder(pattern: str) -> str:
@@ -98,5 +165,7 @@ def _folder(pattern: str) -> str:
     >>> _folder("out/2024/*/a.csv"), _folder("a.csv")
     ('out/2024/', '')
     """
+    if glob.has_magic(pattern.partition("/")[0]) and duckdb.__version__.startswith("1."):
+        return "./"  # DuckDB 1 puts this before what it finds in the working folder
     fixed = takewhile(lambda part: not glob.has_magic(part), pattern.split("/")[:-1])
     return "".join(f"{part}/" for part in fixed)

@@ -41,11 +41,12 @@ class Rewriter:
         self._link = link
         self._overlays = overlays
         self._files = files
-        self._paths = PathRewriter(link, files, overlays.reading)
+        self._paths = PathRewriter(link, files, overlays.reading, overlays.may_have_macros)
 
     def rewrite(self, sql: str) -> str:
         tokens = Tokens(sql)
         edits = [edit for each in _references(tokens) for edit in self._edits(tokens, each)]
+        edits += self._paths.in_macro_calls(tokens)
         for target in targets(tokens):
             edits += self._renamed(tokens, target.parts, target.start, target.end)
         return edited(sql, _outermost(edits))

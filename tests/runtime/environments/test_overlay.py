@@ -204,6 +204,8 @@ def test_a_revision_says_what_differs_when_production_runs_elsewhere(project):
     assert json.loads(done.stdout.splitlines()[0])["nodes"] == ["S.b", "S.c", "R.rates"]
 
 
+WRITE = "COPY t TO 'in/e.csv'"
+TOTAL = "CREATE MACRO total(f) AS (SELECT sum(n) FROM read_csv(f))"
 STORED = (
     "CREATE TABLE p (id INT PRIMARY KEY); INSERT INTO p VALUES (1), (2);"
     " CREATE TABLE t (id INT REFERENCES p (id), n INT); INSERT INTO t VALUES (1, 1), (2, 2);"
@@ -235,6 +237,21 @@ STORED = (
             ["COPY p TO 'p' (FORMAT csv, PER_THREAD_OUTPUT)"],
             "SELECT name FROM pragma_table_info('p')",
         ),
+        (
+            [TOTAL, "CREATE MACRO label(f) AS f", "CREATE MACRO via(n, g) AS n + total(g)", WRITE],
+            "SELECT total('in/e.csv'), via(1, g := 'in/' || 'e.csv'), label('in/e.csv')",
+        ),
+        ([WRITE], "SELECT *, filename FROM 'in/*.csv'"),
+        (
+            [WRITE],
+            "SELECT e.filename, * EXCLUDE (n) FROM 'in/e.csv' UNION ALL FROM (VALUES ('', 0))",
+        ),
+        ([WRITE], "SELECT filename, f.*, p.* FROM read_csv('in/e.csv') AS f JOIN p USING (id)"),
+        ([WRITE], "FROM 'in/*.csv' WHERE filename = 'in/e.csv'"),
+        ([WRITE], "SELECT filename, count(*) * 2 FROM 'in/*.csv' GROUP BY filename"),
+        (["COPY (SELECT 'x' AS filename) TO 'e.csv'"], "SELECT *, filename AS f FROM 'e.csv'"),
+        (["COPY t TO 'e.csv'"], "SELECT filename FROM read_text('*.csv')"),
+        (["COPY t TO 'e.parquet'"], "SELECT file_name FROM parquet_file_metadata('e.parquet')"),
     ],
 )
 def test_hand_written_sql_gives_what_a_real_run_gives(project, statements, result):
@@ -244,6 +261,28 @@ def test_hand_written_sql_gives_what_a_real_run_gives(project, statements, resul
     tried = rows_in(project, "FROM r")
     assert project.run().exit_status == 0
     assert tried == sorted(project.query("SELECT COLUMNS(*)::VARCHAR FROM r"), key=str)
+
+
+def test_a_stored_macro_and_a_file_url_find_the_written_file(project):
+    project.write("in/e.csv", "id,n\n7,7\n")
+    project.query(f"{STORED}; {TOTAL}")
+    run_in(project, etl(a=WRITE))
+    query = f"SELECT total('in/e.csv'), sum(n) FROM 'file://{project.root}/in/e.csv'"
+    assert rows_in(project, query) == [("3", "3")]
+
+
+def test_a_macro_finds_a_file_that_is_written_after_it_is_made(project):
+    project.write("in/e.csv", "id,n\n7,7\n")
+    project.query(STORED)
+    early = "CREATE MACRO early() AS (SELECT sum(n) FROM 'in/e.csv')"
+    run_in(project, etl(a=early, b=WRITE, c="CREATE TABLE r AS SELECT early()"))
+    assert rows_in(project, "SELECT *, early() FROM r") == [("3", "3")]
+
+
+def test_a_macro_that_would_show_the_environments_path_is_refused(project):
+    project.query(f"{STORED}; CREATE MACRO m(f) AS TABLE SELECT f AS source, * FROM read_csv(f)")
+    result = project.run(etl(a=[WRITE, "CREATE TABLE r AS FROM m('in/e.csv')"]), env="dev")
+    assert "uses a path as a value" in result.nodes["S.a"].message
 
 
 def test_rows_that_fail_a_check_are_kept_in_the_environment(project):
