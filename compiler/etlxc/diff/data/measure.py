@@ -1,11 +1,11 @@
 """Build the affected nodes of both sides on the same inputs, and compare what they write."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from datetime import datetime
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from msgspec import UNSET
 from msgspec.structs import replace
@@ -33,6 +33,13 @@ from etlxc.diff.data.side import BuiltSide
 from etlxc.diff.result import FailedBuild, FailedCheck, TableDiff
 from etlxc.sql.stability import stability_of
 
+_Build = Literal["old", "new", "old again", "new again", "new reversed"]
+
+
+class _Built(NamedTuple):
+    side: BuiltSide
+    tables: dict[Item, str]
+
 
 class Measurement(NamedTuple):
     data: tuple[TableDiff, ...]
@@ -59,10 +66,10 @@ def measure(
         nodes = _affected(old, new, call)
         if not nodes:
             return Measurement((), (), ())
-        plans = [old, new]
-        # A second build of each side shows which columns differ by chance.
-        plans *= 2 if any(_is_unstable(plan, nodes) for plan in plans) else 1
+        builds = _builds(old, new, nodes)
+        plans = [old if build in ("old", "old again") else new for build in builds]
         environments = [stack.enter_context(throwaway()) for _ in plans]
+        environments[-1].reverses_rows = "new reversed" in builds
         spill = Settings(instances=str(environments[0].path), memory_limit=MEMORY_LIMIT)
         link = CursorLink(stack.enter_context(closing(Instance(spill))).cursor())
         with stopping_on_signals(stop):
@@ -73,10 +80,11 @@ def measure(
             sides = [BuiltSide(*each, nodes) for each in zip(runs, environments, strict=True)]
             wanted = _written(sides[:2])
             tables = [side.tables(link, wanted) for side in sides]
+            built = dict(zip(builds, map(_Built, sides, tables), strict=True))
         if stop.reason:
             raise UsageError(f"the measurement was stopped: {stop.reason}")
         return Measurement(
-            tuple(_Tables(link, (old, new), sides, tables, samples).compare(list(wanted))),
+            tuple(_Tables(link, (old, new), built, samples).compare(list(wanted))),
             tuple(_newly_failed(*sides[:2])),
             tuple(_failed_builds(sides[:2], with_messages=samples is not None)),
         )
@@ -107,9 +115,18 @@ def _views_over(plan: Plan, nodes: set[str]) -> Iterator[str]:
             yield node.id
 
 
-def _is_unstable(plan: Plan, nodes: set[str]) -> bool:
-    statements = find_all(Sql, [node.steps for node in plan.nodes if node.id in nodes])
-    return any(stability_of(display_lines(each.sql)).unstable for each in statements)
+def _builds(old: Plan, new: Plan, nodes: set[str]) -> list[_Build]:
+    """Further builds show which columns differ by chance, and which with the order of the rows."""
+    before, after = (
+        [stability_of(display_lines(each.sql)) for each in find_all(Sql, steps)]
+        for steps in ([n.steps for n in plan.nodes if n.id in nodes] for plan in (old, new))
+    )
+    builds: list[_Build] = ["old", "new"]
+    if any(each.unstable for each in (*before, *after)):
+        builds += ["old again", "new again"]
+    if any(each.ordered for each in after):
+        builds.append("new reversed")
+    return builds
 
 
 def _written(sides: Sequence[BuiltSide]) -> dict[Item, tuple[Node, list[Store]]]:
@@ -129,41 +146,42 @@ class _Tables:
         self,
         link: Link,
         plans: tuple[Plan, Plan],
-        sides: Sequence[BuiltSide],
-        tables: Sequence[dict[Item, str]],
+        built: Mapping[_Build, _Built],
         samples: int | None,
     ) -> None:
-        self._link, self._sides, self._tables, self._samples = link, sides, tables, samples
+        self._link, self._built, self._samples = link, built, samples
         self._keys = [Keys(plan) for plan in reversed(plans)]
         self._names = {each.id: each.name for plan in plans for each in plan.datasets}
-        # What a node that failed or was blocked should have written.
-        self._unbuilt = {
-            dataset
-            for side in sides
-            for node in side.plan.nodes
-            if node.id in side.ended and side.ended[node.id].status in ("failed", "blocked")
-            for dataset in node.writes
-        }
+        self._unbuilt = {build: each.side.unbuilt() for build, each in built.items()}
 
     def compare(self, items: Sequence[Item]) -> Iterator[TableDiff]:
         for item in items:
-            stores = (id for side in self._sides for id in side.stores.get(item.place, ()))
+            stores = (
+                id for each in self._built.values() for id in each.side.stores.get(item.place, ())
+            )
             ids = list(dict.fromkeys(f"{store}#{item.schema}.{item.name}" for store in stores))
-            is_unread = any(item in side.unread for side in self._sides)
-            old, new = (tables.get(item, "") for tables in self._tables[:2])
-            if (old or new) and self._unbuilt.isdisjoint(ids) and not is_unread:
-                yield self._compare(item, ids, old, new)
+            tables = {
+                build: each.tables.get(item, "")
+                for build, each in self._built.items()
+                if self._unbuilt[build].isdisjoint(ids) and item not in each.side.unread
+            }
+            if "old" in tables and "new" in tables and (tables["old"] or tables["new"]):
+                yield self._compare(item, ids, tables)
 
-    def _compare(self, item: Item, ids: list[str], old: str, new: str) -> TableDiff:
+    def _compare(self, item: Item, ids: list[str], tables: Mapping[_Build, str]) -> TableDiff:
+        old, new = tables["old"], tables["new"]
         id = next((id for id in ids if id in self._names), "")
         keys = list(dict.fromkeys(key for each in self._keys for id in ids for key in each.of(id)))
-        before, after = (
-            unstable_columns(self._link, first, again[item], keys)
-            if first and item in again
-            else set()
-            for first, again in zip((old, new), [*self._tables[2:], {}, {}], strict=False)
+        before, after, by_order = (
+            unstable_columns(self._link, first, again, keys) if first and again else set()
+            for first, again in (
+                (old, tables.get("old again")),
+                (new, tables.get("new again")),
+                (new, tables.get("new reversed")),
+            )
         )
-        # A column that has only now become unstable has changed all the same.
+        # A column that has only now become unstable has changed all the same. One that depends on
+        # the order of rows is counted too, since both sides have read them in the same order.
         comparison = Comparison(
             self._link,
             old or f"(FROM {new} LIMIT 0)",
@@ -185,7 +203,7 @@ class _Tables:
             columns_added=comparison.added_columns,
             columns_removed=comparison.removed_columns,
             columns_retyped=tuple(p.new.name for p in comparison.pairs if p.old.type != p.new.type),
-            not_deterministic=tuple(sorted(after)),
+            not_deterministic=tuple(sorted(after | by_order)),
         )
         if self._samples is None or not (counts.added or counts.removed or counts.changed):
             return diff

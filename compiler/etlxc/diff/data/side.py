@@ -42,6 +42,11 @@ class BuiltSide:
         for id, key in environment.manifest.stores.items():
             self.stores.setdefault(key, []).append(id)
 
+    def unbuilt(self) -> set[str]:
+        """The datasets that a node which failed or was blocked should have written."""
+        stopped = {id for id, node in self.ended.items() if node.status in ("failed", "blocked")}
+        return {each for node in self.plan.nodes if node.id in stopped for each in node.writes}
+
     def tables(
         self, link: Link, wanted: Mapping[Item, tuple[Node, list[Store]]]
     ) -> dict[Item, str]:

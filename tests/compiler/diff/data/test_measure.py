@@ -67,6 +67,26 @@ def test_a_column_that_is_not_deterministic_is_named_and_not_counted(project):
     assert found == [(("luck",), 0, 1), (("more",), 0, 1)]
 
 
+def test_a_column_that_depends_on_row_order_is_named_and_still_counted(project):
+    def pipeline(amount):
+        columns = f"first({amount}) AS one, list(id) AS ids, list(id ORDER BY id) AS sorted"
+        return etl(model("m", f"SELECT shop, {columns} FROM sales GROUP BY shop"))
+
+    _, tables = measured(project, pipeline("amount"), pipeline("amount + 1"))
+    assert (tables["m"].not_deterministic, tables["m"].columns) == (("ids", "one"), {"one": 3})
+
+
+def test_the_name_of_a_written_file_is_no_difference(project):
+    def pipeline(n):
+        return etl(
+            a=f"COPY (SELECT {n} AS n) TO 'a.csv'",
+            b="CREATE TABLE b AS SELECT filename FROM 'a.csv'",
+        )
+
+    _, tables = measured(project, pipeline(1), pipeline(2))
+    assert (tables["b"].rows_after, tables["b"].added, tables["b"].removed) == (1, 0, 0)
+
+
 def test_a_check_that_now_fails_is_named_and_its_table_still_compared(project):
     def pipeline(amount):
         rows = f"SELECT id, {amount} AS amount FROM sales"
