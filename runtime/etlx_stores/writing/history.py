@@ -25,7 +25,7 @@ def date_new_rows(writer: "Writer", *, has_history: bool) -> str:
     assert history
     if [column.name for column in writer.rows.columns[-2:]] != _BOUNDS:
         raise Refused(f"a snapshot adds `{VALID_FROM}` and `{VALID_TO}`: rename the query's own")
-    names = {column.name.lower() for column in writer.rows.columns}
+    names = {column.name.lower() for column in writer.rows.columns[:-2]}
     for name in (name for name in history.track if name.lower() not in names):
         raise Refused(f"`track` names `{name}`, which the query does not have")
     now = build.started

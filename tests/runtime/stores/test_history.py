@@ -190,3 +190,15 @@ def test_a_month_is_not_thirty_days(store):
     for length in ("1 MONTH", "30 DAYS", "30 DAYS"):
         assert snapshot(store, f"SELECT 1 AS id, INTERVAL {length} AS v") == ""
     assert versions(store, "id") == [(1, NOW, NOW), (1, NOW, None)]
+
+
+@only("duckdb", "sqlite")
+def test_a_window_may_read_a_field_of_a_struct(store):
+    for n, day in enumerate((1, 2, 1)):
+        store.build(f"SELECT {n} AS n, {{'d': {day}}} AS s", replace_where=f"s.d = {day}")
+    assert [row[0] for row in store.rows()] == [1, 2]
+
+
+@only("duckdb")
+def test_a_snapshot_cannot_track_its_own_times(store):
+    assert "`track` names `valid_from`" in snapshot(store, values((1, "a")), track="valid_from")

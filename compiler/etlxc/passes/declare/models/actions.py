@@ -186,7 +186,7 @@ class BuildModel(AssertAll):
             return None
         query = sql.query(outside)
         condition = holes.from_lines(query.sql[2:-1])
-        if not (columns := statements.columns_in(condition)):
+        if not (columns := statements.columns_in(condition, with_qualifiers=True)):
             advice = "write a condition such as `day = '{YYYY-MM-DD}'`"
             raise Problem(codes.BAD_MODEL, outside.place, "no column is found in this", advice)
         message = f"the new rows must be in the window {' '.join(condition.split())}"

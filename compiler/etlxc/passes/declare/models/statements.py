@@ -30,13 +30,15 @@ def read_key(key: str) -> Key:
     return Key(sql, columns_in(sql))
 
 
-def columns_in(expression: str) -> tuple[str, ...]:
+def columns_in(expression: str, *, with_qualifiers: bool = False) -> tuple[str, ...]:
+    """A qualifier may be a column too, as the struct is in `event.day`."""
     query = f"SELECT {expression}"
     try:
         tree = parse_tree(query, tokens_of(query))
     except TokenError:
         tree = None
-    names = (column.name for column in tree.find_all(exp.Column)) if tree else ()
+    columns = tree.find_all(exp.Column) if tree else ()
+    names = (part.name for each in columns for part in (each.parts if with_qualifiers else [each]))
     return tuple(dict.fromkeys(names))
 
 
