@@ -193,7 +193,10 @@ def _unused(block: Block, heading: Heading, site: Site) -> Problem:
 
 
 def _has_word(word: str, text: str) -> bool:
-    return word in text and bool(re.search(rf"(?<!\w){re.escape(word)}(?!\w)", text))
+    if word not in text:
+        return False
+    # Splitting nearly always finds it, and saves compiling a pattern for each word.
+    return word in text.split() or bool(re.search(rf"(?<!\w){re.escape(word)}(?!\w)", text))
 
 
 def _values_text(heading: Heading) -> str:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from sqlglot.tokenizer_core import Token
 
+from etlxc.cache.records import recall
 from etlxc.passes.resolve.fragments import without_semicolons
 from etlxc.sql.text import Edit, SqlText
 from etlxc.sql.tokens import tokenize, top_level, word
@@ -15,6 +16,9 @@ class _Grammar(NamedTuple):
     # What joins two fragments. The first is the one that we supply.
     separators: tuple[str, ...]
 
+
+# The position of each fragment that stays, and its edits.
+_Joined = list[tuple[int, list[tuple[int, int, str]]]]
 
 _COMMA, _LOGIC = (",",), ("AND", "OR")
 _GRAMMARS = {
@@ -81,6 +85,19 @@ def join_clause(clause: str, texts: Sequence[SqlText]) -> list[SqlText]:
     """The fragments, edited so that they make one clause when each is put on its own line."""
     if clause == "join":
         return [_as_join(text) for text in texts]
+
+    def find_edits() -> _Joined:
+        positions = {id(text): position for position, text in enumerate(texts)}
+        return [
+            (positions[id(each.sql)], [(start, end, str(new)) for start, end, new in each.edits])
+            for each in _joined(clause, texts)
+        ]
+
+    joined = recall(_Joined, find_edits, "clause", clause, [text.text for text in texts])
+    return [texts[at].edit([Edit(*edit) for edit in edits]) for at, edits in joined]
+
+
+def _joined(clause: str, texts: Sequence[SqlText]) -> list[_Fragment]:
     grammar = _GRAMMARS[clause]
     fragments = [f for f in (_Fragment(text, grammar) for text in texts) if f.body]
     if clause == "from":
@@ -108,7 +125,7 @@ def join_clause(clause: str, texts: Sequence[SqlText]) -> list[SqlText]:
             _bracket_if_loose(group)
     if clause == "cte":
         _hoist_recursive(fragments)
-    return [fragment.sql.edit(fragment.edits) for fragment in fragments]
+    return fragments
 
 
 def _as_join(sql: SqlText) -> SqlText:
