@@ -16,6 +16,7 @@ from etlx_stores import Column, Refused, calls_scan_function
 from etlx_stores.link import describe
 
 _DEFINES = re.compile(r"(?i)\b(VIEW|MACRO|FUNCTION)\b")
+_DROPS_INDEX = re.compile(r"(?i)\bDROP\s+INDEX\b")
 _BEGIN = re.compile(r"(?i)\b(BEGIN|START)\b")
 
 
@@ -51,7 +52,9 @@ class ExactConnection:
         # Once a view calls a scan function, any later statement may read through it.
         self._instance.has_scanned |= calls_scan_function(sql)
         may_scan = self.may_scan or self._instance.has_scanned
-        return bool(self.attached) or may_scan or self._copies_rows
+        return (
+            bool(self.attached) or may_scan or self._copies_rows or bool(_DROPS_INDEX.search(sql))
+        )
 
     @contextmanager
     def running(self, sql: str, *, in_transaction: bool) -> Iterator[str]:

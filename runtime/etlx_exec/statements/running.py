@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 import duckdb
 
 from etlx_exec.statements.catalog import Connection
+from etlx_exec.statements.indexes import load_before_drop
 from etlx_exec.statements.indirect import refuse_unchecked
 from etlx_exec.statements.outlines import outline
 from etlx_exec.statements.tokens import Tokens
@@ -27,6 +28,7 @@ def exactly(
     tokens = Tokens(sql)
     if not _moves_values(tokens):
         refuse_unchecked(link, tokens)
+        load_before_drop(link, tokens)
         yield sql
         return
     link.parse(sql)
