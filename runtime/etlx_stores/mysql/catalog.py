@@ -71,6 +71,10 @@ FILLED_COLUMNS = """
 SELECT column_name FROM information_schema.columns
 WHERE {here} AND (column_default <> 'NULL' OR extra <> '')"""
 
+NUMBERED_COLUMNS = """
+SELECT column_name FROM information_schema.columns WHERE {here} AND extra LIKE '%auto_increment%'
+"""
+
 STORED_COLUMNS = """
 SELECT column_name FROM information_schema.columns
 WHERE {here} AND COALESCE(generation_expression, '') = '' ORDER BY ordinal_position"""

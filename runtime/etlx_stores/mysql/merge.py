@@ -48,6 +48,9 @@ class MySQLMerge(Merge):
         self.change_rows(f"DELETE {NEW} FROM {self._joined(key)}")
         self.insert()
 
+    def null_replacing_columns(self) -> list[str]:
+        return [name for (name,) in self.ask(catalog.about(self.table, catalog.NUMBERED_COLUMNS))]
+
     def foreign_keys(self) -> list[ForeignKey]:
         return foreign_keys(self.table, self.ask(catalog.about(self.table, catalog.FOREIGN_KEYS)))
 

@@ -15,6 +15,15 @@ HAS_MERGE = """
 SELECT current_setting('server_version_num')::int >= 150000 AND NOT relhasrules
   AND relkind <> 'f' AS can FROM t"""
 
+# A trigger of a partition or a child table fires too.
+INTERCEPTORS = """
+SELECT 'the trigger ' || tgname AS what FROM pg_trigger WHERE NOT tgisinternal AND tgrelid IN (
+  WITH RECURSIVE tree(id) AS (
+    SELECT oid FROM t UNION SELECT inhrelid FROM pg_inherits JOIN tree ON inhparent = id)
+  SELECT id FROM tree)
+UNION SELECT 'the rule ' || rulename FROM t JOIN pg_rewrite ON ev_class = t.oid
+ORDER BY 1"""
+
 # A role that may only append cannot lock.
 MAY_LOCK = """
 SELECT relkind <> 'f' AND has_table_privilege(oid, 'UPDATE, DELETE, TRUNCATE') AS may FROM t"""

@@ -61,7 +61,7 @@ class PostgresMerge(Merge):
     def upsert(self, key: Sequence[Column]) -> None:
         """MERGE joins once. It came with version 15, and does not take a table that has rules."""
         [(has_merge,)] = self.ask(catalog.about(self.target, catalog.HAS_MERGE))
-        if not has_merge:
+        if not has_merge or self.tally.suspects:
             super().upsert(key)
             return
         names, values = self.listed(self.columns), self.listed(self.columns, NEW)
@@ -71,14 +71,20 @@ class PostgresMerge(Merge):
             f" WHEN NOT MATCHED THEN INSERT ({names}) VALUES ({values})"
         )
         # More rows changed than were staged, if the table held a key twice.
+        [(staged,)] = self.ask(f"SELECT count(*) FROM {self.store.native_name(self.stage)}")
+        if self.count_changes(merge) > staged:
+            self.reinsert(key)
+
+    def count_changes(self, sql: str) -> int:
         block = (
-            f"DECLARE changed bigint; BEGIN {merge}; GET DIAGNOSTICS changed = ROW_COUNT;"
+            f"DECLARE changed bigint; BEGIN {sql}; GET DIAGNOSTICS changed = ROW_COUNT;"
             " PERFORM set_config('etlx.changed', changed::text, true); END"
         )
         self.change_rows(f"DO {quote_string(block)}")
-        staged = f"SELECT count(*) FROM {self.store.native_name(self.stage)}"
-        if self.ask(f"SELECT 1 WHERE current_setting('etlx.changed')::bigint > ({staged})"):
-            self.reinsert(key)
+        return int(self.ask("SELECT current_setting('etlx.changed')")[0][0])
+
+    def interceptors(self) -> list[str]:
+        return [what for (what,) in self.ask(catalog.about(self.target, catalog.INTERCEPTORS))]
 
     def foreign_keys(self) -> list[ForeignKey]:
         return foreign_keys(self.table, self.ask(catalog.about(self.target, catalog.FOREIGN_KEYS)))

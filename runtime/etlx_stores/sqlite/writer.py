@@ -22,6 +22,18 @@ WHERE child.type = 'table' AND key."table" = {name} COLLATE NOCASE
   AND child.name <> {name} COLLATE NOCASE
 ORDER BY child.name, key.id, key.seq"""
 
+_HAS_CONFLICT_CLAUSE = "type = 'table' AND sql LIKE '%CONFLICT%'"
+_INTERCEPTORS = f"""\
+SELECT iif(type = 'trigger', 'the trigger ' || name, 'an ON CONFLICT clause') FROM sqlite_master
+WHERE tbl_name = {{name}} COLLATE NOCASE AND (type = 'trigger' OR {_HAS_CONFLICT_CLAUSE})"""
+
+# An INTEGER PRIMARY KEY is numbered, and NOT NULL ON CONFLICT REPLACE takes the default.
+_NULL_REPLACING = f"""\
+SELECT name FROM pragma_table_info({{name}})
+WHERE pk AND upper(type) = 'INTEGER' AND (SELECT max(pk) FROM pragma_table_info({{name}})) = 1
+  OR "notnull" AND EXISTS (
+    SELECT 1 FROM sqlite_master WHERE name = {{name}} COLLATE NOCASE AND {_HAS_CONFLICT_CLAUSE})"""
+
 
 class SQLiteMerge(Merge):
     @cached_property
@@ -41,9 +53,21 @@ class SQLiteMerge(Merge):
             self.writer.execute(f"CREATE INDEX etlx_stage_key ON {self.stage.sql} ({key})")
 
     def change_rows(self, sql: str) -> None:
+        self.count_changes(sql)
+
+    def count_changes(self, sql: str) -> int:
         """The connector passes on only statements that give rows."""
         query = self.store.query(self.table.database, f"{sql} RETURNING 1")
-        self.build.fetch(f"SELECT count(*) FROM {query}")
+        return int(self.build.fetch(f"SELECT count(*) FROM {query}")[0][0])
+
+    def interceptors(self) -> list[str]:
+        return [what for (what,) in self._about(_INTERCEPTORS)]
+
+    def null_replacing_columns(self) -> list[str]:
+        return [name for (name,) in self._about(_NULL_REPLACING)]
+
+    def _about(self, query: str) -> list[tuple[Any, ...]]:
+        return self.ask(query.format(name=quote_string(self.table.name)))
 
     def equal(self, column: Column, stored: str, new: str) -> str:
         return f"{stored} IS {new}"
@@ -65,7 +89,7 @@ class SQLiteMerge(Merge):
         return stored.quoted
 
     def foreign_keys(self) -> list[ForeignKey]:
-        rows = self.ask(_FOREIGN_KEYS.format(name=quote_string(self.table.name)))
+        rows = self._about(_FOREIGN_KEYS)
         return foreign_keys(self.table, [(self.table.schema, *row) for row in rows])
 
 

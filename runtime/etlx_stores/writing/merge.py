@@ -15,6 +15,7 @@ from etlx_plan.operations import NEW_ROWS, Assert, Key
 from etlx_stores.link import Column, Refused, Table, describe
 from etlx_stores.writing import columns, expressions, history
 from etlx_stores.writing.build import NEW
+from etlx_stores.writing.tally import Tally
 
 if TYPE_CHECKING:
     from etlx_stores.writing.writer import Writer
@@ -51,6 +52,7 @@ class Merge:
             self.store.columns(self.build, table), describe(self.build, NEW_ROWS)
         )
         self.columns = [stored for stored, _ in self.change.kept]
+        self.tally = Tally(self)
 
     def fill(self) -> None:
         """For a table with no rows, or none that a new row replaces."""
@@ -123,13 +125,25 @@ class Merge:
     def staged(self, indexed: Sequence[Column]) -> Iterator[None]:
         """The new rows are in `self.stage` during the block."""
         self.create_stage(indexed)
-        self.build.count(self.store.values.insert(self.build, NEW_ROWS, self.stage))
+        self._send(self.stage)
         yield
         self.drop_stage()
 
     def change_rows(self, sql: str) -> None:
         """Run an INSERT, UPDATE or DELETE."""
         self.writer.execute(sql)
+
+    def interceptors(self) -> list[str]:
+        """What the table has that may skip or remove rows with no error, as in "the trigger t"."""
+        return []
+
+    def count_changes(self, sql: str) -> int:
+        """For a store with `interceptors`: run an UPDATE, and count the rows that it changed."""
+        raise NotImplementedError
+
+    def null_replacing_columns(self) -> list[str]:
+        """The columns in which the store puts a value of its own in place of a NULL."""
+        return []
 
     def ask(self, sql: str) -> list[tuple[Any, ...]]:
         return self.store.ask(self.build, self.table.database, sql)
@@ -162,13 +176,17 @@ class Merge:
         return f"EXISTS (SELECT 1 FROM {self.source} WHERE {self.match(key)})"
 
     def delete(self, condition: str) -> None:
-        self.change_rows(f"DELETE FROM {self.target} WHERE {condition}")
+        rows = f"{self.target} WHERE {condition}"
+        with self.tally.gaining(rows, sign=-1):
+            self.change_rows(f"DELETE FROM {rows}")
 
     def insert(self, rest: str = "") -> None:
-        names, values = self.listed(self.columns), self.listed(self.columns, NEW)
-        self.change_rows(
-            f"INSERT INTO {self.target} ({names}) SELECT {values} FROM {self.source} {rest}"
-        )
+        self.insert_from(self.listed(self.columns, NEW), f"{self.source} {rest}")
+
+    def insert_from(self, values: str, rows: str) -> None:
+        names = self.listed(self.columns)
+        with self.tally.gaining(rows):
+            self.change_rows(f"INSERT INTO {self.target} ({names}) SELECT {values} FROM {rows}")
 
     def upsert(self, key: Sequence[Column]) -> None:
         if not self.updates_rows or self._repeats_stored(key):
@@ -185,10 +203,7 @@ class Merge:
         self, key: Sequence[Column], values: Mapping[str, str], condition: str = "1 = 1"
     ) -> None:
         """Set columns, by name, in the rows that have a staged row's key."""
-        self.change_rows(
-            f"UPDATE {self.target} SET {self.assignments(values)}"
-            f" FROM {self.source} WHERE {self.match(key)} AND {condition}"
-        )
+        self.tally.update(values, f"{self.match(key)} AND {condition}", self.source)
 
     def insert_unmatched(self, key: Sequence[Column]) -> None:
         self.insert(f"WHERE NOT EXISTS (SELECT 1 FROM {self.target} WHERE {self.match(key)})")
@@ -217,7 +232,19 @@ class Merge:
         return stored.quoted
 
     def _append(self) -> None:
-        self.build.count(self.store.values.insert(self.build, NEW_ROWS, self.table))
+        with self.tally.gaining():
+            self._send(self.table)
+
+    def _send(self, table: Table) -> None:
+        replacing = self.null_replacing_columns() if self.writer.stored == "table" else []
+        for stored, new in self.change.kept:
+            nulls = f"SELECT 1 FROM {NEW_ROWS} WHERE {new.quoted} IS NULL LIMIT 1"
+            if stored.name in replacing and self.build.fetch(nulls):
+                raise Refused(
+                    f"{self.store.label} would replace a NULL in the column {stored.name} with a "
+                    "value of its own: give every row a value, or leave the column out"
+                )
+        self.build.count(self.store.values.insert(self.build, NEW_ROWS, table))
 
     def plain(self, keys: Sequence[Key]) -> list[Column]:
         """The stored columns, if each key is a column's name."""
