@@ -1,7 +1,8 @@
 """The interface of every adapter. Its defaults are right for a DuckDB file."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, cast
 
 from etlx_plan.filling import quote_identifier
 from etlx_stores.definitions import Definitions, read_definitions, read_macros, read_types
@@ -23,6 +24,8 @@ class NameFault(NamedTuple):
 
 class Adapter:
     label = "DuckDB"
+    # The classes beside `Writer` of which it has a subclass. `_part` says where each must be.
+    parts: tuple[Literal["Values", "Rows", "Imitation"], ...] = ()
     # Empty where the connection decides.
     default_schema = "main"
     has_schemas = True
@@ -45,10 +48,10 @@ class Adapter:
     # Variables to set during a run, by which `cancel` knows those queries.
     environment: dict[str, str] = {}
 
-    @property
+    @cached_property
     def writer(self) -> "type[Writer]":
-        """Builds managed models. It is imported late, as the compiler has no use for it."""
-        raise NotImplementedError
+        """Builds managed models."""
+        return cast("type[Writer]", self._part("Writer"))
 
     def name_fault(self, name: str) -> NameFault | None:
         """Why the store would not keep the name of a schema, a table or a column as it is."""
@@ -99,16 +102,16 @@ class Adapter:
 
     @cached_property
     def values(self) -> Values:
-        return Values(self)
+        return self._part("Values")(self) if "Values" in self.parts else Values(self)
 
     @cached_property
     def imitation(self) -> Imitation:
-        return Imitation(self)
+        return self._part("Imitation")(self) if "Imitation" in self.parts else Imitation(self)
 
     @cached_property
     def rows(self) -> Rows | None:
         """`None` where DuckDB's own UPDATE and DELETE touch exactly their rows."""
-        return None
+        return self._part("Rows")(self) if "Rows" in self.parts else None
 
     def quote(self, name: str) -> str:
         """An identifier, in the SQL that `execute` runs."""
@@ -141,3 +144,8 @@ class Adapter:
 
     def refresh(self, link: Link) -> None:
         """Make DuckDB forget the tables that it has seen, after the store has changed them."""
+
+    def _part(self, name: str) -> Any:
+        """`MySQLRows` of `mysql/rows.py` for "Rows". It is imported late: a compile needs few."""
+        module = import_module(f"{type(self).__module__}.{name.lower()}")
+        return getattr(module, type(self).__name__ + name)

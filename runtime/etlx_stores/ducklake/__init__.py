@@ -1,34 +1,17 @@
 """DuckLake."""
 
 import posixpath
-from functools import cached_property
-from typing import TYPE_CHECKING
 
 from etlx_plan.filling import quote_string
 from etlx_stores.adapter import Adapter
 from etlx_stores.link import Link, Table
-from etlx_stores.values import Values
-
-if TYPE_CHECKING:
-    from etlx_stores.writing.writer import Writer
 
 
 class DuckLake(Adapter):
     label = "DuckLake"
+    parts = ("Values",)
     has_one_writer = True
     has_versions = True
-
-    @property
-    def writer(self) -> "type[Writer]":
-        from etlx_stores.ducklake.writer import DuckLakeWriter
-
-        return DuckLakeWriter
-
-    @cached_property
-    def values(self) -> Values:
-        from etlx_stores.ducklake.values import DuckLakeValues
-
-        return DuckLakeValues(self)
 
     def version(self, link: Link, database: str) -> object:
         """The time tells apart two snapshots of one number, after a catalog was restored."""

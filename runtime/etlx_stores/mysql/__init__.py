@@ -1,33 +1,19 @@
 """MySQL and MariaDB."""
 
-from functools import cached_property
-from typing import TYPE_CHECKING
-
 from etlx_plan.filling import quote_string
 from etlx_stores.adapter import Adapter, Found, NameFault
-from etlx_stores.imitation import Imitation
 from etlx_stores.link import Link, Refused, Table
 from etlx_stores.mysql.catalog import literal as literal
-from etlx_stores.rows import Rows
-from etlx_stores.values import Values
-
-if TYPE_CHECKING:
-    from etlx_stores.writing.writer import Writer
 
 _LONGEST_NAME = 64
 
 
 class MySQL(Adapter):
     label = "MySQL"
+    parts = ("Values", "Rows", "Imitation")
     default_schema = ""
     ddl_rolls_back = False
     view_dialect = "mysql"
-
-    @property
-    def writer(self) -> "type[Writer]":
-        from etlx_stores.mysql.writer import MySQLWriter
-
-        return MySQLWriter
 
     def name_fault(self, name: str) -> NameFault | None:
         if len(name) > _LONGEST_NAME:
@@ -60,24 +46,6 @@ class MySQL(Adapter):
         """The connector would send DROP TABLE."""
         return _call(view.database, f"DROP VIEW IF EXISTS {self.name(view)}")
 
-    @cached_property
-    def values(self) -> Values:
-        from etlx_stores.mysql.values import MySQLValues
-
-        return MySQLValues(self)
-
-    @cached_property
-    def imitation(self) -> Imitation:
-        from etlx_stores.mysql.imitation import MySQLImitation
-
-        return MySQLImitation(self)
-
-    @cached_property
-    def rows(self) -> Rows:
-        from etlx_stores.mysql.rows import MySQLRows
-
-        return MySQLRows(self)
-
     def quote(self, name: str) -> str:
         return "`" + name.replace("`", "``") + "`"
 
@@ -99,7 +67,7 @@ class MySQL(Adapter):
             f" WHERE table_schema = {schema} AND table_name = {literal(table.name)}"
             " ORDER BY ordinal_position"
         )
-        return dict(link.fetch(f"FROM {self.query(table.database, listing)}"))
+        return dict(self.ask(link, table.database, listing))
 
     def refresh(self, link: Link) -> None:
         link.fetch("CALL mysql_clear_cache()")

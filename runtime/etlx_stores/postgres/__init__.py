@@ -11,9 +11,6 @@ from etlx_stores.link import Link, Table
 from etlx_stores.rows import Rows
 from etlx_stores.values import Values
 
-if TYPE_CHECKING:
-    from etlx_stores.writing.writer import Writer
-
 # Tells this process's connections from all others on the server.
 APPLICATION_NAME = f"etlx-exec {os.getpid()} {os.urandom(4).hex()}"
 _LONGEST_NAME = 63
@@ -21,6 +18,7 @@ _LONGEST_NAME = 63
 
 class Postgres(Adapter):
     label = "PostgreSQL"
+    parts = ("Values", "Rows", "Imitation")
     default_schema = "public"
     view_dialect = "postgres"
     lost_connection = "Error during PQ"
@@ -29,12 +27,6 @@ class Postgres(Adapter):
         "SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE state = 'active' "
         f"AND application_name = {quote_string(APPLICATION_NAME)} AND pid <> pg_backend_pid()"
     )
-
-    @property
-    def writer(self) -> "type[Writer]":
-        from etlx_stores.postgres.writer import PostgresWriter
-
-        return PostgresWriter
 
     def name_fault(self, name: str) -> NameFault | None:
         if len(name.encode()) <= _LONGEST_NAME:
@@ -60,24 +52,6 @@ class Postgres(Adapter):
             return spelt, None if kind is None else "view" if kind == "v" else "table"
         return table, None
 
-    @cached_property
-    def values(self) -> Values:
-        from etlx_stores.postgres.values import PostgresValues
-
-        return PostgresValues(self)
-
-    @cached_property
-    def imitation(self) -> Imitation:
-        from etlx_stores.postgres.imitation import PostgresImitation
-
-        return PostgresImitation(self)
-
-    @cached_property
-    def rows(self) -> Rows:
-        from etlx_stores.postgres.rows import PostgresRows
-
-        return PostgresRows(self)
-
     def name(self, table: Table) -> str:
         return f"{quote_identifier(table.schema)}.{quote_identifier(table.name)}"
 
@@ -93,7 +67,7 @@ class Postgres(Adapter):
             f" WHERE attrelid = {quote_string(self.name(table))}::regclass"
             " AND attnum > 0 AND NOT attisdropped ORDER BY attnum"
         )
-        return dict(link.fetch(f"FROM {self.query(table.database, listing)}"))
+        return dict(self.ask(link, table.database, listing))
 
     def refresh(self, link: Link) -> None:
         link.fetch("CALL pg_clear_cache()")
