@@ -119,5 +119,9 @@ def quote_identifier(name: str) -> str:
     return f'"{escape(name, "identifier")}"'
 
 
+def quote_name(*parts: str) -> str:
+    return ".".join(map(quote_identifier, parts))
+
+
 def format_date(moment: datetime, pattern: str) -> str:
     return re.sub(DATE_FIELD, lambda field: moment.strftime(DATE_FIELDS[field[0]]), pattern)

@@ -27,7 +27,7 @@ SCAN_FUNCTIONS = {
 # Table functions that give a server's own query to it, and then take its numbers as a scan does.
 PASS_THROUGH = {"postgres_query": "postgres", "mysql_query": "mysql", "sqlite_query": "sqlite"}
 # Table functions that give an attached store a query in its own SQL.
-QUERY_FUNCTIONS = ("postgres_query", "mysql_query", "sqlite_query")
+QUERY_FUNCTIONS = tuple(PASS_THROUGH)
 # A read-only ATTACH stops what these do to a store, but not what they do to files.
 WRITING_FUNCTIONS = re.compile(
     r"\w+_execute|(force_)?checkpoint|enable_(logging|profiling)"

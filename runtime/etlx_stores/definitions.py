@@ -3,7 +3,7 @@
 import re
 from typing import Literal, NamedTuple
 
-from etlx_plan.filling import quote_identifier, quote_string
+from etlx_plan.filling import quote_name, quote_string
 from etlx_stores.link import Link
 
 # A row for each table and view, and one for each thing that is attached to it.
@@ -81,8 +81,7 @@ def read_types(link: Link, database: str) -> dict[str, str]:
     own = f"duckdb_types() WHERE {_in_database(database)} AND NOT internal"
     types: dict[str, str] = {}
     for schema, name in link.fetch(f"SELECT schema_name, type_name FROM {own} ORDER BY ALL"):
-        type_ = ".".join(map(quote_identifier, (database, schema, name)))
-        found = link.fetch(f"SELECT typeof(NULL::{type_})")
+        found = link.fetch(f"SELECT typeof(NULL::{quote_name(database, schema, name)})")
         types[name.lower()] = f"{types.get(name.lower(), '')}{schema}: {found}"
     return types
 

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple, Protocol
 
-from etlx_plan.filling import quote_identifier, quote_string
+from etlx_plan.filling import quote_identifier, quote_name, quote_string
 
 
 class Link(Protocol):
@@ -26,7 +26,7 @@ class Table(NamedTuple):
     @property
     def sql(self) -> str:
         """Its name in DuckDB's SQL. `Adapter.name` gives it in the store's own."""
-        return ".".join(quote_identifier(part) for part in self if part)
+        return quote_name(*filter(None, self))
 
 
 class Column(NamedTuple):

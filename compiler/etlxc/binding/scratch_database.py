@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 import duckdb
 
 from etlx_plan.datasets import FILE_STORE
-from etlx_plan.filling import quote_identifier
+from etlx_plan.filling import quote_identifier, quote_name
 from etlxc.ir.effects import AnalysedStep
 from etlxc.passes.analyse.session import TEMP
 from etlxc.sql import holes
@@ -39,7 +39,7 @@ class ScratchDatabase:
 
     def __init__(self) -> None:
         self._connection = locked_duckdb(*_SETUP)
-        self._execute("ATTACH ':memory:' AS etlx_home; USE etlx_home")
+        self._connection.execute("ATTACH ':memory:' AS etlx_home; USE etlx_home")
         self._databases: dict[str, str] = {}
         # For each store that now has a step's alias, the name to give it back afterwards.
         self._own_names: dict[str, str] = {}
@@ -58,8 +58,9 @@ class ScratchDatabase:
     def name(self, relation: Relation) -> str:
         """The full name of a relation's stand-in. This creates its schema, but not the table."""
         if relation.local:
-            return _dotted(relation.store, relation.schema, relation.name)
-        return f"{self._schema(relation.store, relation.schema or 'main')}.{_dotted(relation.name)}"
+            return quote_name(relation.store, relation.schema, relation.name)
+        schema = self._schema(relation.store, relation.schema or "main")
+        return f"{schema}.{quote_identifier(relation.name)}"
 
     def create(self, cursor: Cursor, relation: Relation, columns: Columns) -> None:
         listed = ", ".join(f"{quote_identifier(name)} {kind}" for name, kind in columns.items())
@@ -101,26 +102,26 @@ class ScratchDatabase:
             self._own_names[store] = own_name
         spare = set(aliases.values()) - set(wanted.values())
         for alias in spare:
-            self._execute(f"ATTACH ':memory:' AS {quote_identifier(alias)}")
+            self._connection.execute(f"ATTACH ':memory:' AS {quote_identifier(alias)}")
         return spare
 
     def _database(self, store: str) -> str:
         if store not in self._databases:
             name = "etlx_files" if store == FILE_STORE else f"etlx_store_{len(self._databases)}"
-            self._execute(f"ATTACH ':memory:' AS {name}")
+            self._connection.execute(f"ATTACH ':memory:' AS {name}")
             self._databases[store] = name
         return self._databases[store]
 
     def _schema(self, store: str, schema: str) -> str:
-        name = _dotted(self._database(store), schema)
+        name = quote_name(self._database(store), schema)
         if (store, schema) not in self._schemas:
-            self._execute(f"CREATE SCHEMA IF NOT EXISTS {name}")
+            self._connection.execute(f"CREATE SCHEMA IF NOT EXISTS {name}")
             self._schemas.add((store, schema))
         return name
 
     def _rename(self, store: str, name: str) -> None:
         old, new = map(quote_identifier, (self._databases[store], name))
-        self._execute(f"ALTER DATABASE {old} SET ALIAS TO {new}")
+        self._connection.execute(f"ALTER DATABASE {old} SET ALIAS TO {new}")
         self._databases[store] = name
 
     def _reset_instance(self) -> None:
@@ -128,21 +129,14 @@ class ScratchDatabase:
         kept = {"etlx_home", "system", TEMP, *self._databases.values()}
         names = self._connection.execute("SELECT database_name FROM duckdb_databases()").fetchall()
         for name in {name for (name,) in names} - kept:
-            self._execute(f"DETACH {quote_identifier(name)}")
+            self._connection.execute(f"DETACH {quote_identifier(name)}")
         resets = [f"RESET GLOBAL {name}" for name in SETTINGS if name.startswith("default_")]
-        self._execute("; ".join(["ATTACH ':memory:' AS memory", *resets, _UTC]))
-
-    def _execute(self, sql: str) -> None:
-        self._connection.execute(sql)
+        self._connection.execute("; ".join(["ATTACH ':memory:' AS memory", *resets, _UTC]))
 
 
 def describe(cursor: Cursor, query: str) -> Columns:
     """Binds a query, or a table's name, and runs nothing."""
     return {row[0]: row[1] for row in cursor.execute(f"DESCRIBE {query}").fetchall()}
-
-
-def _dotted(*names: str) -> str:
-    return ".".join(map(quote_identifier, names))
 
 
 @contextmanager

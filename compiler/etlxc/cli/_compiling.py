@@ -12,13 +12,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from etlxc.cli._locked import Encoder, compile_locked, in_child, shows_logs
-from etlxc.cli._shared import WrongCall, print_diagnostics
+from etlxc.cli._shared import WrongCall, locate_project, print_diagnostics
 
 if TYPE_CHECKING:
     from etlx_plan.plan import Plan
     from etlxc.cache.results import Compiled
     from etlxc.compiler import Compilation
-    from etlxc.load.project import Project
 
 Result = TypeVar("Result")
 PIPELINE_SUFFIXES = (".md", ".markdown", ".sqlx", ".ipynb")
@@ -78,7 +77,7 @@ def compile_and_lock(path: str | None, *, no_cache: bool, **options: Any) -> "Co
     from etlxc.cache.records import Records
     from etlxc.cache.results import records_name
 
-    project, target = _locate(path, options.get("project"))
+    project, target = locate_project(path, options.get("project"))
     folder = None if no_cache else open_folder(project.root)
     name = records_name(project.root, project.name_of(target))
     return compile_locked(path, records=folder and Records(folder.read(name)), **options)
@@ -119,7 +118,7 @@ def _compile(
     from etlxc.cache.folder import open_folder
     from etlxc.cache.results import Results, as_compiled, records_name
 
-    project, target = _locate(path, options.get("project"))
+    project, target = locate_project(path, options.get("project"))
     root, home = project.root, copy_of or project.root
     if no_cache or not (folder := open_folder(home)):
         reply = in_child(path, encode, preload, options | {"records": None})
@@ -138,15 +137,6 @@ def _compile(
     folder.write(name, reply.records)
     folder.trim()
     return as_compiled(reply.description, reply.output, root)
-
-
-def _locate(path: str | None, project: str | None) -> "tuple[Project, Path]":
-    from etlxc.load import NoPipelineError, locate
-
-    try:
-        return locate(Path(path) if path else None, Path(project) if project else None)
-    except NoPipelineError as error:
-        raise WrongCall(str(error)) from error
 
 
 def _call(

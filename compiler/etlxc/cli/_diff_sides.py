@@ -13,7 +13,7 @@ import click
 from etlx_plan.plan import FORMAT, Plan
 from etlx_plan.storage import PlanError, parse_plan
 from etlxc.cli._compiling import PIPELINE_SUFFIXES, compile_plan, open_plan
-from etlxc.cli._shared import WrongCall
+from etlxc.cli._shared import WrongCall, locate_project
 from etlxc.diff.data_files import data_paths, may_name
 from etlxc.diff.packages import lend_packages
 from etlxc.diff.revisions import Repository, RevisionError
@@ -94,18 +94,14 @@ class _Sides:
 
     def _locate(self) -> tuple[Path, Path | None]:
         """The project's folder, and the pipeline within it, which the working tree may lack."""
-        from etlxc.load import NoPipelineError, locate
-
         folder = Path(self._project or ".").resolve()
         if self._path is None:
             return folder, None
         try:
-            project, target = locate(
-                Path(self._path), Path(self._project) if self._project else None
-            )
-        except NoPipelineError as error:
+            project, target = locate_project(self._path or ".", self._project)
+        except WrongCall:
             if Path(self._path).is_absolute() or ".." in Path(self._path).parts:
-                raise WrongCall(str(error)) from error
+                raise
             return folder, Path(self._path)
         return project.root, target.relative_to(project.root)
 

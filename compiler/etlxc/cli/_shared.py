@@ -13,6 +13,7 @@ import click
 if TYPE_CHECKING:
     from etlx_plan.plan import Plan
     from etlxc.diagnostics import Diagnostic
+    from etlxc.load.project import Project
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
@@ -102,14 +103,19 @@ def working_folder(path: str | None, project: str | None, given: str) -> tuple[s
     """
     if given == "." and not (path or project):
         return project, given
-    from etlxc.load import DEFAULT_PATHS, NoPipelineError, locate
+    from etlxc.load import DEFAULT_PATHS
 
     if given != ".":
         has_pipeline = any(Path(given, name).exists() for name in DEFAULT_PATHS)
         return given if has_pipeline and not (path or project) else project, given
+    return project, str(locate_project(path, project)[0].root)
+
+
+def locate_project(path: str | None, project: str | None) -> "tuple[Project, Path]":
+    from etlxc.load import NoPipelineError, locate
+
     try:
-        sources, _ = locate(Path(path) if path else None, Path(project) if project else None)
-        return project, str(sources.root)
+        return locate(Path(path) if path else None, Path(project) if project else None)
     except NoPipelineError as error:
         raise WrongCall(str(error)) from error
 

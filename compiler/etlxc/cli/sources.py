@@ -6,6 +6,7 @@ import click
 
 from etlxc.cli._compiling import compile_in_child
 from etlxc.cli._shared import (
+    locate_project,
     output_to,
     reading_data,
     reading_options,
@@ -92,11 +93,10 @@ def _write(
     changed: list["Observed"], path: str | None, sources: dict[str, Any], is_for_bigquery: bool
 ) -> None:
     """Write the files, and put them back unless a compile then finds what was meant."""
-    from etlxc.load import locate
     from etlxc.load.project import LOCAL_SOURCES_FILE
     from etlxc.sources.writing import CannotEdit, edited_files
 
-    project, target = locate(*(Path(p) if p else None for p in (path, sources["project"])))
+    project, target = locate_project(path, sources["project"])
     if is_for_bigquery and target.is_dir():
         target = project.root / LOCAL_SOURCES_FILE
     try:

@@ -10,11 +10,14 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else " " for c in text.expandtabs(4))
 
 
+def cut(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 3] + "..."
+
+
 def code(text: str, longest: int | None = 100) -> str:
     """A short code span on one line. Marked holes are spelt as placeholders."""
     line = " ".join(printable(holes.display(text)).split()) or " "
-    if longest and len(line) > longest:
-        line = line[: longest - 3] + "..."
+    line = cut(line, longest) if longest else line
     if "`" not in line:
         return f"`{line}`"
     fence = fence_for(line, shortest=2)

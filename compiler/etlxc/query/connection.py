@@ -58,8 +58,7 @@ class Connection:
         self._query = query
 
     def fetch(self, sql: Text) -> list[tuple[Any, ...]]:
-        with self.session.query(Sql((sql,))) as rows:
-            return list(rows)
+        return self.session.fetch(Sql((sql,)))
 
     def fetch_around(
         self, head: str, tail: str = "", query: Sql | None = None
@@ -68,8 +67,7 @@ class Connection:
         query = query or self._query.sql
         lines = (f"{head} (", *query.sql[1:], f") {tail}")
         try:
-            with self.session.query(replace(query, sql=lines)) as rows:
-                return list(rows)
+            return self.session.fetch(replace(query, sql=lines))
         except SqlError as error:
             # Show the author's lines alone, and count them from 1.
             own = "\n".join(

@@ -11,7 +11,7 @@ from sqlglot.tokenizer_core import Token
 from etlx_plan.outline import outer_words
 from etlxc.sql.names import fold_case
 from etlxc.sql.parsing import parse_tree, syntax_checker
-from etlxc.sql.tokens import closing_bracket, tokens_of, word, words_of
+from etlxc.sql.tokens import closing_bracket, name_end, tokens_of, word, words_of
 
 _AFTER_PIVOT_COLUMNS = frozenset(
     {"USING", "GROUP BY", "ORDER BY", "LIMIT", "OFFSET", "UNION", "EXCEPT", "INTERSECT"}
@@ -74,9 +74,7 @@ def _with_pivot_values(pieces: list[str], tokens: list[Token]) -> list[str]:
 
 
 def _source_at(tokens: list[Token], start: int, *, is_call: bool) -> list[Token]:
-    end = start + 1
-    while word(tokens, end) == ".":
-        end += 2
+    end = name_end(tokens, start)
     if is_call:
         end = closing_bracket(tokens, end + 1) + 1
     return tokens[start:end]

@@ -3,7 +3,7 @@
 from sqlglot.tokenizer_core import Token
 
 from etlx_plan import outline
-from etlxc.sql.tokens import closing_bracket, tokens_of, top_level, word, words_of
+from etlxc.sql.tokens import closing_bracket, name_end, tokens_of, top_level, word, words_of
 
 _PIVOTS = {
     "PIVOT": "PIVOT",
@@ -42,10 +42,8 @@ def outline_of(tokens: list[Token]) -> list[Token] | None:
     start = 1
     while word(tokens, start) in _BEFORE_TARGET:
         start += 1
-    end = start + 1
-    while word(tokens, end) == ".":
-        end += 2
-    return [*tokens_of("DELETE FROM"), *tokens[start:end], *tokens_of("WHERE NULL")]
+    name = tokens[start : name_end(tokens, start)]
+    return [*tokens_of("DELETE FROM"), *name, *tokens_of("WHERE NULL")]
 
 
 def as_sqlglot_reads(tokens: list[Token]) -> list[Token]:

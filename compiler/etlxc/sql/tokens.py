@@ -76,6 +76,14 @@ def closing_bracket(tokens: Sequence[Token], inside: int) -> int:
     return inside + next(closers, len(tokens) - inside)
 
 
+def name_end(tokens: Sequence[Token], start: int) -> int:
+    """The index after a name such as `a.b.c`."""
+    end = start + 1
+    while word(tokens, end) == ".":
+        end += 2
+    return end
+
+
 def starts_query(tokens: Sequence[Token], index: int = 0) -> bool:
     return is_query(word(tokens, i) for i in range(index, len(tokens)))
 

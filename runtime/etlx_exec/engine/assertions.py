@@ -84,8 +84,7 @@ def _condition(guard: Guard) -> Lines:
 
 
 def _select(session: Session, table: Lines, outputs: list[Text], guard: Guard) -> tuple[Any, ...]:
-    with session.query(Sql((*table, "SELECT", *outputs), guard.query.origin)) as result:
-        [row] = result
+    [row] = session.fetch(Sql((*table, "SELECT", *outputs), guard.query.origin))
     return row
 
 

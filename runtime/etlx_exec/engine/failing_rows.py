@@ -25,8 +25,7 @@ def failing_rows(session: Session, query: Sql, check: str, count: int | None = N
         width = len(result.columns) // 2
         columns, rows = result.columns[:width], list(result)
     if count is None and len(rows) == _ROWS_KEPT:
-        with session.query(_around(query, "SELECT count(*) FROM", "")) as result:
-            [(count,)] = result
+        [(count,)] = session.fetch(_around(query, "SELECT count(*) FROM", ""))
     kept = list(_bounded(session, [row[:width] for row in rows]))
     # Numbers keep their type, so that they sort as numbers, unless one of them was masked.
     types = [

@@ -17,9 +17,7 @@ class SessionLink:
         self.session = session
 
     def fetch(self, sql: str, *, as_is: bool = True) -> list[tuple[Any, ...]]:
-        statement = Sql((self.session.attempt.mask.with_holes(sql),))
-        with self.session.query(statement, as_is=as_is) as rows:
-            return list(rows)
+        return self.session.fetch(Sql((self.session.attempt.mask.with_holes(sql),)), as_is=as_is)
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from etlx_exec.engine.session import Session
 from etlx_exec.statements.renaming import renamed
 from etlx_exec.statements.tokens import Tokens
 from etlx_plan import operations as ops
+from etlx_plan.graph import invert, reachable
 from etlx_plan.statement import Sql
 from etlx_stores import Refused, Table
 
@@ -17,16 +18,11 @@ class OnCopy:
         self._session = session
         self._table = table
         self._copy = copy
-        # The views over the table, which go on showing its old rows.
-        self._views: set[str] = set()
         views = {**views, **dict(_defined_by(session.exact.definitions))}
-        unseen = {name.lower(): _names(sql) for name, sql in views.items()}
-        unseen.pop(table.name.lower(), None)
-        while found := {
-            v for v, used in unseen.items() if used & {table.name.lower(), *self._views}
-        }:
-            self._views |= found
-            unseen = {name: used for name, used in unseen.items() if name not in found}
+        readers = invert({name.lower(): _names(sql) for name, sql in views.items()})
+        own = {table.name.lower()}
+        # The views over the table, which go on showing its old rows.
+        self._views = reachable(readers, own) - own
 
     def operation(self, operation: ops.Operation) -> ops.Operation:
         match operation:

@@ -131,7 +131,11 @@ class Session:
             else:
                 self.retry_while_locked(start)
             columns = self.cursor.description or ()  # none, if it was only a comment
-            yield Rows(columns, self._fetch(statement) if columns else iter(()))
+            yield Rows(columns, self._in_batches(statement) if columns else iter(()))
+
+    def fetch(self, statement: Sql, *, as_is: bool = False) -> list[tuple[Any, ...]]:
+        with self.query(statement, as_is=as_is) as rows:
+            return list(rows)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -231,7 +235,7 @@ class Session:
             with self._interrupting:
                 self._interruptible = False
 
-    def _fetch(self, statement: Sql) -> Iterator[tuple[Any, ...]]:
+    def _in_batches(self, statement: Sql) -> Iterator[tuple[Any, ...]]:
         while True:
             with self.reporting(statement):
                 batch = self.cursor.fetchmany(_BATCH)

@@ -36,9 +36,6 @@ class Selectors:
                 found |= self._match(selector.strip(), follow)
         return found
 
-    def with_dependants(self, nodes: Iterable[str]) -> set[str]:
-        return reachable(self._dependants, nodes)
-
     def _match(self, selector: str, follow: bool) -> set[str]:
         # A heading may itself begin or end with a plus.
         if named := self._named(selector):

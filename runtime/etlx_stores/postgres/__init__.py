@@ -1,15 +1,10 @@
 """PostgreSQL."""
 
 import os
-from functools import cached_property
-from typing import TYPE_CHECKING
 
-from etlx_plan.filling import quote_identifier, quote_string
+from etlx_plan.filling import quote_name, quote_string
 from etlx_stores.adapter import Adapter, Found, NameFault
-from etlx_stores.imitation import Imitation
 from etlx_stores.link import Link, Table
-from etlx_stores.rows import Rows
-from etlx_stores.values import Values
 
 # Tells this process's connections from all others on the server.
 APPLICATION_NAME = f"etlx-exec {os.getpid()} {os.urandom(4).hex()}"
@@ -53,7 +48,7 @@ class Postgres(Adapter):
         return table, None
 
     def name(self, table: Table) -> str:
-        return f"{quote_identifier(table.schema)}.{quote_identifier(table.name)}"
+        return quote_name(table.schema, table.name)
 
     def execute(self, link: Link, database: str, sql: str) -> None:
         link.fetch(f"CALL postgres_execute({quote_string(database)}, {quote_string(sql)})")

@@ -6,7 +6,7 @@ from etlx_plan.wording import counted
 from etlxc.diff.render.measured import measured_notes, measured_rows
 from etlxc.diff.render.sentences import MEANINGS, bystanders, effect, remarks, tally
 from etlxc.diff.result import Change, Diff
-from etlxc.diff.words import code, fence_for, printable
+from etlxc.diff.words import code, cut, fence_for, printable
 from etlxc.views.graph.diagram import Arrow, Box, Diagram
 from etlxc.views.graph.mermaid import flowchart
 
@@ -75,7 +75,7 @@ def _sql(diff: Diff) -> str:
 
 
 def _listing(change: Change) -> str:
-    lines = [_cut(printable(line), _LINE_LENGTH) for line in change.sql[:_SQL_LINES]]
+    lines = [cut(printable(line), _LINE_LENGTH) for line in change.sql[:_SQL_LINES]]
     if len(change.sql) > _SQL_LINES:
         lines.append(f"@@ and {counted(len(change.sql) - _SQL_LINES, 'more line')}")
     return f"Node {code(change.node)}\n\n" + _fenced("diff", "\n".join(lines) + "\n")
@@ -97,7 +97,7 @@ def _graph(diff: Diff) -> str:
         return ""
     details = {"breaking": "would break"}
     boxes = [
-        Box(name, _cut(name, _LABEL_LENGTH), classes.get(name) or details.get(style, ""), style)
+        Box(name, cut(name, _LABEL_LENGTH), classes.get(name) or details.get(style, ""), style)
         for name, style in shown.items()
     ]
     chart = flowchart(Diagram(tuple(boxes), tuple(arrows)), _STYLES)
@@ -113,7 +113,3 @@ def _folded(title: str, blocks: Iterable[str]) -> str:
 def _fenced(language: str, text: str) -> str:
     fence = fence_for(text, shortest=3)
     return f"{fence}{language}\n{text}{fence}"
-
-
-def _cut(text: str, length: int) -> str:
-    return text if len(text) <= length else text[: length - 3] + "..."

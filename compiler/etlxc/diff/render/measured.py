@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from etlx_plan.wording import counted
 from etlxc.diff.result import Diff, Sample, TableDiff
-from etlxc.diff.words import code, printable
+from etlxc.diff.words import code, cut, printable
 
 _HEADER = "| Table | Result | Before | After | Added | Removed | Changed | Columns |"
 _MOST_COLUMNS, _LONGEST_VALUE = 8, 40
@@ -91,9 +91,7 @@ def _row(values: Mapping[str, str | None]) -> str:
 
 
 def _cell(value: str | None) -> str:
-    if value is None:
-        return "NULL"
-    return value if len(value) <= _LONGEST_VALUE else value[: _LONGEST_VALUE - 3] + "..."
+    return "NULL" if value is None else cut(value, _LONGEST_VALUE)
 
 
 def _failures(diff: Diff) -> Iterator[str]:

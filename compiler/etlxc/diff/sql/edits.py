@@ -93,7 +93,7 @@ class _Lists:
     """Two versions of one select list."""
 
     def __init__(self, old: SelectList, new: SelectList, edit: Edit) -> None:
-        self._old, self._new, self._edit = old, new, edit
+        self._new, self._edit = new, edit
         self._place = f"in {code(new.place.within)}, " if new.place.within else ""
         self._by_position = len(old.items) == len(new.items) and is_taken_by_position(new.select)
         keys = [item.key for item in (new if self._by_position else old).items]

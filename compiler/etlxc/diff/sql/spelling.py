@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from sqlglot import exp
 from sqlglot.tokenizer_core import Token, TokenType
 
+from etlx_plan.filling import quote_identifier
 from etlxc.diff.sql.selects import is_nameless, own_nodes, places_in
 from etlxc.sql.names import fold_case
 from etlxc.sql.references import function_name, reads_files, sources_in
@@ -41,7 +42,7 @@ def spell(
         if written[:1] == "'" and token.start in names:
             spelt.append(f"{written} {names[token.start]}")  # a path keeps its case
         elif token.start in names:
-            spelt.append(_quoted(token.text) if is_exact else names[token.start])
+            spelt.append(quote_identifier(token.text) if is_exact else names[token.start])
         elif _is_needless(tokens, index, aliases) or (word(tokens, index) == "." and not spelt[-1]):
             spelt.append("")
         elif token.token_type == TokenType.NEQ:
@@ -61,10 +62,6 @@ def _aliased(tree: exp.Expr) -> Iterator[exp.Expr]:
 def _start(node: exp.Expr) -> int | None:
     name = node.this if isinstance(node, exp.TableAlias) else node
     return name.meta.get("start") if name else None
-
-
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
 
 
 def _is_needless(tokens: list[Token], index: int, aliases: set[int | None]) -> bool:
@@ -109,7 +106,7 @@ class _Names:
         self._tree = tree
         self._places = places_in(tree)
         self._identifiers = list(tree.find_all(exp.Identifier))
-        self._spelt = {id(name): _quoted(name.name) for name in self._identifiers}
+        self._spelt = {id(name): quote_identifier(name.name) for name in self._identifiers}
         self._sources = [
             source
             for source in tree.find_all(*_PLAIN_SOURCES)
@@ -132,7 +129,7 @@ class _Names:
         kept = {id(name) for name in self._named_as_spelt()}
         for name in self._identifiers:
             if name.name.isidentifier() and self._is_reference(name) and id(name) not in kept:
-                self._spelt[id(name)] = _quoted(fold_case(name.name))
+                self._spelt[id(name)] = quote_identifier(fold_case(name.name))
 
     def _named_as_spelt(self) -> Iterator[exp.Expr]:
         """Selected names whose case reaches the output, as they may be no table's column."""

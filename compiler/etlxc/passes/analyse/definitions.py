@@ -11,7 +11,7 @@ from etlxc.passes.analyse.sources import record_indirect_reads
 from etlxc.sql import holes
 from etlxc.sql.names import fold, key_of
 from etlxc.sql.text import SqlText
-from etlxc.sql.tokens import tokenize, tokens_of, top_level, word
+from etlxc.sql.tokens import name_end, tokenize, tokens_of, top_level, word
 
 _KINDS = frozenset({"MACRO", "FUNCTION", "SEQUENCE", "TYPE"})
 _MODIFIERS = frozenset({"CREATE", "DROP", "OR", "REPLACE", "TEMP", "TEMPORARY"})
@@ -40,8 +40,7 @@ def definition_in(statement: Statement) -> Definition | None:
     name = at + 1
     while word(tokens, name) in ("IF", "NOT", "EXISTS"):
         name += 1
-    while word(tokens, name + 1) == ".":
-        name += 2
+    name = name_end(tokens, name) - 1
     start = next((index + 1 for index in top_level(tokens) if word(tokens, index) == "AS"), 0)
     if not start or words[at] not in ("MACRO", "FUNCTION"):
         body = []

@@ -8,6 +8,7 @@ from sqlglot.tokenizer_core import Token
 
 from etlx_plan.changes import ANY_STORE
 from etlx_plan.datasets import FILE_STORE
+from etlx_stores import SCAN_FUNCTIONS
 from etlxc.diagnostics import Report
 from etlxc.ir.effects import Effects, Read
 from etlxc.ir.mentions import Mention
@@ -24,11 +25,6 @@ from etlxc.sql.tokens import tokens_of
 
 # These send SQL to an attached store, which may write.
 _PASS_THROUGH = ("postgres_", "mysql_", "sqlite_query")
-_SCANS = {
-    "sqlite_scan": "sqlite",
-    "postgres_scan": "postgres",
-    "postgres_scan_pushdown": "postgres",
-}
 # Their first argument names a table.
 _DESCRIBING = frozenset({"pragma_table_info", "pragma_show", "pragma_storage_info"})
 _READING = frozenset({"query_table", "duckdb_table_sample", "histogram", "histogram_values"})
@@ -119,8 +115,8 @@ def _read_function(table: exp.Expr, call: exp.Func, accesses: Accesses) -> None:
     elif references.reads_files(function) and arguments:
         accesses.read_files(table, references.literal_paths(arguments[0]))
         accesses.effects.extensions += ("excel",) if function == "read_xlsx" else ()
-    elif function in _SCANS:
-        _read_scan(table, _SCANS[function], texts, reason, accesses)
+    elif function in SCAN_FUNCTIONS:
+        _read_scan(table, SCAN_FUNCTIONS[function], texts, reason, accesses)
     elif (named := accesses.session.attached.get(fold(first))) and named.store:
         accesses.give_up(reason, [named.store.id], writes=function.startswith(_PASS_THROUGH))
     else:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
+from etlx_plan.graph import reachable
 from etlxc.dataflow.tables import Table
 from etlxc.dataflow.values import IDENTITY, Field, Influences, Value, either
 
@@ -49,16 +50,11 @@ def _without_itself(field: Field, dataset: str, key: str) -> Field:
 
 
 def _restore(summaries: dict[str, Summary], gone: dict[tuple[str, str], Field]) -> None:
-    pending = [source for summary in summaries.values() for source, _ in summary.influences]
+    read = [source for summary in summaries.values() for source, _ in summary.influences]
     for summary in summaries.values():
         for field in summary.columns.values():
-            pending += field.value.inputs
-    restored = set()
-    while pending:
-        source = pending.pop()
-        if source in gone and source not in restored:
-            restored.add(source)
-            pending += gone[source].value.inputs
+            read += field.value.inputs
+    restored = reachable({column: field.value.inputs for column, field in gone.items()}, read)
     for (dataset, key), field in gone.items():
         if (dataset, key) in restored:
             summaries[dataset].columns[key] = _without_itself(field, dataset, key)

@@ -14,7 +14,7 @@ from sqlglot.errors import TokenError
 from sqlglot.tokenizer_core import Token, TokenType
 
 from etlx_plan.operations import FORCED_SECURITY, PRIMARY_KEY, UNNAMED
-from etlxc.sql.tokens import QUOTED, tokens_of, top_level, word, words_of
+from etlxc.sql.tokens import QUOTED, name_end, tokens_of, top_level, word, words_of
 
 _UNNAMED_CONSTRAINTS = ("UNIQUE", "CHECK", "FOREIGN KEY", "EXCLUDE")
 
@@ -71,10 +71,8 @@ def _added(tokens: Sequence[Token], table: str) -> Iterator[str]:
 
 def _after_table(tokens: Sequence[Token], at: int, table: str) -> int:
     """The token after the name that starts here; 0 if that is another table's."""
-    at += word(tokens, at) == "ONLY"
-    while word(tokens, at + 1) == ".":
-        at += 2
-    return at + 1 if at < len(tokens) and tokens[at].text.lower() == table.lower() else 0
+    end = name_end(tokens, at + (word(tokens, at) == "ONLY"))
+    return end if end <= len(tokens) and tokens[end - 1].text.lower() == table.lower() else 0
 
 
 def _split(tokens: Sequence[Token], separator: str) -> Iterator[Sequence[Token]]:
