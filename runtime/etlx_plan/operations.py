@@ -209,6 +209,8 @@ class Write(BaseOperation, frozen=True, tag="write", kw_only=True):
     checks: tuple[Guard, ...] = ()
     history: History | None = None
     window: Window | None = None
+    # As in BigQuery, a NULL in a column of arrays is stored as an empty array. For DuckDB's files.
+    empty_arrays: bool = False
 
 
 Operation = (

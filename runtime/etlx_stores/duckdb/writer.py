@@ -84,8 +84,19 @@ class DuckDBWriter(Writer):
         write, form = self.write, self.write.full
         if write.incremental or form.before or not self.is_bare():
             super().perform()
+        elif write.empty_arrays:
+            with self.build.transaction():
+                self.build.run([form.query])
+                self.finish(form)
         else:
             self.build.commit((form.query, *form.after, *self.checks))
+
+    def finish(self, form: Form) -> None:
+        for column in describe(self.build, self.table.sql) if self.write.empty_arrays else ():
+            if column.type.endswith("[]"):
+                name = column.quoted
+                self.execute(f"UPDATE {self.table.sql} SET {name} = [] WHERE {name} IS NULL")
+        super().finish(form)
 
     def find(self) -> None:
         listed = self.listed()

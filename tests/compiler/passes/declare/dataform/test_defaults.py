@@ -152,3 +152,11 @@ def test_each_key_that_dataform_allows_under_bigquery(google, kind):
     config = f'type: "{kind}", bigquery: {{ {keys} }}'
     google.write("definitions/t.sqlx", f"config {{ {config} }}\nSELECT 1 AS k")
     assert google.codes() == []
+
+
+def test_a_null_array_is_stored_empty(google):
+    null = "CAST(NULL AS ARRAY<INT64>) AS a"
+    google.write("definitions/u.sqlx", f'config {{ type: "table" }}\nSELECT {null}')
+    rows = rows_after(google, KEY, [f"1 AS k, {null}", "2, [5]"], [f"3 AS k, {null}"])
+    assert rows == [(1, []), (2, [5]), (3, [])]
+    assert google.query("FROM d.u", "warehouse.duckdb") == [([],)]
