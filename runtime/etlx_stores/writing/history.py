@@ -75,10 +75,8 @@ class Versions:
     def apply(self) -> None:
         merge = self.merge
         merge.check_keys(merge.store.native_name(merge.stage), self.key)
-        merge.change_rows(
-            f"UPDATE {merge.target} SET {VALID_TO} = {self.now_or_later(VALID_FROM)}"
-            f" WHERE {self.is_current} AND NOT {merge.is_staged(self.key)}"
-        )
+        is_gone = f"{self.is_current} AND NOT {merge.is_staged(self.key)}"
+        merge.tally.update({VALID_TO: self.now_or_later(VALID_FROM)}, is_gone)
         self.add_staged(merge.target)
 
     def add_staged(self, versions: str) -> None:
@@ -133,10 +131,8 @@ class Versions:
             else merge.listed([each], NEW)
             for each in merge.columns
         )
-        merge.change_rows(
-            f"INSERT INTO {merge.target} ({merge.listed(merge.columns)}) SELECT {', '.join(values)}"
-            f" FROM ({ended}) AS ended JOIN {merge.source} ON {merge.match(self.key, 'ended')}"
-        )
+        rows = f"({ended}) AS ended JOIN {merge.source} ON {merge.match(self.key, 'ended')}"
+        merge.insert_from(", ".join(values), rows)
 
     def _dated(self, comparison: str, bound: str) -> str:
         """The new row's own time if that follows `bound`, so that versions never overlap."""

@@ -6,6 +6,14 @@ from each_store import every_store, only
 from runtime.stores.steps import read, refusal
 
 
+def skipping(store):
+    """The action of a trigger that skips the row."""
+    if store.kind == "sqlite":
+        return "BEGIN SELECT RAISE(IGNORE); END"
+    store.sql("CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END'")
+    return "EXECUTE FUNCTION f()"
+
+
 @every_store
 def test_text_is_not_respelt_by_a_column_that_began_as_null(store):
     store.build("SELECT 1 AS id, NULL AS code")
@@ -55,12 +63,7 @@ def test_a_conflict_clause_drops_no_row(store, action):
 @only("sqlite", "postgres")
 def test_a_trigger_skips_only_rows_that_would_not_change(store):
     store.sql("CREATE TABLE m (id INT, v INT)", "INSERT INTO m VALUES (1, 1), (2, 2)")
-    skip = "BEGIN SELECT RAISE(IGNORE); END"
-    if store.kind == "postgres":
-        store.sql(
-            "CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END'"
-        )
-        skip = "EXECUTE FUNCTION f()"
+    skip = skipping(store)
     skipped = {"INSERT": "new.v < 0", "UPDATE": "new.v IN (-1, old.v)", "DELETE": "old.id = 1"}
     for verb, when in skipped.items():
         store.sql(f"CREATE TRIGGER on_{verb} BEFORE {verb} ON m FOR EACH ROW WHEN ({when}) {skip}")
@@ -85,3 +88,19 @@ def test_a_null_is_not_numbered(store):
     assert "replace a NULL" in store.attempt("SELECT NULL::INT AS id, 5 AS v", "table")
     store.build("SELECT 5 AS v", "table")
     assert store.rows() == [(1, 5)]
+
+
+@only("sqlite", "postgres")
+def test_a_trigger_skips_no_version_of_a_snapshot(store):
+    def snapshot(rows):
+        return store.attempt(f"FROM (VALUES {rows}) AS r(id, v)", "snapshot", unique_key="id")
+
+    assert not snapshot("(1, 1), (2, 2), (3, 3)")
+    skip = skipping(store)
+    for verb, when in {"INSERT": "new.v < 0", "UPDATE": "old.id = 1"}.items():
+        store.sql(f"CREATE TRIGGER on_{verb} BEFORE {verb} ON m FOR EACH ROW WHEN ({when}) {skip}")
+    assert not snapshot("(1, 1), (2, 5)")
+    for rows in ("(2, 5)", "(1, 1), (2, -1)"):
+        assert "the trigger" in snapshot(rows)
+    current = store.sql("SELECT id, v FROM m WHERE valid_to IS NULL ORDER BY id")
+    assert current == [(1, 1), (2, 5)]
