@@ -14,7 +14,6 @@ from etlx_plan.text import (
     EnvHole,
     FileHole,
     Hole,
-    Lines,
     NowHole,
     OutputHole,
     ScratchHole,
@@ -70,9 +69,6 @@ class RunValues:
             parts.append(self._escaped(part, contexts))
             in_url = in_url or ("glob" in contexts and is_web_url(parts[-1]))
         return "".join(parts)
-
-    def fill_lines(self, lines: Lines) -> str:
-        return "\n".join(map(self.fill, lines))
 
     def _escaped(self, hole: Hole, contexts: tuple[Context, ...]) -> str:
         value = self._value(hole)

@@ -1,14 +1,13 @@
 """What the engine offers to a delivery operation, such as a mail or a transfer."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from etlx_exec.engine.outputs import Outputs
 from etlx_exec.engine.session import Rows, Session
 from etlx_exec.engine.stores import Stores
 from etlx_plan.delivery import Delivery
-from etlx_plan.operations import Operation
 from etlx_plan.statement import Sql
 from etlx_plan.text import Text
 
@@ -16,18 +15,10 @@ from etlx_plan.text import Text
 class DeliveryContext:
     """To fail, raise a StepError; with `in_doubt=True` if the other side may have accepted it."""
 
-    def __init__(
-        self,
-        session: Session,
-        stores: Stores,
-        run: Callable[[Iterable[Operation]], None],
-        count: Callable[[int], None],
-    ) -> None:
+    def __init__(self, session: Session, stores: Stores, count: Callable[[int], None]) -> None:
         self._session = session
         self._stores = stores
         self._attempt = session.attempt
-        # Performs operations on the step's connection.
-        self.run = run
         # Adds to the step's row count.
         self.count = count
         request = self._attempt.request
@@ -52,10 +43,6 @@ class DeliveryContext:
     def query(self, statement: Sql) -> AbstractContextManager[Rows]:
         """Stream a query's rows. No other statement may run until the block ends."""
         return self._session.query(statement)
-
-    def transaction(self) -> AbstractContextManager[None]:
-        session = self._session
-        return nullcontext() if session.in_transaction else session.transaction()
 
     @contextmanager
     def publish(self, path: str | Path) -> Iterator[Path]:

@@ -94,7 +94,7 @@ class Interpreter:
                 path.write_bytes(msgspec.json.encode(self.attempt.request.records))
             case _:
                 self.attempt.mark_in_doubt()
-                context = DeliveryContext(self.session, self.stores, self.run, self.count)
+                context = DeliveryContext(self.session, self.stores, self.count)
                 self._deliver(operation, context)
 
     def _statement(self, statement: Sql) -> None:

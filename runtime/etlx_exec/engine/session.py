@@ -36,10 +36,6 @@ class Rows:
     def columns(self) -> list[str]:
         return [column[0] for column in self.description]
 
-    @cached_property
-    def types(self) -> list[str]:
-        return [str(column[1]) for column in self.description]
-
     def __iter__(self) -> Iterator[tuple[Any, ...]]:
         return self.rows
 
