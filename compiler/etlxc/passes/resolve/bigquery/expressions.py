@@ -282,6 +282,11 @@ def implicit_name(node: exp.Expr) -> str:
     return node.name if isinstance(node, exp.Column | exp.Dot) and not node.is_star else ""
 
 
+def column_name(node: exp.Expr) -> str:
+    """In lower case; empty for anything but a column."""
+    return node.name.lower() if isinstance(node, exp.Column) else ""
+
+
 def struct_of(names: list[str], values: list[Value]) -> str:
     if not any(names):
         return f"row({listed(values)})"

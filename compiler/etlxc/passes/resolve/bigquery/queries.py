@@ -4,8 +4,9 @@ from sqlglot import exp
 
 from etlxc.passes.resolve.bigquery import numbers
 from etlxc.passes.resolve.bigquery.calls import has_aggregate, is_aggregate
-from etlxc.passes.resolve.bigquery.expressions import implicit_name, struct_of
+from etlxc.passes.resolve.bigquery.expressions import column_name, implicit_name, struct_of
 from etlxc.passes.resolve.bigquery.printer import Printer, quoted, require_only, rule
+from etlxc.passes.resolve.bigquery.structs import have_other_fields
 from etlxc.passes.resolve.bigquery.tables import joins_of, no_such_columns, stands_alone
 from etlxc.passes.resolve.bigquery.values import UntranslatedError, Value
 
@@ -64,11 +65,11 @@ def _having(printer: Printer, node: exp.Select) -> str:
     if not (having := node.args.get("having")):
         return ""
     named = {implicit_name(each).lower(): each.unalias() for each in node.expressions}
-    hiding = {name for name, each in named.items() if _bare_name(each) != name} - {""}
+    hiding = {name for name, each in named.items() if column_name(each) != name} - {""}
     aliases = dict(printer.aliases)
-    for name in sorted(hiding & {*map(_bare_name, having.find_all(exp.Column))}):
+    for name in sorted(hiding & {*map(column_name, having.find_all(exp.Column))}):
         outside = named[name].walk(prune=is_aggregate)
-        if hiding.isdisjoint(_bare_name(n) for n in outside if not n.args.get("table")):
+        if hiding.isdisjoint(column_name(n) for n in outside if not n.args.get("table")):
             continue
         group = node.args.get("group")
         if has_aggregate(named[name]) or (group and group.find(*_GROUPINGS)):
@@ -76,10 +77,6 @@ def _having(printer: Printer, node: exp.Select) -> str:
         aliases[name] = Value(f"first({aliases[name].sql})", aliases[name].type)
     with printer.seeing(aliases):
         return printer.clause("\nHAVING ", having)
-
-
-def _bare_name(node: exp.Expr) -> str:
-    return node.name.lower() if isinstance(node, exp.Column) else ""
 
 
 def _packs_struct(node: exp.Expr | None) -> bool:
@@ -216,18 +213,10 @@ def _set_operation(printer: Printer, node: exp.SetOperation) -> str:
     operands.append(left)
     if any(isinstance(each, exp.SetOperation) for each in operands):
         raise UntranslatedError("a mix of set operators without brackets")
-    if len({names for each in operands if (names := _field_names(each))}) > 1:
+    if have_other_fields(operands):
         raise UntranslatedError("a set operation on structs whose fields have different names")
     operator = f"\n{_SET_OPERATORS[type(node)]}{'' if is_distinct else ' ALL'}\n"
     opening = printer.clause("", node.args.get("with_"))
     with printer.seeing({}):
         body = operator.join([printer.sql(each) for each in reversed(operands)])
         return opening + body + _closing(printer, node)
-
-
-def _field_names(query: exp.Expr) -> tuple[tuple[str, ...], ...]:
-    """Of the structs that it selects. BigQuery matches them by position, and DuckDB by name."""
-    structs = (each.unalias() for each in query.unnest().expressions)
-    fields = (each.expressions for each in structs if isinstance(each, exp.Struct))
-    names = (tuple(implicit_name(field).lower() for field in each) for each in fields)
-    return tuple(filter(any, names))
