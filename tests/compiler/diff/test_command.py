@@ -230,7 +230,7 @@ def fenced(language):
 
 @needs_git
 def test_the_example_in_the_docs(etlxc, project, git):
-    [text], [session] = fenced("markdown"), fenced("console")
+    [text], session = fenced("markdown"), fenced("console")[0]
     commit(project, git, text)
     project.write("pipeline.md", text.replace(", 2)", ", 3)"))
     assert "$ etlxc diff main\n" + etlxc("diff", "main").stdout == session
