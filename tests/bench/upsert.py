@@ -9,6 +9,7 @@ import os
 import sys
 import tempfile
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 from statistics import median
 
@@ -71,7 +72,10 @@ def compare(server, project, new, stored, rounds):
 def processor_seconds(server):
     """Of the commands that have ended, and of the server once its sessions have."""
     main = psutil.Process(int((server.folder / "data/postmaster.pid").read_text().split()[0]))
-    psutil.wait_procs([each for each in main.children() if " work " in " ".join(each.cmdline())])
+    for each in main.children():
+        with suppress(psutil.NoSuchProcess):
+            if " work " in " ".join(each.cmdline()):
+                each.wait()
     return sum(os.times()[2:4]) + sum(
         sum(each.cpu_times()[:4]) for each in [main, *main.children()]
     )

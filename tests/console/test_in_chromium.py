@@ -69,7 +69,7 @@ def test_from_pasting_the_taxi_example_to_a_scheduled_run(tab, site):
     field(tab, "Name").fill("Taxi tips")
     field(tab, "Markdown").fill(mistaken)
     press(tab, "Save")
-    expect(tab.locator(".diagnostic")).to_contain_text("did you mean list_methods?")
+    expect(tab.locator(".diagnostic.error")).to_contain_text("did you mean list_methods?")
     expect(tab.locator(".painted .error")).to_have_attribute("data-number", str(line))
     press(tab, f"Line {line}")
     tab.keyboard.type("list_methods")  # the diagnostic has selected the wrong word

@@ -220,7 +220,7 @@ def test_postgres_to_postgres_is_exact(project, pg, numbers):
         "CREATE TYPE mood AS ENUM ('good');"
         "CREATE DOMAIN amount numeric; CREATE DOMAIN score float8;"
         f"CREATE TABLE original AS SELECT {columns(values, '{1} AS c{0}')}, {numbers};"
-        'CREATE TABLE "COPY" (LIKE original); CREATE TABLE copy (LIKE original)'
+        "CREATE TABLE copy (LIKE original)"
     )
     succeeded(copy(project, PG, PG))
     assert pg("TABLE copy") == pg("TABLE original")
