@@ -8,10 +8,10 @@ from etlx_exec.environments.guard import uncontained
 from etlx_exec.environments.overlays import Overlays
 from etlx_exec.environments.paths import PathRewriter
 from etlx_exec.environments.targets import targets
-from etlx_exec.statements.catalog import Connection, spelt
+from etlx_exec.statements.catalog import Connection
 from etlx_exec.statements.references import Reference, references
 from etlx_exec.statements.tokens import Edit, Tokens, edited
-from etlx_plan.filling import quote_identifier, quote_string
+from etlx_plan.filling import quote_identifier, quote_name, quote_string
 from etlx_plan.urls import is_url
 from etlx_stores import QUERY_FUNCTIONS, SCAN_FUNCTIONS, Refused
 
@@ -104,7 +104,7 @@ class Rewriter:
         self, tokens: Tokens, parts: tuple[str, ...], start: int, end: int
     ) -> Iterator[Edit]:
         if (name := self.in_overlay(parts)) != parts:
-            yield tokens.starts[start], tokens.ends[end - 1], spelt(name)
+            yield tokens.starts[start], tokens.ends[end - 1], quote_name(*name)
 
     def _in_query_text(self, tokens: Tokens, call: Reference) -> str:
         text = tokens.text(tokens.find({"("}, call.start, call.end) + 1, call.end - 1)

@@ -1,7 +1,8 @@
 """Refuse an ALTER TABLE that would change a stored value, or that would be done only in part."""
 
-from etlx_exec.statements.catalog import Catalog, Connection, spelt
+from etlx_exec.statements.catalog import Catalog, Connection
 from etlx_exec.statements.tokens import Tokens
+from etlx_plan.filling import quote_name
 from etlx_stores.link import Refused, describe
 
 
@@ -9,7 +10,7 @@ def check_alter(link: Connection, catalog: Catalog, tokens: Tokens) -> None:
     parts, verb = tokens.dotted(4 if tokens.follows(2, "IF", "EXISTS") else 2)
     store, end = catalog.home(parts).store, tokens.find({";"}, verb, len(tokens))
     values = store.values
-    if values.is_duckdb or not link.can_bind(f"FROM {spelt(parts)}"):
+    if values.is_duckdb or not link.can_bind(f"FROM {quote_name(*parts)}"):
         return
     catalog.refuse_twin(parts)
     default = tokens.find({"DEFAULT"}, verb, end) + 1
@@ -22,7 +23,7 @@ def check_alter(link: Connection, catalog: Catalog, tokens: Tokens) -> None:
     column = verb + 1 + (tokens.word(verb + 1) == "COLUMN")
     type = tokens.find({"TYPE"}, column + 1, end) + 1
     if tokens.word(verb) == "ALTER" and type < end == tokens.find({"USING"}, type, end):
-        name = spelt((tokens.name(column),))
-        rows = f"(SELECT {name} FROM {spelt(parts)})"
+        name = quote_name(tokens.name(column))
+        rows = f"(SELECT {name} FROM {quote_name(*parts)})"
         wanted = describe(link, f"SELECT NULL::{tokens.text(type, end)} AS {name}")
         values.check(link, rows, describe(link, rows), wanted)

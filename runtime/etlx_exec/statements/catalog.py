@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 
 from etlx_exec.statements.scans import Scan, scans_of
 from etlx_exec.statements.tokens import Tokens
-from etlx_plan.filling import quote_identifier, quote_string
+from etlx_plan.filling import quote_name, quote_string
 from etlx_stores import Adapter, adapter_for, adapters
 from etlx_stores.link import Column, Link, Table
 
@@ -51,10 +51,6 @@ class View(NamedTuple):
     query: str
 
 
-def spelt(parts: tuple[str, ...]) -> str:
-    return ".".join(map(quote_identifier, parts))
-
-
 def is_connectors(scan: Scan) -> bool:
     return any(store.values.scan == scan.operator for store in adapters())
 
@@ -68,13 +64,13 @@ class Catalog:
     def columns(self, parts: tuple[str, ...]) -> list[Column]:
         """None for a name that is no table's or view's."""
         if parts not in self._columns:
-            self._columns[parts] = self._link.bind(f"FROM {spelt(parts)}")
+            self._columns[parts] = self._link.bind(f"FROM {quote_name(*parts)}")
         return self._columns[parts]
 
     def scans_under(self, parts: tuple[str, ...]) -> list[Scan]:
         """The scans that reading this table or view takes."""
         if parts not in self._scans:
-            self._scans[parts] = scans_of(self._link, f"FROM {spelt(parts)}")
+            self._scans[parts] = scans_of(self._link, f"FROM {quote_name(*parts)}")
         return self._scans[parts]
 
     def uses_connector(self, parts: tuple[str, ...]) -> bool:
@@ -135,7 +131,7 @@ class Catalog:
         ):
             return parts
         nearby = (*view[: 3 - len(parts)], *parts)
-        return nearby if self._link.can_bind(f"FROM {spelt(nearby)}") else parts
+        return nearby if self._link.can_bind(f"FROM {quote_name(*nearby)}") else parts
 
     def home(self, parts: tuple[str, ...]) -> Stored:
         """Where CREATE TABLE puts this name. The schema is empty if the name gives none."""
@@ -159,4 +155,4 @@ class Catalog:
         if parts[1:] and parts[-2].lower() not in (*map(str.lower, table[:2]), "main"):
             return False
         column = self.columns(parts)[0].quoted
-        return self._link.can_bind(f"SELECT {table.sql}.{column} FROM {spelt(parts)}")
+        return self._link.can_bind(f"SELECT {table.sql}.{column} FROM {quote_name(*parts)}")

@@ -6,11 +6,11 @@ The store's adapter then changes those rows by their addresses.
 
 from typing import NamedTuple
 
-from etlx_exec.statements.catalog import Connection, Stored, spelt
+from etlx_exec.statements.catalog import Connection, Stored
 from etlx_exec.statements.modifications import Assignments, Change, Modify
 from etlx_exec.statements.reading import Reader, Target
 from etlx_exec.statements.value_lists import is_default
-from etlx_plan.filling import quote_identifier
+from etlx_plan.filling import quote_identifier, quote_name
 from etlx_stores.link import Column, Refused, describe
 from etlx_stores.rows import Rows
 from etlx_stores.sources import ADDRESS
@@ -88,7 +88,7 @@ class Changer:
             values, targets = self._assigned(change.assignments, change.verb)
         listed = [_NO_ADDRESS, *(f"({value}) AS etlx_{n}" for n, value in enumerate(values))]
         head = f"{modify.ctes} SELECT {', '.join(listed)} FROM {change.before}"
-        query = f"{head}{spelt(modify.table)} AS {alias} {change.after}"
+        query = f"{head}{quote_name(*modify.table)} AS {alias} {change.after}"
         if not address:
             return self._reader.exact(query), targets
         query = self._reader.exact(query, Target(len(head), address))

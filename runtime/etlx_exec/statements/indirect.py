@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from etlx_exec.statements.catalog import Catalog, Connection, spelt
+from etlx_exec.statements.catalog import Catalog, Connection
 from etlx_exec.statements.outlines import outline
 from etlx_exec.statements.references import references
 from etlx_exec.statements.tokens import Tokens
-from etlx_plan.filling import quote_string
+from etlx_plan.filling import quote_name, quote_string
 from etlx_stores import PASS_THROUGH, SCAN_FUNCTIONS
 from etlx_stores.link import Refused, Table
 
@@ -47,7 +47,7 @@ def database_copy(link: Connection, tokens: Tokens) -> Iterator[str]:
         f" AND lower(database_name) = lower({quote_string(source)}) ORDER BY table_oid"
     )
     if only != "DATA":
-        yield f"COPY FROM DATABASE {spelt((source,))} TO {spelt((target,))} (SCHEMA)"
+        yield f"COPY FROM DATABASE {quote_name(source)} TO {quote_name(target)} (SCHEMA)"
     for name in tables:
         yield f"INSERT INTO {Table(target, *name).sql} BY NAME FROM {Table(source, *name).sql}"
 

@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import duckdb
 
-from etlx_exec.statements.catalog import Catalog, Connection, Stored, is_connectors, spelt
+from etlx_exec.statements.catalog import Catalog, Connection, Stored, is_connectors
 from etlx_exec.statements.references import Reference, references
 from etlx_exec.statements.scans import Scan, filters_of, scans_of, used_by
 from etlx_exec.statements.tokens import Edit, Tokens, edited
-from etlx_plan.filling import quote_identifier
+from etlx_plan.filling import quote_identifier, quote_name
 from etlx_stores import PASS_THROUGH, SCAN_FUNCTIONS, Adapter, adapter_for, casts
 from etlx_stores.link import Column, Refused, Table, describe
 from etlx_stores.sources import Source
@@ -104,7 +104,7 @@ class Reader:
                     parts, target.address if target and target.offset == start else ""
                 )
                 if view and not query:
-                    renames.append((start, end, spelt(parts)))
+                    renames.append((start, end, quote_name(*parts)))
             if query:
                 edits += _replacing(tokens, reference, query)
         if view and not edits:

@@ -2,11 +2,12 @@
 
 from sqlglot import exp
 
+from etlx_plan.filling import quote_identifier
 from etlxc.passes.resolve.bigquery import casts, dates
 from etlxc.passes.resolve.bigquery.aggregates import AGGREGATES, aggregate
 from etlxc.passes.resolve.bigquery.functions import FUNCTIONS, PARAMETERS
 from etlxc.passes.resolve.bigquery.parsing import name_of
-from etlxc.passes.resolve.bigquery.printer import Printer, mark, quoted, rule
+from etlxc.passes.resolve.bigquery.printer import Printer, mark, rule
 from etlxc.passes.resolve.bigquery.values import UntranslatedError, Value, listed
 
 # The names that `parse` must leave as plain calls.
@@ -46,7 +47,7 @@ def is_aggregate(node: exp.Expr) -> bool:
 
 def macro_name(function: str) -> str:
     """With a prefix, so that it cannot hide a DuckDB function that a translation calls."""
-    return quoted(f"temp_{function.lower()}")
+    return quote_identifier(f"temp_{function.lower()}")
 
 
 @rule("this", exp.SafeFunc)

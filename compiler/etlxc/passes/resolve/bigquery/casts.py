@@ -4,10 +4,10 @@ import re
 
 from sqlglot import exp
 
+from etlx_plan.filling import quote_identifier
 from etlxc.passes.resolve.bigquery import dates
 from etlxc.passes.resolve.bigquery import values as v
 from etlxc.passes.resolve.bigquery.parsing import name_of
-from etlxc.passes.resolve.bigquery.printer import quoted
 from etlxc.passes.resolve.bigquery.values import UntranslatedError, Value, fill
 
 _Type = exp.DataType.Type
@@ -66,7 +66,10 @@ def type_of(node: exp.Expr) -> str:
     if node.this == _Type.ARRAY and len(node.expressions) == 1:
         return type_of(node.expressions[0]) + "[]"
     if node.this == _Type.STRUCT and all(isinstance(f, exp.ColumnDef) for f in node.expressions):
-        fields = (f"{quoted(name_of(f.this))} {type_of(f.args['kind'])}" for f in node.expressions)
+        fields = (
+            f"{quote_identifier(name_of(f.this))} {type_of(f.args['kind'])}"
+            for f in node.expressions
+        )
         return f"STRUCT({', '.join(fields)})"
     if node.this == _Type.DECIMAL and node.expressions:
         precision, scale = [*(each.name for each in node.expressions), "0"][:2]

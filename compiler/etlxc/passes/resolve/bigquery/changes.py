@@ -2,8 +2,9 @@
 
 from sqlglot import exp
 
+from etlx_plan.filling import quote_identifier
 from etlxc.passes.resolve.bigquery.parsing import name_of
-from etlxc.passes.resolve.bigquery.printer import Printer, quoted, require_only, rule
+from etlxc.passes.resolve.bigquery.printer import Printer, require_only, rule
 from etlxc.passes.resolve.bigquery.tables import no_such_columns
 from etlxc.passes.resolve.bigquery.values import UntranslatedError, listed
 
@@ -92,7 +93,11 @@ def _when(printer: Printer, when: exp.When, target: exp.Expr) -> str:
     elif isinstance(then, exp.Insert):
         require_only(then, {"this", "expression"})
         columns = then.this.expressions if then.this else ()
-        action = f"INSERT ({', '.join(quoted(c.name) for c in columns)})" if columns else "INSERT"
+        action = (
+            f"INSERT ({', '.join(quote_identifier(c.name) for c in columns)})"
+            if columns
+            else "INSERT"
+        )
         action += f" VALUES {_row(printer, then.expression)}" if then.expression else ""
     elif then.name.upper() == "DELETE":
         action = "DELETE"
@@ -103,7 +108,7 @@ def _when(printer: Printer, when: exp.When, target: exp.Expr) -> str:
 
 def _check_matches(printer: Printer, target: exp.Expr, pairs: str) -> None:
     """DuckDB would use any one of the matching rows."""
-    row = f"{quoted(target.alias or name_of(target.this))}.rowid"
+    row = f"{quote_identifier(target.alias or name_of(target.this))}.rowid"
     check = f"SELECT error('{_MANY_MATCHES}')\nFROM {pairs}\nGROUP BY {row} HAVING count(*) > 1"
     printer.checks.append(check)
 

@@ -5,10 +5,11 @@ An operand that has an operator of its own is put in brackets, so DuckDB's prece
 
 from sqlglot import exp
 
+from etlx_plan.filling import quote_identifier
 from etlxc.passes.resolve.bigquery import casts, numbers, strings
 from etlxc.passes.resolve.bigquery import values as v
 from etlxc.passes.resolve.bigquery.parsing import name_of
-from etlxc.passes.resolve.bigquery.printer import Printer, mark, quoted, rule
+from etlxc.passes.resolve.bigquery.printer import Printer, mark, rule
 from etlxc.passes.resolve.bigquery.tables import table_names
 from etlxc.passes.resolve.bigquery.values import UntranslatedError, Value, fill, listed
 
@@ -48,7 +49,9 @@ def _column(printer: Printer, node: exp.Column) -> Value:
     if known is None or (
         fields and name in printer.aliases and name in table_names(node.parent_select)
     ):
-        names = [printer.sql(p) if isinstance(p, exp.Star) else quoted(p.name) for p in parts]
+        names = [
+            printer.sql(p) if isinstance(p, exp.Star) else quote_identifier(p.name) for p in parts
+        ]
         return Value(mark(first, parts[-1]) + ".".join(names))
     if known.is_volatile:
         raise UntranslatedError("a further use of the alias of a random value")

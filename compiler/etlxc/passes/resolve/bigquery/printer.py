@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from sqlglot import exp
 
+from etlx_plan.filling import quote_identifier
 from etlxc.passes.resolve.bigquery.parsing import name_of
 from etlxc.passes.resolve.bigquery.values import UntranslatedError, Value
 from etlxc.sql.names import Name
@@ -135,10 +136,6 @@ DATE_PARTS = (
 )
 
 
-def quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
-
-
 def position(node: exp.Expr) -> tuple[int, int] | None:
     start, end = node.meta.get("start"), node.meta.get("end")
     return None if start is None or end is None else (start, end + 1)
@@ -151,4 +148,4 @@ def mark(first: exp.Expr, last: exp.Expr) -> str:
 
 @rule("this quoted", exp.Identifier)
 def _identifier(_: Printer, node: exp.Identifier) -> str:
-    return mark(node, node) + quoted(name_of(node))
+    return mark(node, node) + quote_identifier(name_of(node))

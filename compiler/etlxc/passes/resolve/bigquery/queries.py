@@ -2,10 +2,11 @@
 
 from sqlglot import exp
 
+from etlx_plan.filling import quote_identifier
 from etlxc.passes.resolve.bigquery import numbers
 from etlxc.passes.resolve.bigquery.calls import has_aggregate, is_aggregate
 from etlxc.passes.resolve.bigquery.expressions import column_name, implicit_name, struct_of
-from etlxc.passes.resolve.bigquery.printer import Printer, quoted, require_only, rule
+from etlxc.passes.resolve.bigquery.printer import Printer, require_only, rule
 from etlxc.passes.resolve.bigquery.structs import have_other_fields
 from etlxc.passes.resolve.bigquery.tables import joins_of, no_such_columns, stands_alone
 from etlxc.passes.resolve.bigquery.values import UntranslatedError, Value
@@ -100,7 +101,7 @@ def _columns(printer: Printer, node: exp.Select, names: list[str], values: list[
         if isinstance(each, exp.Alias):
             sql += f" AS {printer.sql(each.args['alias'])}"
         elif name and (isinstance(each, exp.Dot) or "getvariable(" in sql):
-            sql += f" AS {quoted(name)}"
+            sql += f" AS {quote_identifier(name)}"
         columns.append(sql)
     return ",\n  ".join(columns)
 
@@ -109,7 +110,7 @@ def _columns(printer: Printer, node: exp.Select, names: list[str], values: list[
 def _star(printer: Printer, node: exp.Star) -> str:
     left_out = [column.name for column in node.args.get("except_") or ()]
     replaced = {
-        each.alias.lower(): f"{printer.value(each.this).sql} AS {quoted(each.alias)}"
+        each.alias.lower(): f"{printer.value(each.this).sql} AS {quote_identifier(each.alias)}"
         for each in node.args.get("replace") or ()
     }
     # BigQuery puts the columns of USING first.
@@ -118,8 +119,12 @@ def _star(printer: Printer, node: exp.Star) -> str:
         key.name.lower(): key.name for j in reversed(joins) for key in j.args.get("using") or ()
     }
     first = [name for key, name in keys.items() if key not in map(str.lower, left_out)]
-    columns = [replaced.pop(name.lower(), quoted(name)) for name in first]
-    star = f"* EXCLUDE ({', '.join(map(quoted, left_out + first))})" if left_out or first else "*"
+    columns = [replaced.pop(name.lower(), quote_identifier(name)) for name in first]
+    star = (
+        f"* EXCLUDE ({', '.join(map(quote_identifier, left_out + first))})"
+        if left_out or first
+        else "*"
+    )
     star += f" REPLACE ({', '.join(replaced.values())})" if replaced else ""
     return ", ".join([*columns, star])
 

@@ -2,10 +2,11 @@
 
 from sqlglot import exp
 
+from etlx_plan.filling import quote_identifier
 from etlxc.passes.resolve.bigquery import casts, numbers
 from etlxc.passes.resolve.bigquery.calls import macro_name
 from etlxc.passes.resolve.bigquery.parsing import name_of
-from etlxc.passes.resolve.bigquery.printer import Printer, quoted, require_only, rule
+from etlxc.passes.resolve.bigquery.printer import Printer, require_only, rule
 from etlxc.passes.resolve.bigquery.values import UntranslatedError, Value, string
 from etlxc.sql.translation import Declared
 
@@ -30,7 +31,7 @@ def _declare(printer: Printer, node: exp.Declare) -> str:
 
 
 def _assign(name: str, value: Value) -> str:
-    return f"SET VARIABLE {quoted(name)} = {value.operand}"
+    return f"SET VARIABLE {quote_identifier(name)} = {value.operand}"
 
 
 @rule("expressions", exp.Set)
@@ -65,7 +66,7 @@ def _create(printer: Printer, node: exp.Create) -> str:
     words.append("IF NOT EXISTS" if node.args.get("exists") else "")
     if node.kind == "SCHEMA":
         name = printer.locate([*".".join(map(name_of, node.this.parts)).split("."), ""])
-        words.append(".".join(quoted(part) for part in name if part))
+        words.append(".".join(quote_identifier(part) for part in name if part))
     elif node.expression and isinstance(node.this, exp.Schema):
         raise UntranslatedError("CREATE with both columns and a query")
     else:

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 
 from sqlglot import exp
 
+from etlx_plan.filling import quote_identifier
 from etlxc.passes.resolve.bigquery.parsing import name_of
-from etlxc.passes.resolve.bigquery.printer import Printer, mark, quoted, rule
+from etlxc.passes.resolve.bigquery.printer import Printer, mark, rule
 from etlxc.passes.resolve.bigquery.values import UntranslatedError
 
 
@@ -60,7 +61,7 @@ def table_name(printer: Printer, node: exp.Table) -> str:
     if any("INFORMATION_SCHEMA" in name.upper() or name == "__TABLES__" for name in names):
         raise UntranslatedError("BigQuery's own metadata")
     local = printer.locate(names) if len(names) > 1 else names
-    return mark(parts[0], parts[-1]) + ".".join([quoted(name) for name in local if name])
+    return mark(parts[0], parts[-1]) + ".".join([quote_identifier(name) for name in local if name])
 
 
 @rule("this", exp.TableAlias, exp.From, exp.Where, exp.Having, exp.Qualify)
@@ -119,7 +120,7 @@ def no_such_columns(variables: Iterable[str]) -> str:
 
     BigQuery would use the column, where the translation has used the variable.
     """
-    names = [quoted(name) for name in variables]
+    names = [quote_identifier(name) for name in variables]
     if not names:
         return ""
     columns = ", ".join(f"NULL AS {name}" for name in names)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from sqlglot import exp
 from sqlglot.tokenizer_core import Token
 
+from etlx_plan.filling import quote_identifier
 from etlxc.cache.records import Record
 from etlxc.diagnostics import Report, Span, codes
 from etlxc.ir.scope import Scope
@@ -19,7 +20,7 @@ from etlxc.ir.targets import Reference
 from etlxc.passes.resolve.bigquery import changes, queries, statements  # noqa: F401
 from etlxc.passes.resolve.bigquery.calls import CALLS
 from etlxc.passes.resolve.bigquery.parsing import parse, split
-from etlxc.passes.resolve.bigquery.printer import PLACEHOLDER, Gap, Printer, position, quoted
+from etlxc.passes.resolve.bigquery.printer import PLACEHOLDER, Gap, Printer, position
 from etlxc.passes.resolve.bigquery.tables import table_name
 from etlxc.passes.resolve.bigquery.values import UntranslatedError
 from etlxc.sql.names import Name
@@ -84,7 +85,7 @@ class Translator:
         trees = [self._parse(*part) for part in split(sql)]
         if _TABLE.fullmatch(sql.text):
             local = printer.locate(sql.text.strip("`").rsplit(".", 2))
-            marked = ".".join([quoted(part) for part in local if part])
+            marked = ".".join([quote_identifier(part) for part in local if part])
         elif len(trees) == 1 and trees[0]:
             marked = printer.value(trees[0]).operand
             if printer.variables and not self._built_columns().isdisjoint(printer.variables):
