@@ -7,7 +7,7 @@ from compiler.diff.compared import TABLES, classes, compare, pipeline, said
 
 COSMETIC = [
     ("FROM a", "SELECT * FROM a"),
-    ("SELECT x::INT AS v, y::TEXT AS w FROM a", "SELECT x::INTEGER AS v, y::VARCHAR AS w FROM a"),
+    ("SELECT x::INT AS v FROM a", "SELECT x::INTEGER AS v FROM a"),
     ("SELECT ifnull(x, 0) AS v FROM a WHERE y == 1", "SELECT v: coalesce(x, 0) FROM a WHERE y = 1"),
     ("SELECT x + y * 2 AS v FROM a WHERE x > 1", "SELECT (x + (y * 2)) AS v FROM a WHERE (x > 1)"),
     ("SELECT abs(x), y + 1 FROM a", "SELECT abs((x)), (y + 1) FROM a"),

@@ -44,7 +44,7 @@ def test_a_typed_credential_is_only_in_its_hole(project, keys):
 
     elsewhere = json.loads((project.root / "plan.json").read_text(), object_hook=without_holes)
     assert SECRET not in json.dumps(elsewhere)
-    assert project.codes() == ["W107"] * 3
+    assert sorted(project.codes()) == ["W107"] * 3 + ["W123"]  # `database` is only metadata
     assert SECRET not in repr(project.diagnostics())
     assert SECRET not in project.command("etlxc", "show", "plan.json").stdout
 

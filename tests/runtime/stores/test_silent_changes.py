@@ -16,7 +16,7 @@ def skipping(store):
 
 @every_store
 def test_text_is_not_respelt_by_a_column_that_began_as_null(store):
-    store.build("SELECT 1 AS id, NULL AS code")
+    store.build("SELECT 1 AS id, NULL::INTEGER AS code")
     for keys in ({}, {"unique_key": "id"}):
         assert "007" in store.attempt("SELECT 2 AS id, '007' AS code", **keys)
     store.build("FROM (VALUES (2, '7'), (3, NULL)) AS v(id, code)", unique_key="id")

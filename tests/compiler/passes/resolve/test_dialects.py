@@ -41,7 +41,7 @@ def disagreements(project, connection, ask, expressions):
     found = []
     for expression in expressions:
         sql = f"SELECT {expression}"
-        differs = plain(duckdb.sql(sql).fetchone()[0]) != plain(ask(sql))
+        differs = plain(duckdb.sql(sql).fetchall()[0][0]) != plain(ask(sql))
         if project.codes(etl(a=sql, connection=connection)) != ["W211"] * differs:
             found.append(expression)
     return found
