@@ -176,6 +176,6 @@ def test_failures_retries_and_nodes_that_always_run(project, airflow, postgres):
     assert node_records(postgres, "log") == above
     assert node_records(postgres, "on_failure") == [*above, "log.|t", "on_success.|t"]
 
-    assert "login ***" in done.stdout
+    assert "login host=*** port=***" in done.stdout
     kept = b"".join(path.read_bytes() for path in airflow.home.rglob("*") if path.is_file())
     assert postgres.server.password.encode() not in kept + done.stdout.encode()
