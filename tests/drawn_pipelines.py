@@ -185,7 +185,11 @@ def _query(step, name):
     if step.kind == "number":
         rows = f"SELECT nextval('{name(_store_of(step) + '.main.counter')}') AS v"
     elif step.kind == "census":
-        rows = "SELECT count(*) AS v FROM duckdb_tables() WHERE database_name = current_database()"
+        # DuckDB may or may not list the table that the statement is creating.
+        rows = (
+            "SELECT count(*) AS v FROM duckdb_tables() WHERE database_name = current_database()"
+            f" AND lower(table_name) <> '{step.target.rpartition('.')[2].lower()}'"
+        )
     else:
         parts = [f"SELECT v FROM {name(source)}" for source in step.sources]
         rows = " UNION ALL ".join([*parts, "SELECT 1 AS v"])
