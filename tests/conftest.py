@@ -4,6 +4,7 @@ from uuid import uuid4
 
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 from browser import chromium, page  # noqa: F401
 from support import Project
@@ -13,6 +14,10 @@ settings.register_profile(
 )
 settings.register_profile("seeded", settings.get_profile("long"), derandomize=True)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
+if settings().derandomize:
+    # Hypothesis also draws the constants of whichever modules are loaded, so a seeded test's
+    # examples would depend on the tests that ran before it.
+    providers.is_local_module_file = lambda path: False
 
 
 @pytest.fixture
