@@ -117,6 +117,8 @@ class Node(Record, frozen=True, kw_only=True):
     writes: tuple[str, ...]
     # The names of the macros, sequences and types that it uses.
     calls: tuple[str, ...] = ()
+    # The constructs of another dialect that have no translation. With any, it cannot run.
+    untranslated: tuple[str, ...] = ()
     # Without it, a node is blocked when a need that is more than a wait fails or is blocked.
     when: When | None = None
     # Its own run date, in ISO form.

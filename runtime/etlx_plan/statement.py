@@ -26,5 +26,5 @@ class Sql(BaseOperation, frozen=True, tag="sql"):
     unanalysed: str = ""
     # For a translation from another dialect, the lines that the author wrote.
     written: tuple[str, ...] = ()
-    # The constructs in those that have no translation. With any, a run of it is refused.
+    # The constructs in those that have no translation.
     untranslated: tuple[str, ...] = ()

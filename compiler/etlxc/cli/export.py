@@ -33,6 +33,8 @@ def airflow(
 ) -> None:
     """Write a DAG file for Airflow 3.3 or later, with a task for each node."""
     from etlx_exec.cluster.airflow_tasks import airflow_id
+    from etlx_exec.errors import UsageError
+    from etlx_exec.scheduling.preflight import check_translated
     from etlx_plan.placement import files_left, why_tied
     from etlxc.views.airflow import airflow_dag
 
@@ -41,6 +43,10 @@ def airflow(
     opened = open_plan(source, **options)
     has_file = source is not None and source != "-" and not is_project(source)
     file = Path(source if source and has_file else "plan.json")
+    try:
+        check_translated(opened.nodes, can_skip=False)
+    except UsageError as error:
+        raise WrongCall(str(error)) from error
     if reason := why_tied(opened, opened.nodes):
         raise WrongCall(reason)
     dag_id = dag_id or airflow_id(str(opened.metadata.get("name") or file.stem))

@@ -71,6 +71,7 @@ def run_task(context: Context, node: str, *, plan: Path, release: str, shape: st
         with working_in(plan.parent, {}), tempfile.TemporaryDirectory(prefix="etlx-") as folder:
             # Every task looks at the whole plan, so that the first tasks refuse what the last lack.
             preflight.check_plan(opened.nodes)
+            preflight.check_translated(opened.nodes, can_skip=False)
             check_worker(opened)
             return _run(context, opened, next(n for n in opened.nodes if n.id == node), folder)
     except (UsageError, PlanError) as error:

@@ -61,6 +61,7 @@ class EnvironmentRun:
         series = self._series()
         series.failures = environment.failures
         void = self._choose(series, environment, differing)
+        preflight.check_translated(series.nodes)
         preflight.check_machine(self.plan, [n for n in series.nodes if not _is_held_back(n)])
         environment.evict(void)
         executor = EnvironmentExecutor(environment, self.settings, self.on_progress, self.started)

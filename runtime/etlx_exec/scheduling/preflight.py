@@ -9,8 +9,7 @@ from etlx_exec import delivery
 from etlx_exec.call import parse_date
 from etlx_exec.errors import UsageError
 from etlx_plan.plan import Node, Plan
-from etlx_plan.statement import Sql
-from etlx_plan.walk import find_all, variables_of
+from etlx_plan.walk import variables_of
 
 
 def check_plan(nodes: Sequence[Node]) -> None:
@@ -31,19 +30,20 @@ def check_plan(nodes: Sequence[Node]) -> None:
             )
 
 
-def check_translated(nodes: Sequence[Node]) -> None:
-    blocked = {
-        node.id: sorted(found)
-        for node in nodes
-        if (found := {each for sql in find_all(Sql, node.steps) for each in sql.untranslated})
-    }
+def check_translated(nodes: Sequence[Node], *, can_skip: bool = True) -> None:
+    """An Airflow DAG runs the whole plan, so it cannot leave a node out."""
+    blocked = [node for node in nodes if node.untranslated]
     if not blocked:
         return
-    lines = "".join(f"\n  {id}: {', '.join(found)}" for id, found in blocked.items())
-    flags = " ".join(f"--skip {shlex.quote(f'id:{id}+')}" for id in blocked)
-    raise UsageError(
-        f"the run cannot start, since this SQL has no translation to DuckDB:{lines}\n"
+    lines = "".join(f"\n  {node.id}: {', '.join(node.untranslated)}" for node in blocked)
+    flags = " ".join(f"--skip {shlex.quote(f'id:{node.id}+')}" for node in blocked)
+    advice = (
         f"to leave out these nodes and those that depend on them, add: {flags}"
+        if can_skip
+        else "rewrite or disable these nodes, and compile again"
+    )
+    raise UsageError(
+        f"the run cannot start, since this SQL has no translation to DuckDB:{lines}\n{advice}"
     )
 
 

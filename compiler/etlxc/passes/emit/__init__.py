@@ -78,6 +78,9 @@ def _node(analysed: AnalysedJob, position: int, links: Links, facts: Facts) -> N
         reads=tuple(sorted(links.reads[position])),
         writes=tuple(sorted(analysed.writes)),
         calls=tuple(sorted(links.indirect[position].calls)),
+        untranslated=tuple(
+            sorted({u for e in analysed.statements() for u in e.statement.untranslated})
+        ),
         when=job.when,
         date=job.date,
         retries=job.retries,

@@ -4,6 +4,9 @@ import shlex
 
 import pytest
 
+from etlx_exec.cluster import RELEASE
+from etlx_exec.cluster.airflow import run_task
+from etlx_exec.cluster.airflow_tasks import shape_of
 from etlx_exec.errors import UsageError
 from etlxc.cache.records import Records
 
@@ -92,6 +95,17 @@ def test_an_untranslated_node_keeps_its_place_and_is_refused(shop):
     assert project.command("etlx-exec", "plan.json", *flags).returncode == 0
     tables = project.query("SELECT table_name FROM information_schema.tables", "warehouse.duckdb")
     assert tables == [("orders",)]
+
+
+def test_an_untranslated_node_is_refused_by_airflow_and_in_an_environment(shop):
+    project = shop(keys=KEYS)
+    plan = project.compile()
+    for command in (["export", "airflow", "plan.json"], ["run", "--env", "dev"]):
+        result = project.command("etlxc", *command)
+        assert result.returncode == 2 and "keys: FARM_FINGERPRINT" in result.stderr
+    path = project.root / "plan.json"
+    outcome = run_task({}, "orders", plan=path, release=RELEASE, shape=shape_of(plan))
+    assert outcome.action == "fail" and "keys: FARM_FINGERPRINT" in outcome.message
 
 
 def test_show_gives_both_texts(shop):
