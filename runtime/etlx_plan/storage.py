@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-import orjson
 
 from etlx_plan.graph import needs_of, run_order
+from etlx_plan.layout import dataset_piece, join_pieces, node_piece
 from etlx_plan.operations import Attach
 from etlx_plan.plan import FORMAT, Plan
 from etlx_plan.upgrade import OLDEST_FORMAT, upgrade
@@ -27,36 +27,10 @@ class _Header(msgspec.Struct):
 
 
 def to_json(value: object) -> bytes:
-    """A plan, or a part of one, as indented JSON."""
-    options = orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE
-    data = msgspec.to_builtins(value)
+    """A plan as its file holds it, or any other value as indented JSON."""
     if isinstance(value, Plan):
-        _fold_records(data)
-    return orjson.dumps(data, option=options)
-
-
-def _fold_records(plan: dict[str, Any]) -> None:
-    """Give each small record one line, so that a changed line of a diff says what it is about."""
-    for dataset in plan.get("datasets", ()):
-        _fold(dataset, "columns", "influences")
-    for node in plan.get("nodes", ()):
-        _fold(node, "edges")
-        _fold(node.get("freshness") or {}, "inputs", "outputs")
-        for step in node.get("steps", ()):
-            _fold(step, "connect", "locks")
-        maintenance = node.get("maintenance") or {}
-        for name, step in maintenance.items():
-            maintenance[name] = _one_line(step)
-
-
-def _fold(record: dict[str, Any], *keys: str) -> None:
-    for key in keys:
-        if key in record:
-            record[key] = [*map(_one_line, record[key])]
-
-
-def _one_line(value: object) -> orjson.Fragment:
-    return orjson.Fragment(msgspec.json.format(orjson.dumps(value), indent=0))
+        return join_pieces(value, map(node_piece, value.nodes), map(dataset_piece, value.datasets))
+    return msgspec.json.format(msgspec.json.encode(value), indent=2) + b"\n"
 
 
 def json_schema() -> dict[str, Any]:
