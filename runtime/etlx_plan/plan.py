@@ -115,6 +115,8 @@ class Node(Record, frozen=True, kw_only=True):
     edges: tuple[Edge, ...] = ()
     reads: tuple[str, ...]
     writes: tuple[str, ...]
+    # What each written dataset is built from. One that is not listed is built from all of `reads`.
+    sources: dict[str, tuple[str, ...]] = {}
     # The names of the macros, sequences and types that it uses.
     calls: tuple[str, ...] = ()
     # The constructs of another dialect that have no translation. With any, it cannot run.

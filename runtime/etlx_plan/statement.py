@@ -28,3 +28,5 @@ class Sql(BaseOperation, frozen=True, tag="sql"):
     written: tuple[str, ...] = ()
     # The constructs in those that have no translation.
     untranslated: tuple[str, ...] = ()
+    # For the query of a check or a report: the stored datasets that it reads. None in format 1.
+    reads: tuple[str, ...] | None = None

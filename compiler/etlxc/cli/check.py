@@ -34,11 +34,8 @@ def command(path: str | None, complete: bool, verbose: bool, **options: Any) -> 
 def _check(strict: bool, verbose: bool, compilation: "Compilation") -> "Verdict":
     from etlxc.binding.check import check_pipeline
     from etlxc.binding.check.findings import summary
-    from etlxc.binding.check.uncheckable import TOO_COSTLY
     from etlxc.binding.verdict import Verdict
 
     result = check_pipeline(compilation, strict=strict)
-    if any(each.reason == TOO_COSTLY for each in result.unchecked):
-        compilation.project.is_repeatable = False
     text = summary(result.statements, result.unchecked, in_full=verbose)
     return Verdict(result.diagnostics, text, result.failed, not result.unchecked)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from etlxc.binding.check.checker import Checker
 from etlxc.binding.check.findings import Findings, Unchecked
-from etlxc.binding.scratch_database import ScratchDatabase
+from etlxc.binding.check.uncheckable import TOO_COSTLY
+from etlxc.binding.scratch_database import Columns, ScratchDatabase
 from etlxc.compiler import Compilation
 from etlxc.diagnostics import Diagnostic, Report
 
@@ -16,6 +17,8 @@ class CheckResult:
     diagnostics: tuple[Diagnostic, ...]
     statements: int
     unchecked: tuple[Unchecked, ...]
+    # By dataset id, the columns and types at the end of a run. Those in doubt are left out.
+    types: dict[str, Columns]
 
     @property
     def failed(self) -> bool:
@@ -30,4 +33,7 @@ def check_pipeline(compilation: Compilation, *, strict: bool = False) -> CheckRe
             job = compilation.analysis.jobs[position]
             checker.bind(job.job, job.steps, job.maintenance.values())
     diagnostics = tuple(sorted((*compilation.diagnostics, *findings.report.diagnostics)))
-    return CheckResult(diagnostics, findings.statements, tuple(findings.unchecked))
+    if any(each.reason == TOO_COSTLY for each in findings.unchecked):
+        compilation.project.is_repeatable = False
+    types = checker.shapes.certain_columns()
+    return CheckResult(diagnostics, findings.statements, tuple(findings.unchecked), types)

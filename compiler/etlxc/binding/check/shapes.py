@@ -64,6 +64,10 @@ class Shapes:
             self.create(cursor, relation, self._described(cursor, relation))
         return self._known[relation.id]
 
+    def certain_columns(self) -> dict[str, Columns]:
+        """The columns and types of each dataset, by its id, where there is no doubt about them."""
+        return {id: s.columns for id, s in self._known.items() if s.columns and not s.caveat}
+
     def create(self, cursor: Cursor, relation: Relation, shape: Shape) -> None:
         if shape.columns:
             self._scratch.create(cursor, relation, shape.columns)

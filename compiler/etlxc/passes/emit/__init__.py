@@ -19,6 +19,7 @@ from etlxc.passes.emit.changes import with_changes
 from etlxc.passes.emit.freshness import with_freshness
 from etlxc.passes.emit.lowering import Facts
 from etlxc.passes.emit.maintenance import lower_maintenance
+from etlxc.passes.emit.sources import sources_of
 from etlxc.passes.emit.steps import lower_step
 
 
@@ -77,6 +78,7 @@ def _node(analysed: AnalysedJob, position: int, links: Links, facts: Facts) -> N
         edges=edges,
         reads=tuple(sorted(links.reads[position])),
         writes=tuple(sorted(analysed.writes)),
+        sources=sources_of(analysed, links.reads[position]),
         calls=tuple(sorted(links.indirect[position].calls)),
         untranslated=tuple(
             sorted({u for e in analysed.statements() for u in e.statement.untranslated})

@@ -1,8 +1,11 @@
 """Turn analysed statements into operations."""
 
 from collections.abc import Mapping, Sequence, Set
+from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
+from msgspec.structs import replace
 from sqlglot import exp
 
 from etlx_plan.datasets import Store
@@ -22,6 +25,7 @@ from etlxc.diagnostics import Problem, Report, codes
 from etlxc.ir.effects import MAKES, Analysis, Effects
 from etlxc.ir.jobs import Script, Wrapped
 from etlxc.passes.emit.guarantees import is_atomic
+from etlxc.passes.emit.sources import stored_reads
 from etlxc.passes.emit.staging import needs_staging, staged
 from etlxc.sql import holes
 from etlxc.sql.attachments import Attachment
@@ -153,9 +157,14 @@ class ScriptLowering:
     def query(self, script: Script) -> Sql:
         match self._scripts[script]:
             case [effects] if effects.category == "work":
-                return self._sql(effects, _edited(effects), transient=False)
+                query = self._sql(effects, _edited(effects), transient=False)
+                return replace(query, reads=tuple(sorted(self._stored_reads[effects])))
         advice = "move the other statements to a before hook"
         raise Problem(codes.NOT_A_QUERY, script.place, "this must be exactly one query", advice)
+
+    @cached_property
+    def _stored_reads(self) -> dict[Effects, set[str]]:
+        return dict(stored_reads(chain.from_iterable(self._scripts.values())))
 
     def reads(self, script: Script) -> Sequence[str]:
         return [read.relation.id for effects in self._scripts[script] for read in effects.reads]

@@ -66,7 +66,7 @@ class Records:
             status, reason = "declared" if own in self._declared else "unknown", _reason(sources)
             inputs = dict.fromkeys(self._declared.get(own, ()), TRANSFORMATION) | dict(inputs)
             sources = sorted(inputs)
-        description, owner = note.description and redact(note.description), note.owner
+        description, owner = note.description.strip() and redact(note.description), note.owner
         inherited: tuple[str, ...] = ()
         if not (description and owner) and set(inputs.values()) == {IDENTITY}:
             from_above = self._agreed(sources)
