@@ -17,6 +17,7 @@ from etlxc.ir.jobs import Pipeline
 from etlxc.ir.links import Links
 from etlxc.ir.statements import Statements
 from etlxc.load import load, locate
+from etlxc.load.disk import Disk
 from etlxc.load.left_out import report_left_out
 from etlxc.load.project import Project
 from etlxc.load.settings import sqlx_dialect
@@ -47,11 +48,15 @@ class Compilation:
 class CompileError(Exception):
     """The pipeline has errors. `diagnostics` holds them, and the warnings too."""
 
-    def __init__(self, diagnostics: tuple[Diagnostic, ...]) -> None:
+    def __init__(
+        self, diagnostics: tuple[Diagnostic, ...], partial: Compilation | None = None
+    ) -> None:
         errors = [each for each in diagnostics if each.severity == "error"]
         lines = (f"{e.file}:{e.line}: {e.code} {e.headline}: {e.label}" for e in errors)
         super().__init__("\n".join(lines))
         self.diagnostics = diagnostics
+        # What the sound items gave, for an editor. Its plan is incomplete, and must not be run.
+        self.partial = partial
 
 
 def compile_pipeline(
@@ -64,6 +69,8 @@ def compile_pipeline(
     records: Records | None = None,
     processes: int = 1,
     confine: Callable[[Path | None], None] = lambda folder: None,
+    disk: Disk | None = None,
+    keep_going: bool = False,
 ) -> Compilation:
     """Compile a file or a folder.
 
@@ -71,15 +78,20 @@ def compile_pipeline(
     `records` saves work from one call to the next, and never changes a result.
     With `processes` above 1 a large compile forks, so the caller must have only one thread.
     `confine` is told which folder is about to be read, and then `None` once all reading is done.
+    `disk` stands in for the project's folder, as an editor's unsaved text does.
+    With `keep_going`, a `CompileError` has a `partial` result even if a file does not parse.
     """
     records = records or (Records() if processes > 1 else None)
     with _without_collection(), records.in_use() if records else nullcontext():
         report = Report(strict=strict)
         sources, target = locate(Path(path) if path else None, Path(project) if project else None)
+        sources.disk = disk or sources.disk
         confine(sources.root)
         documents = parse_all(load(sources, target, report), report, sqlx_dialect(sources))
         # Without one of its files, a project would only give more errors that follow from that.
-        _stop_if(report.broken, report)
+        file_errors = report.diagnostics if report.broken else ()
+        if file_errors and not keep_going:
+            raise CompileError(file_errors)
         pipeline = declare(
             documents, sources, variables or {}, now, OtherPasses(parse, resolve_script), report
         )
@@ -90,8 +102,10 @@ def compile_pipeline(
         for share in shares(pipeline, processes, records, _rehearse) if records else [pipeline]:
             statements |= resolve(share, report)
         plan, analysis, links = _plan(pipeline, statements, report)
-        _stop_if(report.failed, report)
-    return Compilation(plan, report.diagnostics, analysis, links, sources)
+        compilation = Compilation(plan, file_errors or report.diagnostics, analysis, links, sources)
+        if report.failed:
+            raise CompileError(compilation.diagnostics, compilation)
+    return compilation
 
 
 @contextmanager
@@ -121,8 +135,3 @@ def _rehearse(share: Pipeline) -> None:
     """What a worker does, for the records that it leaves."""
     report = Report()
     _plan(share, resolve(share, report), report)
-
-
-def _stop_if(failed: bool, report: Report) -> None:
-    if failed:
-        raise CompileError(report.diagnostics)

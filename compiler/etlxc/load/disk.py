@@ -4,11 +4,12 @@ A question is put to the file system once, and its answer is kept. So a compile 
 each file, and the cache can ask the same questions later to learn whether anything has changed.
 """
 
+import errno
 import os
 import posixpath
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache, wraps
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from stat import S_ISREG
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -49,7 +50,7 @@ def _recorded(method: _Method) -> _Method:
     def ask(self: "Disk", *arguments: object) -> object:
         question = (method.__name__, *arguments)
         if question not in self.answers:
-            self.answers[question] = method(self, *arguments)
+            self.answers[question] = self._answer(question, method)
         return self.answers[question]
 
     return cast(_Method, ask)
@@ -66,6 +67,10 @@ class Disk:
 
     def ask(self, questions: Iterable[Question]) -> list[object]:
         return [getattr(self, method)(*arguments) for method, *arguments in questions]
+
+    def _answer(self, question: Question, method: Callable[..., object]) -> object:
+        """Ask the file system. A subclass may get its answers elsewhere."""
+        return method(self, *question[1:])
 
     @_recorded
     def exists(self, name: str, /) -> bool:
@@ -102,7 +107,7 @@ class Disk:
                 folders.clear()
                 continue
             seen.add(real)
-            folders[:] = sorted(f for f in folders if f[0] != "." and f != "node_modules")
+            folders[:] = sorted(f for f in folders if not _is_hidden_folder(f))
             prefix = Path(parent).relative_to(self.root).as_posix()
             names += (f"{prefix}/{file}".removeprefix("./") for file in files if file[0] != ".")
         return sorted(names)
@@ -111,7 +116,7 @@ class Disk:
     def text(self, name: str, is_module: bool, /) -> str | Refusal:
         """The text of a source file inside the project."""
         try:
-            return self._read(name, READABLE_SUFFIXES if is_module else SOURCE_SUFFIXES)
+            return self._read(name, _suffixes(is_module))
         except OSError as error:
             return Refusal(codes.UNREADABLE, f"{name}: {error.strerror}")
         except UnicodeDecodeError as error:
@@ -128,11 +133,9 @@ class Disk:
             advice = f"a compile reads only files that end in {', '.join(SOURCE_SUFFIXES)}"
             return Refusal(codes.UNREADABLE, f"{name} is not a pipeline source", advice)
         if status.st_size > limits.SOURCE_BYTES:
-            label = f"{name} is larger than {limits.SOURCE_BYTES // 2**20} MiB"
-            return Refusal(codes.OVER_LIMIT, label, "split it into several files")
+            return _too_large(name)
         with open(path, "rb", buffering=0) as file:  # noqa: PTH123
-            text = _with_plain_newlines(file.readall().decode("utf-8-sig"))
-        return _markdown_cells(text) if path.lower().endswith(".ipynb") else text
+            return _as_source(path, file.readall().decode())
 
     def _follow_links(self, name: str) -> tuple[str, os.stat_result]:
         """`Path.resolve` for each file would take longer than reading it."""
@@ -141,6 +144,71 @@ class Disk:
             folder, file = os.path.split(path)
             return os.path.join(self._real_folder(folder), file), status  # noqa: PTH118
         return os.path.realpath(path), os.stat(path)  # noqa: PTH116
+
+
+class Overlay(Disk):
+    """A disk with some files replaced by texts in memory. `None` removes a file."""
+
+    def __init__(self, under: Disk, texts: Mapping[str, str | None]) -> None:
+        super().__init__(under.root)
+        self._under, self._texts = under, texts
+
+    def _answer(self, question: Question, method: Callable[..., object]) -> object:
+        kind, name, *arguments = question
+        answer = getattr(self._under, kind)(name, *arguments)
+        if kind == "names_below":
+            return self._listed(answer, lambda each: _is_below(each, name))
+        if kind == "names_in":
+            pattern = posixpath.normpath(posixpath.join(name, arguments[0]))
+            return self._listed(answer, lambda each: PurePosixPath("/", each).match(f"/{pattern}"))
+        if name not in self._texts:
+            return answer
+        text = self._texts[name]
+        if kind in ("exists", "is_file"):
+            return text is not None
+        if kind != "text" or self._is_forbidden(name, arguments[0]):
+            return answer
+        if text is None:
+            return Refusal(codes.UNREADABLE, f"{name}: {os.strerror(errno.ENOENT)}")
+        return _too_large(name) if len(text) > limits.SOURCE_BYTES else _as_source(name, text)
+
+    def _listed(self, saved: list[str], matches: Callable[[str], bool]) -> list[str]:
+        removed = (name for name, text in self._texts.items() if text is None)
+        return sorted({*saved, *filter(matches, self._texts)}.difference(removed))
+
+    def _is_forbidden(self, name: str, is_module: bool) -> bool:
+        """Opening a file in an editor does not make it a source."""
+        real = self._under.real_name(name)
+        return os.path.isabs(real) or not real.lower().endswith(_suffixes(is_module))  # noqa: PTH117
+
+
+def _suffixes(is_module: bool) -> tuple[str, ...]:
+    return READABLE_SUFFIXES if is_module else SOURCE_SUFFIXES
+
+
+def _is_hidden_folder(name: str) -> bool:
+    return name[0] == "." or name == "node_modules"
+
+
+def _is_below(name: str, folder: str) -> bool:
+    prefix = "" if folder in ("", ".") else f"{folder}/"
+    parts = name.removeprefix(prefix).split("/")
+    return name.startswith(prefix) and not any(map(_is_hidden_folder, parts))
+
+
+def _too_large(name: str) -> Refusal:
+    label = f"{name} is larger than {limits.SOURCE_BYTES // 2**20} MiB"
+    return Refusal(codes.OVER_LIMIT, label, "split it into several files")
+
+
+def _as_source(path: str, text: str) -> str | Refusal:
+    text = plain_text(text)
+    return _markdown_cells(text) if path.lower().endswith(".ipynb") else text
+
+
+def plain_text(text: str) -> str:
+    """As the compiler sees a file: with no byte-order mark, and with lines that end in LF."""
+    return _with_plain_newlines(text.removeprefix("\ufeff"))
 
 
 def _markdown_cells(text: str) -> str | Refusal:
