@@ -88,6 +88,8 @@ class NodeEnded(BaseEvent, frozen=True, tag="node"):
     # It failed, or was blocked, because the run was told to stop.
     interrupted: bool = False
     reasons: tuple[Reason, ...] = ()
+    # The steps whose main part took effect, or may have, even if the node failed.
+    committed: tuple[str, ...] = ()
 
 
 class RunEnded(BaseEvent, frozen=True, tag="run"):

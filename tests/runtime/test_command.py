@@ -49,6 +49,7 @@ def test_a_signal_rolls_back_saves_the_logs_and_can_be_resumed(project, slow, st
     status, nodes = run.finish()
     assert (status, run.events[-1]["status"]) == (1, "interrupted")
     assert [node["status"] for node in nodes.values()] == ["ok", "failed", "blocked", "ok"]
+    assert [node["committed"] for node in nodes.values()] == [["load"], [], [], ["main"]]
     assert project.query("FROM t") == [(1,)]
     assert number.name in project.query("SELECT msg FROM run_log WHERE name = 'S->b'")[0][0]
     assert (project.root / "after.csv").exists()

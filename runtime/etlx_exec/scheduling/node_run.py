@@ -152,6 +152,11 @@ class NodeRun:
             message=message,
             reasons=self._reasons,
             interrupted=bool(run.stop.reason) and message.startswith(run.stop.reason),
+            committed=tuple(
+                name
+                for name, each in self._results
+                if each.progress not in ("untouched", "skipped")
+            ),
         )
         if ended.status == "failed":
             run.failed.append(self.node.id)
