@@ -1,5 +1,6 @@
 import shutil
 import sys
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from etlx_exec.cli import ENV_OPTION
-from etlxc.cli._compiling import compile_in_child
+from etlxc.cli._compiling import compile_in_child, open_plan
 from etlxc.cli._shared import (
     WrongCall,
     reading_data,
@@ -31,6 +32,8 @@ _ROW_NUMBER = click.IntRange(0, 2**62 - 1)
     "--failures", is_flag=True, help="TEXT is a node: show the rows that failed its checks."
 )
 @click.option("--path", metavar="PATH", help="The pipeline, as for `etlxc compile`.")
+@click.option("--plan", metavar="FILE", help="Compile nothing, and read only this plan's data.")
+@click.option("--hide", metavar="DIR", multiple=True, help="With --plan: read nothing in DIR.")
 @click.option("--limit", metavar="N", type=_ROW_NUMBER, help="Default: 20 for a table, else all.")
 @click.option("--offset", metavar="N", type=_ROW_NUMBER, default=0, help="Rows to skip.")
 @click.option("--sort", metavar="COLUMN", help="Sort the rows by this column.")
@@ -41,6 +44,11 @@ _ROW_NUMBER = click.IntRange(0, 2**62 - 1)
     type=click.Choice(["table", "csv", "json", "page"]),
     default="table",
     help="`page` is the table as JSON, with its types and row count.",
+)
+@click.option("--no-count", is_flag=True, help="Do not count the rows beyond the table or page.")
+@click.option("--max-chars", metavar="N", type=_ROW_NUMBER, help="Cut a table's or page's values.")
+@click.option(
+    "--timeout", metavar="SECONDS", type=click.FloatRange(0.001), help="Stop the query after this."
 )
 @ENV_OPTION
 @reading_options
@@ -53,12 +61,18 @@ def command(text: str, path: str | None, form: Any, **options: Any) -> None:
     """
     if options["descending"] and options["sort"] is None:
         raise click.UsageError("--descending goes with --sort")
+    if options["hide"] and not options["plan"]:
+        raise click.UsageError("--hide goes with --plan")
+    if options["plan"] and (path or options["env"] or options["failures"]):
+        raise click.UsageError("--plan does not go with --path, --env or --failures")
     from etlxc.query.request import Query
 
     sources = take_source_options(options)
     sources["project"], directory = working_folder(path, sources["project"], options["directory"])
     if options["failures"]:
         query = _failures(directory, options["env"], text)
+    elif options["plan"]:
+        query = _from_plan(options["plan"], text, options["hide"], sources)
     else:
         query = compile_in_child(
             path, partial(_prepare, text), Query, warn=False, preload="etlxc.query.rows", **sources
@@ -75,12 +89,15 @@ def command(text: str, path: str | None, form: Any, **options: Any) -> None:
     if limit is None and form in ("table", "page"):
         limit = _TABLE_ROWS
     window = Window(limit, options["offset"], options["sort"], options["descending"])
+    where = Where(directory, *(options[key] for key in ("date", "lock_wait", "env", "timeout")))
     with reading_data():
         _print(
             query,
             form,
             window,
-            Where(directory, options["date"], options["lock_wait"], options["env"]),
+            where,
+            count=not options["no_count"],
+            max_chars=options["max_chars"],
         )
 
 
@@ -92,6 +109,16 @@ def _prepare(text: str, compilation: "Compilation") -> "Query":
         return prepare_query(compilation, text)
     except QueryError as error:
         raise WrongCall(str(error)) from error
+
+
+def _from_plan(file: str, text: str, hidden: Sequence[str], sources: dict[str, Any]) -> "Query":
+    from etlxc.query.confinement import limit_process_memory
+    from etlxc.query.from_plan import query_from_plan
+
+    plan = open_plan(file, **sources)
+    limit_process_memory()
+    with reading_data():
+        return query_from_plan(plan, text, hidden)
 
 
 def _failures(directory: str, env: str | None, node: str) -> "Query":
@@ -109,7 +136,7 @@ def _failures(directory: str, env: str | None, node: str) -> "Query":
     return query
 
 
-def _print(query: "Query", form: Any, *options: Any) -> None:
+def _print(query: "Query", form: Any, *options: Any, **paging: Any) -> None:
     import msgspec
 
     from etlxc.query.rows import fetch_page, stream_rows
@@ -117,9 +144,9 @@ def _print(query: "Query", form: Any, *options: Any) -> None:
 
     if form == "table":
         width = shutil.get_terminal_size(fallback=(sys.maxsize, 0)).columns
-        chunks: Any = [as_table(fetch_page(query, *options), width).encode()]
+        chunks: Any = [as_table(fetch_page(query, *options, **paging), width).encode()]
     elif form == "page":
-        chunks = [msgspec.json.encode(fetch_page(query, *options)) + b"\n"]
+        chunks = [msgspec.json.encode(fetch_page(query, *options, **paging)) + b"\n"]
     else:
         chunks = stream_rows(query, form, *options)
     is_terminal = sys.stdout.isatty()

@@ -7,7 +7,7 @@ import os
 import re
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -34,6 +34,7 @@ from etlx_plan.statement import Sql
 from etlx_plan.text import Text
 from etlx_plan.urls import is_url
 from etlx_plan.walk import variables_of
+from etlxc.query import confinement
 from etlxc.query.request import Query, QueryError
 
 _LINE_NUMBER = re.compile(r"(?m)(?<=^[> ]) *\d+(?= \| )")
@@ -50,6 +51,8 @@ class Where:
     lock_wait: float | None = None
     # The environment whose tables and files hide the real ones.
     env: str | None = None
+    # Seconds after which the query is stopped.
+    timeout: float | None = None
 
 
 class Connection:
@@ -93,8 +96,11 @@ class Connection:
         if not missing:
             return ""
         names = ", ".join(f"`{parent.name}`" for parent in missing)
-        only = " ".join(f"--only {shlex.quote(f'+{parent.node}')}" for parent in missing)
         verb, them = ("is", "it") if len(missing) == 1 else ("are", "them")
+        if self._query.reach:
+            nodes = ", ".join(dict.fromkeys(f"`{parent.node}`" for parent in missing))
+            return f"{names} {verb} not built yet; run {nodes}"
+        only = " ".join(f"--only {shlex.quote(f'+{parent.node}')}" for parent in missing)
         return f"{names} {verb} not built yet; build {them} with `etlxc run {only}`"
 
     def _exists(self, relation: Text) -> bool:
@@ -137,16 +143,18 @@ def connect(query: Query, where: Where, others: Sequence[Sql] = ()) -> Iterator[
         variables=variables_of(step),
         stores={store.id: store for store in query.stores},
     )
-    stop = Stop()
-    attempt = Attempt(StepRequest(run=facts, node="", step=step), stop, lambda _: None)
+    request = StepRequest(run=facts, node="", step=step, timeout=where.timeout)
     with ExitStack() as stack:
         stack.enter_context(working_in(Path(where.directory), {}))
+        stop = Stop(confinement.RunBegins() if query.reach else None)
+        attempt = Attempt(request, stop, lambda _: None)
         stack.enter_context(stopping_on_signals(stop))
         session = stack.enter_context(_session(attempt, where))
         connection = Connection(stack.enter_context(closing(session)), query)
         is_set_up = False
         try:
-            connection.set_up(in_environment=where.env is not None)
+            with confinement.confining(session, query) if query.reach else nullcontext():
+                connection.set_up(in_environment=where.env is not None)
             is_set_up = True
             yield connection
         except StepError as error:

@@ -53,7 +53,7 @@ def lower_query(
     setup = (
         *map(LoadExtension, dict.fromkeys(extensions)),
         *map(_operation, secrets),
-        *(_attach(each, use=each is step.connection) for each in connected),
+        *(attach_read_only(each, use=each is step.connection) for each in connected),
         *map(_operation, kept),
     )
     text = (sql or query.statement.sql.edit(query.edits)).wrap("\n", "")
@@ -75,7 +75,7 @@ def lower_alone(sql: str, attachment: Attachment | None, tables: StoredTables) -
         setup=(
             *map(LoadExtension, extensions),
             *map(_operation, secrets),
-            *([_attach(attachment)] if attachment else []),
+            *([attach_read_only(attachment)] if attachment else []),
         ),
         sql=Sql(holes.to_lines(f"\n{sql}")),
         stores=(tables.store(store),) if store else (),
@@ -89,12 +89,12 @@ def sql_name(relation: Relation) -> str:
 
 def _operation(effects: Effects) -> Operation:
     if isinstance(effects.operation, Attachment):
-        return _attach(effects.operation)
+        return attach_read_only(effects.operation)
     text = effects.statement.sql.edit(effects.edits).text
     return effects.operation or Sql(holes.to_lines(text), effects.statement.origin, transient=True)
 
 
-def _attach(attachment: Attachment, *, use: bool = False) -> Attach:
+def attach_read_only(attachment: Attachment, *, use: bool = False) -> Attach:
     assert attachment.store
     alias, sql = holes.value_text(attachment.alias), holes.to_lines(attachment.read_only_sql())
     return Attach(attachment.store.id, alias, sql, True, attachment.if_absent, use)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from msgspec.structs import replace as replace_fields
 
 from etlxc.compiler import Compilation, CompileError
-from etlxc.diagnostics import Problem, Report, SourceFile, codes, did_you_mean
+from etlxc.diagnostics import Problem, Report, codes, did_you_mean
 from etlxc.ir.document import Block
 from etlxc.ir.effects import AnalysedJob, AnalysedStep, Effects
 from etlxc.ir.jobs import Script, StepSpec
@@ -14,7 +14,6 @@ from etlxc.ir.querydoc import QueryDoc
 from etlxc.ir.sources import OutsideSource
 from etlxc.ir.statements import Statement
 from etlxc.ir.targets import Connection, Target
-from etlxc.load.project import FORBIDDEN_CHARACTERS
 from etlxc.passes.analyse.steps import StepAnalyser, Surroundings
 from etlxc.passes.analyse.typed_reads import add_typed_reads
 from etlxc.passes.declare.steps import RunScript
@@ -22,22 +21,24 @@ from etlxc.passes.resolve.statements import resolve_script
 from etlxc.query.lowering import lower_query, sets_up, statements_before
 from etlxc.query.request import Query, QueryError
 from etlxc.query.stored import StoredTables
-from etlxc.query.typed_sql import check_only_reads, reach_tables, with_refs_as_code
+from etlxc.query.typed_sql import (
+    TYPED,
+    check_only_reads,
+    checked_text,
+    reach_tables,
+    typed,
+    with_refs_as_code,
+)
 from etlxc.sql import holes
 from etlxc.sql.names import key_of
 from etlxc.sql.references import has_file_suffix
 
-_TYPED = "<query>"
-
 
 def prepare_query(compilation: Compilation, text: str) -> Query:
     """Raises `CompileError` for faulty SQL, and `QueryError` for a name that means nothing."""
-    text = text.strip()
-    if text != text.encode(errors="replace").decode() or set(text) & set(FORBIDDEN_CHARACTERS):
-        raise QueryError("the query is not UTF-8 text")
     report = Report()
     with report:
-        query = _Preparer(compilation, report).prepare(text)
+        query = _Preparer(compilation, report).prepare(checked_text(text))
         if not report.broken:
             return query
     raise CompileError(report.diagnostics)
@@ -66,10 +67,10 @@ class _Preparer:
             return replace_fields(lower_query(step, effects, self._tables, own), date=job.job.date)
         if documents:
             name = text if text in documents else documents[0]
-            document = self._scope.library.find(name, _TYPED, _typed(text))
+            document = self._scope.library.find(name, TYPED, typed(text))
             assert document
             return self._document(document)
-        return self._alone(_typed(self._stored_rows(text) or with_refs_as_code(text)))
+        return self._alone(typed(self._stored_rows(text) or with_refs_as_code(text)))
 
     def _models(self, text: str) -> list[tuple[AnalysedJob, AnalysedStep, Effects]]:
         """By node id or heading, else by the table's name. A dataset's id means its stored rows."""
@@ -176,10 +177,6 @@ class _Preparer:
         step = StepAnalyser(StepSpec("query", RunScript(script), connection), known).analyse()
         add_typed_reads(step)
         return step, step.scripts[script][-1]
-
-
-def _typed(sql: str) -> Block:
-    return Block(SourceFile(_TYPED, sql), 0, sql, "sql")
 
 
 def _ambiguous(text: str, meanings: list[str]) -> QueryError:

@@ -2,6 +2,7 @@
 
 from etlx_plan.datasets import Store
 from etlx_plan.operations import Operations
+from etlx_plan.plan import Plan
 from etlx_plan.record import Record
 from etlx_plan.statement import Sql
 from etlx_plan.text import Text
@@ -24,6 +25,16 @@ class Parent(Record, frozen=True):
     node: str
 
 
+class Reach(Record, frozen=True):
+    """What a confined query may read."""
+
+    plan: Plan
+    # If not, it is a stored table, and no file needs to be looked for.
+    reads_files: bool
+    # Folders whose files and stores it may not read, even if the plan names them.
+    hidden: tuple[str, ...] = ()
+
+
 class Query(Record, frozen=True, kw_only=True):
     # Attaches the stores read-only, and runs the statements that set up the connection.
     setup: Operations
@@ -35,3 +46,5 @@ class Query(Record, frozen=True, kw_only=True):
     date: str = ""
     # How many of the item's earlier statements are not run, because they write.
     left_out: int = 0
+    # Set if the query may reach nothing but a plan's stores and files.
+    reach: Reach | None = None

@@ -10,10 +10,14 @@ from typing import Literal
 from msgspec import Struct
 
 from etlx_plan.filling import quote_identifier, quote_string
-from etlxc.query.connection import Where, connect
+from etlxc.query.connection import Connection, Where, connect
 from etlxc.query.request import Query
 
 _COPY_OPTIONS = {"csv": "FORMAT csv, HEADER", "json": "FORMAT json, ARRAY true"}
+# Text that has a collation, 0.0 and -0.0, or a month and 30 days.
+_EQUAL_BUT_DIFFERENT = re.compile("VARCHAR|DOUBLE|FLOAT|INTERVAL")
+# Threads race to give their rows, and `top_n` orders ties by how many rows are asked for.
+_SAME_ORDER_EACH_TIME = "SET threads = 1; SET disabled_optimizers = 'top_n'"
 _CHUNK_BYTES = 2**20
 # DuckDB writes these numbers bare, which JSON does not allow.
 _STRING_OR_NOT_FINITE = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"|(NaN|-?Infinity)')
@@ -28,17 +32,25 @@ class Window:
     sort: str | None = None
     descending: bool = False
 
-    def sql(self) -> str:
+    def sql(self, connection: Connection) -> str:
         clauses = []
         if self.sort is not None:
             direction = "DESC" if self.descending else "ASC"
-            # The other columns break ties, so that no row is on two pages.
-            clauses.append(f"ORDER BY {quote_identifier(self.sort)} {direction}, COLUMNS(*)")
+            keys = [f"{quote_identifier(self.sort)} {direction}", *_tie_breakers(connection)]
+            clauses.append(f"ORDER BY {', '.join(keys)}")
         if self.limit is not None:
             clauses.append(f"LIMIT {self.limit:d}")
         if self.offset:
             clauses.append(f"OFFSET {self.offset:d}")
         return " ".join(clauses)
+
+
+def _tie_breakers(connection: Connection) -> Iterator[str]:
+    """Sort keys on which no two different rows tie, so that no row is on two pages."""
+    yield "COLUMNS(*)"
+    for name, type, *_ in connection.fetch_around("FROM (DESCRIBE FROM", ")"):
+        if _EQUAL_BUT_DIFFERENT.search(type):
+            yield f"encode({quote_identifier(name)}::VARCHAR)"
 
 
 class Column(Struct, frozen=True):
@@ -51,19 +63,30 @@ class Page(Struct, frozen=True):
     # Each value as DuckDB prints it, so that no digit is lost. `None` is NULL.
     rows: list[tuple[str | None, ...]]
     offset: int
-    # The rows of the whole result.
-    total: int
+    # The rows of the whole result. `None` if they were not counted.
+    total: int | None
 
 
-def fetch_page(query: Query, window: Window | None = None, where: Where | None = None) -> Page:
+def fetch_page(
+    query: Query,
+    window: Window | None = None,
+    where: Where | None = None,
+    *,
+    count: bool = True,
+    max_chars: int | None = None,
+) -> Page:
+    """Without `count`, the total is given only if the page shows it. `max_chars` cuts values."""
     window = window or Window()
+    cell = "COLUMNS(*)::VARCHAR" if max_chars is None else f"left(COLUMNS(*)::VARCHAR, {max_chars})"
     with connect(query, where or Where()) as connection:
-        connection.fetch_around("CREATE TEMP TABLE etlx_page AS FROM", window.sql())
+        if query.reach and window.sort is None:
+            connection.fetch(_SAME_ORDER_EACH_TIME)
+        connection.fetch_around("CREATE TEMP TABLE etlx_page AS FROM", window.sql(connection))
         columns = [Column(*row[:2]) for row in connection.fetch("DESCRIBE temp.etlx_page")]
-        rows = connection.fetch("SELECT COLUMNS(*)::VARCHAR FROM temp.etlx_page")
-        total = window.offset + len(rows)
+        rows = connection.fetch(f"SELECT {cell} FROM temp.etlx_page")
+        total: int | None = window.offset + len(rows)
         if len(rows) == window.limit or (window.offset and not rows):
-            [(total,)] = connection.fetch_around("SELECT count(*) FROM")
+            total = connection.fetch_around("SELECT count(*) FROM")[0][0] if count else None
     return Page(columns, rows, window.offset, total)
 
 
@@ -82,7 +105,9 @@ def stream_rows(
         file = Path(folder, "rows")
         with connect(query, where or Where()) as connection:
             target = f"TO {quote_string(str(file))} ({_COPY_OPTIONS[form]})"
-            connection.fetch_around("COPY (FROM", f"{(window or Window()).sql()}) {target}")
+            connection.fetch_around(
+                "COPY (FROM", f"{(window or Window()).sql(connection)}) {target}"
+            )
         with file.open("rb") as rows:
             while chunk := rows.read(_CHUNK_BYTES) + rows.readline():
                 yield _with_valid_numbers(chunk) if form == "json" else chunk

@@ -1,6 +1,7 @@
 """Find a project's tables by name, with the ATTACH statement that reaches each."""
 
 from collections import Counter
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from etlx_plan.datasets import Store
@@ -19,12 +20,34 @@ class StoredTable(NamedTuple):
         return keys_of(name, self.relation.id)
 
 
-class StoredTables:
+class TableIndex:
+    """`attachments` are by store id. `built` counts the tables that each store gets."""
+
+    def __init__(
+        self, relations: Iterable[Relation], attachments: dict[str, Attachment], built: Counter[str]
+    ) -> None:
+        self.attachments = attachments
+        # The store in which the project builds most tables.
+        self.main = attachments.get(max(attachments, key=built.__getitem__, default=""))
+        self.tables = [
+            StoredTable(relation, attachments[relation.store])
+            for relation in relations
+            if relation.store in attachments
+        ]
+        self._matching = matcher(self.tables, StoredTable.keys)
+
+    def find(self, name: str) -> list[StoredTable]:
+        """Of several tables that have the name, one in the main store comes first."""
+        found = self._matching(name)
+        return [table for table in found if table.attachment == self.main] or found
+
+
+class StoredTables(TableIndex):
     """Each store has the alias that the project first gives it."""
 
     def __init__(self, analysis: Analysis) -> None:
         self._stores = analysis.stores
-        self.attachments: dict[str, Attachment] = {}
+        self.attachments = {}
         # By dataset id: the node that first writes it.
         self.builders: dict[str, str] = {}
         # By dataset id: the step that creates a view. Its stores are those that the view reads.
@@ -46,20 +69,7 @@ class StoredTables:
             relations.setdefault(relation.id, relation)
             if attachment := read_attach(source.connection.attach, analysis.sqlite_files):
                 self.attachments.setdefault(relation.store, attachment)
-        # The store in which the project builds most tables.
-        main = max(self.attachments, key=built.__getitem__, default="")
-        self.main = self.attachments.get(main)
-        self.tables = [
-            StoredTable(relation, self.attachments[relation.store])
-            for relation in relations.values()
-            if relation.store in self.attachments
-        ]
-        self._matching = matcher(self.tables, StoredTable.keys)
-
-    def find(self, name: str) -> list[StoredTable]:
-        """Of several tables that have the name, one in the main store comes first."""
-        found = self._matching(name)
-        return [table for table in found if table.attachment == self.main] or found
+        super().__init__(relations.values(), self.attachments, built)
 
     def store(self, store: Store) -> Store:
         """With what the whole project says of it."""

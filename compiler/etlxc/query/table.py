@@ -64,8 +64,8 @@ def _fit(wanted: list[int], least: list[int], width: int) -> list[int]:
 
 
 def _footer(page: "Page", shown: int) -> list[str]:
-    rows = counted(page.total, "row")
-    if len(page.rows) < page.total:
+    rows = "not counted" if page.total is None else counted(page.total, "row")
+    if len(page.rows) != page.total:
         first = f" from row {page.offset + 1:,}" if page.offset and page.rows else ""
         rows += f", {len(page.rows):,} shown{first}"
     hidden = len(page.columns) - shown

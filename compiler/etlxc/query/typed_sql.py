@@ -1,16 +1,20 @@
 """Check SQL that was typed for `etlxc query`, and find the stores that it needs."""
 
+from collections.abc import Container
 from dataclasses import replace
 
 from sqlglot import exp
 from sqlglot.errors import TokenError
 
 from etlx_stores import WRITING_FUNCTIONS
-from etlxc.diagnostics import Problem, codes
+from etlxc.diagnostics import Problem, SourceFile, codes
+from etlxc.ir.document import Block
 from etlxc.ir.statements import Statement
 from etlxc.ir.targets import Connection, Reference, Target
+from etlxc.load.project import FORBIDDEN_CHARACTERS
 from etlxc.query.lowering import sql_name
-from etlxc.query.stored import StoredTables
+from etlxc.query.request import QueryError
+from etlxc.query.stored import StoredTable, TableIndex
 from etlxc.sql.attachments import Attachment
 from etlxc.sql.names import fold
 from etlxc.sql.outlines import Syntax
@@ -19,7 +23,18 @@ from etlxc.sql.references import NodePlace, name_of, path_named_by, referenced_t
 from etlxc.sql.text import Edit, SqlText
 from etlxc.sql.tokens import closing_bracket, span_of, starts_query, tokenize, tokens_of, word
 
+TYPED = "<query>"
 _DESCRIBING = ("DESCRIBE", "DESC", "SHOW", "SUMMARIZE")
+
+
+def checked_text(text: str) -> str:
+    if text != text.encode(errors="replace").decode() or set(text) & set(FORBIDDEN_CHARACTERS):
+        raise QueryError("the query is not UTF-8 text")
+    return text.strip()
+
+
+def typed(sql: str) -> Block:
+    return Block(SourceFile(TYPED, sql), 0, sql, "sql")
 
 
 def with_refs_as_code(text: str) -> str:
@@ -48,20 +63,37 @@ def check_only_reads(sql: SqlText, *, is_whole_query: bool = False) -> None:
             raise Problem(codes.NOT_A_QUERY, span_of(sql, token), "this function writes", advice)
 
 
-def reach_tables(statement: Statement, tables: StoredTables) -> tuple[Statement, list[Attachment]]:
-    """Give each table of the project its full name, and refer to each store that the SQL names.
+def reach_tables(statement: Statement, tables: TableIndex) -> tuple[Statement, list[Attachment]]:
+    """Give each table of the project its full name, and refer to each store that the SQL names."""
+    referred = (r.target.attachment for r in statement.references if r.is_foreign)
+    spelt_by_ref = {r.spelling for r in statement.references if r.target.connection}
+    sql, named = with_full_names(statement.sql, statement.tree, tables, spelt_by_ref)
+    stores = [*filter(None, referred), *(table.attachment for table in named)]
+    stores += named_by_alias(statement.sql, tables, stores)
+    place = statement.sql
+    references = [
+        Reference(Target("", place, connection=Connection(each.sql, place)), True, True, place)
+        for each in stores
+        if each != tables.main
+    ]
+    references += (each for each in statement.references if each.target.file)
+    syntax = Syntax.of(parse_statement(sql, tokenize(sql)))
+    return replace(statement, sql=sql, syntax=syntax, references=tuple(references)), stores
+
+
+def with_full_names(
+    sql: SqlText, tree: exp.Expr | None, tables: TableIndex, spelt_out: Container[str] = ()
+) -> tuple[SqlText, list[StoredTable]]:
+    """The new SQL, and the project's tables in it.
 
     With a `staging.orders` in the store `crm`, `FROM orders` becomes `FROM crm.staging.orders`.
     """
-    sql, edits = statement.sql, []
-    referred = (r.target.attachment for r in statement.references if r.is_foreign)
-    stores = [each for each in referred if each]
-    spelt_by_ref = {r.spelling for r in statement.references if r.target.connection}
-    for table in referenced_tables(statement.tree) if statement.tree else ():
+    edits, named = [], []
+    for table in referenced_tables(tree) if tree else ():
         if not isinstance(table.this, exp.Identifier):
             continue
         name = ".".join(filter(None, name_of(table)))
-        found = [] if fold(name) in spelt_by_ref else tables.find(name)
+        found = [] if fold(name) in spelt_out else tables.find(name)
         if len(found) > 1:
             label = f"this may mean {' or '.join(f'`{each.relation.id}`' for each in found)}"
             advice = "write its schema or its store's alias before it"
@@ -73,22 +105,11 @@ def reach_tables(statement: Statement, tables: StoredTables) -> tuple[Statement,
             )
             start, end = table.parts[0].meta["start"], table.parts[-1].meta["end"] + 1
             edits.append(Edit(start, end, sql_name(full)))
-            stores.append(attachment)
-    stores += _named_by_alias(sql, tables, stores)
-    references = [
-        Reference(Target("", sql, connection=Connection(each.sql, sql)), True, True, sql)
-        for each in stores
-        if each != tables.main
-    ]
-    references += (each for each in statement.references if each.target.file)
-    sql = sql.edit(edits)
-    syntax = Syntax.of(parse_statement(sql, tokenize(sql)))
-    return replace(statement, sql=sql, syntax=syntax, references=tuple(references)), stores
+            named.append(found[0])
+    return sql.edit(edits), named
 
 
-def _named_by_alias(
-    sql: SqlText, tables: StoredTables, known: list[Attachment]
-) -> list[Attachment]:
+def named_by_alias(sql: SqlText, tables: TableIndex, known: list[Attachment]) -> list[Attachment]:
     """As in `crm.other_table`, `SHOW TABLES FROM crm` or `postgres_query('crm', ...)`."""
     tokens = tokenize(sql)
     words = {

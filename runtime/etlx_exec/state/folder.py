@@ -72,6 +72,11 @@ def claim(run: str) -> None:
     _OWNER.write_text(f"{run} (process {os.getpid()})")
 
 
+def last_claim() -> int:
+    """A number that changes whenever a run takes the folder. Asking takes no lock."""
+    return _OWNER.stat().st_mtime_ns if _OWNER.exists() else 0
+
+
 def is_running(directory: Path, run_id: str) -> bool:
     owner = directory / _OWNER
     if not owner.exists() or run_id not in owner.read_text():
