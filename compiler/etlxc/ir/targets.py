@@ -80,19 +80,6 @@ class Target(NamedTuple):
         names = (Name(own.database, own.schema, n) for n in (title, own.name) if n)
         return {key: rank for name in names for key, rank in keys_of(name).items()}
 
-    def for_javascript(self) -> dict[str, object]:
-        attachment = self.attachment
-        name = Name(attachment.alias if attachment else "memory", self.stored_schema, self.name)
-        in_bigquery = self.action.final if self.action and self.action.is_in_bigquery else None
-        return (in_bigquery or name)._asdict() | {
-            "keys": self.keys(),
-            "yields": self.is_hand_written,
-            "bigquery": in_bigquery and f"`{'.'.join(filter(None, in_bigquery))}`",
-            "store": attachment.store.id if attachment and attachment.store else "",
-            "local": self.sql(),
-            "foreign": self.sql(foreign=True),
-        }
-
 
 class Reference(NamedTuple):
     """One call of `ref()` or `resolve()`, or an entry of `dependencies`."""

@@ -66,6 +66,7 @@ class Reply(msgspec.Struct):
     logs: list[str] = []
     unknown: Unknown | None = None
     has_read_clock: bool = False
+    has_replaced_ref: bool = False
 
 
 class UnknownTableError(Exception):
@@ -83,6 +84,8 @@ class Engine:
         place: Place,
     ) -> None:
         self._on_clock_read = on_clock_read
+        # Whether `ref` or `resolve` has ever been anything but the built-in.
+        self.has_replaced_ref = False
         context = quickjs.Context()
         context.set_memory_limit(limits.JAVASCRIPT_BYTES)
         context.set_time_limit(limits.JAVASCRIPT_SECONDS)
@@ -144,6 +147,7 @@ class Engine:
 
     def _exchange(self, request: Mapping[str, Any]) -> Reply:
         reply = msgspec.json.decode(self._call(msgspec.json.encode(request).decode()), type=Reply)
+        self.has_replaced_ref |= reply.has_replaced_ref
         if reply.has_read_clock:
             self._on_clock_read()
         for line in reply.logs:

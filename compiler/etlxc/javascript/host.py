@@ -11,6 +11,7 @@ from etlxc.ir.code import Code
 from etlxc.ir.document import Block
 from etlxc.ir.targets import Reference, Target
 from etlxc.javascript.scanning import INTERPOLATION, SqlScanner, end_of_code
+from etlxc.javascript.tables import Tables, described
 from etlxc.load.modules import Module, include_names, read_modules
 from etlxc.load.project import Project
 from etlxc.sql import holes
@@ -34,9 +35,10 @@ class Host:
         self._now = now
         self._modules: dict[str, Module] | None = None
         self._engine: Engine | None = None
-        self._targets_sent = 0
+        self._tables = Tables(self.targets)
         # The item that was evaluated last, and its scopes. The engine keeps no other item's state.
         self._owner: object = None
+        self._is_new_owner = False
         self._scopes: dict[Code, int] = {}
         self._numbers = count(1)
 
@@ -62,25 +64,26 @@ class Host:
 
     def evaluate(self, code: Code, place: Place, **request: object) -> "Reply":
         engine = self._started(place)
-        if self._targets_sent < len(self.targets):
-            new = list(enumerate(self.targets))[self._targets_sent :]
-            engine.call({"tables": [t.for_javascript() | {"index": i} for i, t in new]}, place)
-            self._targets_sent = len(self.targets)
-        if (owner := code.target or code) is not self._owner:
-            self._owner, self._scopes = owner, {}
-            request["isNewOwner"] = True
+        if news := self._tables.news():
+            engine.call(news, place)
+        self._turn_to(code)
+        request["isNewOwner"], self._is_new_owner = self._is_new_owner, False
         if code not in self._scopes:
             request["open"] = {
                 "blocks": engine.padded(code.blocks),
                 "file": (code.target.place if code.target else place).locate().file.path,
-                "self": code.target and code.target.for_javascript(),
+                "self": code.target and described(code.target),
                 "incremental": code.incremental,
-                "isBigQuery": code.dialect == "bigquery",
+                "dialect": code.dialect if code.dialect == "bigquery" else "",
             }
         request["scope"] = number = self._scopes.get(code) or next(self._numbers)
         reply = self._call(request, place, code.blocks)
         self._scopes[code] = number
         return reply
+
+    def _turn_to(self, code: Code) -> None:
+        if (owner := code.target or code) is not self._owner:
+            self._owner, self._scopes, self._is_new_owner = owner, {}, True
 
     def _started(self, place: Place) -> "Engine":
         if self._engine is None:
@@ -129,16 +132,33 @@ class Host:
             if end is None:
                 advice = "close it with `}`, or write `\\${` for the text itself"
                 raise Problem(codes.JAVASCRIPT_ERROR, place, "this is not closed", advice)
-            reply = self.evaluate(code, place, expression=sql.text[match.end() : end])
-            if "\0" in reply.value or not holes.is_well_marked(reply.value):
-                raise Problem(
-                    codes.JAVASCRIPT_ERROR, place, "this gives something that is not text"
-                )
-            references += self._references(reply, place)
-            new = _traced(reply.value, place.locate()) if reply.is_generated else reply.value
+            new = self._value_of(sql.text[match.end() : end], code, place, references)
             edits.append(Edit(match.start(), end + 1, new))
             scanner.skip_to(end + 1)
         return sql.edit(edits)
+
+    def _value_of(
+        self, expression: str, code: Code, place: Place, references: list[Reference]
+    ) -> str | SqlText:
+        if (
+            code.target
+            and not code.blocks
+            and self._is_ref_built_in()
+            and (found := self._tables.plain_call(expression, code.target, code.dialect))
+        ):
+            self._turn_to(code)
+            references.append(Reference(found.target, found.depends, found.is_foreign, place))
+            return found.sql
+        reply = self.evaluate(code, place, expression=expression)
+        if "\0" in reply.value or not holes.is_well_marked(reply.value):
+            raise Problem(codes.JAVASCRIPT_ERROR, place, "this gives something that is not text")
+        references += self._references(reply, place)
+        sql: str = reply.value
+        return _traced(sql, place.locate()) if reply.is_generated else sql
+
+    def _is_ref_built_in(self) -> bool:
+        """A project may put its own function in the place of `ref`, for instance in an include."""
+        return not (self._engine.has_replaced_ref if self._engine else self._modules)
 
     def _references(self, reply: "Reply", place: Place) -> list[Reference]:
         return [

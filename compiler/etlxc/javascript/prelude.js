@@ -5,7 +5,9 @@
   const globalEval = (0, eval);
   const actions = makeActions();
   const scopes = new Map();
-  const tables = new Map();
+  // From tables.py: each table, and for each way to type a name, the tables that it means.
+  const tables = [];
+  const matches = new Map();
   // For each file of definitions: its realm, and the SQL of its actions.
   const files = new Map();
   const describing = new Set(["description", "columns", "meta", "bigquery", "labels"]);
@@ -29,20 +31,13 @@
     return scope.self;
   }
 
-  // The keys and their ranks come from sql/names.py.
   function bestMatches(parts) {
     const typed = parts.filter((part) => part).join(".");
     const key = typed.replace(/[A-Z]/g, (letter) => letter.toLowerCase()).replaceAll('"', "");
-    const named = tables.get(key) ?? [];
-    const rank = (table) => 2 * table.keys[key] + table.yields;
-    return named.filter((table) => rank(table) === Math.min(...named.map(rank)));
+    return matches.get(key) ?? [];
   }
 
-  function spell(table, isForeign) {
-    const local = isForeign ? table.foreign : table.local;
-    if (!scope.isBigQuery) return local;
-    return table.bigquery || (local.startsWith('"') ? local.replaceAll('"', "`") : local);
-  }
+  const spell = (table, isForeign) => table.spellings[scope.dialect][Number(isForeign)];
 
   function lookUp(parts, depends) {
     const given = parts.flat();
@@ -52,15 +47,17 @@
         : given.toReversed();
     let best = bestMatches([database, schema, String(name)]);
     // Only a Google project tells two tables apart: a store has many names.
-    if (!best.length) best = bestMatches([schema, String(name)]).filter((each) => !each.bigquery);
+    if (!best.length) {
+      best = bestMatches([schema, String(name)]).filter((index) => !tables[index].isInBigQuery);
+    }
     if (best.length !== 1) {
       const typed = [database, schema, String(name)].filter((part) => part).join(".");
-      unknown = { name: typed, candidates: best.map((table) => table.index) };
+      unknown = { name: typed, candidates: best };
       throw new Error(`no single table is named ${name}`);
     }
-    const [table] = best;
+    const table = tables[best[0]];
     const isForeign = table.store !== own().store;
-    scope.references.push([table.index, depends, isForeign, given[0]?.includeDependentAssertions]);
+    scope.references.push([best[0], depends, isForeign, given[0]?.includeDependentAssertions]);
     return spell(table, isForeign);
   }
 
@@ -81,6 +78,10 @@
       throw new Error(`SQL cannot call ctx.${name}(): call .${name}() on the action`);
     };
   }
+
+  // Reading the global itself would load an include of that name.
+  const isReplaced = (name) =>
+    Object.getOwnPropertyDescriptor(globalThis, name)?.value !== builtIns[name];
 
   function newRealm() {
     const projectConfig = parse(settings);
@@ -147,7 +148,7 @@
 
   function asSql(value) {
     const isPlain = (part) => ["string", "number", "boolean", "bigint"].includes(typeof part);
-    if (value === null && scope.isBigQuery) return "null";
+    if (value === null && scope.dialect === "bigquery") return "null";
     if ([value].flat(Infinity).every(isPlain)) return String(value).toWellFormed();
     const kind = value instanceof Promise ? "a promise" : show(value);
     throw new TypeError(`this gives ${kind}, and SQL takes text or a number`);
@@ -189,9 +190,8 @@
     const spells = request.includes("undefined") && spellsUndefined(request);
     if (call.settings || call.tables) allowsUndefined ||= spells;
     if (call.settings) start(call);
-    for (const table of call.tables ?? []) {
-      for (const key in table.keys) tables.set(key, [...(tables.get(key) ?? []), table]);
-    }
+    for (const table of call.tables ?? []) tables.push(table);
+    for (const [key, best] of call.matches ?? []) matches.set(key, best);
     if (call.share) share(call.share);
     if (call.explain) {
       const explanation = stringify({ logs, unknown, has_read_clock: hasReadClock });
@@ -205,6 +205,7 @@
       references: scope?.references.splice(0),
       logs: logs.splice(0),
       has_read_clock: hasReadClock,
+      has_replaced_ref: isReplaced("ref") || isReplaced("resolve"),
     });
   };
 }

@@ -26,6 +26,7 @@ _HARMLESS_FUNCTIONS = frozenset(
     | {"json_tree", "icu_calendar_names", "pg_timezone_names", "sql_auto_complete"}
     | {"summary", "test_all_types", "test_vector_types", "which_secret"}
 )
+_LEAVES = frozenset({type(None), bool, str, exp.Identifier, exp.Literal})
 
 
 class NodePlace(NamedTuple):
@@ -46,9 +47,31 @@ def name_of(table: exp.Table) -> Name:
     return Name(table.catalog, table.db, table.name)
 
 
+def branches_of(tree: exp.Expr) -> list[exp.Expr]:
+    """A tree's nodes, breadth first, without identifiers and literals. Twice as fast as `bfs`."""
+    nodes = [tree]
+    for node in nodes:
+        for value in node.args.values():
+            if type(value) in _LEAVES:
+                continue
+            if type(value) is list:
+                nodes += [v for v in value if type(v) not in _LEAVES and isinstance(v, exp.Expr)]
+            elif isinstance(value, exp.Expr):
+                nodes.append(value)
+    return nodes
+
+
+def with_subclasses(*kinds: type[exp.Expr]) -> frozenset[type[exp.Expr]]:
+    """To test every node of a tree: a look-up in a set is faster than `isinstance`."""
+    return frozenset(kind for kind in exp.EXPR_CLASSES.values() if issubclass(kind, kinds))
+
+
+_SOURCES = with_subclasses(exp.Table, exp.CTE, exp.Lateral, exp.Summarize)
+
+
 def sources_in(tree: exp.Expr) -> Iterator[exp.Expr]:
     """The tables, files and table functions in a tree. References to CTEs are left out."""
-    found = list(tree.find_all(exp.Table, exp.CTE, exp.Lateral, exp.Summarize))
+    found = [node for node in branches_of(tree) if type(node) in _SOURCES]
     ctes = {fold_case(node.alias) for node in found if isinstance(node, exp.CTE)}
     for node in found:
         may_name_cte = ctes and isinstance(node, exp.Table) and fold_case(node.name) in ctes

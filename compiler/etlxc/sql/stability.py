@@ -7,6 +7,7 @@ from sqlglot import exp
 from sqlglot.tokenizer_core import TokenType
 
 from etlxc.sql.names import fold_case
+from etlxc.sql.references import branches_of, with_subclasses
 from etlxc.sql.tokens import tokens_of, word, words_of
 from etlxc.sql.vocabulary import AGGREGATES, word_set
 
@@ -56,12 +57,8 @@ _OF_INTEREST: Final = frozenset().union(
 # Turns all but ASCII letters, digits and `_` into spaces, four times as fast as a pattern splits.
 _ONLY_WORDS: Final = bytes(c if bytes([c]).isalnum() or c == ord("_") else 32 for c in range(256))
 _ALL_COLUMNS: Final = (exp.Columns, exp.Pivot, exp.PositionalColumn, exp.Describe, exp.Summarize)
-# With their subclasses. A set is faster than `isinstance`, and every node is tested.
-_NAMING: Final = frozenset(
-    kind
-    for kind in exp.EXPR_CLASSES.values()
-    if issubclass(kind, (exp.Column, exp.Table, exp.TableAlias, exp.Star, exp.Join, *_ALL_COLUMNS))
-)
+_NAMING: Final = with_subclasses(exp.Table, exp.TableAlias, exp.Star, exp.Join, *_ALL_COLUMNS)
+_COLUMNS: Final = with_subclasses(exp.Column)
 
 
 class Stability(NamedTuple):
@@ -100,12 +97,11 @@ def stability_of(sql: str) -> Stability:
 
 def uses_whole_rows(tree: exp.Expr, sources: Collection[int]) -> bool:
     """Whether it may use a column that it does not name. `sources` has the `id()` of its tables."""
-    relations, names, passes_on = set(), set(), False
-    has_column_list = False
-    for node in (node for node in tree.bfs() if type(node) in _NAMING):
-        if isinstance(node, exp.Column):
-            names.add(node.name)
-        elif isinstance(node, exp.Table):
+    nodes = branches_of(tree)
+    names = {node.name for node in nodes if type(node) in _COLUMNS}
+    relations, passes_on, has_column_list = set(), False, False
+    for node in [node for node in nodes if type(node) in _NAMING]:
+        if isinstance(node, exp.Table):
             relations.add(node.name)
             if id(node) in sources and not isinstance(node.parent, exp.From | exp.Join):
                 return True

@@ -169,3 +169,36 @@ def test_console_log_goes_to_standard_error(project):
     result = project.command("etlxc", "compile")
     assert (result.stderr, result.stdout[0]) == ('n is {"n":1}\n', "{")
     assert project.command("etlxc", "compile", "--diagnostics", "json").stderr == "[]\n"
+
+
+def test_a_plain_ref_needs_no_engine(project, monkeypatch):
+    monkeypatch.delattr("etlxc.javascript.engine.Engine")
+    query = """SELECT * FROM ${ref("A")} UNION ALL FROM ${ resolve('main', "a") }"""
+    project.compile(etl(model("m", query), model("a", "SELECT 1 AS v")))
+    assert project.run().exit_status == 0
+    assert project.query("FROM m") == [(1,), (1,)]
+
+
+@pytest.mark.parametrize("call", ['ref("a")', "ref('w', 'main', 'A')", 'resolve("main.a")'])
+def test_a_plain_ref_gives_what_the_engine_gives(project, call):
+    plans = [
+        project.compile(etl(model("m", f"FROM ${{{expression}}}"), model("a", "SELECT 1 AS v")))
+        for expression in (call, f"({call})")
+    ]
+    assert plans[0] == plans[1]
+
+
+@pytest.mark.parametrize(
+    ("before", "code", "include"),
+    [
+        ("", "const ref = () => 7;", ""),
+        ("${(ref = () => 7) && ''}", "", ""),
+        ("", "", "module.exports = () => 7;"),
+    ],
+)
+def test_a_project_may_replace_ref(project, before, code, include):
+    if include:
+        project.write("includes/ref.js", include)
+    project.compile(etl(model("m", f'SELECT {before}${{ref("a")}}', code), model("a", "SELECT 1")))
+    assert project.run().exit_status == 0
+    assert project.query("FROM m") == [(7,)]

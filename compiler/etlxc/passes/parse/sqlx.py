@@ -8,10 +8,11 @@ from etlxc.javascript.scanning import INTERPOLATION, SqlScanner, end_of_code
 
 _SEPARATOR = r"(?P<separator>^[ \t]*---[ \t]*$)"
 _OPENING = (
-    r"(?:^[ \t]*|(?<=\})[ \t]*)(?:(?P<block>config|js|pre_operations|post_operations"
-    r"""|incremental_where)|input(?P<input>(?:[\s,]*(?:"[^"\n]*"|'[^'\n]*'))+))\s*\{"""
+    r"[ \t]*(?:(?P<block>config|js|pre_operations|post_operations|incremental_where)"
+    r"""|input(?P<input>(?:[\s,]*(?:"[^"\n]*"|'[^'\n]*'))+))\s*\{"""
 )
-_AT_TOP = re.compile(f"{INTERPOLATION}|{_SEPARATOR}|{_OPENING}", re.MULTILINE)
+# A block opens at the start of a line, or after the block before it.
+_AT_TOP = re.compile(rf"{INTERPOLATION}|(?<![^\n}}])(?:{_SEPARATOR}|{_OPENING})", re.MULTILINE)
 _IN_BLOCK = re.compile(f"{INTERPOLATION}|{_SEPARATOR}|(?P<brace>[{{}}])", re.MULTILINE)
 
 

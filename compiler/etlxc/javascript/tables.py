@@ -1,0 +1,98 @@
+"""The tables that `ref()` can name: which one a name means, and how SQL spells it.
+
+The engine gets these answers as data. A plain call such as `ref("orders")` needs no engine.
+"""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from etlxc.ir.targets import Target
+from etlxc.sql.names import Name, fold_case
+
+_TEXT = r"""(?:"[\w.-]+"|'[\w.-]+')"""
+_PLAIN_CALL = re.compile(rf"\s*(ref|resolve)\(\s*({_TEXT}(?:\s*,\s*{_TEXT}){{,2}})\s*\)\s*", re.A)
+_PART = re.compile(r"[\w.-]+")
+
+
+class Found(NamedTuple):
+    target: Target
+    depends: bool
+    is_foreign: bool
+    sql: str
+
+
+class Tables:
+    def __init__(self, targets: Sequence[Target]) -> None:
+        """`targets` may grow later."""
+        self._targets = targets
+        self._indexed = self._sent = 0
+        # For each way to type a name: its best rank, and the positions of the targets that have it.
+        self._matches: dict[str, tuple[int, list[int]]] = {}
+
+    def find(self, key: str) -> Sequence[int]:
+        """The positions of the targets that a name in lower case means."""
+        for position in range(self._indexed, len(self._targets)):
+            self._index(position)
+        return self._matches.get(key, (0, ()))[1]
+
+    def _index(self, position: int) -> None:
+        target = self._targets[position]
+        for key, form in target.keys().items():
+            rank = 2 * form + target.is_hand_written
+            best = self._matches.get(key)
+            if best is None or rank < best[0]:
+                self._matches[key] = rank, [position]
+            elif rank == best[0]:
+                best[1].append(position)
+        self._indexed = position + 1
+
+    def plain_call(self, expression: str, caller: Target, dialect: str) -> Found | None:
+        """What `ref("name")` gives. None for any other JavaScript, or if the name is at fault."""
+        if not (call := _PLAIN_CALL.fullmatch(expression)):
+            return None
+        positions = self.find(fold_case(".".join(_PART.findall(call[2]))))
+        if len(positions) != 1:
+            return None
+        target = self._targets[positions[0]]
+        is_foreign = _store_of(target) != _store_of(caller)
+        return Found(target, call[1] == "ref", is_foreign, _spelt(target, is_foreign, dialect))
+
+    def news(self) -> dict[str, object]:
+        """What the engine has not been told yet."""
+        new, self._sent = self._targets[self._sent :], len(self._targets)
+        if not new:
+            return {}
+        keys = {key: None for target in new for key in target.keys()}  # noqa: SIM118
+        return {"tables": [*map(described, new)], "matches": [(k, self.find(k)) for k in keys]}
+
+
+def described(target: Target) -> dict[str, object]:
+    """A table as `prelude.js` knows it."""
+    attachment = target.attachment
+    name = Name(attachment.alias if attachment else "memory", target.stored_schema, target.name)
+    return (_in_bigquery(target) or name)._asdict() | {
+        "isInBigQuery": bool(_in_bigquery(target)),
+        "store": _store_of(target),
+        # By dialect: from its own store, and from another.
+        "spellings": {
+            dialect: [_spelt(target, is_foreign, dialect) for is_foreign in (False, True)]
+            for dialect in ("", "bigquery")
+        },
+    }
+
+
+def _spelt(target: Target, is_foreign: bool, dialect: str) -> str:
+    if dialect == "bigquery" and (name := _in_bigquery(target)):
+        return f"`{'.'.join(filter(None, name))}`"
+    sql = target.sql(foreign=is_foreign)
+    return sql.replace('"', "`") if dialect == "bigquery" and sql.startswith('"') else sql
+
+
+def _in_bigquery(target: Target) -> Name | None:
+    return target.action.final if target.action and target.action.is_in_bigquery else None
+
+
+def _store_of(target: Target) -> str:
+    attachment = target.attachment
+    return attachment.store.id if attachment and attachment.store else ""
