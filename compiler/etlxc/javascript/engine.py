@@ -64,6 +64,8 @@ class Reply(msgspec.Struct):
     # A table's index, then `depends`, `is_foreign` and `with_assertions` as in `Reference`.
     references: list[tuple[int, bool, bool, bool | None]] = []
     logs: list[str] = []
+    # The names of tables that it looked up, found or not.
+    asked: list[str] = []
     unknown: Unknown | None = None
     has_read_clock: bool = False
     has_replaced_ref: bool = False
@@ -81,9 +83,10 @@ class Engine:
         modules: Mapping[str, Module],
         now: datetime | None,
         on_clock_read: Callable[[], None],
+        on_look_up: Callable[[str], object],
         place: Place,
     ) -> None:
-        self._on_clock_read = on_clock_read
+        self._on_clock_read, self._on_look_up = on_clock_read, on_look_up
         # Whether `ref` or `resolve` has ever been anything but the built-in.
         self.has_replaced_ref = False
         context = quickjs.Context()
@@ -150,6 +153,8 @@ class Engine:
         self.has_replaced_ref |= reply.has_replaced_ref
         if reply.has_read_clock:
             self._on_clock_read()
+        for name in reply.asked:
+            self._on_look_up(name)
         for line in reply.logs:
             _console.warning(redact(line))
         return reply

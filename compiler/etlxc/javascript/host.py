@@ -35,7 +35,7 @@ class Host:
         self._now = now
         self._modules: dict[str, Module] | None = None
         self._engine: Engine | None = None
-        self._tables = Tables(self.targets)
+        self.tables = Tables(self.targets)
         # The item that was evaluated last, and its scopes. The engine keeps no other item's state.
         self._owner: object = None
         self._is_new_owner = False
@@ -64,7 +64,7 @@ class Host:
 
     def evaluate(self, code: Code, place: Place, **request: object) -> "Reply":
         engine = self._started(place)
-        if news := self._tables.news():
+        if news := self.tables.news():
             engine.call(news, place)
         self._turn_to(code)
         request["isNewOwner"], self._is_new_owner = self._is_new_owner, False
@@ -90,7 +90,12 @@ class Host:
             from etlxc.javascript.engine import Engine
 
             self._engine = Engine(
-                self._settings, self._modules or {}, self._now, self._project.note_clock_read, place
+                self._settings,
+                self._modules or {},
+                self._now,
+                self._project.note_clock_read,
+                self.tables.find,
+                place,
             )
         return self._engine
 
@@ -144,7 +149,7 @@ class Host:
             code.target
             and not code.blocks
             and self._is_ref_built_in()
-            and (found := self._tables.plain_call(expression, code.target, code.dialect))
+            and (found := self.tables.plain_call(expression, code.target, code.dialect))
         ):
             self._turn_to(code)
             references.append(Reference(found.target, found.depends, found.is_foreign, place))

@@ -8,6 +8,7 @@
   // From tables.py: each table, and for each way to type a name, the tables that it means.
   const tables = [];
   const matches = new Map();
+  const asked = new Set();
   // For each file of definitions: its realm, and the SQL of its actions.
   const files = new Map();
   const describing = new Set(["description", "columns", "meta", "bigquery", "labels"]);
@@ -34,6 +35,7 @@
   function bestMatches(parts) {
     const typed = parts.filter((part) => part).join(".");
     const key = typed.replace(/[A-Z]/g, (letter) => letter.toLowerCase()).replaceAll('"', "");
+    asked.add(key);
     return matches.get(key) ?? [];
   }
 
@@ -187,6 +189,7 @@
 
   return (request) => {
     const call = parse(request);
+    if (!call.explain) asked.clear();
     const spells = request.includes("undefined") && spellsUndefined(request);
     if (call.settings || call.tables) allowsUndefined ||= spells;
     if (call.settings) start(call);
@@ -194,9 +197,9 @@
     for (const [key, best] of call.matches ?? []) matches.set(key, best);
     if (call.share) share(call.share);
     if (call.explain) {
-      const explanation = stringify({ logs, unknown, has_read_clock: hasReadClock });
+      const explanation = { logs, unknown, asked: [...asked], has_read_clock: hasReadClock };
       [logs, unknown] = [[], null];
-      return explanation;
+      return stringify(explanation);
     }
     return stringify({
       actions: call.define && define(call.define),
@@ -204,6 +207,7 @@
       is_generated: scope?.isGenerated,
       references: scope?.references.splice(0),
       logs: logs.splice(0),
+      asked: [...asked],
       has_read_clock: hasReadClock,
       has_replaced_ref: isReplaced("ref") || isReplaced("resolve"),
     });

@@ -4,6 +4,7 @@ The engine gets these answers as data. A plain call such as `ref("orders")` need
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -27,25 +28,28 @@ class Tables:
         """`targets` may grow later."""
         self._targets = targets
         self._indexed = self._sent = 0
-        # For each way to type a name: its best rank, and the positions of the targets that have it.
-        self._matches: dict[str, tuple[int, list[int]]] = {}
+        # The positions of the targets, by the last part of each name that they answer to.
+        self._by_last_part: defaultdict[str, list[int]] = defaultdict(list)
 
-    def find(self, key: str) -> Sequence[int]:
-        """The positions of the targets that a name in lower case means."""
+    def find(self, key: str) -> list[int]:
+        """The positions of the targets that a name in lower case means.
+
+        Each look-up that an item makes comes through here, the engine's too.
+        """
+        return self._best(key)
+
+    def _best(self, key: str) -> list[int]:
         for position in range(self._indexed, len(self._targets)):
-            self._index(position)
-        return self._matches.get(key, (0, ()))[1]
-
-    def _index(self, position: int) -> None:
-        target = self._targets[position]
-        for key, form in target.keys().items():
-            rank = 2 * form + target.is_hand_written
-            best = self._matches.get(key)
-            if best is None or rank < best[0]:
-                self._matches[key] = rank, [position]
-            elif rank == best[0]:
-                best[1].append(position)
-        self._indexed = position + 1
+            for last_part in _last_parts(self._targets[position]):
+                self._by_last_part[last_part].append(position)
+        self._indexed = len(self._targets)
+        ranked = [
+            (2 * form + self._targets[position].is_hand_written, position)
+            for position in self._by_last_part.get(key.rpartition(".")[2], ())
+            if (form := self._targets[position].keys().get(key)) is not None
+        ]
+        best = min(ranked, default=(0, 0))[0]
+        return [position for rank, position in ranked if rank == best]
 
     def plain_call(self, expression: str, caller: Target, dialect: str) -> Found | None:
         """What `ref("name")` gives. None for any other JavaScript, or if the name is at fault."""
@@ -64,7 +68,7 @@ class Tables:
         if not new:
             return {}
         keys = {key: None for target in new for key in target.keys()}  # noqa: SIM118
-        return {"tables": [*map(described, new)], "matches": [(k, self.find(k)) for k in keys]}
+        return {"tables": [*map(described, new)], "matches": [(k, self._best(k)) for k in keys]}
 
 
 def described(target: Target) -> dict[str, object]:
@@ -80,6 +84,15 @@ def described(target: Target) -> dict[str, object]:
             for dialect in ("", "bigquery")
         },
     }
+
+
+def _last_parts(target: Target) -> set[str]:
+    """Working out all keys is slow, and a name that is one word is the end of each of them."""
+    named = target.action.written if target.action else target
+    names = (target.action or target).title or named.name, named.name
+    if all(map(str.isidentifier, names)):
+        return set(map(fold_case, names))
+    return {key.rpartition(".")[2] for key in target.keys()}  # noqa: SIM118
 
 
 def _spelt(target: Target, is_foreign: bool, dialect: str) -> str:

@@ -7,6 +7,8 @@ import os
 import sys
 import sysconfig
 from contextlib import suppress
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 # A plain fork is allowed, for workers: the new process has the same hook and the same rules.
@@ -16,6 +18,12 @@ _FORBIDDEN_EVENTS = (
 )
 _CODE_SUFFIXES = (".py", ".pyc", ".so", ".pyd")
 _OWN_SCRIPTS = f"{Path(__file__).parent.with_name('javascript')}{os.sep}"
+# These and their libraries are imported only by the compiles that need them.
+_LATE_MODULES = (
+    "etlxc.javascript.engine",
+    "etlxc.load.yaml_events",
+    "etlxc.passes.parse.commonmark",
+)
 # What the C library and DuckDB read as they load.
 _SYSTEM_PATHS = (
     *("/usr/lib", "/usr/lib64", "/usr/local/lib", "/lib", "/lib64", "/usr/share/zoneinfo"),
@@ -33,6 +41,8 @@ class Sandbox:
 
     def confine(self, folder: Path | None) -> None:
         """From now on, allow reading Python's own code and the sources in a folder, if any."""
+        if not self._is_locked:
+            _cache_bytecode()
         self._folder = f"{str(folder).rstrip(os.sep)}{os.sep}" if folder else None
         _restrict_native_code(
             [*_code_folders(), *_SYSTEM_PATHS, *([str(folder)] if folder else [])]
@@ -68,6 +78,14 @@ class Sandbox:
         return (
             path.endswith(_CODE_SUFFIXES) or path.startswith(_OWN_SCRIPTS) or ".dist-info" in path
         )
+
+
+def _cache_bytecode() -> None:
+    """Some installers leave bytecode to the first import, and a locked process cannot write it."""
+    for name in _LATE_MODULES:
+        spec = find_spec(name)
+        if spec and spec.cached and not Path(spec.cached).exists():
+            import_module(name)
 
 
 def _code_folders() -> list[str]:

@@ -7,7 +7,8 @@ from etlxc.diagnostics import Problem, Report, SourceFile, Span, codes
 from etlxc.ir.document import ActionsFile, Aside, Block, Document, Heading, ParsedFile
 from etlxc.ir.mentions import METADATA_LANGUAGES
 from etlxc.load.metadata import read_metadata, salvage_active
-from etlxc.passes.parse.markdown import Fence, Title, Unfenced, read_outline
+from etlxc.passes.parse.elements import Fence, Title, Unfenced
+from etlxc.passes.parse.markdown import read_outline
 from etlxc.passes.parse.sqlx import parse_sqlx
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?\n)(?:---|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)

@@ -1,0 +1,26 @@
+"""The parts of a Markdown file that matter to a pipeline. Positions are offsets in the file."""
+
+from typing import NamedTuple
+
+
+class Title(NamedTuple):
+    level: int
+    text: str
+    start: int
+    end: int
+    may_be_prose: bool
+
+
+class Fence(NamedTuple):
+    opening: int
+    language: str
+    name: str
+    start: int
+    text: str
+
+
+class Unfenced(NamedTuple):
+    """A paragraph, quote or indented block that starts as metadata does."""
+
+    start: int
+    end: int
