@@ -45,7 +45,7 @@ def command(
         raise click.UsageError("--downstream goes with --column")
     from etlxc.sql.names import labels
     from etlxc.views.graph.mermaid import is_too_large
-    from etlxc.views.lineage import drawing, tracing
+    from etlxc.views.lineage import drawing, tables, tracing
 
     opened = open_plan(source, **take_source_options(options))
     datasets: Sequence[Dataset] = opened.datasets
@@ -71,7 +71,9 @@ def command(
         sys.stdout.buffer.writelines(lines)
     else:
         draw = drawing.as_text if form == "text" else drawing.as_mermaid
-        text = draw(datasets, labels(opened.datasets))
+        # No column is among these sources, so none of them is downstream of one.
+        whole = {} if downstream else tables.sources_without_columns(opened)
+        text = draw(datasets, labels(opened.datasets), whole)
         click.echo(text, nl=False)
         if form == "mermaid" and is_too_large(text):
             click.echo("warning: Mermaid draws no chart this large; use --column", err=True)

@@ -1,6 +1,7 @@
 import shutil
 
 from etlxc.views.docs.content import content_of
+from etlxc.views.docs.documented import Documented
 from etlxc.views.docs.page import page
 from etlxc.views.graph.dag import tidy_diagram
 from etlxc.views.graph.svg import layout_of
@@ -8,7 +9,7 @@ from support import ROOT, etl, item, section
 
 
 def content(plan):
-    return content_of(plan, layout_of(tidy_diagram(plan)))
+    return content_of(Documented(plan), layout_of(tidy_diagram(plan)))
 
 
 def test_the_same_plan_gives_the_same_bytes(project):
@@ -34,7 +35,7 @@ def test_a_bad_plan_keeps_the_old_page(project):
 
 def test_a_typed_password_is_not_in_the_page(project):
     connection = "postgres:host=db user=ann password=made-up-value"
-    html = page(project.compile(etl(a="CREATE TABLE a AS SELECT 1", connection=connection)))
+    html = page(Documented(project.compile(etl(a="SELECT 1", connection=connection))))
     assert "user=ann" in html
     assert "made-up-value" not in html
 
@@ -80,7 +81,7 @@ def test_rules_are_checks_on_data_of_every_kind(project):
     validation, assertion, counted = content(plan).rules
     assert (validation.message, validation.when) == ("No input.", "it finds no row")
     assert (assertion.effect, assertion.tables) == ("fails", ("duckdb:w.duckdb#main.b",))
-    assert (counted.says, counted.effect) == ("Few are negative.", "warns")
+    assert (counted.description, counted.effect) == ("Few are negative.", "warns")
     assert counted.when == "it counts more than 1,500 violations after the fix"
     assert counted.fix == "DELETE FROM b WHERE x < 0"
 
@@ -90,4 +91,7 @@ def test_a_sqlx_assertion_is_a_rule_on_what_it_reads(project):
     config = 'config { type: "assertion", description: "None is negative." }'
     project.write("definitions/sane.sqlx", config + '\nFROM ${ref("a")} WHERE x < 0')
     [rule] = content(project.compile()).rules
-    assert (rule.says, rule.tables) == ("None is negative.", ("duckdb:warehouse.duckdb#main.a",))
+    assert (rule.description, rule.tables) == (
+        "None is negative.",
+        ("duckdb:warehouse.duckdb#main.a",),
+    )

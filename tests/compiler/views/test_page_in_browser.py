@@ -5,8 +5,8 @@ from urllib.parse import quote
 import pytest
 
 from browser import expect
+from compiler.views.pages import page_of_plan
 from etlxc import compile_pipeline
-from etlxc.views.docs.page import page as docs_page
 from etlxc.views.graph.render import graph
 from support import ROOT, etl, item, section
 
@@ -14,22 +14,16 @@ pytestmark = pytest.mark.extra
 TABS = ("pipeline", "tables", "dictionary", "owners", "quality")
 
 
-def saved(plan, folder):
-    path = folder / "docs.html"
-    path.write_text(docs_page(plan), "utf-8")
-    return path.as_uri()
-
-
 @pytest.fixture(scope="module")
 def taxi(tmp_path_factory):
     folder = ROOT / "fixtures/taxi"
     plan = compile_pipeline(folder / "pipeline.md", project=folder).plan
-    return saved(plan, tmp_path_factory.mktemp("taxi"))
+    return page_of_plan(plan, tmp_path_factory.mktemp("taxi"))
 
 
 @pytest.fixture
 def publish(project):
-    return lambda text: saved(project.compile(text), project.root)
+    return lambda text: page_of_plan(project.compile(text), project.root)
 
 
 def lit(page, side):

@@ -1,19 +1,24 @@
 """What the page says. Its script reads these types as JSON."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from etlx_plan.datasets import Dataset
+from etlx_plan.graph import invert
 from etlx_plan.listing import list_step
 from etlx_plan.plan import Edge, Node, Plan
 from etlx_plan.text import ScratchHole, display_hole
 from etlxc.sql.names import labels
+from etlxc.views.docs.documented import Documented, Passage
+from etlxc.views.docs.markdown import Tree, description_tree, has_markup, prose_tree
 from etlxc.views.docs.rules import QualityRule, quality_rules
 from etlxc.views.graph.dag import kind_name, role_of
 from etlxc.views.graph.diagram import Arrow, Box, Diagram
 from etlxc.views.graph.layout import Layout, Segment, lay_out
+from etlxc.views.lineage.tables import dataset_sources
 
 
 class Place(Struct, frozen=True):
@@ -28,6 +33,8 @@ class Table(Struct, frozen=True):
     # The shortest name that no other table has. Links use it.
     label: str
     sources: Sequence[str]
+    # By column name, as `etlxc check` finds them.
+    types: Mapping[str, str]
     place: Place
 
 
@@ -36,6 +43,7 @@ class Job(Struct, frozen=True):
     label: str
     kind: str
     role: str
+    is_gate: bool
     file: str
     section: str
     description: str
@@ -47,8 +55,15 @@ class Job(Struct, frozen=True):
     sources: Sequence[str]
     reads: Sequence[str]
     writes: Sequence[str]
+    # The stores in which its SQL cannot be analysed, so that it may read any table.
+    unanalysed: Sequence[str]
     sql: str
     place: Place
+
+
+class Prose(Struct, frozen=True):
+    passage: Passage
+    tree: Sequence[Tree]
 
 
 class Content(Struct, frozen=True):
@@ -57,21 +72,38 @@ class Content(Struct, frozen=True):
     tables: Sequence[Table]
     jobs: Sequence[Job]
     rules: Sequence[QualityRule]
+    prose: Sequence[Prose]
+    # The tree of each description that has markup, by its text.
+    markdown: Mapping[str, Sequence[Tree]]
 
 
-def content_of(plan: Plan, dag: Layout, title: str | None = None) -> Content:
+def content_of(documented: Documented, dag: Layout, title: str | None = None) -> Content:
+    plan, about = documented.plan, documented.plan.metadata
     sources: dict[str, list[str]] = {node.id: [] for node in plan.nodes}
     for arrow in dag.routes:
         if arrow.line != "dotted":
             sources[arrow.target].append(arrow.source)
-    about = plan.metadata
+    description = str(about.get("description") or "")
+    descriptions = dict.fromkeys([description, *_descriptions(plan)])
     return Content(
         title=title or str(about.get("title") or about.get("name") or "Data pipeline"),
-        description=str(about.get("description") or ""),
-        tables=_tables(plan),
+        description=description,
+        tables=_tables(documented),
         jobs=[_job(node, sources[node.id], dag.boxes[node.id]) for node in plan.nodes],
         rules=[rule for node in plan.nodes for rule in quality_rules(node)],
+        # The tree stands in for the text, which may hold comments that are not for readers.
+        prose=[Prose(replace(p, text=""), prose_tree(p.text)) for p in documented.passages],
+        markdown={
+            text: description_tree(text) for text in descriptions if has_markup(text.strip())
+        },
     )
+
+
+def _descriptions(plan: Plan) -> Iterator[str]:
+    yield from (node.description for node in plan.nodes)
+    for dataset in plan.datasets:
+        yield dataset.description
+        yield from (column.description for column in dataset.columns)
 
 
 def _job(node: Node, sources: Sequence[str], box: Segment) -> Job:
@@ -80,6 +112,7 @@ def _job(node: Node, sources: Sequence[str], box: Segment) -> Job:
         label=node.item or node.id,
         kind=kind_name(node),
         role=role_of(node),
+        is_gate=node.is_gate,
         file=node.file,
         section=node.section,
         description=node.description,
@@ -90,41 +123,39 @@ def _job(node: Node, sources: Sequence[str], box: Segment) -> Job:
         sources=sources,
         reads=node.reads,
         writes=node.writes,
+        unanalysed=sorted({store for step in node.steps for store in step.unanalysed}),
         sql="\n\n".join("\n".join(list_step(step)) for step in node.steps),
-        place=Place(box.left, box.y),
+        place=_place(box),
     )
 
 
-def _tables(plan: Plan) -> list[Table]:
-    datasets = [dataset for dataset in plan.datasets if not _is_scratch_file(dataset)]
-    sources, shown = _sources(datasets, plan.nodes), labels(datasets)
+def _tables(documented: Documented) -> list[Table]:
+    all_sources = dataset_sources(documented.plan)
+    readers = invert(all_sources)
+    datasets = [
+        dataset
+        for dataset in documented.plan.datasets
+        # A scratch file is left out, unless it links two other datasets.
+        if not _is_scratch_file(dataset) or (all_sources[dataset.id] and readers[dataset.id])
+    ]
+    shown = labels(datasets)
+    sources = {name: [each for each in all_sources[name] if each in shown] for name in shown}
     diagram = Diagram(
         tuple(Box(name, name) for name in sources),
         tuple(Arrow(source, name) for name in sources for source in sources[name]),
     )
     boxes = lay_out(diagram, dict.fromkeys(sources, 1)).boxes
     return [
-        Table(dataset, shown[name], sources[name], Place(boxes[name].left, boxes[name].y))
+        Table(
+            dataset, shown[name], sources[name], documented.types.get(name, {}), _place(boxes[name])
+        )
         for name, dataset in zip(sources, datasets, strict=True)
     ]
 
 
+def _place(box: Segment) -> Place:
+    return Place(box.left, box.y)
+
+
 def _is_scratch_file(dataset: Dataset) -> bool:
     return dataset.name.startswith(display_hole(ScratchHole())) and not dataset.columns
-
-
-def _sources(datasets: Sequence[Dataset], nodes: Sequence[Node]) -> dict[str, list[str]]:
-    """The tables behind each table: by its lineage or, failing that, by what its writers read."""
-    read_for: dict[str, set[str]] = {dataset.id: set() for dataset in datasets}
-    for node in nodes:
-        # If a node writes several datasets, we cannot tell which read feeds which.
-        if len(node.writes) == 1 and node.writes[0] in read_for:
-            read_for[node.writes[0]].update(node.reads)
-    sources = {}
-    for dataset in datasets:
-        found = {input.dataset for column in dataset.columns for input in column.inputs}
-        found |= {influence.dataset for influence in dataset.influences}
-        if not found or dataset.open or dataset.influences_unknown:
-            found |= read_for[dataset.id]
-        sources[dataset.id] = sorted(name for name in found - {dataset.id} if name in read_for)
-    return sources

@@ -8,24 +8,24 @@ from string import Template
 
 import msgspec
 
-from etlx_plan.plan import Plan
 from etlxc.views.docs.content import content_of
+from etlxc.views.docs.documented import Documented
 from etlxc.views.graph import svg
 from etlxc.views.graph.dag import tidy_diagram
 
-_STYLES = ("base.css", "parts.css", "pictures.css")
+_STYLES = ("base.css", "parts.css", "prose.css", "pictures.css")
 # They become one module, in this order, and share its top-level names.
 _SCRIPTS = (
-    *("dom.js", "model.js", "links.js", "parts.js", "sql.js"),
+    *("dom.js", "model.js", "links.js", "parts.js", "filters.js", "prose.js", "sql.js"),
     *("viewport.js", "pipeline.js", "closeup.js", "lineage.js"),
     *("lists.js", "table.js", "job.js", "search.js", "app.js"),
 )
 
 
-def page(plan: Plan, title: str | None = None) -> str:
-    diagram = tidy_diagram(plan)
+def page(documented: Documented, title: str | None = None) -> str:
+    diagram = tidy_diagram(documented.plan)
     layout = svg.layout_of(diagram)
-    content = content_of(plan, layout, title)
+    content = content_of(documented, layout, title)
     style = "\n".join([svg.stylesheet(), *map(_asset, _STYLES)])
     script = "\n".join(map(_asset, _SCRIPTS))
     return Template(_asset("page.html")).substitute(
@@ -35,7 +35,7 @@ def page(plan: Plan, title: str | None = None) -> str:
         script=script,
         script_hash=_hash(script),
         picture=svg.draw(diagram, layout),
-        # With no `<` in it, no text can end the element that holds it.
+        # Escape `<`, so that no text can close the script element.
         content=msgspec.json.encode(content).decode().replace("<", "\\u003c"),
     )
 

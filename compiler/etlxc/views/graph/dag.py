@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping
 
+from etlx_plan.graph import invert, needs_of, reachable
 from etlx_plan.plan import EdgeReason, Node, Plan
 from etlxc.views.graph.diagram import Arrow, Box, Diagram, Line
 
@@ -33,7 +34,7 @@ def kind_name(node: Node) -> str:
 
 def dag_diagram(plan: Plan, only: Container[str] | None = None) -> Diagram:
     """Solid arrows carry data, dashed ones only keep an order, and dotted ones are waits."""
-    nodes = {node.id: node for node in plan.nodes if only is None or node.id in only}
+    nodes = {node.id: node for node in _drawn(plan, only)}
     lines = {name: _lines(node, nodes) for name, node in nodes.items()}
     boxes = tuple(_box(node) for node in nodes.values())
     return Diagram(boxes, tuple(arrow for name in nodes for arrow in _arrows(name, lines)))
@@ -45,7 +46,7 @@ def tidy_diagram(plan: Plan, only: Container[str] | None = None) -> Diagram:
     So a reader has one arrow, from the last writer, and not one from every writer.
     """
     diagram = dag_diagram(plan, only)
-    nodes = [node for node in plan.nodes if only is None or node.id in only]
+    nodes = _drawn(plan, only)
     earlier: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
     for node in nodes:
         written = set(node.writes)
@@ -60,7 +61,20 @@ def tidy_diagram(plan: Plan, only: Container[str] | None = None) -> Diagram:
     return Diagram(diagram.boxes, tuple(a for a in diagram.arrows if (a.source, a.target) in kept))
 
 
+def _drawn(plan: Plan, only: Container[str] | None) -> list[Node]:
+    """The selected items, and the gates that lie between two of them."""
+    items = [node for node in plan.nodes if not node.is_gate and (only is None or node.id in only)]
+    gates = needs_of(node for node in plan.nodes if node.is_gate)
+    names = {node.id for node in items}
+    before = reachable(gates, (need for node in items for need in node.needs))
+    after = reachable(invert(gates), names)
+    names |= before & after & gates.keys()
+    return [node for node in plan.nodes if node.id in names]
+
+
 def _box(node: Node) -> Box:
+    if node.is_gate:
+        return Box(node.id, "", is_junction=True)
     waits = sum(edge.reason == "waits" for edge in node.edges)
     section = node.section if node.item else ""
     details = (section, kind_name(node), f"waits for {waits}" if waits else "")

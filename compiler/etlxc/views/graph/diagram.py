@@ -18,6 +18,8 @@ class Box:
     detail: str = ""
     # A class name, by which it is coloured.
     style: str = ""
+    # It is only a dot, at which many arrows meet.
+    is_junction: bool = False
 
 
 @dataclass(frozen=True)

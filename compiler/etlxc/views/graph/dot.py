@@ -22,6 +22,8 @@ def digraph(diagram: Diagram, colours: Mapping[str, str]) -> str:
 
 
 def _box(box: Box, colour: str | None) -> str:
+    if box.is_junction:
+        return f'"{_escape(box.id)}" [shape=point]'
     outline = f', color="{colour}"' if colour else ""
     return f'"{_escape(box.id)}" [label={_label(box.label, box.detail)}{outline}]'
 

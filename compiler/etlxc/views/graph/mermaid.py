@@ -20,7 +20,7 @@ _MARKUP = re.compile(
 def flowchart(diagram: Diagram, styles: Mapping[str, str] | None = None) -> str:
     """`styles` gives the look of each `Box.style`, such as `{"new": "stroke:#1a7f37"}`."""
     names = {box.id: f"n{index}" for index, box in enumerate(diagram.boxes)}
-    lines = [f'{names[box.id]}["{_label(box)}"]' for box in diagram.boxes]
+    lines = [names[box.id] + _shape(box) for box in diagram.boxes]
     lines += [f"{names[a.source]} {_arrow(a)} {names[a.target]}" for a in diagram.arrows]
     for style, look in (styles or {}).items():
         if members := [names[box.id] for box in diagram.boxes if box.style == style]:
@@ -33,8 +33,9 @@ def is_too_large(chart: str) -> bool:
     return len(arrows) > MAX_ARROWS or len(chart) > MAX_CHARACTERS
 
 
-def _label(box: Box) -> str:
-    return _escape(box.label) + (f"<br>{_escape(box.detail)}" if box.detail else "")
+def _shape(box: Box) -> str:
+    label = _escape(box.label) + (f"<br>{_escape(box.detail)}" if box.detail else "")
+    return '((" "))' if box.is_junction else f'["{label}"]'
 
 
 def _arrow(arrow: Arrow) -> str:

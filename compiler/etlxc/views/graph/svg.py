@@ -50,7 +50,17 @@ def draw(diagram: Diagram, layout: Layout, style: str = "") -> str:
     return "\n".join(lines)
 
 
+def _junction(at: Segment) -> str:
+    """Its column may be as wide as a box, so a line carries the arrows across."""
+    return (
+        f'<g class="junction" fill="gray" stroke="gray"><path d="M{at.left} {at.y}H{at.right}"/>'
+        f'<circle cx="{at.left + 4}" cy="{at.y}" r="4"/></g>'
+    )
+
+
 def _box(box: Box, at: Segment) -> str:
+    if box.is_junction:
+        return _junction(at)
     label, detail = _shorten(box.label, _LABEL_SIZE), _shorten(box.detail, _DETAIL_SIZE)
     return (
         f'<g class="node {_attribute(box.style)}" data-node="{_attribute(box.id)}" '
@@ -94,6 +104,8 @@ def _attribute(text: str) -> str:
 
 
 def _box_width(box: Box) -> int:
+    if box.is_junction:
+        return _PADDING
     text = max(_width(box.label) * _LABEL_SIZE, _width(box.detail) * _DETAIL_SIZE, _NARROWEST_TEXT)
     return _INDENT + round(min(text, _WIDEST_TEXT)) + _PADDING
 

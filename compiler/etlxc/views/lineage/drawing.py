@@ -6,16 +6,19 @@ from etlx_plan.datasets import Column, Dataset, Influence, Input
 from etlxc.views.graph.diagram import Arrow, Box, Diagram, one_line
 from etlxc.views.graph.mermaid import flowchart
 
+# For a dataset's id, the sources of which it uses no known column.
+WholeSources = Mapping[str, Sequence[str]]
+
 _ROWS = "(rows)"
 _WIDEST_NAME = 32
 _STYLES = {"unknown": "stroke-dasharray:4"}
 
 
-def as_text(datasets: Sequence[Dataset], labels: Mapping[str, str]) -> str:
-    return "\n".join("".join(_lines(dataset, labels)) for dataset in datasets)
+def as_text(datasets: Sequence[Dataset], labels: Mapping[str, str], whole: WholeSources) -> str:
+    return "\n".join("".join(_lines(dataset, labels, whole)) for dataset in datasets)
 
 
-def as_mermaid(datasets: Sequence[Dataset], labels: Mapping[str, str]) -> str:
+def as_mermaid(datasets: Sequence[Dataset], labels: Mapping[str, str], whole: WholeSources) -> str:
     """A box for each column, and one for the rows of each dataset that has influences."""
     boxes: dict[str, Box] = {}
     arrows = []
@@ -36,15 +39,18 @@ def as_mermaid(datasets: Sequence[Dataset], labels: Mapping[str, str]) -> str:
             arrows.append(
                 Arrow(box(use.dataset, use.column), box(dataset.id, ""), use.kind, "dashed")
             )
+        for table in whole.get(dataset.id, ()):
+            arrows.append(Arrow(box(table, ""), box(dataset.id, ""), "read", "dashed"))
     return flowchart(Diagram(tuple(boxes.values()), tuple(arrows)), _STYLES)
 
 
-def _lines(dataset: Dataset, labels: Mapping[str, str]) -> Iterator[str]:
+def _lines(dataset: Dataset, labels: Mapping[str, str], whole: WholeSources) -> Iterator[str]:
     where = "file" if dataset.kind == "file" else f"{dataset.kind} in {dataset.store}"
     more = ", may have more columns" if dataset.open else ""
     yield one_line(f"{labels[dataset.id]} ({where}{more})") + "\n"
     entries = [(one_line(column.name), _origins(column, labels)) for column in dataset.columns]
     rows = [_use(influence, labels) for influence in dataset.influences]
+    rows += [f"<- {labels[table]} (read)" for table in whole.get(dataset.id, ())]
     if dataset.influences_unknown:
         rows.append(f"? {dataset.influences_unknown}")
     if rows:

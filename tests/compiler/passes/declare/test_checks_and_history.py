@@ -144,5 +144,9 @@ def test_the_docs_page_lists_each_check_on_its_own_table(project):
     rules = [*quality_rules(project.compile(text).nodes[0])]
     assert [(rule.tables, rule.effect, rule.when) for rule in rules] == [
         (("duckdb:in.duckdb#main.s",), "fails", "it finds a row"),
-        (("duckdb:in.duckdb#main.s",), "warns", "it finds more than 2 rows"),
+        (
+            ("duckdb:in.duckdb#main.s", "duckdb:w.duckdb#main.m"),
+            "warns",
+            "it finds more than 2 rows",
+        ),
     ]

@@ -8,7 +8,9 @@ from compiler.passes.link.linked import W, make, model, quality, rule
 from etlx_console.plans import Workflow
 from etlx_exec import UsageError
 from etlxc.diff.compare import diff_plans
+from etlxc.views.graph.render import graph
 from etlxc.views.lineage.events import as_json_lines
+from etlxc.views.show import show
 from runtime.parts import logs
 from support import etl, item, section
 
@@ -58,6 +60,20 @@ def test_a_catalog_is_told_of_items_alone(plan):
     events = list(as_json_lines(plan, plan.nodes, None, None, ()))
     assert len(events) == len(ITEMS)
     assert b"after QUALITY" not in b"".join(events)
+
+
+def test_show_lists_the_items_behind_a_gate(plan):
+    assert "after QUALITY" not in show(plan)
+    assert f"-- needs S.s, {', '.join(RULES)}\n" in show(plan, {"T.m0"})
+
+
+@pytest.mark.parametrize(
+    ("form", "dot"), [("mermaid", '((" "))'), ("dot", "[shape=point]"), ("svg", "<circle")]
+)
+def test_a_picture_draws_a_gate_as_a_dot_if_it_joins_selected_items(plan, form, dot):
+    assert graph(plan, form).count(dot) == 1
+    assert dot in graph(plan, form, {"QUALITY.r0", "T.m0"})
+    assert dot not in graph(plan, form, {"S.s", "T.m0", "after QUALITY.r16"})
 
 
 def test_the_diff_sees_a_node_move_behind_a_gate(project):

@@ -1,12 +1,16 @@
-// A close-up: a few tables or jobs as cards, with wires between the cards or their rows. They keep
-// the order that the layout of the whole graph gave them, and only close up the gaps.
+// Draws a close-up: a few tables or jobs as cards, joined by wires. The cards keep their order in
+// the layout of the whole graph, with the gaps removed.
+//
+// A stack is a column of the picture. A slot is a place in a stack, for a card or for a lane, which
+// carries wires past the stack's cards. A port is the point of a slot at which a wire ends.
 
 const CARD = { width: 196, head: 46, row: 26, foot: 6, gap: 16, gutter: 56, lane: 10, margin: 20 };
 const MOST_LANES = 12;
 
 /**
- * A card is `{thing, href, title, detail, look, rows: [{thing, href, title, detail}], note}`, and a
- * wire is `[source, target]`, both things. `focus` is the card's thing, and `chosen` the lit one.
+ * A card is `{thing, href, title, detail, look, rows: [{thing, href, title, detail}], note}`, where
+ * a thing is a table, a column or a job. A wire is a `[source, target]` pair of things. The card of
+ * `focus` is outlined, and the path through `chosen` is highlighted.
  */
 function closeup({ cards, wires, focus, chosen, footer }) {
   const ports = new Map();
@@ -25,21 +29,21 @@ function closeup({ cards, wires, focus, chosen, footer }) {
   const things = new Map([...links].map(([thing, link]) => [link, thing]));
   const thingAt = (element) => {
     const thing = things.get(element.closest("a"));
-    return thing?.columns ? undefined : thing; // a table's head leaves the column's path lit
+    return thing?.columns ? undefined : thing; // Pointing at a table keeps the column's highlight.
   };
   lightOnVisit(picture, thingAt, (thing) => light(picture, links, wires, paths, thing), chosen);
   const stops = new Map([...links].map(([thing, link]) => [link, pointOf(ports.get(thing))]));
-  const linked = (link) => ["up", "down"].flatMap((way) => things.get(link)[way]);
+  const linked = (link) => neighboursOf(things.get(link)).map((thing) => links.get(thing));
   const start = links.get(chosen ?? focus);
   start.setAttribute("aria-current", "true");
-  arrowKeys(picture, stops, start, (link) => linked(link).map((thing) => links.get(thing)));
+  arrowKeys(picture, stops, start, linked);
 
   const { x, y } = stops.get(start);
   const centre = { x: x + CARD.width / 2, y };
-  return viewport(inPixels(picture, size), { ...size, centre, legible: 0.66, footer });
+  return viewport(inPixels(picture, size), { ...size, centre, legible: 0.75, footer });
 }
 
-/** One stack of slots for each column of the layout that holds a card. A port is a wire's end. */
+/** Returns the stacks, and adds a port to `ports` for each card and row. */
 function stackCards(cards, ports) {
   const xs = unique(cards.map((card) => card.thing.place.x)).sort((a, b) => a - b);
   const stacks = new Map(xs.map((x, index) => [x, { index, slots: [], lanes: new Map() }]));
@@ -57,7 +61,7 @@ function stackCards(cards, ports) {
   return [...stacks.values()];
 }
 
-/** A wire's ports: its ends and, in each stack between, a lane that its source's wires share. */
+/** The ports that a wire passes through. Wires from one source share their lanes. */
 function route(source, target, ports, stacks) {
   const [from, to] = [ports.get(source), ports.get(target)];
   const crossed = stacks.slice(from.slot.stack.index + 1, to.slot.stack.index);
@@ -104,7 +108,7 @@ function wirePath(ports) {
   return `${path}h5m-4-3.5l4 3.5l-4 3.5`;
 }
 
-/** For a column that feeds its own table, or an earlier one: it arrives from the right. */
+/** A wire that runs backwards, or within one stack. It enters its target from the right. */
 function returnPath(from, to) {
   const end = to.x + CARD.width;
   const [start, bend] = from.x === to.x ? [end, end + 24] : [from.x, from.x - 24];
@@ -113,6 +117,8 @@ function returnPath(from, to) {
 }
 
 function cardElement(card, { x, y }, isFocus, links) {
+  const position = { left: x, top: y, width: CARD.width };
+  if (card.thing.is_gate) return inPixels(h("div.gate"), position);
   function link(selector, { thing, href, title, detail }) {
     const element = h(selector, { href, title }, h("b", title), h("small", detail));
     links.set(thing, element);
@@ -124,7 +130,7 @@ function cardElement(card, { x, y }, isFocus, links) {
     card.rows.map((row) => link("a.line", row)),
     card.note && h("span.line.muted", card.note),
   );
-  return inPixels(element, { left: x, top: y, width: CARD.width });
+  return inPixels(element, position);
 }
 
 function light(picture, links, wires, paths, chosen) {
@@ -138,6 +144,6 @@ function light(picture, links, wires, paths, chosen) {
   wires.forEach((wire, i) => {
     const side = path?.side(...wire) ?? "";
     paths[i].setAttribute("class", side);
-    if (side) paths[i].parentNode.append(paths[i]); // above the unlit ones
+    if (side) paths[i].parentNode.append(paths[i]); // Draw it over the other wires.
   });
 }

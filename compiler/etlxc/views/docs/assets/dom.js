@@ -1,6 +1,6 @@
-// Elements are built, never parsed from markup, so authors' text can only ever be text.
+// Helpers that build elements. The page never parses HTML, so an author's text cannot become markup.
 
-/** `h("a.chip", {href}, "text", element)`. The attributes are optional; `onx` listens for x. */
+/** `h("a.chip", {href, onclick}, "text", child)`. Attributes are optional; falsy values are skipped. */
 function h(selector, ...rest) {
   const [tag, ...classes] = selector.split(".");
   const element = document.createElement(tag);
@@ -22,7 +22,7 @@ function fill(element, rest) {
   return element;
 }
 
-/** Through the style object, since the page's policy forbids style attributes. */
+/** Uses `element.style`, because the content security policy forbids `style` attributes. */
 function inPixels(element, lengths) {
   for (const [name, value] of Object.entries(lengths)) element.style[name] = `${value}px`;
   return element;

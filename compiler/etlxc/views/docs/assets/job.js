@@ -12,7 +12,7 @@ const REASONS = {
 
 function jobPage(id = "") {
   const job = jobById.get(id);
-  if (!job) return missingPage("node", id);
+  if (!job || job.is_gate) return missingPage("node", id);
   return [
     heading({
       above: `${job.kind} · ${job.file}`,
@@ -22,9 +22,18 @@ function jobPage(id = "") {
       shared: true,
     }),
     h("div.split", jobCloseup(job), jobPanel(job)),
+    lineageLists(job, jobLink),
+    aboutSection(job.passages),
     section("SQL", 0, sqlBlock(job.sql)),
     job.rules.length > 0 && section("Quality rules", job.rules.length, ruleGrid(job.rules)),
   ];
+}
+
+/** A job's edges, with those of the gates that it follows in place of the edges to these gates. */
+function edgesOf(job) {
+  const gates = (each) => each.needs.filter((need) => need.is_gate);
+  const edges = reach([job], gates).flatMap((each) => each.edges);
+  return edges.filter((edge) => !jobById.get(edge.node).is_gate);
 }
 
 function jobPanel(job) {
@@ -40,8 +49,8 @@ function jobPanel(job) {
     facts([
       ["Reads", list(job.reads, tableLink)],
       ["Writes", list(job.writes, tableLink)],
-      ["Runs after", list([...Map.groupBy(job.edges, (edge) => edge.node)], need)],
-      ["Needed by", list(job.dependants, jobLink)],
+      ["Runs after", list([...Map.groupBy(edgesOf(job), (edge) => edge.node)], need)],
+      ["Needed by", list(throughGates(job.dependants, "dependants"), jobLink)],
       ...Object.entries(job.metadata).map(([key, value]) => [key, shown(value)]),
     ]),
   );

@@ -1,17 +1,18 @@
-// What goes into the close-up of a table, a column or a job.
+// Chooses the cards and wires for the close-up of a table, a column or a job.
 
-// Up to this many tables, every card lists its columns. Beyond it, only those on the path.
+// With up to this many tables, each card lists its columns. With more, only the highlighted ones.
 const ROOMY_TABLES = 6;
 const MOST_ROWS = 16;
 const NEAREST = 14;
 
-/** Draws the nearest of `up` and `down`, and offers to draw all. */
+/** Draws the nearest few of `up` and `down`, with a button that draws them all. */
 function nearestFirst({ up, down }, noun, draw) {
-  const total = unique([...up, ...down]).length;
+  const total = withoutGates(unique([...up, ...down])).length;
   function drawn(most) {
-    const some = unique([...up.slice(0, most), ...down.slice(0, most)]);
-    const rest = some.length < total && [
-      muted(`The nearest ${some.length} of ${count(total, noun)}`),
+    const some = unique([...firstOf(up, most), ...firstOf(down, most)]);
+    const shown = withoutGates(some).length;
+    const rest = shown < total && [
+      muted(`The nearest ${shown} of ${count(total, noun)}`),
       button("Draw all", () => replace(element, drawn(Infinity))),
     ];
     const element = draw(some, [legend({ up: "Upstream", down: "Downstream" }), rest]);
@@ -20,13 +21,18 @@ function nearestFirst({ up, down }, noun, draw) {
   return drawn(total <= 2 * NEAREST ? total : NEAREST);
 }
 
+/** The first `most` things, and the gates that lead to them. */
+function firstOf(things, most) {
+  return things.slice(0, things.indexOf(withoutGates(things).slice(0, most).at(-1)) + 1);
+}
+
 function replace(old, picture) {
   old.replaceWith(picture);
   picture.dispatchEvent(new Event("shown"));
   picture.querySelector("[aria-current]").focus({ preventScroll: true });
 }
 
-/** The links between some things. */
+/** A `[source, target]` pair for each direct link between two of these. */
 function wiresAmong(things) {
   const drawn = new Set(things);
   return things.flatMap((target) =>
@@ -61,7 +67,7 @@ function tableCloseup(table, chosen) {
   });
 }
 
-/** The links between tables that no wire between their columns shows. */
+/** Wires for the linked tables that have no wire between their columns, as with `count(*)`. */
 function unwired(drawn, wires) {
   const pair = (source, target) => JSON.stringify([source.id, target.id]);
   const wired = new Set(wires.map(([source, target]) => pair(source.table, target.table)));

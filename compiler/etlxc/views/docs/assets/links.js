@@ -1,4 +1,5 @@
-// Every view has an address after the `#`, made of names, so that it outlasts a recompile.
+// Each view has an address such as `#table/trips/fare` or `#dictionary?q=tip`. It is made of names,
+// so a link still works after the page is generated again.
 
 const address = (...parts) => `#${parts.map(encodeURIComponent).join("/")}`;
 const tableAddress = (table) => address("table", table.label);
@@ -6,12 +7,20 @@ const columnAddress = (column) => address("table", column.table.label, column.na
 const jobAddress = (job) => address("node", job.id);
 const ownerAddress = (name) => address("owner", name);
 
+const currentPath = () => location.hash.slice(1).split("?")[0];
+const currentQuery = () => new URLSearchParams(location.hash.slice(1 + currentPath().length));
+
 function currentAddress() {
   try {
-    return location.hash.slice(1).split("/").map(decodeURIComponent);
+    return currentPath().split("/").map(decodeURIComponent);
   } catch {
-    return [location.hash.slice(1)]; // a link that was cut short in the middle of an escape
+    return [currentPath()]; // The link was cut off in the middle of a percent escape.
   }
+}
+
+/** Changes the part after `?`, without adding an entry to the history. */
+function setQuery(query) {
+  history.replaceState(history.state, "", `#${currentPath()}${query.size ? "?" : ""}${query}`);
 }
 
 const tableLink = (table) => h("a.name", { href: tableAddress(table) }, table.label);

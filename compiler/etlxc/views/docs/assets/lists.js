@@ -13,14 +13,18 @@ const GAPS = {
   "No owner": (thing) => !thing.owner,
 };
 
-const tableText = (t) => (t.text ??= haystack(t.label, t.description, t.owner, t.store));
+const isInherited = (column, key) => Boolean(column[key] && column.inherited?.includes(key));
+const hasNoRule = (table) => !table.rules.length;
+
+// What search and the filters look in. Each text is built on first use.
+const tableText = (t) => (t.text ??= searchText(t.label, t.description, t.owner, t.store));
 const columnText = (c) =>
-  (c.text ??= haystack(`${c.table.label}.${c.name}`, c.description, c.type, c.owner, c.formula));
-const jobText = (j) => (j.text ??= haystack(j.id, j.description, j.owner, j.kind, j.tags));
+  (c.text ??= searchText(`${c.table.label}.${c.name}`, c.description, c.type, c.owner, c.formula));
+const jobText = (j) => (j.text ??= searchText(j.id, j.description, j.owner, j.kind, j.tags));
 const ruleText = (r) =>
-  (r.text ??= haystack(
+  (r.text ??= searchText(
     r.job.id,
-    r.says,
+    r.description,
     r.message,
     r.owner,
     r.sql,
@@ -30,9 +34,11 @@ const ruleText = (r) =>
 const ownerCell = [...owners.keys()].some(Boolean) && ((thing) => ownerLink(thing.owner));
 
 function tablesPage() {
+  const description = "Every table, view and file that the pipeline reads or writes.";
+  const tests = { ...GAPS, "No rule": hasNoRule, "Unknown columns": (table) => table.open };
   return [
-    heading({ title: "Tables", description: "All that the pipeline reads or writes, files too." }),
-    filtered(tables, { noun: "table", text: tableText, gaps: GAPS, render: tableGrid }),
+    heading({ title: "Tables", description }),
+    filtered(tables, { noun: "table", text: tableText, tests, render: tableGrid }),
   ];
 }
 
@@ -40,22 +46,34 @@ function tableGrid(some) {
   return grid(some, {
     Name: tableLink,
     Kind: (table) => tag(kindOf(table)),
-    Description: (table) => prose(table.description),
+    Description: (table) => markdown(table.description),
     Owner: ownerCell,
     Columns: ({ columns, open }) =>
       columns.length ? number(columns.length) + (open ? "+" : "") : muted("unknown"),
-    Described: (table) => meter(described(table.columns)),
+    Described: (table) => meter(percentDescribed(table.columns)),
     Rules: (table) => (table.rules.length ? number(table.rules.length) : muted("–")),
   });
 }
 
 function dictionaryPage() {
-  const description = "Every column: what it means, who answers for it, and where it comes from.";
-  const gaps = { ...GAPS, "Unknown origin": (column) => column.status === "unknown" };
+  const description = "Each column's meaning, owner and source.";
+  const tests = {
+    ...GAPS,
+    "Inherited description": (column) => isInherited(column, "description"),
+    "Unknown origin": (column) => column.status === "unknown",
+  };
   return [
     heading({ title: "Dictionary", description }),
-    filtered(columns, { noun: "column", text: columnText, gaps, render: columnGrid }),
+    unknownColumnsNotice(),
+    filtered(columns, { noun: "column", text: columnText, tests, render: columnGrid }),
   ];
+}
+
+function unknownColumnsNotice() {
+  const open = tables.filter((table) => table.open);
+  const text = `${count(open.length, "table")} may have columns that are not listed here:`;
+  const attributes = { role: "group", "aria-label": "Tables with unknown columns" };
+  return open.length > 0 && h("div.notice.subjects", attributes, text, list(open, tableLink, 12));
 }
 
 function columnGrid(some, name = columnLink, chosen = null) {
@@ -63,13 +81,22 @@ function columnGrid(some, name = columnLink, chosen = null) {
     Column: name,
     Type: (column) => column.type && h("code", column.type),
     Description: (column) => [
-      prose(column.description),
+      columnDescription(column),
       column.formula && h("p.formula", column.formula),
     ],
     Owner: ownerCell,
     Source: (column) => sourceOf(column, 3),
   };
   return grid(some, cells, (column) => column === chosen);
+}
+
+function columnDescription(column) {
+  return column.description && [markdown(column.description), inheritedTag(column, "description")];
+}
+
+function inheritedTag(column, key) {
+  const title = `This ${key} comes from the column that it is a copy of`;
+  return isInherited(column, key) && h("span.tag.inherited", { title }, "inherited");
 }
 
 function sourceOf(column, first) {
@@ -92,7 +119,7 @@ function jobGrid(some) {
   return grid(some, {
     Node: jobLink,
     Kind: (job) => tag(job.kind, job.role),
-    Description: (job) => prose(job.description),
+    Description: (job) => markdown(job.description),
     Owner: ownerCell,
     Writes: (job) => list(job.writes, tableLink, 3),
   });
@@ -101,19 +128,19 @@ function jobGrid(some) {
 function ownersPage() {
   const name = (owner) => h("a.name", { href: ownerAddress(owner.name) }, owner.name || "No owner");
   return [
-    heading({ title: "Owners", description: "Who answers for what." }),
+    heading({ title: "Owners", description: "Who owns each table, column, rule and node." }),
     grid([...owners.values()], {
       Owner: name,
       Tables: holdings,
       Columns: (owner) => number(owner.columns.length),
-      Described: (owner) => meter(described(owner.columns)),
+      Described: (owner) => meter(percentDescribed(owner.columns)),
       Nodes: (owner) => number(owner.jobs.length),
       Rules: (owner) => number(owner.rules.length),
     }),
   ];
 }
 
-/** An owner's tables, and then the tables of others in which some columns are theirs. */
+/** An owner's own tables, and then the other tables in which they own some columns. */
 function holdings(owner) {
   const columnsIn = Map.groupBy(owner.columns, (column) => column.table);
   const share = (table) => muted(` (${count(columnsIn.get(table).length, "column")})`);
@@ -136,19 +163,24 @@ function ownerPage(name = "") {
 }
 
 function qualityPage() {
-  const unchecked = tables.filter((t) => !isFile(t) && t.writers.length && !t.rules.length);
+  const unchecked = tables.filter((table) => !isFile(table) && hasNoRule(table));
+  const approximate =
+    "This plan is from an earlier release, and does not say what each rule reads. A rule is " +
+    "listed on every table of its node. Compile again for exact lists.";
   return [
-    heading({ title: "Quality", description: "What a run checks, and what a breach does." }),
+    heading({ title: "Quality", description: "What a run checks, and what a failed check does." }),
+    rules.some((rule) => rule.isApproximate) && h("p.notice", approximate),
     filtered(rules, { noun: "rule", text: ruleText, render: ruleGrid }),
     unchecked.length > 0 && section("Tables with no rule", unchecked.length, tableGrid(unchecked)),
   ];
 }
 
-const messageOf = ({ message }) => message && [muted("If broken, it says "), h("q", message)];
+const messageOf = ({ message }) =>
+  message && h("p.prose", muted("If broken, it says "), h("q", message));
 
 function ruleGrid(some) {
   return grid(some, {
-    Rule: (rule) => [jobLink(rule.job), prose(rule.says || messageOf(rule))],
+    Rule: (rule) => [jobLink(rule.job), markdown(rule.description) || messageOf(rule)],
     On: (rule) => list(rule.tables, tableLink, 3),
     Effect: (rule) => [tag(EFFECTS[rule.effect], rule.effect), h("p.muted", `if ${rule.when}`)],
     Query: (rule) => [sqlBlock(rule.sql), rule.fix && [h("p.muted", "Fix"), sqlBlock(rule.fix)]],

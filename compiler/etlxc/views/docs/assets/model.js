@@ -1,5 +1,5 @@
-// The content, with names turned into references. Tables, columns and jobs each have `up` and
-// `down`: what they come from, and what comes from them.
+// Reads the page's JSON and replaces ids with references. Each table, column and job gets `up`, the
+// list of what it comes from directly, and `down`, the list of what comes directly from it.
 
 const content = JSON.parse(document.getElementById("content").textContent);
 
@@ -10,23 +10,39 @@ const tables = content.tables
 const tableById = new Map(tables.map((table) => [table.id, table]));
 const tableByLabel = new Map(tables.map((table) => [table.label.toLowerCase(), table]));
 const columns = tables.flatMap((table) => table.columns);
-const jobs = content.jobs.map(readJob);
-const jobById = new Map(jobs.map((job) => [job.id, job]));
-const rules = content.rules.map(readRule);
+// A gate only joins many edges. Paths go through it, but no list shows it.
+const jobsAndGates = content.jobs.map(readJob);
+const jobById = new Map(jobsAndGates.map((job) => [job.id, job]));
+const jobs = withoutGates(jobsAndGates);
 tables.forEach(linkTable);
-jobs.forEach(linkJob);
+jobsAndGates.forEach(linkJob);
+const rules = content.rules.map(readRule);
+const passages = content.prose.map(readPassage);
 const owners = gatherOwners();
 
-function readTable({ dataset, ...rest }) {
-  const links = { up: [], down: [], writers: [], readers: [], rules: [] };
-  const table = { owner: "", description: "", ...dataset, ...rest, ...links };
+function withoutGates(things) {
+  return things.filter((thing) => !thing.is_gate);
+}
+
+function descriptionOf({ description }) {
+  return description?.trim() ? description : "";
+}
+
+function readTable({ dataset, types, ...rest }) {
+  const links = { up: [], down: [], writers: [], readers: [], rules: [], passages: [] };
+  const table = { owner: "", ...dataset, description: descriptionOf(dataset), ...rest, ...links };
+  const found = new Map(Object.entries(types).map(([name, type]) => [name.toLowerCase(), type]));
   table.columns = dataset.columns.map((column) => ({
     ...column,
     table,
+    description: descriptionOf(column),
+    type: found.get(column.name.toLowerCase()) ?? column.type,
+    declaredType: column.type,
     owner: column.owner || table.owner,
     up: [],
     down: [],
     decides: [],
+    passages: [],
   }));
   table.columnByName = new Map(table.columns.map((column) => [column.name.toLowerCase(), column]));
   return table;
@@ -34,24 +50,60 @@ function readTable({ dataset, ...rest }) {
 
 function readJob(job) {
   const [reads, writes] = [tablesOf(job.reads), tablesOf(job.writes)];
-  return { ...job, reads, writes, up: [], down: [], dependants: [], rules: [] };
+  const links = { up: [], down: [], needs: [], dependants: [], rules: [], passages: [] };
+  return { ...job, description: descriptionOf(job), reads, writes, ...links };
 }
 
 function readRule(stated) {
-  const rule = { ...stated, job: jobById.get(stated.job), tables: tablesOf(stated.tables) };
-  rule.owner = rule.job.owner;
-  for (const holder of [rule.job, ...rule.tables]) holder.rules.push(rule);
+  const job = jobById.get(stated.job);
+  const isApproximate = !stated.tables;
+  const named = isApproximate ? unique([...job.writes, ...job.reads]) : tablesOf(stated.tables);
+  // A query of a view reads the tables behind the view too.
+  const tables = reach(named, (table) => (table.kind === "view" ? table.up : []));
+  const rule = { ...stated, description: descriptionOf(stated), job, tables, isApproximate };
+  rule.owner = job.owner;
+  for (const holder of [job, ...tables]) holder.rules.push(rule);
   return rule;
+}
+
+function readPassage({ passage: { nodes = [], datasets = [], columns = [], ...rest }, tree }) {
+  const passage = {
+    ...rest,
+    level: rest.level ?? 0,
+    tree,
+    text: textOf(tree).trim(),
+    jobs: unique(nodes).map((id) => jobById.get(id)),
+    tables: tablesOf(unique(datasets)),
+    columns: unique(columns.map(([dataset, name]) => columnOf(dataset, name))).filter(Boolean),
+  };
+  for (const holder of [...passage.jobs, ...passage.tables, ...passage.columns]) {
+    holder.passages.push(passage);
+  }
+  return passage;
+}
+
+/** The words in some Markdown trees, for searching. */
+function textOf(trees) {
+  const text = (tree) => (Array.isArray(tree) ? `${textOf(tree.slice(1))} ` : tree);
+  return trees
+    .filter((tree) => tree.constructor !== Object)
+    .map(text)
+    .join("");
 }
 
 function tablesOf(ids) {
   return ids.map((id) => tableById.get(id)).filter(Boolean);
 }
 
-/** Inputs or influences, as `{column, kind}`. */
+function columnOf(dataset, name) {
+  return tableById.get(dataset)?.columnByName.get(name.toLowerCase());
+}
+
+/** Turns the plan's inputs or influences into `{column, kind}`. */
 function columnsOf(uses) {
-  const find = (use) => tableById.get(use.dataset)?.columnByName.get(use.column.toLowerCase());
-  return uses.map((use) => ({ column: find(use), kind: use.kind })).filter((use) => use.column);
+  return uses
+    .map(({ dataset, column, kind }) => ({ column: columnOf(dataset, column), kind }))
+    .filter((use) => use.column);
 }
 
 function connect(source, target) {
@@ -71,13 +123,14 @@ function linkTable(table) {
 
 function linkJob(job) {
   for (const source of job.sources) connect(jobById.get(source), job);
-  const needs = job.edges.filter((edge) => edge.reason !== "waits").map((edge) => edge.node);
-  for (const need of unique(needs)) jobById.get(need).dependants.push(job);
+  const needed = job.edges.filter((edge) => edge.reason !== "waits").map((edge) => edge.node);
+  job.needs = unique(needed).map((id) => jobById.get(id));
+  for (const need of job.needs) need.dependants.push(job);
   for (const table of job.writes) table.writers.push(job);
   for (const table of job.reads) if (table.writers.at(-1) !== job) table.readers.push(job);
 }
 
-/** By name. What has no owner is under "", which comes last. */
+/** Maps each owner's name to what they own. What has no owner comes last, under "". */
 function gatherOwners() {
   const found = new Map();
   for (const [kind, things] of Object.entries({ tables, columns, jobs, rules })) {
@@ -90,17 +143,28 @@ function gatherOwners() {
   return new Map([...found].sort(([a], [b]) => !a - !b || COLLATOR.compare(a, b)));
 }
 
-/** All that lies "up" or "down" from something, nearest first, without the thing itself. */
-function reach(start, direction) {
-  const found = new Set([start]);
-  for (const thing of found) for (const next of thing[direction]) found.add(next);
-  found.delete(start);
+/** `starts` and everything that `next` leads to from them, nearest first. */
+function reach(starts, next) {
+  const found = new Set(starts);
+  for (const thing of found) for (const other of next(thing)) found.add(other);
   return [...found];
 }
 
-/** The path through something, and a test for whether a link lies on it. */
+/** These jobs, with each gate replaced by the jobs on its other side, which `link` lists. */
+function throughGates(some, link) {
+  return withoutGates(reach(some, (job) => (job.is_gate ? job[link] : [])));
+}
+
+function neighboursOf(thing) {
+  return ["up", "down"].flatMap((way) => throughGates(thing[way], way));
+}
+
+/**
+ * Everything upstream and downstream of `start`, nearest first. `side` tells whether an arrow is
+ * "up" or "down" from it, or neither.
+ */
 function pathThrough(start) {
-  const [up, down] = [reach(start, "up"), reach(start, "down")];
+  const [up, down] = ["up", "down"].map((way) => reach([start], (thing) => thing[way]).slice(1));
   const [above, below] = [new Set([start, ...up]), new Set([start, ...down])];
   return {
     up,

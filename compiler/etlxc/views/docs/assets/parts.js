@@ -1,9 +1,9 @@
-// Pieces that several pages use. Long lists grow on request, so no page is ever large.
+// Pieces that several pages use. A long list shows its first items and a "Show more" button.
 
 const ROWS_AT_ONCE = 100;
 
 const muted = (...text) => h("span.muted", text);
-const prose = (text) => text && h("p.prose", text);
+const nothingHere = () => h("p.empty", "Nothing here.");
 const tag = (text, look = "plain") => text && h(`span.tag.${look}`, text);
 const button = (label, onclick, attributes) =>
   h("button", { type: "button", onclick, ...attributes }, label);
@@ -13,7 +13,7 @@ function heading({ above, title, description, notes, shared }) {
     "header.heading",
     above && h("p.eyebrow", above),
     h("div.row", h("h1", title), notes, shared && copyButton("Copy link", () => location.href)),
-    description && h("p.lead", description),
+    description && h("div.lead", markdown(description)),
   );
 }
 
@@ -35,7 +35,7 @@ function copyButton(label, text) {
   return element;
 }
 
-/** Fills `holder` with the first items, and gives the button that adds the next ones. */
+/** Puts the first items into `holder`, and returns the "Show more" button. */
 function growing(holder, items, render, first = ROWS_AT_ONCE) {
   let shown = 0;
   const more = button("", showNext, { class: "more" });
@@ -58,9 +58,9 @@ function list(items, render, first = 6) {
   return items.length > 0 && [holder, growing(holder, items, (i) => h("li", render(i)), first)];
 }
 
-/** `cells` maps each heading to a function of an item, or to false to leave it out. */
+/** A table. `cells` maps a column's heading to the function that fills it, or to false to hide it. */
 function grid(items, cells, isCurrent = () => false) {
-  if (!items.length) return h("p.empty", "Nothing here.");
+  if (!items.length) return nothingHere();
   const titles = Object.keys(cells).filter((title) => cells[title]);
   const renderers = titles.map((title) => cells[title]);
   const row = (item) =>
@@ -77,7 +77,24 @@ function grid(items, cells, isCurrent = () => false) {
   return h("div.grid", h("table", h("thead", head), body), growing(body, items, row));
 }
 
-/** `{label: value}`, leaving out what is empty. */
+/** Lists everything upstream and downstream of a table or a node, nearest first. */
+function lineageLists(thing, link) {
+  const path = pathThrough(thing);
+  function side(title, way) {
+    const all = withoutGates(path[way]);
+    const direct = new Set(throughGates(thing[way], way));
+    const entry = (other) => [link(other), direct.has(other) && [" ", tag("direct")]];
+    return h(
+      "section",
+      { "aria-label": title },
+      h("h2", title, " ", h("span.total", number(all.length))),
+      h("div.paper", list(all, entry, ROWS_AT_ONCE) || muted("Nothing.")),
+    );
+  }
+  return h("div.lineage", side("Upstream", "up"), side("Downstream", "down"));
+}
+
+/** A definition list, from `{label: value}` or `[label, value]` pairs. Empty values are left out. */
 function facts(values) {
   const entries = Array.isArray(values) ? values : Object.entries(values);
   const given = entries.filter(([, value]) => value);
@@ -87,34 +104,8 @@ function facts(values) {
   );
 }
 
-const wordsOf = (query) => query.toLowerCase().split(/\s+/).filter(Boolean);
-const haystack = (...texts) => texts.flat().filter(Boolean).join("\n").toLowerCase();
-
-/** A box that narrows `items` by their `text`, and a tick box for each of `gaps`. */
-function filtered(items, { noun, text, gaps = {}, render }) {
-  const words = h("input", { type: "search", placeholder: "Filter", "aria-label": "Filter" });
-  const ticks = Object.entries(gaps).map(([label, test]) => {
-    return { label, test, box: h("input", { type: "checkbox" }) };
-  });
-  const [status, results] = [h("span.muted", { role: "status" }), h("div")];
-  function update() {
-    const wanted = wordsOf(words.value);
-    const kept = items.filter(
-      (item) =>
-        ticks.every(({ box, test }) => !box.checked || test(item)) &&
-        wanted.every((word) => text(item).includes(word)),
-    );
-    const part = kept.length < items.length ? `${number(kept.length)} of ` : "";
-    status.textContent = part + count(items.length, noun);
-    results.replaceChildren(render(kept));
-  }
-  update();
-  const labels = ticks.map(({ box, label }) => h("label", box, label));
-  return [h("div.filters", { oninput: update }, words, labels, status), results];
-}
-
-/** The share of some columns that have a description. */
-function described(some) {
+/** Null if there are no columns. */
+function percentDescribed(some) {
   const done = some.filter((column) => column.description).length;
   return some.length ? Math.floor((100 * done) / some.length) : null;
 }

@@ -1,22 +1,23 @@
-// The first page: the figures, and the whole DAG as it was drawn for `etlxc graph`.
+// The first page: the totals, and the picture of the whole DAG that `etlxc graph` draws.
 
 const ROLES = { build: "Builds", check: "Checks", deliver: "Delivers", record: "Records" };
 const LINES = { solid: "Data", dashed: "Order only", dotted: "Waits" };
 
 function pipelinePage(id) {
   const chosen = jobById.get(id);
-  if (id && !chosen) return missingPage("node", id);
+  if (id && (!chosen || chosen.is_gate)) return missingPage("node", id);
   return [
     heading({ title: content.title, description: content.description }),
     figures(),
     jobs.length > 0 && pipelinePicture(chosen),
+    introduction(),
     section("Nodes", jobs.length, jobList(jobs)),
   ];
 }
 
 function figures() {
   const figure = (href, value, label) => h("a", { href }, h("strong", value), label);
-  const percent = described(columns);
+  const percent = percentDescribed(columns);
   return h(
     "div.figures",
     figure("#tables", number(tables.length), "Tables and files"),
@@ -40,7 +41,7 @@ function pipelinePicture(chosen) {
   lightOnVisit(picture, jobAt, pathLighter(picture, boxes), chosen);
   const start = chosen ?? middleSource();
   const stops = new Map([...boxes].map(([job, box]) => [box, job.place]));
-  const linked = (box) => [...jobOf.get(box).up, ...jobOf.get(box).down].map((j) => boxes.get(j));
+  const linked = (box) => neighboursOf(jobOf.get(box)).map((job) => boxes.get(job));
   arrowKeys(picture, stops, boxes.get(start), linked);
 
   const drawn = Object.entries({ ...ROLES, ...LINES }).filter(([look]) =>
@@ -56,13 +57,14 @@ function pipelinePicture(chosen) {
   });
 }
 
-/** Of the jobs in the first column, the one in the middle. */
+/** The job in the middle of the picture's first column. */
 function middleSource() {
   const left = jobs.reduce((least, job) => Math.min(least, job.place.x), Infinity);
   const first = jobs.filter((job) => job.place.x === left).sort((a, b) => a.place.y - b.place.y);
   return first[first.length >> 1];
 }
 
+/** Returns a function that highlights the path through a job, or clears the highlight. */
 function pathLighter(picture, boxes) {
   const edges = [...picture.querySelectorAll(".edge:not(.dotted)")];
   return (chosen) => {

@@ -9,16 +9,21 @@ function buildIndex() {
   };
   const fullName = (column) => prefixOf(column) + column.name;
   const named = [...owners.keys()].filter(Boolean);
-  const allOf = (job) => haystack(jobText(job), job.rules.map(ruleText), job.sql);
+  const allOf = (job) => searchText(jobText(job), job.rules.map(ruleText), job.sql);
+  function passageEntry({ file, title = file, text }) {
+    const href = `#document?${new URLSearchParams({ q: title })}`;
+    return entry("prose", "", title, href, "", searchText(title, text));
+  }
   return [
     ...tables.map((t) =>
       entry(t.kind, t.label, t.label, tableAddress(t), t.description, tableText(t)),
     ),
-    ...named.map((name) => entry("owner", name, name, ownerAddress(name), "", haystack(name))),
+    ...named.map((name) => entry("owner", name, name, ownerAddress(name), "", searchText(name))),
     ...columns.map((c) =>
       entry("column", c.name, fullName(c), columnAddress(c), c.description, columnText(c)),
     ),
     ...jobs.map((j) => entry("node", j.label, j.id, jobAddress(j), j.description, allOf(j))),
+    ...passages.filter(({ text }) => text).map(passageEntry),
   ];
 }
 
@@ -46,7 +51,7 @@ function resultGrid(results) {
   return grid(results, {
     Name: ({ href, title }) => h("a.name", { href }, title),
     Kind: ({ kind }) => tag(kind),
-    Description: ({ about }) => prose(about),
+    Description: ({ about }) => markdown(about),
   });
 }
 
@@ -56,7 +61,7 @@ function searchPage(query = "") {
   return [heading({ above, title: `Search: ${query}` }), resultGrid(results)];
 }
 
-/** For a link that has outlived its target. */
+/** Shown when a link's target no longer exists, such as after a rename. */
 function missingPage(kind, name) {
   const description = `This plan has no ${kind} named “${name}”.`;
   const results = search(name);
@@ -79,7 +84,7 @@ function startSearch(input, listbox) {
     ];
     options = shown.map(({ href, title, kind, about }, index) => {
       const attributes = { href, id: `suggestion-${index}`, role: "option", tabindex: -1 };
-      return h("a", attributes, title && h("b", title), tag(kind), h("small", about));
+      return h("a", attributes, title && h("b", title), tag(kind), h("small", withoutMarkup(about)));
     });
     listbox.replaceChildren(...options);
     setOpen(Boolean(input.value.trim()));
@@ -114,7 +119,7 @@ function startSearch(input, listbox) {
     keys[event.key]();
   }
   fill(input, [{ onkeydown, oninput: suggest, onfocus: suggest, onblur: () => setOpen(false) }]);
-  // A press must not take the focus, or the list would close before the click.
+  // The input must keep the focus on mousedown, or the list would close before the click lands.
   fill(listbox, [{ onmousedown: (event) => event.preventDefault(), onclick: leave }]);
   addEventListener("keydown", (event) => {
     if (event.key !== "/" || event.target.matches("input[type=search]")) return;

@@ -1,4 +1,4 @@
-// Colour for SQL. It only splits the text, and never changes or interprets it.
+// Syntax highlighting for SQL. The text itself is shown unchanged.
 
 const SQL_PIECE = /--.*|\/\*[^]*?(?:\*\/|$)|'[^']*'?|"[^"]*"?|[\p{L}\p{N}_]+/gu;
 const LONGEST_COLOURED = 200_000;
@@ -10,7 +10,7 @@ const KEYWORDS = new Set(
   union unpivot update use using values view when where window with`.split(/\s+/),
 );
 
-/** `marked` is a name to point out wherever it stands. */
+/** Each occurrence of the name `marked` is highlighted. */
 function sqlBlock(text, marked = "") {
   const code = h("code", text.length > LONGEST_COLOURED ? text : colour(text, marked));
   const scroller = h("pre", { tabindex: 0, role: "group", "aria-label": "SQL" }, code);

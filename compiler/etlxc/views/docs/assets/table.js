@@ -18,7 +18,9 @@ function tablePage(label = "", name) {
       shared: true,
     }),
     name && !chosen && h("p.notice", `This table has no column named “${name}”.`),
-    h("div.split", tableCloseup(table, chosen), chosen ? columnPanel(chosen) : tablePanel(table)),
+    h(chosen ? "div.split.of-column" : "div.split", tableCloseup(table, chosen), chosen ? columnPanel(chosen) : tablePanel(table)),
+    !chosen && lineageLists(table, tableLink),
+    aboutSection([...(chosen?.passages ?? []), ...table.passages]),
     section(
       "Columns",
       table.columns.length,
@@ -44,17 +46,22 @@ function tablePanel(table) {
   const influence = ({ column, kind }) => [columnLink(column), " ", influenceTag(kind)];
   const unknown = table.influences_unknown;
   const influences = list(table.influences, influence);
+  const { up, down } = pathThrough(table);
+  const mayRead = (job) => [table.store, "*"].some((store) => job.unanalysed.includes(store));
+  const unanalysed = jobs.filter((job) => mayRead(job) && !job.reads.includes(table));
   return h(
     "aside.panel",
     { "aria-label": "About this table" },
-    table.columns.length > 0 && h("p.hint", "Choose a column to light up its path."),
+    table.columns.length > 0 && h("p.hint", "Choose a column to highlight its lineage."),
     facts({
+      Lineage: `${count(up.length, "table")} upstream, ${number(down.length)} downstream`,
       "Written by": list(table.writers, jobLink),
       "Built from": list(table.up, tableLink),
       "Its rows depend on": unknown
         ? [influences, h("p", tag("unknown", "warns"), " ", muted(unknown))]
         : influences,
       "Read by": list(table.readers, jobLink),
+      "May be read by SQL that is not analysed, in": list(unanalysed, jobLink),
     }),
   );
 }
@@ -64,26 +71,22 @@ function columnPanel(column) {
   const origins = up.filter((source) => !source.up.length);
   const isDirect = origins.every((origin) => column.up.includes(origin));
   const decided = ({ table, kind }) => [tableLink(table), " ", influenceTag(kind)];
-  const inherited = (key) => column.inherited?.includes(key) && muted(" (from its source)");
+  const isRetyped = column.declaredType?.toUpperCase() !== column.type?.toUpperCase();
   const close = { href: tableAddress(column.table), "aria-label": "Back to the whole table" };
   return h(
     "aside.panel",
     { "aria-label": "About this column" },
     h("div.row", h("h2", column.name), tag(column.type), h("a.close", close, "×")),
-    h(
-      "p",
-      column.description
-        ? [column.description, inherited("description")]
-        : muted("No description."),
-    ),
+    h("div.summary", columnDescription(column) || muted("No description.")),
     facts({
-      Formula: column.formula && h("p.formula", column.formula),
-      Owner: column.owner && [ownerLink(column.owner), inherited("owner")],
+      [`Flows into ${count(down.length, "column")}`]: list(down, columnLink, 4) || muted("None"),
+      "Decides the rows of": list(column.decides, decided, 4),
       "Comes from": sourceOf(column),
       "Starts at": !isDirect && list(origins, columnLink),
-      "Declared by its author": list(column.declared ?? [], (name) => h("code", name)),
-      [`Flows into ${count(down.length, "column")}`]: list(down, columnLink),
-      "Decides the rows of": list(column.decides, decided),
+      Formula: column.formula && h("p.formula", column.formula),
+      Owner: column.owner && [ownerLink(column.owner), " ", inheritedTag(column, "owner")],
+      "Declared type": isRetyped && column.declaredType && h("code", column.declaredType),
+      "Declared sources": list(column.declared ?? [], (name) => h("code", name)),
     }),
   );
 }

@@ -1,11 +1,11 @@
-// A window on a picture. The browser does the scrolling; this adds dragging and zooming.
+// A scrolling frame around a picture. The browser does the scrolling; this adds dragging and zooming.
 
-// Milliseconds, so that a pointer on its way elsewhere makes nothing flicker.
+// In milliseconds. Without a delay, the highlight would flicker as the pointer crosses the picture.
 const HOVER_DELAY = 90;
 const ZOOM_STEP = 1.3;
-const [SMALLEST_ZOOM, CLOSE_ZOOM, LARGEST_ZOOM] = [0.02, 0.8, 2];
+const [SMALLEST_ZOOM, CLOSE_ZOOM, LARGEST_ZOOM] = [0.02, 0.9, 2];
 
-/** It starts at the frame's width if that is `legible`, and otherwise close to `centre`. */
+/** Fits the picture's width if that zoom is at least `legible`. Otherwise zooms in on `centre`. */
 function viewport(picture, { width, height, centre, legible, footer }) {
   const sheet = h("div.sheet", picture);
   const onscroll = () => (scrolled = [frame.scrollLeft, frame.scrollTop]);
@@ -74,15 +74,15 @@ function dragToScroll(frame) {
   });
 }
 
-/** `{class: meaning}`. */
+/** `entries` maps a CSS class to its label. */
 function legend(entries) {
   const keys = Object.entries(entries).map(([look, text]) => h("li", h(`i.${look}`), text));
   return h("ul.legend", keys);
 }
 
 /**
- * Makes a picture one stop of the Tab key, inside which arrow keys move. `stops` maps each
- * element to its `{x, y}`; left and right prefer the elements that `linked` gives.
+ * Makes a picture a single tab stop, in which arrow keys move the focus. `stops` maps each element
+ * to its `{x, y}`. A key goes to the nearest element of `linked(current)`, or else of all.
  */
 function arrowKeys(picture, stops, first, linked) {
   let current = first;
@@ -112,7 +112,7 @@ const MOVES = {
   ArrowDown: ({ x, y }) => !x && y > 0,
 };
 
-/** Calls `light` with what is under the pointer or has the focus, and then with `resting`. */
+/** Calls `light` with the thing under the pointer or the focus, or with `resting` if there is none. */
 function lightOnVisit(picture, thingAt, light, resting) {
   let [lit, timer] = [];
   function show(thing = resting) {
