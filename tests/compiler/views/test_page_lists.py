@@ -137,6 +137,21 @@ def test_flows_into_is_in_view_on_a_laptop(page, publish):
     expect(flows).to_be_in_viewport(ratio=1)
 
 
+def test_columns_of_unknown_origin_may_be_downstream(page, publish):
+    url = publish(
+        etl(
+            a=create("a", "SELECT 1 AS x"),
+            b=create("b", "SELECT y FROM a, 'one.csv', 'two.csv'"),
+            c=create("c", "PIVOT a ON x"),
+            d=create("d", "SELECT y FROM 'one.csv', 'two.csv'"),
+        )
+    )
+    page.goto(f"{url}#table/a/x")
+    expect(page.locator(".facts > div", has_text="May also").locator("a")).to_have_text(
+        ["b.y", "c"]
+    )
+
+
 def test_filters_are_in_the_address(page, publish):
     url = publish(fan_out())
     page.goto(f"{url}#tables")

@@ -11,7 +11,7 @@ def dataset_sources(plan: Plan) -> dict[str, list[str]]:
     for node in plan.nodes:
         read.update(node.reads)
         written.update(node.writes)
-        for dataset in node.writes:
+        for dataset in found.keys() & node.writes:
             found[dataset].update(node.sources.get(dataset, node.reads))
     # Reading a glob, for example, reads the written files that it may match.
     for each in plan.datasets:

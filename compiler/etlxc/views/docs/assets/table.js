@@ -66,6 +66,17 @@ function tablePanel(table) {
   );
 }
 
+/** Links to what is written from the tables of these columns in a way that was not traced. */
+function untracedLinks(affected) {
+  const [known, sources] = [new Set(affected), new Set(affected.map((column) => column.table))];
+  const readers = jobs.filter((job) => job.reads.some((table) => sources.has(table)));
+  return unique(readers.flatMap((job) => job.writes)).flatMap((table) => {
+    const untraced = table.columns.filter((each) => each.status !== "resolved" && !known.has(each));
+    const rest = table.open ? [[tableLink(table), muted(" (unknown columns)")]] : [];
+    return [...untraced.map(columnLink), ...rest];
+  });
+}
+
 function columnPanel(column) {
   const { up, down } = pathThrough(column);
   const origins = up.filter((source) => !source.up.length);
@@ -79,7 +90,8 @@ function columnPanel(column) {
     h("div.row", h("h2", column.name), tag(column.type), h("a.close", close, "×")),
     h("div.summary", columnDescription(column) || muted("No description.")),
     facts({
-      [`Flows into ${count(down.length, "column")}`]: list(down, columnLink, 4) || muted("None"),
+      [`Flows into ${count(down.length, "column")}`]: list(down, columnLink, 4) || muted("None found"),
+      "May also flow into": list(untracedLinks([column, ...down]), (link) => link, 4),
       "Decides the rows of": list(column.decides, decided, 4),
       "Comes from": sourceOf(column),
       "Starts at": !isDirect && list(origins, columnLink),
