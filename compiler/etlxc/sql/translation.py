@@ -1,4 +1,11 @@
-"""DuckDB SQL that was translated from another dialect, and still points at the author's text."""
+"""DuckDB SQL that was translated from another dialect, and still points at the author's text.
+
+Much of a translation is *guards*: text that checks or corrects a value, and names no column or
+table that the rest does not name. Guards run, but the compiler does not parse them. It reads
+`CASE WHEN n < 0 THEN error('negative') ELSE n END` as `n`, with spaces for the rest.
+
+While a translation is built, Unicode noncharacters mark its guards and the places of its names.
+"""
 
 import re
 from collections.abc import Mapping
@@ -7,17 +14,24 @@ from typing import NamedTuple
 from etlxc.diagnostics import Span
 from etlxc.sql.text import SqlText
 
-# A noncharacter, then the start and end of a name in the author's text.
-_MARK = re.compile("\ufdd2([0-9]{8})([0-9]{8})")
+# Stands at both ends of a guard.
+GUARD = "\ufdd4"
+# Stands before the name of a table.
+TABLE = "\ufdd5"
+_POSITION = re.compile("\ufdd2([0-9]+),([0-9]+);")
 
 
 def position_mark(start: int, end: int) -> str:
     """Goes before the translation of the name that the author wrote from `start` to `end`."""
-    return f"\ufdd2{start:08}{end:08}"
+    return f"\ufdd2{start},{end};"
 
 
 def without_marks(marked: str) -> str:
-    return _MARK.sub("", marked)
+    return _POSITION.sub("", _with_positions_only(marked))
+
+
+def _with_positions_only(marked: str) -> str:
+    return marked.replace(GUARD, "").replace(TABLE, "")
 
 
 class Declared(NamedTuple):
@@ -41,7 +55,10 @@ class Translation:
         declares: Mapping[str, Declared] | None = None,
         is_main: bool = False,
     ) -> None:
-        self.text = without_marks(marked)
+        parts = _POSITION.sub("", marked.replace(TABLE, "")).split(GUARD)
+        self.text = "".join(parts)
+        parts[1::2] = [" " * len(guard) for guard in parts[1::2]]
+        self.unguarded = "".join(parts)
         self.written = written
         # The constructs that have no translation. With any, `text` serves lineage and cannot run.
         self.untranslated = untranslated
@@ -58,7 +75,7 @@ class Translation:
     def span(self, start: int, end: int) -> Span:
         """The author's first name at or after `start`."""
         removed = 0
-        for mark in _MARK.finditer(self.marked) if start else ():
+        for mark in _POSITION.finditer(_with_positions_only(self.marked)) if start else ():
             if mark.start() - removed >= start:
                 return self.written.span(int(mark[1]), int(mark[2]))
             removed += len(mark[0])
@@ -70,3 +87,16 @@ class Translation:
 
 def translations_in(sql: SqlText) -> tuple[Translation, ...]:
     return tuple({p.source: None for p in sql.pieces if isinstance(p.source, Translation)})
+
+
+def without_guards(sql: SqlText) -> SqlText:
+    """The text to parse. Each name keeps its offset."""
+    if not translations_in(sql):
+        return sql
+    pieces = [
+        p._replace(text=p.source.unguarded[p.offset : p.offset + len(p.text)])
+        if isinstance(p.source, Translation) and p.stands_for is None
+        else p
+        for p in sql.pieces
+    ]
+    return SqlText(pieces)

@@ -17,6 +17,7 @@ from etlxc.diagnostics import Report
 from etlxc.ir.effects import Effects
 from etlxc.ir.statements import Statement
 from etlxc.passes.lineage.notes import ColumnNote, Notes
+from etlxc.sql.translation import without_guards
 
 
 class _Trace(NamedTuple):
@@ -95,7 +96,7 @@ def _closed_inputs(effects: Effects, catalog: Catalog) -> list[Frame] | None:
 def _question(effects: Effects, frames: list[Frame]) -> list[object]:
     statement = effects.statement
     return [
-        statement.sql.text,
+        without_guards(statement.sql).text,
         [effects.relations[id(table)] for table in statement.syntax.tables],
         [(read.relation, read.spelling) for read in effects.reads],
         [(frame.columns, frame.label, frame.placed, sorted(frame.influences)) for frame in frames],

@@ -3,7 +3,7 @@
 from functools import cache
 from typing import NamedTuple
 
-from sqlglot.tokenizer_core import TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from etlx_plan.outline import is_query
 from etlxc.cache.records import Record, recall
@@ -14,6 +14,7 @@ from etlxc.sql.outlines import Outline, Syntax
 from etlxc.sql.parsing import parse_statement, parse_tree
 from etlxc.sql.text import SqlText
 from etlxc.sql.tokens import starts_query, tokenize, word
+from etlxc.sql.translation import without_guards
 
 _OPENING_WORDS = 6
 
@@ -34,10 +35,14 @@ class _Recorded(NamedTuple):
     outline: Outline
 
 
+def _tokenize(sql: SqlText) -> list[Token]:
+    return tokenize(without_guards(sql))
+
+
 class Reader:
     def __init__(self, report: Report) -> None:
         self._report = report
-        self._tokens = cache(tokenize)
+        self._tokens = cache(_tokenize)
 
     def split(self, sql: SqlText, *, gets_suffix: bool) -> list[Part]:
         # A lone query is tokenized only by `read`, with what is put before it. That also finds an
@@ -63,7 +68,7 @@ class Reader:
     def read(self, sql: SqlText, *, is_generator: bool) -> Reading:
         record = Record(_Recorded, "statement", sql.text, is_generator)
         if known := record.get():
-            syntax = Syntax(lambda: parse_tree(sql.text, tokenize(sql)), known.outline)
+            syntax = Syntax(lambda: parse_tree(sql.text, _tokenize(sql)), known.outline)
             return Reading(sql, syntax, known.words)
         reported = self._report.count
         final = sql.edit(list(credential_edits(sql, self._tokens(sql), self._report)))

@@ -17,6 +17,8 @@ from etlxc.ir.jobs import Wrapped
 from etlxc.sql import holes
 from etlxc.sql.attachments import Attachment
 from etlxc.sql.names import fold
+from etlxc.sql.parsing import parse_tree
+from etlxc.sql.tokens import tokens_of
 
 _MAKE_A_TABLE = "use `materialize: table`, or keep the view in a DuckDB file"
 # These only choose columns and test for NULL.
@@ -39,15 +41,25 @@ def translate(view: Wrapped, attachment: Attachment, place: Place) -> StoredView
         label = f"{runs}, so it cannot read a file or another store"
         raise Problem(codes.BAD_MODEL, place, label, _MAKE_A_TABLE)
     try:
-        if view.syntax.tree is None:
+        if (tree := _whole_tree(view)) is None:
             raise SqlglotError("the compiler does not understand it")
-        query = view.syntax.tree.expression.copy()
+        query = tree.expression.copy()
         compare = _comparison(query)
         sql = _in_dialect(query, attachment.key, store)
     except SqlglotError as error:
         label = f"{runs}, and this one cannot be translated: {error}"
         raise Problem(codes.BAD_MODEL, place, label, _MAKE_A_TABLE) from None
     return StoredView(holes.to_lines(sql), compare)
+
+
+def _whole_tree(view: Wrapped) -> exp.Expr | None:
+    """The compiler's tree of translated BigQuery SQL lacks its guards."""
+    if not view.query.written:
+        return view.syntax.tree
+    sql = holes.from_lines(view.query.sql)
+    if "typeof(" in sql:
+        raise SqlglotError("only DuckDB can give its SQL BigQuery's meaning")
+    return parse_tree(sql, tokens_of(sql))
 
 
 def _comparison(query: exp.Expr) -> Literal["rows", "count", "nothing"]:

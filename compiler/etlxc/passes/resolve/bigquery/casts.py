@@ -37,11 +37,11 @@ _AS_STRING = {
     "TIME": rf"regexp_replace(regexp_replace({_TEXT}, '\.\d+', '\000'), '(\.(\d\d\d)+)\d*', '\1')",
     "BLOB": f"decode(CAST({_TEXT} AS BLOB))",
 }
-_NO_INTERVAL = f"if(typeof({{0}}) = 'INTERVAL', error('an interval as a string'), {_TEXT})"
 _ANY_AS_STRING = (
-    "CASE left(typeof({0}), 4) "
+    "«CASE left(typeof({0}), 4) "
     + " ".join(f"WHEN '{name}' THEN {form}" for name, form in _AS_STRING.items())
-    + f" ELSE {_NO_INTERVAL} END"
+    + " WHEN 'INTE' THEN if(typeof({0}) = 'INTERVAL', error('an interval as a string'), "
+    + f"{_TEXT}) ELSE »{_TEXT}« END»"
 )
 
 # DuckDB also has a year 0 and an hour 24.
@@ -138,7 +138,7 @@ def cast(value: Value, to: str, *, is_safe: bool = False) -> Value:
     plain = f"{verb}({{0}} AS {to})"
     if to == v.TIME and value.type != v.STRING:
         plain = f"{verb}(regexp_extract({_TEXT}, '{_TIME}') AS TIME)"
-    return fill(f"CASE {' '.join(branches)} ELSE {plain} END" if branches else plain, to, value)
+    return fill(f"«CASE {' '.join(branches)} ELSE »{plain}« END»" if branches else plain, to, value)
 
 
 def _in_named_zone(value: Value, verb: str) -> list[str]:

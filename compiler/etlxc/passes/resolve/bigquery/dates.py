@@ -81,7 +81,7 @@ def instant(moment: Value, name: Value) -> Value:
 def _like(moment: Value, template: str, *others: Value) -> Value:
     """DuckDB's date arithmetic gives a timestamp, where BigQuery's keeps the type."""
     form = f"CAST({template} AS {moment.type})"
-    form = form if moment.known_type else f"cast_to_type({template}, {{0}})"
+    form = form if moment.known_type else f"cast_to_type({template}«, {{0}}»)"
     return fill(form, moment.type, moment, *others)
 
 
@@ -136,7 +136,7 @@ def difference(end: Value, start: Value, unit: Value) -> Value:
             template = whole
         elif not (end.known_type and start.known_type):
             has_zone = "typeof(coalesce({0}, {1})) = 'TIMESTAMP WITH TIME ZONE'"
-            template = f"CASE WHEN {has_zone} THEN {whole} ELSE {template} END"
+            template = f"«CASE WHEN {has_zone} THEN {whole} ELSE »{template}« END»"
     return fill(template, v.INT64, end, start)
 
 

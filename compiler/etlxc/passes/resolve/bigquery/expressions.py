@@ -1,7 +1,9 @@
 """Rules for names, literals, operators, arrays and structs.
 
-An operand that has an operator of its own is put in brackets, so DuckDB's precedence has no say.
+An operand that has an operator of its own is put in brackets, unless both dialects bind it tighter.
 """
+
+import re
 
 from sqlglot import exp
 
@@ -30,6 +32,8 @@ _BITWISE_OPERATORS: dict[type[exp.Expr], str] = {
     exp.BitwiseOr: "({0} | {1})",
     exp.BitwiseXor: "xor({0}, {1})",
 }
+_RESERVED = re.compile("[\0\ufdd0-\ufdef]")
+_ARITHMETIC = ("+", "-", "*")
 _NOT_TEXT = "typeof({0}) <> typeof({1}) AND regexp_matches(typeof({0}) || typeof({1}), '%s')"
 
 
@@ -72,8 +76,8 @@ def _field(printer: Printer, node: exp.Dot) -> str:
 @rule("this is_string", exp.Literal, exp.RawString)
 def _literal(_: Printer, node: exp.Expr) -> Value:
     if node.is_string or isinstance(node, exp.RawString):
-        if "\0" in node.name:
-            raise UntranslatedError("a string with a NUL character")
+        if _RESERVED.search(node.name):
+            raise UntranslatedError("a string with a NUL or a Unicode noncharacter")
         return v.string(node.name)
     if node.name.isdecimal():
         return v.integer(int(node.name))
@@ -127,7 +131,8 @@ def _comparison(printer: Printer, node: exp.Expr) -> Value:
     if isinstance(node, exp.EQ | exp.NEQ) and (equal := _fields_equal(node.this, node.expression)):
         return printer.value(equal if isinstance(node, exp.EQ) else exp.Not(this=equal))
     left, right = _operands(printer, node)
-    return Value(f"{left.operand} {_PREDICATES[type(node)]} {right.operand}", v.BOOL, "=")
+    sql = f"{left.bare_if(*_ARITHMETIC)} {_PREDICATES[type(node)]} {right.bare_if(*_ARITHMETIC)}"
+    return Value(sql, v.BOOL, "=")
 
 
 def _fields_equal(left: exp.Expr, right: exp.Expr) -> exp.Expr | None:
@@ -145,7 +150,7 @@ def _fields_equal(left: exp.Expr, right: exp.Expr) -> exp.Expr | None:
 @rule("this expression", *_CONNECTORS)
 def _connector(printer: Printer, node: exp.Connector) -> Value:
     word = _CONNECTORS[type(node)]
-    operands = [printer.value(each).operand for each in node.flatten(unnest=False)]
+    operands = [printer.value(each).bare_if("=") for each in node.flatten(unnest=False)]
     return Value(f" {word} ".join(operands), v.BOOL, word)
 
 
@@ -179,7 +184,7 @@ def _concatenation(printer: Printer, node: exp.DPipe) -> Value:
         return strings.concat(left, right)
     # These may be arrays, so they cannot be cast to strings.
     needs_cast = _NOT_TEXT % r"^(DOUB|DECI|TIME)[^\]]*$|^VARCHAR(DOUB|DECI|TIME)"
-    template = f"CASE WHEN {needs_cast} THEN error('use CONCAT here') ELSE {{0}} || {{1}} END"
+    template = f"«CASE WHEN {needs_cast} THEN error('use CONCAT here') ELSE »({{0}} || {{1}})« END»"
     return fill(template, "", left, right)
 
 
@@ -328,8 +333,10 @@ def _element(printer: Printer, node: exp.Bracket) -> Value:
     element = f"list_extract({{0}}, {position})"
     if not node.args.get("safe"):
         outside = f"{position} NOT BETWEEN 1 AND array_length({{0}})"
-        element = f"CASE WHEN {outside} THEN error('array index out of bounds') ELSE {element} END"
+        element = (
+            f"«CASE WHEN {outside} THEN error('array index out of bounds') ELSE »{element}« END»"
+        )
     elif (indexes[0].integer or 0) < 0 or indexes[0].integer is None:
         # DuckDB counts a negative index from the end.
-        element = f"CASE WHEN {position} > 0 THEN {element} END"
+        element = f"«CASE WHEN {position} > 0 THEN »{element}« END»"
     return fill(element, "", array, indexes[0])

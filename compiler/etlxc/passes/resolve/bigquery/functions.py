@@ -78,14 +78,17 @@ def _extreme(name: str, *values: Value) -> Value:
     unified = numbers.unified(values)
     slots = [f"{{{n}}}" for n in range(len(values))]
     known = " AND ".join(f"{slot} IS NOT NULL" for slot in slots)
-    template = f"CASE WHEN {known} THEN {name}({', '.join(slots)}) END"
+    template = f"«CASE WHEN {known} THEN »{name}({', '.join(slots)})« END»"
     return fill(template, numbers.common_type(unified), *unified)
 
 
 def _finite(template: str, also: str = "") -> tuple[str, str]:
     """Outside a function's domain BigQuery fails, and DuckDB may give NaN or infinity."""
     message = "error('floating point error')"
-    return FLOAT64, f"CASE WHEN NOT isfinite({template}{also}) THEN {message} ELSE {template} END"
+    return (
+        FLOAT64,
+        f"«CASE WHEN NOT isfinite({template}{also}) THEN {message} ELSE »{template}« END»",
+    )
 
 
 def _in_zone(to: str) -> _Build:
@@ -156,7 +159,7 @@ _ROWS: dict[str, tuple[str, str] | _Build] = {
     "LENGTH(x)": (INT64, "length({0})"),
     "CHAR_LENGTH(x)": (INT64, "length({0})"),
     "LOWER(x)": (STRING, "lower({0})"),
-    "UPPER(x)": (STRING, "upper(replace({0}, 'ß', 'SS'))"),
+    "UPPER(x)": (STRING, "upper(«replace(»{0}«, 'ß', 'SS')»)"),
     "TRIM(x)": (STRING, f"regexp_replace({{0}}, '^{_SPACE}|{_SPACE}$', '', 'g')"),
     "LTRIM(x)": (STRING, f"regexp_replace({{0}}, '^{_SPACE}', '')"),
     "RTRIM(x)": (STRING, f"regexp_replace({{0}}, '{_SPACE}$', '')"),

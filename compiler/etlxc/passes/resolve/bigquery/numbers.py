@@ -12,6 +12,7 @@ from etlxc.passes.resolve.bigquery.values import (
     UntranslatedError,
     Value,
     fill,
+    guarded,
     refusing,
 )
 
@@ -24,11 +25,11 @@ _EXACT_QUOTIENT = (
     " * 0.0000000001 AS DECIMAL(38, 9))"
 )
 _ANY_QUOTIENT = (
-    f"CASE WHEN typeof({{0}} + {{1}}) ^@ 'DEC' THEN {_EXACT_QUOTIENT}"
-    f" ELSE cast_to_type({{0}} / {{1}}, {_FRACTIONAL.format(x='{0} + {1}')}) END"
+    f"«CASE WHEN typeof({{0}} + {{1}}) ^@ 'DEC' THEN {_EXACT_QUOTIENT}"
+    f" ELSE cast_to_type»({{0}} / {{1}}«, {_FRACTIONAL.format(x='{0} + {1}')}»)« END»"
 )
 # Rounding to 400 decimals leaves a double or an integer as it is.
-_ANY_PRODUCT = "round({0} * {1}, CASE WHEN typeof(%s) ^@ 'DEC' THEN 9 ELSE 400 END)"
+_ANY_PRODUCT = "«round(»{0} * {1}«, CASE WHEN typeof(%s) ^@ 'DEC' THEN 9 ELSE 400 END)»"
 _DIVISION_BY_ZERO = "error('division by zero')"
 _WIDEST_FIRST = (FLOAT64, NUMERIC, INT64)
 
@@ -50,7 +51,8 @@ def _beside(literal: str, peer: Value) -> Value:
     number = f"'{literal}'"
     if peer.type == NUMERIC:
         return Value(f"CAST({number} AS {NUMERIC})", NUMERIC)
-    return Value(f"cast_to_type({number}, {_FRACTIONAL.format(x=peer.sql)})", COMPUTED)
+    kind = _FRACTIONAL.format(x=peer.sample or peer.sql)
+    return Value(guarded("cast_to_type(", number, f", {kind})"), COMPUTED, sample=kind)
 
 
 def common_type(values: Sequence[Value]) -> str:
@@ -78,8 +80,10 @@ def add(left: Value, right: Value, operator: str) -> Value:
         days = right.operand if right.integer is not None else f"CAST({right.sql} AS INTEGER)"
         return Value(f"{left.operand} {operator} {days}", DATE, operator)
     left, right = unified([left, right])
-    first = left.sql if left.operator in ("+", "-") else left.operand
-    return Value(f"{first} {operator} {right.operand}", _result(left, right), operator)
+    if right.integer is not None:
+        left = widened(left)
+    sql = f"{left.bare_if('+', '-', '*')} {operator} {right.bare_if('*')}"
+    return Value(sql, _result(left, right), operator)
 
 
 def multiply(left: Value, right: Value) -> Value:
@@ -87,7 +91,7 @@ def multiply(left: Value, right: Value) -> Value:
     decides = "{1}" if left.literal else "{0}" if right.literal else "{0} * {1}"
     left, right = map(widened, unified([left, right]))
     if {left.type, right.type} & {INT64, FLOAT64}:
-        return Value(f"{left.operand} * {right.operand}", _result(left, right), "*")
+        return Value(f"{left.bare_if('*')} * {right.operand}", _result(left, right), "*")
     return fill(_ANY_PRODUCT % decides, _result(left, right), left, right)
 
 
@@ -102,7 +106,9 @@ def floating(value: Value) -> Value:
 
 def widened(value: Value) -> Value:
     """DuckDB gives a small literal 32 bits."""
-    return value if value.integer is None else Value(f"CAST({value.sql} AS BIGINT)", INT64)
+    return (
+        value if value.integer is None else Value(guarded("CAST(", value.sql, " AS BIGINT)"), INT64)
+    )
 
 
 def quotient(left: Value, right: Value, *, by_zero: str = _DIVISION_BY_ZERO) -> Value:
@@ -116,14 +122,16 @@ def quotient(left: Value, right: Value, *, by_zero: str = _DIVISION_BY_ZERO) -> 
 
 def whole_quotient(left: Value, right: Value) -> Value:
     """`//` would keep the fraction of a decimal. `| 0` takes only an integer."""
-    return fill(_unless_zero(right, "(({0} | 0) // ({1} | 0))"), INT64, left, right)
+    return fill(_unless_zero(right, "(«(»{0}« | 0)» // «(»{1}« | 0)»)"), INT64, left, right)
 
 
 def remainder(left: Value, right: Value) -> Value:
+    if right.integer:
+        return Value(f"{left.bare_if('*')} % {right.operand}", _result(left, right), "*")
     return fill(_unless_zero(right, "({0} % {1})"), _result(left, right), left, right)
 
 
 def _unless_zero(divisor: Value, template: str, by_zero: str = _DIVISION_BY_ZERO) -> str:
     if divisor.type in (INT64, FLOAT64) and float(divisor.literal or 0):
         return template
-    return f"CASE WHEN {{1}} = 0 AND {{0}} IS NOT NULL THEN {by_zero} ELSE {template} END"
+    return f"«CASE WHEN {{1}} = 0 AND {{0}} IS NOT NULL THEN {by_zero} ELSE »{template}« END»"

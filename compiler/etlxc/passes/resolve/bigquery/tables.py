@@ -8,6 +8,7 @@ from etlx_plan.filling import quote_identifier
 from etlxc.passes.resolve.bigquery.parsing import name_of
 from etlxc.passes.resolve.bigquery.printer import Printer, mark, rule
 from etlxc.passes.resolve.bigquery.values import UntranslatedError
+from etlxc.sql.translation import TABLE
 
 
 @rule("this db catalog alias joins", exp.Table)
@@ -56,12 +57,13 @@ def table_name(printer: Printer, node: exp.Table) -> str:
         raise UntranslatedError(prefix + printer.describe(node.this))
     written = printer.written(node.this)
     if written.startswith("'"):
-        return mark(node.this, node.this) + written  # what `ref()` gives for a file
+        return TABLE + mark(node.this, node.this) + written  # what `ref()` gives for a file
     names = [name_of(part) for part in parts]
     if any("INFORMATION_SCHEMA" in name.upper() or name == "__TABLES__" for name in names):
         raise UntranslatedError("BigQuery's own metadata")
     local = printer.locate(names) if len(names) > 1 else names
-    return mark(parts[0], parts[-1]) + ".".join([quote_identifier(name) for name in local if name])
+    name = ".".join([quote_identifier(name) for name in local if name])
+    return TABLE + mark(parts[0], parts[-1]) + name
 
 
 @rule("this", exp.TableAlias, exp.From, exp.Where, exp.Having, exp.Qualify)

@@ -1,12 +1,17 @@
 """Translated expressions, and the templates that combine them."""
 
+import re
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
-from etlxc.sql.translation import without_marks
+from etlxc.sql.translation import GUARD, TABLE, without_marks
 
-# An argument that is longer than this is evaluated once, so that nesting cannot multiply the text.
-_LONGEST_REPEATED = 100
+# If an argument's copies would be longer than this, it is evaluated once and given a name.
+# Otherwise nesting would multiply the text.
+_LONGEST_COPIES = 600
+# A slot that needs no brackets, since it is a whole argument of a call, or else any slot.
+_SLOT = re.compile(r"(?:(?<=\()|(?<=, )|(?<=\(»)|(?<=, »))\{(\d+)\}(?=«?(?:[,)]| AS ))|\{(\d+)\}")
 
 INT64, FLOAT64, NUMERIC = "BIGINT", "DOUBLE", "DECIMAL(38, 9)"
 STRING, BYTES, BOOL = "VARCHAR", "BLOB", "BOOLEAN"
@@ -28,10 +33,16 @@ class Value(NamedTuple):
     operator: str = ""
     # The text of a string or a number that the author wrote as a literal.
     literal: str | None = None
+    # A shorter expression of the same type, if one is known.
+    sample: str = ""
 
     @property
     def operand(self) -> str:
         return f"({self.sql})" if self.operator else self.sql
+
+    def bare_if(self, *operators: str) -> str:
+        """As an operand of something that binds less tightly than these, in both dialects."""
+        return self.sql if self.operator in operators else self.operand
 
     @property
     def known_type(self) -> str:
@@ -62,23 +73,75 @@ def listed(values: Sequence[Value]) -> str:
     return ", ".join([value.sql for value in values])
 
 
+def guard(text: str) -> str:
+    """Text that the compiler need not parse. It must name no table."""
+    return GUARD + text.replace(GUARD, "") + GUARD
+
+
+def guarded(before: str, sql: str, after: str) -> str:
+    """`sql` between two guards, unless those name a table, which the compiler must see."""
+    if TABLE in before or TABLE in after:
+        return before + sql + after
+    return guard(before) + sql + guard(after)
+
+
+class _Template(NamedTuple):
+    # For `format`. Each argument has four slots: bare and as an operand, and both in a guard.
+    text: str
+    # How often it has each argument.
+    copies: dict[int, int]
+
+
+@cache
+def _prepared(template: str) -> _Template:
+    copies: dict[int, int] = {}
+
+    def slot(found: re.Match[str]) -> str:
+        position, before = int(found[1] or found[2]), template[: found.start()]
+        copies[position] = copies.get(position, 0) + 1
+        is_in_guard = before.count("«") > before.count("»")
+        return f"{{{4 * position + 2 * is_in_guard + bool(found[2])}}}"
+
+    return _Template(_SLOT.sub(slot, template).replace("«", GUARD).replace("»", GUARD), copies)
+
+
 def fill(template: str, result: str, *arguments: Value) -> Value:
-    """Put the arguments in `{0}`, `{1}`... The template must need no brackets around it."""
-    if not any(_needs_binding(template, *each) for each in enumerate(arguments)):
-        return Value(template.format(*[each.operand for each in arguments]), result)
-    bound = {n: each for n, each in enumerate(arguments) if each.literal is None}
-    names = [f"_v.a{n}" if n in bound else each.operand for n, each in enumerate(arguments)]
-    fields = ", ".join([f"'a{n}': {each.sql}" for n, each in bound.items()])
-    return Value(f"list_transform([{{{fields}}}], lambda _v: {template.format(*names)})[1]", result)
+    """Put the arguments in `{0}`, `{1}`... The template must need no brackets around it.
+
+    Its guards stand between `«` and `»`. What is left must be SQL that has each argument.
+    """
+    text, copies = _prepared(template)
+    if not any(_needs_name(each, copies.get(n, 0)) for n, each in enumerate(arguments)):
+        return Value(_format(text, arguments), result)
+    named = {n: each for n, each in enumerate(arguments) if each.literal is None}
+    body = _format(text, [Value(f"_v.a{n}") if n in named else a for n, a in enumerate(arguments)])
+    fields = ", ".join([f"'a{n}': {each.sql}" for n, each in named.items()])
+    return Value(f"list_transform([{{{fields}}}], lambda _v: {body})[1]", result)
 
 
-def _needs_binding(template: str, position: int, value: Value) -> bool:
-    if value.literal is not None or template.count(f"{{{position}}}") < 2:
+def _format(text: str, arguments: Sequence[Value]) -> str:
+    slots: list[str] = []
+    for each in arguments:
+        sql, hidden = each.sql, each.sql.replace(GUARD, "")
+        if TABLE in sql:
+            # The compiler must see each name of a table, since tests replace them.
+            return text.replace(GUARD, "").format(*[a.operand for a in arguments for _ in range(4)])
+        slots += (
+            (sql, f"({sql})", hidden, f"({hidden})")
+            if each.operator
+            else (sql, sql, hidden, hidden)
+        )
+    return text.format(*slots)
+
+
+def _needs_name(value: Value, copies: int) -> bool:
+    if copies < 2 or value.literal is not None:
         return False
-    return value.is_volatile or len(without_marks(value.sql)) > _LONGEST_REPEATED
+    room = _LONGEST_COPIES // copies
+    return value.is_volatile or (len(value.sql) > room and len(without_marks(value.sql)) > room)
 
 
 def refusing(condition: str, message: str, value: Value) -> Value:
-    """The value, or an error at run time where BigQuery has one and DuckDB would go on."""
-    template = f"CASE WHEN {condition} THEN error('{message}') ELSE {{0}} END"
+    """The value, or an error at run time where DuckDB would not give BigQuery's result."""
+    template = f"«CASE WHEN {condition} THEN error('{message}') ELSE »{{0}}« END»"
     return fill(template, value.type, value)

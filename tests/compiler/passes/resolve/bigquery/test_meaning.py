@@ -10,6 +10,7 @@ import duckdb
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sqlglot import exp
 
 from etlxc import compile_pipeline
 from etlxc.diagnostics import Report
@@ -18,6 +19,8 @@ from etlxc.ir.mentions import Mention
 from etlxc.passes.resolve.bigquery.aggregates import AGGREGATES
 from etlxc.passes.resolve.bigquery.functions import FUNCTIONS
 from etlxc.passes.resolve.statements import resolve_script
+from etlxc.sql.parsing import parse_tree
+from etlxc.sql.tokens import tokens_of
 from support import examples
 
 HERE = Path(__file__).parent
@@ -33,6 +36,14 @@ RESULTS = {
     "UNTRANSLATED": "UNTRANSLATED",
 }
 STATEMENT = re.compile(r"\(SELECT 1 UNION|[A-Z]+ (?!['(«]|CASE|WHEN)")
+
+
+def names_in(tree):
+    """Each column, and each place where a table is named. The translation's own begin with `_`."""
+    columns = {each.name for each in tree.find_all(exp.Column) if not each.is_star}
+    columns -= {each.name for each in tree.find_all(exp.Column) if each.parts[0].name[0] == "_"}
+    tables = {each.parts[0].meta["start"] for each in tree.find_all(exp.Table) if each.db}
+    return columns | tables
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +65,9 @@ def run(tmp_path_factory):
         statements = resolve_script(script, Report())
         if any(statement.untranslated for statement in statements):
             return "UNTRANSLATED"
-        assert all(statement.tree for statement in statements), "lineage needs a tree"
+        for statement in statements:
+            whole = parse_tree(statement.sql.text, tokens_of(statement.sql.text))
+            assert names_in(statement.tree) == names_in(whole), "a guard hides a name"
         with database.cursor() as cursor:
             cursor.begin()
             try:

@@ -8,6 +8,7 @@ from etlx_exec.cluster import RELEASE
 from etlx_exec.cluster.airflow import run_task
 from etlx_exec.cluster.airflow_tasks import shape_of
 from etlx_exec.errors import UsageError
+from etlxc import CompileError
 from etlxc.cache.records import Records
 
 SETTINGS = "defaultProject: acme\ndefaultDataset: shop\n"
@@ -199,3 +200,12 @@ def test_an_assertion_does_not_take_a_column_for_a_variable(shop):
         SELECT n - 5 AS n"""
     )
     assert project.codes() == ["W212"]
+
+
+def test_a_view_that_another_store_runs_keeps_its_meaning(project):
+    text = (
+        "# ETL\n\n## a\n\n```yaml\nmaterialize: view\ndialect: bigquery\n"
+        "connection: sqlite3:a.db\nquery: SELECT CAST(x AS INT64) AS n FROM t\n```\n"
+    )
+    with pytest.raises(CompileError, match="only DuckDB can give its SQL BigQuery's meaning"):
+        project.compile(text)
