@@ -1,13 +1,13 @@
 """One locked DuckDB in memory, with a database for each store and a table for each file."""
 
-import threading
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 
 import duckdb
 
 from etlx_plan.datasets import FILE_STORE
 from etlx_plan.filling import quote_identifier, quote_name
+from etlxc.binding.watchdog import Watchdog
 from etlxc.ir.effects import AnalysedStep
 from etlxc.passes.analyse.session import TEMP
 from etlxc.sql import holes
@@ -44,8 +44,12 @@ class ScratchDatabase:
         # For each store that now has a step's alias, the name to give it back afterwards.
         self._own_names: dict[str, str] = {}
         self._schemas: set[tuple[str, str]] = set()
+        # Connections that a step left as it found them, by the SQL that set them up.
+        self._idle: dict[str, Cursor] = {}
+        self._watchdog = Watchdog()
 
     def close(self) -> None:
+        self._watchdog.close()
         self._connection.close()
 
     def cursor(self) -> Cursor:
@@ -68,22 +72,38 @@ class ScratchDatabase:
         cursor.execute(f"CREATE OR REPLACE {temporary} TABLE {self.name(relation)} ({listed})")
 
     @contextmanager
-    def step(self, step: AnalysedStep, seconds: float) -> Iterator[Cursor]:
-        """A fresh connection that has all the step's stores, and is interrupted after a time."""
+    def step(
+        self, step: AnalysedStep, seconds: float, setup: str = "", *, leaves_no_trace: bool = False
+    ) -> Iterator[Cursor]:
+        """A connection that is as good as new, has the step's stores, and has a time limit.
+
+        If the step `leaves_no_trace` on the connection, a later one with the same `setup` gets it.
+        """
         spare = self._give_aliases(step)
         for effects in step.statements():
             if effects.schema:
                 store, _, schema = effects.schema.rpartition("#")
                 self._schema(store, schema)
+        if step.connection and step.connection.store:
+            setup += (
+                f";USE {self._schema(step.connection.store.id, step.connection.default_schema)}"
+            )
         try:
-            with self.cursor() as cursor, _interrupting(cursor, seconds):
-                if step.connection and step.connection.store:
-                    schema = step.connection.default_schema
-                    cursor.execute(f"USE {self._schema(step.connection.store.id, schema)}")
+            cursor = self._idle.pop(setup, None) or self._set_up(setup)
+            with ExitStack() as closing, self._watchdog.limit(cursor, seconds):
+                closing.enter_context(cursor)
                 yield cursor
+                if leaves_no_trace:
+                    self._idle[setup] = cursor
+                    closing.pop_all()
         finally:
             if spare or any(effects.private for effects in step.statements()):
                 self._reset_instance()
+
+    def _set_up(self, setup: str) -> Cursor:
+        cursor = self.cursor()
+        cursor.execute(setup)
+        return cursor
 
     def _give_aliases(self, step: AnalysedStep) -> set[str]:
         """Rename the databases. A store's second alias gets an empty one, and is returned."""
@@ -126,33 +146,15 @@ class ScratchDatabase:
 
     def _reset_instance(self) -> None:
         """Detach the databases that a step attached, and reset the settings that it changed."""
+        self._idle.clear()
         kept = {"etlx_home", "system", TEMP, *self._databases.values()}
         names = self._connection.execute("SELECT database_name FROM duckdb_databases()").fetchall()
         for name in {name for (name,) in names} - kept:
             self._connection.execute(f"DETACH {quote_identifier(name)}")
-        resets = [f"RESET GLOBAL {name}" for name in SETTINGS if name.startswith("default_")]
+        resets = [f"RESET GLOBAL {name}" for name in SETTINGS]
         self._connection.execute("; ".join(["ATTACH ':memory:' AS memory", *resets, _UTC]))
 
 
 def describe(cursor: Cursor, query: str) -> Columns:
     """Binds a query, or a table's name, and runs nothing."""
     return {row[0]: row[1] for row in cursor.execute(f"DESCRIBE {query}").fetchall()}
-
-
-@contextmanager
-def _interrupting(cursor: Cursor, seconds: float) -> Iterator[None]:
-    done = threading.Event()
-
-    def watch() -> None:
-        # DuckDB ignores an interrupt that comes between statements, so keep sending it.
-        pause = seconds
-        while not done.wait(pause):
-            pause = 0.05
-            with suppress(duckdb.Error):
-                cursor.interrupt()
-
-    threading.Thread(target=watch, daemon=True).start()
-    try:
-        yield
-    finally:
-        done.set()

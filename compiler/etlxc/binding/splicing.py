@@ -14,8 +14,9 @@ from etlxc.dataflow.table_functions import default_alias
 from etlxc.ir.effects import Effects
 from etlxc.passes.analyse.definitions import definition_in
 from etlxc.sql import holes
+from etlxc.sql.references import branches_of
 from etlxc.sql.relations import Relation
-from etlxc.sql.shapes import query_start
+from etlxc.sql.shapes import early_query_offset, query_start
 from etlxc.sql.text import Edit, SqlText
 from etlxc.sql.tokens import CLOSERS, OPENERS, tokenize, top_level, word
 
@@ -70,7 +71,12 @@ class Spliced:
 
     def query(self) -> SqlText | None:
         """The rows that a CREATE, a plain INSERT or a COPY writes."""
-        tree, tokens = self._tree, self._tokens
+        tree, text = self._tree, self._sql.text
+        # Without properties, such as WITH NO DATA, nothing follows the query of a CREATE.
+        is_plain = isinstance(tree, exp.Create) and not tree.args.get("properties")
+        if is_plain and (offset := early_query_offset(text)):
+            return self._part(offset, len(text)).wrap("FROM (", "\n)")
+        tokens = self._tokens
         if isinstance(tree, exp.Copy) and not tree.args.get("kind"):
             source = self._part(tokens[1].start, self._after_copy().start)
             if isinstance(tree.this, exp.Schema):
@@ -118,10 +124,11 @@ class Spliced:
 
     def _name_edits(self) -> Iterator[Edit]:
         relations = self._effects.relations
-        for table in self._tree.find_all(exp.Table) if self._tree and relations else ():
-            named = relations.get(id(table))
+        for table in branches_of(self._tree) if self._tree and relations else ():
+            if not isinstance(table, exp.Table) or not (named := relations.get(id(table))):
+                continue
             # The new name in ALTER ... RENAME cannot be qualified.
-            if not named or named[0].local or isinstance(table.parent, exp.AlterRename):
+            if named[0].local or isinstance(table.parent, exp.AlterRename):
                 continue
             new, *others = map(self._scratch.name, named)
             if others:

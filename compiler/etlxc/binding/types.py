@@ -1,6 +1,7 @@
 """Group types into families, so that `int` in a document can match DuckDB's BIGINT."""
 
 import re
+from functools import lru_cache
 from typing import Literal
 
 from etlx_stores import Adapter, adapter_for
@@ -34,6 +35,7 @@ def first_word(kind: str) -> str:
     return "list" if kind.endswith("]") else found[0] if found else ""
 
 
+@lru_cache(maxsize=1024)
 def family_of(kind: str) -> Family | None:
     """`None` for a word that is no type, and for JSON and the like, which can hold anything."""
     return _FAMILIES.get(first_word(kind))

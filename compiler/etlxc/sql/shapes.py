@@ -1,5 +1,8 @@
 """The outline of a statement that writes a query's rows, from its tokens."""
 
+from contextlib import suppress
+
+from sqlglot.errors import TokenError
 from sqlglot.tokenizer_core import Token
 
 from etlx_plan import outline
@@ -11,6 +14,7 @@ _PIVOTS = {
     "UNPIVOT": "UNPIVOT",
     "PIVOT_LONGER": "UNPIVOT",
 }
+_HEAD_LINES = 2
 _BEFORE_TARGET = ("OR", "REPLACE", "IGNORE", "INTO", "FROM", "TABLE", "VIEW", "IF", "EXISTS")
 
 
@@ -18,6 +22,16 @@ def query_start(tokens: list[Token]) -> int | None:
     """The index at which the query of a `CREATE ... AS` or an INSERT starts."""
     # The query nearly always starts early, and a long statement has many words.
     return outline.query_start(words_of(tokens[:40])) or outline.query_start(words_of(tokens))
+
+
+def early_query_offset(sql: str) -> int | None:
+    """Where that query starts, if the first lines show it. The rest is not tokenized."""
+    head = "\n".join(sql.split("\n", _HEAD_LINES)[:_HEAD_LINES])
+    with suppress(TokenError):
+        tokens = tokens_of(head)
+        if (start := query_start(tokens)) and word(tokens, start) in ("SELECT", "WITH", "FROM"):
+            return tokens[start].start
+    return None
 
 
 def _query_span(tokens: list[Token]) -> tuple[int, int] | None:

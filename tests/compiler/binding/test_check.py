@@ -61,6 +61,19 @@ def test_a_fault_is_marked_in_the_authors_text(check, sql, marked):
 
 
 @pytest.mark.parametrize(
+    ("first", "second", "found"),
+    [
+        ("CREATE TEMP MACRO lower(x) AS x", "SELECT lower(id) FROM orders", ["E601 lower"]),
+        ("SET old_implicit_casting = true", "SELECT lower(id) FROM orders", ["E601 lower"]),
+        ("SET integer_division = true", "SELECT bit_count(id / 2) FROM orders", ["E601 bit_count"]),
+        ("CREATE TEMP TABLE x (a INT)", "CREATE TEMP TABLE x (b INT); SELECT b FROM x", []),
+    ],
+)
+def test_a_step_leaves_nothing_on_the_next_ones_connection(check, first, second, found):
+    assert check(etl(a=ORDERS, b=f"{first}; FROM orders", c=second))[0] == found
+
+
+@pytest.mark.parametrize(
     "sql",
     [
         "CREATE TABLE t AS SELECT sum(range), range(1e12::BIGINT) FROM range(1e12::BIGINT)",

@@ -1,9 +1,11 @@
 """Walk a pipeline's steps, binding every branch of each."""
 
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
+from itertools import chain
 
 import duckdb
+from sqlglot import exp
 
 from etlxc.binding.check.binder import Binder
 from etlxc.binding.check.findings import Findings
@@ -11,13 +13,16 @@ from etlxc.binding.check.shapes import Shape, Shapes
 from etlxc.binding.check.statements import ErrorHandler, KnownNames, StepChecker, needed_by
 from etlxc.binding.messages import ERRORS_AS_JSON, ErrorDetails
 from etlxc.binding.scratch_database import ScratchDatabase
-from etlxc.binding.splicing import defined_name
+from etlxc.binding.splicing import defined_name, has_stand_in
 from etlxc.compiler import Compilation
 from etlxc.diagnostics import codes
 from etlxc.ir.effects import MAKES, AnalysedStep, Effects
 from etlxc.ir.jobs import Job, Recovery, Script
 
 _STEP_SECONDS = 30
+# The optimiser would evaluate constant expressions, which can take any amount of time.
+_SETUP = f"{ERRORS_AS_JSON}; PRAGMA disable_optimizer"
+_PLAIN_STATEMENTS = (exp.Query, exp.Create, exp.Insert, exp.Update, exp.Delete, exp.Merge, exp.Copy)
 
 
 class Checker:
@@ -30,7 +35,7 @@ class Checker:
         self._known_names = KnownNames(set(map(defined_name, statements)) - {""})
 
     def bind(
-        self, job: Job, steps: Sequence[AnalysedStep], maintenance: Iterable[list[Effects]] = ()
+        self, job: Job, steps: Sequence[AnalysedStep], maintenance: Collection[list[Effects]] = ()
     ) -> None:
         for step in steps:
             try:
@@ -45,22 +50,32 @@ class Checker:
             self.shapes.end_step()
 
     def _bind_step(
-        self, job: Job, step: AnalysedStep, maintenance: Iterable[list[Effects]]
+        self, job: Job, step: AnalysedStep, maintenance: Collection[list[Effects]]
     ) -> None:
-        with self._scratch.step(step, _STEP_SECONDS) as cursor:
-            # The optimiser would evaluate constant expressions, which can take any amount of time.
-            cursor.execute(f"{ERRORS_AS_JSON}; PRAGMA disable_optimizer")
+        is_plain = all(map(_leaves_no_trace, chain(step.statements(), *maintenance)))
+        with self._scratch.step(step, _STEP_SECONDS, _SETUP, leaves_no_trace=is_plain) as cursor:
             binder = Binder(cursor, self._scratch, self.shapes)
             _StepWalk(StepChecker(job, step, binder, self._known_names, self._findings)).bind(
                 maintenance
             )
 
 
+def _leaves_no_trace(effects: Effects) -> bool:
+    """Whether binding it changes nothing that belongs to the connection, such as a TEMP table."""
+    if not has_stand_in(effects):
+        return True
+    tree = effects.statement.tree
+    if effects.category != "work" or effects.unanalysed or not isinstance(tree, _PLAIN_STATEMENTS):
+        return False
+    is_definition = isinstance(tree, exp.Create) and not effects.writes
+    return not (is_definition or any(write.relation.local for write in effects.writes))
+
+
 class _StepWalk:
     def __init__(self, checker: StepChecker) -> None:
         self._checker, self._step, self._shapes = checker, checker.step, checker.binder.shapes
 
-    def bind(self, maintenance: Iterable[list[Effects]]) -> None:
+    def bind(self, maintenance: Collection[list[Effects]]) -> None:
         spec = self._step.spec
         if spec.before:
             self._scripts([spec.before.script], spec.before.recovery)
