@@ -38,7 +38,7 @@ def time_cold_compiles(workshop, sizes):
         )
 
 
-def _edit(folder):
+def edit(folder):
     """Change one expression of the first source. Each call gives SQL that no cache has seen."""
     path = min(folder.glob("*/layer0/*"), default=folder / "pipeline.md")
     path.write_text(path.read_text().replace("r.i * ", "r.i * 1 * ", 1))
@@ -55,7 +55,7 @@ def time_recompiles(workshop, sizes, rounds):
         cold += [_ours(workshop, form, models) for form in forms]
         cache = workshop.folder(f"cache-{models}")
         unchanged = [Command(each.arguments, each.folder, cache=cache) for each in cold]
-        edited = [replace(each, reset=partial(_edit, each.folder)) for each in unchanged]
+        edited = [replace(each, reset=partial(edit, each.folder)) for each in unchanged]
         for case, commands in {"cold": cold, "one edit": edited, "no change": unchanged}.items():
             if commands is edited:
                 side_by_side(dict(enumerate(unchanged)), 1)

@@ -1,6 +1,8 @@
 """`make bench`: compiles against the peers, runs against plain DuckDB, and growth.
 
-make bench BENCH="[compile] [peers] [run] [stale] [env] [start] [shapes] [--models 10 200]"
+make bench BENCH="PART ... [--models 10 200]"
+
+The parts are compile, peers, commands, run, stale, env, start and shapes.
 """
 
 import argparse
@@ -8,6 +10,7 @@ import os
 import platform
 from pathlib import Path
 
+from commands import CALLS, time_commands
 from compiles import time_cold_compiles, time_recompiles
 from environments import time_comparison, time_environment
 from runs import time_runs, time_start
@@ -15,13 +18,14 @@ from shapes import time_shapes
 from stale import time_stale
 from workshop import Workshop
 
-PARTS = ["compile", "peers", "run", "stale", "start", "shapes"]
+PARTS = ["compile", "peers", "commands", "run", "stale", "start", "shapes"]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=PARTS)
-    parser.add_argument("--models", type=int, nargs="+", default=[10, 200, 1000, 5000])
+    parser.add_argument("--models", type=int, nargs="+")
+    parser.add_argument("--commands", nargs="+", choices=CALLS, default=CALLS, help="in `commands`")
     parser.add_argument("--seed", type=int, default=int.from_bytes(os.urandom(2)))
     parser.add_argument("--rounds", type=int, default=3, help="of each case in `compile`")
     default = Path(__file__).with_name("generate.py")
@@ -32,9 +36,11 @@ def main():
     machine = f"{os.cpu_count()} {platform.machine()} cores, load {os.getloadavg()[0]:.1f}"
     print(f"Seed {options.seed}, {machine}")
     workshop = Workshop(options.generator.resolve(), options.seed, options.sqlbuild)
+    sizes = options.models or [10, 200, 1000, 5000]
     parts = {
-        "compile": lambda: time_recompiles(workshop, options.models, options.rounds),
-        "peers": lambda: time_cold_compiles(workshop, options.models),
+        "compile": lambda: time_recompiles(workshop, sizes, options.rounds),
+        "peers": lambda: time_cold_compiles(workshop, sizes),
+        "commands": lambda: time_commands(workshop, options.models or [10, 5000], options.commands),
         "run": lambda: time_runs(workshop),
         "stale": lambda: time_stale(workshop, options.seed, options.sqlbuild),
         "env": lambda: (
