@@ -7,19 +7,19 @@ from msgspec.structs import replace
 from etlx_console import tools
 from etlx_console.errors import Refused
 from etlx_console.registry.pipelines import Draft
-from etlx_console.tools import Compiled, Diagnostic, PlanDiff
+from etlx_console.tools import Compiled, Diagnostic
 
 _TYPED_CREDENTIAL = "W107"
 
 
-def draft(typed: str, folder: str, entry: str, previous_plan: bytes | None = None) -> Draft:
+def draft(typed: str, folder: str, entry: str) -> Draft:
     """Compile the folder if one is given, or else the typed text."""
     if folder:
         source, compiled = "", tools.compile_folder(Path(folder), entry)
     else:
         source = _as_saved(typed)
         compiled = _without_credentials(tools.compile_text(source))
-    return Draft(source, compiled.plan, compiled.diagnostics, _diff(previous_plan, compiled.plan))
+    return Draft(source, compiled.plan, compiled.diagnostics)
 
 
 def project_folder(typed: str, entry: str) -> str:
@@ -42,15 +42,6 @@ def _as_saved(typed: str) -> str:
     if not source.strip():
         raise Refused("Paste or write the pipeline's Markdown first.")
     return source
-
-
-def _diff(old: bytes | None, new: bytes | None) -> PlanDiff | None:
-    try:
-        return tools.diff(old, new) if old and new else None
-    except Refused:
-        # An older release's plan may be unreadable. That must not stop a new version from being
-        # saved.
-        return None
 
 
 def _without_credentials(compiled: Compiled) -> Compiled:

@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 
 from etlx_console.clock import Clock, system_clock
@@ -11,6 +11,8 @@ from etlx_console.orders import Orders
 from etlx_console.plans import Workflows
 from etlx_console.registry import Registry
 from etlx_console.scheduler import Scheduler
+from etlx_console.state.staleness import Staleness
+from etlx_console.state.states import States
 from etlx_console.supervisor import Supervisor
 
 _TICK_SECONDS = 0.25
@@ -24,31 +26,43 @@ class Console:
         self.registry = registry
         self.clock = clock
         self.workflows = Workflows(registry.pipelines)
-        self.orders = Orders(registry, self.workflows, clock)
+        self.staleness = Staleness(registry, self.workflows, folder, clock)
+        self.states = States(registry, self.workflows, self.staleness, clock)
+        self.orders = Orders(registry, self.workflows, self.states, clock)
         self.scheduler = Scheduler(registry, clock)
-        self.supervisor = Supervisor(registry, self.workflows, folder, clock, max_runs)
+        self.supervisor = Supervisor(registry, self.workflows, self.orders, folder, clock, max_runs)
+
+    @property
+    def changes(self) -> int:
+        """A number that grows whenever a page may have something new to show."""
+        return self.registry.database.changes + self.staleness.changes
 
     @contextmanager
     def at_work(self) -> Iterator[None]:
         """Schedule and supervise runs in the background. Leaving the block stops no run."""
         stop = threading.Event()
-        thread = threading.Thread(target=self._work, args=(stop,), name="runs")
-        thread.start()
+        # The check of what is stale waits for a process, and must not hold up the runs.
+        shares = ((self.scheduler, self.supervisor), (self.staleness,))
+        threads = [threading.Thread(target=_work, args=(parts, stop)) for parts in shares]
+        for thread in threads:
+            thread.start()
         try:
             yield
         finally:
             stop.set()
-            thread.join()
+            for thread in threads:
+                thread.join()
 
-    def _work(self, stop: threading.Event) -> None:
-        while not stop.wait(_TICK_SECONDS):
-            for part in (self.scheduler, self.supervisor):
-                try:
-                    part.tick()
-                except Exception:
-                    # Such as a full disk. The next tick retries whatever was not committed.
-                    _log.exception("a fault in the %s; trying again", type(part).__name__.lower())
-                    stop.wait(_PAUSE_AFTER_FAULT)
+
+def _work(parts: Sequence[Scheduler | Supervisor | Staleness], stop: threading.Event) -> None:
+    while not stop.wait(_TICK_SECONDS):
+        for part in parts:
+            try:
+                part.tick()
+            except Exception:
+                # Such as a full disk. The next tick retries whatever was not committed.
+                _log.exception("a fault in the %s; trying again", type(part).__name__.lower())
+                stop.wait(_PAUSE_AFTER_FAULT)
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """When a schedule is due. cronsim knows cron's rules, daylight saving included."""
 
 from collections.abc import Iterator
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from functools import cache
 from itertools import islice, takewhile
 from zoneinfo import ZoneInfo, available_timezones
@@ -13,6 +13,10 @@ from etlx_console.registry.jobs import Schedule
 
 MOST_DAYS_BACK = 366
 LONGEST_CRON = 200
+INSTANT = timedelta(microseconds=1)
+_WEEKDAYS = {str(day): day for day in range(8)} | {
+    name: day for day, name in enumerate(("SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT"))
+}
 _NICKNAMES = {
     "@hourly": "0 * * * *",
     "@daily": "0 0 * * *",
@@ -49,13 +53,28 @@ def checked(typed: Schedule, now: datetime) -> Schedule:
     return schedule
 
 
-def in_words(schedule: Schedule) -> str:
-    return CronSim(schedule.cron, datetime.min).explain()
+def parsed(cron: str, moment: datetime) -> CronSim:
+    """cronsim refuses a range of weekdays that passes the end of the week, such as SAT-SUN."""
+    *others, weekdays = cron.upper().split()
+    return CronSim(
+        " ".join((*others, ",".join(map(_within_the_week, weekdays.split(","))))), moment
+    )
+
+
+def _within_the_week(term: str) -> str:
+    span, slash, step = term.partition("/")
+    ends = [_WEEKDAYS.get(end) for end in span.split("-")]
+    match ends:
+        case [int(first), int(last)] if first > last and (
+            not slash or (step.isdecimal() and int(step))
+        ):
+            return ",".join(str(day % 7) for day in range(first, last + 8, int(step or 1)))
+    return term
 
 
 def times_after(schedule: Schedule, moment: datetime) -> Iterator[datetime]:
     """The times at which a schedule is due. They are in UTC, where no hour repeats."""
-    for local in CronSim(schedule.cron, moment.astimezone(ZoneInfo(schedule.zone))):
+    for local in parsed(schedule.cron, moment.astimezone(ZoneInfo(schedule.zone))):
         # During the repeated hour of daylight saving, cronsim may return a time that is already
         # past.
         if (due := local.astimezone(UTC)) > moment:
@@ -66,15 +85,34 @@ def next_times(schedule: Schedule, moment: datetime, count: int) -> list[datetim
     return list(islice(times_after(schedule, moment), count))
 
 
-def last_times(schedule: Schedule, after: datetime, until: datetime, most: int) -> list[datetime]:
-    """The last `most` times in the period, found without walking through years of others."""
-    span = timedelta(minutes=most)
+def last_time(schedule: Schedule, first: datetime, until: datetime) -> datetime | None:
+    """The last time in the period, found without walking through years of others."""
+    span = timedelta(minutes=1)
     while True:
-        start = max(after, until - span)
-        times = list(takewhile(lambda due: due <= until, times_after(schedule, start)))
-        if start == after or len(times) >= most:
-            return times[-most:]
+        start = max(first - INSTANT, until - span)
+        times = list(takewhile(until.__ge__, times_after(schedule, start)))
+        if times or start < first:
+            return max(times, default=None)
         span *= 2
+
+
+def last_run_dates(schedule: Schedule, first: datetime, until: datetime, most: int) -> list[date]:
+    """The last `most` run dates of the times in the period, oldest first."""
+    dates: list[date] = []
+    while len(dates) < most and (due := last_time(schedule, first, until)):
+        dates.append(run_date(schedule, due))
+        until = _start_of_day(schedule, due) - INSTANT
+    return dates[::-1]
+
+
+def is_alone_on_its_day(schedule: Schedule, due: datetime) -> bool:
+    times = next_times(schedule, _start_of_day(schedule, due) - INSTANT, 2)
+    return [run_date(schedule, each) for each in times].count(run_date(schedule, due)) < 2
+
+
+def _start_of_day(schedule: Schedule, moment: datetime) -> datetime:
+    zone = ZoneInfo(schedule.zone)
+    return datetime.combine(moment.astimezone(zone).date(), time(), zone).astimezone(UTC)
 
 
 def run_date(schedule: Schedule, due: datetime) -> date:

@@ -4,37 +4,39 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 from etlx_console import tools
+from etlx_console.effects import UNKNOWN, Effects
 from etlx_console.errors import NotFound, Refused
 from etlx_console.registry.pipelines import Pipeline, Pipelines
-from etlx_plan.graph import Gates, nodes_in_order
+from etlx_console.registry.runs import Order
+from etlx_console.targets import EVERYTHING
+from etlx_plan.events import Reason
+from etlx_plan.graph import Gates, invert, nodes_in_order
 from etlx_plan.plan import Maintenance, Node, Plan
 from etlx_plan.storage import PlanError, parse_plan
-
-# A target is `all`, `section:HEADING` or `item:NODE`.
-EVERYTHING = "all"
-
-
-def section_target(heading: str) -> str:
-    return f"section:{heading}"
-
-
-def item_target(node: str) -> str:
-    return f"item:{node}"
-
-
-def target_name(target: str) -> str:
-    kind, _, name = target.partition(":")
-    return {"section": f"section {name}", "item": name}.get(kind, "the whole pipeline")
 
 
 def can_maintain(node: Node, task: Maintenance) -> bool:
     return task in (node.maintenance or {})
 
 
+def sections_of(plan: Plan) -> dict[str, list[Node]]:
+    """A model that has a file to itself is filed under that file's folder."""
+    sections: dict[str, list[Node]] = {}
+    for node in plan.nodes:
+        if not node.is_gate:
+            heading = node.section or node.file.rpartition("/")[0] or node.file
+            sections.setdefault(heading, []).append(node)
+    return sections
+
+
 @dataclass(frozen=True)
 class Workflow:
+    pipeline: int
+    version: int
     json: bytes
     plan: Plan
+    # For each item, the last version that changed what it does.
+    edited: dict[str, int]
 
     @cached_property
     def nodes(self) -> dict[str, Node]:
@@ -43,16 +45,25 @@ class Workflow:
 
     @cached_property
     def sections(self) -> dict[str, list[Node]]:
-        """A model that has a file to itself is filed under that file's folder."""
-        sections: dict[str, list[Node]] = {}
-        for node in self.nodes.values():
-            heading = node.section or node.file.rpartition("/")[0] or node.file
-            sections.setdefault(heading, []).append(node)
-        return sections
+        return sections_of(self.plan)
 
     @cached_property
-    def order(self) -> list[str]:
-        return [node.id for node in nodes_in_order(self.plan) if not node.is_gate]
+    def nodes_in_order(self) -> list[Node]:
+        """In the order of a run, with gates."""
+        return nodes_in_order(self.plan)
+
+    @cached_property
+    def position(self) -> dict[str, int]:
+        return {node.id: at for at, node in enumerate(self.nodes_in_order)}
+
+    @cached_property
+    def effects(self) -> dict[str, Effects]:
+        return {id: Effects(node) for id, node in self.nodes.items()}
+
+    @cached_property
+    def writers(self) -> dict[str, list[str]]:
+        """By dataset, in the order of a run."""
+        return invert({node.id: node.writes for node in self.nodes_in_order})
 
     @cached_property
     def dataset_names(self) -> dict[str, str]:
@@ -64,6 +75,28 @@ class Workflow:
 
     def needs_of(self, node: Node) -> list[str]:
         return Gates(self.plan).behind(node.needs)
+
+    def is_news(self, item: str, reason: Reason) -> bool:
+        """Whether the runtime's reason to run an item shows a change that a run would settle.
+
+        A table that the item itself or a later one writes to looks changed after every run.
+        """
+        writers = self.writers.get(reason.dataset, ())
+        first = self.position[item] + (reason.kind == "output")
+        is_expected = any(self.position[id] >= first for id in writers)
+        if reason.dataset and self._last_unanalysed > self.position[item]:
+            return False
+        return reason.kind in ("logic", "values", "input", "output") and not is_expected
+
+    @cached_property
+    def _last_unanalysed(self) -> int:
+        unanalysed = (id for id, effects in self.effects.items() if UNKNOWN in effects.unsafe)
+        return max(map(self.position.__getitem__, unanalysed), default=0)
+
+    def chosen(self, order: Order) -> list[Node]:
+        """The items that an order asks for, in the order of a run."""
+        ids = {*order.items} or {node.id for node in self.select(order.target)}
+        return [node for node in self.nodes_in_order if node.id in ids]
 
     def has(self, target: str) -> bool:
         return self._find(target) is not None
@@ -96,6 +129,16 @@ class Workflows:
     def _read(self, pipeline: int, version: int) -> Workflow:
         json = self._pipelines.plan(pipeline, version)
         try:
-            return Workflow(json, parse_plan(json))
+            plan = parse_plan(json)
         except PlanError as error:
             raise Refused(f"Version {version} must be saved again, because {error}.") from error
+        return Workflow(pipeline, version, json, plan, self._edited(pipeline, version))
+
+    def _edited(self, pipeline: int, last: int) -> dict[str, int]:
+        edited: dict[str, int] = {}
+        for version in self._pipelines.versions(pipeline)[::-1][:last]:
+            edited = {version.renames.items.get(id, id): number for id, number in edited.items()}
+            for change in version.diff.changes if version.diff else ():
+                if change.severity not in ("cosmetic", "docs"):
+                    edited[change.node] = version.number
+        return edited

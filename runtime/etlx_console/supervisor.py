@@ -8,12 +8,14 @@ from etlx_console import tools
 from etlx_console.clock import Clock
 from etlx_console.errors import Refused
 from etlx_console.folder import DataFolder
-from etlx_console.plans import EVERYTHING, Workflow, Workflows
+from etlx_console.orders import Orders
+from etlx_console.plans import Workflow, Workflows
 from etlx_console.process import RunProcess
 from etlx_console.registry import Registry
 from etlx_console.registry.results import Result
 from etlx_console.registry.runs import Ending, Run, RunStatus
-from etlx_plan.events import Refusal, RunEnded, RunStarted
+from etlx_console.targets import EVERYTHING
+from etlx_plan.events import NodeEnded, NodeStarted, Refusal, RunEnded, RunStarted
 
 
 @dataclass
@@ -35,12 +37,14 @@ class Supervisor:
         self,
         registry: Registry,
         workflows: Workflows,
+        orders: Orders,
         folder: DataFolder,
         clock: Clock,
         max_runs: int,
     ) -> None:
         self._registry = registry
         self._workflows = workflows
+        self._orders = orders
         self._folder = folder
         self._clock = clock
         self._max_runs = max_runs
@@ -79,8 +83,8 @@ class Supervisor:
             workflow = self._workflows.get(run.pipeline, run.version)
             if not self._registry.pipelines.get(run.pipeline).folder:
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            if run.resumes and tools.run_to_resume(folder) != run.resumes.runtime_id:
-                raise Refused(f"Another run has used the folder since run {run.resumes.run}.")
+            self._orders.check_scheduled(run)
+            self._check_resumable(run, folder)
             arguments = ["-C", str(folder), *_arguments(run, workflow)]
             id = process.start(arguments, self._registry.pipelines.variables(run.pipeline))
         except (Refused, OSError, ValueError) as error:
@@ -96,6 +100,15 @@ class Supervisor:
             plan = workflow.json
         finally:
             process.give(plan)
+
+    def _check_resumable(self, run: Run, folder: Path) -> None:
+        """A run from a terminal, or of another pipeline, may have done some of what is left."""
+        if run.resumes is None:
+            return
+        last = self._registry.runs.last_to_change_data(run.pipeline)
+        expected = last.runtime_id if last and run.items else run.resumes.runtime_id
+        if tools.run_to_resume(folder) != expected:
+            raise Refused(f"Another run has used the folder since run {run.resumes.run}.")
 
     def _follow(self, run: Run) -> None:
         followed = self._followed.get(run.id) or _Followed(RunProcess(self._folder.runs, run.id))
@@ -117,14 +130,31 @@ class Supervisor:
             followed.process.stop(run.process, run.stop)
 
     def _record_events(self, run: Run, followed: _Followed) -> None:
+        results = self._registry.results
         for event in followed.process.new_events():
-            self._registry.results.record(run, event)
-            if isinstance(event, RunStarted):
-                self._registry.runs.set_runtime_id(run.id, event.run_id)
-            elif isinstance(event, RunEnded):
-                followed.ended = event
-            elif isinstance(event, Refusal):
-                followed.refusal = event
+            match event:
+                case RunStarted():
+                    renames = self._registry.pipelines.renames_since(run.pipeline, run.version)
+                    results.begin_run(run, event, renames)
+                    self._registry.runs.set_runtime_id(run.id, event.run_id)
+                case NodeStarted():
+                    results.begin_node(run, event)
+                case NodeEnded():
+                    results.end_node(run, event, wrote=self._has_written(run, event))
+                case RunEnded():
+                    followed.ended = event
+                case Refusal():
+                    followed.refusal = event
+
+    def _has_written(self, run: Run, ended: NodeEnded) -> bool:
+        """A node that failed counts only if a step that is unsafe to repeat has committed."""
+        if ended.status in ("ok", "warned") or not ended.committed:
+            return ended.status in ("ok", "warned")
+        try:
+            effects = self._workflows.get(run.pipeline, run.version).effects[ended.node]
+        except Refused:  # an upgrade during the run has made its plan unreadable
+            return True
+        return not effects.unsafe_steps.isdisjoint(ended.committed)
 
     def _settle(self, run: Run, followed: _Followed) -> None:
         if not run.stop and (run.process is None or followed.lacked_its_plan):
@@ -153,12 +183,16 @@ class Supervisor:
 
 def _arguments(run: Run, workflow: Workflow) -> list[str]:
     """Each value is joined to its option, so none can be taken for an option itself."""
-    if resumes := run.resumes:
+    if run.continues_journal and (resumes := run.resumes):
         done = [f"--assume-done=id:{node}" for node in resumes.assume_done]
         return ["--resume", *done, *(f"--repeat=id:{node}" for node in resumes.repeat)]
-    mode = [] if run.mode == "run" else [f"--{run.mode}"]
-    only = [f"--only=id:{node.id}" for node in workflow.select(run.target)]
-    return [f"--date={run.date}", *mode, *(["--all"] if run.target == EVERYTHING else only)]
+    is_whole = run.target == EVERYTHING and not run.items
+    return [
+        f"--date={run.date}",
+        "--stale" if run.mode == "run" else f"--{run.mode}",
+        *(["--all"] if is_whole else tools.only(node.id for node in workflow.chosen(run))),
+        *(f"--skip=id:{node}" for node in run.left_out),
+    ]
 
 
 def _reported_ending(run: Run, ended: RunEnded, results: list[Result], rows: int | None) -> Ending:

@@ -1,16 +1,20 @@
 """Call `etlxc` and `etlx-exec`, and read their JSON."""
 
+import os
 import subprocess
 import sys
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, TemporaryFile
 from typing import Literal
 
 import msgspec
 from msgspec import Struct
 
 from etlx_console.errors import Refused
+from etlx_plan.events import Event, NodeEnded
 
 SECONDS_ALLOWED = 300
 
@@ -23,6 +27,10 @@ def _program(package: str) -> tuple[str, ...]:
 
 ETLXC = _program("etlxc")
 ETLX_EXEC = _program("etlx_exec")
+
+
+class GaveWay(Exception):
+    """A command was stopped, so that a run could have the databases."""
 
 
 class Diagnostic(Struct, frozen=True):
@@ -56,6 +64,8 @@ class Change(Struct, frozen=True):
     causes: tuple[Cause, ...]
     # The lines of a unified diff.
     sql: tuple[str, ...]
+    # The id that a renamed node had.
+    was: str | None = None
 
 
 class Impact(Struct, frozen=True):
@@ -113,6 +123,44 @@ def diff(old: bytes, new: bytes) -> PlanDiff:
 
 def graph(plan: bytes) -> str:
     return _output(*ETLXC, "graph", "--format=svg", "-", stdin=plan).decode()
+
+
+def only(nodes: Iterable[str]) -> list[str]:
+    return [f"--only=id:{node}" for node in nodes]
+
+
+def dry_run(
+    plan: bytes,
+    arguments: Sequence[str],
+    *,
+    variables: Mapping[str, str] | None = None,
+    seconds: float = SECONDS_ALLOWED,
+    give_way: Callable[[], bool] = bool,
+) -> dict[str, NodeEnded]:
+    """What each node would do. As soon as `give_way` is true, the process is killed."""
+    deadline = time.monotonic() + seconds
+    if give_way():
+        raise GaveWay
+    with TemporaryDirectory() as scratch, TemporaryFile() as out, TemporaryFile() as errors:
+        Path(scratch, "plan.json").write_bytes(plan)
+        command = [*ETLX_EXEC, f"{scratch}/plan.json", "--dry-run", "--json", *arguments]
+        environment = os.environ | (variables or {})
+        with subprocess.Popen(command, stdout=out, stderr=errors, env=environment) as process:
+            try:
+                while process.poll() is None:
+                    if give_way():
+                        raise GaveWay
+                    if time.monotonic() > deadline:
+                        raise Refused(f"It took longer than the limit of {seconds} seconds.")
+                    time.sleep(0.03)
+            finally:
+                process.kill()
+        out.seek(0)
+        errors.seek(0)
+        if process.returncode:
+            raise Refused(_complaint(errors.read()))
+        events = msgspec.json.Decoder(Event).decode_lines(out.read())
+    return {event.node: event for event in events if isinstance(event, NodeEnded)}
 
 
 def run_to_resume(folder: Path) -> str | None:

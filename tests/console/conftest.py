@@ -81,6 +81,10 @@ class Site:
         """Post a form, and return the id of what it made."""
         return int(self.post(path, **form).location.rpartition("/")[2])
 
+    def save_anyway(self, path, **form):
+        [seal] = re.findall(r'name="anyway" value="(\w+)"', self.post(path, 409, **form).text)
+        return self.create(path, anyway=seal, **form)
+
     def add(self, project, text, name="p", in_folder=False):
         """Register a pipeline that is compiled in this process, which is quicker."""
         from etlx_console.registry.pipelines import Draft

@@ -20,7 +20,7 @@ def member(site):
 
 
 def every_route(site):
-    values = {"id": 1, "number": 1, "mode": "drop", "action": "delete"}
+    values = {"id": 1, "number": 1, "mode": "drop", "action": "pause"}
     for rule in site.app.url_map.iter_rules():
         if rule.endpoint != "static":
             path = rule.build({name: values[name] for name in rule.arguments})[1]

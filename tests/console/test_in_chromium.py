@@ -88,6 +88,7 @@ def test_from_pasting_the_taxi_example_to_a_scheduled_run(tab, site):
     expect(tab.locator(".activity")).to_contain_text("warned #2")
 
     press(tab, "Run LOAD.trips")
+    press(tab, "Run it anyway")
     expect(row(tab, "LOAD.trips")).to_contain_text("failed")
     tab.locator('[data-node="LOAD.trips"]').click()
     validations = tab.get_by_role("region", name="Validations")

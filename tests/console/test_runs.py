@@ -38,7 +38,7 @@ def test_next_step_count_clean_and_drop(site, project):
     site.run(id, target="item:S.a")
     assert "Next step: b" in overview()
     assert "Next step: a" in overview("2024-05-16")
-    assert site.run(id, target="section:S").rows == 5
+    assert site.run(id, target="section:S").rows == 2  # `a` is up to date
     assert "No step left" in overview()
 
     project.query("INSERT INTO b VALUES (9), (9)")
@@ -102,7 +102,7 @@ def test_runs_in_one_folder_take_turns_and_others_do_not_wait(site, project, gat
     form = {"target": "all", "date": "2024-05-15", "version": 1}
     assert "already" in site.refusal(f"/pipelines/{gated}/run", 409, **form)
     assert "still going" in site.refusal(f"/pipelines/{gated}/delete", 409, name="p")
-    waiting = [site.order(gated, target="item:S.a"), site.order(neighbour)]
+    waiting = [site.order(gated, target="item:S.a", date="2024-05-16"), site.order(neighbour)]
     assert site.run(elsewhere).status == "ok"
     assert [site.registry.runs.get(id).status for id in waiting] == ["queued", "queued"]
     (project.root / "gate").write_text("1\n")
@@ -132,7 +132,7 @@ def test_cancel_then_mend_and_resume(site, project):
     resumed = site.finish(site.create(f"/runs/{run}/resume"))
     assert site.statuses(resumed.id) == {"S.g": "ok"}
     assert project.query("FROM t") == [(1,)]
-    assert "last run" in site.refusal(f"/runs/{run}/resume", 409)
+    assert "nothing left" in site.refusal(f"/runs/{run}/resume", 409)
 
 
 def test_a_step_in_doubt_waits_for_a_decision(site, project):
@@ -239,9 +239,9 @@ def test_a_password_in_a_project_folder_is_masked(site, project):
     attach = "ATTACH 'e.duckdb' AS e (ENCRYPTION_KEY 'made-up-word')"
     text = section("S", item("a", load_before_sql=attach, load_sql="SELECT 1"), runs_as="ETL")
     project.write("pipeline.md", text)
-    id = site.create("/pipelines/new", name="p", folder=project.root, **{"from": "folder"})
+    id = site.save_anyway("/pipelines/new", name="p", folder=project.root, **{"from": "folder"})
     project.write("pipeline.md", text.replace("word", "other"))
     site.post(f"/pipelines/{id}/edit", base=1)
-    for end in ("/item", "/versions/1", "/versions/2"):
+    for end in ("/item", "/versions/1", "/versions/1/sql", "/versions/2"):
         page = site.read(f"/pipelines/{id}{end}", node="S.a")
         assert ("ENCRYPTION_KEY" in page, "made-up" in page) == (True, False), end

@@ -57,17 +57,27 @@ def test_a_time_is_taken_once_across_restarts(site, add_job):
 def test_after_a_long_stop_the_latest_time_runs_and_the_rest_are_missed(site, add_job):
     add_job("0 6 * * *")
     runs = tick(site, "2024-05-18 09:00")
-    assert runs == ["05-16 06:00 missed", "05-17 06:00 missed", "05-18 06:00 ok"]
+    assert runs == ["05-16 06:00 missed", "05-18 06:00 ok"]
     assert "was not running" in site.read("/runs", show="failures")
-    made_up = site.registry.runs.get(site.create("/runs/1/repeat"))
-    assert (str(made_up.date), made_up.status) == ("2024-05-15", "queued")
+    assert "2024-05-15 missed Run it now 2024-05-16 missed Run it now" in site.read("/runs/1")
+    made_up = site.registry.runs.get(site.create("/runs/1/repeat", date="2024-05-16"))
+    assert (str(made_up.date), made_up.status) == ("2024-05-16", "queued")
 
 
-def test_decades_of_missed_minutes_are_not_all_listed(site, add_job):
+def test_decades_of_missed_minutes_are_one_row_with_the_last_dates(site, add_job):
     add_job("* * * * *")
-    runs = tick(site, "2074-01-01 12:00:30")
-    assert (len(runs), runs[0], runs[-1]) == (101, "01-01 10:20 missed", "01-01 12:00 ok")
-    assert "Earlier times were missed too" in site.read("/runs/1")
+    assert tick(site, "2074-01-01 12:00:30") == ["05-16 05:01 missed", "01-01 12:00 ok"]
+    stretch = site.registry.runs.get(1).stretch
+    assert f"{stretch.until:%Y-%m-%d %H:%M}" == "2074-01-01 11:59"
+    assert (len(stretch.dates), str(stretch.dates[-1])) == (100, "2073-12-31")
+
+
+def test_a_clock_set_back_into_a_missed_stretch_shortens_it(site, add_job):
+    add_job("0 6 * * *")
+    tick(site, "2024-05-20 07:00")
+    tick(site, "2024-05-17 07:00")
+    assert [str(day) for day in site.registry.runs.get(1).dates] == ["2024-05-15", "2024-05-16"]
+    assert tick(site, "2024-05-18 06:00")[-1] == "05-18 06:00 ok"
 
 
 def test_a_clock_set_back_repeats_nothing(site, add_job):
@@ -108,12 +118,13 @@ def test_the_run_date_is_reckoned_in_the_jobs_zone(site, add_job):
 
 
 def test_behind_a_slow_run_one_waits_for_each_date(site, add_job):
-    add_job("0 6,12,18 * * *")
-    for time in ("16 06:00", "16 12:00", "16 18:00", "17 06:00"):
+    add_job("0 6,12,15,18 * * *")
+    for time in ("16 06:00", "16 12:00", "16 15:00", "16 18:00", "17 06:00"):
         site.clock.set(f"2024-05-{time}")
         site.console.scheduler.tick()
         site.registry.runs.begin(1, site.clock())
     assert [run.split()[-1] for run in history(site)] == ["running", "queued", "missed", "queued"]
+    assert site.registry.runs.get(3).stretch.until.hour == 18
 
 
 def test_a_pause_is_not_made_up_for(site, add_job):
@@ -123,7 +134,7 @@ def test_a_pause_is_not_made_up_for(site, add_job):
     site.post("/jobs/1/unpause")
     assert tick(site) == []
     assert tick(site, "2024-05-19 06:00") == ["05-19 06:00 ok"]
-    site.post("/jobs/1/delete")
+    site.post("/jobs/1/delete", confirmed="yes")
     assert tick(site, "2024-05-20 06:00") == ["05-19 06:00 ok"]
 
 
@@ -137,7 +148,9 @@ def test_two_edits_of_a_job(site, add_job):
 
 def test_a_job_whose_item_is_gone_says_so(site, add_job):
     add_job("0 6 * * *", target="item:S.a")
-    site.post("/pipelines/1/edit", source=etl(b="SELECT 1"), base=1)
+    edit = {"source": etl(b="SELECT 1"), "base": 1}
+    assert "A job runs S.a, which this" in site.refusal("/pipelines/1/edit", 409, **edit)
+    site.save_anyway("/pipelines/1/edit", **edit)
     site.clock.set("2024-05-16 06:00")
     site.console.scheduler.tick()
     run = site.finish(1)

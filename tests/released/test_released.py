@@ -121,7 +121,7 @@ def test_a_registry_opens_whole(tmp_path):
         assert (pipeline.name, pipeline.version) == ("shop", 2)
         assert registry.pipelines.variables(1) == {"REGION": "north"}
         assert [job.cron for job in registry.jobs.all()] == ["0 6 * * *"]
-        assert Workflows(registry.pipelines).get(1, 1).order == ["ETL.add", "ETL.copy"]
+        assert list(Workflows(registry.pipelines).get(1, 1).position) == ["ETL.add", "ETL.copy"]
         in_doubt, failed, unset = registry.runs.newest(9)
         assert [unset.status, failed.status, in_doubt.status] == ["refused", "failed", "refused"]
         assert "REGION is not set" in unset.message

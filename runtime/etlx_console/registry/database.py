@@ -96,7 +96,7 @@ def _stored(value: object) -> object:
         return value.astimezone(UTC).isoformat(timespec="microseconds")
     if isinstance(value, date):
         return value.isoformat()
-    if isinstance(value, msgspec.Struct | tuple):
+    if isinstance(value, msgspec.Struct | tuple | dict):
         return msgspec.json.encode(value).decode()
     if isinstance(value, int) and value.bit_length() > 63:
         return None  # an author's `rows_sql` can give a count that SQLite cannot hold

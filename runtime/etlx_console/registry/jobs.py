@@ -7,6 +7,7 @@ from msgspec.structs import asdict
 
 from etlx_console.errors import Conflict, NotFound
 from etlx_console.registry.database import Database
+from etlx_console.targets import Renames
 
 
 class Schedule(Struct, frozen=True):
@@ -62,6 +63,11 @@ class Jobs:
             paused=paused,
             now=now,
         )
+
+    def follow(self, pipeline: int, renames: Renames) -> None:
+        for job in self.all(pipeline):
+            if (target := renames.target(job.target)) != job.target:
+                self._db.update("jobs", {"id": job.id}, target=target, revision=job.revision + 1)
 
     def mark_handled(self, id: int, until: datetime) -> None:
         self._db.update("jobs", {"id": id}, handled_until=until)

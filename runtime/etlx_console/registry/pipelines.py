@@ -10,11 +10,12 @@ from msgspec import Struct
 
 from etlx_console.errors import Conflict, NotFound, Refused
 from etlx_console.registry.database import Database
+from etlx_console.targets import Renames
 from etlx_console.tools import Diagnostic, PlanDiff
 
 LONGEST_NAME = 80
 LONGEST_VALUE = 65_536
-_VERSION_COLUMNS = "pipeline, number, saved_at, note, warnings, diff"
+_VERSION_COLUMNS = "pipeline, number, saved_at, note, warnings, diff, renames"
 
 
 class Pipeline(Struct, frozen=True):
@@ -35,6 +36,7 @@ class Version(Struct, frozen=True):
     warnings: tuple[Diagnostic, ...]
     # The difference from the previous version.
     diff: PlanDiff | None
+    renames: Renames
 
 
 class Draft(Struct, frozen=True):
@@ -44,6 +46,7 @@ class Draft(Struct, frozen=True):
     plan: bytes | None
     diagnostics: tuple[Diagnostic, ...]
     diff: PlanDiff | None = None
+    renames: Renames = Renames()
 
 
 class Pipelines:
@@ -75,13 +78,21 @@ class Pipelines:
     ) -> Pipeline:
         """`after` is the version that the author started from."""
         with self._db.transaction():
-            if (latest := self.get(id).version) != after:
-                raise Conflict(f"Someone saved version {latest} while you were working.")
+            self.check_latest(id, after)
             row = {"pipeline": id, "number": after + 1, "saved_at": at, "note": note}
-            content = {"source": draft.source, "plan": draft.plan, "diff": draft.diff}
+            content: dict[str, object] = {
+                "source": draft.source,
+                "plan": draft.plan,
+                "diff": draft.diff,
+            }
+            content["renames"] = draft.renames
             self._db.insert("versions", warnings=draft.diagnostics, **row, **content)
             self._db.update("pipelines", {"id": id}, version=after + 1)
             return self.get(id)
+
+    def check_latest(self, id: int, version: int) -> None:
+        if (latest := self.get(id).version) != version:
+            raise Conflict(f"Someone saved version {latest} while you were working.")
 
     def rename(self, id: int, name: str, *, was: str) -> None:
         with self._db.transaction():
@@ -104,6 +115,18 @@ class Pipelines:
     def version(self, id: int, number: int) -> Version:
         return msgspec.convert(dict(self._version_row(_VERSION_COLUMNS, id, number)), Version)
 
+    def renames_since(self, id: int, version: int) -> list[Renames]:
+        """Oldest first."""
+        sql = "SELECT renames FROM versions WHERE pipeline = :id AND number > :old ORDER BY number"
+        rows = self._db.execute(sql, id=id, old=version)
+        return [msgspec.convert(row[0], Renames) for row in rows]
+
+    def target_now(self, id: int, target: str, version: int) -> str:
+        """What a target of an earlier version is called in the latest one."""
+        for renames in self.renames_since(id, version):
+            target = renames.target(target)
+        return target
+
     def source(self, id: int, number: int) -> str:
         return str(self._version_row("source", id, number)[0])
 
@@ -119,6 +142,8 @@ class Pipelines:
             raise Refused("A variable's name is letters, digits and _, and starts with no digit.")
         if "\0" in value or len(value.encode()) > LONGEST_VALUE:
             raise Refused(f"A variable holds at most {LONGEST_VALUE:,} bytes, and no NUL.")
+        if not value.strip() and name in self.variables(id):
+            raise Refused(f"{name} keeps its value. Type a new one, or press Remove.")
         self._db.execute(
             "REPLACE INTO variables VALUES (:id, :name, :value)", id=id, name=name, value=value
         )

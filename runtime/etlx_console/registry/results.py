@@ -1,6 +1,7 @@
 """What became of each node in each run."""
 
 import datetime as dt
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Literal
 
@@ -8,17 +9,25 @@ from msgspec import Struct
 
 from etlx_console.registry.database import Database
 from etlx_console.registry.runs import Mode, Run
-from etlx_plan.events import Event, NodeEnded, NodeStarted, RunStarted, Status, Validation
+from etlx_console.targets import Renames
+from etlx_plan.events import NodeEnded, NodeStarted, RunStarted, Status, Validation
 
-_COLUMNS = "run, node, mode, date, status, at, duration, rows, message"
+ResultStatus = Status | Literal["queued", "running", "interrupted", "cancelled"]
+DONE: tuple[ResultStatus, ...] = ("ok", "warned", "fresh", "skipped")
+
+_COLUMNS = "run, version, node, item, mode, date, status, at, duration, rows, message"
+_LEFT_AS_IT_IS = "Left as it is, by choice"
 
 
 class Result(Struct, frozen=True):
     run: int
+    version: int
+    # The node's id in that version, and in the latest one.
     node: str
+    item: str
     mode: Mode
     date: dt.date
-    status: Status | Literal["queued", "running", "interrupted", "cancelled"]
+    status: ResultStatus
     at: dt.datetime
     duration: float | None
     rows: int | None
@@ -35,31 +44,52 @@ class FullResult(Result, frozen=True):
 
 
 class Results:
+    """Recording a run's events again from the start gives the same rows."""
+
     def __init__(self, database: Database) -> None:
         self._db = database
 
-    def record(self, run: Run, event: Event) -> None:
-        """Store an event. Replaying a run's events from the start gives the same rows."""
-        match event:
-            case RunStarted():
-                self._db.execute(
-                    "INSERT OR IGNORE INTO results (run, node, pipeline, mode, date, status, at)"
-                    " SELECT :run, value, :pipeline, :mode, :date, 'queued', :at"
-                    " FROM json_each(:nodes)",
-                    run=run.id,
-                    pipeline=run.pipeline,
-                    mode=run.mode,
-                    date=run.date,
-                    at=event.at,
-                    nodes=event.nodes,
-                )
-            case NodeStarted():
-                self._update(run, event.node, status="running", at=event.at)
-            case NodeEnded():
-                fields = ("status", "at", "duration", "rows", "message", "validations", "sql")
-                self._update(run, event.node, **{name: getattr(event, name) for name in fields})
-                if event.interrupted and run.stop:
-                    self._update(run, event.node, status="interrupted")
+    def begin_run(self, run: Run, event: RunStarted, renamed_since: list[Renames]) -> None:
+        statuses = dict.fromkeys(event.nodes, "queued")
+        left = dict.fromkeys((id for id in run.left_as_they_are if id not in statuses), "skipped")
+        for node, status in (left | statuses).items():
+            item = node
+            for renames in renamed_since:
+                item = renames.items.get(item, item)
+            self._db.insert(
+                "results",
+                "ON CONFLICT DO NOTHING",
+                run=run.id,
+                pipeline=run.pipeline,
+                version=run.version,
+                mode=run.mode,
+                date=run.date,
+                node=node,
+                item=item,
+                status=status,
+                at=event.at,
+                message=_LEFT_AS_IT_IS if node in left else "",
+            )
+
+    def begin_node(self, run: Run, event: NodeStarted) -> None:
+        """If the process dies now, there is no telling whether the node has committed."""
+        self._update(run, event.node, status="running", at=event.at, wrote=True)
+
+    def end_node(self, run: Run, event: NodeEnded, *, wrote: bool) -> None:
+        fields = ("status", "at", "duration", "rows", "message", "validations", "sql")
+        self._update(
+            run, event.node, wrote=wrote, **{name: getattr(event, name) for name in fields}
+        )
+        if event.interrupted and run.stop:
+            self._update(run, event.node, status="interrupted")
+
+    def follow(self, pipeline: int, renames: Renames) -> None:
+        self._db.execute(
+            "UPDATE results SET item = new.value FROM json_each(:names) AS new"
+            " WHERE pipeline = :pipeline AND item = new.key",
+            pipeline=pipeline,
+            names=renames.items,
+        )
 
     def abandon(self, run: int) -> None:
         """Close the results that were still queued or running when the run ended."""
@@ -86,59 +116,64 @@ class Results:
         sql = "SELECT * FROM results WHERE run = :run AND node = :node"
         return self._db.first(FullResult, sql, run=run, node=node)
 
-    def of_node(self, pipeline: int, node: str, limit: int) -> list[Result]:
+    def of_item(self, pipeline: int, item: str, limit: int) -> list[Result]:
         """Newest first."""
         return self._db.all(
             Result,
-            f"SELECT {_COLUMNS} FROM results WHERE pipeline = :pipeline AND node = :node"
+            f"SELECT {_COLUMNS} FROM results WHERE pipeline = :pipeline AND item = :item"
             " ORDER BY run DESC LIMIT :limit",
             pipeline=pipeline,
-            node=node,
+            item=item,
             limit=limit,
         )
 
-    def latest(self, pipeline: int, nodes: Iterable[str], *modes: Mode) -> dict[str, Result]:
-        """Each node's last result in any of the modes."""
-        found = self._db.all(
+    def latest(
+        self,
+        pipeline: int,
+        wanted: Iterable[tuple[str, dt.date | None]],
+        *,
+        mode: Mode = "run",
+        wrote: bool = False,
+    ) -> list[Result]:
+        """The last result of each item for a date, or for any. Oldest first.
+
+        With `wrote`, only results that took effect count, and those that may have.
+        """
+        last = f"""
+            SELECT rowid FROM results
+            WHERE pipeline = :pipeline AND item = json_extract(wanted.value, '$[0]')
+                AND mode = :mode {"AND wrote" if wrote else ""}
+        """
+        return self._db.all(
             Result,
             f"""
             SELECT {_COLUMNS} FROM results WHERE rowid IN (
-                SELECT (
-                    SELECT rowid FROM results
-                    WHERE pipeline = :pipeline AND node = nodes.value AND mode = modes.value
-                    ORDER BY run DESC LIMIT 1
+                SELECT iif(
+                    json_extract(wanted.value, '$[1]') IS NULL,
+                    ({last} ORDER BY run DESC LIMIT 1),
+                    ({last} AND date = json_extract(wanted.value, '$[1]') ORDER BY run DESC LIMIT 1)
                 )
-                FROM json_each(:nodes) AS nodes, json_each(:modes) AS modes
+                FROM json_each(:wanted) AS wanted
             )
             ORDER BY run
             """,
             pipeline=pipeline,
-            nodes=tuple(nodes),
-            modes=modes,
+            wanted=tuple(wanted),
+            mode=mode,
         )
-        return {result.node: result for result in found}
 
-    def first_not_done(self, pipeline: int, nodes: Iterable[str], date: dt.date) -> str | None:
-        """A node is done if it ran for the date, and was not cleaned for it or dropped since."""
-        node: str | None = self._db.value(
-            """
-            SELECT value FROM json_each(:nodes) AS nodes
-            WHERE coalesce((
-                SELECT max(run) FROM results
-                WHERE pipeline = :pipeline AND node = nodes.value AND date = :date
-                    AND mode = 'run' AND status IN ('ok', 'warned', 'skipped')
-            ), 0) <= coalesce((
-                SELECT max(run) FROM results
-                WHERE pipeline = :pipeline AND node = nodes.value AND mode IN ('clean', 'drop')
-                    AND status = 'ok' AND (mode = 'drop' OR date = :date)
-            ), 0)
-            LIMIT 1
-            """,
+    def undos(self, pipeline: int) -> dict[str, list[Result]]:
+        """Each item's cleans and drops that succeeded, newest first."""
+        found = defaultdict(list)
+        for result in self._db.all(
+            Result,
+            f"SELECT {_COLUMNS} FROM results WHERE status = 'ok' AND run IN"
+            " (SELECT id FROM runs WHERE pipeline = :pipeline AND mode IN ('clean', 'drop'))"
+            " ORDER BY run DESC",
             pipeline=pipeline,
-            nodes=tuple(nodes),
-            date=date,
-        )
-        return node
+        ):
+            found[result.item].append(result)
+        return dict(found)
 
     def _update(self, run: Run, node: str, **values: object) -> None:
         self._db.update("results", {"run": run.id, "node": node}, **values)

@@ -25,9 +25,18 @@ RunStatus = Literal[
 ]
 ACTIVE: tuple[RunStatus, ...] = ("queued", "running")
 SUCCEEDED: tuple[RunStatus, ...] = ("ok", "warned")
+FELL_SHORT: tuple[RunStatus, ...] = ("failed", "cancelled", "interrupted")
 TROUBLED: tuple[RunStatus, ...] = ("failed", "refused", "interrupted", "missed")
 
 RUNS_KEPT = 2000
+# An older run stays while it is an item's last run, or its last write, for a date.
+_DECIDES_A_STATE = """EXISTS (
+    SELECT 1 FROM results AS own WHERE run = runs.id AND mode != 'rows' AND NOT EXISTS (
+        SELECT 1 FROM results
+        WHERE (pipeline, item, mode, date) = (own.pipeline, own.item, own.mode, own.date)
+            AND run > own.run AND wrote >= own.wrote AND (mode = 'run' OR status = 'ok')
+    )
+)"""
 
 
 class Resumption(Struct, frozen=True):
@@ -47,6 +56,27 @@ class Order(Struct, frozen=True, kw_only=True):
     target: str
     date: dt.date
     resumes: Resumption | None = None
+    # If given, only these items of the target run.
+    items: tuple[str, ...] = ()
+    # Items that a person chose not to repeat.
+    left_out: tuple[str, ...] = ()
+
+    @property
+    def continues_journal(self) -> bool:
+        """Whether the runtime resumes it, and so decides what is left to do."""
+        return self.resumes is not None and not self.items
+
+    @property
+    def left_as_they_are(self) -> tuple[str, ...]:
+        return self.left_out + (self.resumes.assume_done if self.resumes else ())
+
+
+class Stretch(Struct, frozen=True):
+    """A job's times that were missed one after another, from the row's `due_at` on."""
+
+    until: dt.datetime
+    # Their run dates, oldest first.
+    dates: tuple[dt.date, ...]
 
 
 class Run(Order, frozen=True, kw_only=True):
@@ -65,6 +95,11 @@ class Run(Order, frozen=True, kw_only=True):
     rows: int | None
     # Why `etlx-exec` would not start it.
     refusal: Refusal | None
+    stretch: Stretch | None
+
+    @property
+    def dates(self) -> tuple[dt.date, ...]:
+        return self.stretch.dates if self.stretch else (self.date,)
 
     @property
     def is_active(self) -> bool:
@@ -106,6 +141,7 @@ class Runs:
         mode: Mode | None = None,
         statuses: tuple[RunStatus, ...] | None = None,
         before: int | None = None,
+        date: dt.date | None = None,
     ) -> list[Run]:
         filters = {
             "pipeline = :pipeline": pipeline,
@@ -113,6 +149,7 @@ class Runs:
             "mode = :mode": mode,
             "status IN (SELECT value FROM json_each(:statuses))": statuses,
             "id < :before": before,
+            "date = :date": date,
         }
         where = " AND ".join(test for test, value in filters.items() if value is not None)
         return self._db.all(
@@ -124,7 +161,19 @@ class Runs:
             mode=mode,
             statuses=statuses,
             before=before,
+            date=date,
         )
+
+    def dates(self, pipeline: int, after: int = 0) -> dict[dt.date, int]:
+        """Each date for which items have run, with its last run."""
+        rows = self._db.execute(
+            "SELECT date, max(id) FROM runs"
+            " WHERE pipeline = :pipeline AND id > :after AND mode = 'run' AND runtime_id != ''"
+            " GROUP BY date",
+            pipeline=pipeline,
+            after=after,
+        )
+        return {dt.date.fromisoformat(day): id for day, id in rows}
 
     def last_to_change_data(self, pipeline: int) -> Run | None:
         return self._db.first(
@@ -169,11 +218,22 @@ class Runs:
         self._db.execute(
             "DELETE FROM runs WHERE status NOT IN ('queued', 'running') AND id != :id AND id IN"
             " (SELECT id FROM runs WHERE pipeline = :pipeline"
-            " ORDER BY id DESC LIMIT -1 OFFSET :kept)",
+            f" ORDER BY id DESC LIMIT -1 OFFSET :kept) AND NOT {_DECIDES_A_STATE}",
             id=run.id,
             pipeline=run.pipeline,
             kept=RUNS_KEPT,
         )
+
+    def cancel_queued(self, job: int, message: str) -> None:
+        self._db.execute(
+            "UPDATE runs SET stop = 'cancel', status = 'cancelled', message = :message"
+            " WHERE job = :job AND status = 'queued'",
+            job=job,
+            message=message,
+        )
+
+    def set_stretch(self, id: int, stretch: Stretch) -> None:
+        self._db.update("runs", {"id": id}, stretch=stretch, date=stretch.dates[0])
 
     def forget_missed(self, job: int, after: dt.datetime) -> None:
         sql = "DELETE FROM runs WHERE job = :job AND status = 'missed' AND due_at > :after"

@@ -86,7 +86,26 @@ MIGRATIONS = [
     CREATE INDEX results_by_node ON results (pipeline, node, mode, run);
     CREATE INDEX results_by_date ON results (pipeline, node, mode, date, run);
     """,
-    "ALTER TABLE runs ADD refusal JSON_TEXT",
+    # Format 1 does not say whether a failed item committed, so it is taken to have done so.
+    """
+    ALTER TABLE versions ADD renames JSON_TEXT NOT NULL DEFAULT '{}';
+    ALTER TABLE runs ADD refusal JSON_TEXT;
+    ALTER TABLE runs ADD items JSON_TEXT NOT NULL DEFAULT '[]';
+    ALTER TABLE runs ADD left_out JSON_TEXT NOT NULL DEFAULT '[]';
+    ALTER TABLE runs ADD stretch JSON_TEXT;
+    ALTER TABLE results ADD item TEXT NOT NULL DEFAULT '';
+    ALTER TABLE results ADD version INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE results ADD wrote INTEGER NOT NULL DEFAULT 0;
+    UPDATE results SET
+        item = node,
+        version = (SELECT version FROM runs WHERE id = run),
+        wrote = status NOT IN ('queued', 'blocked', 'skipped');
+    DROP INDEX results_by_node;
+    DROP INDEX results_by_date;
+    CREATE INDEX results_by_item ON results (pipeline, item, mode, run);
+    CREATE INDEX results_by_date ON results (pipeline, item, mode, date, run);
+    CREATE INDEX writes_by_item ON results (pipeline, item, mode, run) WHERE wrote
+    """,
 ]
 
 

@@ -8,7 +8,7 @@ from werkzeug.exceptions import HTTPException
 from werkzeug.routing import IntegerConverter
 
 from etlx_console.console import Console
-from etlx_console.errors import Refused
+from etlx_console.errors import Refused, Unconfirmed
 from etlx_console.plans import can_maintain
 from etlx_console.web import editing, formats, jobs, pipelines, runs, workflow
 from etlx_console.web.context import MOST_DIGITS, status_of
@@ -30,8 +30,10 @@ def create_app(console: Console, access: Access) -> Flask:
     app.jinja_env.filters.update(formats.FILTERS)
     app.jinja_env.tests["able_to"] = can_maintain
     app.before_request(access.check)
+    app.add_url_rule("/sign-out", view_func=access.sign_out, methods=["POST"])
     app.after_request(add_headers)
     app.register_error_handler(Refused, _refusal)
+    app.register_error_handler(Unconfirmed, _question)
     app.register_error_handler(HTTPException, _http_error)
     for views in (pipelines, editing, workflow, runs, jobs):
         app.register_blueprint(views.pages)
@@ -45,7 +47,7 @@ def _report_changes(app: Flask, console: Console) -> None:
 
     @app.before_request
     def take_stamp() -> None:
-        g.stamp = f"{start}-{console.registry.database.changes}"
+        g.stamp = f"{start}-{console.changes}"
 
     @app.get("/changes")
     def changes() -> Response:
@@ -54,6 +56,10 @@ def _report_changes(app: Flask, console: Console) -> None:
 
 def _refusal(error: Refused) -> tuple[str, int]:
     return _problem(str(error), status_of(error))
+
+
+def _question(question: Unconfirmed) -> tuple[str, int]:
+    return render_template("question.html", question=question), 409
 
 
 def _http_error(error: HTTPException) -> tuple[str, int]:

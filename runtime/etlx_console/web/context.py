@@ -8,6 +8,7 @@ from werkzeug import Response
 
 from etlx_console.console import Console
 from etlx_console.errors import Conflict, NotFound, Refused
+from etlx_console.orders import Answer
 from etlx_console.registry import Registry
 
 # Longer numbers are refused, so that every accepted one fits SQLite's integers.
@@ -46,6 +47,13 @@ def number(name: str) -> int:
 
 def optional_number(name: str) -> int | None:
     return number(name) if text(name) else None
+
+
+def answer() -> Answer:
+    """Which button of the question about repeated work was pressed, if any."""
+    if left_out := optional_number("leave_out"):
+        return Answer(left_out, leave_out=True)
+    return Answer(optional_number("repeat") or 0)
 
 
 def run_date() -> date:

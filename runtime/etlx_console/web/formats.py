@@ -10,13 +10,23 @@ from pygments import highlight
 from pygments.formatters.html import HtmlFormatter
 from pygments.lexers.sql import SqlLexer
 
-from etlx_console import cron, plans
+from etlx_console import cron_words, targets
 from etlx_console.registry.runs import Order
+from etlx_plan.listing import list_step
+from etlx_plan.plan import Node
 from etlx_plan.wording import counted
 
 _CODE_SPAN = re.compile(r"(?<!`)(`+)(?!`)(.+?)(?<!`)\1(?!`)")
 _LONGEST_COLOURED = 100_000
-_STATUSES = {"ok": "succeeded", "refused": "did not start", "": "not run"}
+_STATUSES = {
+    "": "not run",
+    "ok": "succeeded",
+    "fresh": "up to date",
+    "stale": "out of date",
+    "partial": "partly run",
+    "refused": "did not start",
+    "made-up": "made up",
+}
 _VERBS = {"run": "Run", "clean": "Clean", "drop": "Drop", "rows": "Count rows of"}
 
 
@@ -61,12 +71,18 @@ def status_name(status: str) -> str:
 
 
 def order_name(order: Order) -> str:
-    return f"{'Resume' if order.resumes else _VERBS[order.mode]} {plans.target_name(order.target)}"
+    return (
+        f"{'Resume' if order.resumes else _VERBS[order.mode]} {targets.target_name(order.target)}"
+    )
 
 
 def with_code(message: str) -> Markup:
     """The compiler puts names in Markdown's code spans."""
     return Markup(_CODE_SPAN.sub(r"<code>\2</code>", str(escape(message))))
+
+
+def listing(node: Node) -> str:
+    return "\n".join(line for step in node.steps for line in list_step(step))
 
 
 def coloured(sql: str) -> str:
@@ -78,7 +94,7 @@ def coloured(sql: str) -> str:
 FILTERS: dict[str, Callable[..., object]] = {
     function.__name__: function
     for function in (
-        *(duration, count, moment, in_zone, status_name, order_name, with_code, coloured),
-        *(cron.in_words, plans.target_name, plans.section_target, plans.item_target),
+        *(duration, count, moment, in_zone, status_name, order_name, with_code, listing, coloured),
+        *(cron_words.in_words, targets.target_name, targets.section_target, targets.item_target),
     )
 }

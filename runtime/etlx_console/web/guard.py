@@ -3,7 +3,7 @@
 import hmac
 from dataclasses import dataclass
 from datetime import timedelta
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlencode, urlsplit
 
 from flask import abort, redirect, request, url_for
 from werkzeug import Response
@@ -64,6 +64,15 @@ class Access:
             abort(403, "A change needs an Origin header, or the token as a bearer token.")
         return None
 
+    def sign_out(self) -> Response:
+        response = redirect(url_for("pipelines.index"), 303)
+        response.delete_cookie(self._cookie_name, secure=self._is_secure)
+        return response
+
+    @property
+    def _is_secure(self) -> bool:
+        return self.url.startswith("https:") and _host_name(request.host) not in _LOOPBACK
+
     def _has_bearer_token(self) -> bool:
         given = request.authorization
         return bool(given and given.type == "bearer" and _same(given.token or "", self.token))
@@ -72,14 +81,16 @@ class Access:
         # People paste the whole link as often as the token.
         if not _same(typed.strip().rpartition("token=")[2], self.token):
             abort(401, "That is not this console's token.")
-        response = redirect(url_for("pipelines.index"), 303)
+        rest = urlencode([pair for pair in request.args.items(multi=True) if pair[0] != "token"])
+        path = quote(request.path) if request.endpoint else "/"
+        response = redirect(f"{path}?{rest}".removesuffix("?"), 303)
         response.set_cookie(
             self._cookie_name,
             self._derived("cookie"),
             max_age=_SIGNED_IN_FOR,
             httponly=True,
             samesite="Lax",
-            secure=self.url.startswith("https:") and _host_name(request.host) not in _LOOPBACK,
+            secure=self._is_secure,
         )
         return response
 

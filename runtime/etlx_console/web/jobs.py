@@ -7,11 +7,12 @@ from flask import Blueprint, render_template
 from werkzeug import Response
 
 from etlx_console import cron
-from etlx_console.errors import Refused
-from etlx_console.plans import EVERYTHING
+from etlx_console.cron_words import in_words
+from etlx_console.errors import Choice, Refused, Unconfirmed
 from etlx_console.registry.jobs import Job, Schedule
 from etlx_console.registry.runs import Run
-from etlx_console.web.context import console, go_to, number, registry, text
+from etlx_console.targets import EVERYTHING, target_name
+from etlx_console.web.context import answer, console, go_to, number, registry, text
 
 pages = Blueprint("jobs", __name__)
 
@@ -66,13 +67,28 @@ def change(id: int) -> Response:
     return go_to(".index", id=pipeline)
 
 
-@pages.post("/jobs/<int:id>/<any(pause, unpause, delete):action>")
-def act(id: int, action: str) -> Response:
+@pages.post("/jobs/<int:id>/<any(pause, unpause):action>")
+def pause(id: int, action: str) -> Response:
+    console().scheduler.pause(id, action == "pause")
+    return go_to(".index", id=registry().jobs.get(id).pipeline)
+
+
+@pages.post("/jobs/<int:id>/run")
+def run_now(id: int) -> Response:
     job = registry().jobs.get(id)
-    if action == "delete":
-        registry().jobs.delete(id)
-    else:
-        registry().jobs.pause(id, action == "pause", console().clock())
+    order = console().scheduler.order(job, console().clock())
+    return go_to("runs.run", id=console().orders.place(order, answer()))
+
+
+@pages.post("/jobs/<int:id>/delete")
+def delete(id: int) -> Response:
+    job = registry().jobs.get(id)
+    if text("confirmed") != "yes":
+        facts = [f"{in_words(job)}, it runs {target_name(job.target)}.", "Its past runs stay."]
+        raise Unconfirmed(
+            "Delete this job?", facts, [Choice("Delete it", "confirmed", "yes", True)]
+        )
+    console().scheduler.delete(id)
     return go_to(".index", id=job.pipeline)
 
 

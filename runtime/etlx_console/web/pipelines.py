@@ -11,6 +11,7 @@ from etlx_console import cron
 from etlx_console.errors import Refused
 from etlx_console.registry.pipelines import Pipeline
 from etlx_console.registry.runs import Run
+from etlx_console.state.states import Standing
 from etlx_console.web.context import console, go_to, registry, text
 
 pages = Blueprint("pipelines", __name__)
@@ -19,6 +20,7 @@ pages = Blueprint("pipelines", __name__)
 @dataclass(frozen=True)
 class Summary:
     pipeline: Pipeline
+    standing: Standing
     # Newest first.
     runs: list[Run]
     next_due: datetime | None
@@ -35,7 +37,7 @@ def _summary(pipeline: Pipeline) -> Summary:
     jobs = [job for job in registry().jobs.all(pipeline.id) if not job.paused]
     due = [time for job in jobs for time in cron.next_times(job, now, 1)]
     runs = registry().runs.newest(14, pipeline=pipeline.id, mode="run")
-    return Summary(pipeline, runs, min(due, default=None))
+    return Summary(pipeline, console().states.standing(pipeline), runs, min(due, default=None))
 
 
 @pages.get("/pipelines/<int:id>/settings")

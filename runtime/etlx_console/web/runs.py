@@ -1,15 +1,24 @@
 """The dashboard of past runs, and one run's page."""
 
 from dataclasses import dataclass
+from datetime import date
 from statistics import median
 
-from flask import Blueprint, render_template, request
+from flask import Blueprint, g, render_template, request
 from werkzeug import Response
 
 from etlx_console.registry.results import Result
 from etlx_console.registry.runs import SUCCEEDED, TROUBLED, Run
 from etlx_console.web import charts
-from etlx_console.web.context import console, go_to, optional_number, registry, text
+from etlx_console.web.context import (
+    answer,
+    console,
+    go_to,
+    optional_number,
+    registry,
+    run_date,
+    text,
+)
 
 pages = Blueprint("runs", __name__)
 
@@ -45,7 +54,22 @@ def activity(pipeline: int) -> Progress | None:
 
 def _progress(run: Run, waiting: int = 0) -> Progress:
     results = registry().results.of_run(run.id)
-    return Progress(run, results, console().orders.can_resume(run), waiting)
+    return Progress(run, results, console().states.can_resume(run), waiting)
+
+
+@pages.app_template_global()
+def made_up(run: Run) -> dict[date, int]:
+    """A page may show one run several times, so this is worked out once for each request."""
+    known: dict[int, dict[date, int]] = g.setdefault("made_up", {})
+    if run.id not in known:
+        known[run.id] = console().states.made_up(run)
+    return known[run.id]
+
+
+@pages.app_template_filter()
+def shown_status(run: Run) -> str:
+    is_made_up = run.status == "missed" and len(made_up(run)) == len(run.dates)
+    return "made-up" if is_made_up else run.status
 
 
 @pages.get("/runs")
@@ -60,7 +84,9 @@ def dashboard(id: int | None = None) -> str:
         before=optional_number("before"),
     )
     points = [
-        charts.Point(run.id, run.started_at or run.due_at, run.status, run.duration, run.rows)
+        charts.Point(
+            run.id, run.started_at or run.due_at, shown_status(run), run.duration, run.rows
+        )
         for run in recent
     ]
     return render_template(
@@ -76,7 +102,7 @@ def dashboard(id: int | None = None) -> str:
 
 def _figures(runs: list[Run]) -> Figures:
     succeeded = [run.duration or 0 for run in runs if run.status in SUCCEEDED]
-    troubled = sum(run.status in TROUBLED for run in runs)
+    troubled = sum(shown_status(run) in TROUBLED for run in runs)
     return Figures(len(runs), len(succeeded), troubled, median(succeeded) if succeeded else None)
 
 
@@ -99,7 +125,10 @@ def cancel(id: int) -> Response:
 
 @pages.post("/runs/<int:id>/repeat")
 def repeat(id: int) -> Response:
-    return go_to(".run", id=console().orders.repeat(registry().runs.get(id)))
+    """A row for a missed stretch has several dates, and `date` says which."""
+    found = registry().runs.get(id)
+    day = run_date() if text("date") else found.date
+    return go_to(".run", id=console().orders.repeat(found, day, answer()))
 
 
 @pages.post("/runs/<int:id>/resume")
@@ -107,4 +136,4 @@ def resume(id: int) -> Response:
     """A field for each node in doubt holds the decision about it."""
     done = [node for node, decision in request.form.items() if decision == "assume-done"]
     again = [node for node, decision in request.form.items() if decision == "repeat"]
-    return go_to(".run", id=console().orders.resume(registry().runs.get(id), done, again))
+    return go_to(".run", id=console().orders.resume(registry().runs.get(id), answer(), done, again))

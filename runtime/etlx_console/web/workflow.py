@@ -2,15 +2,18 @@
 
 from collections import Counter
 
-from flask import Blueprint, render_template
+from flask import Blueprint, render_template, request
 from werkzeug import Response
 
+from etlx_console import tools
 from etlx_console.errors import Refused
-from etlx_console.plans import can_maintain, item_target
-from etlx_console.registry.results import Result
+from etlx_console.plans import can_maintain
 from etlx_console.registry.runs import Mode, Order
+from etlx_console.state.day import ItemState
+from etlx_console.targets import item_target
 from etlx_console.web import charts
 from etlx_console.web.context import (
+    answer,
     console,
     go_to,
     number,
@@ -21,37 +24,32 @@ from etlx_console.web.context import (
     text,
 )
 from etlx_console.web.runs import activity
-from etlx_plan.listing import list_step
-from etlx_plan.plan import Maintenance, Node
-from etlx_plan.statement import Sql
-from etlx_plan.text import display_lines
-from etlx_plan.walk import find_all
+from etlx_plan.plan import Maintenance
 
 pages = Blueprint("workflow", __name__, url_prefix="/pipelines/<int:id>")
 
 
 @pages.get("")
 def overview(id: int) -> str:
-    pipeline, results, day = registry().pipelines.get(id), registry().results, suggested_date()
-    workflow = console().workflows.latest(pipeline)
-    latest = results.latest(id, workflow.nodes, "run", "clean", "drop")
+    """`pass` names the items that Next step is to pass over."""
+    pipeline, date = registry().pipelines.get(id), suggested_date()
+    day, passed = console().states.on(id, date, ask=True), request.args.getlist("pass")
     return render_template(
         "workflow.html",
         pipeline=pipeline,
-        workflow=workflow,
+        workflow=day.workflow,
         warnings=registry().pipelines.version(id, pipeline.version).warnings,
-        date=day,
-        next_step=console().orders.next_step(pipeline, day),
-        results=latest,
-        tallies={heading: _tally(nodes, latest) for heading, nodes in workflow.sections.items()},
-        counts=results.latest(id, workflow.nodes, "rows"),
+        date=date,
+        day=day,
+        next_step=day.next_step(passed),
+        passed=passed,
+        tallies={
+            heading: Counter(day.items[node.id].status for node in nodes)
+            for heading, nodes in day.workflow.sections.items()
+        },
         activity=activity(id),
+        unfinished=console().states.run_to_resume(id, date),
     )
-
-
-def _tally(nodes: list[Node], latest: dict[str, Result]) -> Counter[str]:
-    results = (latest[node.id] for node in nodes if node.id in latest)
-    return Counter(result.status for result in results if result.mode == "run")
 
 
 @pages.get("/versions/<int:number>/graph.svg")
@@ -61,24 +59,31 @@ def graph(id: int, number: int) -> Response:
 
 @pages.get("/item")
 def item(id: int) -> str:
-    """As it is now or, with `run`, as it was in that run."""
-    pipeline, results = registry().pipelines.get(id), registry().results
+    """As it is now for the run date or, with `run`, as it was in that run."""
+    pipeline, results, date = registry().pipelines.get(id), registry().results, suggested_date()
     run = optional_number("run")
     workflow = console().workflows.get(
         id, registry().runs.get(run).version if run else pipeline.version
     )
     [node] = workflow.select(item_target(text("node")))
-    history = results.of_node(id, node.id, charts.BARS)
-    shown = run or next((result.run for result in history), None)
-    ran = [result for result in history if result.mode == "run" and result.duration is not None]
+    if run:
+        result, day = results.full(run, node.id), None
+        state = ItemState(result.status, result) if result else ItemState()
+    else:
+        day = console().states.on(id, date, ask=True)
+        state, shown = day.items[node.id], day.work(node.id)
+        result = results.full(shown.run, shown.node) if shown else None
+    history = results.of_item(id, result.item if result else node.id, charts.BARS)
+    ran = [each for each in history if each.mode == "run" and each.duration is not None]
     return render_template(
         "item.html",
         pipeline=pipeline,
         workflow=workflow,
         node=node,
-        listing="\n".join(line for step in node.steps for line in list_step(step)),
-        date=suggested_date(),
-        result=results.full(shown, node.id) if shown else None,
+        date=date,
+        day=day,
+        state=state,
+        result=result,
         history=history,
         charts=charts.charts(
             [charts.Point(r.run, r.at, r.status, r.duration, r.rows) for r in ran]
@@ -90,20 +95,18 @@ def item(id: int) -> str:
 @pages.get("/<any(clean, drop):mode>")
 def confirm(id: int, mode: Maintenance) -> str:
     pipeline = registry().pipelines.get(id)
-    nodes = console().workflows.latest(pipeline).select(text("target"))
+    workflow, date = console().workflows.latest(pipeline), run_date()
+    ids = [node.id for node in workflow.select(text("target")) if can_maintain(node, mode)]
+    arguments = [f"--{mode}", f"--date={date}", *tools.only(ids)]
+    chores = tools.dry_run(workflow.json, arguments) if ids else {}
     return render_template(
         "confirm.html",
         pipeline=pipeline,
         mode=mode,
         target=text("target"),
-        date=run_date(),
-        chores={node.id: _chore(node, mode) for node in nodes if can_maintain(node, mode)},
+        date=date,
+        chores=chores,
     )
-
-
-def _chore(node: Node, mode: Maintenance) -> str:
-    statements = find_all(Sql, (node.maintenance or {})[mode])
-    return ";\n".join(display_lines(each.sql) for each in statements)
 
 
 @pages.post("/<any(run, rows, clean, drop):mode>")
@@ -112,4 +115,4 @@ def start(id: int, mode: Mode) -> Response:
         raise Refused("This removes data, so it needs a confirmation.")
     version, target = number("version"), text("target")
     order = Order(pipeline=id, version=version, mode=mode, target=target, date=run_date())
-    return go_to("runs.run", id=console().orders.place(order))
+    return go_to("runs.run", id=console().orders.place(order, answer()))

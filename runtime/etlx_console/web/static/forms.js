@@ -5,6 +5,7 @@ import { pageOf, redraw } from "./live.js";
 // Long enough for a sitting, and too short for tomorrow's run to get today's date.
 const DATE_KEPT_SECONDS = 2 * 60 * 60;
 const toast = document.getElementById("toast");
+const dialog = document.getElementById("dialog");
 
 function say(message) {
   toast.textContent = message;
@@ -17,18 +18,27 @@ function closeMenus(except) {
   }
 }
 
+// The answer goes where the first request went, and then does what that one would have done.
+function ask(question, form) {
+  question.toggleAttribute("data-stay", "stay" in form.dataset);
+  dialog.replaceChildren(question);
+  dialog.showModal();
+}
+
 async function send(form, button) {
   const url = button?.getAttribute("formaction") ?? form.getAttribute("action");
   const body = new URLSearchParams(new FormData(form, button));
   const response = await fetch(url, { method: "POST", body });
-  if (response.redirected && "stay" in form.dataset) return redraw();
+  dialog.close();
+  if (response.redirected && response.ok && "stay" in form.dataset) return redraw();
   if (response.redirected) {
     form.dispatchEvent(new Event("accepted"));
     return location.assign(response.url);
   }
   const page = await pageOf(response);
-  const problem = page.getElementById("problem");
+  const [problem, question] = ["problem", "question"].map((id) => page.getElementById(id));
   if (problem) say(problem.textContent);
+  else if (question) ask(question, form);
   else if (!page.querySelector("main")) say(`The console answered ${response.status}.`);
   else form.dispatchEvent(new CustomEvent("answered", { detail: page }));
 }
@@ -53,7 +63,11 @@ function onChange({ target }) {
   if (!target.matches("#order [name=date]") || !target.value) return;
   const path = target.dataset.cookiePath;
   document.cookie = `etlx-date=${target.value}; path=${path}; max-age=${DATE_KEPT_SECONDS}; samesite=strict`;
-  redraw().catch(() => {}); // the next step depends on the date
+  // A date in the address would win over the cookie, and steps are passed over for one date only.
+  const url = new URL(location);
+  ["date", "pass"].forEach((name) => url.searchParams.delete(name));
+  history.replaceState(null, "", url);
+  redraw().catch(() => {}); // each item's state depends on the date
 }
 
 function onClick(event) {

@@ -1,0 +1,92 @@
+"""What running an item does to the data, as far as its plan says."""
+
+from collections.abc import Iterable
+from datetime import date, datetime, time
+from functools import cached_property
+
+from etlx_plan.changes import DEFINITION, SEQUENCE, WHOLE, Change, in_a_row
+from etlx_plan.filling import format_date
+from etlx_plan.operations import Rule
+from etlx_plan.plan import Maintenance, Node, Step
+from etlx_plan.text import DateHole
+from etlx_plan.walk import find_all
+
+# In place of a dataset's id: whatever SQL that cannot be analysed may write.
+UNKNOWN = "?"
+
+
+class Effects:
+    def __init__(self, node: Node) -> None:
+        self._node = node
+
+    @cached_property
+    def unsafe(self) -> dict[str, Change]:
+        """The datasets that a second run for the same date would change further."""
+        if self._node.reports:
+            return {}
+        changes = in_a_row(map(_writes, self._node.steps))
+        return {id: change for id, change in changes.items() if change in ("appends", "updates")}
+
+    @cached_property
+    def unsafe_steps(self) -> set[str]:
+        return {step.name for step in self._node.steps if self.unsafe.keys() & _writes(step)}
+
+    @cached_property
+    def replaced(self) -> dict[str, set[str]]:
+        """The datasets whose old rows it removes, each with the date formats in its name."""
+        changes = in_a_row(step.writes for step in self._node.steps)
+        outputs = self._node.freshness.outputs if self._node.freshness else ()
+        return {
+            each.dataset: _formats(each) for each in outputs if changes.get(each.dataset) in WHOLE
+        }
+
+    @property
+    def changes_data(self) -> bool:
+        node = self._node
+        return bool(node.writes or self.unsafe) and not node.saves_records
+
+    @property
+    def holds_one_date(self) -> bool:
+        """Whether a run for one date overwrites what a run for another wrote."""
+        return not all(self.replaced.values())
+
+    def is_same_load(self, one: date, other: date) -> bool:
+        """SQL that names only the month loads the same rows on every day of that month."""
+        return self._agree(self._load_formats, one, other) if self._load_formats else one == other
+
+    def overwrites(self, dataset: str, ran_for: date, day: date) -> bool:
+        """Whether a run for one date replaces the dataset that a run for `day` wrote to."""
+        return dataset in self.replaced and self._agree(self.replaced[dataset], ran_for, day)
+
+    def undoes(self, task: Maintenance, ran_for: date, day: date) -> bool:
+        """Whether a clean or a drop removes the rows of `day`. With no date in it, it takes all."""
+        step = self._node.maintenance_step(task)
+        return self._agree(_formats_in([step] if step else []), ran_for, day)
+
+    @cached_property
+    def _load_formats(self) -> set[str]:
+        return _formats_in(self._node.steps)
+
+    def _agree(self, formats: set[str], *days: date) -> bool:
+        if self._node.date:  # the item ignores the run date
+            return True
+        moments = [datetime.combine(day, time()) for day in days]
+        return all(len({format_date(at, format) for at in moments}) == 1 for format in formats)
+
+
+def _writes(step: Step) -> dict[str, Change]:
+    """Without a rule's fix, which changes only the rows that still break the rule."""
+    if step.main.operations and all(isinstance(each, Rule) for each in step.main.operations):
+        return {}
+    writes = {
+        id: how for id, how in step.writes.items() if not id.startswith((SEQUENCE, DEFINITION))
+    }
+    return writes | ({UNKNOWN: "updates"} if any(step.unanalysed.values()) else {})
+
+
+def _formats_in(steps: Iterable[Step]) -> set[str]:
+    return _formats([(step.connect, step.main) for step in steps])
+
+
+def _formats(within: object) -> set[str]:
+    return {hole.format for hole in find_all(DateHole, within)}

@@ -1,0 +1,204 @@
+"""Work out the state of each of a pipeline's items for one date."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from etlx_console.plans import Workflow
+from etlx_console.registry import Registry
+from etlx_console.registry.results import DONE, Result, ResultStatus
+from etlx_console.state.staleness import Verdicts
+
+ItemStatus = ResultStatus | Literal["", "cleaned", "dropped", "stale"]
+# These edges only keep an order: the later item uses nothing that the earlier one makes.
+_ORDER_ONLY = ("waits", "overwrites")
+_UNDONE: dict[str, ItemStatus] = {"clean": "cleaned", "drop": "dropped"}
+
+
+@dataclass(frozen=True)
+class ItemState:
+    # Empty if it has not run for the date.
+    status: ItemStatus = ""
+    # Its last run for the date, or the clean or drop that has undone that run.
+    result: Result | None = None
+    # Why it is stale.
+    reason: str = ""
+
+    @property
+    def is_done(self) -> bool:
+        return self.status in DONE
+
+
+class _Change(NamedTuple):
+    """The last thing of one kind that happened to an item, or to any item that it uses."""
+
+    run: int = 0
+    text: str = ""
+
+
+class Day:
+    """A pipeline's items for one date. With no date, each is as its own last run left it."""
+
+    def __init__(self, registry: Registry, workflow: Workflow, date: date | None) -> None:
+        self.workflow = workflow
+        self.date = date
+        self._registry = registry
+        # The runtime's word. Set it before `items` is read.
+        self.verdicts: Verdicts = {}
+
+    @cached_property
+    def items(self) -> dict[str, ItemState]:
+        """In the order of a run."""
+        items: dict[str, ItemState] = {}
+        writes = self._last(self.date, wrote=True)
+        undone: dict[str, _Change] = {}
+        written: dict[str, _Change] = {}
+        # For each item, the stale item that it is, or that it uses.
+        behind: dict[str, str] = {}
+        for node in self.workflow.nodes_in_order:
+            id, used = node.id, [e.node for e in node.edges if e.reason not in _ORDER_ONLY]
+            undone[id] = max((undone[each] for each in used), default=_Change())
+            written[id] = max((written[each] for each in used), default=_Change())
+            behind[id] = max((behind[each] for each in used), default="")
+            if node.is_gate:
+                continue
+            items[id] = state = self.recorded(id)
+            if state.is_done and state.result and not node.saves_records:
+                reason = self._why_stale(state.result, undone[id], written[id], behind[id])
+                if reason:
+                    items[id], behind[id] = ItemState("stale", state.result, reason), id
+            if undo := self._undo(id, self.date):
+                undone[id] = max(undone[id], _Change(undo.run, f"{id} was {_UNDONE[undo.mode]}"))
+            if id in writes and self.workflow.effects[id].changes_data:
+                written[id] = max(written[id], _Change(writes[id].run, f"{id} ran"))
+        return items
+
+    def next_step(self, passed_over: Collection[str] = ()) -> str | None:
+        """The first item that needs to run. A load whose rows are in is not one, unless stale."""
+        for id, state in self.items.items():
+            is_loaded = id in self.committed and state.status != "stale"
+            if not (state.is_done or is_loaded or id in passed_over):
+                return id
+        return None
+
+    @cached_property
+    def committed(self) -> dict[str, Result]:
+        """For each item that is unsafe to repeat, the run whose effect for this date stands."""
+        if (day := self.date) is None:
+            return {}
+        effects, results = self.workflow.effects, self._registry.results
+        dates = self._registry.runs.dates(self.workflow.pipeline)
+        wanted = [
+            (id, other)
+            for id in self.workflow.nodes
+            if effects[id].unsafe
+            for other in dates
+            if effects[id].is_same_load(day, other)
+        ]
+        loads = results.latest(self.workflow.pipeline, wanted, wrote=True)
+        return {load.item: load for load in loads if self._stands(load)}
+
+    @cached_property
+    def last_results(self) -> dict[str, Result]:
+        """Each item's last run, for any date."""
+        return self._last(None)
+
+    @cached_property
+    def last_writes(self) -> dict[str, Result]:
+        """Each item's last run that took effect, for any date."""
+        return self._last(None, wrote=True)
+
+    @cached_property
+    def counts(self) -> dict[str, Result]:
+        """The results of Count rows that nothing has outdated."""
+        wanted = [(id, None) for id in self.workflow.nodes]
+        return {
+            count.item: count
+            for count in self._registry.results.latest(self.workflow.pipeline, wanted, mode="rows")
+            if count.rows is not None and count.run > self._last_change(count.item)
+        }
+
+    def work(self, id: str) -> Result | None:
+        """The result that has the item's rows and SQL. A run that found it fresh has neither."""
+        result = self.items[id].result
+        return self.last_writes.get(id, result) if result and result.status == "fresh" else result
+
+    def provable(self) -> tuple[str, ...]:
+        """The items to ask the runtime about. It remembers only each item's last run."""
+        return tuple(
+            id
+            for id, node in self.workflow.nodes.items()
+            if node.freshness and not node.freshness.always and self.recorded(id).is_done
+            if self._results[id] == self.last_results[id]
+            or self.workflow.effects[id].holds_one_date
+        )
+
+    def recorded(self, id: str) -> ItemState:
+        """The item's state by its own results alone, which is never stale."""
+        if (result := self._results.get(id)) is None:
+            return ItemState()
+        if (undo := self._undo(id, result.date)) and undo.run > result.run:
+            return ItemState(_UNDONE[undo.mode], undo)
+        return ItemState(result.status, result)
+
+    def _why_stale(self, result: Result, undone: _Change, written: _Change, behind: str) -> str:
+        """The runtime's word counts where it has one. Elsewhere the order of the runs decides."""
+        id = result.item
+        if undone.run > result.run:
+            return f"{undone.text} after it, in run #{undone.run}"
+        verdict = self.verdicts.get(id)
+        if verdict == ():
+            return ""
+        if found := [each.text for each in verdict or () if self.workflow.is_news(id, each)]:
+            return "; ".join(found)
+        if (edited := self.workflow.edited.get(id, 0)) > result.version:
+            return f"it was changed in version {edited}"
+        if written.run > result.run:
+            return f"{written.text} after it, in run #{written.run}"
+        if behind and not self.workflow.effects[id].unsafe:
+            return f"it uses {behind}, which is out of date"
+        return ""
+
+    def _stands(self, load: Result) -> bool:
+        if (undo := self._undo(load.item, load.date)) and undo.run > load.run:
+            return False
+        unsafe = self.workflow.effects[load.item].unsafe
+        return not all(self._is_overwritten(dataset, load) for dataset in unsafe)
+
+    def _is_overwritten(self, dataset: str, load: Result) -> bool:
+        workflow = self.workflow
+        return any(
+            build.status in DONE
+            and (build.run, workflow.position[build.item])
+            > (load.run, workflow.position[load.item])
+            and build.version >= workflow.edited.get(build.item, 0)
+            and workflow.effects[build.item].overwrites(dataset, build.date, load.date)
+            for build in filter(None, map(self.last_writes.get, workflow.writers.get(dataset, ())))
+        )
+
+    def _undo(self, id: str, day: date | None) -> Result | None:
+        """The item's last clean or drop that removed the rows of that date, or of any."""
+        undoes = self.workflow.effects[id].undoes
+        for undo in self._undos.get(id, ()):
+            if day is None or undoes("clean" if undo.mode == "clean" else "drop", undo.date, day):
+                return undo
+        return None
+
+    def _last_change(self, id: str) -> int:
+        changes = (self.last_writes.get(id), self._undo(id, None))
+        return max((each.run for each in changes if each), default=0)
+
+    @cached_property
+    def _undos(self) -> dict[str, list[Result]]:
+        return self._registry.results.undos(self.workflow.pipeline)
+
+    @cached_property
+    def _results(self) -> dict[str, Result]:
+        return self._last(self.date)
+
+    def _last(self, day: date | None, *, wrote: bool = False) -> dict[str, Result]:
+        wanted = [(id, day) for id in self.workflow.nodes]
+        found = self._registry.results.latest(self.workflow.pipeline, wanted, wrote=wrote)
+        return {result.item: result for result in found}
