@@ -33,7 +33,9 @@ def literal_object(text: str) -> dict[str, Any] | None:
 def _as_json(match: re.Match[str]) -> str:
     if match.lastgroup is None:
         return match[0]
-    return "" if match.lastgroup == "last_comma" else json.dumps(match[match.lastgroup])
+    if match.lastgroup == "key":
+        return f'"{match[0]}"'
+    return "" if match.lastgroup == "last_comma" else json.dumps(match["text"])
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -72,7 +72,7 @@ def from_lines(lines: Lines) -> str:
 
 
 def display(marked: str) -> str:
-    return plan_text.display(to_text(marked))
+    return plan_text.display(to_text(marked)) if OPEN in marked else marked
 
 
 def substitute(marked: str, value_of: Callable[[Hole], str]) -> str:
@@ -95,7 +95,7 @@ def placed(marked: str, context: Context) -> str:
         inner = inner[:-1] if inner and inner[-1] in _SQL_QUOTES else inner
         return mark(with_contexts(hole, inner if context == "text" else (*inner, context)))
 
-    return escape(substitute(marked, moved), context)
+    return escape(substitute(marked, moved) if OPEN in marked else marked, context)
 
 
 def nested(sql: str, context: Context) -> str:

@@ -6,7 +6,6 @@ that lost a name is parsed again as an unknown function, which keeps its argumen
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from typing import Any
 
 from sqlglot import exp
@@ -45,6 +44,7 @@ _AFTER = _INFIX | CLOSERS | {TokenType[n] for n in ("DCOLON", "DOT", "END", "IS"
 _BEFORE_SIGN = _BEFORE | {TokenType.SELECT, TokenType.DISTINCT}
 # The words in their brackets are types.
 _NESTED_TYPES = _PARSER.NESTED_TYPE_TOKENS | {TokenType.UNION}
+_MARKS = frozenset({TokenType.L_PAREN, TokenType.COLON, TokenType.PLUS})
 # No function's name ends in it.
 _DISGUISE = " "
 
@@ -53,14 +53,14 @@ def parse_whole(
     tokens: list[Token], parse: Callable[[list[Token]], exp.Expr | None]
 ) -> exp.Expr | None:
     """The tree that `parse` gives, or None if no way is found to keep every name in it."""
-    kinds = [token.token_type for token in tokens]
-    if respelt := _with_explicit_operands(tokens, kinds):
-        tokens, kinds = respelt, [token.token_type for token in respelt]
+    marks = _marks(tokens)
+    if respelt := _with_explicit_operands(tokens, marks):
+        tokens, marks = respelt, _marks(respelt)
     tree = parse(tokens)
-    heads = (index - 1 for index in _indexes(kinds, TokenType.L_PAREN))
+    heads = (index - 1 for index in marks if tokens[index].token_type == TokenType.L_PAREN)
     calls = {index for index in heads if tokens[index].text.upper() in _RESHAPED_CALLS}
     if tree is None:
-        suspects = {index for index in calls if kinds[index] in (TokenType.VAR, TokenType.APPLY)}
+        suspects = {i for i in calls if tokens[i].token_type in (TokenType.VAR, TokenType.APPLY)}
     else:
         suspects = _calls_that_lost_names(tokens, calls, tree)
     if not suspects:
@@ -74,21 +74,20 @@ def parse_whole(
     return tree
 
 
-def _indexes(kinds: list[TokenType], kind: TokenType) -> Iterator[int]:
-    """Where the tokens of a kind stand, the first and the last token aside."""
-    index = 0
-    with suppress(ValueError):
-        while True:
-            yield (index := kinds.index(kind, index + 1, -1))
+def _marks(tokens: list[Token]) -> list[int]:
+    """Where `(`, `:` and `+` stand, the first and the last token aside."""
+    return [index for index, token in enumerate(tokens[1:-1], 1) if token.token_type in _MARKS]
 
 
-def _with_explicit_operands(tokens: list[Token], kinds: list[TokenType]) -> list[Token] | None:
+def _with_explicit_operands(tokens: list[Token], marks: list[int]) -> list[Token] | None:
     """sqlglot takes `[:n]` for a parameter, and `+x` for `x`, which DuckDB names otherwise."""
-    respelt = {
-        i: "1:" for i in _indexes(kinds, TokenType.COLON) if kinds[i - 1] == TokenType.L_BRACKET
-    }
-    for index in _indexes(kinds, TokenType.PLUS):
-        if kinds[index - 1] in _BEFORE_SIGN and kinds[index + 1] != TokenType.NUMBER:
+    respelt = {}
+    for index in marks:
+        before, kind = tokens[index - 1].token_type, tokens[index].token_type
+        if kind == TokenType.COLON and before == TokenType.L_BRACKET:
+            respelt[index] = "1:"
+        is_sign = kind == TokenType.PLUS and before in _BEFORE_SIGN
+        if is_sign and tokens[index + 1].token_type != TokenType.NUMBER:
             respelt[index] = "- -"
     if not respelt:
         return None

@@ -21,7 +21,7 @@ _BEFORE_TARGET = ("OR", "REPLACE", "IGNORE", "INTO", "FROM", "TABLE", "VIEW", "I
 def query_start(tokens: list[Token]) -> int | None:
     """The index at which the query of a `CREATE ... AS` or an INSERT starts."""
     # The query nearly always starts early, and a long statement has many words.
-    return outline.query_start(words_of(tokens[:40])) or outline.query_start(words_of(tokens))
+    return outline.query_start(words_of(tokens[:12])) or outline.query_start(words_of(tokens))
 
 
 def early_query_offset(sql: str) -> int | None:

@@ -92,7 +92,7 @@ def stability_of(sql: str) -> Stability:
                 unstable = unstable or f"{before} {name.upper()}"
             ordered |= name in _ORDERED_WORDS or _ORDERED_PAIRS.get(name) == before
             ordered |= is_call and name in _ORDERED_FUNCTIONS
-    return Stability(unstable, ordered, "COLLATE" in words_of(tokens))
+    return Stability(unstable, ordered, "collate" in words and "COLLATE" in words_of(tokens))
 
 
 def uses_whole_rows(tree: exp.Expr, sources: Collection[int]) -> bool:
