@@ -8,9 +8,12 @@ with DuckDB's meaning. Here each kind of node needs a rule, and each function a 
 | `translator` | What the resolve pass calls |
 | `parsing` | Statements as trees |
 | `printer`, `values` | The table of rules, and translated expressions |
-| `statements`, `changes`, `queries`, `tables`, `expressions` | The rules |
+| `statements`, `changes` | The rules for statements |
+| `queries`, `set_operations`, `ordering`, `tables` | The rules for queries |
+| `expressions`, `comparisons`, `calls` | The rules for expressions |
 | `functions`, `aggregates` | The tables of functions |
 | `numbers`, `casts`, `dates`, `strings` | The forms whose result depends on a type or a literal |
+| `guards` | The checks for NaN and for the fields of structs |
 
 A column's type is seldom known at compile time. So a form asks DuckDB with `typeof` and
 `cast_to_type`, which it settles before it reads a row.

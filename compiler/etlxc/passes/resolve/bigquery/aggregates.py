@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from etlxc.passes.resolve.bigquery import numbers
+from etlxc.passes.resolve.bigquery import guards, numbers
 from etlxc.passes.resolve.bigquery.printer import Printer, require_only
 from etlxc.passes.resolve.bigquery.values import (
     BOOL,
@@ -61,6 +61,8 @@ AGGREGATES = {
     "LAST_VALUE": _Aggregate("last_value", modifiers="NULLS"),
     "NTH_VALUE": _Aggregate("nth_value", counts=(2,), modifiers="NULLS"),
 }
+# MAX needs no guard: it gives NaN, as in BigQuery.
+_COMPARING = ("MIN", "MIN_BY", "MAX_BY", "PERCENTILE_CONT")
 _MODIFIERS: dict[type[exp.Expr], str] = {
     exp.Limit: "LIMIT",
     exp.Order: "ORDER",
@@ -80,13 +82,21 @@ def aggregate(printer: Printer, name: str, nodes: list[exp.Expr], over: str = ""
         # DuckDB casts the default to the value's type, and BigQuery both to the wider one.
         value, default = numbers.unified(arguments[::2])
         arguments[::2] = Value(f"if(TRUE, {value.sql}, {default.sql})"), default
+    if name in _COMPARING:
+        at = 1 if name.endswith("_BY") else 0
+        arguments[at] = guards.ordered(arguments[at])
     inside = f"nullif({arguments[0].sql}, false)" if name == "COUNTIF" else listed(arguments)
     if name == "PERCENTILE_CONT":
         inside = f"CAST({numbers.floating(arguments[0]).sql} AS DOUBLE), {arguments[1].sql}"
     if "DISTINCT" in modifiers or name == "APPROX_COUNT_DISTINCT":
         inside = f"DISTINCT {inside}"
     if order := modifiers.get("ORDER"):
-        inside += f" ORDER BY {printer.each(order.expressions)}"
+        # With DISTINCT the key must be the argument as it stands, so the result has the guard.
+        keys = [
+            sort_key(each, arguments[0]) if "DISTINCT" in modifiers else printer.sql(each)
+            for each in order.expressions
+        ]
+        inside += f" ORDER BY {', '.join(keys)}"
     if isinstance(modifiers.get("NULLS"), exp.IgnoreNulls) or name == "ARRAY_CONCAT_AGG":
         if row.name == "array_agg":
             over = f" FILTER (WHERE {arguments[0].operand} IS NOT NULL){over}"
@@ -94,15 +104,28 @@ def aggregate(printer: Printer, name: str, nodes: list[exp.Expr], over: str = ""
             inside += " IGNORE NULLS"
     keeps_type = name in ("SUM", "AVG", "MIN", "MAX") and arguments[0].type
     result = Value(f"{row.name}({inside}){over}", keeps_type or row.type)
+    if order and "DISTINCT" in modifiers and row.name == "array_agg":
+        result = guards.without_nan(result, Value(f"max({arguments[0].sql})"))
     if limit := modifiers.get("LIMIT"):
         require_only(limit, {"this", "expression"})
         result = Value(f"list_slice({result.sql}, 1, {printer.sql(limit.expression)})")
     if name == "ARRAY_CONCAT_AGG":
         return Value(f"flatten({result.sql})")
+    if name == "SUM":
+        one = f"any_value({arguments[0].sql}){over and ' OVER ()'}"
+        return numbers.total(arguments[0], result.sql, one)
+    if name in ("LAG", "LEAD"):
+        return guards.of_one_type(result, arguments[::2])
     if name == "AVG":
         # DuckDB's `avg` of decimals is a double.
         return numbers.quotient(result, Value(f"count({inside}){over}", INT64), by_zero="NULL")
     return result
+
+
+def sort_key(node: exp.Expr, value: Value) -> str:
+    require_only(node, {"this", "desc", "nulls_first"})
+    nulls = "FIRST" if node.args.get("nulls_first") else "LAST"
+    return f"{value.sql}{' DESC' if node.args.get('desc') else ''} NULLS {nulls}"
 
 
 def _without_modifiers(nodes: list[exp.Expr]) -> tuple[list[exp.Expr], dict[str, exp.Expr]]:

@@ -5,7 +5,7 @@ import re
 from sqlglot import exp
 
 from etlx_plan.filling import quote_identifier
-from etlxc.passes.resolve.bigquery import dates
+from etlxc.passes.resolve.bigquery import dates, guards
 from etlxc.passes.resolve.bigquery import values as v
 from etlxc.passes.resolve.bigquery.parsing import name_of
 from etlxc.passes.resolve.bigquery.values import UntranslatedError, Value, fill
@@ -60,6 +60,12 @@ _SPELLINGS = {
     v.DATETIME: f"{_DATE}([ t]{_TIME})?",
     v.TIMESTAMP: rf"{_DATE}([ t]{_TIME}( ?(z|[+-]\d\d?(:?\d\d)?)| [a-z][\w/+-]+)?)?",
 }
+# DuckDB takes no sign or space with these.
+_HEXADECIMAL = (
+    f"WHEN typeof({{0}}) = 'VARCHAR' AND {_TEXT} ILIKE '%x%' THEN VERB("
+    f"CAST(VERB(regexp_extract({_TEXT}, '0[xX]\\w+') AS UBIGINT) AS HUGEINT)"
+    f" * if(contains({_TEXT}, '-'), -1, 1) AS BIGINT)"
+)
 
 
 def type_of(node: exp.Expr) -> str:
@@ -83,7 +89,10 @@ def coerced(value: Value, to: str) -> Value:
     """A conversion that BigQuery makes by itself, as for an argument or a variable."""
     if not to or (value.type == to and value.literal is None):
         return value
-    return Value(f"CAST({_exact(value)} AS {to})", to)
+    cast = Value(f"CAST({_exact(value)} AS {to})", to)
+    return (
+        guards.of_one_type(cast, [value, Value(f"CAST(NULL AS {to})")]) if "STRUCT" in to else cast
+    )
 
 
 def _exact(value: Value) -> str:
@@ -123,12 +132,8 @@ def cast(value: Value, to: str, *, is_safe: bool = False) -> Value:
             f"WHEN typeof({{0}}) = 'VARCHAR' AND NOT regexp_full_match({_TEXT}, "
             f"'(?i){_SPELLINGS[to]}') THEN {verb}('invalid: ' || {_TEXT} AS {to})"
         )
-    if to == v.FLOAT64 and value.type in ("", v.STRING):
-        if (value.string or "").strip().lstrip("+-").lower() == "nan":
-            raise UntranslatedError("NaN")
-        # In DuckDB, NaN equals itself and exceeds every number.
-        is_nan = f"typeof({{0}}) = 'VARCHAR' AND {_TEXT} ILIKE '%nan%'"
-        branches += [] if is_valid else [f"WHEN {is_nan} THEN error('NaN has no translation')"]
+    if to == v.INT64 and value.type in ("", v.STRING) and "x" in (value.string or "x").lower():
+        branches.append(_HEXADECIMAL.replace("VERB", verb))
     if to == v.TIMESTAMP and value.type in ("", v.STRING):
         branches += _in_named_zone(value, verb)
     if to == v.INT64 and value.type in (*v.UNKNOWN, v.FLOAT64):
@@ -150,4 +155,8 @@ def _in_named_zone(value: Value, verb: str) -> list[str]:
     has_zone = f"typeof({{0}}) = 'VARCHAR' AND regexp_matches({_TEXT}, '{_ZONE}')"
     is_known = f"{verb}({{0}} AS TIMESTAMPTZ) IS NOT NULL"
     instant = dates.FIRST_INSTANT.format(local, zone)
-    return [f"WHEN {has_zone} AND {is_known} THEN {instant}"]
+    is_short = f"regexp_matches({zone}, '{dates.NO_ZONE}')"
+    return [
+        f"WHEN {has_zone} AND {is_short} THEN {verb}('invalid: ' || {_TEXT} AS TIMESTAMPTZ)",
+        f"WHEN {has_zone} AND {is_known} THEN {instant}",
+    ]

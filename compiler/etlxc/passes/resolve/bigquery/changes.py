@@ -3,17 +3,35 @@
 from sqlglot import exp
 
 from etlx_plan.filling import quote_identifier
+from etlxc.passes.resolve.bigquery import guards
+from etlxc.passes.resolve.bigquery.expressions import by_position
 from etlxc.passes.resolve.bigquery.parsing import name_of
-from etlxc.passes.resolve.bigquery.printer import Printer, require_only, rule
+from etlxc.passes.resolve.bigquery.printer import Printer, items_of, require_only, rule
+from etlxc.passes.resolve.bigquery.set_operations import with_fields_of
 from etlxc.passes.resolve.bigquery.tables import no_such_columns
-from etlxc.passes.resolve.bigquery.values import UntranslatedError, listed
+from etlxc.passes.resolve.bigquery.values import UntranslatedError, Value, listed
 
 _MANY_MATCHES = "UPDATE/MERGE must match at most one source row for each target row"
 
 
 @rule("this expression", exp.Insert)
 def _insert(printer: Printer, node: exp.Insert) -> str:
-    return f"INSERT INTO {printer.sql(node.this)}\n{printer.sql(node.expression)}"
+    target, query = printer.sql(node.this), printer.sql(node.expression)
+    if not _may_store_struct(node.expression):
+        return f"INSERT INTO {target}\n{query}"
+    has_columns = isinstance(node.this, exp.Schema)
+    columns = printer.each(node.this.expressions) if has_columns else "*"
+    table = printer.sql(node.this.this) if has_columns else target
+    stored = f"SELECT {columns} FROM {table}"
+    rows = with_fields_of("_target", f"SELECT * FROM ({query})")
+    return f"INSERT INTO {target}\nWITH _target AS ({stored})\n{rows}"
+
+
+def _may_store_struct(rows: exp.Expr) -> bool:
+    """Whether DuckDB may match the fields of a struct with the table's by name."""
+    if not isinstance(rows, exp.Values):
+        return any(map(guards.may_hold_struct, items_of(rows) or [Value("")]))
+    return rows.find(exp.Column, exp.Select) is not None
 
 
 @rule("this expressions", exp.Schema)
@@ -27,7 +45,12 @@ def _rows(printer: Printer, node: exp.Values) -> str:
 
 
 def _row(printer: Printer, row: exp.Expr) -> str:
-    return f"({listed(printer.values(row.expressions))})"
+    return f"({listed([_stored(printer, each) for each in row.expressions])})"
+
+
+def _stored(printer: Printer, node: exp.Expr) -> Value:
+    is_built = isinstance(node, exp.Struct | exp.Tuple | exp.Array)
+    return Value(by_position(printer, node)) if is_built else printer.value(node)
 
 
 @rule("this tables where", exp.Delete)
@@ -64,7 +87,9 @@ def _assignments(printer: Printer, node: exp.Expr, target: exp.Expr) -> str:
         own = ("", target.alias_or_name.lower())
         if not isinstance(column, exp.Column) or column.db or column.table.lower() not in own:
             raise UntranslatedError("an assignment to something other than a column")
-        assignments.append(f"{printer.sql(column.this)} = {printer.value(each.expression).sql}")
+        name, value = printer.sql(column.this), _stored(printer, each.expression)
+        old = Value(f"{_row_name(target)}.{name}")
+        assignments.append(f"{name} = {guards.of_one_type(value, [old, value]).sql}")
     return "SET " + ", ".join(assignments)
 
 
@@ -74,6 +99,9 @@ def _merge(printer: Printer, node: exp.Merge) -> str:
     on, whens = printer.value(node.args["on"]), node.args["whens"].expressions
     clauses = "".join(_when(printer, when, node.this) for when in whens)
     _check_variables(printer, f"{target} CROSS JOIN {source}")
+    for insert in (when.args["then"] for when in whens):
+        if isinstance(insert, exp.Insert):
+            _check_fields(printer, insert, target, source)
     if matched := [when for when in whens if when.args.get("matched")]:
         conditions = printer.values(when.args.get("condition") or exp.true() for when in matched)
         acts = " OR ".join(condition.operand for condition in conditions)
@@ -92,12 +120,7 @@ def _when(printer: Printer, when: exp.When, target: exp.Expr) -> str:
         action = f"UPDATE {_assignments(printer, then, target)}"
     elif isinstance(then, exp.Insert):
         require_only(then, {"this", "expression"})
-        columns = then.this.expressions if then.this else ()
-        action = (
-            f"INSERT ({', '.join(quote_identifier(c.name) for c in columns)})"
-            if columns
-            else "INSERT"
-        )
+        action = f"INSERT ({columns})" if (columns := _inserted_columns(then)) else "INSERT"
         action += f" VALUES {_row(printer, then.expression)}" if then.expression else ""
     elif then.name.upper() == "DELETE":
         action = "DELETE"
@@ -106,9 +129,31 @@ def _when(printer: Printer, when: exp.When, target: exp.Expr) -> str:
     return f"\nWHEN {case} THEN {action}"
 
 
+def _row_name(target: exp.Expr) -> str:
+    return quote_identifier(target.alias or name_of(target.this))
+
+
+def _check_fields(printer: Printer, insert: exp.Insert, target: str, source: str) -> None:
+    values = (
+        [_stored(printer, each) for each in insert.expression.expressions]
+        if insert.expression
+        else [Value("*")]
+    )
+    if any(map(guards.may_hold_struct, values)):
+        old = f"(SELECT {_inserted_columns(insert) or '*'} FROM {target})"
+        new = f"(SELECT {listed(values)} FROM {source})"
+        printer.checks.append(f"SELECT {guards.same_fields(*map(guards.row_of, (old, new)))}")
+
+
+def _inserted_columns(insert: exp.Insert) -> str:
+    return ", ".join(
+        quote_identifier(c.name) for c in (insert.this.expressions if insert.this else ())
+    )
+
+
 def _check_matches(printer: Printer, target: exp.Expr, pairs: str) -> None:
     """DuckDB would use any one of the matching rows."""
-    row = f"{quote_identifier(target.alias or name_of(target.this))}.rowid"
+    row = f"{_row_name(target)}.rowid"
     check = f"SELECT error('{_MANY_MATCHES}')\nFROM {pairs}\nGROUP BY {row} HAVING count(*) > 1"
     printer.checks.append(check)
 

@@ -17,6 +17,10 @@ _MICROSECONDS = {"MICROSECOND": 1, "MILLISECOND": 10**3, "SECOND": 10**6, "MINUT
 _MICROSECONDS |= {"HOUR": 3600 * 10**6, "DAY": 86400 * 10**6}
 _UNITS = {*_MICROSECONDS, "WEEK", "MONTH", "QUARTER", "YEAR"}
 _OFFSET = r"^(UTC|GMT)?[+-]"
+# DuckDB knows these from Java. They are not in the tz database, so BigQuery refuses them.
+NO_ZONE = (
+    "(?i)^(A[CEGRS]T|B[ES]T|C[ANST]T|E[AC]T|I[ES]T|JST|MIT|N[ES]T|P[LNRS]T|[SV]ST|SystemV/.*)$"
+)
 _EARLIER = "timezone({1}, {0} - to_hours(24)) + to_hours(24)"
 # A local time that occurs twice is the first instant in BigQuery, and the second in DuckDB.
 FIRST_INSTANT = (
@@ -64,7 +68,10 @@ def interval(amount: Value, unit: str) -> Value:
 def zone(name: Value) -> Value:
     """DuckDB does not read an offset such as `+05:30` as BigQuery does."""
     if name.string is None:
-        return refusing(f"regexp_matches({{0}}, '{_OFFSET}')", "name the time zone", name)
+        is_wrong = f"regexp_matches({{0}}, '{_OFFSET}') OR regexp_matches({{0}}, '{NO_ZONE}')"
+        return refusing(is_wrong, "give the time zone a name such as Asia/Tokyo", name)
+    if re.match(NO_ZONE, name.string):
+        raise UntranslatedError(f"the time zone {name.string}")
     if re.match(_OFFSET, name.string):
         raise UntranslatedError("a time zone given as an offset")
     return name

@@ -1,4 +1,4 @@
-"""Rules for names, literals, operators, arrays and structs.
+"""Rules for names, literals, operators other than comparisons, arrays and structs.
 
 An operand that has an operator of its own is put in brackets, unless both dialects bind it tighter.
 """
@@ -8,24 +8,13 @@ import re
 from sqlglot import exp
 
 from etlx_plan.filling import quote_identifier
-from etlxc.passes.resolve.bigquery import casts, numbers, strings
+from etlxc.passes.resolve.bigquery import casts, guards, numbers, strings
 from etlxc.passes.resolve.bigquery import values as v
 from etlxc.passes.resolve.bigquery.parsing import name_of
 from etlxc.passes.resolve.bigquery.printer import Printer, mark, rule
 from etlxc.passes.resolve.bigquery.tables import table_names
 from etlxc.passes.resolve.bigquery.values import UntranslatedError, Value, fill, listed
 
-_PREDICATES: dict[type[exp.Expr], str] = {
-    exp.EQ: "=",
-    exp.NEQ: "<>",
-    exp.LT: "<",
-    exp.LTE: "<=",
-    exp.GT: ">",
-    exp.GTE: ">=",
-    exp.NullSafeEQ: "IS NOT DISTINCT FROM",
-    exp.NullSafeNEQ: "IS DISTINCT FROM",
-    exp.Is: "IS",
-}
 _CONNECTORS = {exp.And: "AND", exp.Or: "OR"}
 _BITWISE_OPERATORS: dict[type[exp.Expr], str] = {
     exp.BitwiseAnd: "({0} & {1})",
@@ -33,7 +22,6 @@ _BITWISE_OPERATORS: dict[type[exp.Expr], str] = {
     exp.BitwiseXor: "xor({0}, {1})",
 }
 _RESERVED = re.compile("[\0\ufdd0-\ufdef]")
-_ARITHMETIC = ("+", "-", "*")
 _NOT_TEXT = "typeof({0}) <> typeof({1}) AND regexp_matches(typeof({0}) || typeof({1}), '%s')"
 
 
@@ -122,29 +110,8 @@ def _complement(printer: Printer, node: exp.BitwiseNot) -> Value:
     return Value(f"~{printer.value(node.this).operand}", v.INT64, "~")
 
 
-def _operands(printer: Printer, node: exp.Expr) -> tuple[Value, Value]:
+def operands_of(printer: Printer, node: exp.Expr) -> tuple[Value, Value]:
     return printer.value(node.this), printer.value(node.expression)
-
-
-@rule("this expression", *_PREDICATES)
-def _comparison(printer: Printer, node: exp.Expr) -> Value:
-    if isinstance(node, exp.EQ | exp.NEQ) and (equal := _fields_equal(node.this, node.expression)):
-        return printer.value(equal if isinstance(node, exp.EQ) else exp.Not(this=equal))
-    left, right = _operands(printer, node)
-    sql = f"{left.bare_if(*_ARITHMETIC)} {_PREDICATES[type(node)]} {right.bare_if(*_ARITHMETIC)}"
-    return Value(sql, v.BOOL, "=")
-
-
-def _fields_equal(left: exp.Expr, right: exp.Expr) -> exp.Expr | None:
-    """DuckDB compares structs by name, and takes two NULL fields to be equal."""
-    if not all(isinstance(each, exp.Struct | exp.Tuple) for each in (left, right)):
-        return None
-    if not left.expressions or len(left.expressions) != len(right.expressions):
-        raise UntranslatedError("a comparison of these structs")
-    pairs = zip(map(_unnamed, left.expressions), map(_unnamed, right.expressions), strict=True)
-    equal = exp.and_(*(exp.EQ(this=a.copy(), expression=b.copy()) for a, b in pairs), copy=False)
-    equal.parent = left.parent
-    return equal
 
 
 @rule("this expression", *_CONNECTORS)
@@ -156,17 +123,17 @@ def _connector(printer: Printer, node: exp.Connector) -> Value:
 
 @rule("this expression", exp.Add, exp.Sub)
 def _sum(printer: Printer, node: exp.Expr) -> Value:
-    return numbers.add(*_operands(printer, node), "+" if isinstance(node, exp.Add) else "-")
+    return numbers.add(*operands_of(printer, node), "+" if isinstance(node, exp.Add) else "-")
 
 
 @rule("this expression", exp.Mul)
 def _product(printer: Printer, node: exp.Mul) -> Value:
-    return numbers.multiply(*_operands(printer, node))
+    return numbers.multiply(*operands_of(printer, node))
 
 
 @rule("this expression", exp.Div)
 def _quotient(printer: Printer, node: exp.Div) -> Value:
-    return numbers.quotient(*_operands(printer, node))
+    return numbers.quotient(*operands_of(printer, node))
 
 
 @rule("this expression", *_BITWISE_OPERATORS)
@@ -174,75 +141,18 @@ def _bitwise(printer: Printer, node: exp.Expr) -> Value:
     # sqlglot gives these one precedence, and BigQuery three.
     if type(node.this) in _BITWISE_OPERATORS and type(node.this) is not type(node):
         raise UntranslatedError("a mix of &, ^ and | without brackets")
-    return fill(_BITWISE_OPERATORS[type(node)], v.INT64, *_operands(printer, node))
+    return fill(_BITWISE_OPERATORS[type(node)], v.INT64, *operands_of(printer, node))
 
 
 @rule("this expression safe", exp.DPipe)
 def _concatenation(printer: Printer, node: exp.DPipe) -> Value:
-    left, right = _operands(printer, node)
+    left, right = operands_of(printer, node)
     if v.STRING in (left.type, right.type):
         return strings.concat(left, right)
     # These may be arrays, so they cannot be cast to strings.
     needs_cast = _NOT_TEXT % r"^(DOUB|DECI|TIME)[^\]]*$|^VARCHAR(DOUB|DECI|TIME)"
     template = f"«CASE WHEN {needs_cast} THEN error('use CONCAT here') ELSE »({{0}} || {{1}})« END»"
-    return fill(template, "", left, right)
-
-
-@rule("this expression negate", exp.Like)
-def _like(printer: Printer, node: exp.Like) -> Value:
-    text, pattern = _operands(printer, node)
-    operator = "NOT LIKE" if node.args.get("negate") else "LIKE"
-    escape = " ESCAPE '\\'" if pattern.string is None or "\\" in pattern.string else ""
-    return Value(f"{text.operand} {operator} {pattern.operand}{escape}", v.BOOL, "=")
-
-
-@rule("this low high", exp.Between)
-def _between(printer: Printer, node: exp.Between) -> Value:
-    value, low, high = (printer.value(node.args[key]).operand for key in ("this", "low", "high"))
-    return Value(f"{value} BETWEEN {low} AND {high}", v.BOOL, "=")
-
-
-@rule("this expressions query unnest", exp.In)
-def _in(printer: Printer, node: exp.In) -> Value:
-    rows = [_fields_equal(node.this, each) for each in node.expressions]
-    if rows and all(rows):
-        operands = [printer.value(row).operand for row in rows if row]
-        return Value(" OR ".join(operands), v.BOOL, "OR")
-    if unnest := node.args.get("unnest"):
-        among = f"(SELECT unnest({listed(printer.values(unnest.expressions))}))"
-    elif query := node.args.get("query"):
-        if isinstance(node.this, exp.Struct | exp.Tuple) and _unpack(query.unnest()):
-            return _row_in(printer, node, query)
-        among = printer.sql(query)
-    else:
-        among = f"({listed(printer.values(node.expressions))})"
-    return Value(f"{printer.value(node.this).operand} IN {among}", v.BOOL, "=")
-
-
-def _unpack(query: exp.Expr) -> bool:
-    """Make the fields of the struct that it selects its columns, if that changes no row."""
-    if not isinstance(query, exp.Select):
-        return False
-    first = query.expressions[0]
-    if query.args.get("kind") == "STRUCT":
-        query.set("kind", None)
-    elif len(query.expressions) == 1 and isinstance(first, exp.Struct | exp.Tuple):
-        if query.args.get("group") or query.args.get("order"):
-            return False
-        query.set("expressions", [*map(_unnamed, first.expressions)])
-    return len(query.expressions) > 1
-
-
-def _row_in(printer: Printer, node: exp.In, query: exp.Expr) -> Value:
-    """With a NULL field, DuckDB may give NULL for FALSE. Only a filter treats them alike."""
-    fields = listed(printer.values(map(_unnamed, node.this.expressions)))
-    sql = f"({fields}) IN {printer.sql(query)}"
-    around = node.parent
-    while isinstance(around, exp.And | exp.Or | exp.Paren):
-        around = around.parent
-    if isinstance(around, exp.Where | exp.Having | exp.Qualify | exp.Join):
-        return Value(sql, v.BOOL, "=")
-    return Value(f"coalesce({sql}, error('IN on structs with a NULL field: use EXISTS'))", v.BOOL)
+    return guards.of_one_type(fill(template, "", left, right), [left, right])
 
 
 @rule("this", exp.Exists)
@@ -254,10 +164,11 @@ def _exists(printer: Printer, node: exp.Exists) -> Value:
 def _case(printer: Printer, node: exp.Case) -> Value:
     branches, default = node.args["ifs"], node.args.get("default") or exp.Null()
     results = numbers.unified(printer.values([*(b.args["true"] for b in branches), default]))
-    words = ["CASE", printer.value(node.this).sql] if node.this else ["CASE"]
-    for branch, result in zip(branches, results, strict=False):
-        words += "WHEN", printer.value(branch.this).sql, "THEN", result.sql
-    return Value(" ".join([*words, "ELSE", results[-1].sql, "END"]), numbers.common_type(results))
+    tests = printer.values([branch.this for branch in branches])
+    words = ["CASE", guards.equated(printer.value(node.this), tests).sql] if node.this else ["CASE"]
+    for test, result in zip(tests, results, strict=False):
+        words += "WHEN", test.sql, "THEN", result.sql
+    return numbers.one_of(" ".join([*words, "ELSE", results[-1].sql, "END"]), results)
 
 
 @rule("this to safe", exp.Cast, exp.TryCast)
@@ -265,21 +176,21 @@ def _cast(printer: Printer, node: exp.Cast) -> Value:
     to = casts.type_of(node.to)
     # `STRUCT<a INT64>(1)` and `ARRAY<INT64>[1]` are parsed as casts.
     if isinstance(node.this, exp.Struct | exp.Array | exp.Tuple):
-        return casts.coerced(Value(_by_position(printer, node.this)), to)
+        return casts.coerced(Value(by_position(printer, node.this)), to)
     return casts.cast(printer.value(node.this), to, is_safe=isinstance(node, exp.TryCast))
 
 
-def _by_position(printer: Printer, node: exp.Expr) -> str:
+def by_position(printer: Printer, node: exp.Expr) -> str:
     """DuckDB matches the fields of structs by name, unless they have none."""
     if isinstance(node, exp.Struct | exp.Tuple):
-        fields = (_by_position(printer, _unnamed(field)) for field in node.expressions)
+        fields = (by_position(printer, unnamed(field)) for field in node.expressions)
         return f"row({', '.join(fields)})"
     if isinstance(node, exp.Array) and not node.find(exp.Select):
-        return f"[{', '.join(_by_position(printer, each) for each in node.expressions)}]"
+        return f"[{', '.join(by_position(printer, each) for each in node.expressions)}]"
     return printer.value(node).sql
 
 
-def _unnamed(field: exp.Expr) -> exp.Expr:
+def unnamed(field: exp.Expr) -> exp.Expr:
     return field.expression if isinstance(field, exp.PropertyEQ) else field
 
 
@@ -310,18 +221,22 @@ def _struct(printer: Printer, node: exp.Expr) -> str:
     if not isinstance(first, exp.Struct | exp.Tuple) or len(first.expressions) != len(
         node.expressions
     ):
-        return _by_position(printer, node)
+        return by_position(printer, node)
     is_named = isinstance(first, exp.Struct)
     names = [implicit_name(field) if is_named else "" for field in first.expressions]
-    return struct_of(names, printer.values(map(_unnamed, node.expressions)))
+    return struct_of(names, printer.values(map(unnamed, node.expressions)))
 
 
 @rule("expressions struct_name_inheritance", exp.Array)
-def _array(printer: Printer, node: exp.Array) -> str:
+def _array(printer: Printer, node: exp.Array) -> Value | str:
     match node.expressions:
         case [exp.Select() | exp.SetOperation() as query]:
             return f"ARRAY({printer.sql(query)})"
-    return f"[{listed(numbers.unified(printer.values(node.expressions)))}]"
+    elements = numbers.unified(printer.values(node.expressions))
+    # The structs that it builds itself have the first one's names.
+    is_built = [isinstance(each, exp.Struct | exp.Tuple) for each in node.expressions]
+    checked = [each for n, each in enumerate(elements) if not (n and is_built[n])]
+    return guards.of_one_type(Value(f"[{listed(elements)}]"), checked)
 
 
 @rule("this expressions offset safe", exp.Bracket)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from etlxc.passes.resolve.bigquery import casts, dates, numbers, strings
+from etlxc.passes.resolve.bigquery import casts, dates, guards, numbers, strings
 from etlxc.passes.resolve.bigquery.values import (
     BOOL,
     BYTES,
@@ -48,6 +48,7 @@ PARAMETERS: dict[str, Callable[[Value], Value]] = {
     "x": lambda value: value,
     "part": lambda value: value,
     "float": numbers.floating,
+    "ordered": guards.ordered,
     "size": _size,
     "step": _step,
     "digits": lambda value: casts.coerced(value, "INTEGER"),
@@ -64,13 +65,23 @@ PARAMETERS: dict[str, Callable[[Value], Value]] = {
 
 def _coalesce(*values: Value) -> Value:
     unified = numbers.unified(values)
-    return Value(f"coalesce({listed(unified)})", numbers.common_type(unified))
+    return numbers.one_of(f"coalesce({listed(unified)})", unified)
 
 
 def _if(condition: Value, *results: Value) -> Value:
     yes, no = numbers.unified(results)
-    sql = f"CASE WHEN {condition.sql} THEN {yes.sql} ELSE {no.sql} END"
-    return Value(sql, numbers.common_type([yes, no]))
+    return numbers.one_of(f"CASE WHEN {condition.sql} THEN {yes.sql} ELSE {no.sql} END", [yes, no])
+
+
+def _null_if(value: Value, other: Value) -> Value:
+    return Value(
+        f"nullif({guards.equated(value, [other]).sql}, {other.sql})",
+        value.type if value.type == other.type else "",
+    )
+
+
+def _array_concat(*arrays: Value) -> Value:
+    return guards.of_one_type(Value(" || ".join(a.operand for a in arrays), "", "||"), arrays)
 
 
 def _extreme(name: str, *values: Value) -> Value:
@@ -105,6 +116,7 @@ def _date(value: Value) -> Value:
     return Value(f"CAST({casts.coerced(value, TIMESTAMP if is_text else '').sql} AS DATE)", DATE)
 
 
+_SIGN = f"«CASE WHEN {guards.IS_NAN} THEN {{0}} ELSE cast_to_type(»sign({{0}})«, {{0}}) END»"
 _SPACE = r"[\s\pZ\v\x85]+"
 # In quotes, a number keeps its spelling.
 _NUMBERS_QUOTED = r"""regexp_replace({0}, '"((?:[^"\\]|\\.)*)"|(-?\d[\d.eE+-]*)', '"\1\2"', 'g')"""
@@ -125,13 +137,13 @@ _ROWS: dict[str, tuple[str, str] | _Build] = {
     "COALESCE(x...)": _coalesce,
     "IFNULL(x, x)": _coalesce,
     "IF(x, x, x)": _if,
-    "NULLIF(x, x)": ("", "nullif({0}, {1})"),
+    "NULLIF(x, x)": _null_if,
     "GREATEST(x...)": partial(_extreme, "greatest"),
-    "LEAST(x...)": partial(_extreme, "least"),
+    "LEAST(ordered...)": partial(_extreme, "least"),
     "ERROR(x)": ("", "error({0})"),
 
     "ABS(x)": (COMPUTED, "abs({0})"),
-    "SIGN(x)": (COMPUTED, "cast_to_type(sign({0}), {0})"),
+    "SIGN(x)": (COMPUTED, _SIGN),
     "ROUND(x)": (COMPUTED, "round({0})"),
     "ROUND(x, digits)": (COMPUTED, "round({0}, {1})"),
     "TRUNC(x)": (COMPUTED, "trunc({0})"),
@@ -158,8 +170,8 @@ _ROWS: dict[str, tuple[str, str] | _Build] = {
     "FORMAT(x...)": strings.formatted,
     "LENGTH(x)": (INT64, "length({0})"),
     "CHAR_LENGTH(x)": (INT64, "length({0})"),
-    "LOWER(x)": (STRING, "lower({0})"),
-    "UPPER(x)": (STRING, "upper(«replace(»{0}«, 'ß', 'SS')»)"),
+    "LOWER(x)": (STRING, strings.LOWER),
+    "UPPER(x)": (STRING, strings.UPPER),
     "TRIM(x)": (STRING, f"regexp_replace({{0}}, '^{_SPACE}|{_SPACE}$', '', 'g')"),
     "LTRIM(x)": (STRING, f"regexp_replace({{0}}, '^{_SPACE}', '')"),
     "RTRIM(x)": (STRING, f"regexp_replace({{0}}, '{_SPACE}$', '')"),
@@ -200,7 +212,7 @@ _ROWS: dict[str, tuple[str, str] | _Build] = {
     "JSON_EXTRACT_SCALAR(x, path)": (STRING, _JSON_SCALAR),
 
     "ARRAY_LENGTH(x)": (INT64, "array_length({0})"),
-    "ARRAY_CONCAT(x...)": lambda *arrays: Value(" || ".join(a.operand for a in arrays), "", "||"),
+    "ARRAY_CONCAT(x...)": _array_concat,
     "ARRAY_REVERSE(x)": ("", "list_reverse({0})"),
     "ARRAY_TO_STRING(x, x)": (STRING, _JOINED % "{0}, {1}"),
     "ARRAY_TO_STRING(x, x, x)":

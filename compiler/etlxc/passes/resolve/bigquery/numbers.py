@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from etlxc.passes.resolve.bigquery import guards
 from etlxc.passes.resolve.bigquery.values import (
     COMPUTED,
     DATE,
@@ -51,8 +52,8 @@ def _beside(literal: str, peer: Value) -> Value:
     number = f"'{literal}'"
     if peer.type == NUMERIC:
         return Value(f"CAST({number} AS {NUMERIC})", NUMERIC)
-    kind = _FRACTIONAL.format(x=peer.sample or peer.sql)
-    return Value(guarded("cast_to_type(", number, f", {kind})"), COMPUTED, sample=kind)
+    kind = _FRACTIONAL.format(x=peer.sql)
+    return Value(guarded("cast_to_type(", number, f", {kind})"), COMPUTED)
 
 
 def common_type(values: Sequence[Value]) -> str:
@@ -62,6 +63,16 @@ def common_type(values: Sequence[Value]) -> str:
     if FLOAT64 in types or types <= {*_WIDEST_FIRST}:
         return next((each for each in _WIDEST_FIRST if each in types), "")
     return "" if types.isdisjoint({COMPUTED, *_WIDEST_FIRST}) else COMPUTED
+
+
+def one_of(sql: str, values: Sequence[Value]) -> Value:
+    """An expression whose result is one of the values, as with COALESCE."""
+    result = guards.of_one_type(Value(sql, common_type(values)), values)
+    if result.type:
+        return result
+    # Of whatever type they are, the fields of the first are those of all.
+    first = next((each for each in values if guards.may_hold_struct(each)), result)
+    return result._replace(sample=first.sample or first.sql)
 
 
 def _result(left: Value, right: Value) -> str:
@@ -93,6 +104,15 @@ def multiply(left: Value, right: Value) -> Value:
     if {left.type, right.type} & {INT64, FLOAT64}:
         return Value(f"{left.bare_if('*')} * {right.operand}", _result(left, right), "*")
     return fill(_ANY_PRODUCT % decides, _result(left, right), left, right)
+
+
+def total(argument: Value, sum_: str, one: str) -> Value:
+    """A SUM. DuckDB's has 128 bits, where BigQuery's fails past 64. `one` gives a single value."""
+    if argument.type in (FLOAT64, NUMERIC):
+        return Value(sum_, argument.type)
+    if argument.type == INT64:
+        return Value(guarded("CAST(", sum_, f" AS {INT64})"), INT64)
+    return Value(guarded("cast_to_type(", sum_, f", {one} + CAST(0 AS {INT64}))"), COMPUTED)
 
 
 def floating(value: Value) -> Value:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 from sqlglot import exp
 
@@ -104,6 +104,11 @@ class Printer:
             yield
         finally:
             self.aliases = outer
+
+
+def items_of(query: exp.Expr) -> list[Value]:
+    """The items of a SELECT that has been translated. Any other query has none."""
+    return cast(list[Value], query.meta.get("items", []))
 
 
 def require_only(node: exp.Expr, arguments: frozenset[str] | set[str]) -> None:

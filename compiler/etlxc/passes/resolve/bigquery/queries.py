@@ -6,22 +6,26 @@ from etlx_plan.filling import quote_identifier
 from etlxc.passes.resolve.bigquery import numbers
 from etlxc.passes.resolve.bigquery.calls import has_aggregate, is_aggregate
 from etlxc.passes.resolve.bigquery.expressions import column_name, implicit_name, struct_of
+from etlxc.passes.resolve.bigquery.ordering import AROUND, closing, not_a_position
 from etlxc.passes.resolve.bigquery.printer import Printer, require_only, rule
-from etlxc.passes.resolve.bigquery.structs import have_other_fields
-from etlxc.passes.resolve.bigquery.tables import joins_of, no_such_columns, stands_alone
+from etlxc.passes.resolve.bigquery.tables import (
+    is_table,
+    joins_of,
+    no_such_columns,
+    packs_struct,
+    stands_alone,
+)
 from etlxc.passes.resolve.bigquery.values import UntranslatedError, Value
 
-_AROUND = "with_ order limit offset"
 _GROUPINGS: dict[type[exp.Expr], str] = {
     exp.Rollup: "ROLLUP",
     exp.Cube: "CUBE",
     exp.GroupingSets: "GROUPING SETS",
 }
-_SET_OPERATORS = {exp.Union: "UNION", exp.Intersect: "INTERSECT", exp.Except: "EXCEPT"}
 
 
 @rule(
-    f"{_AROUND} kind distinct expressions from_ joins where group having qualify windows",
+    f"{AROUND} kind distinct expressions from_ joins where group having qualify windows",
     exp.Select,
 )
 def _select(printer: Printer, node: exp.Select) -> str:
@@ -31,6 +35,7 @@ def _select(printer: Printer, node: exp.Select) -> str:
     with printer.seeing({}):
         names = [implicit_name(each) for each in node.expressions]
         values = [printer.value(each.unalias()) for each in node.expressions]
+        node.meta["items"] = values
         source = printer.clause("\nFROM ", args.get("from_"))
         source += joins_of(printer, node)
         rest = printer.clause("\nWHERE ", args.get("where"))
@@ -40,19 +45,21 @@ def _select(printer: Printer, node: exp.Select) -> str:
     with printer.seeing(aliases):
         rest += printer.clause("\nGROUP BY ", args.get("group"))
         rest += _having(printer, node) + windows
-        rest += printer.clause("\nQUALIFY ", args.get("qualify")) + _closing(printer, node)
+        rest += printer.clause("\nQUALIFY ", args.get("qualify"))
+        before, after = closing(printer, node)
     source += no_such_columns(printer.variables) if source else ""
     # An enclosing query's columns are in scope, unless this one is a table of its own.
     printer.variables = outer if stands_alone(node) else outer | printer.variables
 
     if distinct := args.get("distinct"):
         require_only(distinct, set())
-    select = f"{opening}SELECT{' DISTINCT' if distinct else ''}\n  "
-    if _packs_struct(node):
+    select = f"{opening}{before}SELECT{' DISTINCT' if distinct else ''}\n  "
+    rest += after
+    if packs_struct(node):
         return select + struct_of(names, values) + source + rest
     query = select + _columns(printer, node, names, values) + source + rest
     # As a table, a query of structs has their fields as its columns.
-    if args.get("kind") == "STRUCT" and _is_table(node):
+    if args.get("kind") == "STRUCT" and is_table(node):
         return query
     if args.get("kind") == "STRUCT" and not args.get("order"):
         return f"SELECT _row FROM ({query}) AS _row"
@@ -78,20 +85,6 @@ def _having(printer: Printer, node: exp.Select) -> str:
         aliases[name] = Value(f"first({aliases[name].sql})", aliases[name].type)
     with printer.seeing(aliases):
         return printer.clause("\nHAVING ", having)
-
-
-def _packs_struct(node: exp.Expr | None) -> bool:
-    """Whether it is a SELECT AS STRUCT whose fields can go straight into a struct."""
-    if not isinstance(node, exp.Select) or node.args.get("kind") != "STRUCT":
-        return False
-    return not (node.is_star or node.args.get("group") or _is_table(node))
-
-
-def _is_table(query: exp.Expr) -> bool:
-    around = query.parent
-    while isinstance(around, exp.SetOperation):
-        around = around.parent
-    return stands_alone(query) or not isinstance(around, exp.Array | exp.Subquery)
 
 
 def _columns(printer: Printer, node: exp.Select, names: list[str], values: list[Value]) -> str:
@@ -143,49 +136,11 @@ def _group_key(printer: Printer, node: exp.Expr) -> str:
     if isinstance(node, exp.Paren):
         return _group_key(printer, node.this)
     if isinstance(node, exp.Column):
-        return _not_a_position(printer.value(node))
+        return not_a_position(printer.value(node)).sql
     # Only a bare name can be an alias here.
     is_set = type(node) in _GROUPINGS
     with printer.seeing(printer.aliases if is_set else {}):
         return printer.value(node).sql
-
-
-def _not_a_position(value: Value) -> str:
-    """An alias may stand for a literal, which DuckDB would take for a column's number."""
-    return value.sql if value.literal is None else f"coalesce({value.sql})"
-
-
-@rule("expressions", exp.Order)
-def _order(printer: Printer, node: exp.Order) -> str:
-    return f"ORDER BY {printer.each(node.expressions)}"
-
-
-@rule("this desc nulls_first", exp.Ordered)
-def _ordered(printer: Printer, node: exp.Ordered) -> str:
-    key, query = node.this, node.parent and node.parent.parent
-    is_name = isinstance(key, exp.Column) and not key.table
-    if _packs_struct(query) and query and key.is_int:
-        key = query.expressions[int(key.name) - 1].unalias()
-        with printer.seeing({}):
-            sql = _not_a_position(printer.value(key))
-    elif is_name and isinstance(query, exp.Query) and not _packs_struct(query):
-        # Here DuckDB prefers an alias too.
-        is_alias = key.name.lower() in printer.aliases
-        sql = printer.sql(key.this) if is_alias else printer.value(key).sql
-    else:
-        sql = _not_a_position(printer.value(key)) if is_name else printer.value(key).sql
-    nulls = "FIRST" if node.args.get("nulls_first") else "LAST"
-    return f"{sql}{' DESC' if node.args.get('desc') else ''} NULLS {nulls}"
-
-
-@rule("expression", exp.Limit, exp.Offset)
-def _limit(printer: Printer, node: exp.Expr) -> str:
-    return printer.value(node.expression).sql
-
-
-def _closing(printer: Printer, node: exp.Expr) -> str:
-    clauses = (("\n", "order"), ("\nLIMIT ", "limit"), (" OFFSET ", "offset"))
-    return "".join([printer.clause(before, node.args.get(key)) for before, key in clauses])
 
 
 @rule("expressions recursive", exp.With)
@@ -199,29 +154,9 @@ def _named_query(printer: Printer, node: exp.CTE) -> str:
     return f"{printer.sql(node.args['alias'])} AS (\n{printer.sql(node.this)}\n)"
 
 
-@rule(f"{_AROUND} this alias joins", exp.Subquery)
+@rule(f"{AROUND} this alias joins", exp.Subquery)
 def _subquery(printer: Printer, node: exp.Subquery) -> str:
-    query = f"{printer.clause('', node.args.get('with_'))}({printer.sql(node.this)})"
+    opening, query = printer.clause("", node.args.get("with_")), printer.sql(node.this)
     alias = printer.clause(" AS ", node.args.get("alias"))
-    return query + alias + joins_of(printer, node) + _closing(printer, node)
-
-
-@rule(f"{_AROUND} this expression distinct", *_SET_OPERATORS)
-def _set_operation(printer: Printer, node: exp.SetOperation) -> str:
-    """BigQuery needs brackets between different operators, so precedence does not arise."""
-    is_distinct = node.args.get("distinct")
-    operands, left = [node.expression], node.this
-    while type(left) is type(node) and left.args.get("distinct") == is_distinct:
-        require_only(left, {"this", "expression", "distinct"})
-        operands.append(left.expression)
-        left = left.this
-    operands.append(left)
-    if any(isinstance(each, exp.SetOperation) for each in operands):
-        raise UntranslatedError("a mix of set operators without brackets")
-    if have_other_fields(operands):
-        raise UntranslatedError("a set operation on structs whose fields have different names")
-    operator = f"\n{_SET_OPERATORS[type(node)]}{'' if is_distinct else ' ALL'}\n"
-    opening = printer.clause("", node.args.get("with_"))
-    with printer.seeing({}):
-        body = operator.join([printer.sql(each) for each in reversed(operands)])
-        return opening + body + _closing(printer, node)
+    before, after = closing(printer, node)
+    return f"{opening}{before}({query}){alias}{joins_of(printer, node)}{after}"

@@ -8,6 +8,26 @@ from etlxc.passes.resolve.bigquery.casts import as_string
 from etlxc.passes.resolve.bigquery.values import UntranslatedError, Value, fill
 
 _JSON_PATH = re.compile(r"\$(\.[A-Za-z_]\w*|\[\d+\])*", re.ASCII)
+_CASED = r"\p{{Lu}}\p{{Ll}}\p{{Lt}}"
+_SKIPPED = r"\p{{Mn}}\p{{Me}}\p{{Cf}}\p{{Lm}}\p{{Sk}}''.:\xb7\x{{2018}}\x{{2019}}"
+# DuckDB maps one letter to one. Unicode makes two of \u0130, and has another sigma to end a word.
+_FINAL_SIGMA = f"([{_CASED}][{_SKIPPED}]*)\u03a3([{_SKIPPED}]*([^{_CASED}{_SKIPPED}]|$))"
+LOWER = (
+    "lower(«CASE WHEN regexp_matches({0}, '[\u0130\u03a3]') THEN regexp_replace("
+    f"replace({{0}}, '\u0130', 'i\u0307'), '{_FINAL_SIGMA}', '\\1\u03c2\\2', 'g')"
+    " ELSE »{0}« END»)"
+)
+# The letters other than ß whose capitals are several letters.
+_EXPANDING = (
+    "\u0149\u01f0\u0390\u03b0\u0587\u1e96-\u1e9a\u1f50\u1f52\u1f54\u1f56\u1f80-\u1faf"
+    "\u1fb2-\u1fb7\u1fbc\u1fc2-\u1fc7\u1fcc\u1fd2-\u1fd7\u1fe2-\u1fe4\u1fe6-\u1fe7\u1ff2-\u1ff7"
+    "\u1ffc\ufb00-\ufb17"
+)
+UPPER = (
+    f"upper(«CASE WHEN regexp_matches({{0}}, '[{_EXPANDING}]')"
+    " THEN error('UPPER of a ligature or a similar letter has no translation')"
+    " ELSE replace(»{0}«, 'ß', 'SS') END»)"
+)
 _SUBSTRING_START = (
     "CASE WHEN {1} > 0 THEN {1} WHEN {1} = 0 THEN 1"
     " WHEN {1} < 0 THEN greatest(length({0}) + {1} + 1, 1) END"

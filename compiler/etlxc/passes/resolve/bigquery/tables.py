@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from sqlglot import exp
 
 from etlx_plan.filling import quote_identifier
+from etlxc.passes.resolve.bigquery import guards
 from etlxc.passes.resolve.bigquery.parsing import name_of
 from etlxc.passes.resolve.bigquery.printer import Printer, mark, rule
-from etlxc.passes.resolve.bigquery.values import UntranslatedError
+from etlxc.passes.resolve.bigquery.values import UntranslatedError, Value, guarded
 from etlxc.sql.translation import TABLE
 
 
@@ -39,6 +40,21 @@ def stands_alone(query: exp.Expr) -> bool:
     while isinstance(around, exp.Subquery | exp.SetOperation):
         query, around = around, around.parent
     return isinstance(around, exp.CTE | exp.From | exp.Join) and query.arg_key == "this"
+
+
+def is_table(query: exp.Expr) -> bool:
+    """Whether it gives a table, and not a subquery's value or an array's elements."""
+    around = query.parent
+    while isinstance(around, exp.SetOperation):
+        around = around.parent
+    return stands_alone(query) or not isinstance(around, exp.Array | exp.Subquery)
+
+
+def packs_struct(node: exp.Expr | None) -> bool:
+    """Whether it is a SELECT AS STRUCT whose fields can go straight into a struct."""
+    if not isinstance(node, exp.Select) or node.args.get("kind") != "STRUCT":
+        return False
+    return not (node.is_star or node.args.get("group") or is_table(node))
 
 
 def table_names(select: exp.Expr | None) -> set[str]:
@@ -76,12 +92,27 @@ def _only_child(printer: Printer, node: exp.Expr) -> str:
 def _join(printer: Printer, node: exp.Join) -> str:
     if node.kind not in ("", "CROSS", "INNER", "OUTER"):
         raise UntranslatedError(f"{node.kind} JOIN")
-    join = " ".join(filter(None, (node.side, node.kind, "JOIN", printer.sql(node.this))))
+    join = " ".join(filter(None, (node.side, node.kind, "JOIN")))
     if using := node.args.get("using"):
-        return f"{join} USING ({printer.each(using)})"
+        return (
+            f"{join} {_with_guarded_keys(printer, node.this, using)} USING ({printer.each(using)})"
+        )
+    join += f" {printer.sql(node.this)}"
     if node.kind == "CROSS":
         return join
     return f"{join} ON {printer.value(node.args.get('on') or exp.true()).sql}"
+
+
+def _with_guarded_keys(printer: Printer, table: exp.Expr, keys: list[exp.Expr]) -> str:
+    if table.args.get("joins") or (
+        isinstance(table, exp.Subquery) and isinstance(table.unnest(), exp.Table)
+    ):
+        raise UntranslatedError("USING after a join in brackets")
+    sql, name = printer.sql(table), table.alias_or_name or "".join(table.alias_column_names)
+    names = [quote_identifier(name_of(key)) for key in keys]
+    columns = ", ".join([f"{guards.equated(Value(each)).sql} AS {each}" for each in names])
+    alias = f" AS {quote_identifier(name)}" if name else ""
+    return guarded(f"(SELECT * REPLACE ({columns}) FROM ", sql, f"){alias}")
 
 
 @rule("expressions alias offset explode_array", exp.Unnest)
@@ -108,6 +139,8 @@ def _unnest(printer: Printer, node: exp.Unnest) -> str:
 
 
 def _may_name_fields(select: exp.Select, known: set[str]) -> bool:
+    if any(join.args.get("using") for join in select.args.get("joins") or ()):
+        return True
     known = known | table_names(select)
     return any(c.parts[0].name.lower() not in known for c in select.find_all(exp.Column))
 

@@ -17,7 +17,7 @@ from etlxc.ir.statements import Statement
 from etlxc.ir.targets import Reference
 
 # Importing these registers their rules.
-from etlxc.passes.resolve.bigquery import changes, queries, statements  # noqa: F401
+from etlxc.passes.resolve.bigquery import changes, comparisons, queries, set_operations, statements  # noqa: F401
 from etlxc.passes.resolve.bigquery.calls import CALLS
 from etlxc.passes.resolve.bigquery.parsing import parse, split
 from etlxc.passes.resolve.bigquery.printer import PLACEHOLDER, Gap, Printer, position

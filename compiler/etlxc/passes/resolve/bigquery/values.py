@@ -33,7 +33,7 @@ class Value(NamedTuple):
     operator: str = ""
     # The text of a string or a number that the author wrote as a literal.
     literal: str | None = None
-    # A shorter expression of the same type, if one is known.
+    # A shorter expression whose structs have the same fields, if one is known.
     sample: str = ""
 
     @property
@@ -114,7 +114,9 @@ def fill(template: str, result: str, *arguments: Value) -> Value:
     if not any(_needs_name(each, copies.get(n, 0)) for n, each in enumerate(arguments)):
         return Value(_format(text, arguments), result)
     named = {n: each for n, each in enumerate(arguments) if each.literal is None}
-    body = _format(text, [Value(f"_v.a{n}") if n in named else a for n, a in enumerate(arguments)])
+    body = _format(
+        text, [Value(f"_v['a{n}']") if n in named else a for n, a in enumerate(arguments)]
+    )
     fields = ", ".join([f"'a{n}': {each.sql}" for n, each in named.items()])
     return Value(f"list_transform([{{{fields}}}], lambda _v: {body})[1]", result)
 

@@ -35,7 +35,7 @@ RESULTS = {
     "ERROR": "ERROR",
     "UNTRANSLATED": "UNTRANSLATED",
 }
-STATEMENT = re.compile(r"\(SELECT 1 UNION|[A-Z]+ (?!['(«]|CASE|WHEN)")
+STATEMENT = re.compile(r"SELECT|\(SELECT 1 UNION|[A-Z]+ (?!['(«]|CASE|WHEN)")
 
 
 def names_in(tree):
@@ -43,7 +43,8 @@ def names_in(tree):
     columns = {each.name for each in tree.find_all(exp.Column) if not each.is_star}
     columns -= {each.name for each in tree.find_all(exp.Column) if each.parts[0].name[0] == "_"}
     tables = {each.parts[0].meta["start"] for each in tree.find_all(exp.Table) if each.db}
-    return columns | tables
+    keys = {key.name for each in tree.find_all(exp.Join) for key in each.args.get("using") or ()}
+    return columns | tables | keys
 
 
 @pytest.fixture(scope="module")
@@ -59,6 +60,8 @@ def run(tmp_path_factory):
     database.execute("SET GLOBAL TimeZone = 'UTC'")
     database.execute("CREATE SCHEMA d; CREATE TABLE d.t (k VARCHAR, n BIGINT)")
     database.execute("INSERT INTO d.t VALUES ('a', 1), ('a', 2), ('B', NULL), (NULL, 4)")
+    database.execute("CREATE TABLE d.f (x DOUBLE, s STRUCT(a BIGINT, b BIGINT))")
+    database.execute("INSERT INTO d.f VALUES (1, (1, 2)), ('nan', (3, NULL))")
 
     def run(sql):
         script = Script((Mention(sql, model.place),), scope, model.place)
@@ -106,6 +109,14 @@ def test_case(run, sql, result):
         return
     for query in queries(sql):
         assert typed(run(query)) == typed(expected if result in RESULTS else [(expected,)]), query
+
+
+def test_each_letter_changes_case_as_unicode_says_or_fails(run):
+    letters = [chr(n) for n in range(0x20000) if chr(n).lower() != chr(n).upper()]
+    plain = "".join(each for each in letters if len(each.upper()) == 1 or each == "ß")
+    every = "".join(letters)
+    assert run(f"SELECT LOWER('{every}'), UPPER('{plain}')") == [(every.lower(), plain.upper())]
+    assert all(run(f"SELECT UPPER('{each}')") == "ERROR" for each in {*letters} - {*plain})
 
 
 def test_each_function_has_a_case():
