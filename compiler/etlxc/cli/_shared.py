@@ -37,7 +37,7 @@ def _moment(_: click.Context, __: click.Parameter, text: str | None) -> datetime
         raise click.BadParameter(f"{text!r} is not like 2025-03-01 or 2025-03-01T06:30") from None
 
 
-_SOURCE_OPTIONS = (
+_COMPILE_OPTIONS = (
     click.option("--project", metavar="DIR", help="The folder that sources may be read from."),
     click.option(
         "--var",
@@ -50,8 +50,11 @@ _SOURCE_OPTIONS = (
     click.option(
         "--now", metavar="TIME", callback=_moment, help="Set JavaScript's clock, as YYYY-MM-DD."
     ),
-    click.option("--no-cache", is_flag=True, help="Neither read nor write the compile cache."),
     click.option("--strict", is_flag=True, help="Make warnings errors."),
+)
+_SOURCE_OPTIONS = (
+    *_COMPILE_OPTIONS,
+    click.option("--no-cache", is_flag=True, help="Neither read nor write the compile cache."),
     click.option(
         "--diagnostics",
         type=click.Choice(["text", "json", "github"]),
@@ -63,7 +66,16 @@ _SOURCE_OPTIONS = (
 
 def source_options(command: Command) -> Command:
     """The options of a command that compiles. Pass them on to a function of `_compiling`."""
-    for option in reversed(_SOURCE_OPTIONS):
+    return _with_options(command, _SOURCE_OPTIONS)
+
+
+def compile_options(command: Command) -> Command:
+    """Only the options that bear on a compile's result."""
+    return _with_options(command, _COMPILE_OPTIONS)
+
+
+def _with_options(command: Command, options: Sequence[Callable[[Command], Command]]) -> Command:
+    for option in reversed(options):
         command = option(command)
     return command
 

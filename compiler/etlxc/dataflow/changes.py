@@ -63,7 +63,7 @@ def _listed(names: Sequence[exp.Expr], table: Table, scope: QueryScope) -> Frame
 
 def _target_column(name: exp.Expr, table: Table, scope: QueryScope) -> str:
     target = [Binding("", table.frame)]
-    if column_of(target, name.name) is None:
+    if scope.named_column(name, target) is None:
         scope.report_missing(name.this if type(name) is exp.Column else name, target)
     return name.name
 

@@ -62,6 +62,10 @@ class Marker(Protocol):
         """A mark that says which value a clause takes at which position."""
 
 
+# Is told of each name that is resolved: its parts, what it means, and the scope that it is in.
+Observer = Callable[[Sequence[exp.Expr], Value, "QueryScope"], None]
+
+
 @dataclass(frozen=True, slots=True)
 class Context:
     """What all the scopes of one statement share."""
@@ -74,6 +78,8 @@ class Context:
     variables: Mapping[str, Value]
     # Lineage has none.
     marker: Marker | None = None
+    # Only an editor has one.
+    observer: Observer | None = None
     risks: list[Risk] = field(default_factory=list)
     missing: list[Missing] = field(default_factory=list)
     # Each SELECT, after those inside it.

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from etlxc.dataflow import pivots, stars
-from etlxc.dataflow.bindings import Binding, column_of
+from etlxc.dataflow.bindings import Binding
 from etlxc.dataflow.builder import frame_of
 from etlxc.dataflow.expressions import evaluate, restrict
 from etlxc.dataflow.frames import Frame, unknown_frame
@@ -141,7 +141,7 @@ def merge_column(
     key = fold_case(name.name)
     pair = []
     for bindings in (left, right):
-        found = column_of(bindings, name.name)
+        found = scope.named_column(name, bindings)
         scope.check_unique(name.name, bindings)
         if found is None:
             scope.report_missing(name, bindings)

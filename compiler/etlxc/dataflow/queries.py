@@ -148,7 +148,7 @@ def _group(clause: exp.Expr, frame: Frame, projection: Projection) -> set[str]:
         elif node.is_int:
             values.append(_nth(node, frame))
         elif _is_grouped_alias(node, key, scope):
-            values.append(scope.aliases[key])
+            values.append(scope.observed(node, scope.aliases[key]))
         else:
             values.append(evaluate(node, scope))
             if not node.args.get("table") or not any(key in b.shared for b in scope.bindings):
@@ -201,9 +201,9 @@ def _key(node: exp.Expr, frame: Frame, scope: QueryScope) -> Value:
     if type(node) is exp.Column and not node.args.get("table"):
         key = fold_case(node.name)
         if key in scope.aliases:
-            return scope.aliases[key]
+            return scope.observed(node, scope.aliases[key])
         if key in frame.columns:
-            return frame.columns[key].value
+            return scope.observed(node, frame.columns[key].value)
     return evaluate(node, scope)
 
 

@@ -20,7 +20,7 @@ def reference(node: exp.Expr, scope: QueryScope) -> Field:
             and "alias" not in scope.tables
             and fold_case(node.name) in scope.aliases
         ):
-            return Field(node.name, scope.aliases[fold_case(node.name)])
+            return Field(node.name, scope.observed(node, scope.aliases[fold_case(node.name)]))
         path = [args[part] for part in ("catalog", "db") if args.get(part)]
         return scope.resolve([*path, table, args["this"]])
     if (
@@ -28,7 +28,7 @@ def reference(node: exp.Expr, scope: QueryScope) -> Field:
         and fold_case(node.name) in scope.first_aliases
         and not _aggregated(node)
     ):
-        return Field(node.name, scope.first_aliases[fold_case(node.name)])
+        return Field(node.name, scope.observed(node, scope.first_aliases[fold_case(node.name)]))
     return scope.resolve([args["this"]])
 
 

@@ -92,8 +92,28 @@ class QueryScope:
             text = "names {}, which two of its tables may now have"
             self.context.risks.append(Risk("fails", text, name))
 
+    def observed(self, name: exp.Expr, value: Value) -> Value:
+        """Note a name that was looked up by other rules than those of `resolve`."""
+        if observer := self.context.observer:
+            observer([name.this if type(name) is exp.Column else name], value, self)
+        return value
+
+    def named_column(
+        self, name: exp.Expr, bindings: Sequence[Binding], qualified: bool = False
+    ) -> Field | None:
+        """For a name that can only be a column of these tables."""
+        found = column_of(bindings, name.name, qualified)
+        self.observed(name, found.value if found else unknown("there is no such column"))
+        return found
+
     def resolve(self, path: Sequence[exp.Expr], quiet: bool = False) -> Field:
         """The column, alias, struct member or whole row that a dotted name means."""
+        found = self._resolve(path, quiet)
+        if observer := self.context.observer:
+            observer(path, found.value, self)
+        return found
+
+    def _resolve(self, path: Sequence[exp.Expr], quiet: bool) -> Field:
         first = path[0].name
         key = fold_case(first)
         # Most names are `table.column`, for a listed column of a table in this very query.

@@ -132,7 +132,7 @@ def _modified(
     }
     replacements: dict[str, Field | None] = {}
     for entry in star.args.get("replace") or ():
-        column_of(bindings, entry.alias)
+        scope.named_column(entry.args["alias"], bindings)
         replacements[fold_case(entry.alias)] = Field(entry.alias, evaluate(entry.this, scope))
     runs = []
     for position, binding in enumerate(bindings):
@@ -185,7 +185,7 @@ def _named(
     if schema:
         exact = [binding for binding in among if schema in binding.qualifiers]
         among = exact or [binding for binding in among if not any(binding.qualifiers)] or among
-    if column_of(among, column.name, qualified=bool(table)) is None and among:
+    if scope.named_column(column, among, qualified=bool(table)) is None and among:
         scope.report_missing(column.this, among)
     return [(binding, fold_case(column.name)) for binding in among]
 

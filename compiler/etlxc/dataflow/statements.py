@@ -9,7 +9,7 @@ from etlxc.dataflow import changes
 from etlxc.dataflow.bindings import Binding, column_of
 from etlxc.dataflow.builder import frame_of
 from etlxc.dataflow.catalog import Catalog
-from etlxc.dataflow.context import Context, Macro, Marker
+from etlxc.dataflow.context import Context, Macro, Marker, Observer
 from etlxc.dataflow.expressions import QUERIES, evaluate
 from etlxc.dataflow.frames import Frame, Rest, StarColumns, unknown_frame, unknown_rest
 from etlxc.dataflow.queries import bind_ctes, trace_query
@@ -53,12 +53,15 @@ class StatementTracer:
         *,
         certain: bool = True,
         marker: Marker | None = None,
+        observer: Observer | None = None,
     ) -> None:
         """A statement is not `certain` if a successful run may leave it out."""
         self.catalog = catalog
         self.relations = relations
         self.certain = certain
-        self.context = Context(self._read, trace_query, catalog.macros, catalog.variables, marker)
+        self.context = Context(
+            self._read, trace_query, catalog.macros, catalog.variables, marker, observer
+        )
         self.scope = QueryScope(self.context)
         # The result of the query of a CREATE ... AS.
         self.created: Frame | None = None

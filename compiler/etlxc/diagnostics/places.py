@@ -23,6 +23,11 @@ class SourceFile:
         """The index, from 0, of the line that holds an offset."""
         return bisect_right(self._line_starts, min(offset, len(self.text))) - 1
 
+    def position(self, offset: int) -> tuple[int, int]:
+        """The line and the column, each counted from 1."""
+        index = self.line_at(offset)
+        return index + 1, min(offset, len(self.text)) - self._line_starts[index] + 1
+
     def line_bounds(self, index: int) -> tuple[int, int]:
         index = min(index, len(self._line_starts) - 2)
         return self._line_starts[index], self._line_starts[index + 1] - 1

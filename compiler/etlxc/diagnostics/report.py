@@ -38,7 +38,11 @@ class Diagnostic:
     label: str
     help: str
     source: str
+    # On its first line.
     length: int
+    # One past its last character.
+    end_line: int = 1
+    end_column: int = 1
     # The folder that `file` is relative to.
     root: str = field(default="", compare=False, repr=False)
     # The edit that `help` offers, if it offers one.
@@ -66,6 +70,7 @@ class Report:
         file, start, end = span = place.locate()
         index = file.line_at(start)
         first, last = file.line_bounds(index)
+        end_line, end_column = file.position(start + max(len(file.text[start:end].rstrip()), 1))
         is_error = code.id.startswith("E")
         self.errors += is_error
         self.count += 1
@@ -81,6 +86,8 @@ class Report:
             source=redact_line(file.text[first:last]),
             root=file.root,
             length=max(min(end, last) - start, 1),
+            end_line=end_line,
+            end_column=end_column,
             fix=_fix(span, help) if isinstance(help, Suggestion) else None,
         )
         self._found.add(replace(diagnostic, severity="error") if self._strict else diagnostic)
@@ -116,6 +123,4 @@ def _fix(span: Span, suggestion: Suggestion) -> Fix | None:
     found = list(word.finditer(span.file.text, span.start, span.end))
     if len(found) != 1:
         return None
-    index = span.file.line_at(found[0].start())
-    column = found[0].start() - span.file.line_bounds(index)[0] + 1
-    return Fix(index + 1, column, len(suggestion.written), suggestion.meant)
+    return Fix(*span.file.position(found[0].start()), len(suggestion.written), suggestion.meant)

@@ -8,8 +8,9 @@ import errno
 import os
 import posixpath
 from collections.abc import Callable, Iterable, Mapping
+from fnmatch import fnmatchcase
 from functools import cache, wraps
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from stat import S_ISREG
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -159,8 +160,7 @@ class Overlay(Disk):
         if kind == "names_below":
             return self._listed(answer, lambda each: _is_below(each, name))
         if kind == "names_in":
-            pattern = posixpath.normpath(posixpath.join(name, arguments[0]))
-            return self._listed(answer, lambda each: PurePosixPath("/", each).match(f"/{pattern}"))
+            return self._listed(answer, lambda each: _matches(each, name, arguments[0]))
         if name not in self._texts:
             return answer
         text = self._texts[name]
@@ -194,6 +194,12 @@ def _is_below(name: str, folder: str) -> bool:
     prefix = "" if folder in ("", ".") else f"{folder}/"
     parts = name.removeprefix(prefix).split("/")
     return name.startswith(prefix) and not any(map(_is_hidden_folder, parts))
+
+
+def _matches(name: str, folder: str, pattern: str) -> bool:
+    parent, base = posixpath.split(name)
+    is_there = _is_below(name, folder) if pattern.startswith("**/") else parent == folder
+    return is_there and fnmatchcase(base, pattern.removeprefix("**/"))
 
 
 def _too_large(name: str) -> Refusal:

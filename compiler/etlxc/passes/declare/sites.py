@@ -171,6 +171,10 @@ class Key(NamedTuple):
     names: bool = False
     # Another tool's key that we do not have: `meaning` says what to write instead.
     refused: bool = False
+    # What an editor takes its value for: `sql` (or a block's name), `column` (of the item's own
+    # table), `table`, `table.column`, `node`, or `self` (the item's own table). In `column: x`,
+    # the value is a mapping from columns to `x`.
+    refers: str = ""
 
     @property
     def spellings(self) -> tuple[str, ...]:

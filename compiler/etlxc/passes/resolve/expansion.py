@@ -67,6 +67,10 @@ class Expansion:
             return self._translator.statements(sql, scope)
         return sql
 
+    def expand_part(self, sql: SqlText, scope: Scope, document: QueryDoc | None) -> SqlText:
+        """What a stretch of a block becomes, for an editor. `document` gives `@field` a meaning."""
+        return self._text(sql, _Site(scope, document))
+
     @cached_property
     def _translator(self) -> "Translator":
         from etlxc.passes.resolve.bigquery.translator import Translator

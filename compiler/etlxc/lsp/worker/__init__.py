@@ -1,0 +1,1 @@
+"""The locked process that compiles one pipeline, and answers questions about it."""

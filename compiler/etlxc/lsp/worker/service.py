@@ -1,0 +1,95 @@
+"""Compile, and hand each request to the module that answers it."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from etlxc.cache.records import Records
+from etlxc.compiler import Compilation, CompileError, compile_pipeline
+from etlxc.load import NoPipelineError
+from etlxc.load.disk import Disk, Overlay
+from etlxc.lsp import messages
+from etlxc.lsp.messages import Compiled, Range, Request, Start
+from etlxc.lsp.worker.navigation import Navigator
+from etlxc.lsp.worker.outline import outline, search
+from etlxc.lsp.worker.parts import is_pipeline, parts_of
+from etlxc.lsp.worker.snapshot import Snapshot
+
+
+class Service:
+    def __init__(self, start: Start, disk: Callable[[], Disk]) -> None:
+        """`disk` gives the project's folder as it is now."""
+        self._start, self._disk = start, disk
+        self._records = Records()
+        self._texts: Mapping[str, str] = {}
+        # `None` for prose.
+        self._snapshot: Snapshot | None = None
+
+    def answer(self, request: Request[Any]) -> object:
+        if isinstance(request, messages.Compile):
+            compilation = self._compile(request.texts)
+            snapshot = Snapshot(compilation) if compilation else None
+            self._texts = request.texts
+            self._snapshot = None if snapshot and self._is_prose(snapshot) else snapshot
+            return Compiled(self._snapshot.diagnostics if self._snapshot else ())
+        if isinstance(request, messages.Check):
+            return self._check(request.texts)
+        return self._snapshot and self._look_up(request, self._snapshot)
+
+    def _look_up(self, request: Request[Any], snapshot: Snapshot) -> object:
+        navigator = Navigator(snapshot)
+        match request:
+            case messages.Outline(file, text):
+                return outline(parts_of(file, text, snapshot.dialect))
+            case messages.Search(query):
+                return search(query, snapshot)
+            case messages.Definition(file, offset):
+                here = navigator.at(file, offset)
+                meant = [each for each in here if not each.is_definition] or here[:1]
+                return list(
+                    {at: None for each in meant for at in navigator.definitions(each.symbol)}
+                )
+            case messages.References(file, offset, with_definition):
+                here = navigator.at(file, offset)[:1]
+                found = (each for one in here for each in navigator.references(one))
+                return [Range.of(e.span) for e in found if with_definition or not e.is_definition]
+        return None
+
+    def _compile(self, texts: Mapping[str, str | None]) -> Compilation | None:
+        root, path, options = self._start
+        try:
+            return compile_pipeline(
+                path,
+                project=root,
+                records=self._records,
+                disk=Overlay(self._disk(), texts),
+                keep_going=True,
+                **options._asdict(),
+            )
+        except CompileError as error:
+            return error.partial
+        except NoPipelineError:
+            return None
+
+    def _check(self, texts: Mapping[str, str]) -> Compiled:
+        from etlxc.binding.check import check_pipeline
+
+        compilation = self._compile(texts)
+        if compilation is None or self._is_prose(Snapshot(compilation)):
+            return Compiled()
+        return Compiled(check_pipeline(compilation, strict=self._start.options.strict).diagnostics)
+
+    def _is_prose(self, snapshot: Snapshot) -> bool:
+        """Only a Markdown file that is compiled by itself may be."""
+        files = [
+            file for file in snapshot.files.values() if file.path.endswith((".md", ".markdown"))
+        ]
+        path = self._start.path
+        if len(files) != 1 or files[0].path != (
+            path.relative_to(self._start.root).as_posix() if path else "config.md"
+        ):
+            return False
+        parts = snapshot.parts(files[0])
+        # A file that does not parse at present is what it was before.
+        return (
+            not is_pipeline(parts) if parts else not (self._snapshot or "runs_as" in files[0].text)
+        )
