@@ -209,7 +209,7 @@ class Write(BaseOperation, frozen=True, tag="write", kw_only=True):
     checks: tuple[Guard, ...] = ()
     history: History | None = None
     window: Window | None = None
-    # As in BigQuery, a NULL in a column of arrays is stored as an empty array. For DuckDB's files.
+    # As in BigQuery, a NULL array is stored as an empty one.
     empty_arrays: bool = False
 
 

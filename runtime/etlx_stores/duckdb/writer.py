@@ -7,6 +7,7 @@ from functools import cached_property
 from etlx_plan.filling import quote_string
 from etlx_plan.operations import NEW_ROWS, NEW_ROWS_NAME, PRIMARY_KEY, Form
 from etlx_stores import casts
+from etlx_stores.arrays import empty_null_arrays
 from etlx_stores.duckdb.history import DuckDBVersions
 from etlx_stores.link import Column, Table, describe, where_named
 from etlx_stores.writing.columns import Change
@@ -86,17 +87,15 @@ class DuckDBWriter(Writer):
             super().perform()
         elif write.empty_arrays:
             with self.build.transaction():
-                self.build.run([form.query])
+                self.run_query(form)
                 self.finish(form)
         else:
             self.build.commit((form.query, *form.after, *self.checks))
 
-    def finish(self, form: Form) -> None:
-        for column in describe(self.build, self.table.sql) if self.write.empty_arrays else ():
-            if column.type.endswith("[]"):
-                name = column.quoted
-                self.execute(f"UPDATE {self.table.sql} SET {name} = [] WHERE {name} IS NULL")
-        super().finish(form)
+    def run_query(self, form: Form) -> None:
+        self.build.run([form.query])
+        if self.write.empty_arrays:
+            empty_null_arrays(self.build, self.table.sql)
 
     def find(self) -> None:
         listed = self.listed()
@@ -154,7 +153,7 @@ class DuckDBWriter(Writer):
     def replace(self, form: Form, attached: Attachments) -> None:
         if self.stored != self.write.relation:
             self.drop(attached)
-        self.build.run([form.query])
+        self.run_query(form)
         self.restore(attached)
 
     def attachments(self) -> Attachments:

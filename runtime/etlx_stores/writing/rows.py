@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from etlx_plan.filling import quote_string
 from etlx_plan.operations import NEW_ROWS, NEW_ROWS_NAME
 from etlx_plan.statement import Sql
+from etlx_stores.arrays import emptied
 from etlx_stores.link import Column, describe
 from etlx_stores.writing.build import Build
 from etlx_stores.writing.columns import family
@@ -50,6 +51,12 @@ class NewRows:
             build.run_as(create, query)
         self._changes = {"EXCLUDE": "", "REPLACE": ""}
         self._define()
+
+    def empty_null_arrays(self) -> None:
+        if values := emptied(self._build, self.columns):
+            replaced = ", ".join(f"{value} AS {name}" for name, value in values.items())
+            self._source = f"(SELECT * REPLACE ({replaced}) FROM {self._source})"
+            self._define()
 
     def leave_out(self, unwanted: Sequence[Column]) -> None:
         self._changes["EXCLUDE"] = ", ".join(column.quoted for column in unwanted)

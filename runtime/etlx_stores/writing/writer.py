@@ -94,6 +94,8 @@ class Writer:
         adds, window = form is self.write.incremental, self.write.window
         is_upsert = adds and bool(self.write.unique_key)
         self.rows = NewRows(self.build, form.query, spool=self.spools, in_order=not is_upsert)
+        if self.write.empty_arrays:
+            self.rows.empty_null_arrays()
         if window and (adds or window.bounds_full):
             self.build.run([window.check])
         if self.write.history:

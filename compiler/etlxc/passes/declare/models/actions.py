@@ -167,7 +167,7 @@ class BuildModel(AssertAll):
             checks=self._guards(sql),
             history=self.history,
             window=self._window(sql, full.form, incremental.form) if incremental else None,
-            empty_arrays=self.full.build.scope.is_bigquery and not (is_view or self.history),
+            empty_arrays=self.full.build.scope.is_bigquery and not is_view,
         )
         if incremental and incremental.closing != full.closing:
             label = "what runs after the commit cannot depend on `incremental()`"

@@ -209,3 +209,25 @@ def test_a_view_that_another_store_runs_keeps_its_meaning(project):
     )
     with pytest.raises(CompileError, match="only DuckDB can give its SQL BigQuery's meaning"):
         project.compile(text)
+
+
+NULL_ARRAY = "CAST(NULL AS ARRAY<INT64>)"
+NULL_ARRAYS = (
+    f"SELECT 1 AS id, {NULL_ARRAY} AS a, STRUCT([STRUCT(2 AS n, {NULL_ARRAY} AS c)] AS b) AS s,"
+    " CAST(NULL AS STRUCT<d ARRAY<INT64>>) AS z"
+)
+STORED = [(1, [], {"b": [{"n": 2, "c": []}]}, None)]
+
+
+def test_a_null_array_is_stored_empty_at_any_depth(shop):
+    project = shop(
+        t=f'config {{ type: "table" }}\n{NULL_ARRAYS}',
+        h=f'config {{ type: "snapshot", uniqueKey: ["id"] }}\n{NULL_ARRAYS}',
+    )
+    project.compile()
+    for _ in range(2):
+        assert project.run().exit_status == 0
+        for table in "th":
+            assert (
+                project.query(f"SELECT id, a, s, z FROM shop.{table}", "warehouse.duckdb") == STORED
+            )
