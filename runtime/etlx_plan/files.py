@@ -36,8 +36,8 @@ _DIGIT = "[0-9]"
 def with_holes(name: str) -> Text:
     """Undo `display`, for a dataset's name.
 
-    >>> with_holes("sales_{YYYYMM}")
-    ('sales_', DateHole(context='text', format='YYYYMM'))
+    >>> with_holes("sales_{YYYYMM}") == ("sales_", DateHole("YYYYMM"))
+    True
     """
 
     def hole(shown: str) -> Hole:

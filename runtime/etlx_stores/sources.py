@@ -30,6 +30,8 @@ class Source(NamedTuple):
     address: str = ""
     # The transaction has written nothing to the store, so another connection sees the same rows.
     is_unwritten: bool = False
+    # The statement needs only this many of the first rows. An adapter may give more.
+    first_rows: int | None = None
 
 
 class Reading(NamedTuple):

@@ -68,7 +68,9 @@ def command(text: str, path: str | None, form: Any, **options: Any) -> None:
     from etlxc.query.request import Query
 
     sources = take_source_options(options)
-    sources["project"], directory = working_folder(path, sources["project"], options["directory"])
+    directory = options["directory"]
+    if not options["plan"]:
+        sources["project"], directory = working_folder(path, sources["project"], directory)
     if options["failures"]:
         query = _failures(directory, options["env"], text)
     elif options["plan"]:

@@ -75,7 +75,7 @@ def confining(session: Session, query: Query) -> Iterator[None]:
     yield
     paths: set[str] = set()
     folders = set(_lake_folders(session, files))
-    for path in _readable(session, files) if query.reach.reads_files else ():
+    for path in () if query.reach.is_table else _readable(session, files):
         (folders if path.endswith("/") else paths).add(path)
     for setting, allowed in (("allowed_paths", paths), ("allowed_directories", folders)):
         session.cursor.execute(f"SET {setting} = [{', '.join(map(quote_string, allowed))}]")

@@ -135,7 +135,10 @@ def connect(query: Query, where: Where, others: Sequence[Sql] = ()) -> Iterator[
     """
     started = datetime.now().astimezone()
     day = query.date or where.date
-    step = Step("query", query.setup, main=Work(operations=(query.sql, *others)))
+    # A table is shown as it would be copied: a column that no one type holds comes as text.
+    is_copy = bool(query.reach and query.reach.is_table)
+    main = Work(operations=(query.sql, *others))
+    step = Step("query", query.setup, main=main, copies_rows=is_copy)
     facts = RunFacts(
         run_id="",
         date=parse_date(day) if day else yesterday(started),

@@ -81,7 +81,7 @@ class _PlanTables(TableIndex):
             sql=Sql(holes.to_lines(f"\n{sql}")),
             stores=self._plan.stores,
             parents=tuple(dict.fromkeys(self._parents(named))),
-            reach=Reach(self._plan, not is_table, tuple(str(Path(h).resolve()) for h in hidden)),
+            reach=Reach(self._plan, is_table, tuple(str(Path(h).resolve()) for h in hidden)),
         )
 
     def _read(self, text: str) -> tuple[str, list[StoredTable], list[Attachment]]:

@@ -29,8 +29,8 @@ class Reach(Record, frozen=True):
     """What a confined query may read."""
 
     plan: Plan
-    # If not, it is a stored table, and no file needs to be looked for.
-    reads_files: bool
+    # It is one stored table as it stands, so it reads no file.
+    is_table: bool
     # Folders whose files and stores it may not read, even if the plan names them.
     hidden: tuple[str, ...] = ()
 

@@ -81,7 +81,10 @@ def fetch_page(
     with connect(query, where or Where()) as connection:
         if query.reach and window.sort is None:
             connection.fetch(_SAME_ORDER_EACH_TIME)
+            if query.reach.is_table and window.limit is not None:
+                connection.session.exact.first_rows = window.offset + window.limit
         connection.fetch_around("CREATE TEMP TABLE etlx_page AS FROM", window.sql(connection))
+        connection.session.exact.first_rows = None
         columns = [Column(*row[:2]) for row in connection.fetch("DESCRIBE temp.etlx_page")]
         rows = connection.fetch(f"SELECT {cell} FROM temp.etlx_page")
         total: int | None = window.offset + len(rows)

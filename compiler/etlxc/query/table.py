@@ -4,7 +4,7 @@ import re
 import unicodedata
 from typing import TYPE_CHECKING
 
-from etlx_plan.wording import counted
+from etlx_plan.wording import counted, is_number_type
 
 if TYPE_CHECKING:
     from etlxc.query.rows import Page
@@ -12,7 +12,6 @@ if TYPE_CHECKING:
 # Control characters, line separators, and the marks that change the direction of text.
 _UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _USUAL_ESCAPES = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
-_NUMBER = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(.*\)")
 _GAP = "  "
 _NARROWEST = 12
 
@@ -38,7 +37,7 @@ def as_table(page: "Page", width: int) -> str:
         + ["NULL" if (cell := row[index]) is None else printable(cell) for row in page.rows]
         for index, column in enumerate(page.columns)
     ]
-    is_number = [bool(_NUMBER.fullmatch(column.type)) for column in page.columns]
+    is_number = [is_number_type(column.type) for column in page.columns]
     wanted = [max(map(_width, cells)) for cells in columns]
     least = [w if n else min(w, _NARROWEST) for w, n in zip(wanted, is_number, strict=True)]
     widths = _fit(wanted, least, width)

@@ -33,6 +33,7 @@ class ExactConnection:
         # The attachments of the step that are no DuckDB files: each one's kind, by its alias.
         self.attached: dict[str, str] = {}
         self.may_have_begun = False
+        self.first_rows: int | None = None
         # A view in one of the step's DuckDB files may read a store that is not attached.
         self.may_scan = False
         # The step's statements that may have created a view or a macro.

@@ -22,6 +22,8 @@ class Connection(Link, Protocol):
 
     # False if no statement of the step can have been a BEGIN.
     may_have_begun: bool
+    # Set while a statement needs only this many of the first rows of the one table that it reads.
+    first_rows: int | None
 
     def bind(self, query: str) -> list[Column]:
         """A query's columns; none if a name in it does not exist."""

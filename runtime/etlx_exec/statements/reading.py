@@ -166,6 +166,7 @@ class Reader:
             [filters_of(scan, columns) for scan in scans],
             address,
             self.is_unwritten,
+            self._link.first_rows,
         )
         return self._source(store, source, table.name)
 

@@ -26,7 +26,11 @@ _NO_UNIX_TIME = "({0} BETWEEN 1000000 AND 30000000 OR {0} > 253402300799)"
 
 
 def exactly(values: Values, link: Link, source: Source) -> Reading | None:
-    if not _has_misfit(values, link, source):
+    if source.first_rows is not None:
+        # Checking the whole table would cost more than sending these rows as text.
+        first = f"(SELECT * FROM {source.native} NOT INDEXED LIMIT {source.first_rows})"
+        source = source._replace(native=first)
+    elif not _has_misfit(values, link, source):
         with_address = f"SELECT *, {source.address} AS {ADDRESS} FROM {source.sql}"
         return Reading(with_address) if source.address else None
     held = _sorts_held(values, link, source)
@@ -83,7 +87,8 @@ def _misfit(column: Column) -> str:
 
 
 def _sorts_held(values: Values, link: Link, source: Source) -> dict[str, set[str]]:
-    columns = [column for column in source.columns if column.type in _HOLDS]
+    if not (columns := [column for column in source.columns if column.type in _HOLDS]):
+        return {}
     sorts = ", ".join(f"group_concat(DISTINCT {_sort_of(c)}) AS {c.quoted}" for c in columns)
     [found] = values.store.ask(link, source.database, f"SELECT {sorts} FROM {source.native}")
     pairs = zip(columns, found, strict=True)

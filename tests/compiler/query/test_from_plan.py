@@ -134,6 +134,24 @@ def test_each_store_is_read_and_its_own_sql_is_not_run(project, request, kind):
 
 
 @pytest.mark.extension
+def test_a_page_of_a_sqlite_table_is_exact_and_reads_no_later_row(project):
+    store = Store("sqlite", project)
+    project.compile(etl(t="CREATE TABLE t AS SELECT 1", connection=store.connection))
+    store.sql(
+        "CREATE TABLE t (n NUMERIC, s TEXT)",
+        "CREATE INDEX covering ON t (s, n)",
+        f"INSERT INTO t VALUES ({2**53 + 1}, 'z'), (0.1, ''), (NULL, NULL), (x'00', 'a')",
+    )
+    table = "sqlite:w.db#main.t"
+    query = query_from_plan(read_plan(project.root / "plan.json"), table)
+    pages = [fetch_page(query, Window(1, offset), Where(project.root)) for offset in range(3)]
+    assert [each.rows for each in pages] == [[(str(2**53 + 1), "z")], [("0.1", "")], [(None, None)]]
+    assert {each.total for each in pages} == {4}
+    with pytest.raises(QueryError, match="mixes blobs"):
+        page(project, table)
+
+
+@pytest.mark.extension
 @pytest.mark.extra
 def test_no_system_view_shows_a_connection_string(project, postgres):  # noqa: F811
     store = Store("postgres", project, postgres)
