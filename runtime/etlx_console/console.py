@@ -9,6 +9,7 @@ from etlx_console.clock import Clock, system_clock
 from etlx_console.folder import DataFolder
 from etlx_console.orders import Orders
 from etlx_console.plans import Workflows
+from etlx_console.readers import Readers
 from etlx_console.registry import Registry
 from etlx_console.scheduler import Scheduler
 from etlx_console.state.staleness import Staleness
@@ -30,7 +31,10 @@ class Console:
         self.states = States(registry, self.workflows, self.staleness, clock)
         self.orders = Orders(registry, self.workflows, self.states, clock)
         self.scheduler = Scheduler(registry, clock)
-        self.supervisor = Supervisor(registry, self.workflows, self.orders, folder, clock, max_runs)
+        self.readers = Readers(registry, self.workflows, folder)
+        self.supervisor = Supervisor(
+            registry, self.workflows, self.orders, self.readers, folder, clock, max_runs
+        )
 
     @property
     def changes(self) -> int:

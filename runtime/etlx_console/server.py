@@ -13,6 +13,7 @@ from waitress.server import BaseWSGIServer, create_server
 from etlx_console.console import open_console
 from etlx_console.errors import Refused
 from etlx_console.folder import DataFolder
+from etlx_console.uploads import LARGEST_UPLOAD
 from etlx_console.web.app import LARGEST_REQUEST, create_app
 from etlx_console.web.guard import Access, public_url
 
@@ -53,7 +54,7 @@ def listen(host: str, port: int) -> socket.socket:
 def web_server(app: Flask, listener: socket.socket) -> BaseWSGIServer:
     # waitress reads a whole body before we check the token, so limit the size here too.
     server = create_server(
-        app, sockets=[listener], threads=8, max_request_body_size=2 * LARGEST_REQUEST
+        app, sockets=[listener], threads=8, max_request_body_size=LARGEST_UPLOAD + LARGEST_REQUEST
     )
     assert isinstance(server, BaseWSGIServer)
     return server

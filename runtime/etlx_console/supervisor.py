@@ -11,6 +11,7 @@ from etlx_console.folder import DataFolder
 from etlx_console.orders import Orders
 from etlx_console.plans import Workflow, Workflows
 from etlx_console.process import RunProcess
+from etlx_console.readers import Readers
 from etlx_console.registry import Registry
 from etlx_console.registry.results import Result
 from etlx_console.registry.runs import Ending, Run, RunStatus
@@ -38,6 +39,7 @@ class Supervisor:
         registry: Registry,
         workflows: Workflows,
         orders: Orders,
+        readers: Readers,
         folder: DataFolder,
         clock: Clock,
         max_runs: int,
@@ -45,6 +47,7 @@ class Supervisor:
         self._registry = registry
         self._workflows = workflows
         self._orders = orders
+        self._readers = readers
         self._folder = folder
         self._clock = clock
         self._max_runs = max_runs
@@ -85,6 +88,7 @@ class Supervisor:
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._orders.check_scheduled(run)
             self._check_resumable(run, folder)
+            self._readers.make_way(run)
             arguments = ["-C", str(folder), *_arguments(run, workflow)]
             id = process.start(arguments, self._registry.pipelines.variables(run.pipeline))
         except (Refused, OSError, ValueError) as error:

@@ -108,7 +108,7 @@ def compile_folder(folder: Path, entry: str = "") -> Compiled:
         last_line = done.stderr.rstrip().rpartition(b"\n")[2]
         diagnostics = msgspec.json.decode(last_line, type=tuple[Diagnostic, ...])
     except msgspec.DecodeError as error:
-        raise Refused(f"It cannot be compiled: {_complaint(done.stderr)}") from error
+        raise Refused(f"It cannot be compiled: {complaint(done.stderr)}") from error
     return Compiled(None if done.returncode else done.stdout, diagnostics)
 
 
@@ -158,7 +158,7 @@ def dry_run(
         out.seek(0)
         errors.seek(0)
         if process.returncode:
-            raise Refused(_complaint(errors.read()))
+            raise Refused(complaint(errors.read()))
         events = msgspec.json.Decoder(Event).decode_lines(out.read())
     return {event.node: event for event in events if isinstance(event, NodeEnded)}
 
@@ -170,7 +170,7 @@ def run_to_resume(folder: Path) -> str | None:
     return next((run.run_id for run in runs if run.mode != "rows"), None)
 
 
-def _complaint(stderr: bytes) -> str:
+def complaint(stderr: bytes) -> str:
     """A command's error message, without the word that introduces it."""
     text = stderr.decode(errors="replace").strip()
     return text.removeprefix("Error: ").removeprefix("error: ") or "it stopped without a message"
@@ -179,7 +179,7 @@ def _complaint(stderr: bytes) -> str:
 def _output(*command: str, stdin: bytes = b"") -> bytes:
     done = _call(*command, stdin=stdin)
     if done.returncode:
-        raise Refused(_complaint(done.stderr))
+        raise Refused(complaint(done.stderr))
     return done.stdout
 
 

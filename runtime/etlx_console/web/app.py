@@ -10,7 +10,7 @@ from werkzeug.routing import IntegerConverter
 from etlx_console.console import Console
 from etlx_console.errors import Refused, Unconfirmed
 from etlx_console.plans import can_maintain
-from etlx_console.web import editing, formats, jobs, pipelines, runs, workflow
+from etlx_console.web import data, editing, formats, jobs, pipelines, runs, workflow
 from etlx_console.web.context import MOST_DIGITS, status_of
 from etlx_console.web.guard import Access, add_headers
 
@@ -35,7 +35,7 @@ def create_app(console: Console, access: Access) -> Flask:
     app.register_error_handler(Refused, _refusal)
     app.register_error_handler(Unconfirmed, _question)
     app.register_error_handler(HTTPException, _http_error)
-    for views in (pipelines, editing, workflow, runs, jobs):
+    for views in (pipelines, editing, workflow, runs, jobs, data):
         app.register_blueprint(views.pages)
     _report_changes(app, console)
     return app

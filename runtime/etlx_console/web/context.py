@@ -31,7 +31,7 @@ def go_to(endpoint: str, **values: Any) -> Response:
 
 
 def status_of(error: Refused) -> int:
-    return {NotFound: 404, Conflict: 409}.get(type(error), 422)
+    return 404 if isinstance(error, NotFound) else 409 if isinstance(error, Conflict) else 422
 
 
 def text(name: str) -> str:

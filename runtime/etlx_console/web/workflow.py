@@ -62,9 +62,8 @@ def item(id: int) -> str:
     """As it is now for the run date or, with `run`, as it was in that run."""
     pipeline, results, date = registry().pipelines.get(id), registry().results, suggested_date()
     run = optional_number("run")
-    workflow = console().workflows.get(
-        id, registry().runs.get(run).version if run else pipeline.version
-    )
+    version = registry().runs.get(run).version if run else pipeline.version
+    workflow = console().workflows.get(id, version)
     [node] = workflow.select(item_target(text("node")))
     if run:
         result, day = results.full(run, node.id), None
@@ -79,6 +78,7 @@ def item(id: int) -> str:
         "item.html",
         pipeline=pipeline,
         workflow=workflow,
+        version=version,
         node=node,
         date=date,
         day=day,

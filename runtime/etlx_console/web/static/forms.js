@@ -27,7 +27,8 @@ function ask(question, form) {
 
 async function send(form, button) {
   const url = button?.getAttribute("formaction") ?? form.getAttribute("action");
-  const body = new URLSearchParams(new FormData(form, button));
+  const fields = new FormData(form, button);
+  const body = form.enctype === "multipart/form-data" ? fields : new URLSearchParams(fields);
   const response = await fetch(url, { method: "POST", body });
   dialog.close();
   if (response.redirected && response.ok && "stay" in form.dataset) return redraw();
