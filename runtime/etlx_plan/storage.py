@@ -91,9 +91,9 @@ def _check_references(plan: Plan) -> None:
     if len(needs) < len(plan.nodes):
         [(repeated, _)] = Counter(node.id for node in plan.nodes).most_common(1)
         raise PlanError(f"not a valid plan: two nodes have the id {repeated!r}")
-    datasets = {dataset.id for dataset in plan.datasets}
+    nodes, datasets = set(needs), {dataset.id for dataset in plan.datasets}
     for node in plan.nodes:
-        _check_known("node", {*node.needs} - needs.keys())
+        _check_known("node", {*node.needs} - nodes)
         _check_known("dataset", {*node.reads, *node.writes} - datasets)
         if {edge.node for edge in node.edges} != {*node.needs}:
             raise PlanError(f"not a valid plan: `needs` and `edges` of {node.id!r} differ")
