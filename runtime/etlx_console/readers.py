@@ -148,10 +148,12 @@ class Readers:
     def _query(self, data: PipelineData, arguments: list[str]) -> Page:
         if any("\0" in argument for argument in arguments):
             raise Refused("The text has a NUL character.")
+        limits = (f"--timeout={QUERY_SECONDS}", f"--max-chars={LONGEST_CELL + 1}")
+        command = [*tools.ETLXC, "query", "-C", str(data.folder), "--format=page", *limits]
         with TemporaryFile() as plan, TemporaryFile() as output, TemporaryFile() as messages:
             plan.write(data.workflow.json)
             plan.seek(0)
-            with self._reading(data, arguments, plan, output, messages) as process:
+            with self.reading(data, [*command, *arguments], plan, output, messages) as process:
                 try:
                     status = process.wait(QUERY_SECONDS + _START_SECONDS)
                 except subprocess.TimeoutExpired as error:
@@ -170,18 +172,17 @@ class Readers:
         return msgspec.structs.replace(page, notes=notes)
 
     @contextmanager
-    def _reading(
-        self, data: PipelineData, arguments: list[str], *streams: IO[bytes]
+    def reading(
+        self, data: PipelineData, command: list[str], *streams: IO[bytes]
     ) -> Iterator[subprocess.Popen[bytes]]:
-        limits = (f"--timeout={QUERY_SECONDS}", f"--max-chars={LONGEST_CELL + 1}")
-        command = [*tools.ETLXC, "query", "-C", str(data.folder), "--format=page", *limits]
+        """Start a process that reads the data. Raises `Busy` if a run has it, or takes it."""
         stdin, stdout, stderr = streams
         with self.between_runs(data):
             if len(self._open) >= _MOST_AT_ONCE:
                 raise Conflict(f"{_MOST_AT_ONCE} queries are open already. Try again in a moment.")
             data.create_folder()
             process = subprocess.Popen(
-                [*command, *arguments],
+                command,
                 stdin=stdin,
                 stdout=stdout,
                 stderr=stderr,

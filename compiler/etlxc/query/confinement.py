@@ -8,7 +8,7 @@ import glob
 import json
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from etlx_exec.stopping import Stop
 from etlx_plan.files import PlanFiles, with_holes
 from etlx_plan.filling import quote_string
 from etlx_plan.operations import Attach
+from etlx_plan.statement import Sql
 from etlx_plan.urls import is_url, is_web_url
 from etlxc.query.request import Query
 
@@ -73,10 +74,8 @@ def confining(session: Session, query: Query) -> Iterator[None]:
             raise StepError(f"the database {values.show(store.path)} is not this pipeline's")
     session.cursor.execute(_LIMITS)
     yield
-    paths: set[str] = set()
+    paths = set() if query.reach.is_table else set(_readable(session, files, query.reach.viewed))
     folders = set(_lake_folders(session, files))
-    for path in () if query.reach.is_table else _readable(session, files):
-        (folders if path.endswith("/") else paths).add(path)
     for setting, allowed in (("allowed_paths", paths), ("allowed_directories", folders)):
         session.cursor.execute(f"SET {setting} = [{', '.join(map(quote_string, allowed))}]")
     session.cursor.execute("SET enable_external_access = false")
@@ -110,18 +109,22 @@ def _check_node(node: dict[str, Any]) -> dict[str, Any]:
     return node
 
 
-def _readable(session: Session, files: PlanFiles) -> Iterator[str]:
-    """Paths, globs, URLs, and prefixes that end in `/`. DuckDB checks a glob, then each match."""
+def _readable(session: Session, files: PlanFiles, viewed: Container[str]) -> Iterator[str]:
+    """Paths, URLs and globs. DuckDB checks a glob, and then each of its matches."""
     for dataset in files.datasets:
         yield from map(str, files.find(dataset))
-        if not (pattern := files.pattern_of(dataset, session.attempt.request.run.date)):
+        if not (pattern := files.pattern_of(dataset)):
             continue
         path = session.attempt.values.fill(with_holes(dataset.name))
-        if is_url(path):
-            is_glob = glob.has_magic(path) and not is_web_url(path)
-            yield path.partition("*")[0].rpartition("/")[0] + "/" if is_glob else path
-        elif glob.has_magic(pattern) and not os.path.lexists(path):
+        if not is_url(pattern):
+            if glob.has_magic(path) and not os.path.lexists(path):
+                yield path
+        elif dataset.id in viewed:
+            session.instance.load("httpfs")
             yield path
+            if glob.has_magic(path) and not is_web_url(path):
+                listing = Sql((f"FROM glob({quote_string(path)})",))
+                yield from (url for (url,) in session.fetch(listing))
 
 
 def _lake_folders(session: Session, files: PlanFiles) -> Iterator[str]:

@@ -9,12 +9,11 @@ from pathlib import Path
 
 from sqlglot.tokenizer_core import TokenType
 
-from etlx_plan.datasets import FILE_STORE, Dataset
+from etlx_plan.datasets import Dataset
 from etlx_plan.files import with_holes
 from etlx_plan.operations import Attach, LoadExtension, Operations
 from etlx_plan.plan import Node, Plan
 from etlx_plan.statement import Sql
-from etlx_plan.urls import is_url
 from etlx_plan.walk import find_all
 from etlxc.diagnostics import Problem
 from etlxc.query.lowering import attach_read_only, sql_name
@@ -64,13 +63,18 @@ class _PlanTables(TableIndex):
         else:
             sql, named, stores = self._read(text)
         nodes = [self._users[store.store.id] for store in stores if store.store]
+        viewed: list[str] = []
         for node in self._behind_views([table.relation.id for table in named]):
             nodes.append(node)
+            viewed += node.reads
             taken = {store.key for store in stores}
             stores += (store for _, store in self._attached_by(node) if store.key not in taken)
         stores = list({store.key: store for store in stores}.values())
         extensions = [name for store in stores for name in store.extensions]
-        extensions += () if is_table else self._extensions_for_files(sql)
+        # None can be loaded once the query is confined.
+        if not is_table and "xlsx" in " ".join([sql, *viewed]).lower():
+            extensions.append("excel")
+        folders = tuple(str(Path(each).resolve()) for each in hidden)
         setup: Operations = (
             *map(LoadExtension, dict.fromkeys(extensions)),
             *{each.sql: each for node in nodes for each in _secrets(node)}.values(),
@@ -81,7 +85,7 @@ class _PlanTables(TableIndex):
             sql=Sql(holes.to_lines(f"\n{sql}")),
             stores=self._plan.stores,
             parents=tuple(dict.fromkeys(self._parents(named))),
-            reach=Reach(self._plan, is_table, tuple(str(Path(h).resolve()) for h in hidden)),
+            reach=Reach(self._plan, is_table, tuple(viewed), folders),
         )
 
     def _read(self, text: str) -> tuple[str, list[StoredTable], list[Attachment]]:
@@ -117,14 +121,6 @@ class _PlanTables(TableIndex):
             if self._datasets[id].kind == "view" and (node := self._builders.get(id)):
                 datasets += (read for read in node.reads if read not in datasets)
                 yield node
-
-    def _extensions_for_files(self, sql: str) -> Iterator[str]:
-        """None can be loaded once the query is confined."""
-        names = [d.name for d in self._plan.datasets if d.store == FILE_STORE]
-        if any(map(is_url, names)):
-            yield "httpfs"
-        if "xlsx" in sql.lower() or any(name.lower().endswith(".xlsx") for name in names):
-            yield "excel"
 
     def _parents(self, named: list[StoredTable]) -> Iterator[Parent]:
         for relation, _ in named:

@@ -31,6 +31,8 @@ class Reach(Record, frozen=True):
     plan: Plan
     # It is one stored table as it stands, so it reads no file.
     is_table: bool
+    # The ids of the datasets that its views read. No other URL may be opened.
+    viewed: tuple[str, ...] = ()
     # Folders whose files and stores it may not read, even if the plan names them.
     hidden: tuple[str, ...] = ()
 
