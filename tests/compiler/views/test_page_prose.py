@@ -86,7 +86,11 @@ active: false
 
 One row in all.
 
-## total
+---
+
+## FIELDS
+
+### total
 
 Rounded by nobody.
 
@@ -112,12 +116,15 @@ def test_each_heading_has_its_prose_without_the_pipelines_blocks(project, saved)
     found = passages(project, saved)
     titles = ["", "Overview", "Terms", "Outside", "orders", "Build", "revenue", "Revenue", "total"]
     assert list(found) == titles
-    assert (found[""].text, found["Outside"].text) == ("Above all headings.", "")
-    assert "SELECT 'an example'" in found["Overview"].text
-    assert found["revenue"].text == (
-        "Before the metadata.\n\nBetween the blocks.\n\n"
-        "### Caveat\n\n<!-- A note to self. -->\nRefunds come late."
-    )
+    assert (found[""].tree, found["Outside"].tree) == ([["p", "Above all headings."]], [])
+    assert found["Overview"].tree[-1][-1] == ["code", "SELECT 'an example'\n"]
+    assert found["Revenue"].tree == [["p", "One row in all."]]
+    assert found["revenue"].tree == [
+        ["p", "Before the metadata."],
+        ["p", "Between the blocks."],
+        ["h4", "Caveat"],
+        ["p", "Refunds come late."],
+    ]
     assert found["orders"].datasets == [ORDERS]
     assert found["Build"].nodes == found["revenue"].nodes == ["Build.revenue"]
     assert found["Revenue"].datasets == found["revenue"].datasets == [REVENUE]

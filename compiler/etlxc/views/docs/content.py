@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from etlx_plan.datasets import Dataset
 from etlx_plan.graph import invert
@@ -13,7 +12,7 @@ from etlx_plan.plan import Edge, Node, Plan
 from etlx_plan.text import ScratchHole, display_hole
 from etlxc.sql.names import labels
 from etlxc.views.docs.documented import Documented, Passage
-from etlxc.views.docs.markdown import Tree, description_tree, has_markup, prose_tree
+from etlxc.views.docs.markdown import Tree, description_tree, has_markup
 from etlxc.views.docs.rules import QualityRule, quality_rules
 from etlxc.views.graph.dag import kind_name, role_of
 from etlxc.views.graph.diagram import Arrow, Box, Diagram
@@ -61,18 +60,13 @@ class Job(Struct, frozen=True):
     place: Place
 
 
-class Prose(Struct, frozen=True):
-    passage: Passage
-    tree: Sequence[Tree]
-
-
 class Content(Struct, frozen=True):
     title: str
     description: str
     tables: Sequence[Table]
     jobs: Sequence[Job]
     rules: Sequence[QualityRule]
-    prose: Sequence[Prose]
+    passages: Sequence[Passage]
     # The tree of each description that has markup, by its text.
     markdown: Mapping[str, Sequence[Tree]]
 
@@ -91,8 +85,7 @@ def content_of(documented: Documented, dag: Layout, title: str | None = None) ->
         tables=_tables(documented),
         jobs=[_job(node, sources[node.id], dag.boxes[node.id]) for node in plan.nodes],
         rules=[rule for node in plan.nodes for rule in quality_rules(node)],
-        # The tree stands in for the text, which may hold comments that are not for readers.
-        prose=[Prose(replace(p, text=""), prose_tree(p.text)) for p in documented.passages],
+        passages=documented.passages,
         markdown={
             text: description_tree(text) for text in descriptions if has_markup(text.strip())
         },

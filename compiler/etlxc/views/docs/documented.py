@@ -5,16 +5,17 @@ from collections.abc import Mapping
 from msgspec import Struct
 
 from etlx_plan.plan import Plan
+from etlxc.views.docs.markdown import Tree
 
 
 class Passage(Struct, omit_defaults=True):
-    """A heading, its prose as Markdown, and what the heading declares."""
+    """A heading, its prose, and what the heading declares."""
 
     file: str = ""
     title: str = ""
     # 1 for a section and 2 for an item. 0 is for the text above a file's first heading.
     level: int = 0
-    text: str = ""
+    tree: list[Tree] = []
     # It is a section of prose alone, or an item of one.
     is_commentary: bool = False
     nodes: list[str] = []

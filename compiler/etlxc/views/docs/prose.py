@@ -21,6 +21,7 @@ from etlxc.passes.parse.outline import parse
 from etlxc.sql.names import dataset_keys, fold_case, matcher
 from etlxc.sql.relations import file_relation
 from etlxc.views.docs.documented import Passage
+from etlxc.views.docs.markdown import Tree, prose_tree
 
 _DOCUMENTS = (".md", ".markdown", ".ipynb")
 _FENCE = re.compile("```|~~~")
@@ -68,14 +69,15 @@ def _passages(document: Document, subjects: dict[_Position, Passage]) -> Iterato
         text = _without(() if is_commentary else filter(None, own), file, start, end_of[heading])
         found = (level and subjects.get(_position(heading.span))) or Passage()
         found.file, found.title, found.level = file.path, heading.title, level
-        found.text, found.is_commentary = _masked(_with_links(text, definitions)), is_commentary
+        found.tree = _trimmed(prose_tree(_masked(_with_links(text, definitions)))) if text else []
+        found.is_commentary = is_commentary
         return found
 
     for section in filter(is_active, sections):
         is_commentary = not (kind_of(section) or is_querydoc(section))
         first = passage(section, int(section is not document.preamble), is_commentary)
         items = [passage(item, 2, is_commentary) for item in section.items if is_active(item)]
-        if (with_prose := [item for item in items if item.text]) or first.text:
+        if (with_prose := [item for item in items if item.tree]) or first.tree:
             first.nodes += (node for item in items for node in item.nodes)
             yield from (first, *with_prose)
 
@@ -90,6 +92,13 @@ def _without(blocks: Iterable[Block], file: SourceFile, start: int, end: int) ->
         start = file.line_bounds(closing_line)[1]
     pieces.append(text[start:end])
     return "\n\n".join(piece.strip("\n") for piece in pieces if piece.strip())
+
+
+def _trimmed(blocks: list[Tree]) -> list[Tree]:
+    """Drop a last rule or subheading, such as a `### SQL` that stood over a block."""
+    while blocks and blocks[-1][0] in ("hr", "h4", "h5", "h6"):
+        blocks.pop()
+    return blocks
 
 
 def _with_links(text: str, definitions: dict[str, str]) -> str:

@@ -1,6 +1,6 @@
-// Helpers that build elements. The page never parses HTML, so an author's text cannot become markup.
+// Helpers that build elements. No HTML is parsed, so an author's text cannot become markup.
 
-/** `h("a.chip", {href, onclick}, "text", child)`. Attributes are optional; falsy values are skipped. */
+/** `h("a.chip", {href, onclick}, "text", child)`. Falsy attributes and children are skipped. */
 function h(selector, ...rest) {
   const [tag, ...classes] = selector.split(".");
   const element = document.createElement(tag);

@@ -23,7 +23,8 @@ function filtered(items, { noun, text, tests = {}, render }) {
     const [wanted, checked] = [wordsOf(words.value), checkedOptions()];
     const matches = items.filter(
       (item) =>
-        checked.every(({ test }) => test(item)) && wanted.every((word) => text(item).includes(word)),
+        checked.every(({ test }) => test(item)) &&
+        wanted.every((word) => text(item).includes(word)),
     );
     const part = matches.length < items.length ? `${number(matches.length)} of ` : "";
     status.textContent = part + count(items.length, noun);

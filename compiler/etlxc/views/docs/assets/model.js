@@ -17,7 +17,7 @@ const jobs = withoutGates(jobsAndGates);
 tables.forEach(linkTable);
 jobsAndGates.forEach(linkJob);
 const rules = content.rules.map(readRule);
-const passages = content.prose.map(readPassage);
+const passages = content.passages.map(readPassage);
 const owners = gatherOwners();
 
 function withoutGates(things) {
@@ -66,10 +66,10 @@ function readRule(stated) {
   return rule;
 }
 
-function readPassage({ passage: { nodes = [], datasets = [], columns = [], ...rest }, tree }) {
+function readPassage({ level = 0, tree = [], nodes = [], datasets = [], columns = [], ...rest }) {
   const passage = {
     ...rest,
-    level: rest.level ?? 0,
+    level,
     tree,
     text: textOf(tree).trim(),
     jobs: unique(nodes).map((id) => jobById.get(id)),

@@ -58,7 +58,7 @@ function list(items, render, first = 6) {
   return items.length > 0 && [holder, growing(holder, items, (i) => h("li", render(i)), first)];
 }
 
-/** A table. `cells` maps a column's heading to the function that fills it, or to false to hide it. */
+/** A table. `cells` maps each heading to the function that fills its cells. False hides it. */
 function grid(items, cells, isCurrent = () => false) {
   if (!items.length) return nothingHere();
   const titles = Object.keys(cells).filter((title) => cells[title]);

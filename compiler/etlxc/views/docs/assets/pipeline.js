@@ -57,10 +57,11 @@ function pipelinePicture(chosen) {
   });
 }
 
-/** The job in the middle of the picture's first column. */
+/** The job in the middle of the picture's first column, not counting those with no arrow. */
 function middleSource() {
-  const left = jobs.reduce((least, job) => Math.min(least, job.place.x), Infinity);
-  const first = jobs.filter((job) => job.place.x === left).sort((a, b) => a.place.y - b.place.y);
+  const linked = jobs.some((job) => job.down.length) ? jobs.filter((job) => job.down.length) : jobs;
+  const left = linked.reduce((least, job) => Math.min(least, job.place.x), Infinity);
+  const first = linked.filter((job) => job.place.x === left).sort((a, b) => a.place.y - b.place.y);
   return first[first.length >> 1];
 }
 

@@ -112,7 +112,7 @@ const MOVES = {
   ArrowDown: ({ x, y }) => !x && y > 0,
 };
 
-/** Calls `light` with the thing under the pointer or the focus, or with `resting` if there is none. */
+/** Calls `light` with the thing under the pointer or the focus, or else with `resting`. */
 function lightOnVisit(picture, thingAt, light, resting) {
   let [lit, timer] = [];
   function show(thing = resting) {
