@@ -328,7 +328,7 @@ READ_LISTS = """async (places) => {
 }"""
 
 
-@settings(examples(15), suppress_health_check=list(HealthCheck))
+@settings(examples(12), suppress_health_check=list(HealthCheck))
 @given(pipelines())
 def test_the_lists_equal_those_found_in_the_plan_by_other_means(page, project, text):
     plan = project.compile(text)

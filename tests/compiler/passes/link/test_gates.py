@@ -67,6 +67,12 @@ def test_show_lists_the_items_behind_a_gate(plan):
     assert f"-- needs S.s, {', '.join(RULES)}\n" in show(plan, {"T.m0"})
 
 
+def test_show_counts_a_long_list_of_needs_unless_one_node_is_shown(project):
+    plan = project.compile(etl(**{f"w{n}": make(f"w{n}") for n in range(102)}) + logs())
+    assert "S.w99 and 2 more\n" in show(plan)
+    assert "S.w101\n" in show(plan, {"LOG"})
+
+
 @pytest.mark.parametrize(
     ("form", "dot"), [("mermaid", '((" "))'), ("dot", "[shape=point]"), ("svg", "<circle")]
 )

@@ -94,7 +94,7 @@ function lineageLists(thing, link) {
   return h("div.lineage", side("Upstream", "up"), side("Downstream", "down"));
 }
 
-/** A definition list, from `{label: value}` or `[label, value]` pairs. Empty values are left out. */
+/** A definition list, from `{label: value}` or `[label, value]` pairs, less empty values. */
 function facts(values) {
   const entries = Array.isArray(values) ? values : Object.entries(values);
   const given = entries.filter(([, value]) => value);

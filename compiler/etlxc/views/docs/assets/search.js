@@ -84,7 +84,8 @@ function startSearch(input, listbox) {
     ];
     options = shown.map(({ href, title, kind, about }, index) => {
       const attributes = { href, id: `suggestion-${index}`, role: "option", tabindex: -1 };
-      return h("a", attributes, title && h("b", title), tag(kind), h("small", withoutMarkup(about)));
+      const summary = h("small", withoutMarkup(about));
+      return h("a", attributes, title && h("b", title), tag(kind), summary);
     });
     listbox.replaceChildren(...options);
     setOpen(Boolean(input.value.trim()));

@@ -18,8 +18,9 @@ function tablePage(label = "", name) {
       shared: true,
     }),
     name && !chosen && h("p.notice", `This table has no column named “${name}”.`),
-    h(chosen ? "div.split.of-column" : "div.split", tableCloseup(table, chosen), chosen ? columnPanel(chosen) : tablePanel(table)),
-    !chosen && lineageLists(table, tableLink),
+    chosen
+      ? h("div.split.of-column", tableCloseup(table, chosen), columnPanel(chosen))
+      : [h("div.split", tableCloseup(table), tablePanel(table)), lineageLists(table, tableLink)],
     aboutSection([...(chosen?.passages ?? []), ...table.passages]),
     section(
       "Columns",
@@ -90,7 +91,8 @@ function columnPanel(column) {
     h("div.row", h("h2", column.name), tag(column.type), h("a.close", close, "×")),
     h("div.summary", columnDescription(column) || muted("No description.")),
     facts({
-      [`Flows into ${count(down.length, "column")}`]: list(down, columnLink, 4) || muted("None found"),
+      [`Flows into ${count(down.length, "column")}`]:
+        list(down, columnLink, 4) || muted("None found"),
       "May also flow into": list(untracedLinks([column, ...down]), (link) => link, 4),
       "Decides the rows of": list(column.decides, decided, 4),
       "Comes from": sourceOf(column),

@@ -1,4 +1,4 @@
-// A scrolling frame around a picture. The browser does the scrolling; this adds dragging and zooming.
+// A frame around a picture. The browser does the scrolling; this adds dragging and zooming.
 
 // In milliseconds. Without a delay, the highlight would flicker as the pointer crosses the picture.
 const HOVER_DELAY = 90;
