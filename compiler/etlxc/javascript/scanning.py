@@ -8,17 +8,17 @@ from sqlglot.errors import TokenError
 
 from etlxc.sql.tokens import tokens_of
 
-_IN_CODE = re.compile(
-    r"""[{}`]|"(?:[^"\\\n]++|\\.)*"|'(?:[^'\\\n]++|\\.)*'|//[^\n]*|/\*.*?\*/"""
+_STRING = r'"(?:[^"\\\n]++|\\.)*+"' + r"|'(?:[^'\\\n]++|\\.)*+'"
+_CODE_MARK = (
+    rf"[{{}}`]|{_STRING}|//[^\n]*|/\*.*?\*/"
     # A slash after an operator or an opening bracket starts a regular expression.
-    r"|(?:[(,=:\[!&|?;]|\breturn)\s*/(?![/*])(?:[^/\\\[\n]|\\.|\[(?:[^\]\\\n]|\\.)*\])+/",
-    re.DOTALL,
+    r"|(?:[(,=:\[!&|?;]|\breturn)\s*/(?![/*])(?:[^/\\\[\n]|\\.|\[(?:[^\]\\\n]|\\.)*\])+/"
 )
+# It passes over a row of strings in one step.
+_IN_CODE = re.compile(rf"""(?:{_STRING})(?:[^{{}}`"'/]*+(?:{_STRING}))*+|{_CODE_MARK}""", re.DOTALL)
 _IN_TEMPLATE = re.compile(r"\\.|`|\$\{", re.DOTALL)
 _GAP = r"(?:\s|//[^\n]*\n|/\*(?:[^*]|\*(?!/))*\*/)*"
-_KEY_OR_CODE = re.compile(
-    rf"""[{{,]{_GAP}["']?(?P<key>\w+)["']?(?=\s*:)|{_IN_CODE.pattern}""", re.DOTALL
-)
+_KEY_OR_CODE = re.compile(rf"""[{{,]{_GAP}["']?(?P<key>\w+)["']?(?=\s*:)|{_CODE_MARK}""", re.DOTALL)
 # Text up to the first string or comment that is still open. Dataform finds these by its own rules,
 # and not by BigQuery's: a `${...}` after `#` is evaluated.
 _CLOSED_IN_DATAFORM = re.compile(
@@ -26,7 +26,7 @@ _CLOSED_IN_DATAFORM = re.compile(
     r"""|('{3}|"{3}|'(?!'')|"(?!""))(?:\\.|(?!\1)[^\\])*+\1)*+""",
     re.DOTALL,
 )
-INTERPOLATION = r"(?P<interpolation>\\?\$\{)"
+INTERPOLATION = r"(?P<interpolation>\\\$\{|\$\{)"
 
 
 def end_of_code(text: str, position: int, closer: str = "}") -> int | None:

@@ -13,6 +13,8 @@ _OPENING = (
 )
 # A block opens at the start of a line, or after the block before it.
 _AT_TOP = re.compile(rf"{INTERPOLATION}|(?<![^\n}}])(?:{_SEPARATOR}|{_OPENING})", re.MULTILINE)
+_MAY_DIVIDE = re.compile(r"\{(?<!\$\{)|---")
+_IN_SQL = re.compile(INTERPOLATION)
 _IN_BLOCK = re.compile(f"{INTERPOLATION}|{_SEPARATOR}|(?P<brace>[{{}}])", re.MULTILINE)
 
 
@@ -20,7 +22,8 @@ def parse_sqlx(file: SourceFile, dialect: str = "") -> SqlxFile:
     parsed = SqlxFile(file)
     scanner = SqlScanner(file.text, dialect)
     done = 0
-    for match in scanner.marks(_AT_TOP):
+    pattern = _pattern_from(file.text, 0)
+    while match := next(scanner.marks(pattern), None):
         if match.lastgroup == "interpolation":
             _skip_interpolation(file, match, scanner)
             continue
@@ -31,8 +34,14 @@ def parse_sqlx(file: SourceFile, dialect: str = "") -> SqlxFile:
         else:
             done = _read_block(parsed, match, dialect) + 1
         scanner.skip_to(done)
+        pattern = _pattern_from(file.text, done)
     parsed.body[-1] += _stretch(file, done, len(file.text))
     return parsed
+
+
+def _pattern_from(text: str, position: int) -> re.Pattern[str]:
+    """After its `config`, most files have only SQL, which a simpler pattern scans much faster."""
+    return _AT_TOP if _MAY_DIVIDE.search(text, position) else _IN_SQL
 
 
 def _stretch(file: SourceFile, start: int, end: int, name: str = "") -> list[Block]:
