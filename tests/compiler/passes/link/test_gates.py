@@ -51,7 +51,7 @@ def test_a_selector_passes_through_a_gate_and_never_starts_at_one(project, plan)
 
 def test_the_console_lists_items_alone(plan):
     workflow = Workflow(1, 1, b"", plan, {})
-    assert workflow.order == [node.id for node in workflow.select("all")] == ITEMS
+    assert list(workflow.nodes) == [node.id for node in workflow.select("all")] == ITEMS
     assert list(workflow.sections) == ["S", "QUALITY", "T", "LOG"]
     assert workflow.needs_of(workflow.nodes["T.m0"]) == ["S.s", *RULES]
 
