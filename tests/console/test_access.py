@@ -90,6 +90,12 @@ def test_the_link_signs_in_and_leaves_the_token_behind(site, visitor):
     assert "default-src 'none'" in page.headers["Content-Security-Policy"]
 
 
+@pytest.mark.parametrize("path", ["//other.example", "/%5Cother.example", "/%2Fother.example"])
+def test_signing_in_leads_to_no_other_site(site, visitor, path):
+    url = f"http://localhost{path}?token={site.token}"
+    assert visitor.get(url).location == "/"
+
+
 def test_behind_a_proxy(site):
     from etlx_console.web.app import create_app
     from etlx_console.web.guard import Access

@@ -1,17 +1,19 @@
 import os
 import re
 import socket
+import sqlite3
 import stat
 import subprocess
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
 from urllib.parse import urlencode
 from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
 
-from support import BIN, etl
+from support import BIN, etl, item
 
 GATED = "CREATE TABLE g AS FROM read_csv('gate', columns={x: 'INT'}, auto_detect=false)"
 
@@ -31,7 +33,7 @@ class Served:
 
     def wait_for(self, path, text):
         while text not in self.ask(path):
-            time.sleep(0.05)
+            time.sleep(0.1)
 
 
 @pytest.fixture
@@ -102,6 +104,47 @@ def test_the_token_reaches_no_run(serve, project, tmp_path):
         files += [Path("/proc", run, "environ"), Path("/proc", run, "cmdline")]
         holders = [path.name for path in files if console.token.encode() in path.read_bytes()]
     assert holders == ["token"]
+
+
+@pytest.mark.extra
+def test_a_secret_reaches_no_page_log_or_file(serve, project, tmp_path, monkeypatch):
+    """From each source of variables, through errors, checks, questions and the check of staleness."""
+    monkeypatch.setenv("OWN", "made-up-own")
+    project.write(".env", "FILED=made-up-filed\n")
+    values = "'@ENV.SET @ENV.OWN @ENV.FILED'"
+    check = {"type": "throw_if_empty", "sql": f"SELECT {values}::INT", "msg": "no"}
+    append = f"CREATE TABLE IF NOT EXISTS a (n INT); INSERT INTO a SELECT length({values})"
+    items = [
+        item("a", load_sql=append, clean_sql=f"DELETE FROM a WHERE n = {values}::INT"),
+        item("b", load_sql="SELECT 1", load_validation=[check]),
+        item("c", load_sql="CREATE OR REPLACE TABLE c AS FROM '@ENV.SET.csv'"),
+        item("d", load_sql=f"CREATE OR REPLACE TABLE d AS SELECT error({values}) AS x"),
+    ]
+    project.write("pipeline.md", etl(*items))
+    project.write("made-up-set.csv", "x\n1\n")
+    console = serve()
+    console.ask("/pipelines/new", name="p", folder=project.root, **{"from": "folder"})
+    console.ask("/pipelines/1/variables", name="SET", value="made-up-set")
+    order = {"target": "all", "date": "2024-05-15", "version": 1}
+    console.ask("/pipelines/1/run", **order)
+    console.ask("/pipelines/1/clean", **order | {"target": "item:S.a", "confirmed": "yes"})
+    console.wait_for("/runs/2", "failed")
+    project.write("made-up-set.csv", "x\n22\n")
+    console.wait_for("/pipelines/1?date=2024-05-15", "out of date</span>")
+
+    own = ["", "/runs", "/settings", "/edit", "/versions/1/sql", "/versions/1/graph.svg", "/clean"]
+    paths = ["/", "/runs/1", "/runs/2", *(f"/pipelines/1{end}" for end in own)]
+    shown = [console.ask(f"{path}?date=2024-05-15&target=all") for path in paths]
+    shown += [console.ask(f"/pipelines/1/item?date=2024-05-15&node=S.{name}") for name in "abcd"]
+    console.process.terminate()
+    shown += console.process.communicate()
+    assert "***" in shown[1]
+    assert [text for text in shown if "made-up" in text] == []
+    with closing(sqlite3.connect(tmp_path / "data/registry.db")) as registry:
+        holders = [line for line in registry.iterdump() if "made-up" in line]
+    assert holders == ["INSERT INTO \"variables\" VALUES(1,'SET','made-up-set');"]
+    kept = [*(tmp_path / "data/runs").iterdir(), *(project.root / ".etlx/runs").iterdir()]
+    assert [path.name for path in kept if b"made-up" in path.read_bytes()] == []
 
 
 @pytest.mark.extra

@@ -73,6 +73,26 @@ def test_a_wrong_folder_is_explained(site, project, folder, cause):
     assert cause in site.refusal("/pipelines/new", name="p", **form)
 
 
+def test_a_folders_old_version_can_be_read_and_restored(site, project):
+    id = site.add(project, ONE, in_folder=True)
+    project.write("pipeline.md", TWO)
+    site.post(f"/pipelines/{id}/edit", base=1)
+    assert "2 AS y" in site.read(f"/pipelines/{id}/versions/1/sql")
+    assert "plan of version 1" in site.read(f"/pipelines/{id}/edit", restore=1)
+    assert site.create(f"/pipelines/{id}/edit", base=2, restore=1) == 3
+    site.run(id)
+    assert project.query("FROM b") == [(2,)]
+    assert (project.root / "pipeline.md").read_text() == TWO
+
+
+def test_a_warning_is_asked_about_once(site, project):
+    path = f"/pipelines/{site.add(project, ONE)}/edit"
+    warned = ONE + item("c", load_sql="SELECT 1", load_sqll="SELECT 2")
+    assert "It has 1 warning. Save anyway" in site.refusal(path, 409, source=warned, base=1)
+    assert site.save_anyway(path, source=warned, base=1) == 2
+    assert site.create(path, source="Words.\n\n" + warned, base=2) == 3
+
+
 def test_the_example_runs(site):
     from etlx_console.tools import example
 

@@ -1,62 +1,29 @@
 """The console as a new user meets it, in a real browser."""
 
+import select
+import socket
+import ssl
+import subprocess
 import threading
+from contextlib import contextmanager, suppress
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from socketserver import BaseRequestHandler, ThreadingTCPServer
 
 import pytest
 
 from browser import chromium, expect, page  # noqa: F401
+from console_browser import address, field, follow, press, row, served, tab  # noqa: F401
 from support import ROOT, etl
 
+# ruff: noqa: F811
 pytestmark = pytest.mark.extra
 
 
-@pytest.fixture
-def address(site):
-    from etlx_console.server import listen, web_server
-
-    server = web_server(site.app, listen("127.0.0.1", 0))
-    thread = threading.Thread(target=server.run)
-    thread.start()
+@pytest.fixture(autouse=True)
+def at_work(site):
     with site.console.at_work():
-        yield f"http://127.0.0.1:{server.effective_port}"
-    server.task_dispatcher.shutdown()
-    server.trigger.pull_trigger(lambda: server.asyncore.close_all(server._map))
-    thread.join()
-
-
-@pytest.fixture
-def tab(page, site, address):  # noqa: F811
-    """Signed in. The test fails if a page asks any other address for anything."""
-    asked = []
-    page.on("request", lambda request: asked.append(request.url))
-    page.goto(f"{address}/?token={site.token}")
-    yield page
-    assert [url for url in asked if not url.startswith((f"{address}/", "data:"))] == []
-
-
-def ready(control):
-    """Once it is there, and its page's scripts have run."""
-    control.wait_for()
-    control.page.wait_for_load_state()
-    return control
-
-
-def field(tab, label):
-    return ready(tab.get_by_label(label, exact=True))
-
-
-def press(tab, name):
-    ready(tab.get_by_role("button", name=name, exact=True)).click()
-
-
-def follow(tab, name):
-    tab.get_by_role("link", name=name, exact=True).click()
-
-
-def row(tab, node):
-    return tab.locator(f'[data-item="{node}"]')
+        yield
 
 
 def test_from_pasting_the_taxi_example_to_a_scheduled_run(tab, site):
@@ -145,7 +112,7 @@ def test_the_second_of_two_editors_sees_the_first_and_keeps_their_text(tab, site
     assert [site.registry.pipelines.source(id, n) for n in (2, 3)] == [theirs, mine]
 
 
-def test_a_page_on_another_port_cannot_use_the_cookie(page, site, address, project):  # noqa: F811
+def test_a_page_on_another_port_cannot_use_the_cookie(page, site, address, project):
     site.add(project, etl(a="SELECT 1"))
     form = f'<form method="post" action="{address}/pipelines/1/delete">'
     project.write("index.html", form + '<button name="name" value="p">Go</button></form>')
@@ -163,3 +130,61 @@ def test_a_page_on_another_port_cannot_use_the_cookie(page, site, address, proje
     press(page, "Go")
     expect(page.locator("main")).to_contain_text("Requests from other sites are refused.")
     assert site.registry.pipelines.names() == {1: "p"}
+
+
+class _Relay(BaseRequestHandler):
+    """Ends TLS, and passes the bytes on as they are."""
+
+    def handle(self):
+        with (
+            suppress(OSError),
+            self.server.tls.wrap_socket(self.request, server_side=True) as outer,
+            socket.create_connection(("127.0.0.1", self.server.console_port)) as inner,
+        ):
+            while True:
+                for source in select.select([outer, inner], [], [])[0]:
+                    if not (data := source.recv(65536)):
+                        return
+                    (inner if source is outer else outer).sendall(data)
+
+
+@contextmanager
+def tls_proxy(folder):
+    pem = folder / "proxy.pem"
+    key = ["-newkey", "rsa:2048", "-nodes", "-keyout", pem, "-out", pem]
+    command = ["openssl", "req", "-x509", "-subj", "/CN=etl.localhost", *key]
+    subprocess.run(command, check=True, capture_output=True)
+    with ThreadingTCPServer(("127.0.0.1", 0), _Relay) as proxy:
+        proxy.daemon_threads = True
+        proxy.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        proxy.tls.load_cert_chain(pem)
+        threading.Thread(target=proxy.serve_forever, args=(0.05,), daemon=True).start()
+        yield proxy
+        proxy.shutdown()
+
+
+def test_signing_in_and_out_behind_a_tls_proxy(chromium, site, project, tmp_path):
+    from etlx_console.web.app import create_app
+    from etlx_console.web.guard import Access
+
+    site.add(project, etl(a="CREATE TABLE a AS SELECT 1 AS x"))
+    with tls_proxy(tmp_path) as proxy, chromium.new_context(ignore_https_errors=True) as context:
+        # Chromium itself takes every name under `localhost` for loopback.
+        url = f"https://etl.localhost:{proxy.server_address[1]}"
+        link = f"{url}/pipelines/1/item?node=S.a&date=2024-05-15"
+        with served(create_app(site.console, Access(site.token, url))) as proxy.console_port:
+            tab = context.new_page()
+            tab.goto(link)
+            for token in ("wrong", site.token):
+                with tab.expect_navigation():
+                    field(tab, "Token").fill(token)
+                    press(tab, "Sign in")
+            expect(tab).to_have_url(link)
+            assert [(each["secure"], each["httpOnly"]) for each in context.cookies()] == [
+                (True, True)
+            ]
+            press(tab, "Run S.a")
+            expect(tab.get_by_role("region", name="Result")).to_contain_text("succeeded")
+            press(tab, "Sign out")
+            expect(tab.get_by_role("heading")).to_have_text("Sign in")
+            assert context.cookies() == []

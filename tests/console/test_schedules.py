@@ -110,6 +110,28 @@ def test_daylight_saving(site, add_job, cron, start, times):
     assert pass_hours(site, 3) == [f"{time} ok" for time in times]
 
 
+@pytest.mark.parametrize(
+    ("cron", "start", "loaded"),
+    [
+        ("30 2 * * *", "2024-03-09 12:00", ["03-09", "03-10"]),
+        ("30 1 * * *", "2024-11-02 12:00", ["11-02", "11-03"]),
+    ],
+)
+def test_across_a_change_of_clocks_each_date_is_loaded_once(site, project, cron, start, loaded):
+    append = "CREATE TABLE IF NOT EXISTS t (day TEXT); INSERT INTO t VALUES ('{MM-DD}')"
+    site.add(project, etl(a=append), in_folder=True)
+    site.clock.set(start)
+    site.post(
+        "/pipelines/1/jobs/new", cron=cron, zone="America/New_York", target="all", days_back=1
+    )
+    for _ in range(2 * 48):
+        site.clock.advance(minutes=30)
+        site.console.scheduler.tick()
+        site.work_until(lambda: not site.registry.runs.active())
+    assert [day for (day,) in project.query("FROM t")] == loaded
+    assert [run.status for run in site.registry.runs.newest(9)] == ["ok", "ok"]
+
+
 def test_the_run_date_is_reckoned_in_the_jobs_zone(site, add_job):
     add_job("@daily", " asia/tokyo ", days_back=0)
     assert "Fri 17 May 2024, 00:00 JST for 2024-05-17" in site.read("/jobs")

@@ -15,6 +15,7 @@ import pytest
 
 from etlx_console.plans import Workflows
 from etlx_console.registry import Registry
+from etlx_console.state.day import Day
 from etlx_exec.state.fingerprint import fingerprint
 from etlx_plan.plan import FORMAT
 from etlx_plan.storage import PlanError, parse_plan, read_plan, to_json
@@ -128,3 +129,6 @@ def test_a_registry_opens_whole(tmp_path):
         assert in_doubt.resumes.runtime_id == failed.runtime_id
         results = registry.results.of_run(failed.id)
         assert [(each.status, each.rows) for each in results] == [("ok", 1), ("failed", None)]
+        day = Day(registry, Workflows(registry.pipelines).get(1, 2), failed.date)
+        assert [state.status for state in day.items.values()] == ["stale", "failed"]
+        assert {id: load.run for id, load in day.committed.items()} == {"ETL.add": failed.id}
