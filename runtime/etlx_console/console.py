@@ -27,11 +27,11 @@ class Console:
         self.registry = registry
         self.clock = clock
         self.workflows = Workflows(registry.pipelines)
-        self.staleness = Staleness(registry, self.workflows, folder, clock)
+        self.readers = Readers(registry, self.workflows, folder)
+        self.staleness = Staleness(self.readers, clock)
         self.states = States(registry, self.workflows, self.staleness, clock)
         self.orders = Orders(registry, self.workflows, self.states, clock)
         self.scheduler = Scheduler(registry, clock)
-        self.readers = Readers(registry, self.workflows, folder)
         self.supervisor = Supervisor(
             registry, self.workflows, self.orders, self.readers, folder, clock, max_runs
         )

@@ -150,26 +150,35 @@ class Readers:
             raise Refused("The text has a NUL character.")
         limits = (f"--timeout={QUERY_SECONDS}", f"--max-chars={LONGEST_CELL + 1}")
         command = [*tools.ETLXC, "query", "-C", str(data.folder), "--format=page", *limits]
+        output, said = self.output(
+            data, [*command, *arguments], QUERY_SECONDS + _START_SECONDS, _LARGEST_PAGE + 1
+        )
+        if len(output) > _LARGEST_PAGE:
+            limit = _LARGEST_PAGE // 2**20
+            raise Refused(f"The page is over {limit} MiB. Query fewer of its columns.")
+        page = msgspec.json.decode(output, type=Page)
+        lines = said.decode(errors="replace").splitlines()
+        notes = tuple(line.removeprefix("note: ") for line in lines if line.startswith("note: "))
+        return msgspec.structs.replace(page, notes=notes)
+
+    def output(
+        self, data: PipelineData, command: list[str], seconds: int, most_bytes: int = -1
+    ) -> tuple[bytes, bytes]:
+        """Give a command the plan, and return its standard output and its messages."""
         with TemporaryFile() as plan, TemporaryFile() as output, TemporaryFile() as messages:
             plan.write(data.workflow.json)
             plan.seek(0)
-            with self.reading(data, [*command, *arguments], plan, output, messages) as process:
+            with self.reading(data, command, plan, output, messages) as process:
                 try:
-                    status = process.wait(QUERY_SECONDS + _START_SECONDS)
+                    status = process.wait(seconds)
                 except subprocess.TimeoutExpired as error:
-                    raise Refused(f"It timed out after {QUERY_SECONDS} s.") from error
+                    raise Refused(f"It timed out after {seconds} s.") from error
             messages.seek(0)
             said = messages.read(LONGEST_QUERY)
             if status:
                 raise Refused(tools.complaint(said))
-            if output.seek(0, os.SEEK_END) > _LARGEST_PAGE:
-                limit = _LARGEST_PAGE // 2**20
-                raise Refused(f"The page is over {limit} MiB. Query fewer of its columns.")
             output.seek(0)
-            page = msgspec.json.decode(output.read(), type=Page)
-        lines = said.decode(errors="replace").splitlines()
-        notes = tuple(line.removeprefix("note: ") for line in lines if line.startswith("note: "))
-        return msgspec.structs.replace(page, notes=notes)
+            return output.read(most_bytes), said
 
     @contextmanager
     def reading(

@@ -10,6 +10,7 @@ from etlx_console.console import Console
 from etlx_console.errors import Refused
 from etlx_console.plans import Workflow, sections_of
 from etlx_console.registry.pipelines import Draft, Pipeline
+from etlx_console.restoring import as_restored
 from etlx_console.targets import Renames, target_name
 from etlx_console.tools import Diagnostic, PlanDiff
 from etlx_plan.storage import parse_plan
@@ -26,6 +27,8 @@ def compared(console: Console, pipeline: Pipeline, draft: Draft) -> Draft:
     except Refused:
         # An older release's plan may be unreadable. That must not stop a new version.
         return draft
+    if _breaking(diff) and (restored := console.registry.pipelines.same_as(pipeline.id, draft)):
+        diff = as_restored(console, in_use, restored, draft.plan, diff)
     return replace(draft, diff=diff, renames=_renames(in_use, draft.plan, diff))
 
 
@@ -55,12 +58,15 @@ def _renames(old: Workflow, plan: bytes, diff: PlanDiff) -> Renames:
     return Renames(items, sections)
 
 
+def _breaking(diff: PlanDiff) -> int:
+    severities = [each.severity for each in diff.changes] + [each.severity for each in diff.notes]
+    return severities.count("breaking")
+
+
 def _breaks(diff: PlanDiff | None) -> Iterator[str]:
     if diff is None:
         yield "It could not be compared with the version in use."
-        return
-    severities = [each.severity for each in diff.changes] + [each.severity for each in diff.notes]
-    if many := severities.count("breaking"):
+    elif many := _breaking(diff):
         yield f"It has {counted(many, 'breaking change')}."
 
 

@@ -1,13 +1,11 @@
 """Call `etlxc` and `etlx-exec`, and read their JSON."""
 
-import os
 import subprocess
 import sys
-import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
-from tempfile import TemporaryDirectory, TemporaryFile
+from tempfile import TemporaryDirectory
 from typing import Literal
 
 import msgspec
@@ -27,10 +25,6 @@ def _program(package: str) -> tuple[str, ...]:
 
 ETLXC = _program("etlxc")
 ETLX_EXEC = _program("etlx_exec")
-
-
-class GaveWay(Exception):
-    """A command was stopped, so that a run could have the databases."""
 
 
 class Diagnostic(Struct, frozen=True):
@@ -129,38 +123,20 @@ def only(nodes: Iterable[str]) -> list[str]:
     return [f"--only=id:{node}" for node in nodes]
 
 
-def dry_run(
-    plan: bytes,
-    arguments: Sequence[str],
-    *,
-    variables: Mapping[str, str] | None = None,
-    seconds: float = SECONDS_ALLOWED,
-    give_way: Callable[[], bool] = bool,
-) -> dict[str, NodeEnded]:
-    """What each node would do. As soon as `give_way` is true, the process is killed."""
-    deadline = time.monotonic() + seconds
-    if give_way():
-        raise GaveWay
-    with TemporaryDirectory() as scratch, TemporaryFile() as out, TemporaryFile() as errors:
-        Path(scratch, "plan.json").write_bytes(plan)
-        command = [*ETLX_EXEC, f"{scratch}/plan.json", "--dry-run", "--json", *arguments]
-        environment = os.environ | (variables or {})
-        with subprocess.Popen(command, stdout=out, stderr=errors, env=environment) as process:
-            try:
-                while process.poll() is None:
-                    if give_way():
-                        raise GaveWay
-                    if time.monotonic() > deadline:
-                        raise Refused(f"It took longer than the limit of {seconds} seconds.")
-                    time.sleep(0.03)
-            finally:
-                process.kill()
-        out.seek(0)
-        errors.seek(0)
-        if process.returncode:
-            raise Refused(complaint(errors.read()))
-        events = msgspec.json.Decoder(Event).decode_lines(out.read())
+def dry_run(*arguments: str) -> list[str]:
+    """The command. It takes the plan on standard input, and `node_events` reads its output."""
+    return [*ETLX_EXEC, "-", "--dry-run", "--json", *arguments]
+
+
+def node_events(output: bytes) -> dict[str, NodeEnded]:
+    events = msgspec.json.Decoder(Event).decode_lines(output)
     return {event.node: event for event in events if isinstance(event, NodeEnded)}
+
+
+def statements(plan: bytes, *arguments: str) -> dict[str, tuple[str, ...]]:
+    """By node: the SQL that a run would send, with its dates filled in."""
+    ended = node_events(_output(*dry_run(*arguments), stdin=plan))
+    return {id: event.sql for id, event in ended.items()}
 
 
 def run_to_resume(folder: Path) -> str | None:

@@ -108,9 +108,9 @@ def test_the_token_reaches_no_run(serve, project, tmp_path):
 
 @pytest.mark.extra
 def test_a_secret_reaches_no_page_log_or_file(serve, project, tmp_path, monkeypatch):
-    """From each source of variables, through errors, checks, questions and the check of staleness."""
-    monkeypatch.setenv("OWN", "made-up-own")
-    project.write(".env", "FILED=made-up-filed\n")
+    """From each source of variables, through errors, checks and the check of what is stale."""
+    monkeypatch.setenv("OWN", "hush-own")
+    project.write(".env", "FILED=hush-filed\n")
     values = "'@ENV.SET @ENV.OWN @ENV.FILED'"
     check = {"type": "throw_if_empty", "sql": f"SELECT {values}::INT", "msg": "no"}
     append = f"CREATE TABLE IF NOT EXISTS a (n INT); INSERT INTO a SELECT length({values})"
@@ -121,15 +121,15 @@ def test_a_secret_reaches_no_page_log_or_file(serve, project, tmp_path, monkeypa
         item("d", load_sql=f"CREATE OR REPLACE TABLE d AS SELECT error({values}) AS x"),
     ]
     project.write("pipeline.md", etl(*items))
-    project.write("made-up-set.csv", "x\n1\n")
+    project.write("hush-set.csv", "x\n1\n")
     console = serve()
     console.ask("/pipelines/new", name="p", folder=project.root, **{"from": "folder"})
-    console.ask("/pipelines/1/variables", name="SET", value="made-up-set")
+    console.ask("/pipelines/1/variables", name="SET", value="hush-set")
     order = {"target": "all", "date": "2024-05-15", "version": 1}
     console.ask("/pipelines/1/run", **order)
     console.ask("/pipelines/1/clean", **order | {"target": "item:S.a", "confirmed": "yes"})
-    console.wait_for("/runs/2", "failed")
-    project.write("made-up-set.csv", "x\n22\n")
+    console.wait_for("/runs/2", "failed</span>")
+    project.write("hush-set.csv", "x\n22\n")
     console.wait_for("/pipelines/1?date=2024-05-15", "out of date</span>")
 
     own = ["", "/runs", "/settings", "/edit", "/versions/1/sql", "/versions/1/graph.svg", "/clean"]
@@ -139,12 +139,12 @@ def test_a_secret_reaches_no_page_log_or_file(serve, project, tmp_path, monkeypa
     console.process.terminate()
     shown += console.process.communicate()
     assert "***" in shown[1]
-    assert [text for text in shown if "made-up" in text] == []
+    assert [text for text in shown if "hush" in text] == []
     with closing(sqlite3.connect(tmp_path / "data/registry.db")) as registry:
-        holders = [line for line in registry.iterdump() if "made-up" in line]
-    assert holders == ["INSERT INTO \"variables\" VALUES(1,'SET','made-up-set');"]
+        holders = [line for line in registry.iterdump() if "hush" in line]
+    assert holders == ["INSERT INTO \"variables\" VALUES(1,'SET','hush-set');"]
     kept = [*(tmp_path / "data/runs").iterdir(), *(project.root / ".etlx/runs").iterdir()]
-    assert [path.name for path in kept if b"made-up" in path.read_bytes()] == []
+    assert [path.name for path in kept if b"hush" in path.read_bytes()] == []
 
 
 @pytest.mark.extra

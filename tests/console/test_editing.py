@@ -85,9 +85,34 @@ def test_a_folders_old_version_can_be_read_and_restored(site, project):
     assert (project.root / "pipeline.md").read_text() == TWO
 
 
+@pytest.mark.parametrize(
+    ("first", "second"), [("1 AS x, 2 AS y", "1 AS x"), ("1 AS x", "1 AS x, 2 AS y")]
+)
+def test_restoring_a_version_that_the_table_still_fits_breaks_nothing(site, project, first, second):
+    def text(columns):
+        return etl(
+            item(
+                "t",
+                load_sql=f"INSERT INTO t BY NAME SELECT {columns}",
+                load_on_err_match_patt="Table .* does not exist",
+                load_on_err_match_sql=f"CREATE TABLE t AS SELECT {columns}",
+            )
+        )
+
+    path = f"/pipelines/{site.add(project, text(first))}/edit"
+    site.run(1)
+    site.save_anyway(path, source=text(second), base=1)
+    site.run(1, date="2024-05-16")
+    assert site.create(path, source=text(first), base=2, restore=1) == 3
+    assert "break" not in site.read("/pipelines/1/versions/3")
+    assert site.run(1, date="2024-05-17").status == "ok"
+    # The table does not fit the second version, however often that is restored.
+    assert "1 breaking change" in site.refusal(path, 409, source=text(second), base=3, restore=2)
+
+
 def test_a_warning_is_asked_about_once(site, project):
     path = f"/pipelines/{site.add(project, ONE)}/edit"
-    warned = ONE + item("c", load_sql="SELECT 1", load_sqll="SELECT 2")
+    warned = ONE + item("c", load_sql="SELECT 1", depends_on=["absent"])
     assert "It has 1 warning. Save anyway" in site.refusal(path, 409, source=warned, base=1)
     assert site.save_anyway(path, source=warned, base=1) == 2
     assert site.create(path, source="Words.\n\n" + warned, base=2) == 3

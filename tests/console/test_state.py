@@ -63,6 +63,7 @@ def test_the_check_of_what_is_stale_gives_way_to_a_run(site, project):
     site.run(1)
     site.read("/pipelines/1", date=DAY)
     waiting = site.order(1)
+    site.console.supervisor.tick()
     site.console.staleness.tick()
     assert site.console.staleness.changes == 0
     assert site.statuses(site.finish(waiting).id) == {"S.a": "fresh"}

@@ -84,7 +84,7 @@ def test_missed_times_share_a_row_and_a_date_is_made_up_once(tab, site, project)
     tab.go_back()
     expect(tab.locator("#date-2024-05-14")).to_contain_text("made up by #4")
     expect(tab.get_by_role("button", name="Run it now")).to_have_count(0)
-    assert "made up #2" in site.read("/runs")
+    assert "made up #2" in site.read("/pipelines/1/runs")
     # A tab that still shows the button.
     assert "Load this date twice?" in site.refusal("/runs/2/repeat", 409, date="2024-05-14")
     assert project.query("FROM t ORDER BY day") == [("2024-05-14",), ("2024-05-15",)]

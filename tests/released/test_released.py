@@ -130,5 +130,5 @@ def test_a_registry_opens_whole(tmp_path):
         results = registry.results.of_run(failed.id)
         assert [(each.status, each.rows) for each in results] == [("ok", 1), ("failed", None)]
         day = Day(registry, Workflows(registry.pipelines).get(1, 2), failed.date)
-        assert [state.status for state in day.items.values()] == ["stale", "failed"]
+        assert [state.status for state in day.items.values()] == ["ok", "failed"]
         assert {id: load.run for id, load in day.committed.items()} == {"ETL.add": failed.id}

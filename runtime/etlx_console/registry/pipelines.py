@@ -115,6 +115,17 @@ class Pipelines:
     def version(self, id: int, number: int) -> Version:
         return msgspec.convert(dict(self._version_row(_VERSION_COLUMNS, id, number)), Version)
 
+    def same_as(self, id: int, draft: Draft) -> int | None:
+        """The last version that has the draft's plan, or its text."""
+        number: int | None = self._db.value(
+            "SELECT max(number) FROM versions"
+            " WHERE pipeline = :id AND (plan = :plan OR source = nullif(:source, ''))",
+            id=id,
+            plan=draft.plan,
+            source=draft.source,
+        )
+        return number
+
     def renames_since(self, id: int, version: int) -> list[Renames]:
         """Oldest first."""
         sql = "SELECT renames FROM versions WHERE pipeline = :id AND number > :old ORDER BY number"

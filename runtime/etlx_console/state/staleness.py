@@ -8,9 +8,7 @@ from typing import NamedTuple
 from etlx_console import tools
 from etlx_console.clock import Clock
 from etlx_console.errors import Refused
-from etlx_console.folder import DataFolder
-from etlx_console.plans import Workflows
-from etlx_console.registry import Registry
+from etlx_console.readers import Busy, Readers
 from etlx_plan.events import Reason
 
 # By item: why the runtime would run it. An item with no reason is proved to be up to date.
@@ -40,12 +38,8 @@ class _Answer:
 
 
 class Staleness:
-    def __init__(
-        self, registry: Registry, workflows: Workflows, folder: DataFolder, clock: Clock
-    ) -> None:
-        self._registry = registry
-        self._workflows = workflows
-        self._folder = folder
+    def __init__(self, readers: Readers, clock: Clock) -> None:
+        self._readers = readers
         self._clock = clock
         self._lock = threading.Lock()
         self._asked: dict[tuple[int, date], Question] = {}
@@ -74,29 +68,13 @@ class Staleness:
                 self._keep(key, _Answer(question, self._clock(), verdicts))
 
     def _ask(self, question: Question) -> Verdicts | None:
-        """The check may hold a database open, so it gives way to any run in the same folder."""
-        pipelines, runs = self._registry.pipelines, self._registry.runs
+        """The check may hold a database open, so it gives way to runs as any reader does."""
         try:
-            folder = self._folder.working_folder(pipelines.get(question.pipeline))
-
-            def is_in_the_way() -> bool:
-                waiting = (pipelines.get(run.pipeline) for run in runs.active())
-                return folder in map(self._folder.working_folder, waiting)
-
-            ended = tools.dry_run(
-                self._workflows.get(question.pipeline, question.version).json,
-                [
-                    "-C",
-                    str(folder),
-                    "--stale",
-                    f"--date={question.date}",
-                    *tools.only(question.items),
-                ],
-                variables=pipelines.variables(question.pipeline),
-                seconds=_SECONDS_ALLOWED,
-                give_way=is_in_the_way,
-            )
-        except tools.GaveWay:
+            data = self._readers.data_of(question.pipeline, question.version)
+            options = ("-C", str(data.folder), "--stale", f"--date={question.date}")
+            command = tools.dry_run(*options, *tools.only(question.items))
+            ended = tools.node_events(self._readers.output(data, command, _SECONDS_ALLOWED)[0])
+        except Busy:
             return None
         except Refused:  # Then nothing is proved, and the order of the runs decides.
             return {}

@@ -98,7 +98,7 @@ def confirm(id: int, mode: Maintenance) -> str:
     workflow, date = console().workflows.latest(pipeline), run_date()
     ids = [node.id for node in workflow.select(text("target")) if can_maintain(node, mode)]
     arguments = [f"--{mode}", f"--date={date}", *tools.only(ids)]
-    chores = tools.dry_run(workflow.json, arguments) if ids else {}
+    chores = tools.statements(workflow.json, *arguments) if ids else {}
     return render_template(
         "confirm.html",
         pipeline=pipeline,
