@@ -6,7 +6,7 @@ import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import takewhile
 from pathlib import Path
 
@@ -31,6 +31,7 @@ _DATE = rf"\{{(?:{DATE_FIELD})(?:[-_/.: T]*(?:{DATE_FIELD}))*\}}"
 _PLACEHOLDER = re.compile(rf"({'|'.join(map(re.escape, _FIXED))}|{_DATE}|@ENV\.\w+)", re.ASCII)
 _BESIDE_A_STORE = re.compile(r"(\.wal|-wal|-shm|-journal)$")
 _DIGIT = "[0-9]"
+_LINKED, _HIDDEN = "it is reached through a link", "it is a hidden file, or holds variables"
 
 
 def with_holes(name: str) -> Text:
@@ -61,6 +62,7 @@ class PlanFiles:
         self._hidden = [path.resolve() for path in hidden]
         self.datasets = [each for each in plan.datasets if each.store == FILE_STORE]
         self._written = {id for node in plan.nodes for id in node.writes}
+        self._judged_folder = cache(self._judge_folder)
 
     def is_input(self, dataset: Dataset) -> bool:
         return dataset.id not in self._written
@@ -78,7 +80,9 @@ class PlanFiles:
         return os.path.expanduser("".join(parts).removeprefix("file://"))  # noqa: PTH111
 
     def pattern_of(self, dataset: Dataset, date: datetime | None = None) -> str:
-        return self.pattern(with_holes(dataset.name), date, is_glob=self.is_input(dataset))
+        # An export may be called `a[1].csv`, and a transfer may write `in/*.csv`.
+        is_glob = self.is_input(dataset) or "*" in dataset.name
+        return self.pattern(with_holes(dataset.name), date, is_glob=is_glob)
 
     def find(self, dataset: Dataset, date: datetime | None = None) -> Iterator[Path]:
         """The files that may be given out. A dataset that is a folder has all those below it."""
@@ -90,7 +94,7 @@ class PlanFiles:
             elif self.folder.is_relative_to(match.resolve()):
                 continue  # as when an archive is unpacked among the project's own files
             else:
-                found = sorted(match.rglob("*"))
+                found = sorted(match.rglob("*"), key=str)
             yield from (path for path in found if path.is_file() and not self.objection(path, base))
 
     def base(self, pattern: str) -> Path:
@@ -101,17 +105,24 @@ class PlanFiles:
 
     def objection(self, path: Path, base: Path) -> str:
         """Why a file must not be read or written, or nothing."""
-        real = Path(os.path.realpath(path))
-        if real != Path(os.path.normpath(base.resolve() / os.path.relpath(path, base))):
-            return "it is reached through a link"
-        if self.is_hidden(real):
-            return "it is not this pipeline's"
+        folder, name = os.path.split(path)
+        real, objection = self._judged_folder(folder, base)
+        if objection or path.is_symlink():
+            return objection or _LINKED
+        if name.startswith(".") or name.lower().endswith(".env"):
+            return _HIDDEN
+        is_store = _BESIDE_A_STORE.sub("", f"{real}{os.sep}{name}".lower()) in self._store_names
+        return "it is a database" if is_store else ""
+
+    def _judge_folder(self, folder: str, base: Path) -> tuple[str, str]:
+        """Its real path, and the objection to every file in it."""
+        real = os.path.realpath(folder)
+        if real != os.path.normpath(base.resolve() / os.path.relpath(folder, base)):
+            return real, _LINKED
+        if self.is_hidden(Path(real)):
+            return real, "it is not this pipeline's"
         parts = Path(os.path.relpath(real, self.folder)).parts
-        if real.suffix.lower() == ".env" or any(p[0] == "." and p != ".." for p in parts):
-            return "it is a hidden file, or holds variables"
-        if _BESIDE_A_STORE.sub("", str(real).lower()) in self._store_names:
-            return "it is a database"
-        return ""
+        return real, _HIDDEN if any(part[0] == "." and part != ".." for part in parts) else ""
 
     def is_hidden(self, path: Path) -> bool:
         real = Path(os.path.realpath(path))

@@ -150,7 +150,7 @@ def test_an_upload_replaces_no_source_store_or_secret(site, tmp_path, monkeypatc
         ("*", ".env", "hidden file"),
         ("*", "link.csv", "through a link"),
         ("*", "../x.csv", "does not match"),
-        ("*", "..", "cannot be uploaded|not a data file"),
+        ("*", "..", "hidden file"),
         (".env", "x.csv", "hidden file"),
         ("pipeline.md", "pipeline.md", "not a data file"),
         ("../x.csv", "x.csv", "not in the pipeline's working folder"),
@@ -160,8 +160,8 @@ def test_an_upload_replaces_no_source_store_or_secret(site, tmp_path, monkeypatc
         ("out.csv", "out.csv", "writes this file itself"),
     ]:
         refusal = upload(site, id, dataset, name, 422, replace="yes")
-        assert any(words in refusal for words in cause.split("|")), (name, refusal)
+        assert cause in refusal, name
     assert "is empty" in upload(site, id, "*", "x.csv", 422, b"")
     monkeypatch.setattr("etlx_console.uploads.LARGEST_UPLOAD", 1000)
-    assert "An upload has at most" in upload(site, id, "*", "x.csv", 422, b"x" * 1000)
+    assert "An upload has at most" in upload(site, id, "*", "x.csv", 422, b"x" * 20_000)
     assert (contents(project.root), contents(tmp_path / "elsewhere")) == before

@@ -1,5 +1,6 @@
 """From an upload to the rows and the exported file, in a real browser."""
 
+import duckdb
 import pytest
 
 from browser import chromium, expect, page  # noqa: F401
@@ -38,10 +39,15 @@ def test_upload_run_look_and_download(tab, site, address, project):  # noqa: F81
     tab.get_by_label("Upload to").set_input_files(sent)
     press(tab, "Upload")
     expect(tab.get_by_text("orders_20240515.csv is uploaded")).to_be_visible()
-    run = site.order(id)
-    tab.goto(f"{address}/runs/{run}")
-    while site.registry.runs.get(run).is_active:
-        tab.wait_for_timeout(50)
+
+    # The run cannot end while this connection has the database, and the page waits for the run.
+    with duckdb.connect(site.data / f"pipelines/{id}/w.duckdb"):
+        run = site.order(id)
+        while site.registry.runs.get(run).status == "queued":
+            tab.wait_for_timeout(50)
+        tab.goto(f"{address}/pipelines/{id}/query?sql=SELECT count(*) FROM orders")
+        expect(tab.get_by_text(f"Run {run} is using this data")).to_be_visible()
+    expect(column(1)).to_have_text(["150"])
 
     open_item("orders")
     follow(tab, "Rows of orders")
@@ -81,5 +87,5 @@ def test_upload_run_look_and_download(tab, site, address, project):  # noqa: F81
     press(tab, "Run query")
     expect(tab.get_by_role("alert").first).to_contain_text("only reads")
     field(tab, "Query").first.fill("SELECT count(note) FROM orders;")
-    press(tab, "Run query")
+    tab.keyboard.press("Control+Enter")
     expect(column(1)).to_have_text(["149"])

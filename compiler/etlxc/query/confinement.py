@@ -21,6 +21,7 @@ from etlx_plan.files import PlanFiles, with_holes
 from etlx_plan.filling import quote_string
 from etlx_plan.operations import Attach
 from etlx_plan.statement import Sql
+from etlx_plan.text import Text
 from etlx_plan.urls import is_url, is_web_url
 from etlxc.query.request import Query
 
@@ -65,20 +66,34 @@ def confining(session: Session, query: Query) -> Iterator[None]:
     """Check the query, let the block attach the stores, and then close everything else."""
     assert query.reach
     session.attempt.stop.check()
-    values = session.attempt.values
     files = PlanFiles(query.reach.plan, Path(), os.environ, list(map(Path, query.reach.hidden)))
-    _check_sql(session, values.fill_lines(query.sql.sql))
+    _check_sql(session, session.attempt.values.fill_lines(query.sql.sql))
     attached = {each.store for each in query.setup if isinstance(each, Attach)}
-    for store in query.stores:
-        if store.id in attached and store.path and files.is_hidden(Path(values.fill(store.path))):
-            raise StepError(f"the database {values.show(store.path)} is not this pipeline's")
+    paths = {
+        _own_store(session, files, store.path)
+        for store in query.stores
+        if store.id in attached and store.path
+    }
+    for dataset in query.reach.plan.datasets:
+        # A view may read it with `sqlite_scan`, and then no step attaches it.
+        if dataset.id in query.reach.viewed and dataset.store.startswith("sqlite:"):
+            session.instance.load("sqlite")
+            paths.add(_own_store(session, files, with_holes(dataset.store.partition(":")[2])))
     session.cursor.execute(_LIMITS)
     yield
-    paths = set() if query.reach.is_table else set(_readable(session, files, query.reach.viewed))
+    if not query.reach.is_table:
+        paths.update(_readable(session, files, query.reach.viewed))
     folders = set(_lake_folders(session, files))
     for setting, allowed in (("allowed_paths", paths), ("allowed_directories", folders)):
         session.cursor.execute(f"SET {setting} = [{', '.join(map(quote_string, allowed))}]")
     session.cursor.execute("SET enable_external_access = false")
+
+
+def _own_store(session: Session, files: PlanFiles, path: Text) -> str:
+    values = session.attempt.values
+    if files.is_hidden(filled := Path(values.fill(path)).expanduser()):
+        raise StepError(f"the database {values.show(path)} is not this pipeline's")
+    return str(filled)
 
 
 def _check_sql(session: Session, sql: str) -> None:

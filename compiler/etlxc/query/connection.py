@@ -19,9 +19,9 @@ from etlx_exec import delivery
 from etlx_exec.call import Day, parse_date, yesterday
 from etlx_exec.engine.attempt import Attempt
 from etlx_exec.engine.interpreter import Interpreter
-from etlx_exec.engine.session import Session
+from etlx_exec.engine.session import Rows, Session
 from etlx_exec.engine.stores import Stores
-from etlx_exec.errors import SqlError, StepError
+from etlx_exec.errors import SqlError, StepError, Stopped
 from etlx_exec.executor import RunFacts, StepRequest
 from etlx_exec.local import LocalExecutor
 from etlx_exec.settings import Settings
@@ -66,11 +66,17 @@ class Connection:
     def fetch_around(
         self, head: str, tail: str = "", query: Sql | None = None
     ) -> list[tuple[Any, ...]]:
+        with self.around(head, tail, query) as rows:
+            return list(rows)
+
+    @contextmanager
+    def around(self, head: str, tail: str = "", query: Sql | None = None) -> Iterator[Rows]:
         """Run `head (query) tail`. The default is the query that it connected for."""
         query = query or self._query.sql
         lines = (f"{head} (", *query.sql[1:], f") {tail}")
         try:
-            return self.session.fetch(replace(query, sql=lines))
+            with self.session.query(replace(query, sql=lines)) as rows:
+                yield rows
         except SqlError as error:
             # Show the author's lines alone, and count them from 1.
             own = "\n".join(
@@ -164,7 +170,8 @@ def connect(query: Query, where: Where, others: Sequence[Sql] = ()) -> Iterator[
             lacks_table = isinstance(error, SqlError) and (is_set_up or "Catalog" in error.message)
             message = connection.unbuilt_parents() if lacks_table else ""
             cause = attempt.mask(error.message)
-            message = message or "\n".join(filter(None, (cause, error.where)))
+            place = "" if isinstance(error, Stopped) else error.where
+            message = message or "\n".join(filter(None, (cause, place)))
             raise QueryError(message, is_interruption=bool(stop.reason)) from None
 
 

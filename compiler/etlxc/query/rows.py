@@ -14,8 +14,12 @@ from etlxc.query.connection import Connection, Where, connect
 from etlxc.query.request import Query
 
 _COPY_OPTIONS = {"csv": "FORMAT csv, HEADER", "json": "FORMAT json, ARRAY true"}
-# Text that has a collation, 0.0 and -0.0, or a month and 30 days.
-_EQUAL_BUT_DIFFERENT = re.compile("VARCHAR|DOUBLE|FLOAT|INTERVAL")
+# No two different rows tie on these, so no row is on two pages. The second key tells apart values
+# that are equal but differ: text with a collation, 0.0 and -0.0, a month and 30 days.
+_TIE_BREAKERS = (
+    "COLUMNS(*), CASE WHEN regexp_matches(typeof(COLUMNS(*)), 'VARCHAR|DOUBLE|FLOAT|INTERVAL')"
+    " THEN encode(COLUMNS(*)::VARCHAR) END"
+)
 # Threads race to give their rows, and `top_n` orders ties by how many rows are asked for.
 _SAME_ORDER_EACH_TIME = "SET threads = 1; SET disabled_optimizers = 'top_n'"
 _CHUNK_BYTES = 2**20
@@ -32,25 +36,16 @@ class Window:
     sort: str | None = None
     descending: bool = False
 
-    def sql(self, connection: Connection) -> str:
+    def sql(self) -> str:
         clauses = []
         if self.sort is not None:
             direction = "DESC" if self.descending else "ASC"
-            keys = [f"{quote_identifier(self.sort)} {direction}", *_tie_breakers(connection)]
-            clauses.append(f"ORDER BY {', '.join(keys)}")
+            clauses.append(f"ORDER BY {quote_identifier(self.sort)} {direction}, {_TIE_BREAKERS}")
         if self.limit is not None:
             clauses.append(f"LIMIT {self.limit:d}")
         if self.offset:
             clauses.append(f"OFFSET {self.offset:d}")
         return " ".join(clauses)
-
-
-def _tie_breakers(connection: Connection) -> Iterator[str]:
-    """Sort keys on which no two different rows tie, so that no row is on two pages."""
-    yield "COLUMNS(*)"
-    for name, type, *_ in connection.fetch_around("FROM (DESCRIBE FROM", ")"):
-        if _EQUAL_BUT_DIFFERENT.search(type):
-            yield f"encode({quote_identifier(name)}::VARCHAR)"
 
 
 class Column(Struct, frozen=True):
@@ -77,20 +72,33 @@ def fetch_page(
 ) -> Page:
     """Without `count`, the total is given only if the page shows it. `max_chars` cuts values."""
     window = window or Window()
-    cell = "COLUMNS(*)::VARCHAR" if max_chars is None else f"left(COLUMNS(*)::VARCHAR, {max_chars})"
     with connect(query, where or Where()) as connection:
         if query.reach and window.sort is None:
             connection.fetch(_SAME_ORDER_EACH_TIME)
             if query.reach.is_table and window.limit is not None:
                 connection.session.exact.first_rows = window.offset + window.limit
-        connection.fetch_around("CREATE TEMP TABLE etlx_page AS FROM", window.sql(connection))
+        columns, rows = _as_text(connection, window, max_chars)
         connection.session.exact.first_rows = None
-        columns = [Column(*row[:2]) for row in connection.fetch("DESCRIBE temp.etlx_page")]
-        rows = connection.fetch(f"SELECT {cell} FROM temp.etlx_page")
         total: int | None = window.offset + len(rows)
         if len(rows) == window.limit or (window.offset and not rows):
             total = connection.fetch_around("SELECT count(*) FROM")[0][0] if count else None
     return Page(columns, rows, window.offset, total)
+
+
+def _as_text(
+    connection: Connection, window: Window, max_chars: int | None
+) -> tuple[list[Column], list[tuple[str | None, ...]]]:
+    """Each row comes with its types, so the query runs once and needs no table of ours."""
+    cell = "COLUMNS(*)::VARCHAR" if max_chars is None else f"left(COLUMNS(*)::VARCHAR, {max_chars})"
+    head = f"SELECT {cell}, typeof(COLUMNS(*)) FROM (FROM"
+    with connection.around(head, f"{window.sql()})") as result:
+        names, rows = result.columns[: len(result.columns) // 2], list(result)
+    if rows:
+        types = rows[0][len(names) :]
+    else:
+        with connection.around("FROM", "LIMIT 0") as empty:
+            types = tuple(str(type) for _, type, *_ in empty.description)
+    return list(map(Column, names, types)), [row[: len(names)] for row in rows]
 
 
 def stream_rows(
@@ -108,9 +116,7 @@ def stream_rows(
         file = Path(folder, "rows")
         with connect(query, where or Where()) as connection:
             target = f"TO {quote_string(str(file))} ({_COPY_OPTIONS[form]})"
-            connection.fetch_around(
-                "COPY (FROM", f"{(window or Window()).sql(connection)}) {target}"
-            )
+            connection.fetch_around("COPY (FROM", f"{(window or Window()).sql()}) {target}")
         with file.open("rb") as rows:
             while chunk := rows.read(_CHUNK_BYTES) + rows.readline():
                 yield _with_valid_numbers(chunk) if form == "json" else chunk

@@ -29,6 +29,7 @@ from etlx_plan.datasets import Dataset
 
 pages = Blueprint("data", __name__, url_prefix="/pipelines/<int:id>")
 _FILES_ON_A_PAGE = 100
+_OTHER_FIELDS_BYTES = 2**14
 _IN_ADDRESS = (
     *("dataset", "run", "node", "sql", "version", "date"),
     *("sort", "descending", "offset", "count"),
@@ -56,6 +57,7 @@ def index(id: int) -> str:
         pipeline=registry().pipelines.get(id),
         data=data,
         date=day,
+        largest_upload=uploads.LARGEST_UPLOAD,
         tables=[each for each in data.datasets.values() if each.kind != "file"],
         exports=[
             each
@@ -162,7 +164,7 @@ def download(id: int) -> Response:
 
 @pages.post("/upload")
 def upload(id: int) -> Response:
-    request.max_content_length = uploads.LARGEST_UPLOAD
+    request.max_content_length = uploads.LARGEST_UPLOAD + _OTHER_FIELDS_BYTES
     try:
         sent = request.files.get("file")
     except RequestEntityTooLarge as error:

@@ -14,7 +14,14 @@ from etlxc.query.connection import Where
 from etlxc.query.from_plan import query_from_plan
 from etlxc.query.request import QueryError
 from etlxc.query.rows import Window, fetch_page
-from servers import mariadb, mariadb_server, postgres, postgres_server  # noqa: F401
+from servers import (  # noqa: F401
+    bucket,
+    mariadb,
+    mariadb_server,
+    postgres,
+    postgres_server,
+    s3_server,
+)
 from support import BIN, Project, etl, item
 
 SECRET = "made-up-secret"
@@ -63,6 +70,7 @@ def shop(tmp_path_factory):
         ("duckdb:w.duckdb#main.day_{YYYYMMDD}", [("1",)]),
         ("SELECT sum(amount) + any_value(n) FROM orders, far; -- all", [("47",)]),
         ("SELECT count(*) FROM 'in/a.csv', read_csv('./out/n_20240515.csv')", [("2",)]),
+        ("FROM (SHOW TABLES) WHERE name > 'e' LIMIT 1", [("live",)]),
         ("SELECT '@ENV.KEY {YYYY} ${1}'", [("@ENV.KEY {YYYY} ${1}",)]),
     ],
 )
@@ -152,6 +160,15 @@ def test_a_page_of_a_sqlite_table_is_exact_and_reads_no_later_row(project):
 
 
 @pytest.mark.extension
+def test_a_view_may_scan_a_sqlite_file(project):
+    Store("sqlite", project).sql(
+        "CREATE TABLE t (n NUMERIC)", f"INSERT INTO t VALUES ({2**60 + 1})"
+    )
+    assert project.run(etl(v="CREATE VIEW v AS FROM sqlite_scan('w.db', 't')")).exit_status == 0
+    assert page(project, "FROM v").rows == [(str(2**60 + 1),)]
+
+
+@pytest.mark.extension
 @pytest.mark.extra
 def test_no_system_view_shows_a_connection_string(project, postgres):  # noqa: F811
     store = Store("postgres", project, postgres)
@@ -168,6 +185,23 @@ def test_no_system_view_shows_a_connection_string(project, postgres):  # noqa: F
             views.remove(next(v for v in views if f"`{v.split('.')[2]}` is not" in str(refusal)))
     assert rows
     assert SECRET not in str(rows)
+
+
+@pytest.mark.extension
+@pytest.mark.extra
+def test_a_url_is_opened_only_for_the_view_that_reads_it(project, bucket):  # noqa: F811
+    for key in ("in/a.csv", "in/private.txt"):
+        bucket.client.put_object(Bucket=bucket.name, Key=key, Body=b"n\n1\n")
+    secret = (
+        f"CREATE SECRET (TYPE s3, KEY_ID '{bucket.key_id}', SECRET '{bucket.secret}',"
+        f" USE_SSL false, ENDPOINT '{bucket.endpoint.removeprefix('http://')}',"
+        " URL_STYLE 'path')"
+    )
+    view = f"CREATE VIEW v AS FROM 's3://{bucket.name}/in/*.csv'"
+    assert project.run(etl(item("v", load_before_sql=secret, load_sql=view))).exit_status == 0
+    assert page(project, "FROM v").rows == [("1",)]
+    with pytest.raises(QueryError, match="Permission"):
+        page(project, f"FROM v, read_csv('s3://{bucket.name}/in/private.txt')")
 
 
 @pytest.mark.parametrize(

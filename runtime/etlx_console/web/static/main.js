@@ -1,3 +1,4 @@
+import { setUpQuery, setUpUpload } from "./data.js";
 import { setUpEditor } from "./editor.js";
 import { setUpForms } from "./forms.js";
 import { showGraph } from "./graph.js";
@@ -13,3 +14,5 @@ document.addEventListener("redrawn", showGraph);
 if (document.querySelector("main[data-stamp]")) keepLive();
 document.querySelectorAll("#editor").forEach(setUpEditor);
 document.querySelectorAll("#job").forEach(setUpJobForm);
+document.querySelectorAll(".query").forEach(setUpQuery);
+document.querySelectorAll("input[type=file]").forEach(setUpUpload);
