@@ -105,9 +105,11 @@ def last_run_dates(schedule: Schedule, first: datetime, until: datetime, most: i
     return dates[::-1]
 
 
-def is_alone_on_its_day(schedule: Schedule, due: datetime) -> bool:
-    times = next_times(schedule, _start_of_day(schedule, due) - INSTANT, 2)
-    return [run_date(schedule, each) for each in times].count(run_date(schedule, due)) < 2
+def dates_beside(schedule: Schedule, due: datetime) -> list[date]:
+    """The run dates of the time before this one, and of the time after it."""
+    before = last_time(schedule, due - timedelta(days=366), due - INSTANT)
+    times = (before, *next_times(schedule, due, 1))
+    return [run_date(schedule, each) for each in times if each]
 
 
 def _start_of_day(schedule: Schedule, moment: datetime) -> datetime:

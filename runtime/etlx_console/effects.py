@@ -5,9 +5,10 @@ from datetime import date, datetime, time
 from functools import cached_property
 
 from etlx_plan.changes import DEFINITION, SEQUENCE, WHOLE, Change, in_a_row
+from etlx_plan.events import NodeEnded
 from etlx_plan.filling import format_date
 from etlx_plan.operations import Rule
-from etlx_plan.plan import Maintenance, Node, Step
+from etlx_plan.plan import Node, Step
 from etlx_plan.text import DateHole
 from etlx_plan.walk import find_all
 
@@ -28,10 +29,6 @@ class Effects:
         return {id: change for id, change in changes.items() if change in ("appends", "updates")}
 
     @cached_property
-    def unsafe_steps(self) -> set[str]:
-        return {step.name for step in self._node.steps if self.unsafe.keys() & _writes(step)}
-
-    @cached_property
     def replaced(self) -> dict[str, set[str]]:
         """The datasets whose old rows it removes, each with the date formats in its name."""
         changes = in_a_row(step.writes for step in self._node.steps)
@@ -50,6 +47,13 @@ class Effects:
         """Whether a run for one date overwrites what a run for another wrote."""
         return not all(self.replaced.values())
 
+    def has_written(self, ended: NodeEnded) -> bool:
+        """A node that failed counts only if a step that is unsafe to repeat has committed."""
+        steps = (step for step in self._node.steps if step.name in ended.committed)
+        return ended.status in ("ok", "warned") or any(
+            self.unsafe.keys() & _writes(s) for s in steps
+        )
+
     def is_same_load(self, one: date, other: date) -> bool:
         """SQL that names only the month loads the same rows on every day of that month."""
         return self._agree(self._load_formats, one, other) if self._load_formats else one == other
@@ -58,9 +62,9 @@ class Effects:
         """Whether a run for one date replaces the dataset that a run for `day` wrote to."""
         return dataset in self.replaced and self._agree(self.replaced[dataset], ran_for, day)
 
-    def undoes(self, task: Maintenance, ran_for: date, day: date) -> bool:
+    def undoes(self, mode: str, ran_for: date, day: date) -> bool:
         """Whether a clean or a drop removes the rows of `day`. With no date in it, it takes all."""
-        step = self._node.maintenance_step(task)
+        step = self._node.maintenance_step("clean" if mode == "clean" else "drop")
         return self._agree(_formats_in([step] if step else []), ran_for, day)
 
     @cached_property

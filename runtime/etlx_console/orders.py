@@ -2,18 +2,18 @@
 
 from collections.abc import Sequence
 from datetime import date
+from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from etlx_console import cron
+from etlx_console import cron, repeats
 from etlx_console.clock import Clock
-from etlx_console.effects import UNKNOWN
 from etlx_console.errors import Choice, Conflict, Refused, Unconfirmed
-from etlx_console.plans import Workflow, Workflows
+from etlx_console.plans import Workflows
 from etlx_console.registry import Registry
-from etlx_console.registry.results import DONE
 from etlx_console.registry.runs import Order, Resumption, Run
+from etlx_console.repeats import Earlier, History, Repeat
 from etlx_console.state.states import States
 from etlx_plan.graph import invert, needs_of, reachable
 
@@ -21,16 +21,9 @@ from etlx_plan.graph import invert, needs_of, reachable
 class Answer(NamedTuple):
     """What a person chose to do about repeated work."""
 
-    # The last run that the question named. Work of a later run is asked about again.
-    seen: int = 0
+    # It holds for the work of runs before this one. Later work is asked about again.
+    before: int = 0
     leave_out: bool = False
-
-
-class _Repeat(NamedTuple):
-    item: str
-    # The run that did the work, or is about to.
-    run: int
-    text: str
 
 
 class Orders:
@@ -45,6 +38,7 @@ class Orders:
     def place(self, order: Order, answer: Answer) -> int:
         """Queue a run, and return its id. One transaction, so two requests cannot both pass."""
         self._workflows.get(order.pipeline, order.version).select(order.target)
+        elsewhere = self._done_elsewhere(order)
         with self._registry.database.transaction():
             latest = self._registry.pipelines.get(order.pipeline).version
             if order.version != latest:
@@ -53,14 +47,13 @@ class Orders:
             for run in active:
                 if _as_order(run) == order and not run.stop:
                     raise Conflict(f"Run {run.id} is doing just that already.")
-            repeats = self._repeats(order, active)
+            found = self._repeats(order, elsewhere, active)
+            is_answered = all(each.run < answer.before for each in found)
             # While other runs are under way, nobody can tell what would be left as it is.
-            if any(each.run > answer.seen for each in repeats) or (
-                repeats and answer.leave_out and active
-            ):
-                raise _question(repeats, can_leave_out=not active)
+            if found and (not is_answered or (answer.leave_out and active)):
+                raise _question(found, can_leave_out=not active)
             if answer.leave_out:
-                order = replace(order, left_out=tuple(each.item for each in repeats))
+                order = replace(order, left_out=tuple(each.item for each in found))
             id = self._registry.runs.add(order, self._clock())
         assert id is not None
         return id
@@ -79,34 +72,43 @@ class Orders:
         The runtime can continue only the last run in its folder. After other runs, the items'
         states say what is left.
         """
-        with self._registry.database.transaction():
-            if not self._states.can_resume(run):
+        if not self._states.can_resume(run):
+            raise Conflict(f"Run {run.id} has nothing left to resume.")
+        order, runs = self._renewed(run), self._registry.runs
+        active = runs.active(run.pipeline)
+        if rival := next((each for each in active if each.resumes), None):
+            raise Conflict(f"Run {rival.id} is resuming already.")
+        nodes = self._workflows.get(order.pipeline, order.version).nodes
+        if unknown := {*assume_done, *repeat} - nodes.keys():
+            raise Conflict(f"The pipeline has no item “{min(unknown)}”.")
+        resumes = Resumption(run.id, run.runtime_id, tuple(assume_done), tuple(repeat))
+        last = runs.last_to_change_data(run.pipeline)
+        if active or not last or last.runtime_id != run.runtime_id:
+            if not (left := self._unfinished(run)):
                 raise Conflict(f"Run {run.id} has nothing left to resume.")
-            order, runs = self._renewed(run), self._registry.runs
-            active = runs.active(run.pipeline)
-            if rival := next((each for each in active if each.resumes), None):
-                raise Conflict(f"Run {rival.id} is resuming already.")
-            nodes = self._workflows.get(order.pipeline, order.version).nodes
-            if unknown := {*assume_done, *repeat} - nodes.keys():
-                raise Conflict(f"The pipeline has no item “{min(unknown)}”.")
-            resumes = Resumption(run.id, run.runtime_id, tuple(assume_done), tuple(repeat))
-            last = runs.last_to_change_data(run.pipeline)
-            if active or not last or last.runtime_id != run.runtime_id:
-                if not (left := self._unfinished(run)):
-                    raise Conflict(f"Run {run.id} has nothing left to resume.")
-                order = replace(order, items=left)
-                resumes = Resumption(run.id, run.runtime_id)
-            return self.place(replace(order, resumes=resumes), answer)
+            order = replace(order, items=left)
+            resumes = Resumption(run.id, run.runtime_id)
+        return self.place(replace(order, resumes=resumes), answer)
 
     def check_scheduled(self, run: Run) -> None:
-        """Refuse a job's only run for a date if a person has loaded that date by hand.
+        """Refuse a job's run if a person has done by hand what the job does only once.
 
-        A job that is due several times for one date is meant to run again.
+        A job that is due several times for the same load is meant to run again.
         """
-        if run.job is None or not (repeats := self._repeats(run, [])):
+        if run.job is None:
             return
-        by_hand = [each.text for each in repeats if self._registry.runs.get(each.run).job is None]
-        if by_hand and cron.is_alone_on_its_day(self._registry.jobs.get(run.job), run.due_at):
+        order = self._renewed(run)
+        workflow = self._workflows.get(order.pipeline, order.version)
+        if not workflow.has(order.target):
+            return
+        others = cron.dates_beside(self._registry.jobs.get(run.job), run.due_at)
+        by_hand = [
+            each.text
+            for each in self._repeats(order, self._done_elsewhere(order), [])
+            if not (each.run and self._registry.runs.get(each.run).job)
+            and not any(workflow.effects[each.item].is_same_load(run.date, day) for day in others)
+        ]
+        if by_hand:
             raise Refused("\n".join(("It would repeat what was run by hand.", *by_hand)))
 
     def _unfinished(self, run: Run) -> tuple[str, ...]:
@@ -117,33 +119,28 @@ class Orders:
         after = reachable(invert(needs_of(day.workflow.plan.nodes)), left)
         return tuple(id for id in own if id in after)
 
-    def _repeats(self, order: Order, ahead: list[Run]) -> list[_Repeat]:
-        """The items that the order would run on top of their own earlier work."""
-        if order.mode != "run" or order.continues_journal:  # then the runtime asks
+    def _repeats(
+        self, order: Order, elsewhere: dict[str, Earlier], ahead: list[Run]
+    ) -> list[Repeat]:
+        if not order.chooses_its_work:
             return []
         day = self._states.on(order.pipeline, order.date)
-        workflow = day.workflow
-        earlier = {
-            id: (
-                load.run,
-                f"{'did' if load.status in DONE else 'may have done'} so for {load.date}",
-            )
-            for id, load in day.committed.items()
-        }
-        for run in (run for run in ahead if run.mode == "run"):
-            for node in self._states.items_of(run):
-                if workflow.effects[node.id].is_same_load(run.date, order.date):
-                    earlier[node.id] = (run.id, f"is about to do so for {run.date}")
-        repeats, replaced = [], set[str]()
-        for node in workflow.chosen(order):
-            effects = workflow.effects[node.id]
-            if node.id in earlier and (harmed := sorted(effects.unsafe.keys() - replaced)):
-                id, fact = earlier[node.id]
-                text = f"{node.id} {_harm(workflow, node.id, harmed[0])}, and run #{id} {fact}."
-                repeats.append(_Repeat(node.id, id, text))
-            else:  # One that is asked about may be left out, and then replaces nothing.
-                replaced.update(effects.replaced)
-        return repeats
+        earlier = elsewhere | repeats.committed(day)
+        for run in ahead:
+            if run.mode == "run":
+                earlier |= repeats.under_way(
+                    day.workflow, run, self._states.items_of(run), order.date
+                )
+        return repeats.find(day.workflow, order, earlier)
+
+    def _done_elsewhere(self, order: Order) -> dict[str, Earlier]:
+        """Only a project folder is used from a terminal. This takes a process, so hold no lock."""
+        pipeline = self._registry.pipelines.get(order.pipeline)
+        if not (pipeline.folder and order.chooses_its_work):
+            return {}
+        workflow = self._workflows.get(order.pipeline, order.version)
+        own = self._registry.runs.runtime_ids(order.pipeline)
+        return History(workflow, Path(pipeline.folder), own).done_by_others(order)
 
     def _renewed(self, run: Run) -> Order:
         pipelines = self._registry.pipelines
@@ -156,26 +153,14 @@ class Orders:
         )
 
 
-def _harm(workflow: Workflow, item: str, dataset: str) -> str:
-    if dataset == UNKNOWN:
-        return "runs SQL that cannot be analysed"
-    name = workflow.dataset_names.get(dataset, dataset)
-    appends = workflow.effects[item].unsafe[dataset] == "appends"
-    return f"appends to {name}" if appends else f"changes {name} in place"
-
-
-def _question(repeats: list[_Repeat], *, can_leave_out: bool) -> Unconfirmed:
-    seen, them = str(max(each.run for each in repeats)), "them" if repeats[1:] else "it"
-    leave_out = Choice(
-        f"Leave {them} as {'they are' if repeats[1:] else 'it is'}", "leave_out", seen
-    )
+def _question(found: list[Repeat], *, can_leave_out: bool) -> Unconfirmed:
+    before = str(max(each.run for each in found) + 1)
+    them, they_are = ("them", "they are") if found[1:] else ("it", "it is")
+    choices = [Choice(f"Leave {them} as {they_are}", "leave_out", before)] if can_leave_out else []
     return Unconfirmed(
         "Load this date twice?",
-        [*(each.text for each in repeats), "A second run may add or change the same rows again."],
-        [
-            *([leave_out] if can_leave_out else []),
-            Choice(f"Run {them} anyway", "repeat", seen, True),
-        ],
+        [*(each.text for each in found), "A second run may add or change the same rows again."],
+        [*choices, Choice(f"Run {them} anyway", "repeat", before, is_harmful=True)],
     )
 
 

@@ -151,14 +151,11 @@ class Supervisor:
                     followed.refusal = event
 
     def _has_written(self, run: Run, ended: NodeEnded) -> bool:
-        """A node that failed counts only if a step that is unsafe to repeat has committed."""
-        if ended.status in ("ok", "warned") or not ended.committed:
-            return ended.status in ("ok", "warned")
         try:
-            effects = self._workflows.get(run.pipeline, run.version).effects[ended.node]
+            workflow = self._workflows.get(run.pipeline, run.version)
         except Refused:  # an upgrade during the run has made its plan unreadable
             return True
-        return not effects.unsafe_steps.isdisjoint(ended.committed)
+        return workflow.effects[ended.node].has_written(ended)
 
     def _settle(self, run: Run, followed: _Followed) -> None:
         if not run.stop and (run.process is None or followed.lacked_its_plan):

@@ -1,5 +1,6 @@
 """Call `etlxc` and `etlx-exec`, and read their JSON."""
 
+import datetime as dt
 import subprocess
 import sys
 from collections.abc import Iterable
@@ -12,9 +13,10 @@ import msgspec
 from msgspec import Struct
 
 from etlx_console.errors import Refused
-from etlx_plan.events import Event, NodeEnded
+from etlx_plan.events import Event, NodeEnded, NodeStarted
 
 SECONDS_ALLOWED = 300
+_RUNS_LOOKED_BACK = 100
 
 
 def _program(package: str) -> tuple[str, ...]:
@@ -76,9 +78,15 @@ class PlanDiff(Struct, frozen=True):
     notes: tuple[Cause, ...]
 
 
-class _PastRun(Struct):
+class PastRun(Struct, frozen=True):
     run_id: str
     mode: str
+    # A run from a terminal may have a time too.
+    date: str
+
+    @property
+    def day(self) -> dt.date:
+        return dt.datetime.fromisoformat(self.date).date()
 
 
 @cache
@@ -129,8 +137,11 @@ def dry_run(*arguments: str) -> list[str]:
 
 
 def node_events(output: bytes) -> dict[str, NodeEnded]:
-    events = msgspec.json.Decoder(Event).decode_lines(output)
-    return {event.node: event for event in events if isinstance(event, NodeEnded)}
+    return {event.node: event for event in _events(output) if isinstance(event, NodeEnded)}
+
+
+def _events(output: bytes) -> list[Event]:
+    return msgspec.json.Decoder(Event).decode_lines(output)
 
 
 def statements(plan: bytes, *arguments: str) -> dict[str, tuple[str, ...]]:
@@ -139,11 +150,27 @@ def statements(plan: bytes, *arguments: str) -> dict[str, tuple[str, ...]]:
     return {id: event.sql for id, event in ended.items()}
 
 
+def history(folder: Path) -> list[PastRun]:
+    """The last runs in the folder, whoever started them. Newest first."""
+    options = ("--history", "--json", f"--limit={_RUNS_LOOKED_BACK}")
+    return msgspec.json.Decoder(PastRun).decode_lines(
+        _output(*ETLX_EXEC, "-C", str(folder), *options)
+    )
+
+
+def past_nodes(folder: Path, run_id: str) -> dict[str, NodeEnded | None]:
+    """How each node of an earlier run ended. None for one that began, and never ended."""
+    events = _events(_output(*ETLX_EXEC, "-C", str(folder), f"--history={run_id}", "--json"))
+    return {
+        event.node: event if isinstance(event, NodeEnded) else None
+        for event in events
+        if isinstance(event, NodeStarted | NodeEnded)
+    }
+
+
 def run_to_resume(folder: Path) -> str | None:
     """The id of the run that `--resume` would continue in the folder."""
-    lines = _output(*ETLX_EXEC, "-C", str(folder), "--history", "--json")
-    runs = msgspec.json.Decoder(_PastRun).decode_lines(lines)
-    return next((run.run_id for run in runs if run.mode != "rows"), None)
+    return next((run.run_id for run in history(folder) if run.mode != "rows"), None)
 
 
 def complaint(stderr: bytes) -> str:

@@ -88,20 +88,33 @@ def test_every_way_to_start_an_append_again_asks(site, project):
     assert (held.status, "run by hand" in held.message) == ("refused", True)
     assert project.query("FROM t") == [(DAY,)]
 
-    again = site.create("/runs/1/repeat", repeat=first)
-    assert "already" in site.refusal("/runs/1/repeat", 409, repeat=first)
+    again = site.create("/runs/1/repeat", repeat=first + 1)
+    assert "already" in site.refusal("/runs/1/repeat", 409, repeat=first + 1)
     site.finish(again)
-    assert f"run #{again} did so" in site.refusal("/runs/1/repeat", 409, repeat=first)
+    assert f"run #{again} did so" in site.refusal("/runs/1/repeat", 409, repeat=first + 1)
     assert project.query("FROM t") == [(DAY,), (DAY,)]
 
 
-def test_a_job_that_is_due_several_times_for_a_date_runs_each_time(site, project):
-    site.add(project, etl(a=APPEND), in_folder=True)
-    site.post("/pipelines/1/jobs/new", cron="0 * * * *", zone="UTC", target="all", days_back=1)
+@pytest.mark.parametrize(
+    ("cron", "load"), [("0 * * * *", APPEND), ("0 6 * * *", APPEND.replace("-DD", ""))]
+)
+def test_a_job_that_is_due_several_times_for_a_load_runs_each_time(site, project, cron, load):
+    site.add(project, etl(a=load))
+    site.post("/pipelines/1/jobs/new", cron=cron, zone="UTC", target="all", days_back=1)
     site.run(1)
     site.clock.advance(hours=1)
     site.console.scheduler.tick()
     assert site.finish(2).status == "ok"
+
+
+def test_an_append_from_a_terminal_is_asked_about_too(site, project):
+    site.add(project, etl(t=APPEND), in_folder=True)
+    project.run(date=DAY)
+    assert (asks(site), asks(site, date="2024-05-16")) == (True, False)
+    site.run(1, leave_out=1)
+    assert project.query("FROM t") == [(DAY,)]
+    project.run(date=DAY, drop=True, all_items=True)
+    assert not asks(site)
 
 
 def test_only_an_append_that_committed_is_asked_about(site, project):
@@ -169,7 +182,7 @@ def test_a_load_is_remembered_after_its_run_would_have_left_the_history(site, pr
     site.add(project, etl(a=APPEND))
     site.run(1)
     for _ in range(2):
-        site.run(1, leave_out=1)
+        site.run(1, leave_out=2)
     assert [run.id for run in site.registry.runs.newest(9)] == [3, 1]
     assert asks(site)
 

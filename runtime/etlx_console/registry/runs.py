@@ -67,6 +67,11 @@ class Order(Struct, frozen=True, kw_only=True):
         return self.resumes is not None and not self.items
 
     @property
+    def chooses_its_work(self) -> bool:
+        """Whether the console decides which items load, and so must ask about repeating them."""
+        return self.mode == "run" and not self.continues_journal
+
+    @property
     def left_as_they_are(self) -> tuple[str, ...]:
         return self.left_out + (self.resumes.assume_done if self.resumes else ())
 
@@ -174,6 +179,10 @@ class Runs:
             after=after,
         )
         return {dt.date.fromisoformat(day): id for day, id in rows}
+
+    def runtime_ids(self, pipeline: int) -> set[str]:
+        sql = "SELECT runtime_id FROM runs WHERE pipeline = :pipeline"
+        return {id for [id] in self._db.execute(sql, pipeline=pipeline)}
 
     def last_to_change_data(self, pipeline: int) -> Run | None:
         return self._db.first(

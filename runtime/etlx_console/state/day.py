@@ -182,7 +182,7 @@ class Day:
         """The item's last clean or drop that removed the rows of that date, or of any."""
         undoes = self.workflow.effects[id].undoes
         for undo in self._undos.get(id, ()):
-            if day is None or undoes("clean" if undo.mode == "clean" else "drop", undo.date, day):
+            if day is None or undoes(undo.mode, undo.date, day):
                 return undo
         return None
 

@@ -112,10 +112,11 @@ class States:
     def _finisher(self, run: Run, day: date) -> int:
         """The last run that the items needed to get through the date, or 0 if some have not."""
         items = self._recorded(run.pipeline, day)
-        states = [items.recorded(node.id) for node in self.items_of(run) if not node.reports]
-        if not all(state.is_done for state in states):
-            return 0
-        return max((state.result.run for state in states if state.result), default=0)
+        states = [items.recorded(node.id) for node in self.items_of(run) if not node.saves_records]
+        runs = [state.result.run if state.result and state.is_done else 0 for state in states]
+        # What a run did before it fell short counts. One that never began needs all done again.
+        oldest = 1 if run.runtime_id else run.id
+        return max(runs) if min(runs, default=0) >= oldest else 0
 
     def _recorded(self, pipeline: int, day: date | None) -> Day:
         workflow = self._workflows.latest(self._registry.pipelines.get(pipeline))

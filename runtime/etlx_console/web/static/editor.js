@@ -11,6 +11,8 @@ export function setUpEditor(form) {
     const findings = document.getElementById("findings");
     findings.replaceChildren(...page.getElementById("findings").childNodes);
     editor?.showDiagnostics([...findings.querySelectorAll(".diagnostic")]);
+    // On a narrow screen the findings are below the editor.
+    findings.firstElementChild?.scrollIntoView({ block: "nearest" });
   });
   form.addEventListener("accepted", () => (saved = text?.value));
   window.addEventListener("beforeunload", (event) => text?.value !== saved && event.preventDefault());
