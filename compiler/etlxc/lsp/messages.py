@@ -52,6 +52,8 @@ class Range(Struct, frozen=True, order=True, array_like=True):
 
 class Compiled(Struct, frozen=True):
     diagnostics: tuple[Diagnostic, ...] = ()
+    # Only a check finds these. By dataset, and then by column.
+    types: dict[str, dict[str, str]] = {}
 
 
 class HoverText(Struct, frozen=True):
@@ -107,6 +109,14 @@ class Compile(Request[Compiled], frozen=True):
 class Check(Request[Compiled], frozen=True):
     reply = Compiled
     texts: dict[str, str]
+
+
+class Types(Request[Compiled], frozen=True):
+    """What a check has found, for hovers. It has no reply."""
+
+    reply = Compiled
+    is_quick = True
+    types: dict[str, dict[str, str]]
 
 
 class Hover(Request[HoverText], frozen=True):

@@ -141,7 +141,13 @@ async def code_actions(ls: Server, params: types.CodeActionParams) -> list[types
 async def hover(ls: Server, params: types.HoverParams) -> types.Hover | None:
     if not (view := ls.view(params.text_document.uri)):
         return None
-    found = await _ask(view, messages.Hover(view.name, view.text, view.offset(params.position)))
+    request = messages.Hover(view.name, view.text, view.offset(params.position))
+    was_current = view.session.is_current.is_set()
+    found = await _ask(view, request)
+    if not (found or was_current):
+        # The line may be newer than the last compile.
+        await view.session.is_current.wait()
+        found = await _ask(view, request)
     return replies.hover(found, view) if found else None
 
 

@@ -20,6 +20,7 @@ from etlxc.lsp.messages import (
     Reply,
     Request,
     Start,
+    Types,
 )
 from etlxc.lsp.server.pipelines import Pipeline
 from etlxc.lsp.server.process import Worker
@@ -129,13 +130,13 @@ class Session:
                 self.refresh()
                 await self._has_changed.wait()
             self._has_changed.clear()
-            diagnostics = await self._compile()
+            diagnostics = (await self._compile()).diagnostics
             if not self._has_changed.is_set():
                 self.diagnostics = diagnostics
                 self.is_current.set()
                 self._on_result()
 
-    async def _compile(self) -> tuple[Diagnostic, ...]:
+    async def _compile(self) -> Compiled:
         """After a newer edit, a compile may go on for as long as starting afresh would take."""
         if self._worker.has_ended:
             self._has_compiled.clear()
@@ -160,17 +161,20 @@ class Session:
         if all(each.severity != "error" for each in self.diagnostics):
             worker = self._new_worker()
             try:
-                self.diagnostics = await self._diagnose(worker, Check(self._texts))
+                checked = await self._diagnose(worker, Check(self._texts))
             finally:
                 worker.stop()
+            with suppress(RefusalError):
+                await self._worker.ask(Types(checked.types))
+            self.diagnostics = checked.diagnostics
         self._on_result()
 
-    async def _diagnose(self, worker: Worker, request: Compile | Check) -> tuple[Diagnostic, ...]:
+    async def _diagnose(self, worker: Worker, request: Compile | Check) -> Compiled:
         try:
-            return (await worker.ask(request) or Compiled()).diagnostics
+            return await worker.ask(request) or Compiled()
         except RefusalError as error:
             # Silence would look like success.
             report = Report()
             for name in filter(self.uses, self._texts):
                 report.add(codes.UNREADABLE, Span(self.source(name)), f"no result: {error}")
-            return report.diagnostics
+            return Compiled(report.diagnostics)

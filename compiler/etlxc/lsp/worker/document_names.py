@@ -7,12 +7,12 @@ from functools import cached_property
 
 from sqlglot.errors import TokenError
 
-from etlxc.diagnostics import Problem, Span
+from etlxc.diagnostics import Problem, SourceFile, Span
 from etlxc.ir.document import Block
 from etlxc.ir.effects import AnalysedJob
 from etlxc.ir.querydoc import Field, QueryDoc
 from etlxc.lsp.messages import Range
-from etlxc.lsp.worker.metadata import Scalar, meaning_of, referent
+from etlxc.lsp.worker.metadata import Meaning, Scalar, meaning_of, referent
 from etlxc.lsp.worker.parts import Part
 from etlxc.lsp.worker.snapshot import Snapshot, tables_of
 from etlxc.lsp.worker.symbols import Column, Node, Occurrence, Symbol, Table, Written, defined_at
@@ -89,6 +89,11 @@ class DocumentNames:
         output = self._part.value("output")
         return [each.id for each in self._snapshot.tables_named(output)] if output else built
 
+    def tables_under(self, meaning: Meaning) -> list[str]:
+        """Whose columns a key names."""
+        is_given = self._is_test and meaning.key and meaning.key.refers.startswith("table")
+        return self.tables_named(meaning.below[0]) if is_given else self.own_tables
+
     def _title(self) -> Iterator[Occurrence]:
         part = self._part
         span = title_of(part.heading.span, part.heading.title)
@@ -140,17 +145,16 @@ class DocumentNames:
         last = text.rpartition(".")[2].strip('"')
         match referent(meaning, is_key=scalar.is_key):
             case "sql":
-                yield from self._sql_value(scalar, meaning.below[:1])
+                yield from self._sql_value(scalar, meaning)
             case "column":
-                given = self._is_test and len(meaning.below) > 1
-                tables = self._tables_named(meaning.below[0]) if given else self.own_tables
+                tables = self.tables_under(meaning)
                 is_definition = bool(self._part.site & Site.SOURCE) and scalar.path[0] == "columns"
                 # A key may also be a list in one string, or an expression.
                 for name in {text, *re.findall(r"\w+", text)}:
                     for each in self._columns(tables, name, words_in(span, name)):
                         yield each._replace(is_definition=is_definition)
             case "table":
-                for dataset in self._tables_named(text):
+                for dataset in self.tables_named(text):
                     yield from _uses(words_in(span, last)[-1:], Table(dataset))
             case "table.column":
                 yield from self._qualified_column(span, text)
@@ -163,7 +167,7 @@ class DocumentNames:
                 for place in words_in(span, last)[-1:]:
                     yield from self._own_name(place)
 
-    def _sql_value(self, scalar: Scalar, given: tuple[str, ...]) -> Iterator[Occurrence]:
+    def _sql_value(self, scalar: Scalar, meaning: Meaning) -> Iterator[Occurrence]:
         text, rows = scalar.text.strip(), scalar.span
         generator = re.match(r"get_dyn_queries\[([^\]]+)\]", text)
         name = generator[1] if generator else text
@@ -174,8 +178,7 @@ class DocumentNames:
         else:
             yield from self._placeholders(scalar.span)
         if self._is_test:
-            tables = self._tables_named(given[0]) if given else self.own_tables
-            yield from self._rows(rows, text, tables)
+            yield from self._rows(rows, text, self.tables_under(meaning))
 
     def _in_sqlx_test(self) -> Iterator[Occurrence]:
         file = self._part.file
@@ -183,7 +186,7 @@ class DocumentNames:
             yield from self._rows(extent_of(block), block.text, self.own_tables)
         for name, block in self._part.inputs.items():
             opening = Span(file, file.text.rfind("input", 0, block.start), block.start)
-            for dataset in (tables := self._tables_named(name)):
+            for dataset in (tables := self.tables_named(name)):
                 yield from _uses(words_in(opening, name.rpartition(".")[2])[-1:], Table(dataset))
             yield from self._rows(extent_of(block), block.text, tables)
 
@@ -200,14 +203,14 @@ class DocumentNames:
         ]
         for name in {token.text for token in names}:
             # The n-th such word of the SQL is the n-th of the text that it was read from.
-            read = words_in(Span(type(span.file)("", sql), 0, len(sql)), name)
+            read = words_in(Span(SourceFile("", sql), 0, len(sql)), name)
             starts = {token.end + 1 - (sql[token.end] in '"`') for token in names}
             spans = [w for w, r in zip(words_in(span, name), read, strict=False) if r.end in starts]
             yield from self._columns(tables, name, spans)
 
     def _qualified_column(self, span: Span, text: str) -> Iterator[Occurrence]:
         table, _, column = text.replace('"', "").rpartition(".")
-        tables = self._tables_named(table) if table else []
+        tables = self.tables_named(table) if table else []
         for dataset in tables:
             yield from _uses(words_in(span, table.rpartition(".")[2])[:1], Table(dataset))
         # A bare name, or one with a query's alias before it, goes by the column alone.
@@ -242,7 +245,7 @@ class DocumentNames:
             return next(snapshot.jobs_using(p) for p in parts if p.heading.id == document.name)
         return [job for each in snapshot.tables_named(name) for job in snapshot.writers(each.id)]
 
-    def _tables_named(self, name: str) -> list[str]:
+    def tables_named(self, name: str) -> list[str]:
         reads = [read for job in self._jobs for read in job.reads.values()]
         found = [read.relation.id for read in reads_named(name, reads)]
         return list(dict.fromkeys(found)) or [d.id for d in self._snapshot.tables_named(name)]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from etlx_plan.graph import reachable
 from etlxc.diagnostics import SourceFile, Span
-from etlxc.ir.effects import AnalysedJob
+from etlxc.ir.effects import MAKES, AnalysedJob
 from etlxc.lsp.messages import Range
 from etlxc.lsp.worker.document_names import DocumentNames, title_of
 from etlxc.lsp.worker.parts import Part, part_at
@@ -81,14 +81,19 @@ class Navigator:
             case Node(name):
                 return [_heading_of(job) for job in self.snapshot.jobs_named(name)]
             case Table(dataset):
-                jobs = self.snapshot.writers(dataset)
-                builders = [each for each in jobs if each.job.loads] or jobs
                 sources = self.snapshot.describer(dataset)
                 places = (title_of(each.place.locate(), each.title) for each in sources)
-                return [*map(_heading_of, builders)] or [*map(Range.of, places)]
+                return [*map(_heading_of, self.builders(symbol))] or [*map(Range.of, places)]
         column = self.first_named(symbol)
         found = [Range.of(each.span) for each in self._defining(column) if each.symbol == column]
         return list(dict.fromkeys(found)) or self.definitions(Table(column.dataset))
+
+    def builders(self, symbol: Symbol) -> list[AnalysedJob]:
+        """The jobs that create it."""
+        if isinstance(symbol, Table | Column):
+            jobs = self.snapshot.writers(symbol.dataset)
+            return [j for j in jobs if any(w.change in MAKES for w in j.writes[symbol.dataset])]
+        return self.snapshot.jobs_named(symbol.id) if isinstance(symbol, Node) else []
 
     def _defining(self, column: Column) -> Iterator[Occurrence]:
         for job in self.snapshot.writers(column.dataset):
@@ -123,19 +128,14 @@ class Navigator:
 
     def same_as(self, occurrence: Occurrence) -> tuple[set[Symbol], set[str]]:
         """The symbols that are one thing to an author, and the names that they go by."""
-        symbol, snapshot = occurrence.symbol, self.snapshot
+        symbol = occurrence.symbol
         words = {text_of(occurrence.span).lower()}
         if isinstance(symbol, Column):
             return {*self._downstream(self.first_named(symbol))}, words
         if isinstance(symbol, Written):
             return {symbol}, words
-        jobs = (
-            snapshot.jobs_named(symbol.id)
-            if isinstance(symbol, Node)
-            else snapshot.writers(symbol.dataset)
-        )
         symbols: set[Symbol] = {symbol}
-        for each in (each for each in jobs if each.job.loads):
+        for each in self.builders(symbol):
             if len(each.writes) == 1:
                 symbols |= {Node(each.job.id), *map(Table, each.writes)}
                 words |= {

@@ -90,10 +90,7 @@ def part_at(parts: list[Part], offset: int) -> Part | None:
 def is_pipeline(parts: list[Part]) -> bool:
     """Whether a Markdown file is more than prose."""
     return any(
-        part.site & ~Site.FRONT_MATTER
-        or (not part.section and "runs_as" in part.heading.metadata)
-        or asks_for_work(part.heading.metadata)
-        for part in parts
+        part.site & ~Site.FRONT_MATTER or asks_for_work(part.heading.metadata) for part in parts
     )
 
 
@@ -133,4 +130,5 @@ def _sites(section: Heading) -> tuple[Site, Site]:
     with suppress(Problem):
         if is_querydoc(section):
             return Site.QUERYDOC, Site.FIELD
-    return NOWHERE, NOWHERE
+    # Its kind may be half typed.
+    return Site.ETL_SECTION if "runs_as" in section.metadata else NOWHERE, NOWHERE

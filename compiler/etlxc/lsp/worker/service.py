@@ -5,14 +5,19 @@ from typing import Any
 
 from etlxc.cache.records import Records
 from etlxc.compiler import Compilation, CompileError, compile_pipeline
+from etlxc.diagnostics import SourceFile
 from etlxc.load import NoPipelineError
 from etlxc.load.disk import Disk, Overlay
 from etlxc.lsp import messages
-from etlxc.lsp.messages import Compiled, Range, Request, Start
+from etlxc.lsp.messages import Compiled, Range, RefusalError, Request, Start
+from etlxc.lsp.worker.completion import complete
+from etlxc.lsp.worker.hover import hover
 from etlxc.lsp.worker.navigation import Navigator
 from etlxc.lsp.worker.outline import outline, search
 from etlxc.lsp.worker.parts import is_pipeline, parts_of
+from etlxc.lsp.worker.rename import renamable, rename
 from etlxc.lsp.worker.snapshot import Snapshot
+from etlxc.sql.names import fold_case
 
 
 class Service:
@@ -23,6 +28,8 @@ class Service:
         self._texts: Mapping[str, str] = {}
         # `None` for prose.
         self._snapshot: Snapshot | None = None
+        # The last one that had no error.
+        self._sound: Snapshot | None = None
 
     def answer(self, request: Request[Any]) -> object:
         if isinstance(request, messages.Compile):
@@ -30,6 +37,8 @@ class Service:
             snapshot = Snapshot(compilation) if compilation else None
             self._texts = request.texts
             self._snapshot = None if snapshot and self._is_prose(snapshot) else snapshot
+            if snapshot and not snapshot.errors:
+                self._sound = snapshot
             return Compiled(self._snapshot.diagnostics if self._snapshot else ())
         if isinstance(request, messages.Check):
             return self._check(request.texts)
@@ -38,6 +47,16 @@ class Service:
     def _look_up(self, request: Request[Any], snapshot: Snapshot) -> object:
         navigator = Navigator(snapshot)
         match request:
+            case messages.Hover(file, text, offset):
+                return hover(SourceFile(file, text), offset, snapshot)
+            case messages.Complete(file, text, offset):
+                return complete(
+                    SourceFile(file, text),
+                    offset,
+                    dict.fromkeys([snapshot, self._sound or snapshot]),
+                )
+            case messages.Types(types):
+                snapshot.checked_types = types
             case messages.Outline(file, text):
                 return outline(parts_of(file, text, snapshot.dialect))
             case messages.Search(query):
@@ -52,7 +71,17 @@ class Service:
                 here = navigator.at(file, offset)[:1]
                 found = (each for one in here for each in navigator.references(one))
                 return [Range.of(e.span) for e in found if with_definition or not e.is_definition]
+            case messages.PrepareRename(file, offset):
+                return Range.of(renamable(file, offset, navigator).span)
+            case messages.Rename():
+                return rename(request, navigator, self._recompile)
         return None
+
+    def _recompile(self, texts: Mapping[str, str | None]) -> Snapshot:
+        compilation = self._compile({**self._texts, **texts})
+        if compilation is None:
+            raise RefusalError("the pipeline's own file would have another name")
+        return Snapshot(compilation)
 
     def _compile(self, texts: Mapping[str, str | None]) -> Compilation | None:
         root, path, options = self._start
@@ -76,7 +105,12 @@ class Service:
         compilation = self._compile(texts)
         if compilation is None or self._is_prose(Snapshot(compilation)):
             return Compiled()
-        return Compiled(check_pipeline(compilation, strict=self._start.options.strict).diagnostics)
+        result = check_pipeline(compilation, strict=self._start.options.strict)
+        types = {
+            dataset: {fold_case(name): type_ for name, type_ in columns.items()}
+            for dataset, columns in result.types.items()
+        }
+        return Compiled(result.diagnostics, types)
 
     def _is_prose(self, snapshot: Snapshot) -> bool:
         """Only a Markdown file that is compiled by itself may be."""

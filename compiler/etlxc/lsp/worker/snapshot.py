@@ -1,7 +1,7 @@
 """What the other modules may know of a compile. Only this one reads a `Compilation`."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
 from etlx_plan.datasets import FILE_STORE, Column, Dataset
@@ -21,8 +21,11 @@ from etlxc.sql.names import dataset_keys, fold_case, matcher
 
 class Snapshot:
     def __init__(self, compilation: Compilation) -> None:
+        # By dataset and column: the types that `check` found, while the text is the same.
+        self.checked_types: Mapping[str, Mapping[str, str]] = {}
         self._compilation = compilation
         self.diagnostics: tuple[Diagnostic, ...] = compilation.diagnostics
+        self.errors = [each for each in self.diagnostics if each.severity == "error"]
         self.files = {file.path: file for file in compilation.project.files}
         self.dialect = sqlx_dialect(compilation.project)
         self._find = matcher(compilation.plan.datasets, dataset_keys)
@@ -57,8 +60,29 @@ class Snapshot:
             if any(word.lower() in text for word in words):
                 yield file
 
+    def dataset(self, dataset: str) -> Dataset | None:
+        return self.datasets.get(dataset)
+
+    def table_names(self) -> list[str]:
+        stored = (each.name for each in self.datasets.values() if each.kind != "file")
+        return sorted({*stored, *(source.table or source.title for source in self.sources)})
+
+    def node_names(self) -> list[str]:
+        return sorted({each.job.item or each.job.id for each in self.jobs})
+
+    def columns_of(self, name: str) -> tuple[str, list[str]]:
+        """A table's id and columns. A source that no sound item reads may have no id."""
+        for dataset in self.tables_named(name):
+            if dataset.columns:
+                return dataset.id, [column.name for column in dataset.columns]
+        key = fold_case(name.rpartition(".")[2])
+        for source in self.sources:
+            if key in map(fold_case, (source.table, source.title)) or name == source.file:
+                return "", [column.name for column in source.columns]
+        return "", []
+
     def column(self, dataset: str, key: str) -> Column | None:
-        columns = self.datasets[dataset].columns if dataset in self.datasets else ()
+        columns = table.columns if (table := self.dataset(dataset)) else ()
         return next((column for column in columns if fold_case(column.name) == key), None)
 
     def tables_named(self, name: str) -> list[Dataset]:

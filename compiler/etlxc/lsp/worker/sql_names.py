@@ -130,11 +130,11 @@ def _tables(sql: Sql) -> Iterator[Occurrence]:
         is_target = isinstance(symbol, Table) and symbol.dataset in made and not node.parent_select
         for span in () if is_generated(text, node.this) else _places(sql, node.this):
             yield Occurrence(span, symbol, is_target)
-        for name in () if node.alias else _qualifiers(node):
+        for name in () if node.alias else qualifiers_of(node):
             yield from (Occurrence(span, symbol) for span in _places(sql, name))
 
 
-def _qualifiers(table: exp.Table) -> Iterator[exp.Expr]:
+def qualifiers_of(table: exp.Table) -> Iterator[exp.Expr]:
     """The `t` of each `t.x` in the query that reads `t`."""
     key = fold_case(table.name)
     query = table.parent_select or table.root()

@@ -52,6 +52,8 @@ class Use(NamedTuple):
     value: Value
     # The index in `path` of the column's name. Before it are tables, and after it members.
     column: int
+    # The alias of the table that has it, if that is plain.
+    table: str
 
     @property
     def identifier(self) -> exp.Expr:
@@ -77,7 +79,7 @@ def origins(value: Value) -> frozenset[Source]:
     return frozenset(NOT_KNOWN if source[0] == UNKNOWN else source for source in value.inputs)
 
 
-def declare(
+def _declare(
     catalog: Catalog, relation: Relation, snapshot: Snapshot, names: Mapping[Source, str]
 ) -> None:
     """Give the catalog a table's columns. `names` has new names for some."""
@@ -97,7 +99,7 @@ class Trace:
         catalog = Catalog()
         named = (r for step in steps for sql in step for rs in sql.relations.values() for r in rs)
         for relation in {each.id: each for each in named if not each.local}.values():
-            declare(catalog, relation, snapshot, names or {})
+            _declare(catalog, relation, snapshot, names or {})
         for step in steps:
             for sql in step:
                 self._trace(sql, catalog)
@@ -136,7 +138,11 @@ class Trace:
         names = {self.name_of(source) for source in value.inputs}
         matching = [at for at, part in enumerate(path) if fold_case(part.name) in names]
         column = next((at for at in matching if at), matching[0] if matching else len(path) - 1)
-        self.uses.append(Use(path, self.statements[-1].sql, value, column))
+        key = fold_case(path[column].name)
+        tables = (
+            b.alias for b in scope.bindings if (f := b.frame.columns.get(key)) and f.value is value
+        )
+        self.uses.append(Use(path, self.statements[-1].sql, value, column, next(tables, "")))
 
     def name_of(self, source: Source) -> str:
         return fold_case(self.items[int(source[1])].column.name) if source[0] == ITEM else source[1]

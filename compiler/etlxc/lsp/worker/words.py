@@ -8,8 +8,10 @@ from sqlglot import exp
 from etlxc.diagnostics import Span
 from etlxc.ir.document import Block
 from etlxc.ir.mentions import Mention
+from etlxc.sql.names import fold_case
 from etlxc.sql.text import SqlText
 from etlxc.sql.translation import Translation
+from etlxc.sql.vocabulary import RESERVED
 
 
 def text_of(span: Span) -> str:
@@ -33,8 +35,12 @@ def words_in(span: Span, name: str, *, is_string: bool = False) -> list[Span]:
     return [Span(span.file, *match.span()) for match in found]
 
 
-def written_at(sql: SqlText, name: exp.Expr) -> list[Span]:
-    """An identifier's place. If `${...}` made it, these are its namesakes in that code."""
+def written_at(sql: SqlText, name: exp.Expr, text: str = "") -> list[Span]:
+    """An identifier's place. If `${...}` made it, these are its namesakes in that code.
+
+    `text` is its name as written, if the tree has been changed since.
+    """
+    text = text or name.name
     if "start" not in name.meta:
         return []
     start, end = name.meta["start"], name.meta["end"] + 1
@@ -45,15 +51,20 @@ def written_at(sql: SqlText, name: exp.Expr) -> list[Span]:
         # A translation knows only where a dotted name starts.
         parts = name.parent.parts
         later = [part for part in parts if part.meta.get("start", 0) > start]
-        found = words_in(sql.span(parts[0].meta.get("start", start), end), name.name)
+        found = words_in(sql.span(parts[0].meta.get("start", start), end), text)
         return found[:1] if later else found[-1:]
-    return words_in(sql.span(start, end), name.name)
+    return words_in(sql.span(start, end), text)
 
 
 def is_generated(sql: SqlText, name: exp.Expr) -> bool:
     """Whether a placeholder or `${...}` stands in its place."""
     start = name.meta.get("start", 0)
     return text_of(sql.span(start, start + 2)).startswith(("${", "<", "{"))
+
+
+def needs_quotes(name: str) -> bool:
+    """Whether a column of this name must be quoted in SQL."""
+    return not re.fullmatch(r"[^\W\d]\w*", name) or fold_case(name) in RESERVED
 
 
 def authors_texts(sql: SqlText) -> Iterator[SqlText]:

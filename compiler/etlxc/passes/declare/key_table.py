@@ -274,7 +274,7 @@ _ROWS = (
     Key("after", S.COPY_SIDE, "SQL that runs last", also="after_sql", free=ANYWHERE, refers="sql"),
 
     # Dataform's actions
-    Key("type", S.SQLX, "What the file is", foreign="materialize", free=ANYWHERE),
+    Key("type", S.SQLX, "What the file is", foreign="materialize", values="table view incremental snapshot operations assertion declaration test", free=ANYWHERE),
     Key("name", S.SQLX | S.TABLE_NAME, "The table's name", free=ANYWHERE, names=True, refers="self"),
     Key("disabled", S.SQLX, "`true` switches the file off", foreign="active enabled", free=ANYWHERE),
     Key("dependencies", S.SQLX, "Nodes that must come first", holds=S.TABLE_NAME, free=ANYWHERE, names=True, refers="node"),

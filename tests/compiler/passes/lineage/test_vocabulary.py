@@ -39,3 +39,5 @@ def test_lambda_functions():
 
 def test_keywords():
     assert {row[0] for row in rows("FROM duckdb_keywords()")} == vocabulary.KEYWORDS
+    reserved = "FROM duckdb_keywords() WHERE keyword_category IN ('reserved', 'type_function')"
+    assert {row[0] for row in rows(reserved)} == vocabulary.RESERVED

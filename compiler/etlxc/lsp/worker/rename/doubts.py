@@ -1,0 +1,57 @@
+"""Refuse a rename where SQL may use a table in a way that the analysis does not follow."""
+
+from collections.abc import Collection
+
+from sqlglot import exp
+
+from etlx_plan.changes import ANY_STORE
+from etlx_plan.datasets import Dataset
+from etlxc.dataflow.stars import is_star
+from etlxc.ir.effects import AnalysedJob
+from etlxc.lsp.messages import RefusalError
+from etlxc.lsp.worker.rename.change import refusal
+from etlxc.lsp.worker.snapshot import Snapshot, statements_of
+from etlxc.lsp.worker.tracing import Sql
+
+
+def check_visible(table: Dataset, snapshot: Snapshot) -> None:
+    """That every statement which reads the table names it."""
+    if table.may_be:
+        raise RefusalError(f"`{table.name}` may be the same table as `{table.may_be[0]}`")
+    for job in snapshot.jobs:
+        for effects in statements_of(job):
+            if table.store in effects.barriers or ANY_STORE in effects.barriers:
+                reason = (
+                    f"this may use any table, since it is {effects.unanalysed or 'not analysed'}"
+                )
+            elif any(read.relation.id == table.id for read in effects.indirect_reads):
+                reason = f"this reads `{table.name}` through a macro or a string"
+            else:
+                continue
+            raise refusal(reason, Sql(effects, None, {}))
+
+
+def check_understood(sql: Sql) -> None:
+    if sql.tree is None or sql.effects.statement.untranslated:
+        raise refusal("this statement is not analysed, and may use the name", sql)
+
+
+def check_names_are_not_data(sql: Sql, job: AnalysedJob, snapshot: Snapshot) -> None:
+    """For a statement in a job that has the renamed column."""
+    datasets = filter(None, map(snapshot.dataset, [*job.reads, *job.writes]))
+    has_open_table = any(each.open for each in datasets)
+    for node in sql.tree.walk() if sql.tree else ():
+        if isinstance(node, exp.Pivot | exp.Summarize | exp.Describe):
+            raise refusal(f"{node.key.upper()} makes values or columns from columns' names", sql)
+        if has_open_table and _picks_by_name(node):
+            raise refusal("this picks columns by name, and not all of them are known", sql)
+
+
+def _picks_by_name(node: exp.Expr) -> bool:
+    if isinstance(node, exp.Columns):
+        return type(node.this) is not exp.Star
+    return node.args.get("method") == "NATURAL" or (isinstance(node, exp.Binary) and is_star(node))
+
+
+def touches(job: AnalysedJob, datasets: Collection[str]) -> bool:
+    return any(dataset in job.reads or dataset in job.writes for dataset in datasets)

@@ -1,0 +1,175 @@
+"""Each rename is read as the lines that it changes. The property test runs the results."""
+
+from difflib import ndiff
+
+import pytest
+
+from support import etl, item, section
+
+pytestmark = pytest.mark.extra
+SALES, BEST = "definitions/sales.md", "definitions/best.sqlx"
+CUSTOMERS, TESTS = "definitions/customers.sqlx", "definitions/tests.md"
+MORE = "definitions/more.md"
+
+
+def new_lines(editor, texts):
+    found = {}
+    for name, text in texts.items():
+        changes = ndiff(editor.text(name).splitlines(), text.splitlines())
+        found[name] = [line[2:].strip() for line in changes if line.startswith("+ ")]
+    return found
+
+
+def refusal(editor, *arguments):
+    from pygls.exceptions import JsonRpcException
+
+    with pytest.raises(JsonRpcException) as raised:
+        editor.rename(*arguments)
+    return raised.value.message
+
+
+def add(shop, *sections, **statements):
+    shop.edit(MORE, etl(connection="duckdb:warehouse.duckdb", **statements) + "".join(sections))
+
+
+def test_a_column_is_renamed_in_sql_keys_assertions_documentation_and_tests(shop):
+    assert new_lines(shop, shop.rename(SALES, "sum(r.am‸ount)", "euros")) == {
+        SALES: [
+            "euros: The price in euros",
+            "non_null: [order_id, euros]",
+            'row_conditions: ["euros >= 0"]',
+            "SELECT /* 🛒 */ id AS order_id, customer_id, cents / 100 AS euros",
+            "derived_from: [recent.euros]",
+            "sum(r.euros) AS spent",
+        ],
+        TESTS: ["- {customer_id: 1, euros: 2}", "- {customer_id: 1, euros: 3}"],
+    }
+    assert "ALTER TABLE orders RENAME amount TO euros" in shop.client.messages[-1].message
+
+
+def test_a_field_is_renamed_with_its_column(shop):
+    assert new_lines(shop, shop.rename(SALES, "## sp‸ent", "paid")) == {
+        SALES: ["## paid", "sum(r.amount) AS paid", "@paid * 2 AS doubled"],
+        BEST: [
+            'WITH ranked AS (SELECT "paid", doubled - paid AS bonus FROM ${ref("totals")})',
+            "SELECT paid, bonus FROM ranked ORDER BY paid",
+        ],
+        TESTS: ["- {customer_id: 1, paid: 5}"],
+    }
+
+
+def test_one_side_of_using_is_renamed(shop):
+    assert new_lines(shop, shop.rename(CUSTOMERS, "SELECT cust‸omer_id", "buyer")) == {
+        CUSTOMERS: [
+            'assertions: {uniqueKey: ["buyer"], nonNull: ["country"]}',
+            "SELECT customer_id AS buyer, 'DE' AS country FROM ${ref(\"raw_orders\")} GROUP BY ALL",
+        ],
+        SALES: [
+            "relationships: {customer_id: customers.buyer}",
+            '${ref("recent")} AS r JOIN ${ref("customers")} ON r.customer_id = customers.buyer',
+        ],
+        TESTS: ["customers: SELECT 1 AS buyer, 'country' AS country"],
+    }
+
+
+def test_a_key_of_an_incremental_model_follows(shop):
+    assert "unique_key: number" in shop.rename(SALES, "AS order_‸id", "number")[SALES]
+
+
+def test_a_string_in_a_test_is_not_a_name(shop):
+    assert "'country' AS land" in shop.rename(CUSTOMERS, "AS coun‸try", "land")[TESTS]
+
+
+def test_a_model_is_renamed_with_every_use(shop):
+    add(shop, a="CREATE TABLE a AS SELECT recent.amount, 'recent' AS r FROM main.recent")
+    assert new_lines(shop, shop.rename(SALES, 'ref("rec‸ent")', "late")) == {
+        SALES: [
+            "## late",
+            "depends_on: [late]",
+            "source: [late, customers]",
+            '${ref("late")} AS r JOIN ${ref("customers")} USING (customer_id)',
+            "derived_from: [late.amount]",
+        ],
+        MORE: ["load_sql: \"CREATE TABLE a AS SELECT late.amount, 'recent' AS r FROM main.late\""],
+        TESTS: ["late:"],
+    }
+
+
+def test_a_sqlx_model_is_renamed_with_its_file(shop):
+    texts = shop.rename(BEST, '["cust‸omers"]', "buyers")
+    assert (texts[CUSTOMERS], texts["definitions/buyers.sqlx"]) == (None, shop.text(CUSTOMERS))
+    assert 'dependencies: ["buyers"]' in texts[BEST]
+    assert "{customer_id: buyers.customer_id}" in texts[SALES]
+
+
+def test_hand_written_statements_follow_and_a_file_keeps_its_header(shop):
+    add(
+        shop,
+        a="CREATE TABLE a (k INT PRIMARY KEY, v INT); INSERT INTO a (k, v) VALUES (1, 2)",
+        b="UPDATE a SET k = k + 1; INSERT INTO a BY NAME SELECT order_id AS k FROM orders",
+        c="COPY (SELECT k FROM a ORDER BY k) TO 'a.csv'",
+    )
+    assert new_lines(shop, shop.rename(MORE, "SET ‸k", "n"))[MORE] == [
+        'load_sql: "CREATE TABLE a (n INT PRIMARY KEY, v INT); INSERT INTO a (n, v) VALUES (1, 2)"',
+        'load_sql: "UPDATE a SET n = n + 1; INSERT INTO a BY NAME SELECT order_id AS n FROM orders"',
+        "load_sql: \"COPY (SELECT n AS k FROM a ORDER BY k) TO 'a.csv'\"",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("sql", "reason"),
+    [
+        ("CREATE TABLE a AS SELECT 1 AS euros, * FROM orders", "needs an alias|already has"),
+        (
+            "CREATE TABLE a AS SELECT cents AS euros FROM raw_orders, orders WHERE euros > 1",
+            "mean something else",
+        ),
+        ("CREATE TABLE a AS SELECT (SELECT max(amount) FROM outside) AS m FROM orders", "not sure"),
+        ("CREATE TABLE a AS SELECT * FROM orders, outside", "not all known"),
+        ("CREATE TABLE a AS SELECT to_json(o) AS j FROM orders o", "whole row"),
+        ("CREATE TABLE a AS SELECT struct_pack(amount) AS s FROM orders", "member"),
+        ("CREATE TABLE a AS SELECT COLUMNS('^am') FROM orders", "other columns"),
+        ("CREATE TABLE a AS SELECT sum(amount) FROM orders", "needs an alias"),
+        ("CREATE TABLE a AS SELECT round(amount) FROM orders", "needs an alias"),
+        ("CREATE TABLE a AS UNPIVOT orders ON amount, order_id", "names"),
+        ("CREATE TABLE a AS FROM orders NATURAL JOIN (SELECT 1 AS amount)", "matched by name"),
+        ("CREATE TABLE a AS FROM query_table('orders')", "through a macro or a string"),
+        ("COPY (FROM orders) TO 'a.csv'", "needs an alias"),
+        ("COPY orders TO 'a.csv'", "needs an alias"),
+        ("CREATE INDEX i ON orders (amount)", "not known what"),
+        ("SELEC 1", "fix the error"),
+    ],
+)
+def test_what_is_not_sure_is_refused(shop, sql, reason):
+    import re
+
+    add(shop, a=sql)
+    assert re.search(reason, refusal(shop, SALES, "100 AS am‸ount", "euros"))
+
+
+def test_sql_that_javascript_puts_together_is_refused(shop):
+    query = "SELECT ${'amo' + 'unt'} AS x FROM orders"
+    shop.edit(MORE, section("M", item("a", materialize="view", query=query), runs_as="ETL"))
+    assert "there is no column `amount`" in refusal(shop, SALES, "100 AS am‸ount", "euros")
+
+
+@pytest.mark.parametrize(
+    ("place", "name", "reason"),
+    [
+        ("ce‸nts / 100", "x", "outside the pipeline"),
+        ('ref("raw_‸orders")', "x", "outside the pipeline"),
+        ("Prices a‸re", "x", "only a model, or a column"),
+        ("AS am‸ount", "order_id", "already has"),
+        ("AS am‸ount", "select", "would need quotes"),
+        ("## rec‸ent", "totals", "already has"),
+    ],
+)
+def test_a_wrong_request_is_refused(shop, place, name, reason):
+    assert reason in refusal(shop, SALES, place, name)
+
+
+def test_an_item_that_is_switched_off_is_pointed_out(shop):
+    off = item("a", active=False, load_sql="CREATE TABLE a AS SELECT country FROM customers")
+    shop.edit(MORE, section("M", off, runs_as="ETL"))
+    assert MORE not in shop.rename(CUSTOMERS, "AS coun‸try", "land")
+    assert f"switched off: {MORE}:11" in shop.client.messages[-1].message
