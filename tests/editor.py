@@ -11,6 +11,7 @@ from pytest_lsp import ClientServerConfig
 from support import BIN
 
 CURSOR = "‸"
+WAIT = 15
 _LINE_END = re.compile(r"(?<=\n)|(?<=\r)(?!\n)")
 _CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
 
@@ -36,7 +37,7 @@ class Editor:
         self._run(self._start(arguments, capabilities or abilities()))
 
     def _run(self, work):
-        return self._runner.run(asyncio.wait_for(work, 60))
+        return self._runner.run(asyncio.wait_for(work, WAIT))
 
     async def _start(self, arguments, capabilities):
         config = ClientServerConfig([str(BIN / "etlxc"), "lsp", *arguments])

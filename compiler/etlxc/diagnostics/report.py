@@ -1,13 +1,12 @@
 """Collect every problem of a compile."""
 
-import re
 from dataclasses import dataclass, field, replace
 from types import TracebackType
 from typing import Literal, NamedTuple
 
-from etlxc.diagnostics.places import Place, Span
+from etlxc.diagnostics.fixes import Fix, fix_of
+from etlxc.diagnostics.places import Place
 from etlxc.diagnostics.redaction import redact_line
-from etlxc.diagnostics.suggestions import Suggestion
 
 
 class Code(NamedTuple):
@@ -15,16 +14,6 @@ class Code(NamedTuple):
 
     id: str
     headline: str
-
-
-@dataclass(frozen=True)
-class Fix:
-    """Replace `length` characters at a position, counted from 1, with `text`."""
-
-    line: int
-    column: int
-    length: int
-    text: str
 
 
 @dataclass(frozen=True, order=True)
@@ -88,7 +77,7 @@ class Report:
             length=max(min(end, last) - start, 1),
             end_line=end_line,
             end_column=end_column,
-            fix=_fix(span, help) if isinstance(help, Suggestion) else None,
+            fix=fix_of(help, span),
         )
         self._found.add(replace(diagnostic, severity="error") if self._strict else diagnostic)
 
@@ -115,12 +104,3 @@ class Report:
         if isinstance(error, Problem):
             self.record(error)
         return isinstance(error, Problem)
-
-
-def _fix(span: Span, suggestion: Suggestion) -> Fix | None:
-    """There is none unless the word to replace stands in the marked text exactly once."""
-    word = re.compile(rf"(?<!\w){re.escape(suggestion.written)}(?!\w)")
-    found = list(word.finditer(span.file.text, span.start, span.end))
-    if len(found) != 1:
-        return None
-    return Fix(*span.file.position(found[0].start()), len(suggestion.written), suggestion.meant)

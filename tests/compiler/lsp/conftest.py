@@ -23,10 +23,3 @@ def shop(_shop):
     for name in list(_shop.texts):
         _shop.close(name)
     _shop.edit("definitions/sales.md")
-
-
-@pytest.fixture
-def open_editor():
-    from editor import Editor
-
-    return Editor

@@ -81,7 +81,7 @@ def test_a_string_in_a_test_is_not_a_name(shop):
 
 
 def test_a_model_is_renamed_with_every_use(shop):
-    add(shop, a="CREATE TABLE a AS SELECT recent.amount, 'recent' r FROM main.recent")
+    add(shop, a="CREATE TABLE a AS SELECT recent.*, 'recent' r FROM main.recent")
     assert new_lines(shop, shop.rename(SALES, 'ref("rec‸ent")', "late")) == {
         SALES: [
             "## late",
@@ -90,7 +90,7 @@ def test_a_model_is_renamed_with_every_use(shop):
             '${ref("late")} AS r JOIN ${ref("customers")} USING (customer_id)',
             "derived_from: [late.amount]",
         ],
-        MORE: ["load_sql: \"CREATE TABLE a AS SELECT late.amount, 'recent' r FROM main.late\""],
+        MORE: ["load_sql: \"CREATE TABLE a AS SELECT late.*, 'recent' r FROM main.late\""],
         TESTS: ["late:"],
     }
 

@@ -98,6 +98,10 @@ class Session:
             self._checking = asyncio.create_task(self._check())
 
     async def ask(self, request: Request[Reply]) -> Reply | None:
+        if self._worker.has_ended:
+            self._has_compiled.clear()
+            self.is_current.clear()
+            self._has_changed.set()
         await (self._has_compiled if request.is_quick else self.is_current).wait()
         return await self._worker.ask(request)
 
@@ -130,7 +134,10 @@ class Session:
                 self.refresh()
                 await self._has_changed.wait()
             self._has_changed.clear()
+            was_running = self.has_compiled and not self._worker.has_ended
             diagnostics = (await self._compile()).diagnostics
+            if was_running and self._worker.has_ended:
+                self._has_changed.set()  # try once more, with a new worker
             if not self._has_changed.is_set():
                 self.diagnostics = diagnostics
                 self.is_current.set()
