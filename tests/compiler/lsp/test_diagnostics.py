@@ -49,7 +49,7 @@ def test_a_change_on_disk_is_found_without_a_notification(shop):
     ("old", "wrong", "right"),
     [
         ("query: build", "query: biuld", "query: build"),
-        ("non_null:", "non_nul:", None),
+        ("depends_on:", "depend_on:", None),
         ("customer_id, cents /", "customer_id, cnts /", None),
         ('ref("orders")', 'ref("ordrs")', None),
         ("[recent.amount]", "[recent.amont]", None),

@@ -106,12 +106,12 @@ def test_hand_written_statements_follow_and_a_file_keeps_its_header(shop):
     add(
         shop,
         a="CREATE TABLE a (k INT PRIMARY KEY, v INT); INSERT INTO a (k, v) VALUES (1, 2)",
-        b="UPDATE a SET k = k + 1; INSERT INTO a BY NAME SELECT order_id AS k FROM orders",
+        b="UPDATE a SET k = k+1; INSERT INTO a BY NAME SELECT order_id AS k FROM orders",
         c="COPY (SELECT k FROM a ORDER BY k) TO 'a.csv'",
     )
     assert new_lines(shop, shop.rename(MORE, "SET ‸k", "n"))[MORE] == [
         'load_sql: "CREATE TABLE a (n INT PRIMARY KEY, v INT); INSERT INTO a (n, v) VALUES (1, 2)"',
-        'load_sql: "UPDATE a SET n = n + 1; INSERT INTO a BY NAME SELECT order_id AS n FROM orders"',
+        'load_sql: "UPDATE a SET n = n+1; INSERT INTO a BY NAME SELECT order_id AS n FROM orders"',
         "load_sql: \"COPY (SELECT n AS k FROM a ORDER BY k) TO 'a.csv'\"",
     ]
 

@@ -59,7 +59,7 @@ def test_only_pipelines_get_diagnostics(editor):
 
 def test_imported_files_are_served_with_their_pipeline(editor):
     imports = section("REQUIRES", item("more", path="parts/more.md"))
-    editor.write("one/pipeline.md", imports + etl(a="q.sql", b="CREATE TABLE b AS [[B]]"))
+    editor.write("one/pipeline.md", imports + etl(b="CREATE TABLE b AS [[B]]", a="q.sql"))
     editor.write("one/parts/more.md", section("B", item("x", {"select": "1 AS x"})))
     editor.write("one/q.sql", "CREATE TABLE a AS SELECT x FROM b")
     editor.edit("one/q.sql")
