@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 READY := .venv/ready
+VSCODE_READY := editors/vscode/node_modules/.package-lock.json
 
-.PHONY: demo test lint snapshots bench test-install test-airflow dataform lock
+.PHONY: demo test lint snapshots bench test-install test-airflow test-vscode vscode dataform lock
 
 demo: $(READY)
 	rm -rf build/demo && mkdir -p build && cp -R fixtures/taxi build/demo
@@ -30,6 +31,17 @@ test-install: $(READY)
 
 test-airflow: $(READY)
 	PATH="$(BIN):$$PATH" bash tests/airflow/run.sh
+
+test-vscode: vscode
+	cd editors/vscode && npm test --silent
+
+vscode: $(VSCODE_READY)
+	mkdir -p build
+	cd editors/vscode && npm run --silent bundle
+	cd editors/vscode && npm run --silent package -- --out "$(CURDIR)/build/etlxc.vsix"
+
+$(VSCODE_READY): editors/vscode/package-lock.json
+	cd editors/vscode && npm ci
 
 # Dataform's own compiler, which one test compares plans with.
 dataform:

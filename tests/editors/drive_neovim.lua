@@ -13,6 +13,10 @@ local function press(keys)
   vim.api.nvim_feedkeys(vim.api.nvim_replace_termcodes(keys, true, false, true), "xt", false)
 end
 
+local function errors()
+  return vim.diagnostic.get(0, { severity = vim.diagnostic.severity.ERROR })
+end
+
 local function try(edit)
   vim.cmd("edit " .. edit.file)
   local seen = {}
@@ -21,12 +25,12 @@ local function try(edit)
 
   go_to(edit.name)
   press("iZ<Esc>")
-  wait_for("diagnostic", function() return #vim.diagnostic.get(0) > 0 end)
-  local found = vim.diagnostic.get(0)[1]
+  wait_for("diagnostic", function() return #errors() > 0 end)
+  local found = errors()[1]
   seen.message = found.message
   seen.underlined = vim.fn.getline(found.lnum + 1):sub(found.col + 1, found.end_col)
   press("x")
-  wait_for("end of the diagnostic", function() return #vim.diagnostic.get(0) == 0 end)
+  wait_for("end of the diagnostic", function() return #errors() == 0 end)
 
   -- Ctrl-] gives up after a second, which a busy machine may need.
   local line = vim.fn.getline(".")
