@@ -20,7 +20,7 @@ end
 local function try(edit)
   vim.cmd("edit " .. edit.file)
   local seen = {}
-  go_to("SELECT")
+  go_to("FROM")
   seen.colour = vim.fn.synIDattr(vim.fn.synID(vim.fn.line("."), vim.fn.col("."), 1), "name")
 
   go_to(edit.name)

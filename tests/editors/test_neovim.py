@@ -72,4 +72,4 @@ def test_a_ref_leads_to_its_model_in_another_file(seen):
 
 
 def test_sqlx_is_coloured_as_sql(seen):
-    assert seen["sqlx"]["colour"] == "sqlStatement"
+    assert seen["sqlx"]["colour"] == "sqlKeyword"
