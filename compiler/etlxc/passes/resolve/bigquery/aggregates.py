@@ -112,7 +112,7 @@ def aggregate(printer: Printer, name: str, nodes: list[exp.Expr], over: str = ""
     if name == "ARRAY_CONCAT_AGG":
         return Value(f"flatten({result.sql})")
     if name == "SUM":
-        one = f"any_value({arguments[0].sql}){over and ' OVER ()'}"
+        one = f"max({arguments[0].sql}){over and ' OVER ()'}"
         return numbers.total(arguments[0], result.sql, one)
     if name in ("LAG", "LEAD"):
         return guards.of_one_type(result, arguments[::2])

@@ -7,11 +7,10 @@ import re
 
 from sqlglot import exp
 
-from etlx_plan.filling import quote_identifier
 from etlxc.passes.resolve.bigquery import casts, guards, numbers, strings
 from etlxc.passes.resolve.bigquery import values as v
 from etlxc.passes.resolve.bigquery.parsing import name_of
-from etlxc.passes.resolve.bigquery.printer import Printer, mark, rule
+from etlxc.passes.resolve.bigquery.printer import Printer, mark, quoted, rule
 from etlxc.passes.resolve.bigquery.tables import table_names
 from etlxc.passes.resolve.bigquery.values import UntranslatedError, Value, fill, listed
 
@@ -27,27 +26,30 @@ _NOT_TEXT = "typeof({0}) <> typeof({1}) AND regexp_matches(typeof({0}) || typeof
 
 @rule("this table db catalog", exp.Column)
 def _column(printer: Printer, node: exp.Column) -> Value:
-    first, *fields = parts = node.parts
-    if node.is_star and node.db:
-        path = exp.Column(
-            this=node.args["table"], table=node.args["db"], db=node.args.get("catalog")
-        )
-        return Value(_field(printer, exp.Dot(this=path, expression=node.this)))
-    name = first.name.lower()
+    parts = node.parts
+    name = parts[0].name.lower()
+    if isinstance(parts[-1], exp.Star):
+        return _star_of(printer, node)
     known = printer.aliases.get(name)
     if known is None and (variable := printer.declared.get(name)):
         printer.variables[name] = None
         known = Value(f"getvariable({v.string(name).sql})", variable.type)
     if known is None or (
-        fields and name in printer.aliases and name in table_names(node.parent_select)
+        parts[1:] and name in printer.aliases and name in table_names(node.parent_select)
     ):
-        names = [
-            printer.sql(p) if isinstance(p, exp.Star) else quote_identifier(p.name) for p in parts
-        ]
-        return Value(mark(first, parts[-1]) + ".".join(names))
+        return Value(mark(parts[0], parts[-1]) + ".".join([quoted(p.name) for p in parts]))
     if known.is_volatile:
         raise UntranslatedError("a further use of the alias of a random value")
-    return Value(".".join([f"({known.sql})", *map(printer.sql, fields)])) if fields else known
+    return Value(".".join([f"({known.sql})", *map(printer.sql, parts[1:])])) if parts[1:] else known
+
+
+def _star_of(printer: Printer, node: exp.Column) -> Value:
+    """`t.*` of a table, or the fields of a struct."""
+    table, *path = node.parts[-2::-1]
+    if not path and table.name.lower() not in printer.declared:
+        return Value(f"{printer.sql(table)}.{printer.sql(node.this)}")
+    struct = exp.Column(this=table, table=node.args.get("db"), db=node.args.get("catalog"))
+    return Value(_field(printer, exp.Dot(this=struct, expression=node.this)))
 
 
 @rule("this expression", exp.Dot)
@@ -63,14 +65,14 @@ def _field(printer: Printer, node: exp.Dot) -> str:
 
 @rule("this is_string", exp.Literal, exp.RawString)
 def _literal(_: Printer, node: exp.Expr) -> Value:
-    if node.is_string or isinstance(node, exp.RawString):
-        if _RESERVED.search(node.name):
+    text = node.args["this"]
+    if node.args.get("is_string", True):
+        if _RESERVED.search(text):
             raise UntranslatedError("a string with a NUL or a Unicode noncharacter")
-        return v.string(node.name)
-    if node.name.isdecimal():
-        return v.integer(int(node.name))
-    sql = node.name if "e" in node.name.lower() else f"{node.name}e0"
-    return Value(sql, v.FLOAT64, literal=node.name)
+        return v.string(text)
+    if text.isdecimal():
+        return v.integer(int(text))
+    return Value(text if "e" in text.lower() else f"{text}e0", v.FLOAT64, literal=text)
 
 
 @rule("this is_integer", exp.HexString)

@@ -37,6 +37,8 @@ _WIDEST_FIRST = (FLOAT64, NUMERIC, INT64)
 
 def unified(values: Sequence[Value]) -> list[Value]:
     """Values that must have one type. Next to a NUMERIC, a literal such as `1.5` is one too."""
+    if not any(each.literal and each.type == FLOAT64 for each in values):
+        return list(values)
     others = [each for each in values if each.literal is None and each.sql != "NULL"]
     peers = [each for each in others if each.type in (*UNKNOWN, NUMERIC)]
     if not peers or any(each.type == FLOAT64 for each in others):

@@ -56,11 +56,11 @@ def parse(sql: str, tokens: list[Token], functions: Container[str] = ()) -> exp.
     """Each call of one of the `functions`, named in upper case, becomes an `exp.Anonymous`."""
     if too_deep_at(tokens):
         return None
-    for index, token in enumerate(tokens):
-        if token.token_type == TokenType.L_PAREN and index:
-            name = tokens[index - 1]
-            if name.text.upper() in functions and _is_call(tokens, index - 1):
-                name.token_type, name.text = TokenType.VAR, name.text + _DISGUISE
+    bracket = TokenType.L_PAREN
+    for index in [n for n, token in enumerate(tokens[1:]) if token.token_type is bracket]:
+        name = tokens[index]
+        if name.text.upper() in functions and _is_call(tokens, index):
+            name.token_type, name.text = TokenType.VAR, name.text + _DISGUISE
     # sqlglot's function builders can fail in any way on arguments that they do not expect.
     with suppress(Exception):
         return _DIALECT.parser().parse(tokens, sql)[0]

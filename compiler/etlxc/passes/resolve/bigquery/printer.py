@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar, cast
 
 from sqlglot import exp
@@ -86,8 +87,10 @@ class Printer:
         found = _RULES.get(type(node))
         if found is None:
             raise UntranslatedError(self.describe(node))
-        require_only(node, found.arguments)
-        return found.translate(self, node)
+        translate, arguments = found
+        if not arguments.issuperset(node.args):
+            require_only(node, arguments)
+        return translate(self, node)
 
     def describe(self, node: exp.Expr) -> str:
         name = self.written(node) if isinstance(node, exp.Func) else ""
@@ -147,10 +150,15 @@ def position(node: exp.Expr) -> tuple[int, int] | None:
 
 
 def mark(first: exp.Expr, last: exp.Expr) -> str:
-    start, end = position(first), position(last)
-    return position_mark(start[0], end[1]) if start and end else ""
+    start, end = first.meta.get("start"), last.meta.get("end")
+    return "" if start is None or end is None else position_mark(start, end + 1)
+
+
+@lru_cache(maxsize=4096)
+def quoted(name: str) -> str:
+    return quote_identifier(name)
 
 
 @rule("this quoted", exp.Identifier)
 def _identifier(_: Printer, node: exp.Identifier) -> str:
-    return mark(node, node) + quote_identifier(name_of(node))
+    return mark(node, node) + quoted(name_of(node))
