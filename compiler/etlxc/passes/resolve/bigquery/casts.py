@@ -25,12 +25,12 @@ _TYPES = {
 }
 
 _TEXT = "CAST({0} AS VARCHAR)"
-_DOUBLE = f"CAST({_TEXT} AS DOUBLE)"
+_DOUBLE = "CAST({0} AS DOUBLE)"
 # By the first letters of DuckDB's name for the type.
 _AS_STRING = {
     "DOUB": (
-        f"printf(CASE WHEN CAST(printf('%.15g', {_DOUBLE}) AS DOUBLE) = {_DOUBLE}"
-        f" THEN '%.15g' ELSE '%.17g' END, {_DOUBLE})"
+        f"printf(if(CAST(printf('%.15g', {_DOUBLE}) AS DOUBLE) = {_DOUBLE},"
+        f" '%.15g', '%.17g'), {_DOUBLE})"
     ),
     "DECI": rf"regexp_replace({_TEXT}, '\.0*$|(\.\d*?)0+$', '\1')",
     # A fraction of a second has three digits or six.

@@ -20,6 +20,7 @@ _BITWISE_OPERATORS: dict[type[exp.Expr], str] = {
     exp.BitwiseOr: "({0} | {1})",
     exp.BitwiseXor: "xor({0}, {1})",
 }
+_NAMED = (exp.Alias, exp.PropertyEQ)
 _RESERVED = re.compile("[\0\ufdd0-\ufdef]")
 _NOT_TEXT = "typeof({0}) <> typeof({1}) AND regexp_matches(typeof({0}) || typeof({1}), '%s')"
 
@@ -198,7 +199,7 @@ def unnamed(field: exp.Expr) -> exp.Expr:
 
 def implicit_name(node: exp.Expr) -> str:
     """The name that BigQuery gives a column or a field; empty if it has none."""
-    if isinstance(node, exp.Alias | exp.PropertyEQ):
+    if isinstance(node, _NAMED):
         return name_of(node.args.get("alias") or node.this)
     return node.name if isinstance(node, exp.Column | exp.Dot) and not node.is_star else ""
 

@@ -74,7 +74,7 @@ def one_of(sql: str, values: Sequence[Value]) -> Value:
         return result
     # Of whatever type they are, the fields of the first are those of all.
     first = next((each for each in values if guards.may_hold_struct(each)), result)
-    return result._replace(sample=first.sample or first.sql)
+    return Value(result.sql, sample=first.sample or first.sql)
 
 
 def _result(left: Value, right: Value) -> str:

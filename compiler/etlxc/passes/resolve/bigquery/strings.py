@@ -10,23 +10,22 @@ from etlxc.passes.resolve.bigquery.values import UntranslatedError, Value, fill
 _JSON_PATH = re.compile(r"\$(\.[A-Za-z_]\w*|\[\d+\])*", re.ASCII)
 _CASED = r"\p{{Lu}}\p{{Ll}}\p{{Lt}}"
 _SKIPPED = r"\p{{Mn}}\p{{Me}}\p{{Cf}}\p{{Lm}}\p{{Sk}}''.:\xb7\x{{2018}}\x{{2019}}"
-# DuckDB maps one letter to one. Unicode makes two of \u0130, and has another sigma to end a word.
-_FINAL_SIGMA = f"([{_CASED}][{_SKIPPED}]*)\u03a3([{_SKIPPED}]*([^{_CASED}{_SKIPPED}]|$))"
+_FINAL_SIGMA = rf"([{_CASED}][{_SKIPPED}]*)\x{{{{3a3}}}}([{_SKIPPED}]*([^{_CASED}{_SKIPPED}]|$))"
+# DuckDB maps one letter to one. Unicode makes two of a dotted I, and ends a word in another sigma.
 LOWER = (
-    "lower(«CASE WHEN regexp_matches({0}, '[\u0130\u03a3]') THEN regexp_replace("
-    f"replace({{0}}, '\u0130', 'i\u0307'), '{_FINAL_SIGMA}', '\\1\u03c2\\2', 'g')"
+    r"lower(«CASE WHEN regexp_matches({0}, '[\x{{130}}\x{{3a3}}]') THEN regexp_replace("
+    rf"replace({{0}}, chr(304), 'i' || chr(775)), '{_FINAL_SIGMA}', '\1' || chr(962) || '\2', 'g')"
     " ELSE »{0}« END»)"
 )
-# The letters other than ß whose capitals are several letters.
+# Besides the sharp s, these have several capitals: ligatures, and Greek with breathing marks.
 _EXPANDING = (
-    "\u0149\u01f0\u0390\u03b0\u0587\u1e96-\u1e9a\u1f50\u1f52\u1f54\u1f56\u1f80-\u1faf"
-    "\u1fb2-\u1fb7\u1fbc\u1fc2-\u1fc7\u1fcc\u1fd2-\u1fd7\u1fe2-\u1fe4\u1fe6-\u1fe7\u1ff2-\u1ff7"
-    "\u1ffc\ufb00-\ufb17"
+    r"\x{{149}}\x{{1f0}}\x{{390}}\x{{3b0}}\x{{587}}\x{{1e96}}-\x{{1e9a}}\x{{1f50}}-\x{{1ffc}}"
+    r"\x{{fb00}}-\x{{fb17}}"
 )
 UPPER = (
     f"upper(«CASE WHEN regexp_matches({{0}}, '[{_EXPANDING}]')"
-    " THEN error('UPPER of a ligature or a similar letter has no translation')"
-    " ELSE replace(»{0}«, 'ß', 'SS') END»)"
+    " THEN error('UPPER of this letter has no translation')"
+    " ELSE replace(»{0}«, chr(223), 'SS') END»)"
 )
 _SUBSTRING_START = (
     "CASE WHEN {1} > 0 THEN {1} WHEN {1} = 0 THEN 1"

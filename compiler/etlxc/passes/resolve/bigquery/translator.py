@@ -24,6 +24,7 @@ from etlxc.passes.resolve.bigquery.printer import PLACEHOLDER, Gap, Printer, pos
 from etlxc.passes.resolve.bigquery.tables import table_name
 from etlxc.passes.resolve.bigquery.values import UntranslatedError
 from etlxc.sql.names import Name
+from etlxc.sql.references import branches_of
 from etlxc.sql.text import SqlText
 from etlxc.sql.tokens import starts_query
 from etlxc.sql.translation import Translation, without_marks
@@ -111,6 +112,7 @@ class Translator:
             marked = self._outline(printer, tree)
         self._declared |= printer.declares
         untranslated = self._warn(sql, printer.gaps)
+        _release(tree)
         main = Translation(
             marked, sql, untranslated=untranslated, declares=printer.declares, is_main=True
         )
@@ -158,3 +160,9 @@ class Translator:
 def _span(sql: SqlText, node: exp.Expr | None) -> Span:
     found = next(filter(None, map(position, node.walk())), None) if node else None
     return sql.span(*found) if found else sql.locate()
+
+
+def _release(tree: exp.Expr | None) -> None:
+    """Break its cycles. A compile collects no garbage, and reused memory is faster than new."""
+    for node in branches_of(tree) if tree else ():
+        node.args.clear()

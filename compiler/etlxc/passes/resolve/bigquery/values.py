@@ -5,13 +5,17 @@ from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from etlxc.sql.translation import GUARD, TABLE, without_marks
 
 # If an argument's copies would be longer than this, it is evaluated once and given a name.
 # Otherwise nesting would multiply the text.
 _LONGEST_COPIES = 600
 # A slot that needs no brackets, since it is a whole argument of a call, or else any slot.
-_SLOT = re.compile(r"(?:(?<=\()|(?<=, )|(?<=\(»)|(?<=, »))\{(\d+)\}(?=«?(?:[,)]| AS ))|\{(\d+)\}")
+_SLOT = re.compile(
+    r"(?:(?<=\()|(?<=, )|(?<=\(»)|(?<=, »))\{(\d+)\}(?=«?(?:[,)]| AS ))|(?<!\{)\{(\d+)\}"
+)
 
 INT64, FLOAT64, NUMERIC = "BIGINT", "DOUBLE", "DECIMAL(38, 9)"
 STRING, BYTES, BOOL = "VARCHAR", "BLOB", "BOOLEAN"
@@ -25,7 +29,7 @@ class UntranslatedError(Exception):
     """Its argument names the construct that has no verified translation."""
 
 
-class Value(NamedTuple):
+class Value(Struct, frozen=True, gc=False):
     sql: str
     # Its DuckDB type, where that is known without the data.
     type: str = ""

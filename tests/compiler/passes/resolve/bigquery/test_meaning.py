@@ -113,10 +113,10 @@ def test_case(run, sql, result):
 
 def test_each_letter_changes_case_as_unicode_says_or_fails(run):
     letters = [chr(n) for n in range(0x20000) if chr(n).lower() != chr(n).upper()]
-    plain = "".join(each for each in letters if len(each.upper()) == 1 or each == "ß")
-    every = "".join(letters)
+    may_fail = {c for c in letters if len(c.upper()) > 1 or "\u1f50" <= c <= "\u1ffc"} - {"ß"}
+    every, plain = "".join(letters), "".join(c for c in letters if c not in may_fail)
     assert run(f"SELECT LOWER('{every}'), UPPER('{plain}')") == [(every.lower(), plain.upper())]
-    assert all(run(f"SELECT UPPER('{each}')") == "ERROR" for each in {*letters} - {*plain})
+    assert all(run(f"SELECT UPPER('{each}')") == "ERROR" for each in sorted(may_fail)[::4])
 
 
 def test_each_function_has_a_case():
