@@ -63,7 +63,7 @@ def _delete(printer: Printer, node: exp.Delete) -> str:
 
 def _condition(printer: Printer, node: exp.Expr) -> str:
     if not node.args.get("where"):
-        raise UntranslatedError(f"{node.key.upper()} without WHERE, which BigQuery refuses")
+        raise UntranslatedError(f"{node.key.upper()} without WHERE")
     return printer.clause("\nWHERE ", node.args["where"])
 
 

@@ -39,6 +39,8 @@ _EXTRACTED = {
 }
 _PARSED = {f"%{letter}": f"%{letter}" for letter in "YymdHMSbB%"}
 _PARSED |= {"%F": "%Y-%m-%d", "%T": "%H:%M:%S", "%E4Y": "%Y"}
+_READ = _PARSED | {"%R": "%H:%M", "%e": "%d", "%I": "%I", "%l": "%I", "%p": "%p"}
+_READ |= {"%E*S": "%S.%f", "%Ez": "%z"}
 _FORMATTED = _PARSED | {f"%{letter}": f"%{letter}" for letter in "aAjIpUWVGuw"}
 _FORMATTED |= {"%R": "%H:%M", "%D": "%m/%d/%y", "%E6S": "%S.%f", "%E3S": "%S.%g"}
 
@@ -163,17 +165,27 @@ def output_format(pattern: Value) -> Value:
     return _format(pattern, _FORMATTED)
 
 
-def input_format(pattern: Value) -> Value:
-    translated = _format(pattern, _PARSED)
-    # The year that is assumed otherwise differs.
-    if "%y" not in translated.sql.lower():
-        raise UntranslatedError("a format with no year")
-    return translated
-
-
-def input_text(text: Value) -> Value:
-    """DuckDB reads `epoch` and `infinity` in any format, as a day in 1900."""
-    return fill(r"regexp_replace({0}, '(?i)epoch|infinity', '(\0)')", v.STRING, text)
+def parsed(parser: str, to: str, pattern: Value, text: Value, *name: Value) -> Value:
+    """`name` is a time zone, if one is given."""
+    form = str(_format(pattern, _READ).literal)
+    elements = set(re.findall("%.", form))
+    # The year that is assumed otherwise differs, and so does the hour 12.
+    if not elements & {"%Y", "%y"} or ("%I" in elements) != ("%p" in elements):
+        raise UntranslatedError("a format with no year, or with half of a 12-hour time")
+    # DuckDB reads `epoch` and `infinity` in any format, as a day in 1900.
+    cleaned = r"regexp_replace({0}, '(?i)epoch|infinity', '(\0)')"
+    if "%z" in elements:
+        if name or to != v.TIMESTAMP or not form.endswith("%z"):
+            raise UntranslatedError("%Ez other than at the end of a timestamp with no other zone")
+        cleaned = rf"regexp_replace({cleaned}, '[Zz]\s*$', '+00')"
+    formats = "{1}"
+    if "%f" in elements:
+        cleaned = rf"regexp_replace({cleaned}, '(:\d\d?\.\d\d\d\d\d\d)\d+', '\1')"
+        formats = "[{1}, {2}]"
+    forms = v.string(form), v.string(form.replace(".%f", ""))
+    if not name:
+        return fill(f"CAST({parser}({cleaned}, {formats}) AS {to})", to, text, *forms)
+    return instant(fill(f"{parser}({cleaned}, {formats})", v.DATETIME, text, *forms), *name)
 
 
 def _format(pattern: Value, elements: dict[str, str]) -> Value:

@@ -8,7 +8,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from etlxc.passes.resolve.bigquery import casts, dates, guards, numbers, strings
+from etlxc.passes.resolve.bigquery import casts, dates, guards, json_text, numbers, strings
+from etlxc.passes.resolve.bigquery.fingerprint import fingerprint
 from etlxc.passes.resolve.bigquery.values import (
     BOOL,
     BYTES,
@@ -56,10 +57,9 @@ PARAMETERS: dict[str, Callable[[Value], Value]] = {
     "datetime": _literal_as(DATETIME),
     "timestamp": _literal_as(TIMESTAMP),
     "zone": dates.zone,
-    "input_format": dates.input_format,
-    "input": dates.input_text,
     "output_format": dates.output_format,
-    "path": strings.json_path,
+    "path": json_text.path,
+    "old_path": json_text.old_path,
 }
 
 
@@ -106,10 +106,6 @@ def _in_zone(to: str) -> _Build:
     return lambda moment, zone: casts.coerced(dates.local(moment, zone), to)
 
 
-def _parsed_in_zone(parser: str, pattern: Value, text: Value, zone: Value) -> Value:
-    return dates.instant(fill(f"{parser}({{1}}, {{0}})", DATETIME, pattern, text), zone)
-
-
 def _date(value: Value) -> Value:
     """Unlike a cast, it takes a string that has a time."""
     is_text = value.type in ("", STRING)
@@ -118,17 +114,6 @@ def _date(value: Value) -> Value:
 
 _SIGN = f"«CASE WHEN {guards.IS_NAN} THEN {{0}} ELSE cast_to_type(»sign({{0}})«, {{0}}) END»"
 _SPACE = r"[\s\pZ\v\x85]+"
-# In quotes, a number keeps its spelling.
-_NUMBERS_QUOTED = r"""regexp_replace({0}, '"((?:[^"\\]|\\.)*)"|(-?\d[\d.eE+-]*)', '"\1\2"', 'g')"""
-_JSON_SCALAR = (
-    "CASE WHEN json_valid({0}) THEN CASE"
-    " WHEN json_type({0}, {1}) = 'DOUBLE' AND typeof({0}) = 'VARCHAR'"
-    f" THEN json_extract_string({_NUMBERS_QUOTED}, {{1}})"
-    " WHEN json_type({0}, {1}) NOT IN ('OBJECT', 'ARRAY')"
-    " THEN json_extract_string({0}, {1}) END"
-    # BigQuery may find a value in the part of an object that comes before a fault.
-    r" WHEN regexp_matches({0}, '^\s*[\[\x7b]') THEN error('malformed JSON') END"
-)
 _DATES = "CAST(generate_series(CAST({0} AS DATE), CAST({1} AS DATE), %s) AS DATE[])"
 _JOINED = "CASE WHEN {0} IS NOT NULL AND {1} IS NOT NULL THEN coalesce(array_to_string(%s), '') END"
 
@@ -169,6 +154,7 @@ _ROWS: dict[str, tuple[str, str] | _Build] = {
     "CONCAT(x...)": strings.concat,
     "FORMAT(x...)": strings.formatted,
     "LENGTH(x)": (INT64, "length({0})"),
+    "BYTE_LENGTH(x)": (INT64, "(length(hex({0})) // 2)"),
     "CHAR_LENGTH(x)": (INT64, "length({0})"),
     "LOWER(x)": (STRING, strings.LOWER),
     "UPPER(x)": (STRING, strings.UPPER),
@@ -204,12 +190,11 @@ _ROWS: dict[str, tuple[str, str] | _Build] = {
     "MD5(x)": (BYTES, "unhex(md5({0}))"),
     "SHA1(x)": (BYTES, "unhex(sha1({0}))"),
     "SHA256(x)": (BYTES, "unhex(sha256({0}))"),
+    "FARM_FINGERPRINT(x)": fingerprint,
     "TO_HEX(x)": (STRING, "lower(hex({0}))"),
     "TO_BASE64(x)": (STRING, "to_base64({0})"),
+    "TO_JSON_STRING(x)": (STRING, json_text.ENCODED),
     "GENERATE_UUID()": (STRING, "CAST(uuid() AS VARCHAR)"),
-    "JSON_VALUE(x)": lambda text: fill(_JSON_SCALAR, STRING, text, string("$")),
-    "JSON_VALUE(x, path)": (STRING, _JSON_SCALAR),
-    "JSON_EXTRACT_SCALAR(x, path)": (STRING, _JSON_SCALAR),
 
     "ARRAY_LENGTH(x)": (INT64, "array_length({0})"),
     "ARRAY_CONCAT(x...)": _array_concat,
@@ -251,10 +236,19 @@ _ROWS: dict[str, tuple[str, str] | _Build] = {
     "TIMESTAMP_TRUNC(timestamp, part, zone)": dates.truncate_in_zone,
     "FORMAT_TIMESTAMP(output_format, timestamp, zone)":
         (STRING, "strftime(timezone({2}, CAST({1} AS TIMESTAMPTZ)), {0})"),
-    "PARSE_TIMESTAMP(input_format, input, zone)": partial(_parsed_in_zone, "strptime"),
-    "SAFE.PARSE_TIMESTAMP(input_format, input, zone)": partial(_parsed_in_zone, "try_strptime"),
+    "PARSE_TIMESTAMP(x, x, zone)": partial(dates.parsed, "strptime", TIMESTAMP),
+    "SAFE.PARSE_TIMESTAMP(x, x, zone)": partial(dates.parsed, "try_strptime", TIMESTAMP),
 }
 # fmt: on
+for _new, _old, _type, _template in (
+    ("JSON_VALUE", "JSON_EXTRACT_SCALAR", STRING, json_text.VALUE),
+    ("JSON_QUERY", "JSON_EXTRACT", STRING, json_text.QUERY),
+    ("JSON_VALUE_ARRAY", "JSON_EXTRACT_STRING_ARRAY", f"{STRING}[]", json_text.VALUE_ARRAY),
+    ("JSON_QUERY_ARRAY", "JSON_EXTRACT_ARRAY", f"{STRING}[]", json_text.QUERY_ARRAY),
+):
+    for _name, _path in ((_new, "path"), (_old, "old_path")):
+        _ROWS[f"{_name}(x)"] = partial(json_text.of_whole, _template, _type)
+        _ROWS[f"{_name}(x, {_path})"] = (_type, _template)
 for _name, _type in (("DATE", DATE), ("DATETIME", DATETIME), ("TIMESTAMP", TIMESTAMP)):
     _x = _name.lower()
     _ROWS |= {
@@ -263,14 +257,8 @@ for _name, _type in (("DATE", DATE), ("DATETIME", DATETIME), ("TIMESTAMP", TIMES
         f"{_name}_TRUNC({_x}, part)": dates.truncate,
         f"{_name}_DIFF({_x}, {_x}, part)": dates.difference,
         f"FORMAT_{_name}(output_format, {_x})": (STRING, "strftime({1}, {0})"),
-        f"PARSE_{_name}(input_format, input)": (
-            _type,
-            f"CAST(strptime({{1}}, {{0}}) AS {_type})",
-        ),
-        f"SAFE.PARSE_{_name}(input_format, input)": (
-            _type,
-            f"CAST(try_strptime({{1}}, {{0}}) AS {_type})",
-        ),
+        f"PARSE_{_name}(x, x)": partial(dates.parsed, "strptime", _type),
+        f"SAFE.PARSE_{_name}(x, x)": partial(dates.parsed, "try_strptime", _type),
     }
 
 

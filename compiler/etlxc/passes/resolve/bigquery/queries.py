@@ -7,6 +7,7 @@ from etlxc.passes.resolve.bigquery import numbers
 from etlxc.passes.resolve.bigquery.calls import has_aggregate, is_aggregate
 from etlxc.passes.resolve.bigquery.expressions import column_name, implicit_name, struct_of
 from etlxc.passes.resolve.bigquery.ordering import AROUND, closing, not_a_position
+from etlxc.passes.resolve.bigquery.pivots import pivoted
 from etlxc.passes.resolve.bigquery.printer import Printer, require_only, rule
 from etlxc.passes.resolve.bigquery.tables import (
     is_table,
@@ -154,9 +155,15 @@ def _named_query(printer: Printer, node: exp.CTE) -> str:
     return f"{printer.sql(node.args['alias'])} AS (\n{printer.sql(node.this)}\n)"
 
 
-@rule(f"{AROUND} this alias joins", exp.Subquery)
+@rule(f"{AROUND} this alias joins pivots", exp.Subquery)
 def _subquery(printer: Printer, node: exp.Subquery) -> str:
     opening, query = printer.clause("", node.args.get("with_")), printer.sql(node.this)
     alias = printer.clause(" AS ", node.args.get("alias"))
     before, after = closing(printer, node)
-    return f"{opening}{before}({query}){alias}{joins_of(printer, node)}{after}"
+    return (
+        opening
+        + before
+        + pivoted(printer, node, f"({query}){alias}")
+        + joins_of(printer, node)
+        + after
+    )

@@ -124,12 +124,9 @@ def _alter(printer: Printer, node: exp.Alter) -> str:
 
 
 def _only_describes(action: exp.Expr) -> bool:
-    """BigQuery enforces no key. Of the options, only the rounding mode changes a value."""
-    if isinstance(action, exp.AlterSet):
-        return bool(action.expressions) and "rounding_mode" not in action.sql().lower()
-    return isinstance(action, exp.AddConstraint) and bool(
-        action.find(exp.PrimaryKey, exp.ForeignKey)
-    )
+    """Of the options, only the rounding mode changes a value."""
+    is_options = isinstance(action, exp.AlterSet) and bool(action.expressions)
+    return is_options and "rounding_mode" not in action.sql().lower()
 
 
 @rule("tables kind exists", exp.Drop)

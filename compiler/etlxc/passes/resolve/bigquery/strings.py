@@ -7,7 +7,6 @@ from etlxc.passes.resolve.bigquery import values as v
 from etlxc.passes.resolve.bigquery.casts import as_string
 from etlxc.passes.resolve.bigquery.values import UntranslatedError, Value, fill
 
-_JSON_PATH = re.compile(r"\$(\.[A-Za-z_]\w*|\[\d+\])*", re.ASCII)
 _CASED = r"\p{{Lu}}\p{{Ll}}\p{{Lt}}"
 _SKIPPED = r"\p{{Mn}}\p{{Me}}\p{{Cf}}\p{{Lm}}\p{{Sk}}''.:\xb7\x{{2018}}\x{{2019}}"
 _FINAL_SIGMA = rf"([{_CASED}][{_SKIPPED}]*)\x{{{{3a3}}}}([{_SKIPPED}]*([^{_CASED}{_SKIPPED}]|$))"
@@ -76,9 +75,3 @@ def matches(text: Value, pattern: Value) -> Value:
 def first_match(text: Value, pattern: Value) -> Value:
     """DuckDB's `regexp_extract` gives '' where nothing matches."""
     return fill("list_extract({0}, 1)", v.STRING, matches(text, pattern))
-
-
-def json_path(path: Value) -> Value:
-    if not _JSON_PATH.fullmatch(path.string or ""):
-        raise UntranslatedError("a JSON path other than a literal of names and indexes")
-    return path

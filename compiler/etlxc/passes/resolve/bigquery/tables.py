@@ -7,20 +7,22 @@ from sqlglot import exp
 from etlx_plan.filling import quote_identifier
 from etlxc.passes.resolve.bigquery import guards
 from etlxc.passes.resolve.bigquery.parsing import name_of
-from etlxc.passes.resolve.bigquery.printer import Printer, mark, rule
+from etlxc.passes.resolve.bigquery.pivots import pivoted
+from etlxc.passes.resolve.bigquery.printer import Printer, mark, require_only, rule
 from etlxc.passes.resolve.bigquery.values import UntranslatedError, Value, guarded
 from etlxc.sql.translation import TABLE
 
 
-@rule("this db catalog alias joins", exp.Table)
+@rule("this db catalog alias joins pivots", exp.Table)
 def _table(printer: Printer, node: exp.Table) -> str:
     if node.db and _is_array(node):
+        require_only(node, {"this", "db", "catalog", "alias", "joins"})
         name = exp.to_identifier(node.alias_or_name)
         path = exp.Column(this=node.this, table=node.args["db"], db=node.args.get("catalog"))
         unnest = exp.Unnest(expressions=[path], alias=exp.TableAlias(columns=[name]))
         return printer.sql(node.replace(unnest)) + joins_of(printer, node)
     alias = printer.clause(" AS ", node.args.get("alias"))
-    return table_name(printer, node) + alias + joins_of(printer, node)
+    return pivoted(printer, node, table_name(printer, node) + alias) + joins_of(printer, node)
 
 
 def _is_array(node: exp.Table) -> bool:
@@ -59,7 +61,12 @@ def packs_struct(node: exp.Expr | None) -> bool:
 
 def table_names(select: exp.Expr | None) -> set[str]:
     sources = [select.args.get("from_"), *(select.args.get("joins") or ())] if select else []
-    return {each.this.alias_or_name.lower() for each in sources if each}
+    return {_name_in_query(each.this).lower() for each in sources if each}
+
+
+def _name_in_query(table: exp.Expr) -> str:
+    pivots = table.args.get("pivots")
+    return pivots[-1].alias if pivots else table.alias_or_name
 
 
 def joins_of(printer: Printer, node: exp.Expr) -> str:
@@ -108,7 +115,7 @@ def _with_guarded_keys(printer: Printer, table: exp.Expr, keys: list[exp.Expr]) 
         isinstance(table, exp.Subquery) and isinstance(table.unnest(), exp.Table)
     ):
         raise UntranslatedError("USING after a join in brackets")
-    sql, name = printer.sql(table), table.alias_or_name or "".join(table.alias_column_names)
+    sql, name = printer.sql(table), _name_in_query(table) or "".join(table.alias_column_names)
     names = [quote_identifier(name_of(key)) for key in keys]
     columns = ", ".join([f"{guards.equated(Value(each)).sql} AS {each}" for each in names])
     alias = f" AS {quote_identifier(name)}" if name else ""

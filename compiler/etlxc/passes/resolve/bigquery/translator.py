@@ -17,7 +17,15 @@ from etlxc.ir.statements import Statement
 from etlxc.ir.targets import Reference
 
 # Importing these registers their rules.
-from etlxc.passes.resolve.bigquery import changes, comparisons, queries, set_operations, statements  # noqa: F401
+from etlxc.passes.resolve.bigquery import (  # noqa: F401
+    changes,
+    comparisons,
+    mistakes,
+    queries,
+    set_operations,
+    statements,
+)
+from etlxc.passes.resolve.bigquery.blocks import without_idle
 from etlxc.passes.resolve.bigquery.calls import CALLS
 from etlxc.passes.resolve.bigquery.parsing import parse, split
 from etlxc.passes.resolve.bigquery.printer import PLACEHOLDER, Gap, Printer, position
@@ -60,7 +68,8 @@ class Translator:
         record = Record(_Recorded, "translation", sql.text, self._declared)
         if not (parts := self._replay(record.get(), sql, scope)):
             self._located.clear()
-            parts = [each for part in split(sql) for each in self._statement(*part, scope)]
+            written = without_idle(split(sql))
+            parts = [each for part in written for each in self._statement(*part, scope)]
             if parts and not any(
                 e.untranslated or e.declares or e.written is not sql for e in parts
             ):
@@ -97,6 +106,8 @@ class Translator:
         return SqlText.of(Translation(marked, sql, untranslated=self._warn(sql, printer.gaps)))
 
     def _statement(self, sql: SqlText, tokens: list[Token], scope: Scope) -> list[Translation]:
+        if not tokens:
+            return [Translation("SELECT 1", sql, is_main=True)]
         printer = self._printer(sql, scope)
         opening = (
             "this query" if starts_query(tokens) else f"this {tokens[0].text.upper()} statement"
@@ -107,6 +118,7 @@ class Translator:
                 raise UntranslatedError(opening)
             marked = printer.sql(tree)
         except (UntranslatedError, RecursionError) as error:
+            mistakes.check(sql, tokens)
             is_named = isinstance(error, UntranslatedError)
             printer.gaps.append(Gap(str(error) if is_named else "an expression this long", None))
             marked = self._outline(printer, tree)

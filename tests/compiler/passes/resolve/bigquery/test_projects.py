@@ -15,7 +15,7 @@ SETTINGS = "defaultProject: acme\ndefaultDataset: shop\n"
 ORDERS = """config { type: "table" }
 SELECT id, id * 10 AS amount, [STRUCT('k' AS key, id AS value)] AS params
 FROM UNNEST([1, 2, 3]) AS id"""
-KEYS = 'config { type: "table" }\nSELECT id, FARM_FINGERPRINT(amount) AS key FROM ${ref("orders")}'
+KEYS = 'config { type: "table" }\nSELECT id, ST_GEOGFROM(amount) AS key FROM ${ref("orders")}'
 
 
 @pytest.fixture
@@ -89,7 +89,7 @@ def test_an_untranslated_node_keeps_its_place_and_is_refused(shop):
     assert "orders" in needs["keys"] and "orders" in needs["scores"] and "keys" in needs["later"]
     assert inputs(plan, "keys")["key"] == {"amount"}
 
-    with pytest.raises(UsageError, match="keys: FARM_FINGERPRINT") as refusal:
+    with pytest.raises(UsageError, match="keys: ST_GEOGFROM") as refusal:
         project.run()
     assert not (project.root / "warehouse.duckdb").exists()
     flags = shlex.split(str(refusal.value).rpartition("add: ")[2])
@@ -103,10 +103,10 @@ def test_an_untranslated_node_is_refused_by_airflow_and_in_an_environment(shop):
     plan = project.compile()
     for command in (["export", "airflow", "plan.json"], ["run", "--env", "dev"]):
         result = project.command("etlxc", *command)
-        assert result.returncode == 2 and "keys: FARM_FINGERPRINT" in result.stderr
+        assert result.returncode == 2 and "keys: ST_GEOGFROM" in result.stderr
     path = project.root / "plan.json"
     outcome = run_task({}, "orders", plan=path, release=RELEASE, shape=shape_of(plan))
-    assert outcome.action == "fail" and "keys: FARM_FINGERPRINT" in outcome.message
+    assert outcome.action == "fail" and "keys: ST_GEOGFROM" in outcome.message
 
 
 def test_show_gives_both_texts(shop):
@@ -114,7 +114,7 @@ def test_show_gives_both_texts(shop):
     project.compile()
     shown = project.command("etlxc", "show", "plan.json").stdout
     assert "--   FROM UNNEST([1, 2, 3]) AS id\n-- translated:\nCREATE OR REPLACE TABLE" in shown
-    assert "FARM_FINGERPRINT(amount)" in shown and "not_translated" not in shown
+    assert "ST_GEOGFROM(amount)" in shown and "not_translated" not in shown
 
 
 def test_check_points_at_the_authors_text(shop):
@@ -231,3 +231,19 @@ def test_a_null_array_is_stored_empty_at_any_depth(shop):
             assert (
                 project.query(f"SELECT id, a, s, z FROM shop.{table}", "warehouse.duckdb") == STORED
             )
+
+
+@pytest.mark.parametrize(
+    ("sql", "label"),
+    [
+        ("SELECT SUM(id FROM t", "this bracket is not closed"),
+        ("SELECT id) FROM t", "this bracket closes nothing"),
+        ("SELECT id FROM t WHERE GROUP BY id", "something must follow `WHERE`"),
+        ("SELECT 1 UNION SELECT 2", "`UNION ALL` or `UNION DISTINCT`"),
+        ("DELETE FROM t", "needs a WHERE in each DELETE"),
+        ("SELEC id FROM t", "did you mean `SELECT`"),
+    ],
+)
+def test_sql_that_bigquery_refuses_is_an_error(shop, sql, label):
+    with pytest.raises(CompileError, match=f"E203.*{label}"):
+        shop(wrong=f'config {{ type: "operations" }}\n{sql}').compile()
