@@ -6,13 +6,14 @@ with DuckDB's meaning. Here each kind of node needs a rule, and each function a 
 | Module | Holds |
 |---|---|
 | `translator` | What the resolve pass calls |
-| `parsing` | Statements as trees |
+| `parsing`, `mistakes` | Statements as trees, and those that are certainly invalid |
 | `printer`, `values` | The table of rules, and translated expressions |
-| `statements`, `changes` | The rules for statements |
-| `queries`, `set_operations`, `ordering`, `tables` | The rules for queries |
+| `statements`, `changes`, `routines`, `blocks` | The rules for statements |
+| `queries`, `set_operations`, `ordering`, `tables`, `pivots` | The rules for queries |
 | `expressions`, `comparisons`, `calls` | The rules for expressions |
 | `functions`, `aggregates` | The tables of functions |
-| `numbers`, `casts`, `dates`, `strings` | The forms whose result depends on a type or a literal |
+| `numbers`, `casts`, `dates`, `strings`, `json_text` | Forms that depend on a type or a literal |
+| `fingerprint` | FarmHash in SQL |
 | `guards` | The checks for NaN and for the fields of structs |
 
 A column's type is seldom known at compile time. So a form asks DuckDB with `typeof` and

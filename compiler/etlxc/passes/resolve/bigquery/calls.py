@@ -28,13 +28,34 @@ def _call(printer: Printer, node: exp.Anonymous) -> Value:
         # Pasted into a subquery, `COUNT(*)` would count that query's rows.
         if declared.has_query and any(map(has_aggregate, node.expressions)):
             raise UntranslatedError(f"an aggregate as an argument of {name}")
-        arguments = map(casts.coerced, printer.values(node.expressions), declared.parameters)
+        arguments = map(casts.coerced, _pasted(printer, node), declared.parameters)
         value = Value(f"{macro_name(name)}({listed([*arguments])})", declared.type)
+    elif "." in name:
+        value = Value(stored_call(printer, [], node))
     elif name in AGGREGATES:
         value = aggregate(printer, name, node.expressions)
     else:
         value = _scalar(printer, name, node.expressions)
     return Value(mark(node, node) + value.sql, value.type, value.operator)
+
+
+def stored_call(printer: Printer, path: list[str], call: exp.Expr) -> str:
+    """A function of a dataset. Only one that `ref()` has named is known to exist here."""
+    parts = ".".join([*path, name_of(call)]).split(".")
+    if not (parts[1:] and isinstance(call, exp.Anonymous) and (name := printer.find_action(parts))):
+        raise UntranslatedError("a function of a dataset that ref() does not name")
+    if any(map(has_aggregate, call.expressions)):
+        raise UntranslatedError(f"an aggregate as an argument of {name.name}")
+    local = ".".join(quote_identifier(part) for part in name if part)
+    return f"{local}({listed(_pasted(printer, call))})"
+
+
+def _pasted(printer: Printer, call: exp.Expr) -> list[Value]:
+    """The arguments of a macro, which computes one anew for each use."""
+    arguments = printer.values(call.expressions)
+    if any(each.is_volatile for each in arguments):
+        raise UntranslatedError("a random value as an argument of a function in SQL")
+    return arguments
 
 
 def has_aggregate(node: exp.Expr) -> bool:

@@ -9,6 +9,7 @@ from sqlglot import exp
 
 from etlxc.passes.resolve.bigquery import casts, guards, numbers, strings
 from etlxc.passes.resolve.bigquery import values as v
+from etlxc.passes.resolve.bigquery.calls import stored_call
 from etlxc.passes.resolve.bigquery.parsing import name_of
 from etlxc.passes.resolve.bigquery.printer import Printer, mark, quoted, rule
 from etlxc.passes.resolve.bigquery.tables import table_names
@@ -56,7 +57,8 @@ def _star_of(printer: Printer, node: exp.Column) -> Value:
 @rule("this expression", exp.Dot)
 def _field(printer: Printer, node: exp.Dot) -> str:
     if isinstance(node.expression, exp.Func):
-        raise UntranslatedError("a function of a dataset or a namespace")
+        path = node.this.find_all(exp.Identifier, bfs=False)
+        return stored_call(printer, [each.name for each in path], node.expression)
     if isinstance(node.expression, exp.Star):
         if any(node.expression.args.values()):
             raise UntranslatedError("EXCEPT or REPLACE on the fields of an expression")

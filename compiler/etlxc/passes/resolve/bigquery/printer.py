@@ -46,11 +46,17 @@ class Printer:
     """The state of one statement's translation."""
 
     def __init__(
-        self, text: str, declared: Mapping[str, Declared], locate: Callable[[Sequence[str]], Name]
+        self,
+        text: str,
+        declared: Mapping[str, Declared],
+        locate: Callable[[Sequence[str]], Name],
+        find_action: Callable[[Sequence[str]], Name | None],
     ) -> None:
+        """Both functions give the local name for a BigQuery one; the second only of a `ref()`."""
         self.text = text
         self.declared = declared
         self.locate = locate
+        self.find_action = find_action
         self.declares: dict[str, Declared] = {}
         self.gaps: list[Gap] = []
         # Statements to run first, which fail where BigQuery would refuse this one.

@@ -1,12 +1,12 @@
-"""Rules for variables, temporary functions, transactions, CREATE, ALTER and DROP."""
+"""Rules for variables, transactions, CREATE, ALTER and DROP."""
 
 from sqlglot import exp
 
 from etlx_plan.filling import quote_identifier
 from etlxc.passes.resolve.bigquery import casts, numbers
-from etlxc.passes.resolve.bigquery.calls import macro_name
 from etlxc.passes.resolve.bigquery.parsing import name_of
 from etlxc.passes.resolve.bigquery.printer import Printer, require_only, rule
+from etlxc.passes.resolve.bigquery.routines import create_function
 from etlxc.passes.resolve.bigquery.values import UntranslatedError, Value, string
 from etlxc.sql.translation import Declared
 
@@ -54,8 +54,8 @@ def _create(printer: Printer, node: exp.Create) -> str:
     listed = node.args.get("properties")
     properties = {type(each): each for each in (listed.expressions if listed else ())}
     is_temporary = properties.pop(exp.TemporaryProperty, None) is not None
-    if node.kind == "FUNCTION" and is_temporary:
-        return _function(printer, node, properties)
+    if node.kind == "FUNCTION":
+        return create_function(printer, node, properties, is_temporary=is_temporary)
     if node.kind not in ("TABLE", "VIEW", "SCHEMA"):
         raise UntranslatedError(f"CREATE {node.kind}")
     for kind, each in properties.items():
@@ -81,30 +81,6 @@ def _column_definition(printer: Printer, node: exp.ColumnDef) -> str:
         raise UntranslatedError("a column's default or constraint")
     not_null = " NOT NULL" if exp.NotNullColumnConstraint in kinds else ""
     return f"{printer.sql(node.this)} {casts.type_of(node.args['kind'])}{not_null}"
-
-
-def _function(printer: Printer, node: exp.Create, properties: dict[type, exp.Expr]) -> str:
-    if exp.LanguageProperty in properties:
-        raise UntranslatedError("a function in JavaScript or another language")
-    returns = properties.pop(exp.ReturnsProperty, None)
-    if properties.keys() - {exp.Property} or not node.expression:
-        raise UntranslatedError("this CREATE FUNCTION")
-    name, parameters = name_of(node.this.this.this), node.this.expressions
-    kinds = [each.args["kind"] for each in parameters]
-    types = tuple("" if kind.is_type("variant") else casts.type_of(kind) for kind in kinds)
-    # A function sees no variables, so its parameters may have their names.
-    printer.declared = {key: each for key, each in printer.declared.items() if key.endswith("()")}
-    body = printer.value(node.expression)
-    body = casts.coerced(body, casts.type_of(returns.this) if returns else "")
-    has_query = bool(node.expression.find(exp.Select))
-    may_query = has_query or any(each.has_query for each in printer.declared.values())
-    printer.declares = {f"{name.lower()}()": Declared(body.known_type, types, may_query)}
-    names, sql = [printer.sql(each.this) for each in parameters], body.operand
-    if has_query and names:
-        # DuckDB pastes an argument into the body, where its names could mean the query's columns.
-        row = ", ".join(f"_{position} AS {each}" for position, each in enumerate(names))
-        names, sql = [f"_{n}" for n in range(len(names))], f"(SELECT {sql} FROM (SELECT {row}))"
-    return f"CREATE OR REPLACE TEMP MACRO {macro_name(name)}({', '.join(names)}) AS {sql}"
 
 
 @rule("this kind exists actions", exp.Alter)

@@ -6,6 +6,7 @@ from sqlglot import exp
 
 from etlx_plan.filling import quote_identifier
 from etlxc.passes.resolve.bigquery import guards
+from etlxc.passes.resolve.bigquery.calls import stored_call
 from etlxc.passes.resolve.bigquery.parsing import name_of
 from etlxc.passes.resolve.bigquery.pivots import pivoted
 from etlxc.passes.resolve.bigquery.printer import Printer, mark, require_only, rule
@@ -15,14 +16,18 @@ from etlxc.sql.translation import TABLE
 
 @rule("this db catalog alias joins pivots", exp.Table)
 def _table(printer: Printer, node: exp.Table) -> str:
-    if node.db and _is_array(node):
+    if node.db and isinstance(node.this, exp.Identifier) and _is_array(node):
         require_only(node, {"this", "db", "catalog", "alias", "joins"})
         name = exp.to_identifier(node.alias_or_name)
         path = exp.Column(this=node.this, table=node.args["db"], db=node.args.get("catalog"))
         unnest = exp.Unnest(expressions=[path], alias=exp.TableAlias(columns=[name]))
         return printer.sql(node.replace(unnest)) + joins_of(printer, node)
     alias = printer.clause(" AS ", node.args.get("alias"))
-    return pivoted(printer, node, table_name(printer, node) + alias) + joins_of(printer, node)
+    if isinstance(node.this, exp.Anonymous):
+        source = stored_call(printer, [each for each in (node.catalog, node.db) if each], node.this)
+    else:
+        source = table_name(printer, node)
+    return pivoted(printer, node, source + alias) + joins_of(printer, node)
 
 
 def _is_array(node: exp.Table) -> bool:

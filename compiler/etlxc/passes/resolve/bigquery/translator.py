@@ -62,6 +62,7 @@ class Translator:
         self._earlier = earlier
         self._references = references
         self._report = report
+        self._may_record = True
         self._located: list[tuple[list[str], Name]] = []
 
     def statements(self, sql: SqlText, scope: Scope) -> SqlText:
@@ -70,8 +71,10 @@ class Translator:
             self._located.clear()
             written = without_idle(split(sql))
             parts = [each for part in written for each in self._statement(*part, scope)]
-            if parts and not any(
-                e.untranslated or e.declares or e.written is not sql for e in parts
+            if (
+                parts
+                and self._may_record
+                and not any(e.untranslated or e.declares or e.written is not sql for e in parts)
             ):
                 record.put(_Recorded([each.marked for each in parts], self._located))
         return SqlText.join(";\n", map(SqlText.of, parts)) if parts else sql.slice(0, 0)
@@ -131,7 +134,19 @@ class Translator:
         return [*(Translation(check, sql) for check in printer.checks if not untranslated), main]
 
     def _printer(self, sql: SqlText, scope: Scope) -> Printer:
-        return Printer(sql.text, self._declared, partial(self._locate, scope))
+        return Printer(
+            sql.text,
+            self._declared,
+            partial(self._locate, scope),
+            partial(self._find_action, scope),
+        )
+
+    def _find_action(self, scope: Scope, parts: Sequence[str]) -> Name | None:
+        # The answer is not part of a record's question.
+        self._may_record = False
+        name = self._locate(scope, parts)
+        built = (each.target for each in self._references if each.target.node)
+        return name if [name.schema, name.name] in [t.parts()[-2:] for t in built] else None
 
     def _locate(self, scope: Scope, parts: Sequence[str]) -> Name:
         name = scope.local_name(parts, self._references)

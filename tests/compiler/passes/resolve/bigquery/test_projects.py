@@ -247,3 +247,20 @@ def test_a_null_array_is_stored_empty_at_any_depth(shop):
 def test_sql_that_bigquery_refuses_is_an_error(shop, sql, label):
     with pytest.raises(CompileError, match=f"E203.*{label}"):
         shop(wrong=f'config {{ type: "operations" }}\n{sql}').compile()
+
+
+def test_stored_functions_are_called_through_ref(shop):
+    operation = 'config { type: "operations", hasOutput: true, schema: "fn" }\nCREATE OR REPLACE '
+    project = shop(
+        share=operation + "FUNCTION ${self()}(n NUMERIC) AS (n / 3)",
+        above=operation + "TABLE FUNCTION ${self()}(low INT64, id INT64) AS"
+        ' SELECT id, amount FROM ${ref("orders")} WHERE id > low',
+        report='config { type: "table" }\n'
+        'SELECT id, ${ref("share")}(amount) AS third FROM ${ref("above")}(1, 0)',
+    )
+    assert project.codes() == []
+    project.compile()
+    assert project.run().exit_status == 0
+    rows = project.query("SELECT id, third::TEXT FROM shop.report ORDER BY id", "warehouse.duckdb")
+    assert rows == [(2, "6.666666667"), (3, "10.000000000")]
+    assert project.command("etlxc", "check").returncode == 0
