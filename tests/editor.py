@@ -28,19 +28,19 @@ def abilities(encoding="utf-16", moves=True):
 class Editor:
     """Files are named from `root`. A place is a file and a piece of its text that holds `‸`."""
 
-    def __init__(self, root, *arguments, capabilities=None):
+    def __init__(self, root, *arguments, capabilities=None, program=BIN / "etlxc"):
         self.root = root
         self.texts = {}
         self._versions = {}
         self._runner = asyncio.Runner()
         self._published = {}
-        self._run(self._start(arguments, capabilities or abilities()))
+        self._run(self._start([str(program), "lsp", *arguments], capabilities or abilities()))
 
     def _run(self, work):
         return self._runner.run(asyncio.wait_for(work, WAIT))
 
-    async def _start(self, arguments, capabilities):
-        config = ClientServerConfig([str(BIN / "etlxc"), "lsp", *arguments])
+    async def _start(self, command, capabilities):
+        config = ClientServerConfig(command)
         self.client = await config.start()
         self._news = asyncio.Event()
 

@@ -2,7 +2,7 @@
 
 make bench BENCH="PART ... [--models 10 200]"
 
-The parts are compile, peers, commands, run, stale, env, start and shapes.
+The parts are compile, peers, commands, editor, run, stale, env, start and shapes.
 """
 
 import argparse
@@ -12,13 +12,14 @@ from pathlib import Path
 
 from commands import CALLS, time_commands
 from compiles import time_cold_compiles, time_recompiles
+from editing import time_editing
 from environments import time_comparison, time_environment
 from runs import time_runs, time_start
 from shapes import time_shapes
 from stale import time_stale
 from workshop import Workshop
 
-PARTS = ["compile", "peers", "commands", "run", "stale", "start", "shapes"]
+PARTS = ["compile", "peers", "commands", "editor", "run", "stale", "start", "shapes"]
 
 
 def main():
@@ -28,6 +29,7 @@ def main():
     parser.add_argument("--commands", nargs="+", choices=CALLS, default=CALLS, help="in `commands`")
     parser.add_argument("--seed", type=int, default=int.from_bytes(os.urandom(2)))
     parser.add_argument("--rounds", type=int, default=3, help="of each case in `compile`")
+    parser.add_argument("--edits", type=int, default=1000, help="in `editor`")
     default = Path(__file__).with_name("generate.py")
     parser.add_argument("--generator", type=Path, default=default, help="another project generator")
     parser.add_argument("--sqlbuild", type=Path, help="an installed `sqb`; `stale` needs it named")
@@ -41,6 +43,7 @@ def main():
         "compile": lambda: time_recompiles(workshop, sizes, options.rounds),
         "peers": lambda: time_cold_compiles(workshop, sizes),
         "commands": lambda: time_commands(workshop, options.models or [10, 5000], options.commands),
+        "editor": lambda: time_editing(workshop, (options.models or [1000])[0], options.edits),
         "run": lambda: time_runs(workshop),
         "stale": lambda: time_stale(workshop, options.seed, options.sqlbuild),
         "env": lambda: (

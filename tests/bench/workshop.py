@@ -39,7 +39,7 @@ class Workshop:
     @cached_property
     def bin(self):
         """etlxc as a user has it: from a wheel, with compiled bytecode."""
-        return _environment("etlxc", "--reinstall-package", "etlxc", f"{ROOT}[offline]")
+        return _environment("etlxc", "--reinstall-package", "etlxc", f"{ROOT}[offline,lsp]")
 
     @cached_property
     def dbt(self):

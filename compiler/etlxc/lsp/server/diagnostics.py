@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from itertools import groupby
 
 from lsprotocol import types
 
@@ -19,36 +20,28 @@ class Publisher:
         self._sent: dict[str, tuple[int | None, list[Diagnostic]]] = {}
 
     def publish(self, workspace: Workspace) -> None:
-        """Send what has changed. An edited file comes last, so the rest has arrived by then."""
-        found: dict[str, list[Diagnostic]] = defaultdict(list)
+        """Send what has changed. The file that was edited last comes last."""
+        found: dict[str, dict[Diagnostic, None]] = defaultdict(dict)
         owners = {}
-        pending = []
         for session in workspace.sessions.values():
-            for each in session.diagnostics:
-                uri = workspace.uri_of(session, each.file)
-                found[uri] += [each] * (each not in found[uri][-1:])
-                owners[uri] = session, each.file
-            if not session.is_current.is_set():
-                pending.append(session)
+            for name, own in groupby(session.diagnostics, lambda each: each.file):
+                uri = workspace.uri_of(session, name)
+                found[uri] |= dict.fromkeys(own)
+                owners[uri] = session, name
         versions = {}
         for file in workspace.files.values():
             if owner := workspace.owner(file.uri):
                 owners[file.uri], versions[file.uri] = owner, file.version
-        changes = {uri: (versions.get(uri), found[uri]) for uri in (*self._sent, *owners)}
-        for uri in sorted(
-            changes, key=lambda uri: self._sent.get(uri, (None,))[0] != changes[uri][0]
-        ):
-            version, diagnostics = change = changes[uri]
-            if self._sent.get(uri) == change or (uri in owners and owners[uri][0] in pending):
-                continue
-            converted = []
-            if diagnostics:
-                positions = workspace.positions(*owners[uri])
-                converted = [_converted(each, positions) for each in diagnostics]
-            self._send(types.PublishDiagnosticsParams(uri, converted, version))
-            self._sent[uri] = change
+        for uri in [*({**self._sent, **owners}.keys() - versions), *versions]:
+            state = versions.get(uri), list(found[uri])
             if uri not in owners:
                 del self._sent[uri]
+                self._send(types.PublishDiagnosticsParams(uri, []))
+            elif owners[uri][0].is_current.is_set() and self._sent.get(uri) != state:
+                self._sent[uri] = state
+                positions = workspace.positions(*owners[uri])
+                converted = [_converted(each, positions) for each in found[uri]]
+                self._send(types.PublishDiagnosticsParams(uri, converted, versions.get(uri)))
 
 
 def quick_fixes(

@@ -34,6 +34,7 @@ class Workspace:
     ) -> None:
         """`named` is the pipeline on the command line."""
         self.encoding = "utf-16"
+        # In the order in which they were last edited.
         self.files: dict[Path, OpenFile] = {}
         self.sessions: dict[Pipeline, Session] = {}
         self._named, self._options, self._on_result = named, options, on_result
@@ -46,6 +47,7 @@ class Workspace:
 
     def put(self, uri: str, text: str, version: int) -> None:
         if path := path_of(uri):
+            self.files.pop(path, None)
             self.files[path] = OpenFile(uri, _LONE_SURROGATE.sub("\ufffd", text), version)
             self._update()
 
