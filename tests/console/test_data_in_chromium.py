@@ -4,7 +4,7 @@ import duckdb
 import pytest
 
 from browser import chromium, expect, page  # noqa: F401
-from console.test_in_chromium import address, field, follow, press, tab  # noqa: F401
+from console_browser import address, field, follow, press, tab  # noqa: F401
 from support import etl, item
 
 pytestmark = pytest.mark.extra
@@ -20,6 +20,12 @@ SHOP = etl(
     export="COPY (SELECT '<script>alert(1)</script>') TO 'out/page_{YYYYMMDD}.html' (HEADER false)",
 )
 NOTES = ["", '""', "NULL", "<img src=x onerror=alert(1)>", "x" * 2001, *["fine"] * 145]
+
+
+@pytest.fixture(autouse=True)
+def at_work(site):
+    with site.console.at_work():
+        yield
 
 
 def test_upload_run_look_and_download(tab, site, address, project):  # noqa: F811
