@@ -26,6 +26,8 @@ READABLE_SUFFIXES = (*SOURCE_SUFFIXES, *MODULE_SUFFIXES)
 
 # The name of a method of `Disk`, and its arguments.
 Question = tuple[Any, ...]
+# The names of those methods.
+QUESTIONS: set[str] = set()
 _Method = TypeVar("_Method", bound=Callable[..., object])
 
 
@@ -47,6 +49,8 @@ class _Notebook(msgspec.Struct):
 
 
 def _recorded(method: _Method) -> _Method:
+    QUESTIONS.add(method.__name__)
+
     @wraps(method)
     def ask(self: "Disk", *arguments: object) -> object:
         question = (method.__name__, *arguments)

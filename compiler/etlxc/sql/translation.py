@@ -73,13 +73,17 @@ class Translation:
         return self.written.pieces[0].source.origin
 
     def span(self, start: int, end: int) -> Span:
-        """The author's first name at or after `start`."""
+        found = self.written_bounds(start)
+        return self.written.span(*found) if found else self.locate()
+
+    def written_bounds(self, start: int) -> tuple[int, int] | None:
+        """In `written`: the author's first name at or after `start`."""
         removed = 0
         for mark in _POSITION.finditer(_with_positions_only(self.marked)) if start else ():
             if mark.start() - removed >= start:
-                return self.written.span(int(mark[1]), int(mark[2]))
+                return int(mark[1]), int(mark[2])
             removed += len(mark[0])
-        return self.locate()
+        return None
 
     def locate(self) -> Span:
         return self.written.locate()

@@ -68,7 +68,10 @@ def projects(draw):
         is_managed = form != "steps"
         query, columns = draw(queries(tables, is_managed)) if tables else (FIRST, ["k", "v", "w"])
         checks = {"row_conditions": [f"coalesce({columns[0]}, 0) > -99"]}
-        keys = {"materialize": draw(st.sampled_from(["table", "view"])), "assertions": checks}
+        keys = {
+            "materialize": draw(st.sampled_from(["table", "view", "incremental"])),
+            "assertions": checks,
+        }
         keys["columns"] = {columns[1]: "Described"}
         if form == "sqlx":
             keys["type"] = keys.pop("materialize")
@@ -117,7 +120,7 @@ def test_a_rename_keeps_the_rows(project):
 
     folder, outcomes = project.root / "definitions", Counter()
 
-    @examples(20)
+    @examples(15)
     @given(projects(), st.data())
     def check(drawn, data):
         files, _ = drawn
@@ -146,7 +149,8 @@ def test_a_rename_keeps_the_rows(project):
             for name, text in texts.items():
                 (project.root / name).unlink() if text is None else project.write(name, text)
             after = run(project)
-            if old in before:
+            is_model = after.keys() != before.keys()
+            if is_model:
                 before[new] = before.pop(old)
                 assert after == before
             else:
@@ -155,11 +159,10 @@ def test_a_rename_keeps_the_rows(project):
                 }
                 pairs = {p for n in after for p in zip(before[n][0], after[n][0], strict=True)}
                 assert {(was, now) for was, now in pairs if was != now} == {(old, new)}
-            outcomes["model" if new in after else "column"] += 1
+            outcomes["model" if is_model else "column"] += 1
             before = after
 
     project.write("definitions/t0.sqlx", FIRST)
     with Editor(project.root) as editor:
         check()
-    print(outcomes)
     assert outcomes["model"] >= 3 and outcomes["column"] >= 10

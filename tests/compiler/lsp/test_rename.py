@@ -173,3 +173,48 @@ def test_an_item_that_is_switched_off_is_pointed_out(shop):
     shop.edit(MORE, section("M", off, runs_as="ETL"))
     assert MORE not in shop.rename(CUSTOMERS, "AS coun‸try", "land")
     assert f"switched off: {MORE}:11" in shop.client.messages[-1].message
+
+
+def test_sql_inside_toml_javascript_and_escaped_yaml(shop):
+    items = r"""## a
+```toml
+materialize = "view"
+query = "SELECT country, count(*) AS n FROM customers GROUP BY country"
+[assertions]
+non_null = ['country']
+```
+## b
+```yaml
+materialize: view
+query: "SELECT\ncountry, \"country\" AS c, 'country' AS s FROM customers"
+```
+"""
+    shop.edit(MORE, section("M", items, runs_as="ETL"))
+    shop.replace(CUSTOMERS, "nonNull", """rowConditions: ["country <> 'country'"], nonNull""")
+    texts = shop.rename(CUSTOMERS, "AS coun‸try", "land")
+    assert texts[MORE] == shop.text(MORE).replace("country", "land").replace(
+        "'land' AS", "'country' AS"
+    )
+    assert """["land <> 'country'"]""" in texts[CUSTOMERS]
+
+
+def test_a_dataform_project_in_bigquery_sql(project):
+    from editor import Editor
+
+    project.write("workflow_settings.yaml", "defaultProject: shop\ndefaultDataset: sales\n")
+    first = """config {type: "table", assertions: {rowConditions: ["qty > 0"]}}
+SELECT x AS id, SAFE_DIVIDE(x, 2) AS qty FROM UNNEST([1, 2]) AS x"""
+    second = """config {type: "incremental", uniqueKey: ["id"], bigquery: {partitionBy: "qty"}}
+SELECT a.id, `qty`, IF(a.qty > 1, 'qty', "b") AS kind FROM ${ref("a")} AS a
+${when(incremental(), `WHERE qty > (SELECT MAX(qty) FROM ${self()})`)}
+ORDER BY qty"""
+    project.write("definitions/a.sqlx", first)
+    project.write("definitions/b.sqlx", second)
+    project.write("definitions/c.sqlx", 'config {type: "view"}\nSELECT qty FROM `shop.sales.a`')
+    with Editor(project.root) as editor:
+        texts = editor.rename("definitions/b.sqlx", "a.q‸ty", "n")
+        assert texts["definitions/a.sqlx"] == first.replace("qty", "n")
+        assert texts["definitions/b.sqlx"] == second.replace("qty", "n").replace("'n'", "'qty'")
+        texts = editor.rename("definitions/b.sqlx", '"‸a"', "z")
+        assert texts["definitions/c.sqlx"].endswith("`shop.sales.z`")
+        assert "qty" in editor.complete("definitions/c.sqlx", "SELECT ‸qty")

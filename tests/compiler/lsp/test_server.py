@@ -47,9 +47,10 @@ def workers(editor):
 def test_only_pipelines_get_diagnostics(editor):
     prose = "# Notes\n\n```yaml\nname: [\n```\n\n```sql\nSELEC 1\n```\n"
     texts = {"README.md": BROKEN, "plain.md": "# Hi\n\n```", "notes.md": prose, "any.md": BROKEN}
+    texts |= {"ci/pipeline.md": "# Our CI", "terms/definitions/a.md": prose}
     for name, text in texts.items():
         editor.write(name, text)
-        editor.type(name)
+        editor.edit(name) if "/" in name else editor.type(name)
     editor.edit("notes.md")
     editor.edit("any.md")
     assert editor.codes() == {"any.md": ["E203"]}

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
@@ -41,23 +41,28 @@ def default_pipeline(folder: Path) -> Pipeline | None:
     return Pipeline(folder, target, is_default=True) if target else None
 
 
-def enclosing_pipeline(path: Path) -> Pipeline | None:
+def enclosing_pipeline(path: Path, workspace: Collection[Path]) -> Pipeline | None:
     """The nearest pipeline with a usual name. It holds the file, or else may import it."""
-    for target in (*reversed(path.parents), path):
-        if target.name in DEFAULT_PATHS and os.path.exists(target):  # noqa: PTH110
+    folders = []
+    for folder in path.parents:
+        folders.append(folder)
+        if folder in workspace and _default_target(folder):
+            break
+    # A `pipeline.md` under `definitions/` is one of that folder's files.
+    for target in (*folders, path):
+        if target.name in DEFAULT_PATHS and _exists(target):
             return Pipeline.at(target.parent, target)
-    return next(filter(None, map(default_pipeline, path.parents)), None)
+    return next(filter(None, map(default_pipeline, folders)), None)
 
 
-def lone_pipeline(path: Path, workspace: Iterable[Path]) -> Pipeline | None:
+def lone_pipeline(path: Path, workspace: Collection[Path]) -> Pipeline | None:
     """A file that is compiled by itself, as by `etlxc compile FILE` in the editor's folder."""
     if path.suffix.lower() not in (".md", ".markdown", ".sqlx") or not _exists(path):
         return None
-    folders = set(workspace)
     roots = (
         folder
         for folder in path.parents
-        if folder in folders or _exists(folder / SETTINGS_FILE, folder / OLD_SETTINGS_FILE)
+        if folder in workspace or _exists(folder / SETTINGS_FILE, folder / OLD_SETTINGS_FILE)
     )
     return Pipeline(next(roots, path.parent), path, is_default=False)
 

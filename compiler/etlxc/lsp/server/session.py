@@ -4,11 +4,12 @@ import asyncio
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from etlxc.diagnostics import Diagnostic, Report, SourceFile, Span, codes
 from etlxc.load import NoPipelineError, load
-from etlxc.load.disk import Disk, Question, plain_text
+from etlxc.load.disk import QUESTIONS, Disk, Question, plain_text
 from etlxc.load.project import Project
 from etlxc.lsp.messages import (
     Answers,
@@ -41,7 +42,8 @@ class Session:
         self._start = Start(
             pipeline.root, None if pipeline.is_default else pipeline.target, options
         )
-        self._on_result = on_result
+        # A fault in it must not end the loop that compiles.
+        self._on_result = partial(asyncio.get_running_loop().call_soon, on_result)
         self._texts: dict[str, str] = {}
         self._disk = Disk(pipeline.root)
         self._worker = self._new_worker()
@@ -98,7 +100,7 @@ class Session:
             self._checking = asyncio.create_task(self._check())
 
     async def ask(self, request: Request[Reply]) -> Reply | None:
-        if self._worker.has_ended:
+        if self._worker.has_ended and not self._compiling.cancelling():
             self._has_compiled.clear()
             self.is_current.clear()
             self._has_changed.set()
@@ -124,6 +126,8 @@ class Session:
         return worker
 
     def _look_up(self, question: Question) -> object:
+        if question[0] not in QUESTIONS:
+            raise PermissionError(f"a compile may not ask {question[0]}")
         return self._disk.ask([question])[0]
 
     async def _keep_compiled(self) -> None:
@@ -140,8 +144,8 @@ class Session:
                 self._has_changed.set()  # try once more, with a new worker
             if not self._has_changed.is_set():
                 self.diagnostics = diagnostics
-                self.is_current.set()
                 self._on_result()
+                self.is_current.set()
 
     async def _compile(self) -> Compiled:
         """After a newer edit, a compile may go on for as long as starting afresh would take."""

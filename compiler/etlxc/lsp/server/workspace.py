@@ -107,7 +107,7 @@ class Workspace:
     def _enclosing(self, path: Path) -> Pipeline | None:
         if self._named and path.is_relative_to(self._named.root):
             return self._named
-        return enclosing_pipeline(path)
+        return enclosing_pipeline(path, self._folders)
 
     def _wanted(self) -> Iterator[Pipeline]:
         yield from filter(

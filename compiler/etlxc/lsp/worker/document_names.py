@@ -7,7 +7,7 @@ from functools import cached_property
 
 from sqlglot.errors import TokenError
 
-from etlxc.diagnostics import Problem, SourceFile, Span
+from etlxc.diagnostics import Problem, Span
 from etlxc.ir.document import Block
 from etlxc.ir.effects import AnalysedJob
 from etlxc.ir.querydoc import Field, QueryDoc
@@ -16,7 +16,7 @@ from etlxc.lsp.worker.metadata import Meaning, Scalar, meaning_of, referent
 from etlxc.lsp.worker.parts import Part
 from etlxc.lsp.worker.snapshot import Snapshot, tables_of
 from etlxc.lsp.worker.symbols import Column, Node, Occurrence, Symbol, Table, Written, defined_at
-from etlxc.lsp.worker.words import extent_of, words_in
+from etlxc.lsp.worker.words import extent_of, whole, words_in
 from etlxc.passes.declare.sites import Site
 from etlxc.passes.lineage.checks import reads_named
 from etlxc.passes.resolve.fields import field_named
@@ -203,7 +203,7 @@ class DocumentNames:
         ]
         for name in {token.text for token in names}:
             # The n-th such word of the SQL is the n-th of the text that it was read from.
-            read = words_in(Span(SourceFile("", sql), 0, len(sql)), name)
+            read = words_in(whole(sql), name)
             starts = {token.end + 1 - (sql[token.end] in '"`') for token in names}
             spans = [w for w, r in zip(words_in(span, name), read, strict=False) if r.end in starts]
             yield from self._columns(tables, name, spans)

@@ -88,7 +88,7 @@ def part_at(parts: list[Part], offset: int) -> Part | None:
 
 
 def is_pipeline(parts: list[Part]) -> bool:
-    """Whether a Markdown file is more than prose."""
+    """Whether a file has anything that is meant for etlxc."""
     return any(
         part.site & ~Site.FRONT_MATTER or asks_for_work(part.heading.metadata) for part in parts
     )

@@ -113,17 +113,14 @@ class Service:
         return Compiled(result.diagnostics, types)
 
     def _is_prose(self, snapshot: Snapshot) -> bool:
-        """Only a Markdown file that is compiled by itself may be."""
-        files = [
-            file for file in snapshot.files.values() if file.path.endswith((".md", ".markdown"))
-        ]
-        path = self._start.path
-        if len(files) != 1 or files[0].path != (
-            path.relative_to(self._start.root).as_posix() if path else "config.md"
-        ):
-            return False
-        parts = snapshot.parts(files[0])
-        # A file that does not parse at present is what it was before.
-        return (
-            not is_pipeline(parts) if parts else not (self._snapshot or "runs_as" in files[0].text)
-        )
+        """A `pipeline.md` or a `definitions/` may be meant for people, or for another tool."""
+        for file in snapshot.files.values():
+            parts = snapshot.parts(file)
+            # A file that does not parse at present is what it was before.
+            if is_pipeline(parts) or (not parts and (self._snapshot or _has_kind(file))):
+                return False
+        return bool(snapshot.files)
+
+
+def _has_kind(file: SourceFile) -> bool:
+    return file.path.lower().endswith(".sqlx") or "runs_as" in file.text

@@ -5,7 +5,6 @@ import posixpath
 
 from sqlglot import exp
 
-from etlxc.diagnostics import SourceFile, Span
 from etlxc.ir.effects import AnalysedJob
 from etlxc.lsp.messages import Range, RefusalError
 from etlxc.lsp.worker.navigation import Navigator
@@ -16,7 +15,7 @@ from etlxc.lsp.worker.snapshot import Snapshot
 from etlxc.lsp.worker.sql_names import qualifiers_of
 from etlxc.lsp.worker.symbols import Occurrence, Table
 from etlxc.lsp.worker.tracing import Sql, steps_of
-from etlxc.lsp.worker.words import text_of, words_in
+from etlxc.lsp.worker.words import text_of, whole, words_in
 from etlxc.passes.declare.sites import Site
 from etlxc.sql.names import fold_case
 
@@ -93,5 +92,5 @@ def _check_no_other_mention(change: Change, snapshot: Snapshot) -> None:
                 or sql.effects.new_schema
             ):
                 text = sql.tree.sql() if sql.tree else sql.effects.statement.sql.text
-                if words_in(Span(SourceFile("", text), 0, len(text)), change.old):
+                if words_in(whole(text), change.old):
                     raise refusal(f"it is not known what `{change.old}` means here", sql)

@@ -207,7 +207,7 @@ class Repair:
     def _wanted_name(self, was: str, now: str, target: Relation | None, sql: Sql) -> str:
         if fold_case(was) != self._old or target is None or target.store == FILE_STORE:
             return was
-        if target.id in self._change.tables:
+        if target.id in self._change.tables or target.id in self.spread:
             return self._change.new
         if fold_case(now) == self._new and any(w.change in MAKES for w in sql.effects.writes):
             self.spread.add(target.id)
