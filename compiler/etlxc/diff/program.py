@@ -24,6 +24,8 @@ from etlx_plan.record import Record
 from etlx_plan.statement import BaseOperation, Sql
 from etlx_plan.text import BaseHole
 from etlxc.diff.sql.statement import Statement
+from etlxc.sql import holes
+from etlxc.sql.translation import without_wrappers
 
 Path = tuple[str, ...]
 BRANCHES = (IfExists, ByExtension)
@@ -56,6 +58,8 @@ class Entry:
 
     @cached_property
     def statement(self) -> Statement | None:
+        if isinstance(self.record, Sql) and self.record.written:
+            return Statement(holes.to_lines(without_wrappers(holes.from_lines(self.record.sql))))
         return Statement(self.record.sql) if isinstance(self.record, Sql | Attach) else None
 
     @property

@@ -18,6 +18,9 @@ from etlxc.sql.text import SqlText
 GUARD = "\ufdd4"
 # Stands before the name of a table.
 TABLE = "\ufdd5"
+# A guard that wraps a whole query stands between these in the plan, so that a diff can skip it.
+WRAPPER = "/* guard */", "/* end */"
+_WRAPPER = re.compile(".*?".join(map(re.escape, WRAPPER)), re.DOTALL)
 _POSITION = re.compile("\ufdd2([0-9]+),([0-9]+);")
 
 
@@ -104,3 +107,8 @@ def without_guards(sql: SqlText) -> SqlText:
         for p in sql.pieces
     ]
     return SqlText(pieces)
+
+
+def without_wrappers(sql: str) -> str:
+    """Of a translation in a plan. Its wrappers follow from the rest, and hide a query's shape."""
+    return _WRAPPER.sub(" ", sql)

@@ -26,8 +26,12 @@ def reword(edit: Edit, old: Statement, new: Statement, *, is_translated: bool) -
         return
     written = compare_statements(old, new)
     worded = {(each.change, each.key): each.cause for each in written.columns}
-    for position, each in enumerate(edit.columns):
-        if cause := worded.pop((each.change, each.key), None):
+    # The key of a column with no name is its SQL, which differs in a translation.
+    keys = [(each.change, each.key) for each in edit.columns]
+    if [change for change, _ in keys] == [change for change, _ in worded]:
+        keys = [*worded] if {*keys} != {*worded} else keys
+    for position, (each, key) in enumerate(zip(edit.columns, keys, strict=True)):
+        if cause := worded.pop(key, None):
             edit.columns[position] = each._replace(cause=Cause(each.cause.class_, cause.text))
     if not is_translated:
         edit.rows = edit.may_reshape = True

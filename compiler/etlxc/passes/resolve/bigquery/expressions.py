@@ -14,6 +14,7 @@ from etlxc.passes.resolve.bigquery.parsing import name_of
 from etlxc.passes.resolve.bigquery.printer import Printer, mark, quoted, rule
 from etlxc.passes.resolve.bigquery.tables import table_names
 from etlxc.passes.resolve.bigquery.values import UntranslatedError, Value, fill, listed
+from etlxc.sql.translation import WRAPPER
 
 _CONNECTORS = {exp.And: "AND", exp.Or: "OR"}
 _BITWISE_OPERATORS: dict[type[exp.Expr], str] = {
@@ -22,7 +23,7 @@ _BITWISE_OPERATORS: dict[type[exp.Expr], str] = {
     exp.BitwiseXor: "xor({0}, {1})",
 }
 _NAMED = (exp.Alias, exp.PropertyEQ)
-_RESERVED = re.compile("[\0\ufdd0-\ufdef]")
+_RESERVED = re.compile(f"[\0\ufdd0-\ufdef]|{re.escape(WRAPPER[0])}")
 _NOT_TEXT = "typeof({0}) <> typeof({1}) AND regexp_matches(typeof({0}) || typeof({1}), '%s')"
 
 
@@ -39,7 +40,8 @@ def _column(printer: Printer, node: exp.Column) -> Value:
     if known is None or (
         parts[1:] and name in printer.aliases and name in table_names(node.parent_select)
     ):
-        return Value(mark(parts[0], parts[-1]) + ".".join([quoted(p.name) for p in parts]))
+        path = [parts[0], *parts] if name in printer.elements else parts
+        return Value(mark(parts[0], parts[-1]) + ".".join([quoted(p.name) for p in path]))
     if known.is_volatile:
         raise UntranslatedError("a further use of the alias of a random value")
     return Value(".".join([f"({known.sql})", *map(printer.sql, parts[1:])])) if parts[1:] else known
@@ -71,7 +73,7 @@ def _literal(_: Printer, node: exp.Expr) -> Value:
     text = node.args["this"]
     if node.args.get("is_string", True):
         if _RESERVED.search(text):
-            raise UntranslatedError("a string with a NUL or a Unicode noncharacter")
+            raise UntranslatedError("a string with a NUL, a noncharacter or `/* guard */`")
         return v.string(text)
     if text.isdecimal():
         return v.integer(int(text))

@@ -12,7 +12,7 @@ from etlxc.passes.resolve.bigquery.calls import has_aggregate
 from etlxc.passes.resolve.bigquery.expressions import column_name, implicit_name
 from etlxc.passes.resolve.bigquery.printer import Printer, items_of, require_only, rule
 from etlxc.passes.resolve.bigquery.tables import packs_struct
-from etlxc.passes.resolve.bigquery.values import UntranslatedError, Value, guard
+from etlxc.passes.resolve.bigquery.values import UntranslatedError, Value, guard, wrapper
 
 # The clauses that any query may have.
 AROUND = "with_ order limit offset"
@@ -33,7 +33,7 @@ def closing(printer: Printer, query: exp.Expr) -> tuple[str, str]:
         return "", f"\nORDER BY {', '.join(inside)}{limit}"
     with printer.seeing({}):
         outside = [_key(each, _output(printer, each.this, query, at)) for each, at in keys]
-    return guard("SELECT * FROM ("), f"{guard(')')}\nORDER BY {', '.join(outside)}{limit}"
+    return wrapper("SELECT * FROM ("), f"{wrapper(')')}\nORDER BY {', '.join(outside)}{limit}"
 
 
 def _item_of(key: exp.Expr, select: exp.Expr) -> int | None:

@@ -12,7 +12,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 from etlxc.diagnostics import Problem, codes
 from etlxc.sql.parsing import too_deep_at
 from etlxc.sql.text import SqlText
-from etlxc.sql.tokens import QUOTED, words_of
+from etlxc.sql.tokens import QUOTED, word, words_of
 
 _DIALECT = BigQuery()
 # sqlglot rewrites the arguments of the functions that it knows. With this suffix it knows none.
@@ -63,8 +63,20 @@ def parse(sql: str, tokens: list[Token], functions: Container[str] = ()) -> exp.
             name.token_type, name.text = TokenType.VAR, name.text + _DISGUISE
     # sqlglot's function builders can fail in any way on arguments that they do not expect.
     with suppress(Exception):
+        if word(tokens, 0) == "ASSERT":
+            return _assertion(sql, tokens)
         return _DIALECT.parser().parse(tokens, sql)[0]
     return None
+
+
+def _assertion(sql: str, tokens: list[Token]) -> exp.Expr:
+    """`ASSERT condition [AS 'message']`, as a query that fails."""
+    has_message = word(tokens, len(tokens) - 2) == "AS"
+    [condition] = _DIALECT.parser().parse(tokens[1 : -2 if has_message else None], sql)
+    message = exp.Literal.string(tokens[-1].text if has_message else "an ASSERT failed")
+    fails = exp.Not(this=exp.Is(this=exp.Paren(this=condition), expression=exp.true()))
+    error = exp.Anonymous(this="ERROR", expressions=[message])
+    return exp.Select(expressions=[error], where=exp.Where(this=fails))
 
 
 def _is_call(tokens: list[Token], index: int) -> bool:

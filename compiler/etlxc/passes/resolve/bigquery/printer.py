@@ -65,6 +65,8 @@ class Printer:
         self.variables: dict[str, None] = {}
         # The SELECT aliases that hide columns in the current clause.
         self.aliases: Mapping[str, Value] = {}
+        # The elements of UNNEST that hide their own arrays in the current query.
+        self.elements: set[str] = set()
 
     def sql(self, node: exp.Expr) -> str:
         result = self._apply(node)

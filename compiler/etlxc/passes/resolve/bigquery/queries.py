@@ -10,6 +10,7 @@ from etlxc.passes.resolve.bigquery.ordering import AROUND, closing, not_a_positi
 from etlxc.passes.resolve.bigquery.pivots import pivoted
 from etlxc.passes.resolve.bigquery.printer import Printer, require_only, rule
 from etlxc.passes.resolve.bigquery.tables import (
+    hiding_elements,
     is_table,
     joins_of,
     no_such_columns,
@@ -33,6 +34,7 @@ def _select(printer: Printer, node: exp.Select) -> str:
     args = node.args
     opening = printer.clause("", args.get("with_"))
     outer, printer.variables = printer.variables, {}
+    elements, printer.elements = printer.elements, hiding_elements(node)
     with printer.seeing({}):
         names = [implicit_name(each) for each in node.expressions]
         values = [printer.value(each.unalias()) for each in node.expressions]
@@ -48,6 +50,7 @@ def _select(printer: Printer, node: exp.Select) -> str:
         rest += _having(printer, node) + windows
         rest += printer.clause("\nQUALIFY ", args.get("qualify"))
         before, after = closing(printer, node)
+    printer.elements = elements
     source += no_such_columns(printer.variables) if source else ""
     # An enclosing query's columns are in scope, unless this one is a table of its own.
     printer.variables = outer if stands_alone(node) else outer | printer.variables

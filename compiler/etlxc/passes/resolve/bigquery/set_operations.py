@@ -14,7 +14,7 @@ from etlxc.passes.resolve.bigquery import guards
 from etlxc.passes.resolve.bigquery import values as v
 from etlxc.passes.resolve.bigquery.ordering import AROUND, closing
 from etlxc.passes.resolve.bigquery.printer import Printer, items_of, require_only, rule
-from etlxc.passes.resolve.bigquery.values import UntranslatedError, Value, guard
+from etlxc.passes.resolve.bigquery.values import UntranslatedError, Value, wrapper
 
 _OPERATORS = {exp.Union: "UNION", exp.Intersect: "INTERSECT", exp.Except: "EXCEPT"}
 _MOMENT = re.compile(r"\s*\d+[-:]\d")
@@ -49,7 +49,7 @@ def _set_operation(printer: Printer, node: exp.SetOperation) -> str:
             texts[-1] = with_fields_of(printer.sql(cte.args["alias"]), texts[-1])
             return opening + operator.join(texts) + after
         # DuckDB would give it the first operand's types, as if it were recursive.
-        before, after = guard("SELECT * FROM (") + before, after + guard(")")
+        before, after = wrapper("SELECT * FROM (") + before, after + wrapper(")")
     body = _checked(texts, operator, faults) if faults else operator.join(texts)
     return opening + before + body + after
 
@@ -126,17 +126,17 @@ def _faults(operands: list[exp.Expr]) -> list[tuple[str, str]]:
 
 def _checked(texts: list[str], operator: str, faults: list[tuple[str, str]]) -> str:
     operands = [
-        guard(f"SELECT *, cast_to_type(NULL, {{'t{n}': {guards.ROW}}}) AS _types FROM (")
+        wrapper(f"SELECT *, cast_to_type(NULL, {{'t{n}': {guards.ROW}}}) AS _types FROM (")
         + text
-        + guard(")")
+        + wrapper(")")
         for n, text in enumerate(texts)
     ]
     check = guards.for_no_column([f"_types.t{n}" for n in range(len(texts))], faults)
-    return guard(_CHECKING.format(check)) + operator.join(operands) + guard("))")
+    return wrapper(_CHECKING.format(check)) + operator.join(operands) + wrapper("))")
 
 
 def with_fields_of(table: str, query: str) -> str:
     """A query that does not bind if its structs have other fields than those of a CTE."""
     check = guards.same_fields("_types", guards.row_of(table))
     typed = f"SELECT *, cast_to_type(NULL, {guards.ROW}) AS _types FROM ("
-    return guard(_CHECKING.format(check) + typed) + query + guard(")))")
+    return wrapper(_CHECKING.format(check) + typed) + query + wrapper(")))")

@@ -10,7 +10,7 @@ from etlxc.passes.resolve.bigquery.calls import stored_call
 from etlxc.passes.resolve.bigquery.parsing import name_of
 from etlxc.passes.resolve.bigquery.pivots import pivoted
 from etlxc.passes.resolve.bigquery.printer import Printer, mark, require_only, rule
-from etlxc.passes.resolve.bigquery.values import UntranslatedError, Value, guarded
+from etlxc.passes.resolve.bigquery.values import UntranslatedError, Value, wrapper
 from etlxc.sql.translation import TABLE
 
 
@@ -124,22 +124,29 @@ def _with_guarded_keys(printer: Printer, table: exp.Expr, keys: list[exp.Expr]) 
     names = [quote_identifier(name_of(key)) for key in keys]
     columns = ", ".join([f"{guards.equated(Value(each)).sql} AS {each}" for each in names])
     alias = f" AS {quote_identifier(name)}" if name else ""
-    return guarded(f"(SELECT * REPLACE ({columns}) FROM ", sql, f"){alias}")
+    return wrapper(f"(SELECT * REPLACE ({columns}) FROM ") + sql + wrapper(f"){alias}")
 
 
 @rule("expressions alias offset explode_array", exp.Unnest)
 def _unnest(printer: Printer, node: exp.Unnest) -> str:
     """As in BigQuery, the element has its alias, and each field of a struct is a column too."""
-    array = printer.value(node.expressions[0]).sql
     alias, offset = node.args.get("alias"), node.args.get("offset")
     name = alias.columns[0] if alias and alias.columns else None
+    elements = printer.elements
+    printer.elements = elements - {name.name.lower()} if name else elements
+    array = printer.value(node.expressions[0]).sql
+    printer.elements = elements
+    own = {each.name.lower() for each in (name, offset) if each}
+    source = ""
+    if any(c.parts[0].name.lower() in own for c in node.expressions[0].find_all(exp.Column)):
+        # In `UNNEST(items) AS items`, DuckDB would take the array's name for the alias.
+        array, source = "_array", f" FROM (SELECT {array} AS _array)"
     select = node.parent_select
     has_star = select and any(isinstance(each, exp.Star) for each in select.expressions)
     fields = f"unnest({array}, max_depth := 2)"
     if name and select and not has_star:
         columns = [f"unnest({array}) AS {printer.sql(name)}"]
-        known = {name.name.lower(), offset.name.lower() if offset else ""}
-        columns += [fields] if _may_name_fields(select, known) else []
+        columns += [fields] if _may_name_fields(select, own) else []
     else:
         # DuckDB uses this alias only if the element is no struct.
         columns = [f"{fields} AS {printer.sql(name) if name else 'f0_'}"]
@@ -147,7 +154,18 @@ def _unnest(printer: Printer, node: exp.Unnest) -> str:
         columns.append(f"generate_subscripts({array}, 1) - 1 AS {printer.sql(offset)}")
     if name and select and has_star and _is_tested_for_null(select, name.name.lower()):
         raise UntranslatedError("SELECT * with a NULL test of an element of UNNEST")
-    return f"(SELECT {', '.join(columns)})" + (printer.clause(" AS ", name) if has_star else "")
+    is_named = has_star or (name and name.name.lower() in printer.elements)
+    table = f"(SELECT {', '.join(columns)}{source})"
+    return table + printer.clause(" AS ", name if is_named else None)
+
+
+def hiding_elements(select: exp.Select) -> set[str]:
+    """After `UNNEST(items) AS items`, BigQuery means the element by that name, not the array."""
+    if not select.args.get("joins") or any(isinstance(e, exp.Star) for e in select.expressions):
+        return set()
+    arrays = (join.this for join in select.args["joins"] if isinstance(join.this, exp.Unnest))
+    named = (({*map(str.lower, e.alias_column_names)}, e.expressions[0].name) for e in arrays)
+    return {name.lower() for aliases, name in named if name.lower() in aliases}
 
 
 def _may_name_fields(select: exp.Select, known: set[str]) -> bool:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from etlxc.sql.translation import GUARD, TABLE, without_marks
+from etlxc.sql.translation import GUARD, TABLE, WRAPPER, without_marks
 
 # If an argument's copies would be longer than this, it is evaluated once and given a name.
 # Otherwise nesting would multiply the text.
@@ -80,6 +80,11 @@ def listed(values: Sequence[Value]) -> str:
 def guard(text: str) -> str:
     """Text that the compiler need not parse. It must name no table."""
     return GUARD + text.replace(GUARD, "") + GUARD
+
+
+def wrapper(text: str) -> str:
+    """A guard that opens or closes a query around the author's."""
+    return guard(text.join(WRAPPER))
 
 
 def guarded(before: str, sql: str, after: str) -> str:

@@ -35,7 +35,7 @@ RESULTS = {
     "ERROR": "ERROR",
     "UNTRANSLATED": "UNTRANSLATED",
 }
-STATEMENT = re.compile(r"SELECT|\(SELECT 1 UNION|[A-Z]+ (?!['(«]|CASE|WHEN)")
+STATEMENT = re.compile(r"SELECT|ASSERT|\(SELECT 1 UNION|[A-Z]+ (?!['(«]|CASE|WHEN)")
 
 
 def names_in(tree):

@@ -138,6 +138,23 @@ def test_the_diff_quotes_the_authors_text(shop):
     assert "typeof" not in said
 
 
+def test_the_diff_and_lineage_see_through_guards(shop):
+    both = (
+        'config { type: "table" }\nSELECT id, params.key%s'
+        ' FROM ${ref("orders")}, UNNEST(params) params JOIN (SELECT 1 AS id) USING (id)'
+        ' UNION ALL SELECT amount, CAST(id AS STRING)%s FROM ${ref("orders")} ORDER BY key'
+    )
+    project = shop(both=both % ("", ""))
+    shop(ids='config { type: "view" }\nSELECT id FROM ${ref("both")}')
+    assert inputs(project.compile(), "both") == {"id": {"id", "amount"}, "key": {"params", "id"}}
+    assert project.run().exit_status == 0
+    (project.root / "plan.json").rename(project.root / "old.json")
+    shop(both=both % (", 1 AS n", ", 2")).compile()
+    said = project.command("etlxc", "diff", "old.json", "plan.json").stdout
+    assert "new column `n`" in said and "additive" in said, said
+    assert "BIGINT" not in said and "_types" not in said and "ids" not in said
+
+
 def test_an_item_chooses_its_dialect(project):
     text = (
         "# ETL\n\n## a\n\n```yaml\nmaterialize: table\ndialect: bigquery\n"
