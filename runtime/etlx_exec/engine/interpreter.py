@@ -118,6 +118,11 @@ class Interpreter:
             raise
         self.changed |= lasts
         self.succeeded.append(statement)
+        # A model's writer sees to its own query.
+        if statement.written and statement is not self._model_query:
+            from etlx_exec.engine.arrays import empty_stored_arrays
+
+            empty_stored_arrays(self.session, statement)
         if commits_itself:
             self.session.outputs.publish()
         if statement.counted and (rows := _row_count(result, first)) is not None:

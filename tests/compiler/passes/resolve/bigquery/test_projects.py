@@ -281,3 +281,20 @@ def test_stored_functions_are_called_through_ref(shop):
     rows = project.query("SELECT id, third::TEXT FROM shop.report ORDER BY id", "warehouse.duckdb")
     assert rows == [(2, "6.666666667"), (3, "10.000000000")]
     assert project.command("etlxc", "check").returncode == 0
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        f"CREATE TABLE shop.u AS SELECT {NULL_ARRAY} AS a",
+        "CREATE TABLE shop.u (n INT64, a ARRAY<INT64>); INSERT shop.u (n) SELECT 1",
+        "CREATE TABLE shop.u AS SELECT [1] AS a; UPDATE shop.u SET a = NULL WHERE TRUE",
+        f"CREATE TEMP TABLE w AS SELECT {NULL_ARRAY} AS a;"
+        " CREATE TABLE shop.u AS SELECT IFNULL(a, [1]) AS a FROM w",
+    ],
+)
+def test_the_authors_own_statements_store_no_null_array(shop, script):
+    project = shop(u=f'config {{ type: "operations", dependencies: ["orders"] }}\n{script}')
+    project.compile()
+    assert project.run().exit_status == 0
+    assert project.query("SELECT a FROM shop.u", "warehouse.duckdb") == [([],)]
