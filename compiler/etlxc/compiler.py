@@ -3,19 +3,19 @@
 import gc
 import os
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 
 from etlx_plan.plan import Plan
 from etlxc.cache.records import Records
-from etlxc.cache.workers import shares
+from etlxc.cache.workers import workers
 from etlxc.diagnostics import Diagnostic, Report
-from etlxc.ir.effects import Analysis
-from etlxc.ir.jobs import Pipeline
+from etlxc.ir.footprints import Analysis
 from etlxc.ir.links import Links
-from etlxc.ir.statements import Statements
+from etlxc.ir.pieces import Pieces
 from etlxc.load import load, locate
 from etlxc.load.disk import Disk
 from etlxc.load.left_out import report_left_out
@@ -28,7 +28,8 @@ from etlxc.passes.emit import emit
 from etlxc.passes.lineage import trace_columns
 from etlxc.passes.link import link
 from etlxc.passes.link.relationships import with_late_checks
-from etlxc.passes.parse.outline import parse, parse_all
+from etlxc.passes.parse.files import parse_all
+from etlxc.passes.parse.outline import parse
 from etlxc.passes.resolve.statements import resolve, resolve_script
 
 StrPath = str | os.PathLike[str]
@@ -36,13 +37,17 @@ StrPath = str | os.PathLike[str]
 
 @dataclass(frozen=True)
 class Compilation:
-    plan: Plan
+    pieces: Pieces
     # Warnings, in source order.
     diagnostics: tuple[Diagnostic, ...]
     # What the plan was made from, for tools that point back into the source.
     analysis: Analysis
     links: Links
     project: Project
+
+    @cached_property
+    def plan(self) -> Plan:
+        return self.pieces.to_plan()
 
 
 class CompileError(Exception):
@@ -82,10 +87,14 @@ def compile_pipeline(
     With `keep_going`, a `CompileError` has a `partial` result even if a file does not parse.
     """
     records = records or (Records() if processes > 1 else None)
-    with _without_collection(), records.in_use() if records else nullcontext():
-        report = Report(strict=strict)
-        sources, target = locate(Path(path) if path else None, Path(project) if project else None)
-        sources.disk = disk or sources.disk
+    report = Report(strict=strict)
+    sources, target = locate(Path(path) if path else None, Path(project) if project else None)
+    sources.disk = disk or sources.disk
+    with ExitStack() as compiling:
+        compiling.enter_context(_without_collection())
+        if records:
+            compiling.enter_context(records.in_use(sources.questions, report))
+            compiling.enter_context(workers(records, processes))
         confine(sources.root)
         documents = parse_all(load(sources, target, report), report, sqlx_dialect(sources))
         # Without one of its files, a project would only give more errors that follow from that.
@@ -98,13 +107,16 @@ def compile_pipeline(
         report_left_out(sources, target, report, is_default=not path)
         confine(None)
 
-        statements: Statements = {}
-        for share in shares(pipeline, processes, records, _rehearse) if records else [pipeline]:
-            statements |= resolve(share, report)
-        plan, analysis, links = _plan(pipeline, statements, report)
-        compilation = Compilation(plan, file_errors or report.diagnostics, analysis, links, sources)
+        resolution = resolve(pipeline, report)
+        analysis = analyse(pipeline, resolution, report)
+        if with_more_jobs := with_late_checks(analysis, resolution):
+            analysis = analyse(pipeline, with_more_jobs, report)
+        links = link(analysis, report)
+        pieces = emit(analysis, links, trace_columns(analysis, links, report), report)
+        found = file_errors or report.diagnostics
+        compilation = Compilation(pieces, found, analysis, links, sources)
         if report.failed:
-            raise CompileError(compilation.diagnostics, compilation)
+            raise CompileError(found, compilation)
     return compilation
 
 
@@ -118,20 +130,3 @@ def _without_collection() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
-
-
-def _plan(
-    pipeline: Pipeline, statements: Statements, report: Report
-) -> tuple[Plan, Analysis, Links]:
-    analysis = analyse(pipeline, statements, report)
-    if with_more_jobs := with_late_checks(analysis):
-        analysis = analyse(with_more_jobs, statements, report)
-    links = link(analysis, report)
-    datasets = trace_columns(analysis, links, report)
-    return emit(analysis, links, datasets, report), analysis, links
-
-
-def _rehearse(share: Pipeline) -> None:
-    """What a worker does, for the records that it leaves."""
-    report = Report()
-    _plan(share, resolve(share, report), report)

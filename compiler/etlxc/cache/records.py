@@ -1,94 +1,150 @@
-"""Records of the work on single statements, so that an edit repeats only the work that it reaches.
+"""Records of the work on single items, so that an edit repeats only the work that it reaches.
 
-A record is filed under everything that its work looked at. It never goes stale: after a change it
-is simply not asked for.
+A record is filed under the inputs of its work. It holds a plain summary of the result, and the
+questions that the work asked of the rest of the project. It stands while their answers do.
 
->>> records = Records()
->>> with records.in_use():
-...     recall(int, lambda: 6 * 7, "product", 6, 7), recall(int, lambda: 0, "product", 6, 7)
-(42, 42)
+>>> from etlxc.diagnostics import Report
+>>> records, source = Records(), digest("6 * 7")
+>>> with records.in_use(Questions(), Report()):
+...     first, _ = recall(str, lambda: 6 * 7, str, source, "multiply")
+...     again, summary = recall(str, lambda: print("working") or 6 * 7, str, source, "multiply")
+>>> first.get(), summary
+(42, '42')
+>>> again.get()
+working
+42
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from hashlib import sha256
-from typing import Generic, TypeVar
+from functools import cache
+from typing import Any, NamedTuple, TypeVar, cast
 
-from msgspec import DecodeError, msgpack
+from msgspec import DecodeError, Raw, msgpack
 
-Answer = TypeVar("Answer")
-_in_use: ContextVar["Records | None"] = ContextVar("records", default=None)
+from etlxc.diagnostics import Report
+from etlxc.ir.deferred import Deferred
+from etlxc.ir.questions import Question, Questions, digest
+
+Value = TypeVar("Value")
+Summary = TypeVar("Summary")
+Shelf = dict[bytes, Raw]
+
+_encode = msgpack.Encoder().encode
 
 
 class Records:
     """Pass the same one to each `compile_pipeline` of a project, one call at a time."""
 
-    def __init__(self, stored: bytes | None = None) -> None:
-        self._earlier: dict[bytes, bytes] = {}
-        self._used: dict[bytes, bytes] = {}
-        self.add(stored or b"")
+    def __init__(self, *stored: bytes | None) -> None:
+        """`stored` is what `to_bytes` gave, and then what `changes` gave."""
+        shelves = [_decode(each or b"") for each in stored]
+        # What `to_bytes` gave last.
+        self._saved = shelves[0] if shelves else {}
+        # The records of the last compile that ended well.
+        self._good = {key: record for shelf in shelves for key, record in shelf.items()}
+        # Those, and the records of the last compile if it failed.
+        self._earlier = self._good
+        self._used: Shelf = {}
+        # What this compile has recorded itself, oldest first.
+        self.made: list[tuple[bytes, Raw]] = []
 
-    @property
-    def has_earlier(self) -> bool:
-        return bool(self._earlier)
+    def __contains__(self, key: bytes) -> bool:
+        return key in self._earlier
 
-    def add(self, stored: bytes) -> None:
-        """Take in what `to_bytes` gave. A worker that was killed may have sent only a part."""
-        with suppress(DecodeError):
-            self._earlier |= msgpack.decode(stored, type=dict[bytes, bytes])
+    def get(self, key: bytes) -> Raw | None:
+        if (record := self._used.get(key)) is None and (record := self._earlier.get(key)):
+            self._used[key] = record
+        return record
 
-    def get(self, key: bytes) -> bytes | None:
-        if answer := self._earlier.get(key):
-            self._used[key] = answer
-        return answer or self._used.get(key)
+    def put(self, key: bytes, record: Raw) -> None:
+        self._used[key] = record
+        self.made.append((key, record))
 
-    def put(self, key: bytes, answer: bytes) -> None:
-        self._used[key] = answer
+    def take_in(self, records: Mapping[bytes, Raw]) -> None:
+        """Add what a worker has recorded."""
+        self._used.update(records)
 
     def to_bytes(self) -> bytes:
-        return msgpack.encode(self._earlier)
+        return _encode(self._good)
+
+    def changes(self) -> bytes | None:
+        """What to store beside the saved records; `None` if it is time to save them all anew."""
+        saved = self._saved
+        changed = {key: each for key, each in self._good.items() if saved.get(key) is not each}
+        return _encode(changed) if 10 * len(changed) < len(saved) <= 2 * len(self._good) else None
 
     @contextmanager
-    def in_use(self) -> Iterator[None]:
+    def in_use(self, questions: Questions, report: Report) -> Iterator[None]:
         """A compile that ends well drops the records that it did not use."""
-        token = _in_use.set(self)
+        token = _current.set(_Compile(self, questions, report))
         try:
             yield
-            self._earlier = {}
+            self._good = self._earlier = self._used
+        except Exception:
+            self._earlier = self._good | self._used
+            raise
         finally:
-            _in_use.reset(token)
-            self._earlier |= self._used
-            self._used = {}
+            _current.reset(token)
+            self._used, self.made = {}, []
+
+
+class _Compile(NamedTuple):
+    records: Records
+    questions: Questions
+    report: Report
+
+
+_current: ContextVar[_Compile | None] = ContextVar("compile", default=None)
 
 
 def is_recording() -> bool:
-    return _in_use.get() is not None
+    return _current.get() is not None
 
 
-class Record(Generic[Answer]):
-    """The answer to one question. The question names the work, and holds all of its inputs."""
+def recall(
+    kind: type[Summary],
+    work: Callable[[], Value],
+    summarise: Callable[[Value], Summary | None],
+    stamp: bytes,
+    *inputs: object,
+) -> tuple[Deferred[Value], Summary | None]:
+    """Do the work now, or put it off if a record has its summary.
 
-    def __init__(self, kind: type[Answer], *question: object) -> None:
-        self._kind, self._key = kind, b""
-        self._records = _in_use.get()
-        if self._records:
-            with suppress(UnicodeEncodeError):  # an argument or a file's name that is not UTF-8
-                self._key = sha256(msgpack.encode(question)).digest()[:20]
+    `stamp` and `inputs` name the work, and hold all that it depends on besides its questions. There
+    is no summary, and the result has no stamp, if `stamp` is empty, if the work reports a
+    diagnostic, or if `summarise` declines.
+    """
+    compile_ = _current.get()
+    if not (compile_ and stamp and (key := digest(stamp, inputs))):
+        return Deferred.of(work()), None
+    records, questions, report = compile_
+    if record := records.get(key):
+        stamp, answers, summary = _decoder(cast(Any, kind))(record)
+        if not answers or all(questions.answer(asked) == was for asked, was in answers):
+            # Work that contains this one depends on the same answers.
+            questions.asked += [asked for asked, _ in answers]
+            return Deferred(work, stamp), summary
+    reported, first = report.count, len(questions.asked)
+    value = work()
+    answers = [(asked, questions.answer(asked)) for asked in dict.fromkeys(questions.asked[first:])]
+    is_repeatable = report.count == reported and all(answer for _, answer in answers)
+    if is_repeatable and (summary := summarise(value)) is not None:
+        with suppress(UnicodeEncodeError):  # an argument or a file's name that is not UTF-8
+            stamp = digest(key, answers) if answers else key
+            records.put(key, Raw(_encode((stamp, answers, summary))))
+            return Deferred.of(value, stamp), summary
+    return Deferred.of(value), None
 
-    def get(self) -> Answer | None:
-        answer = self._records and self._records.get(self._key)
-        return msgpack.decode(answer, type=self._kind) if answer else None
 
-    def put(self, answer: Answer) -> None:
-        """Only for work that reported nothing: a diagnostic is not part of a record."""
-        if self._records and self._key:
-            self._records.put(self._key, msgpack.encode(answer))
+@cache
+def _decoder(kind: Any) -> Callable[[Raw], Any]:
+    return msgpack.Decoder(tuple[bytes, list[tuple[Question, bytes]], kind]).decode
 
 
-def recall(kind: type[Answer], work: Callable[[], Answer], *question: object) -> Answer:
-    """The recorded answer of a pure function, or else its result."""
-    record = Record(kind, *question)
-    if (answer := record.get()) is None:
-        record.put(answer := work())
-    return answer
+def _decode(stored: bytes) -> Shelf:
+    try:
+        return msgpack.decode(stored, type=Shelf)
+    except DecodeError:
+        return {}

@@ -1,28 +1,37 @@
-"""Use the other cores to make records ahead of the compile.
+"""Share the work on items among processes.
 
-Each worker compiles a share of the jobs as if they were the whole pipeline, and hands back only its
-records. The compile itself still does every job, in order, and finds much of the work recorded. So
-neither the number of workers nor the failure of one can change a result.
+Every process runs the whole compile, and owns a share of the items of each loop over `turns`. It
+waits until the owner of any other item is past that item, and then finds the work recorded.
+Workers hand over nothing but records, so neither their number nor the end of one changes a result.
 """
 
 import logging
 import os
+import select
 import signal
+import struct
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, suppress
-from dataclasses import replace
-from itertools import pairwise
-from typing import IO, NoReturn
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
+from typing import NoReturn
 
-from etlxc.cache.records import Records
-from etlxc.ir.jobs import Pipeline
+from msgspec import msgpack
 
-# With fewer jobs than this, a worker costs more than it saves.
-LEAST_JOBS = 100
+from etlxc.cache.records import Records, Shelf
+
+# With a smaller share of a loop than this, a worker costs more than it saves.
+LEAST_ITEMS = 60
+# After this many new records in a loop, most of its other items probably have none either.
+NEW_RECORDS = 8
 _MOST_PROCESSES = 8
-# The compile resolves this many jobs while a worker takes one through all the passes.
-_OWN_SHARE = 1.5
+_POLL_SECONDS = 0.0005
+# A message's length, and how far its sender has come: a loop's number, and a turn in that loop.
+_HEADER = struct.Struct("=Qqq")
+_END = sys.maxsize
+
+Progress = tuple[int, int]
+_team: ContextVar["_Team | None"] = ContextVar("team", default=None)
 
 
 def usable_cores() -> int:
@@ -32,38 +41,146 @@ def usable_cores() -> int:
     return min(len(os.sched_getaffinity(0)), _MOST_PROCESSES)
 
 
-def shares(
-    pipeline: Pipeline, processes: int, records: Records, rehearse: Callable[[Pipeline], object]
-) -> Iterator[Pipeline]:
-    """The pipeline in consecutive parts. Each is given once its worker's records have come."""
-    total = len(pipeline.jobs)
-    # With the records of an earlier compile, little is left to share.
-    workers = 0 if records.has_earlier else min(processes, total // LEAST_JOBS) - 1
-    size = int(total / (max(workers, 0) + _OWN_SHARE))
-    cuts = [0, *(total - size * n for n in range(workers, 0, -1)), total]
-    own, *others = [replace(pipeline, jobs=pipeline.jobs[a:b]) for a, b in pairwise(cuts)]
-    with ExitStack() as running:
-        pipes = [_start(share, rehearse, running) for share in others]
-        yield own
-        for share, pipe in zip(others, pipes, strict=True):
-            records.add(pipe.read())
-            yield share
+@contextmanager
+def workers(records: Records, most: int) -> Iterator[None]:
+    """Use up to `most` processes, once there is enough new work. No worker leaves this block."""
+    team = _Team(records, most)
+    token = _team.set(team if most > 1 else None)
+    with team.running:
+        try:
+            yield
+        finally:
+            _team.reset(token)
+            if team.number:
+                team.leave()
 
 
-def _start(
-    share: Pipeline, rehearse: Callable[[Pipeline], object], running: ExitStack
-) -> IO[bytes]:
-    reading, writing = os.pipe()
-    reader = running.enter_context(os.fdopen(reading, "rb"))
-    with (
-        os.fdopen(writing, "wb") as writer,
-        suppress(OSError),
-    ):  # there may be no room for a process
-        if not (worker := os.fork()):
-            reader.close()  # or a write would wait forever after the compile has died
-            _work(share, rehearse, writer)
-        running.callback(_stop, worker)
-    return reader
+def turns(count: int) -> Iterable[int]:
+    """The positions of items that can be worked on in any order. Such loops must not be nested.
+
+    A process takes its own first. The compile owns the first share, so it takes them all in order.
+    """
+    team = _team.get()
+    return team.take(range(count), count, in_order=False) if team else range(count)
+
+
+def turns_in_order(positions: Sequence[int], count: int) -> Iterable[int]:
+    """For items whose work depends on the items before them."""
+    team = _team.get()
+    return team.take(positions, count, in_order=True) if team else positions
+
+
+class _Log:
+    """The messages of one process, in a file in memory. Writing there never has to wait."""
+
+    def __init__(self, running: ExitStack) -> None:
+        self._file = os.memfd_create("records")
+        running.callback(os.close, self._file)
+        # Only the owner keeps `lifeline` open, so the others see when it has ended.
+        self._ended, lifeline = os.pipe()
+        running.callback(os.close, self._ended)
+        self.lifeline = running.enter_context(os.fdopen(lifeline, "wb"))
+        self._read = 0
+        self.progress: Progress = (0, 0)
+
+    def write(self, progress: Progress, records: Shelf) -> None:
+        body = msgpack.encode(records)
+        with open(self._file, "wb", closefd=False) as file:
+            file.write(_HEADER.pack(len(body), *progress) + body)
+
+    def read_until(self, progress: Progress, records: Records) -> None:
+        has_ended = False
+        while self.progress < progress:
+            if self._read_message(records):
+                continue
+            if has_ended:
+                self.progress = _END, _END
+            else:
+                has_ended = bool(select.select([self._ended], [], [], _POLL_SECONDS)[0])
+
+    def _read_message(self, records: Records) -> bool:
+        header = os.pread(self._file, _HEADER.size, self._read)
+        if len(header) < _HEADER.size:
+            return False
+        size, loop, turn = _HEADER.unpack(header)
+        if len(body := os.pread(self._file, size, self._read + _HEADER.size)) < size:
+            return False
+        records.take_in(msgpack.decode(body, type=Shelf))
+        self._read += _HEADER.size + size
+        self.progress = loop, turn
+        return True
+
+
+class _Team:
+    def __init__(self, records: Records, most: int) -> None:
+        self._most = most
+        self.running = ExitStack()
+        self._logs: list[_Log] = []
+        # This process's. The compile itself is 0.
+        self.number = 0
+        self._records = records
+        self._loop = 0
+
+    def _fork(self, size: int) -> None:
+        self._logs = [_Log(self.running) for _ in range(size)]
+        self._records.made.clear()
+        with suppress(OSError):  # there may be no room for a process
+            for number in range(1, size):
+                if not (worker := os.fork()):
+                    self.number = number
+                    logging.disable()  # the compile itself prints `console.log`
+                    # DuckDB cannot start here, so SQL that only it can parse ends the worker.
+                    sys.modules["duckdb"] = None  # type: ignore[assignment]
+                    break
+                self.running.callback(_stop, worker)
+        for log in self._logs:
+            if log is not self._logs[self.number]:
+                log.lifeline.close()
+
+    def take(self, positions: Sequence[int], count: int, *, in_order: bool) -> Iterator[int]:
+        done, made = 0, self._records.made
+        before = len(made)
+        while not self._logs and done < len(positions):
+            size = min(self._most, len(positions) // LEAST_ITEMS)
+            is_new = len(made) - before >= max(NEW_RECORDS, done / 2)
+            if size > 1 and is_new and not in_order and done < len(positions) / 2:
+                self._fork(size)
+            else:
+                yield positions[done]
+                done += 1
+        if len(positions) < 2 * LEAST_ITEMS:
+            yield from positions[done:]
+        elif self._logs:
+            yield from self._share(positions[done:], count, in_order=in_order)
+
+    def _share(self, positions: Sequence[int], count: int, *, in_order: bool) -> Iterator[int]:
+        self._loop = loop = self._loop + 1
+        order = [(p * len(self._logs) // count, turn, p) for turn, p in enumerate(positions, 1)]
+        if not in_order:
+            order.sort(key=lambda each: each[0] != self.number)
+        for owner, turn, position in order:
+            if owner != self.number and self._logs[owner].progress < (loop, turn):
+                # Each process tells before it waits, so no two can wait for each other.
+                self._tell(loop, turn if in_order else _END)
+                self._logs[owner].read_until((loop, turn), self._records)
+            yield position
+            if in_order and owner == self.number:
+                self._tell(loop, turn)
+        self._tell(loop, _END)
+
+    def leave(self) -> NoReturn:
+        try:
+            self._tell(_END, _END)
+        finally:
+            os._exit(0)
+
+    def _tell(self, loop: int, turn: int) -> None:
+        """Hand over the new records, and say that this process is past its items up to here."""
+        own, made = self._logs[self.number], self._records.made
+        if own.progress < (loop, turn):
+            own.progress = loop, turn
+            own.write(own.progress, dict(made))
+            made.clear()
 
 
 def _stop(worker: int) -> None:
@@ -71,16 +188,3 @@ def _stop(worker: int) -> None:
         if os.waitpid(worker, os.WNOHANG) == (0, 0):
             os.kill(worker, signal.SIGKILL)
             os.waitpid(worker, 0)
-
-
-def _work(share: Pipeline, rehearse: Callable[[Pipeline], object], writer: IO[bytes]) -> NoReturn:
-    try:
-        logging.disable()  # the compile itself prints `console.log`
-        records = Records()
-        # A share is not a whole pipeline, so a pass may fail. What was recorded by then is right.
-        with suppress(Exception), records.in_use():
-            rehearse(share)
-        writer.write(records.to_bytes())
-        writer.flush()
-    finally:
-        os._exit(0)

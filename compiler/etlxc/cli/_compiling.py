@@ -84,9 +84,7 @@ def compile_and_lock(path: str | None, *, no_cache: bool, **options: Any) -> "Co
 
 
 def _plan_json(compilation: "Compilation") -> bytes:
-    from etlx_plan.storage import to_json
-
-    return to_json(compilation.plan)
+    return compilation.pieces.to_json()
 
 
 def _extracted_json(

@@ -26,7 +26,9 @@ class Catalog:
         self.variables: dict[str, Value] = {}
         # Each dataset's tables, oldest first: every CREATE starts a new one.
         self._history: dict[str, list[Table]] = {}
-        self._in_order: list[Table] = []
+        self._in_order: list[Table | None] = []
+        # The tables that are built only when something looks at them, and their places above.
+        self._deferred: dict[str, tuple[Callable[[], Table], int]] = {}
         self._local: dict[str, Table] = {}
         self._dropped: set[str] = set()
         # A local view shows what its tables hold when it is read, so it is traced again then.
@@ -48,9 +50,29 @@ class Catalog:
             elif relation.id not in self._local:
                 self.create(relation, unknown_frame(f"it is not known what made `{relation.name}`"))
             return self._local[relation.id]
-        if relation.id not in self._history:
+        if not self.versions(relation.id):
             self.declare(relation, (), is_open=True)
         return self._history[relation.id][-1]
+
+    def versions(self, dataset: str) -> Sequence[Table]:
+        if dataset in self._deferred:
+            build, place = self._deferred.pop(dataset)
+            self._in_order[place] = table = build()
+            self._history[dataset] = [table]
+        return self._history.get(dataset, ())
+
+    def defer(self, dataset: str, build: Callable[[], Table]) -> None:
+        """Create a dataset's first table. Unless its columns are all known, look at it at once."""
+        self._dropped.discard(dataset)
+        self._made_at[dataset] = len(self._in_order)
+        self._deferred[dataset] = build, len(self._in_order)
+        self._in_order.append(None)
+
+    def is_deferred(self, dataset: str) -> bool:
+        return dataset in self._deferred
+
+    def knows(self, dataset: str) -> bool:
+        return dataset in self._deferred or dataset in self._history
 
     def exists(self, relation: Relation) -> bool:
         """Whether the run has made the table by now."""
@@ -58,17 +80,12 @@ class Catalog:
         return relation.id in made and relation.id not in self._dropped
 
     def current(self, dataset: str) -> Frame:
-        return self._history[dataset][-1].frame
-
-    def closed(self, relation: Relation) -> Frame | None:
-        """A stored table as a query reads it, if all its columns are known by now."""
-        frame = self.current(relation.id) if relation.id in self._history else None
-        return frame if frame and frame.rest is None else None
+        return self.versions(dataset)[-1].frame
 
     def spelling(self, source: Source) -> str:
         """`table.column`, for a message."""
         dataset, key = source
-        frames = [table.shape for table in self._history[dataset]]
+        frames = [table.shape for table in self.versions(dataset)]
         name = next((frame.columns[key].name for frame in frames if key in frame.columns), "")
         return f"{frames[0].label.strip('`')}.{holes.display(name) or key}"
 
@@ -91,7 +108,7 @@ class Catalog:
             return self._local[relation.id]
         if rows.rest is not None and relation.id in self._declared:
             rows = _as_declared(rows, self._declared[relation.id])
-        earlier = self._history.get(relation.id)
+        earlier = self.versions(relation.id)
         unplaced = earlier[-1].take_unplaced() if earlier else []
         self._made_at[relation.id] = len(self._in_order)
         table = self._start(relation, rows)
@@ -135,19 +152,24 @@ class Catalog:
         return table
 
     def settled(self, relations: Iterable[Relation]) -> dict[str, list[Table]]:
-        """Each dataset's tables, once the open ones list all that is known to pass through them."""
+        """Each dataset's tables, once the open ones list all that is known to pass through them.
+
+        Those that are still deferred are left out.
+        """
         for relation in relations:
-            self.table(relation)
+            if relation.id not in self._deferred:
+                self.table(relation)
         for first, *later in self._history.values():
             if first.outside and first.shape.rest and later and later[-1].shape.rest is None:
                 # What was read before its writer ran is the last run's table.
                 for field in later[-1].shape.columns.values():
                     if field.name:
                         first.shape.assume(field.name)
-        open_tables = [table for table in self._in_order if table.shape.rest is not None]
+        tables = [table for table in self._in_order if table]
+        open_tables = [table for table in tables if table.shape.rest is not None]
         listed = None
         while listed != (listed := sum(len(table.shape.columns) for table in open_tables)):
-            for table in reversed(self._in_order):
+            for table in reversed(tables):
                 table.contents()
             for table in open_tables:
                 table.list_from_upstream()

@@ -21,6 +21,11 @@ def _stored(dataset: str, key: str, field: Field) -> Field:
     return Field(field.name, Value({(dataset, key): IDENTITY}, None, field.value.is_list))
 
 
+def _detached(rows: Frame) -> Frame:
+    """`FROM t` gives the columns of `t` itself, and those that `t` gains later are not written."""
+    return rows if rows.rest else rows.with_influences(rows.influences)
+
+
 class Table:
     def __init__(self, dataset: str, label: str, rows: Frame, *, outside: bool = False) -> None:
         """An `outside` table was there before the run, and `rows` gives only its columns.
@@ -33,7 +38,7 @@ class Table:
         self.shape = stored_frame(dataset, label, rows.columns, rows.rest)
         self.shape.placed = rows.placed
         self._view = self.shape if dataset else None
-        self._created = self.frame if outside else rows
+        self._created = self.frame if outside else _detached(rows)
         # The columns that the last statement wrote.
         self.latest = rows
         self.writes: list[Frame] = []
@@ -48,13 +53,18 @@ class Table:
         """The table as a query reads it."""
         return self._view or self.contents()
 
+    def as_written(self) -> list[Frame] | None:
+        """The rows that made it, and then those added; `None` if there is more to it than that."""
+        is_plain = self._view is self.shape and not (self.outside or self._added or self.generated)
+        return [self._created, *self.writes] if is_plain else None
+
     def show_as(self, view: Frame) -> None:
         """For a file that does not read back as it was written."""
         self._view = view
 
     def write(self, rows: Frame) -> None:
         """Write columns by name."""
-        self.writes.append(rows)
+        self.writes.append(_detached(rows))
         self.latest = rows
         self._contents = None
         for key, field in rows.columns.items():

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from etlxc.diagnostics import Problem, SourceFile, Span
+from etlxc.ir.deferred import Deferred
 
 
 class Block(NamedTuple):
@@ -71,6 +72,29 @@ class Heading:
     items: list["Heading"] = field(default_factory=list)
     # Held back until it is known whether the heading is active.
     problems: tuple[Problem, ...] = ()
+    # A digest of its text, without its items. Only an active heading with sound metadata has one.
+    stamp: bytes = b""
+    # Set for a QueryDoc in place of that: a digest of its text with its fields.
+    whole_stamp: bytes = b""
+
+    @property
+    def runs_as(self) -> str:
+        return "" if self.whole_stamp else str(self.metadata.get("runs_as") or "")
+
+
+class UnparsedHeading(Heading):
+    """A heading whose text is parsed on the first look at more than its title and its stamps."""
+
+    __slots__ = ("_parsed",)
+
+    def __init__(
+        self, parsed: Deferred[Heading], title: str, id: str, span: Span, *, is_whole: bool
+    ) -> None:
+        self._parsed, self.title, self.id, self.span = parsed, title, id, span
+        self.stamp, self.whole_stamp = (b"", parsed.stamp) if is_whole else (parsed.stamp, b"")
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self._parsed.get(), name)
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,4 +130,9 @@ class ActionsFile(NamedTuple):
     file: SourceFile
 
 
-ParsedFile = Document | SqlxFile | ActionsFile
+class DeferredSqlx(NamedTuple):
+    file: SourceFile
+    parsed: Deferred[SqlxFile]
+
+
+ParsedFile = Document | DeferredSqlx | ActionsFile

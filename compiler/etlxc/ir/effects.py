@@ -4,11 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from etlx_plan.datasets import Store
 from etlx_plan.operations import Detach, LoadExtension
 from etlxc.diagnostics import Place
-from etlxc.ir.jobs import Job, Pipeline, Script, StepSpec
-from etlxc.ir.sources import OutsideSource
+from etlxc.ir.jobs import Job, Script, StepSpec
 from etlxc.ir.statements import Statement
 from etlxc.ir.targets import Reference
 from etlxc.sql.attachments import Attachment
@@ -115,6 +113,11 @@ class Effects:
     def all_reads(self) -> list[Read]:
         return self.reads + self.indirect_reads
 
+    def new_views(self) -> list[str]:
+        """The ids of the stored views that it defines."""
+        views = (each for each in self.writes if each.kind == "view" and each.change in MAKES)
+        return [view.relation.id for view in views if not view.relation.local]
+
     def written_stores(self) -> set[str]:
         """The stores that it may change, `FILE_STORE` and `ANY_STORE` among them."""
         stores = {write.relation.store for write in self.writes if not write.relation.local}
@@ -167,16 +170,3 @@ class AnalysedJob:
     def statements(self) -> Iterator[Effects]:
         for step in self.steps:
             yield from step.statements()
-
-
-@dataclass(frozen=True)
-class Analysis:
-    pipeline: Pipeline
-    jobs: list[AnalysedJob]
-    stores: dict[str, Store]
-    # For a store's id, the ids of the other stores that it may be.
-    store_aliases: dict[str, set[str]]
-    # The ids of the SQLite stores, for `read_attach`.
-    sqlite_files: frozenset[str]
-    # The table of each outside source that has a connection.
-    source_tables: dict[OutsideSource, Relation]

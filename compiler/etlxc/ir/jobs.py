@@ -10,11 +10,11 @@ from etlx_plan.operations import Operations
 from etlx_plan.plan import Maintenance, When, Work
 from etlx_plan.statement import Sql
 from etlxc.diagnostics import Place, Span
+from etlxc.ir.deferred import Deferred, DeferredList
 from etlxc.ir.mentions import Mention
 from etlxc.ir.querydoc import QueryDoc
 from etlxc.ir.scope import Scope, Source
 from etlxc.ir.targets import Connection, Reference
-from etlxc.sql.outlines import Syntax
 
 Declared = TypeVar("Declared")
 # The kind of the job that checks a source.
@@ -60,7 +60,7 @@ class Wrapped(NamedTuple):
     before: Work
     query: Sql
     after: Work
-    syntax: Syntax
+    tree: exp.Expr | None
     # The ids of the stores that it reads, `FILE_STORE` among them.
     stores_read: frozenset[str]
 
@@ -85,7 +85,7 @@ class Lowering(Protocol):
     def wrapped(self, script: Script) -> Wrapped: ...
 
     def store_changes(self, script: Script) -> Sequence[exp.Expr | None]:
-        """The outlines of its statements that may change the step's own store."""
+        """The trees of its statements that may change the step's own store."""
 
     def query(self, script: Script) -> Sql:
         """A script that must be one statement."""
@@ -236,11 +236,11 @@ class Job:
 
 @dataclass(frozen=True)
 class Pipeline:
-    jobs: tuple[Job, ...]
+    jobs: DeferredList[Job]
     # What kinds that run nothing declare, such as outside tables and unit tests.
     others: tuple[object, ...]
-    # The names of sections and items that exist but do not run.
-    dormant: frozenset[str]
+    # The names of all sections and items, and of the actions that do not run.
+    dormant: Deferred[frozenset[str]]
     front_matter: dict[str, Any]
     conf: dict[str, Any] | None
     # For SQL that belongs to no item, such as a query typed on the command line.

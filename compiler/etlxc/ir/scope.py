@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 
 from etlxc.diagnostics import Place, Problem, Span, codes, did_you_mean
 from etlxc.ir.code import Code
+from etlxc.ir.deferred import Deferred
 from etlxc.ir.document import Block
 from etlxc.ir.querydoc import QueryDoc
+from etlxc.ir.questions import Questions
 from etlxc.ir.targets import Reference, Target
 from etlxc.sql.names import Name, local_schema
 from etlxc.sql.text import Written
@@ -38,12 +40,14 @@ Source = Written | QueryDoc | Stack | Composed
 class Library:
     """The QueryDocs and imported `.sql` files of the whole project."""
 
-    def __init__(self) -> None:
+    def __init__(self, questions: Questions) -> None:
         # The QueryDocs that are inactive, or too faulty to declare.
         self.unavailable: set[str] = set()
-        self._entries: dict[str, dict[str, QueryDoc | Block]] = {}
+        self._entries: dict[str, dict[str, Deferred[QueryDoc] | Deferred[Block]]] = {}
+        self._questions = questions
+        questions.answerers["block"] = self._digest_of
 
-    def add(self, name: str, file: str, entry: QueryDoc | Block) -> None:
+    def add(self, name: str, file: str, entry: Deferred[QueryDoc] | Deferred[Block]) -> None:
         self._entries.setdefault(name, {})[file] = entry
 
     def names(self) -> list[str]:
@@ -51,11 +55,24 @@ class Library:
 
     def find(self, name: str, file: str, place: Place) -> QueryDoc | Block | None:
         """A file's own entry comes first."""
+        self._questions.note(("block", name, file))
+        found = self._candidates(name, file)
+        if len(found) > 1:
+            label = f"`{name}` is defined in {' and in '.join(found)}"
+            raise Problem(codes.AMBIGUOUS, place, label, "rename one of them")
+        return next((entry.get() for entry in found.values()), None)
+
+    def _candidates(
+        self, name: str, file: str
+    ) -> Mapping[str, Deferred[QueryDoc] | Deferred[Block]]:
         found = self._entries.get(name, {})
-        if file in found or len(found) <= 1:
-            return found.get(file) or next(iter(found.values()), None)
-        label = f"`{name}` is defined in {' and in '.join(found)}"
-        raise Problem(codes.AMBIGUOUS, place, label, "rename one of them")
+        return {file: found[file]} if file in found else found
+
+    def _digest_of(self, name: str, file: str) -> bytes:
+        stamps = [entry.stamp for entry in self._candidates(name, file).values()]
+        if len(stamps) == 1:
+            return stamps[0]
+        return b"" if stamps or name in self.unavailable else b"none"
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,23 +1,26 @@
 """What the resolve pass gives: the final text and tree of each statement."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from sqlglot import exp
 
-from etlxc.ir.jobs import Script
+from etlxc.ir.deferred import Deferred
+from etlxc.ir.jobs import Job, Script
 from etlxc.ir.querydoc import UsedQueryDoc
 from etlxc.ir.targets import Reference
 from etlxc.sql import holes
-from etlxc.sql.outlines import Syntax
 from etlxc.sql.text import SqlText
 from etlxc.sql.translation import Translation
+
+DEFINED = frozenset({"MACRO", "FUNCTION", "SEQUENCE", "TYPE"})
 
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Statement:
     sql: SqlText
-    syntax: Syntax
+    # `None` where sqlglot does not understand it. Offsets count from `sql`'s start.
+    tree: exp.Expr | None
     # Its first few tokens, as `tokens.word` gives them.
     words: tuple[str, ...]
     origin: str
@@ -42,12 +45,26 @@ class Statement:
         return [construct for each in self.translations for construct in each.untranslated]
 
     @property
-    def tree(self) -> exp.Expr | None:
-        """`None` where sqlglot does not understand it. Offsets count from `sql`'s start.
-
-        After an edit elsewhere, asking for this parses the statement: prefer `syntax.outline`.
-        """
-        return self.syntax.tree
+    def may_define(self) -> bool:
+        """Whether it may create or drop a macro, a sequence or a type."""
+        return self.words[:1] in (("CREATE",), ("DROP",)) and not DEFINED.isdisjoint(self.words)
 
 
 Statements = dict[Script, tuple[Statement, ...]]
+
+
+class ResolvedJob(NamedTuple):
+    job: Job
+    # A script with a fault is left out.
+    statements: Statements
+
+    def all_statements(self) -> list[Statement]:
+        return [statement for script in self.statements.values() for statement in script]
+
+
+class Resolution(NamedTuple):
+    jobs: list[Deferred[ResolvedJob]]
+    # What bears on the analysis of every job: the text of each ATTACH, a connection's too...
+    attaches: set[str]
+    # ...and the statements that `may_define`.
+    definitions: list[Statement]

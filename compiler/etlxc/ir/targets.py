@@ -1,8 +1,10 @@
 """Connections, and the tables that `ref()` can name."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from etlxc.diagnostics import Place
+from etlxc.ir.deferred import DeferredPlace
 from etlxc.sql import holes
 from etlxc.sql.attachments import Attachment, read_attach
 from etlxc.sql.names import Keys, Name, fold, keys_of
@@ -70,6 +72,10 @@ class Target(NamedTuple):
             return holes.string_literal(self.file)
         return ".".join(map(holes.identifier, self.parts(foreign=foreign)))
 
+    def without_places(self) -> "PlainTarget":
+        connection = self.connection and (self.connection.attach, self.connection.driver)
+        return PlainTarget(self.name, self.schema, connection, *self[4:])
+
     def keys(self) -> Keys:
         """The names that `ref()` finds it by."""
         if self.action:
@@ -79,6 +85,41 @@ class Target(NamedTuple):
             own, title = Name(database, self.stored_schema, self.name), self.title
         names = (Name(own.database, own.schema, n) for n in (title, own.name) if n)
         return {key: rank for name in names for key, rank in keys_of(name).items()}
+
+
+class PlainTarget(NamedTuple):
+    """A `Target` as a record holds it."""
+
+    name: str
+    schema: str
+    # Its `attach` and its `driver`.
+    connection: tuple[str, str] | None
+    file: str
+    node: str
+    title: str
+    is_hand_written: bool
+    typed: str
+    action: ActionName | None
+
+    def with_places(self, find: Callable[[], Target]) -> Target:
+        """`find` gives the real target, and is called only for a diagnostic."""
+        connection = None
+        if self.connection:
+            place = DeferredPlace(lambda: (find().connection or find()).place)
+            connection = Connection(self.connection[0], place, self.connection[1])
+        place = DeferredPlace(lambda: find().place)
+        return Target(self.name, place, self.schema, connection, *self[3:])
+
+
+class Need(NamedTuple):
+    """What ordering needs to know of a `Reference`."""
+
+    # The node that builds the table, if one does.
+    node: str
+    spelling: str
+    # The table's name from any store.
+    table: str
+    with_assertions: bool | None
 
 
 class Reference(NamedTuple):
@@ -96,3 +137,7 @@ class Reference(NamedTuple):
     def spelling(self) -> str:
         """As `Read.spelling` has it."""
         return self.target.file or fold(".".join(self.target.parts(foreign=self.is_foreign)))
+
+    def as_need(self) -> Need:
+        target = self.target
+        return Need(target.node, self.spelling, target.sql(foreign=True), self.with_assertions)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from etlxc.diagnostics import Place, Problem, SourceFile, Span, codes, did_you_mean
 from etlxc.ir.code import Code
 from etlxc.ir.document import Block
+from etlxc.ir.questions import UNRECORDABLE, digest
 from etlxc.ir.targets import Reference, Target
 from etlxc.javascript.scanning import INTERPOLATION, SqlScanner, end_of_code
 from etlxc.javascript.tables import Tables, described
@@ -34,19 +35,38 @@ class Host:
         self._settings = settings
         self._now = now
         self._modules: dict[str, Module] | None = None
+        # Whether `digest` has covered them.
+        self._are_modules_digested = False
         self._engine: Engine | None = None
-        self.tables = Tables(self.targets)
+        self.tables = Tables(self.targets, project.questions)
         # The item that was evaluated last, and its scopes. The engine keeps no other item's state.
         self._owner: object = None
         self._is_new_owner = False
         self._scopes: dict[Code, int] = {}
         self._numbers = count(1)
+        project.questions.answerers["clock"] = self._read_clock
 
     def read_includes(self) -> None:
         """Read all modules now: the sandbox forbids reading files after the declare pass."""
+        if not self._are_modules_digested:
+            self._project.questions.note(UNRECORDABLE)
         if self._modules is None:
             self._modules = {}  # so that a fault is reported once
             self._modules = read_modules(self._project)
+
+    def digest(self) -> bytes:
+        """Of all that any item's JavaScript can see, besides the tables and the clock."""
+        self._are_modules_digested = self._modules is not None
+        modules = [
+            (path, module.requires, module.file.text if module.is_code else module.data)
+            for path, module in sorted((self._modules or {}).items())
+            if module.is_code or module.requires or module.data is not None
+        ]
+        return digest(repr(self._settings), modules, self.may_run_anywhere)
+
+    def _read_clock(self) -> bytes:
+        self._project.note_clock_read()
+        return digest(str(self._now))
 
     def run_includes(self) -> None:
         """As Dataform does first, for the globals that they may set."""
@@ -105,10 +125,13 @@ class Host:
         from etlxc.javascript.engine import UnknownTableError
 
         try:
-            return self._started(place).call(request, place, blocks)
+            reply = self._started(place).call(request, place, blocks)
         except UnknownTableError as error:
             found = [self.targets[index] for index in error.unknown.candidates]
             raise self.unknown(error.unknown.name, found, error.place) from None
+        if reply.logs:
+            self._project.questions.note(UNRECORDABLE)
+        return reply
 
     def unknown(self, name: str, candidates: Sequence[Target], place: Place) -> Problem:
         if candidates:

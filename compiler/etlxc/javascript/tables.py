@@ -6,8 +6,10 @@ The engine gets these answers as data. A plain call such as `ref("orders")` need
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
+from etlxc.ir.questions import Questions, digest
 from etlxc.ir.targets import Target
 from etlxc.sql.names import Name, fold_case
 
@@ -24,9 +26,9 @@ class Found(NamedTuple):
 
 
 class Tables:
-    def __init__(self, targets: Sequence[Target]) -> None:
-        """`targets` may grow later."""
-        self._targets = targets
+    def __init__(self, targets: Sequence[Target], questions: Questions) -> None:
+        """`targets` may grow until `close`."""
+        self._targets, self._questions = targets, questions
         self._indexed = self._sent = 0
         # The positions of the targets, by the last part of each name that they answer to.
         self._by_last_part: defaultdict[str, list[int]] = defaultdict(list)
@@ -36,16 +38,27 @@ class Tables:
 
         Each look-up that an item makes comes through here, the engine's too.
         """
+        self._questions.note(("table", key.rpartition(".")[2]))
         return self._best(key)
 
-    def _best(self, key: str) -> list[int]:
+    def close(self) -> None:
+        """All targets are known, so from now on work that looks one up can be recorded."""
+        self._questions.answerers["table"] = cache(self._digest_of)
+
+    def _digest_of(self, last_part: str) -> bytes:
+        return digest([self._targets[at].without_places() for at in self._ending_in(last_part)])
+
+    def _ending_in(self, name: str) -> Sequence[int]:
         for position in range(self._indexed, len(self._targets)):
             for last_part in _last_parts(self._targets[position]):
                 self._by_last_part[last_part].append(position)
         self._indexed = len(self._targets)
+        return self._by_last_part.get(name, ())
+
+    def _best(self, key: str) -> list[int]:
         ranked = [
             (2 * form + self._targets[position].is_hand_written, position)
-            for position in self._by_last_part.get(key.rpartition(".")[2], ())
+            for position in self._ending_in(key.rpartition(".")[2])
             if (form := self._targets[position].keys().get(key)) is not None
         ]
         best = min(ranked, default=(0, 0))[0]

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from etlxc.diagnostics import Place, Problem, SourceFile, Span, codes
+from etlxc.ir.questions import Questions, digest
 from etlxc.load.disk import Disk, Refusal
 
 SETTINGS_FILE = "workflow_settings.yaml"
@@ -26,6 +27,8 @@ class Project:
         # False once a result has depended on the machine's load. It is then not cached.
         self.is_repeatable = True
         self._files: dict[str, SourceFile] = {}
+        self.questions = Questions()
+        self.questions.answerers["file"] = self._digest_of
 
     @property
     def files(self) -> Collection[SourceFile]:
@@ -37,12 +40,24 @@ class Project:
 
     def note_clock_read(self) -> None:
         self.has_read_clock = True
+        self.questions.note(("clock",))
 
     def find(self, name: str, beside: SourceFile, place: Place) -> SourceFile:
         """Read a file that a document names: from the document's folder, else the project's."""
+        self.questions.note(("file", name, beside.path))
+        return self.read(self._path_of(name, beside.path), place)
+
+    def _path_of(self, name: str, beside: str) -> str:
         name = name.replace("\\", "/")
-        nearby = posixpath.normpath(posixpath.join(posixpath.dirname(beside.path), name))
-        return self.read(nearby if self.disk.exists(nearby) else posixpath.normpath(name), place)
+        nearby = posixpath.normpath(posixpath.join(posixpath.dirname(beside), name))
+        return nearby if self.disk.exists(nearby) else posixpath.normpath(name)
+
+    def _digest_of(self, name: str, beside: str) -> bytes:
+        try:
+            file = self.read(self._path_of(name, beside))
+        except Problem:
+            return b""
+        return digest(file.path, file.text)
 
     def read(self, name: str, place: Place | None = None, *, is_module: bool = False) -> SourceFile:
         if name not in self._files:

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from etlx_plan.datasets import Store
-from etlxc.ir.effects import AnalysedStep, Analysis, Effects
+from etlxc.ir.effects import AnalysedStep, Effects
+from etlxc.ir.footprints import Analysis
 from etlxc.sql.attachments import Attachment, read_attach
 from etlxc.sql.names import Keys, keys_of, matcher
 from etlxc.sql.relations import Relation

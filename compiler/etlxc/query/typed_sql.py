@@ -17,7 +17,6 @@ from etlxc.query.request import QueryError
 from etlxc.query.stored import StoredTable, TableIndex
 from etlxc.sql.attachments import Attachment
 from etlxc.sql.names import fold
-from etlxc.sql.outlines import Syntax
 from etlxc.sql.parsing import parse_statement
 from etlxc.sql.references import NodePlace, name_of, path_named_by, referenced_tables
 from etlxc.sql.text import Edit, SqlText
@@ -77,8 +76,8 @@ def reach_tables(statement: Statement, tables: TableIndex) -> tuple[Statement, l
         if each != tables.main
     ]
     references += (each for each in statement.references if each.target.file)
-    syntax = Syntax.of(parse_statement(sql, tokenize(sql)))
-    return replace(statement, sql=sql, syntax=syntax, references=tuple(references)), stores
+    tree = parse_statement(sql, tokenize(sql))
+    return replace(statement, sql=sql, tree=tree, references=tuple(references)), stores
 
 
 def with_full_names(

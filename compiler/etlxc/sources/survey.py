@@ -13,7 +13,8 @@ from etlx_plan.statement import Sql
 from etlx_plan.text import CredentialHole, ScratchHole
 from etlxc.compiler import Compilation
 from etlxc.dataflow.table_functions import default_alias
-from etlxc.ir.effects import MAKES, AnalysedStep, Analysis, Effects, Read, Write
+from etlxc.ir.effects import MAKES, AnalysedStep, Effects, Read, Write
+from etlxc.ir.footprints import Analysis
 from etlxc.ir.mentions import Mention
 from etlxc.ir.sources import OutsideSource, Warehouse
 from etlxc.ir.targets import Connection

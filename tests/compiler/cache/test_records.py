@@ -15,7 +15,6 @@ from etlxc import CompileError
 from etlxc.cache import records as records_module
 from etlxc.cache.records import Records
 from etlxc.passes.resolve import reading
-from etlxc.sql import outlines
 from support import ROOT, Project, etl, examples, item, section
 
 
@@ -27,9 +26,8 @@ def outcome(project, text=None, **options):
     return to_json(compilation.plan), [*map(vars, compilation.diagnostics)]
 
 
-@pytest.mark.parametrize("module", [records_module, outlines])
-def test_the_examples_hold(module):
-    failed, attempted = doctest.testmod(module)
+def test_the_example_holds():
+    failed, attempted = doctest.testmod(records_module)
     assert (failed, attempted > 0) == (0, True)
 
 
@@ -44,13 +42,12 @@ def test_every_fixture_compiles_alike_from_records():
 def parsed(monkeypatch):
     """The tables whose statements have been parsed."""
     tables = []
-    for name in ("parse_statement", "parse_tree"):
 
-        def watched(sql, tokens, real=getattr(reading, name)):  # noqa: B008
-            tables.append(tokens[2].text)
-            return real(sql, tokens)
+    def watched(sql, tokens, real=reading.parse_statement):
+        tables.append(tokens[2].text)
+        return real(sql, tokens)
 
-        monkeypatch.setattr(reading, name, watched)
+    monkeypatch.setattr(reading, "parse_statement", watched)
     return tables
 
 

@@ -246,8 +246,8 @@ class DocumentNames:
         return [job for each in snapshot.tables_named(name) for job in snapshot.writers(each.id)]
 
     def tables_named(self, name: str) -> list[str]:
-        reads = [read for job in self._jobs for read in job.reads.values()]
-        found = [read.relation.id for read in reads_named(name, reads)]
+        reads = [(r.relation, r.spelling) for job in self._jobs for r in job.reads.values()]
+        found = [relation.id for relation in reads_named(name, reads)]
         return list(dict.fromkeys(found)) or [d.id for d in self._snapshot.tables_named(name)]
 
 

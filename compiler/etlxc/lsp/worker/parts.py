@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 from pathlib import PurePosixPath
 
 from etlxc.diagnostics import Problem, Report, SourceFile, Span
-from etlxc.ir.document import Block, Document, Heading, SqlxFile
+from etlxc.ir.document import Block, DeferredSqlx, Document, Heading, SqlxFile
 from etlxc.ir.querydoc import QueryDoc
 from etlxc.load.project import OLD_SETTINGS_FILE, SETTINGS_FILE
 from etlxc.lsp.worker.metadata import Scalar, scalars_in
@@ -16,7 +16,7 @@ from etlxc.passes.declare.keys import is_active
 from etlxc.passes.declare.kinds import kind_of
 from etlxc.passes.declare.querydoc import declare_querydoc, is_querydoc
 from etlxc.passes.declare.sites import NOWHERE, Site
-from etlxc.passes.parse.outline import parse_all
+from etlxc.passes.parse.files import parse_all
 
 
 @dataclass(eq=False)
@@ -76,8 +76,8 @@ def parts_of(path: str, text: str, dialect: str = "") -> list[Part]:
         match parse_all([file], Report(), dialect):
             case [Document() as document]:
                 return list(_in_document(document))
-            case [SqlxFile() as sqlx]:
-                _fill(whole, sqlx)
+            case [DeferredSqlx(parsed=sqlx)]:
+                _fill(whole, sqlx.get())
             case _:
                 return []
     return [whole]

@@ -1,11 +1,12 @@
 """Follow a statement into the macros, sequences and types that it uses."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from sqlglot.tokenizer_core import Token, TokenType
 
-from etlxc.ir.statements import Statement, Statements
+from etlxc.ir.statements import DEFINED, Statement
 from etlxc.passes.analyse.accesses import Accesses
 from etlxc.passes.analyse.sources import record_indirect_reads
 from etlxc.sql import holes
@@ -13,7 +14,6 @@ from etlxc.sql.names import fold, key_of
 from etlxc.sql.text import SqlText
 from etlxc.sql.tokens import name_end, tokenize, tokens_of, top_level, word
 
-_KINDS = frozenset({"MACRO", "FUNCTION", "SEQUENCE", "TYPE"})
 _MODIFIERS = frozenset({"CREATE", "DROP", "OR", "REPLACE", "TEMP", "TEMPORARY"})
 _READING_WORDS = frozenset({"FROM", "TABLE", "PIVOT", "UNPIVOT", "DESCRIBE", "SHOW", "SUMMARIZE"})
 
@@ -34,7 +34,7 @@ def definition_in(statement: Statement) -> Definition | None:
     """The macro, sequence or type that a statement creates or drops."""
     words = statement.words
     at = next((index for index, each in enumerate(words) if each not in _MODIFIERS), 0)
-    if not at or words[at] not in _KINDS:
+    if not statement.may_define or words[at] not in DEFINED:
         return None
     tokens = tokenize(statement.sql)
     name = at + 1
@@ -51,9 +51,9 @@ def definition_in(statement: Statement) -> Definition | None:
     return Definition(fold(tokens[min(name, len(tokens) - 1)].text), statement.sql, body)
 
 
-def definitions_in(statements: Statements) -> Definitions:
+def definitions_in(statements: Iterable[Statement]) -> Definitions:
     definitions = defaultdict(list)
-    for statement in (statement for script in statements.values() for statement in script):
+    for statement in statements:
         if definition := definition_in(statement):
             definitions[definition.name].append(definition)
     return dict(definitions)

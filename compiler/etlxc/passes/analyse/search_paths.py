@@ -4,19 +4,15 @@ In `CREATE VIEW s.v AS FROM t`, the name means `s.t` if there is one. After `USE
 `main.t` if there is no `s.t`. So this waits until all of the pipeline's tables are known.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Set
 
 from etlxc.ir.effects import MAKES, Effects, Namesake
 from etlxc.sql.references import NodePlace
-from etlxc.sql.relations import Relation
 
 
-def settle_namesakes(statements: Sequence[Effects], sources: Iterable[Relation]) -> None:
-    if not (open_ := [effects for effects in statements if effects.namesakes]):
-        return
-    known = {w.relation.id for effects in statements for w in effects.writes if w.change in MAKES}
-    known.update(source.id for source in sources)
-    for effects in open_:
+def settle_namesakes(statements: Iterable[Effects], known: Set[str]) -> None:
+    """`known` are the ids of the tables that the pipeline makes or describes."""
+    for effects in statements:
         # A statement cannot read the table that it is making for the first time.
         making = {write.relation.id for write in effects.writes if write.change in MAKES}
         for each in (each for each in effects.namesakes if each.relation.id in known):

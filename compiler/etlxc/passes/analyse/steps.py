@@ -134,7 +134,7 @@ class StepAnalyser:
         effects = Effects(statement)
         _, sqlite_files, definitions, report = self._surroundings
         accesses = Accesses(effects, session, definitions, report)
-        tree = statement.syntax.outline
+        tree = statement.tree
         if statement.role == "generated":
             _give_up(accesses, "generated at run time")
             effects.category = "control"

@@ -19,7 +19,8 @@ def active_headings(
     seen: dict[str, Heading] = {}
     for heading in headings:
         with report:
-            if not is_active(heading):
+            is_sound = heading.stamp or heading.whole_stamp
+            if not (is_sound or is_active(heading)):
                 for problem in heading.problems:
                     # A repeated block may be the next item's, under a heading that is mistyped.
                     code = (
@@ -31,13 +32,14 @@ def active_headings(
                         Keys.of(each, NOWHERE), each.metadata.keys() - {"description"}, report
                     )
                 continue
-            for problem in heading.problems:
+            problems = () if is_sound else heading.problems
+            for problem in problems:
                 report.record(problem)
             first = seen.setdefault(heading.title, heading)
             if first is not heading and repeats_matter(first) and repeats_matter(heading):
                 label = f'"{heading.title}" is already a heading at {first.span.describe()}'
                 advice = "rename one of them, or set `active: false` on one"
                 report.add(codes.REPEATED, heading.span, label, advice)
-            elif not heading.problems:
+            elif not problems:
                 active.append(heading)
     return active

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
+from etlxc.ir.deferred import Deferred
 from etlxc.ir.document import Block, Document, Heading
+from etlxc.ir.questions import digest
 from etlxc.passes.declare.accounting import Accounting
 from etlxc.passes.declare.headings import active_headings
 from etlxc.passes.declare.item import Workspace
@@ -49,6 +51,7 @@ def _import(
     path = keys.required("path")
     file = workspace.project.find(path.text, item.span.file, path)
     if file.path.lower().endswith(".sql"):
-        workspace.library.add(item.title, item.span.file.path, Block(file, 0, file.text, "sql"))
+        block = Deferred.of(Block(file, 0, file.text, "sql"), digest(file.path, file.text))
+        workspace.library.add(item.title, item.span.file.path, block)
         return None
     return known.get(file.path) or workspace.passes.parse(file)

@@ -53,6 +53,8 @@ class Workspace:
     settings: Settings
     # Set by a template that reads the documents.
     needs_conf: bool = False
+    # A digest of the settings and the JavaScript that every item sees.
+    stamp: bytes = b""
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,8 @@ class Item:
         self.file: str | None = None
         # Likewise set for a managed model.
         self.target: Target | None = None
+        # The tables that `ref()` can name through it.
+        self.offers: list[Target] = []
 
     @cached_property
     def table(self) -> str:
@@ -122,9 +126,9 @@ class Item:
     def _code(self) -> Code:
         host, heading, section = self.workspace.javascript, self.heading, self.section.heading
         blocks = heading.code if heading is section else section.code + heading.code
-        if blocks or self.target:
+        if blocks:
             host.read_includes()
-        elif not host.may_run_anywhere:
+        if not (blocks or self.target or host.may_run_anywhere):
             return Code(host)
         target = self.target or Target(self.table, heading.span, connection=self._main_connection())
         is_on = bool(blocks or self.target) or self.keys.site in (Site.RULE, Site.EXPORT)

@@ -1,7 +1,8 @@
 """Read typed values out of metadata. Untyped dicts go no further than this."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
@@ -224,6 +225,15 @@ class Keys:
     def allow(self, *names: str) -> None:
         """Count keys as read, where ignoring them changes nothing."""
         self._read.update(names)
+
+    @contextmanager
+    def reading(self) -> Iterator[set[str]]:
+        """The set gains the keys that are read within the block."""
+        earlier, self._read = self._read, set()
+        try:
+            yield self._read
+        finally:
+            self._read = earlier | self._read
 
     def free_metadata(self) -> dict[str, Any]:
         """The keys that nothing has read, except those that `_` switches off."""

@@ -27,7 +27,7 @@ def bind(item: Item, source: OutsideSource, name: Mention) -> Iterator[OutsideSo
         source = source._replace(connection=source.connection or outside.connection)
     yield source
     item.target, item.dialect = outside, "duckdb"
-    item.workspace.javascript.targets.append(outside)
+    item.offers.append(outside)
     query = Mention(f"SELECT * FROM ${{ref({json.dumps(item.heading.id)})}}", name)
     create = Script(
         (query,), item.scope, name, (f"CREATE OR REPLACE VIEW {outside.sql()} AS\n", "")

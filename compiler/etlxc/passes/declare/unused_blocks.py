@@ -1,14 +1,16 @@
 """Account for the fences under a heading that runs: each is used, or is plainly commentary."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cache
 
-from etlxc.diagnostics import Problem, SourceFile, codes
+from etlxc.diagnostics import Problem, codes
 from etlxc.diagnostics.suggestions import Suggestion, near_miss
 from etlxc.ir.document import Aside, Block, Heading
 from etlxc.ir.mentions import METADATA_LANGUAGES
 from etlxc.ir.querydoc import CLAUSES
+from etlxc.ir.questions import digest
+from etlxc.load.project import Project
 from etlxc.passes.declare.key_table import asks_for_work, keys_at
 from etlxc.passes.declare.sites import HEADINGS, Key, Site, with_models
 from etlxc.passes.declare.unused_keys import is_distinctive
@@ -140,8 +142,10 @@ def _as_sql(aside: Aside, heading: Heading, site: Site) -> Problem | None:
 class BlockUsage:
     """Finds the SQL blocks whose names no key and no `[[name]]` mentions."""
 
-    def __init__(self, files: Iterable[SourceFile]) -> None:
+    def __init__(self, project: Project) -> None:
+        files, self._questions = project.files, project.questions
         self._inserted = cache(lambda: {n for f in files for n in _INSERTION.findall(f.text)})
+        self._questions.answerers["inserted"] = lambda name: digest(name in self._inserted())
 
     def unused(self, heading: Heading, site: Site) -> Iterator[Problem]:
         for name, block in heading.blocks.items():
@@ -161,6 +165,7 @@ class BlockUsage:
             is_indirect = each.metadata.get("has_placeholders") or "mapping" in each.metadata
             if is_indirect or each.problems or _has_word(name, _values_text(each)):
                 return True
+        self._questions.note(("inserted", name))
         return name in self._inserted()
 
 

@@ -6,50 +6,110 @@
 """
 
 from collections import defaultdict
+from functools import partial
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from etlx_plan.datasets import Dataset
+from etlx_plan.layout import node_piece
 from etlx_plan.plan import FORMAT, GATE, Node, Plan
 from etlx_plan.walk import variables_of
+from etlxc.cache.records import recall
+from etlxc.cache.workers import turns
 from etlxc.diagnostics import Report
-from etlxc.ir.effects import AnalysedJob, Analysis
+from etlxc.ir.deferred import Deferred
+from etlxc.ir.effects import AnalysedJob
+from etlxc.ir.footprints import Analysis
 from etlxc.ir.links import Gate, Links
+from etlxc.ir.pieces import Pieces
+from etlxc.ir.questions import digest
+from etlxc.passes.emit import freshness
 from etlxc.passes.emit.changes import with_changes
-from etlxc.passes.emit.freshness import with_freshness
 from etlxc.passes.emit.lowering import Facts
 from etlxc.passes.emit.maintenance import lower_maintenance
 from etlxc.passes.emit.sources import sources_of
 from etlxc.passes.emit.steps import lower_step
 
 
-def emit(analysis: Analysis, links: Links, datasets: tuple[Dataset, ...], report: Report) -> Plan:
-    nodes = with_freshness(_nodes(analysis, links, report), analysis, links)
-    return Plan(
-        format=FORMAT,
-        metadata=analysis.pipeline.front_matter,
-        variables=variables_of(nodes),
-        stores=tuple(analysis.stores.values()),
-        nodes=nodes,
-        datasets=tuple(
-            replace(each, may_be=links.aliases[each.id]) if each.id in links.aliases else each
-            for each in datasets
-        ),
-        conf=analysis.pipeline.conf,
-    )
+class _Stored(NamedTuple):
+    piece: bytes
+    variables: tuple[str, ...]
 
 
-def _nodes(analysis: Analysis, links: Links, report: Report) -> tuple[Node, ...]:
-    facts = Facts.of(analysis, report)
+def emit(
+    analysis: Analysis, links: Links, datasets: list[Dataset | bytes], report: Report
+) -> Pieces:
+    lowered = _lower_jobs(analysis, links, report)
     gates = defaultdict(list)
     for gate in links.gates:
-        gates[gate.after].append(gate)
-    nodes = []
-    for position, job in enumerate(analysis.jobs):
+        gates[gate.after].append(_gate(gate, analysis.footprints[gate.after].job.file))
+    nodes: list[Node | bytes] = []
+    variables: set[str] = set()
+    for position in sorted(lowered):
+        node = lowered[position]
+        nodes += node if isinstance(node, Node) else node.piece, *gates.get(position, ())
+        variables.update(variables_of(node) if isinstance(node, Node) else node.variables)
+    rest = Plan(
+        format=FORMAT,
+        metadata=analysis.pipeline.front_matter,
+        variables=tuple(sorted(variables)),
+        stores=tuple(analysis.stores.values()),
+        nodes=(),
+        datasets=(),
+        conf=analysis.pipeline.conf,
+    )
+    return Pieces(rest, nodes, datasets)
+
+
+def _lower_jobs(analysis: Analysis, links: Links, report: Report) -> dict[int, Node | _Stored]:
+    """By position. A job with an error is reported and left out."""
+    jobs, facts = analysis.jobs.members, Facts.of(analysis, report)
+    traits = {position: _traits(jobs[position]) for position in turns(len(jobs))}
+    summaries = [traits[position][1] for position in range(len(jobs))]
+    around = freshness.surroundings_of(analysis.footprints, summaries, links)
+    shared = digest(
+        facts.stores, {name: sorted(each) for name, each in facts.store_aliases.items()}
+    )
+
+    def lower(position: int) -> Node:
+        job = jobs[position].get()
+        node = _node(job, position, links, facts)
+        fresh = freshness.freshness_of(node, job, traits[position][0].get(), around[position])
+        return replace(node, freshness=fresh)
+
+    lowered: dict[int, Node | _Stored] = {}
+    for position in turns(len(jobs)):
+        stamp = shared and jobs[position].stamp
+        inputs = (*_links_of(position, links, facts), around[position]) if stamp else ()
         with report:
-            nodes.append(_node(job, position, links, facts))
-        nodes += (_gate(gate, job.job.place.file.path) for gate in gates.get(position, ()))
-    return tuple(nodes)
+            node, stored = recall(_Stored, partial(lower, position), _stored, stamp, shared, inputs)
+            lowered[position] = stored or node.get()
+    return lowered
+
+
+def _traits(
+    job: Deferred[AnalysedJob],
+) -> tuple[Deferred[list[freshness.StatementTraits]], freshness.JobTraits]:
+    traits, summary = recall(
+        freshness.JobTraits,
+        lambda: freshness.traits_of(job.get()),
+        freshness.summary_of,
+        job.stamp,
+        "traits",
+    )
+    return traits, summary or freshness.summary_of(traits.get())
+
+
+def _links_of(position: int, links: Links, facts: Facts) -> tuple[object, ...]:
+    """All that `_node` takes from other jobs. A job that drops a schema has no record."""
+    rereads, writes, calls, _, stores = links.indirect[position]
+    reads = [(dataset, dataset in facts.tables) for dataset in links.reads[position]]
+    return links.edges[position], reads, sorted(rereads), sorted(writes), calls, stores
+
+
+def _stored(node: Node) -> _Stored:
+    return _Stored(node_piece(node), variables_of(node))
 
 
 def _gate(gate: Gate, file: str) -> Node:

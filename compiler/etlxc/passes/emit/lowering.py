@@ -22,7 +22,8 @@ from etlx_plan.staging import DROP_STAGED
 from etlx_plan.statement import Sql
 from etlx_stores import adapter_for
 from etlxc.diagnostics import Problem, Report, codes
-from etlxc.ir.effects import MAKES, Analysis, Effects
+from etlxc.ir.effects import MAKES, Effects
+from etlxc.ir.footprints import Analysis
 from etlxc.ir.jobs import Script, Wrapped
 from etlxc.passes.emit.guarantees import is_atomic
 from etlxc.passes.emit.sources import stored_reads
@@ -45,7 +46,8 @@ class Facts(NamedTuple):
 
     @staticmethod
     def of(analysis: Analysis, report: Report) -> "Facts":
-        writes = [write for job in analysis.jobs for each in job.writes.values() for write in each]
+        jobs = analysis.footprints
+        writes = [write for job in jobs for each in job.writes.values() for write in each]
         tables = {write.relation.id for write in writes if write.change in MAKES}
         views = {write.relation.id for write in writes if write.kind == "view"}
         return Facts(analysis.stores, analysis.store_aliases, frozenset(tables - views), report)
@@ -112,13 +114,13 @@ class ScriptLowering:
             Work(before.opening, before.operations + loads),
             self._sql(effects, _edited(effects), transient=False, counted=not script.alternative),
             self._trailing(statements[at + 1 :], script),
-            effects.statement.syntax,
+            effects.statement.tree,
             frozenset(read.relation.store for read in effects.reads),
         )
 
     def store_changes(self, script: Script) -> Sequence[exp.Expr | None]:
         return [
-            effects.statement.syntax.outline
+            effects.statement.tree
             for effects in self._scripts[script]
             if (self._database in effects.databases or effects.unanalysed)
             and not effects.statement.is_wrapped
@@ -191,7 +193,7 @@ class ScriptLowering:
             return [Generate(statement.name, self._sql(effects, sql, transient=False))]
         _check_names(effects, self._facts)
         stored = [write for write in effects.writes if not write.relation.local]
-        returns_rows = (tree := statement.syntax.outline) and tree.args.get("returning")
+        returns_rows = (tree := statement.tree) and tree.args.get("returning")
         counted = (
             is_main and bool(stored) and not returns_rows and statement.words[0] in _COUNTED_VERBS
         )

@@ -11,7 +11,7 @@ from etlxc.dataflow.catalog import Catalog
 from etlxc.dataflow.context import Missing, TracedSelect
 from etlxc.dataflow.values import UNKNOWN, Source
 from etlxc.diagnostics import Report, codes, did_you_mean
-from etlxc.ir.effects import Effects, Read
+from etlxc.ir.effects import Effects
 from etlxc.ir.mentions import Mention
 from etlxc.ir.querydoc import UsedQueryDoc
 from etlxc.passes.lineage.querydocs import FieldColumn, is_named_after, name_node
@@ -19,17 +19,19 @@ from etlxc.sql import holes
 from etlxc.sql.file_patterns import may_overlap, parse_path
 from etlxc.sql.names import fold_case, key_of, matching
 from etlxc.sql.references import NodePlace
+from etlxc.sql.relations import Relation
 
 _MOST_LISTED = 6
 
 
-def reads_named(written: str, reads: Sequence[Read]) -> list[Read]:
-    """The reads that an author's name for a table or a file may mean."""
-    return (
-        matching(written, reads, Read.keys)
-        or matching(written.rpartition(".")[2], reads, Read.keys)
-        or matching(written, reads, lambda r: r.relation.keys(PurePosixPath(r.relation.name).stem))
+def reads_named(written: str, reads: Sequence[tuple[Relation, str]]) -> list[Relation]:
+    """What an author's name for a table or a file may mean, among relations and their spellings."""
+    found = (
+        matching(written, reads, lambda read: read[0].keys(read[1]))
+        or matching(written.rpartition(".")[2], reads, lambda read: read[0].keys(read[1]))
+        or matching(written, reads, lambda read: read[0].keys(PurePosixPath(read[0].name).stem))
     )
+    return [relation for relation, _ in found]
 
 
 def report_missing(missing: Missing, effects: Effects, report: Report) -> None:
@@ -182,8 +184,8 @@ class DocumentationCheck:
 
     def _datasets(self, name: str) -> list[str]:
         if name not in self._named:
-            reads = reads_named(name, self._effects.reads) if name else []
-            self._named[name] = [read.relation.id for read in reads if not read.relation.local]
+            reads = [(read.relation, read.spelling) for read in self._effects.reads if name]
+            self._named[name] = [each.id for each in reads_named(name, reads) if not each.local]
         return self._named[name]
 
     def _is_inner_name(self, name: str) -> bool:

@@ -31,7 +31,7 @@ def _sources(note: ColumnNote, catalog: Catalog, find: Finder) -> list[Source]:
     sources: list[Source] = []
     for entry in note.declared:
         table, _, column = entry.replace('"', "").rpartition(".")
-        read = {r.relation.id: r.relation for r in reads_named(table, note.reads)}
+        read = {relation.id: relation for relation in reads_named(table, note.reads)}
         found = list(read.values()) or find(table) or find(table.rpartition(".")[2])
         if len(found) != 1 or found[0].local:
             return []

@@ -2,11 +2,12 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 
 from etlx_plan.changes import ANY_STORE
 from etlxc.dataflow.catalog import Catalog
 from etlxc.dataflow.frames import unknown_frame
-from etlxc.ir.effects import MAKES, Effects
+from etlxc.ir.effects import MAKES, Effects, Write
 from etlxc.sql.names import fold
 from etlxc.sql.relations import Relation
 
@@ -18,8 +19,9 @@ _TARGET = re.compile(
 
 
 class Doubts:
-    def __init__(self, catalog: Catalog) -> None:
-        self._catalog = catalog
+    def __init__(self, catalog: Catalog, changed: set[str]) -> None:
+        """`changed` gains the ids of the datasets that are marked."""
+        self._catalog, self._changed = catalog, changed
         # The tables made so far, by folded name and id.
         self._tables: dict[str, dict[str, Relation]] = defaultdict(dict)
         # The tables whose columns were set since the last BEGIN or COMMIT.
@@ -27,9 +29,8 @@ class Doubts:
 
     def follow(self, effects: Effects) -> None:
         """Call this after each statement has been traced."""
+        self.note_made(effects.writes)
         for write in (write for write in effects.writes if write.kind != "file"):
-            if write.change in MAKES:
-                self._tables[fold(write.name)][write.relation.id] = write.relation
             if write.change in MAKES or write.change == "drop" or effects.declares_columns:
                 self._uncommitted.append(write.relation)
         if effects.unanalysed:
@@ -41,6 +42,14 @@ class Doubts:
         if effects.category == "control" and effects.statement.role != "generated":
             self._uncommitted.clear()
 
+    def note_made(self, writes: Iterable[Write]) -> None:
+        for write in writes:
+            if write.kind != "file" and write.change in MAKES:
+                self._tables[fold(write.name)][write.relation.id] = write.relation
+
+    def end_step(self) -> None:
+        self._uncommitted.clear()
+
     def _doubt_targets(self, effects: Effects) -> None:
         """`PREPARE p AS INSERT INTO t ...` and `postgres_execute('db', 'UPDATE t ...')` write t."""
         stores = {store for store, may_write in effects.barriers.items() if may_write}
@@ -49,6 +58,7 @@ class Doubts:
                 if table.store in stores or ANY_STORE in stores or self._is_live_local(table):
                     rows = unknown_frame(f"it may be written by {effects.unanalysed}")
                     self._catalog.table(table).write(rows)
+                    self._changed.add(table.id)
 
     def _is_live_local(self, table: Relation) -> bool:
         return table.local and self._catalog.exists(table)

@@ -6,7 +6,7 @@ from etlx_plan.datasets import FILE_STORE
 from etlxc.dataflow.catalog import Catalog
 from etlxc.dataflow.values import CONSTANT, LIST, Field
 from etlxc.diagnostics import Problem, Report, codes
-from etlxc.ir.effects import Analysis
+from etlxc.ir.footprints import Analysis
 from etlxc.ir.sources import OutsideSource
 from etlxc.passes.lineage.notes import ColumnNote, Notes
 from etlxc.sql.names import fold_case, matcher

@@ -12,11 +12,11 @@ from etlxc.dataflow.frames import stacked, unknown_frame
 from etlxc.dataflow.statements import StatementTracer, UntraceableError
 from etlxc.diagnostics import Report
 from etlxc.ir.effects import MAKES, AnalysedJob, AnalysedStep, Effects, Read
+from etlxc.ir.questions import digest
 from etlxc.passes.lineage.checks import DocumentationCheck, report_missing
 from etlxc.passes.lineage.doubts import Doubts
 from etlxc.passes.lineage.notes import ColumnNote, DatasetNote, Notes
 from etlxc.passes.lineage.querydocs import FieldColumn, find_querydoc
-from etlxc.passes.lineage.reuse import TraceRecord
 from etlxc.passes.lineage.stored_views import StoredViews
 from etlxc.sql.names import fold_case
 from etlxc.sql.relations import Relation, file_relation
@@ -30,13 +30,22 @@ class Tracer:
         self.catalog = Catalog()
         self.notes: Notes = defaultdict(DatasetNote)
         self._report = report
-        self._views = StoredViews(self.catalog, self._trace_again)
-        self._doubts = Doubts(self.catalog)
+        # The ids of the datasets that have been changed after the job that first used them.
+        self.changed: set[str] = set()
+        self.views = StoredViews(self.catalog, self._trace_again)
+        self.doubts = Doubts(self.catalog, self.changed)
         # The columns of QueryDocs that the step has put in its local tables.
         self._carried: list[_Documented] = []
-        self._macros: list[str] = []
+        # A digest of the statements that have defined a macro so far.
+        self.macros = b""
+        self._has_missed = False
 
-    def trace_job(self, analysed: AnalysedJob, all_reads: Mapping[str, Read]) -> None:
+    def trace_job(self, analysed: AnalysedJob, all_reads: Mapping[str, Read]) -> bool:
+        """Returns whether it found nothing amiss."""
+        reported, self._has_missed = self._report.count, False
+        self.changed.update(
+            dataset for dataset in analysed.writes if self.catalog.versions(dataset)
+        )
         self._note_job(analysed)
         for step in analysed.steps:
             self._follow_globs(analysed, all_reads)
@@ -45,20 +54,17 @@ class Tracer:
                 certain = analysed.job.loads and not script.alternative and not may_skip
                 for effects in statements:
                     self._trace_statement(effects, certain)
-                    self._doubts.follow(effects)
-                    self._views.follow(effects)
+                    self.doubts.follow(effects)
+                    self.views.follow(effects)
             self._trace_files(step)
             self.catalog.end_step()
+            self.doubts.end_step()
             self._carried.clear()
+        return self._report.count == reported and not self._has_missed
 
     def _trace_statement(self, effects: Effects, certain: bool) -> None:
         if _macro_named_by(effects.statement.words):
-            self._macros.append(effects.statement.sql.text)
-        record = TraceRecord(
-            effects, self.catalog, self.notes, self._report, self._macros, certain=certain
-        )
-        if record.replay():
-            return
+            self.macros = digest(self.macros, effects.statement.sql.text)
         tree = effects.statement.tree
         if tree is None:
             self._trace_unanalysed(effects, effects.unanalysed, certain)
@@ -67,7 +73,6 @@ class Tracer:
             try:
                 tracer.trace(tree)
                 self._check(effects, tracer.context)
-                record.keep(tracer)
             except UntraceableError as error:
                 self._trace_unanalysed(effects, str(error), certain)
         if effects.unanalysed:
@@ -77,6 +82,7 @@ class Tracer:
 
     def _trace_again(self, effects: Effects) -> None:
         """Its warnings and descriptions were taken the first time."""
+        self.changed.update(write.relation.id for write in effects.writes)
         try:
             if tree := effects.statement.tree:
                 StatementTracer(self.catalog, effects.relations).trace(tree)
@@ -108,6 +114,7 @@ class Tracer:
 
     def _check(self, effects: Effects, context: Context) -> None:
         if context.missing:
+            self._has_missed = True
             touched = [r.relation for r in effects.reads] + [w.relation for w in effects.writes]
             if not any(map(self.catalog.may_be_altered, touched)):
                 for missing in context.missing:

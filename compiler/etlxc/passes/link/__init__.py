@@ -6,7 +6,7 @@
 """
 
 from etlxc.diagnostics import Report
-from etlxc.ir.effects import Analysis
+from etlxc.ir.footprints import Analysis
 from etlxc.ir.links import Links
 from etlxc.passes.link.access import order_by_access
 from etlxc.passes.link.barriers import order_around_barriers, order_waiters
@@ -19,14 +19,14 @@ from etlxc.passes.link.usage import Usage
 
 
 def link(analysis: Analysis, report: Report) -> Links:
-    dag = Dag(analysis.jobs)
+    dag = Dag(analysis.footprints)
     usage = Usage(analysis)
     declared = add_declared(dag, usage, analysis.pipeline, report)
     stated = dag.copy()
     timelines = order_by_access(dag, usage, declared, report)
     prefer_stated_order(dag, stated)
     if dag.report_cycles(report):
-        order = list(range(len(analysis.jobs)))
+        order = list(range(len(analysis.footprints)))
     else:
         order_after_checks(dag, timelines)
         preferred = order_possible_conflicts(dag, usage, declared, timelines)
@@ -34,6 +34,6 @@ def link(analysis: Analysis, report: Report) -> Links:
         if preferred is not None:
             order_around_barriers(dag, usage, dag.order(preferred), report)
         order = dag.order()
-    positions = range(len(analysis.jobs))
+    positions = range(len(analysis.footprints))
     reads, indirect = map(usage.all_reads, positions), map(usage.indirect, positions)
     return Links(*edges_and_gates(dag), [*reads], [*indirect], order, usage.aliases.pairs())

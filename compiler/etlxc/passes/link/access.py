@@ -158,7 +158,7 @@ def schema_creators(dag: Dag) -> dict[str, tuple[int, Relation]]:
     """By the id of each schema that is created: the first job to do so, and the schema."""
     creators: dict[str, tuple[int, Relation]] = {}
     for position, job in enumerate(dag.jobs):
-        for schema in filter(None, (effects.new_schema for effects in job.statements())):
+        for schema in job.schemas:
             creators.setdefault(schema.schema_id, (position, schema))
     return creators
 
@@ -168,7 +168,7 @@ def _order_after_schemas(dag: Dag) -> None:
     creators = schema_creators(dag)
     for position, job in enumerate(dag.jobs) if creators else ():
         schemas = {writes[0].relation.schema_id for writes in job.writes.values()}
-        for schema in (schemas & creators.keys()) - {e.schema for e in job.statements()}:
+        for schema in (schemas & creators.keys()) - {own.schema_id for own in job.schemas}:
             creator = creators[schema][0]
             if creator < position or dag.file_of(creator) != dag.file_of(position):
                 dag.add(position, creator, "writes_after")

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from etlx_plan.datasets import FILE_STORE
-from etlxc.ir.effects import Analysis, Read, Write
+from etlxc.ir.effects import Read, Write
+from etlxc.ir.footprints import Analysis
 from etlxc.sql.file_patterns import Path, PathIndex, parse_path
 from etlxc.sql.names import fold_case
 from etlxc.sql.patterns import Pattern, Shortlist, intersect, literal_start, pattern_of

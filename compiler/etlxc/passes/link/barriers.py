@@ -7,7 +7,8 @@ from typing import NamedTuple
 from etlx_plan.changes import ANY_STORE
 from etlx_plan.graph import invert, reachable
 from etlxc.diagnostics import Report, codes
-from etlxc.ir.effects import AnalysedJob, Effects
+from etlxc.ir.effects import Effects
+from etlxc.ir.footprints import Footprint
 from etlxc.passes.link.checks import follow_earlier_checks, only_checks
 from etlxc.passes.link.dag import FAN, Dag
 from etlxc.passes.link.usage import Usage
@@ -44,10 +45,9 @@ def prefer_writers_above(dag: Dag, usage: Usage) -> None:
         dag.follow_first({r: bisect_left(writers, r) for r in readers}, writers, "unanalysed", "")
 
 
-def _may_read_rows(job: AnalysedJob) -> bool:
+def _may_read_rows(job: Footprint) -> bool:
     """A query of the catalog sees no rows, so a failed check need not block it."""
-    statements = list(job.statements())
-    reads_catalog_only = job.barriers and not any(effects.unanalysed for effects in statements)
+    reads_catalog_only = job.barriers and not any(effects.unanalysed for effects in job.unusual)
     return not (reads_catalog_only or only_checks(job) or job.job.waits)
 
 
@@ -69,8 +69,7 @@ def _touched(usage: Usage, position: int) -> dict[str, bool]:
     reads = (*usage.reads[position].values(), *possible.reads.values())
     stores = {read.relation.store: False for read in reads} | possible.barriers
     stores |= {writes[0].relation.store: True for writes in job.writes.values()}
-    for effects in job.statements():
-        stores |= dict.fromkeys(effects.written_stores(), True)
+    stores |= dict.fromkeys(sorted(job.written_stores), True)
     for store, writes in list(stores.items()):
         for other in (*usage.store_aliases.get(store, ()), ANY_STORE):
             stores[other] = stores.get(other, False) or writes
@@ -117,7 +116,7 @@ def _report_unplaced_models(dag: Dag, stores: dict[str, list[_Use]], report: Rep
         later: list[int] = []
         for use in reversed(uses):
             job = dag.jobs[use.job]
-            is_blind = use.reads_all and job.job.managed and not job.job.depends_on
+            is_blind = use.reads_all and job.job.managed and not job.depends_on
             if is_blind and later and use.job not in reported and (cause := _blind_statement(job)):
                 dependants = dependants or invert(dag.needs)
                 downstream = reachable(dependants, [use.job])
@@ -131,17 +130,17 @@ def _report_unplaced_models(dag: Dag, stores: dict[str, list[_Use]], report: Rep
             later += [use.job] if writes and not job.job.waits else []
 
 
-def _blind_statement(job: AnalysedJob) -> Effects | None:
+def _blind_statement(job: Footprint) -> Effects | None:
     """The query that hides its reads, as opposed to a CALL or a CREATE MACRO around it."""
-    blind = (effects for effects in job.statements() if effects.barriers)
+    blind = (effects for effects in job.unusual if effects.barriers)
     return next((e for e in blind if e.writes or not all(e.barriers.values())), None)
 
 
-def _report_unplaced(job: AnalysedJob, cause: Effects, writer: AnalysedJob, report: Report) -> None:
+def _report_unplaced(job: Footprint, cause: Effects, writer: Footprint, report: Report) -> None:
     reason = cause.unanalysed or "a query of the catalog"
     label = f"`{job.job.id}` has {reason}, and may read what `{writer.job.id}` writes later"
     advice = "list the items that it reads under `depends_on`, or move it below them all"
-    report.add(codes.UNKNOWN_READS, job.job.place, label, advice)
+    report.add(codes.UNKNOWN_READS, job.place, label, advice)
 
 
 def order_waiters(dag: Dag) -> None:

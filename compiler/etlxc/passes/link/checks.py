@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable
 
 from etlx_plan.graph import invert, reachable
-from etlxc.ir.effects import AnalysedJob
+from etlxc.ir.footprints import Footprint
 from etlxc.passes.link.access import Timeline
 from etlxc.passes.link.dag import FAN, Dag
 
@@ -19,7 +19,7 @@ def order_after_checks(dag: Dag, timelines: Iterable[Timeline]) -> None:
                 _order_version(dag, sorted(checks), others, timeline)
 
 
-def only_checks(job: AnalysedJob) -> bool:
+def only_checks(job: Footprint) -> bool:
     """Checks do not block each other, so that one run reports them all."""
     return (job.job.checks_data or job.job.kind == "data_quality") and not job.writes
 
@@ -72,5 +72,5 @@ def _follow_unless_needed(dag: Dag, readers: list[int], checks: list[int], datas
         previous = check
 
 
-def _jobs(dag: Dag, nodes: set[int]) -> Iterable[AnalysedJob]:
+def _jobs(dag: Dag, nodes: set[int]) -> Iterable[Footprint]:
     return (dag.jobs[node] for node in nodes if node < len(dag.jobs))

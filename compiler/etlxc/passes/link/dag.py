@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from etlx_plan.graph import reachable, run_order
 from etlx_plan.plan import EdgeReason
 from etlxc.diagnostics import Report, codes
-from etlxc.ir.effects import AnalysedJob
+from etlxc.ir.footprints import Footprint
 
 if TYPE_CHECKING:
     import networkx
@@ -26,7 +26,7 @@ _EXPLANATIONS: dict[EdgeReason, str] = {
 class Dag:
     """Positions after the last job's are gates: nodes that do nothing but join many edges."""
 
-    def __init__(self, jobs: list[AnalysedJob]) -> None:
+    def __init__(self, jobs: list[Footprint]) -> None:
         self.jobs = jobs
         # For each node, the nodes that it needs, each with its reasons and their datasets.
         self.needs: dict[int, dict[int, list[tuple[EdgeReason, str]]]] = {
@@ -74,7 +74,7 @@ class Dag:
         return reasons is not None and reasons[0][0] == "declared"
 
     def file_of(self, position: int) -> str:
-        return self.jobs[position].job.place.file.path
+        return self.jobs[position].job.file
 
     def order(self, preferred: Iterable[int] | None = None) -> list[int]:
         """The jobs in the order of a serial run, which takes the first job that is ready."""
@@ -140,4 +140,4 @@ class Dag:
             lines.append(f"\n  {names[job]} follows {names[needed]}: it {why}")
         advice = "remove one of these, or add `reads_previous: [TABLE]` where old data is meant:"
         label = " -> ".join(names[position] for position in path)
-        report.add(codes.CYCLE, self.jobs[path[0]].job.place, label, advice + "".join(lines))
+        report.add(codes.CYCLE, self.jobs[path[0]].place, label, advice + "".join(lines))

@@ -5,14 +5,13 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from etlxc.diagnostics import Place, Problem, Report, codes, did_you_mean
-from etlxc.ir.effects import AnalysedJob, Read
+from etlxc.ir.effects import Read
+from etlxc.ir.footprints import Footprint
 from etlxc.ir.jobs import Pipeline
-from etlxc.ir.mentions import Mention
-from etlxc.ir.targets import Reference
 from etlxc.passes.link.dag import Dag
 from etlxc.passes.link.usage import Usage
 from etlxc.sql.names import matcher, matching
-from etlxc.sql.relations import Finder, Relation, file_relation
+from etlxc.sql.relations import Finder, Relation
 
 
 class Declarations(NamedTuple):
@@ -30,7 +29,7 @@ def add_declared(dag: Dag, usage: Usage, pipeline: Pipeline, report: Report) -> 
     _add_assertions(dag)
     declarations = Declarations([], [])
     for position, job in enumerate(dag.jobs):
-        reads = usage.all_reads(position) if job.job.reads_previous else {}
+        reads = usage.all_reads(position) if job.reads_previous else {}
         previous = _previous(job, reads, find_written, report)
         needed = _needed(job, find_written, report)
         declarations.previous.append(previous)
@@ -52,31 +51,23 @@ def prefer_stated_order(dag: Dag, stated: Dag) -> None:
     dag.break_cycles(stated)
 
 
-def _needed(job: AnalysedJob, find_written: Finder, report: Report) -> dict[str, Place]:
+def _needed(job: Footprint, find_written: Finder, report: Report) -> dict[str, Place]:
     needed: dict[str, Place] = {}
     if job.job.managed:
         needed = {dataset: read.place for dataset, read in job.reads.items()}
-    names: dict[str, Mention] = {}
-    for effects in job.statements():
-        for document, uris in effects.statement.querydocs:
-            needed |= {file_relation(uri.text).id: uri for uri in uris}
-            for table in document.tables:
-                names.setdefault(table.text, table)
-            for field in document.fields:
-                for column in field.derived_from:
-                    names.setdefault(column.text.rpartition(".")[0], column)
-    for name, mention in names.items():
+    needed |= job.named_files
+    for name, place in job.named_tables:
         with report:
-            if relation := _relation_named(name, mention, job, job.reads.values(), find_written):
-                needed.setdefault(relation.id, mention)
+            if relation := _relation_named(name, place, job, job.reads.values(), find_written):
+                needed.setdefault(relation.id, place)
     return needed
 
 
 def _previous(
-    job: AnalysedJob, reads: dict[str, Read], find_written: Finder, report: Report
+    job: Footprint, reads: dict[str, Read], find_written: Finder, report: Report
 ) -> set[str]:
     previous = set()
-    for mention in job.job.reads_previous:
+    for mention in job.reads_previous:
         with report:
             if relation := _relation_named(
                 mention.text, mention, job, reads.values(), find_written
@@ -93,7 +84,7 @@ def _previous(
 def _relation_named(
     written: str,
     place: Place,
-    job: AnalysedJob,
+    job: Footprint,
     reads: Collection[Read],
     find_written: Finder,
 ) -> Relation | None:
@@ -114,31 +105,28 @@ def _add_refs(dag: Dag) -> None:
     positions = {job.job.id: position for position, job in enumerate(dag.jobs)}
     for position, job in enumerate(dag.jobs):
         datasets = {read.spelling: dataset for dataset, read in job.reads.items()}
-        for reference in _references(job):
-            if reference.target.node in positions:
-                dataset = datasets.get(reference.spelling, "")
-                dag.add(position, positions[reference.target.node], "declared", dataset)
-
-
-def _references(job: AnalysedJob) -> list[Reference]:
-    return [each for each in (*job.references, *job.job.dependencies) if each.depends]
+        for need in job.needs:
+            if need.node in positions:
+                dag.add(position, positions[need.node], "declared", datasets.get(need.spelling, ""))
 
 
 def _add_assertions(dag: Dag) -> None:
     """Order a job after the assertions on what it refers to, where it asks for that."""
     assertions = defaultdict(list)
     for position, job in enumerate(dag.jobs):
-        for reference in _references(job) if job.job.asserts else ():
-            assertions[reference.target.sql(foreign=True)].append(position)
+        for need in job.needs if job.job.asserts else ():
+            assertions[need.table].append(position)
     for position, job in enumerate(dag.jobs if assertions else ()):
-        for reference in () if job.job.asserts else _references(job):
-            waits = reference.with_assertions
+        for need in () if job.job.asserts else job.needs:
+            waits = need.with_assertions
             if job.job.waits_for_assertions if waits is None else waits:
-                for assertion in assertions[reference.target.sql(foreign=True)]:
+                for assertion in assertions[need.table]:
                     dag.add(position, assertion, "declared")
 
 
 def _add_depends_on(dag: Dag, pipeline: Pipeline, report: Report) -> None:
+    if not any(job.depends_on for job in dag.jobs):
+        return
     ids: dict[str, list[int]] = defaultdict(list)
     titles: dict[str, list[int]] = defaultdict(list)
     sections: dict[str, list[int]] = defaultdict(list)
@@ -148,7 +136,7 @@ def _add_depends_on(dag: Dag, pipeline: Pipeline, report: Report) -> None:
         if not analysed.job.is_late_check:
             sections[analysed.job.section.lower()].append(position)
     for position, analysed in enumerate(dag.jobs):
-        for mention in analysed.job.depends_on:
+        for mention in analysed.depends_on:
             name = mention.text.strip().lower()
             items = [other for other in titles.get(name, ()) if other != position]
             siblings = [i for i in items if dag.jobs[i].job.section == analysed.job.section]
@@ -156,7 +144,7 @@ def _add_depends_on(dag: Dag, pipeline: Pipeline, report: Report) -> None:
             if name and found:
                 for needed in _outside_own_section(dag, position, found, name):
                     dag.add(position, needed, "declared")
-            elif name not in pipeline.dormant and not report.broken:
+            elif name not in pipeline.dormant.get() and not report.broken:
                 known = [name for job in dag.jobs for name in (job.job.id, job.job.item) if name]
                 label = "no section or item has this name"
                 report.add(codes.UNKNOWN_DEPENDENCY, mention, label, did_you_mean(name, known))

@@ -74,7 +74,7 @@ def _of_definitions(usage: Usage) -> list[_Conflict]:
     definitions: dict[str, _Conflict] = defaultdict(_Conflict)
     values: dict[str, _Conflict] = defaultdict(_Conflict)
     for position, (job, possible) in enumerate(zip(usage.jobs, usage.possible, strict=True)):
-        defined = {effects.defines for effects in job.statements() if effects.defines}
+        defined = {effects.defines for effects in job.unusual if effects.defines}
         for name in sorted(defined):
             definitions[name].writers.append(position)
         for name, advances in possible.calls.items():

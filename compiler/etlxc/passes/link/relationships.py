@@ -9,11 +9,16 @@
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
+from msgspec import structs
+
 from etlx_plan.graph import run_order
 from etlxc.diagnostics import Report
-from etlxc.ir.effects import AnalysedJob, Analysis
-from etlxc.ir.jobs import Job, Pipeline, Script, StepSpec
+from etlxc.ir.deferred import Deferred
+from etlxc.ir.effects import AnalysedJob
+from etlxc.ir.footprints import Analysis, Footprint
+from etlxc.ir.jobs import Job, Script, StepSpec
 from etlxc.ir.mentions import Mention
+from etlxc.ir.statements import Resolution, ResolvedJob
 from etlxc.passes.link.access import order_by_access
 from etlxc.passes.link.checks import order_after_checks
 from etlxc.passes.link.dag import Dag
@@ -21,13 +26,13 @@ from etlxc.passes.link.declared import add_declared
 from etlxc.passes.link.usage import Usage
 
 
-def with_late_checks(analysis: Analysis) -> Pipeline | None:
-    """The pipeline with a node for such checks. `None` if it needs none."""
-    late = _in_cycles(analysis) if any(map(_relationships, analysis.jobs)) else {}
-    if not late:
+def with_late_checks(analysis: Analysis, resolution: Resolution) -> Resolution | None:
+    """The jobs, with a node for such checks. `None` if they need none."""
+    has_checks = any(job.has_relationships for job in analysis.footprints)
+    if not (late := _in_cycles(analysis) if has_checks else {}):
         return None
-    jobs = (new for job in analysis.pipeline.jobs for new in _split(job, late))
-    return replace(analysis.pipeline, jobs=tuple(jobs))
+    jobs = (new for job in resolution.jobs for new in _with_node_for(late, job))
+    return resolution._replace(jobs=list(jobs))
 
 
 def _relationships(job: AnalysedJob) -> Collection[Script]:
@@ -36,8 +41,11 @@ def _relationships(job: AnalysedJob) -> Collection[Script]:
 
 def _in_cycles(analysis: Analysis) -> dict[Script, list[str]]:
     """Each check that would close a cycle, with the ids of the jobs that write its other table."""
-    jobs, quiet = [*map(_without_relationships, analysis.jobs)], Report()
-    dag, usage = Dag(jobs), Usage(replace(analysis, jobs=jobs))
+    jobs, quiet = list(analysis.footprints), Report()
+    checking = {n: analysis.jobs[n] for n, job in enumerate(jobs) if job.has_relationships}
+    for position, job in checking.items():
+        jobs[position] = _without_relationships(job, jobs[position])
+    dag, usage = Dag(jobs), Usage(replace(analysis, footprints=jobs))
     timelines = order_by_access(
         dag, usage, add_declared(dag, usage, analysis.pipeline, quiet), quiet
     )
@@ -46,7 +54,7 @@ def _in_cycles(analysis: Analysis) -> dict[Script, list[str]]:
     order_after_checks(dag, timelines)
     needs = {node: {*needed} for node, needed in dag.needs.items()}
     checks: list[tuple[int, Script, set[int]]] = []
-    for position, job in enumerate(analysis.jobs):
+    for position, job in checking.items():
         for script in _relationships(job):
             reads = (read for effects in job.steps[-1].scripts[script] for read in effects.reads)
             others = {read.relation.id for read in reads} - job.writes.keys()
@@ -68,24 +76,30 @@ def _in_cycles(analysis: Analysis) -> dict[Script, list[str]]:
     }
 
 
-def _without_relationships(job: AnalysedJob) -> AnalysedJob:
-    if not (left_out := _relationships(job)):
-        return job
+def _without_relationships(job: AnalysedJob, footprint: Footprint) -> Footprint:
+    left_out = _relationships(job)
     scripts = (pair for step in job.steps for pair in step.scripts.items())
     rest = [each for script, statements in scripts if script not in left_out for each in statements]
     read = {read.relation.id for effects in rest for read in effects.all_reads()}
-    return replace(
-        job,
+    references = [*(r for e in rest for r in e.statement.references), *job.job.dependencies]
+    return structs.replace(
+        footprint,
         reads={dataset: each for dataset, each in job.reads.items() if dataset in read},
-        references=[reference for effects in rest for reference in effects.statement.references],
+        needs=[reference.as_need() for reference in references if reference.depends],
     )
+
+
+def _with_node_for(
+    late: dict[Script, list[str]], resolved: Deferred[ResolvedJob]
+) -> list[Deferred[ResolvedJob]]:
+    if not (resolved.is_done and any(script in late for script in resolved.get().statements)):
+        return [resolved]
+    job, statements = resolved.get()
+    return [Deferred.of(ResolvedJob(each, statements)) for each in _split(job, late)]
 
 
 def _split(job: Job, late: dict[Script, list[str]]) -> Iterator[Job]:
     scripts = [script for script in job.scripts() if script in late]
-    if not scripts:
-        yield job
-        return
     *earlier, last = job.steps
     rest, checks = last.action.split(scripts)
     yield replace(job, steps=(*earlier, replace(last, action=rest)))

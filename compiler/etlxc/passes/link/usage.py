@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from etlx_plan.datasets import FILE_STORE
 from etlx_plan.graph import invert, reachable
-from etlxc.ir.effects import MAKES, AnalysedJob, Analysis, Effects, Read, Write
+from etlxc.ir.effects import MAKES, Effects, Read, Write
+from etlxc.ir.footprints import Analysis, Footprint
 from etlxc.ir.links import Indirect
 from etlxc.passes.link.aliases import Access, Aliases, key_of_access, path_of
 
@@ -26,7 +27,7 @@ class Possible(NamedTuple):
 
 class Usage:
     def __init__(self, analysis: Analysis) -> None:
-        self.jobs = jobs = analysis.jobs
+        self.jobs = jobs = analysis.footprints
         self.store_aliases = analysis.store_aliases
         self.writers: dict[str, list[int]] = defaultdict(list)
         self.written: dict[str, Write] = {}
@@ -74,7 +75,7 @@ class Usage:
 
     def indirect(self, position: int) -> Indirect:
         job, possible = self.jobs[position], self.possible[position]
-        reads = {read.relation.id for e in job.statements() for read in e.indirect_reads}
+        reads = {read.relation.id for e in job.unusual for read in e.indirect_reads}
         for dataset, read in self.reads[position].items():
             reads.update(self._bases.get(dataset, ()))
             # A job that attaches two stores and copies a table between them means two stores.
@@ -84,7 +85,7 @@ class Usage:
             reads & job.writes.keys(),
             (possible.writes & self.written.keys()) - job.writes.keys(),
             possible.calls,
-            {e: self._in_schema[e.dropped_schema] for e in job.statements() if e.dropped_schema},
+            {e: self._in_schema[e.dropped_schema] for e in job.unusual if e.dropped_schema},
             [store for store in possible.barriers if store not in job.barriers],
         )
 
@@ -95,15 +96,14 @@ class Usage:
             datasets[write.relation.schema_id].append(dataset)
         return datasets
 
-    def _note_definitions(self, job: AnalysedJob) -> None:
-        for effects in job.statements():
-            for write in effects.writes:
-                dataset = write.relation.id
-                if write.kind == "view" and write.change in MAKES and not write.relation.local:
-                    reads = {r.relation.id: r for r in effects.all_reads() if not r.relation.local}
-                    self._views.setdefault(dataset, {}).update(reads)
-                    self._view_definitions.append((dataset, effects))
-                elif effects.declares_columns and (effects.calls or effects.reads):
+    def _note_definitions(self, job: Footprint) -> None:
+        for view, reads in job.views.items():
+            self._views.setdefault(view, {}).update(reads)
+        for effects in job.unusual:
+            views = effects.new_views()
+            self._view_definitions += ((view, effects) for view in views)
+            if effects.declares_columns and (effects.calls or effects.reads):
+                for dataset in {write.relation.id for write in effects.writes}.difference(views):
                     self._declarations[dataset].append(effects)
 
     def _with_bases(self, reads: dict[str, Read], ignored: set[str]) -> dict[str, Read]:
@@ -142,7 +142,7 @@ class Usage:
                 behind[outer].append(effects)
         return behind
 
-    def _possible(self, job: AnalysedJob, reads: dict[str, Read]) -> Possible:
+    def _possible(self, job: Footprint, reads: dict[str, Read]) -> Possible:
         possible = Possible({}, set(), set(), {}, dict(job.barriers))
         pending = [read for dataset, read in reads.items() if dataset not in job.ignored]
         for read in pending:
@@ -165,7 +165,7 @@ class Usage:
             if parent.relation.id not in job.writes:
                 possible.parents.update(a.relation.id for a in (parent, *self.aliases.of(parent)))
         views = [e for d in (*reads, *possible.reads) for e in self._run_by_reading.get(d, ())]
-        for effects in (*job.statements(), *views, *declarations):
+        for effects in (*job.unusual, *views, *declarations):
             _merge(possible.calls, effects.calls)
         for effects in views:
             _merge(possible.barriers, effects.barriers)

@@ -3,47 +3,26 @@
 import re
 from collections.abc import Collection, Iterable
 
-from etlxc.diagnostics import Problem, Report, SourceFile, Span, codes
-from etlxc.ir.document import ActionsFile, Aside, Block, Document, Heading, ParsedFile
+from etlxc.diagnostics import Problem, SourceFile, Span, codes
+from etlxc.ir.document import Aside, Block, Document, Heading
 from etlxc.ir.mentions import METADATA_LANGUAGES
 from etlxc.load.metadata import read_metadata, salvage_active
 from etlxc.passes.parse.elements import Fence, Title, Unfenced
 from etlxc.passes.parse.markdown import read_outline
-from etlxc.passes.parse.sqlx import parse_sqlx
 
+Element = Title | Fence | Unfenced
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?\n)(?:---|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
 _NAME_COMMENT = re.compile(r"\s*--[ \t]*(\w[\w.-]*)[ \t]*(?:\n|$)")
 
 
-def parse_all(files: Iterable[SourceFile], report: Report, dialect: str = "") -> list[ParsedFile]:
-    """`dialect` is that of the `.sqlx` files."""
-    parsed: list[ParsedFile] = []
-    for file in files:
-        with report:
-            if file.path.lower().endswith(".sqlx"):
-                parsed.append(parse_sqlx(file, dialect))
-            elif file.path.lower().endswith((".js", ".yaml")):
-                parsed.append(ActionsFile(file))
-            else:
-                parsed.append(parse(file))
-    return parsed
-
-
 def parse(file: SourceFile) -> Document:
-    block, start = _front_matter(file)
+    block, start = front_matter_of(file)
     front_matter = read_metadata(block) if block else {}
-    outline = _Outline(file)
-    for element in read_outline(file, start):
-        if isinstance(element, Fence):
-            outline.add_fence(element)
-        elif isinstance(element, Title):
-            outline.add_title(element)
-        else:
-            outline.add_unfenced(element)
+    outline = Outline(file, read_outline(file, start))
     return Document(file, front_matter, outline.sections, block, outline.preamble)
 
 
-def _front_matter(file: SourceFile) -> tuple[Block | None, int]:
+def front_matter_of(file: SourceFile) -> tuple[Block | None, int]:
     match = _FRONT_MATTER.match(file.text)
     # Between two rules, a document's opening has a fence or nothing like a key.
     if not match or "\n```" in match[1] or not re.search(r"(?m)^[\w-]+ *:", match[1]):
@@ -51,10 +30,11 @@ def _front_matter(file: SourceFile) -> tuple[Block | None, int]:
     return Block(file, match.start(1), match[1], "yaml"), match.end()
 
 
-class _Outline:
-    def __init__(self, file: SourceFile) -> None:
+class Outline:
+    def __init__(self, file: SourceFile, elements: Iterable[Element], within: str = "") -> None:
+        """`within` is the id of the section that is open where the elements begin, if one is."""
         self.sections: list[Heading] = []
-        self.preamble = Heading("", "", Span(file))
+        self.preamble = Heading("", within, Span(file))
         self._file = file
         self._current = self.preamble
         # Prose with a rule right under it reads as a heading. It is one only if it must be.
@@ -64,11 +44,22 @@ class _Outline:
         self._own_names: Collection[str] = ()
         # Under `## FIELDS`, each `###` heading is an item.
         self._item_level = 2
+        for element in elements:
+            if isinstance(element, Fence):
+                self._add_fence(element)
+            elif isinstance(element, Title):
+                self._add_title(element)
+            else:
+                self._add_unfenced(element)
 
-    def add_title(self, title: Title) -> None:
+    @property
+    def _section(self) -> Heading:
+        return self.sections[-1] if self.sections else self.preamble
+
+    def _add_title(self, title: Title) -> None:
         self._doubtful = title if title.may_be_prose else None
         if title.level == 3 and self._is_list_of_fields(self._current):
-            self.sections[-1].items.pop()
+            self._section.items.pop()
             self._item_level = 3
         elif title.level <= 2 and not title.may_be_prose:
             self._item_level = 2
@@ -81,7 +72,7 @@ class _Outline:
             self._open(title)
 
     def _is_list_of_fields(self, heading: Heading) -> bool:
-        is_item = bool(self.sections) and heading is not self.sections[-1]
+        is_item = bool(self.sections or self.preamble.id) and heading is not self._section
         is_empty = not (heading.blocks or heading.metadata or heading.code)
         return heading.title == "FIELDS" and is_item and is_empty
 
@@ -92,15 +83,15 @@ class _Outline:
             self._current = Heading(title.text, title.text, span)
             self.sections.append(self._current)
         else:
-            section = self.sections[-1] if self.sections else self.preamble
+            section = self._section
             self._current = Heading(title.text, f"{section.id}.{title.text}", span)
             section.items.append(self._current)
 
-    def add_unfenced(self, text: Unfenced) -> None:
+    def _add_unfenced(self, text: Unfenced) -> None:
         block = Block(self._file, text.start, self._file.text[text.start : text.end])
         self._current.asides += (Aside(block, block.locate(), is_fenced=False),)
 
-    def add_fence(self, fence: Fence) -> None:
+    def _add_fence(self, fence: Fence) -> None:
         _, language, name, start, text = fence
         if language in METADATA_LANGUAGES:
             name = name or "metadata"

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from sqlglot.tokenizer_core import Token
 
-from etlxc.cache.records import recall
 from etlxc.passes.resolve.fragments import without_semicolons
 from etlxc.sql.text import Edit, SqlText
 from etlxc.sql.tokens import tokenize, top_level, word
@@ -18,7 +17,6 @@ class _Grammar(NamedTuple):
 
 
 # The position of each fragment that stays, and its edits.
-_Joined = list[tuple[int, list[tuple[int, int, str]]]]
 
 _COMMA, _LOGIC = (",",), ("AND", "OR")
 _GRAMMARS = {
@@ -85,16 +83,7 @@ def join_clause(clause: str, texts: Sequence[SqlText]) -> list[SqlText]:
     """The fragments, edited so that they make one clause when each is put on its own line."""
     if clause == "join":
         return [_as_join(text) for text in texts]
-
-    def find_edits() -> _Joined:
-        positions = {id(text): position for position, text in enumerate(texts)}
-        return [
-            (positions[id(each.sql)], [(start, end, str(new)) for start, end, new in each.edits])
-            for each in _joined(clause, texts)
-        ]
-
-    joined = recall(_Joined, find_edits, "clause", clause, [text.text for text in texts])
-    return [texts[at].edit([Edit(*edit) for edit in edits]) for at, edits in joined]
+    return [each.sql.edit(each.edits) for each in _joined(clause, texts)]
 
 
 def _joined(clause: str, texts: Sequence[SqlText]) -> list[_Fragment]:

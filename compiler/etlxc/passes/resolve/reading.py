@@ -1,17 +1,16 @@
-"""Split SQL into statements and parse them, unless a record already says what that would find."""
+"""Split SQL into statements, and parse them."""
 
 from functools import cache
 from typing import NamedTuple
 
+from sqlglot import exp
 from sqlglot.tokenizer_core import Token, TokenType
 
 from etlx_plan.outline import is_query
-from etlxc.cache.records import Record, recall
 from etlxc.diagnostics import Report
 from etlxc.sql.credentials import credential_edits
 from etlxc.sql.nesting import nesting_edits
-from etlxc.sql.outlines import Outline, Syntax
-from etlxc.sql.parsing import parse_statement, parse_tree
+from etlxc.sql.parsing import parse_statement
 from etlxc.sql.text import SqlText
 from etlxc.sql.tokens import starts_query, tokenize, word
 from etlxc.sql.translation import without_guards
@@ -26,13 +25,8 @@ class Part(NamedTuple):
 
 class Reading(NamedTuple):
     sql: SqlText
-    syntax: Syntax
+    tree: exp.Expr | None
     words: tuple[str, ...]
-
-
-class _Recorded(NamedTuple):
-    words: tuple[str, ...]
-    outline: Outline
 
 
 def _tokenize(sql: SqlText) -> list[Token]:
@@ -50,7 +44,7 @@ class Reader:
         first_word = sql.text.upper().split(maxsplit=1)[:1]
         if not gets_suffix and ";" not in sql.text and is_query(first_word):
             return [Part(sql.strip(), is_query=True)]
-        bounds = recall(list[tuple[int, int, bool]], lambda: self._bounds(sql), "split", sql.text)
+        bounds = self._bounds(sql)
         return [Part(sql.slice(start, end).strip(), query) for start, end, query in bounds]
 
     def _bounds(self, sql: SqlText) -> list[tuple[int, int, bool]]:
@@ -66,11 +60,6 @@ class Reader:
         return bounds
 
     def read(self, sql: SqlText, *, is_generator: bool) -> Reading:
-        record = Record(_Recorded, "statement", sql.text, is_generator)
-        if known := record.get():
-            syntax = Syntax(lambda: parse_tree(sql.text, _tokenize(sql)), known.outline)
-            return Reading(sql, syntax, known.words)
-        reported = self._report.count
         final = sql.edit(list(credential_edits(sql, self._tokens(sql), self._report)))
         edits = nesting_edits(final.text, self._tokens(final), is_generator=is_generator)
         final = final.edit(list(edits))
@@ -78,8 +67,4 @@ class Reader:
         words = tuple([word(tokens, index) for index in range(_OPENING_WORDS)])
         # sqlglot has no tree for LOAD, and it is too common to wake DuckDB for.
         is_load = words[0] == "LOAD" and len(tokens) == 2
-        tree = None if is_load else parse_statement(final, tokens)
-        syntax = Syntax.of(tree)
-        if syntax.stored and final is sql and self._report.count == reported:
-            record.put(_Recorded(words, syntax.stored))
-        return Reading(final, syntax, words)
+        return Reading(final, None if is_load else parse_statement(final, tokens), words)

@@ -2,34 +2,61 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
+from etlxc.cache.records import recall
+from etlxc.cache.workers import turns
 from etlxc.diagnostics import Problem, Report, codes
+from etlxc.ir.deferred import Deferred
 from etlxc.ir.document import Block
-from etlxc.ir.jobs import Generator, Pipeline, Script
+from etlxc.ir.jobs import Generator, Job, Pipeline, Script
 from etlxc.ir.mentions import Mention
 from etlxc.ir.querydoc import QueryDoc, UsedQueryDoc
 from etlxc.ir.scope import Composed, Source, Stack
-from etlxc.ir.statements import Statement, Statements
+from etlxc.ir.statements import Resolution, ResolvedJob, Statement, Statements
 from etlxc.passes.resolve.dialects import warn_of_differences
 from etlxc.passes.resolve.expansion import Expansion
 from etlxc.passes.resolve.reading import Part, Reader
-from etlxc.sql.outlines import NO_SYNTAX
 from etlxc.sql.text import SqlText
 from etlxc.sql.translation import translations_in
 
 
-def resolve(pipeline: Pipeline, report: Report) -> Statements:
-    """A script with a fault is left out."""
+def resolve(pipeline: Pipeline, report: Report) -> Resolution:
+    declared = pipeline.jobs.members
+    jobs: dict[int, Deferred[ResolvedJob]] = {}
+    attaches: set[str] = set()
+    for position in turns(len(declared)):
+        job = declared[position]
+        work = partial(_resolve_job, job, report)
+        jobs[position], own = recall(list[str], work, _summary, job.stamp, "resolve")
+        attaches.update(_attaches(jobs[position].get()) if own is None else own)
+    in_order = [jobs[position] for position in range(len(jobs))]
+    unrecorded = (job.get() for job in in_order if not job.stamp)
+    definitions = [each for job in unrecorded for each in job.all_statements() if each.may_define]
+    return Resolution(in_order, attaches, definitions)
+
+
+def _resolve_job(declared: Deferred[Job], report: Report) -> ResolvedJob:
+    job = declared.get()
     resolved: Statements = {}
-    for job in pipeline.jobs:
-        earlier: list[Statement] = []
-        for script in job.scripts():
-            with report:
-                resolved[script] = resolve_script(script, report, earlier)
-                earlier += resolved[script]
-        for step in () if job.managed else job.steps:
-            warn_of_differences(step, resolved, report)
-    return resolved
+    earlier: list[Statement] = []
+    for script in job.scripts():
+        with report:
+            resolved[script] = resolve_script(script, report, earlier)
+            earlier += resolved[script]
+    for step in () if job.managed else job.steps:
+        warn_of_differences(step, resolved, report)
+    return ResolvedJob(job, resolved)
+
+
+def _summary(job: ResolvedJob) -> list[str] | None:
+    """Other jobs may need the whole of a definition, so a job that has one is not recorded."""
+    return None if any(each.may_define for each in job.all_statements()) else _attaches(job)
+
+
+def _attaches(job: ResolvedJob) -> list[str]:
+    texts = [step.connection.attach for step in job.job.steps if step.connection]
+    return texts + [each.sql.text for each in job.all_statements() if "ATTACH" in each.words[:1]]
 
 
 def resolve_script(
@@ -51,9 +78,7 @@ def resolve_script(
         else:
             listed.append(query)
         slot = SqlText.of(Mention(source.name, script.place))
-        listed.append(
-            Statement(slot, NO_SYNTAX, (), query.origin, role="generated", name=source.name)
-        )
+        listed.append(Statement(slot, None, (), query.origin, role="generated", name=source.name))
     return (*ahead, *listed)
 
 
@@ -82,13 +107,13 @@ def _statements(
     for part in parts:
         is_wrapped = part is wrapped
         whole = part.sql.wrap(*wrap) if wrap and is_wrapped else part.sql
-        sql, syntax, words = reader.read(whole, is_generator=is_generator)
+        sql, tree, words = reader.read(whole, is_generator=is_generator)
         used = _querydocs_in(sql, expansion.querydocs) if len(parts) > 1 else expansion.querydocs
         origin, references = _origin(source, script), tuple(expansion.references)
         statements.append(
             Statement(
                 sql,
-                syntax,
+                tree,
                 words,
                 origin,
                 tuple(used),

@@ -11,7 +11,8 @@ from etlxc.compiler import Compilation
 from etlxc.diagnostics import Problem, SourceFile, Span
 from etlxc.diagnostics.redaction import redact, redact_line
 from etlxc.ir.document import Block, Document, Heading
-from etlxc.ir.effects import AnalysedJob, Analysis
+from etlxc.ir.effects import AnalysedJob
+from etlxc.ir.footprints import Analysis
 from etlxc.ir.querydoc import QueryDoc
 from etlxc.ir.sources import OutsideSource
 from etlxc.passes.declare.keys import is_active

@@ -1,18 +1,23 @@
 """The kinds of section. Each module's `declare` turns a section into jobs or other declarations."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from importlib import import_module
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar, cast
 
+from etlxc.cache.workers import turns
 from etlxc.diagnostics import Place, Problem, Report, codes
 from etlxc.ir.document import Heading
+from etlxc.ir.jobs import Job
 from etlxc.ir.mentions import KeyPlace
+from etlxc.ir.questions import UNRECORDABLE
 from etlxc.passes.declare.accounting import Accounting
 from etlxc.passes.declare.item import Item, Section
 from etlxc.passes.declare.key_table import asks_for_work
+from etlxc.passes.declare.reuse import Declared, declare_once
 from etlxc.passes.declare.sites import NOWHERE, Site
 
-Declared = TypeVar("Declared")
+Found = TypeVar("Found")
 
 
 class Kind(NamedTuple):
@@ -63,18 +68,49 @@ def declare_section(kind: Kind, section: Section) -> list[object]:
     return declared
 
 
-def each_item(section: Section, declare: Callable[[Item], Declared | None]) -> list[Declared]:
+def each_item(section: Section, declare: Callable[[Item], Found | None]) -> list[Found]:
     """Declare a section's items one by one, so that a fault in one hides none in the next."""
-    found: list[Declared] = []
-    report = section.workspace.report
+    found: list[Found] = []
     for heading in section.headings:
-        # A heading with neither metadata nor SQL only structures the prose.
-        if heading.metadata_block or heading.blocks:
-            with report:
-                item = Item(section, heading)
-                with Accounting(item.keys, report):
-                    found += filter(None, [declare(item)])
+        declared = _declare_item(section, heading, lambda item: filter(None, [declare(item)]))
+        section.workspace.javascript.targets += declared.targets
+        found += cast(list[Found], declared.found)
     return found
+
+
+def each_job(section: Section, declare: Callable[[Item], Job | None]) -> list[object]:
+    return declare_items(section, lambda item: filter(None, [declare(item)]))
+
+
+def declare_items(section: Section, declare: Callable[[Item], Iterable[object]]) -> list[object]:
+    """As `each_item`, for a kind that only passes its items' results on. It uses records."""
+    workspace, own = section.workspace, section.heading.stamp
+    results: dict[int, Declared] = {}
+    for position in turns(len(section.headings)):
+        heading = section.headings[position]
+        work = partial(_declare_item, section, heading, declare)
+        stamp = workspace.stamp and own and heading.stamp
+        results[position] = declared = declare_once(work, stamp, workspace.stamp, own)
+        workspace.javascript.targets += declared.targets
+        section.keys.allow(*declared.section_keys)
+    return [each for position in sorted(results) for each in results[position].found]
+
+
+def _declare_item(
+    section: Section, heading: Heading, declare: Callable[[Item], Iterable[object]]
+) -> Declared:
+    # A heading with neither metadata nor SQL only structures the prose.
+    if not (heading.metadata_block or heading.blocks):
+        return Declared([])
+    report = section.workspace.report
+    with report, section.keys.reading() as section_keys:
+        item, found = Item(section, heading), []
+        with Accounting(item.keys, report):
+            found = list(declare(item))
+        if any(section.keys.inner()):
+            section.workspace.project.questions.note(UNRECORDABLE)  # it has read keys within a key
+        return Declared(found, item.offers, section_keys)
+    return Declared([])
 
 
 def _check_no_items(items: Iterable[Heading], report: Report) -> None:
@@ -85,7 +121,7 @@ def _check_no_items(items: Iterable[Heading], report: Report) -> None:
 
 
 def _spelling(section: Heading) -> str:
-    return str(section.metadata.get("runs_as") or section.title).strip().upper()
+    return (section.runs_as or section.title).strip().upper()
 
 
 def kind_place(section: Heading) -> Place:

@@ -1,11 +1,9 @@
 """ACTIONS: copy, pack and move files, and copy rows between databases."""
 
-from collections.abc import Iterable
-
 from etlxc.diagnostics import Problem, codes
 from etlxc.ir.jobs import Job
 from etlxc.passes.declare.item import Item, Section
-from etlxc.passes.declare.kinds import each_item
+from etlxc.passes.declare.kinds import each_job
 from etlxc.passes.declare.kinds.delivery import archives, row_copy, settings, transfers
 
 _FILE_ACTIONS = {
@@ -15,8 +13,8 @@ _FILE_ACTIONS = {
 }
 
 
-def declare(section: Section) -> Iterable[Job]:
-    return each_item(section, _job)
+def declare(section: Section) -> list[object]:
+    return each_job(section, _job)
 
 
 def _job(item: Item) -> Job:

@@ -16,7 +16,7 @@ from etlxc.ir.sources import GivenFile
 from etlxc.ir.targets import Target
 from etlxc.passes.declare.item import Item, Section
 from etlxc.passes.declare.key_table import STEPS
-from etlxc.passes.declare.kinds import each_item
+from etlxc.passes.declare.kinds import declare_items
 from etlxc.passes.declare.sites import Site
 from etlxc.passes.declare.steps import RunScript, condition, hook, recovery
 from etlxc.sql import holes
@@ -45,12 +45,15 @@ class RunByExtension(Action):
         return Work(operations=(ByExtension(holes.to_text(self.file), cases, otherwise),))
 
 
-def declare(section: Section) -> Iterator[Job | GivenFile]:
+def declare(section: Section) -> list[object]:
     _check_schema_is_used(section)
-    for item, job in each_item(section, lambda item: (item, _job(item))):
-        if job:
-            yield job
-        if job and item.file and item.keys.site is Site.ETL and item.keys.values.get("file"):
+    return declare_items(section, _job_and_file)
+
+
+def _job_and_file(item: Item) -> Iterator[Job | GivenFile]:
+    if job := _job(item):
+        yield job
+        if item.file and item.keys.site is Site.ETL and item.keys.values.get("file"):
             yield GivenFile(job.id, item.file, item.keys.place.child("file", on_key=True))
 
 
@@ -71,7 +74,7 @@ def _job(item: Item) -> Job | None:
     if steps and steps[-1].connection and "." not in item.table:
         place, title = item.heading.span, item.heading.title
         target = Target(item.table, place, "", steps[-1].connection, "", job.id, title, True)
-        item.workspace.javascript.targets.append(target)
+        item.offers.append(target)
     if not steps:
         advice = "add `extract_sql`, `transform_sql` or `load_sql`"
         item.report.add(codes.NOTHING_TO_RUN, item.heading.span, "this item has no SQL", advice)

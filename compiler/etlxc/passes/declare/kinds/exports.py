@@ -1,6 +1,6 @@
 """EXPORTS: files for people outside the database."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from etlx_plan.delivery import RenderTemplate
@@ -9,7 +9,7 @@ from etlx_plan.urls import is_url
 from etlxc.diagnostics import Problem, codes
 from etlxc.ir.jobs import Action, FileUse, Job, Lowering, Script
 from etlxc.passes.declare.item import Item, Section
-from etlxc.passes.declare.kinds import each_item
+from etlxc.passes.declare.kinds import each_job
 from etlxc.passes.declare.kinds.delivery import workbook
 from etlxc.passes.declare.kinds.delivery.templates import Template, declare_template
 from etlxc.passes.declare.paths import under_section_path
@@ -36,8 +36,8 @@ class WriteText(Action):
         return Work(operations=(RenderTemplate(holes.to_text(path), template),))
 
 
-def declare(section: Section) -> Iterable[Job]:
-    return each_item(section, _job)
+def declare(section: Section) -> list[object]:
+    return each_job(section, _job)
 
 
 def _job(item: Item) -> Job:

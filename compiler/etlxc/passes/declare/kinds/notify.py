@@ -1,7 +1,7 @@
 """NOTIFY: mail about the run."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -14,7 +14,7 @@ from etlxc.diagnostics import Problem, codes
 from etlxc.ir.jobs import Action, FileUse, Job, Lowering, Script
 from etlxc.passes.declare.item import Item, Section
 from etlxc.passes.declare.keys import Keys
-from etlxc.passes.declare.kinds import each_item
+from etlxc.passes.declare.kinds import each_job
 from etlxc.passes.declare.kinds.delivery import settings
 from etlxc.passes.declare.kinds.delivery.templates import Template, declare_template
 from etlxc.passes.declare.paths import under
@@ -42,8 +42,8 @@ class Mail(Action):
         return Work(operations=(replace(self.operation, body=self.body.lower(sql, html=True)),))
 
 
-def declare(section: Section) -> Iterable[Job]:
-    return each_item(section, _job)
+def declare(section: Section) -> list[object]:
+    return each_job(section, _job)
 
 
 def _job(item: Item) -> Job:

@@ -1,6 +1,6 @@
 """DATA_QUALITY: rules that count violations, and may repair them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -13,7 +13,7 @@ from etlxc.dataflow.references import is_aggregate
 from etlxc.diagnostics import Problem, codes
 from etlxc.ir.jobs import Action, Job, Lowering, Script
 from etlxc.passes.declare.item import Item, Section
-from etlxc.passes.declare.kinds import each_item
+from etlxc.passes.declare.kinds import each_job
 from etlxc.passes.declare.steps import RunScript, single_step
 from etlxc.sql import holes
 from etlxc.sql.parsing import parse_tree
@@ -66,8 +66,8 @@ def _named(outputs: list[exp.Expr], names: set[str]) -> list[exp.Expr]:
     return [output for output in outputs if output.alias_or_name.lower() in names]
 
 
-def declare(section: Section) -> Iterable[Job]:
-    return each_item(section, _job)
+def declare(section: Section) -> list[object]:
+    return each_job(section, _job)
 
 
 def _job(item: Item) -> Job:

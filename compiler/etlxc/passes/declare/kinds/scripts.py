@@ -1,15 +1,13 @@
 """SCRIPTS: items that run SQL, and nothing else."""
 
-from collections.abc import Iterable
-
 from etlxc.ir.jobs import Job
 from etlxc.passes.declare.item import Item, Section
-from etlxc.passes.declare.kinds import each_item
+from etlxc.passes.declare.kinds import each_job
 from etlxc.passes.declare.steps import RunScript, single_step
 
 
-def declare(section: Section) -> Iterable[Job]:
-    return each_item(section, _job)
+def declare(section: Section) -> list[object]:
+    return each_job(section, _job)
 
 
 def _job(item: Item) -> Job:

@@ -64,7 +64,7 @@ def manage(item: Item, *, is_built: bool = True) -> Target:
 def declare_markdown_model(item: Item) -> Job:
     kind = item.keys.choice("materialize", get_args(Materialization))
     target = manage(item)
-    item.workspace.javascript.targets.append(target)
+    item.offers.append(target)
     pre, post = item.script("pre_operations"), item.script("post_operations")
     assert kind
     return declare_model(item, kind, ModelSql(item.required_script("query"), pre, post))

@@ -55,7 +55,7 @@ def translate(view: Wrapped, attachment: Attachment, place: Place) -> StoredView
 def _whole_tree(view: Wrapped) -> exp.Expr | None:
     """The compiler's tree of translated BigQuery SQL lacks its guards."""
     if not view.query.written:
-        return view.syntax.tree
+        return view.tree
     sql = holes.from_lines(view.query.sql)
     if "typeof(" in sql:
         raise SqlglotError("only DuckDB can give its SQL BigQuery's meaning")

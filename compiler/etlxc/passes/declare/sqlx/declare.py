@@ -1,12 +1,18 @@
 """Declare Dataform's actions as the same kinds of job as Markdown gives."""
 
 import posixpath
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
+from etlxc.cache.records import recall
+from etlxc.cache.workers import turns
 from etlxc.diagnostics import Problem, codes
-from etlxc.ir.document import Block, Document, Heading, ParsedFile
+from etlxc.ir.deferred import Deferred
+from etlxc.ir.document import ActionsFile, Block, DeferredSqlx, Heading
 from etlxc.ir.mentions import Mention
+from etlxc.ir.questions import UNRECORDABLE
 from etlxc.ir.sources import OutsideSource, SourceColumn, Warehouse
 from etlxc.ir.targets import Reference
 from etlxc.ir.unit_tests import Given, UnitTest
@@ -16,11 +22,21 @@ from etlxc.passes.declare.key_table import STORAGE_KEYS
 from etlxc.passes.declare.keys import Keys
 from etlxc.passes.declare.local_data import default_store
 from etlxc.passes.declare.models.declare import column_descriptions
+from etlxc.passes.declare.reuse import Declared, declare_once
 from etlxc.passes.declare.sites import Site
 from etlxc.passes.declare.source_checks import source_checks
-from etlxc.passes.declare.sqlx.definitions import Definition, read_definitions
+from etlxc.passes.declare.sqlx.definitions import Definition, read_definitions, read_sqlx
 from etlxc.passes.declare.sqlx.jobs import body_of, job_of, script_of
-from etlxc.passes.declare.sqlx.naming import MODELS, Index, Named, give_ids, name_in, place
+from etlxc.passes.declare.sqlx.naming import (
+    MODELS,
+    Action,
+    Index,
+    Named,
+    Naming,
+    give_ids,
+    name_in,
+    place,
+)
 from etlxc.passes.declare.sqlx.spellings import respell
 from etlxc.sql.text import SqlText
 from etlxc.sql.tokens import tokenize
@@ -37,33 +53,53 @@ _IGNORED_KEYS = (*STORAGE_KEYS, *_BIGQUERY_KEYS, "filename", "fileName", "materi
 class SqlxFrontEnd:
     """It reads all definitions first, because an action's id depends on the others' names."""
 
-    def __init__(self, workspace: Workspace, files: Sequence[ParsedFile]) -> None:
+    def __init__(self, workspace: Workspace, files: Sequence[DeferredSqlx | ActionsFile]) -> None:
         self._workspace = workspace
         self._has_warned = False
-        own = [file for file in files if not isinstance(file, Document)]
-        if own and workspace.settings.is_dataform:
-            with workspace.report:
-                workspace.javascript.run_includes()
-        self._by_file: dict[str, list[Named]] = {}
-        for file in own:
-            for definition in read_definitions(file, workspace):
-                with workspace.report:
-                    self._by_file.setdefault(file.file.path, []).append(self._named(definition))
-        actions = [action for actions in self._by_file.values() for action in actions]
+        read = {position: self._read(files[position]) for position in turns(len(files))}
+        actions = [action for position in sorted(read) for action in read[position]]
         give_ids(actions)
-        self._index = Index(actions)
-        store = next((default_store(each.item) for each in actions if each.is_dataform), None)
+        self._index = Index(actions, workspace.project.questions)
+        in_bigquery = (each.named.get().item for each in actions if each.naming.is_dataform)
+        store = next(map(default_store, in_bigquery), None)
         self.warehouse = store and Warehouse(store, workspace.settings.project)
         # The names of the actions that run nothing.
-        self.dormant = {each.item.heading.title.lower() for each in actions if not each.runs}
+        self.dormant = {each.naming.title.lower() for each in actions if not each.naming.runs}
+        # The jobs, sources and tests of each file.
+        self.declared: dict[str, list[object]] = defaultdict(list)
+        for action in map(actions.__getitem__, turns(len(actions))):
+            work = partial(self._declared, action)
+            found, targets, _ = declare_once(work, action.named.stamp, action.id)
+            self.declared[action.file] += found
+            workspace.javascript.targets += targets
 
-    def declare(self, path: str) -> list[object]:
-        """The jobs, sources and tests of one file."""
-        declared: list[object] = []
-        for action in self._by_file.get(path, ()):
-            with Accounting(action.item.keys, self._workspace.report):
-                declared += self._declare(action)
-        return declared
+    def _read(self, file: DeferredSqlx | ActionsFile) -> list[Action]:
+        workspace, path = self._workspace, file.file.path
+        actions = []
+        if isinstance(file, ActionsFile):
+            for definition in read_definitions(file, workspace):
+                with workspace.report:
+                    own = self._named(definition)
+                    actions.append(Action(path, Deferred.of(own), Naming.of(own)))
+            return actions
+        with workspace.report:
+            named, naming = recall(
+                Naming,
+                lambda: self._named(read_sqlx(file.parsed.get(), workspace)),
+                Naming.of,
+                workspace.stamp and file.parsed.stamp,
+                "name",
+                workspace.stamp,
+            )
+            actions.append(Action(path, named, naming or Naming.of(named.get())))
+        return actions
+
+    def _declared(self, action: Action) -> Declared:
+        named, found = action.named.get(), list[object]()
+        named.item.heading.id = action.id
+        with Accounting(named.item.keys, self._workspace.report):
+            found += self._declare(named)
+        return Declared(found, named.item.offers)
 
     def _named(self, definition: Definition) -> Named:
         settings, span = self._workspace.settings, definition.span
@@ -105,7 +141,7 @@ class SqlxFrontEnd:
         if action.runs and (has_output or action.is_dataform):
             item.target = action.target._replace(node=item.heading.id)
         if has_output:
-            self._workspace.javascript.targets.append(action.target)
+            item.offers.append(action.target)
         if action.is_disabled:
             keys.allow(*keys.values)
             return
@@ -141,6 +177,8 @@ class SqlxFrontEnd:
 
     def _warn_of_bigquery_keys(self, keys: Keys) -> None:
         found = [key for key in _BIGQUERY_KEYS if key in keys.values]
+        if found:
+            self._workspace.project.questions.note(UNRECORDABLE)
         if found and not self._has_warned:
             self._has_warned = True
             label = "this means something only to BigQuery; it is ignored, here and in other files"
@@ -178,7 +216,7 @@ def _test(action: Named, index: Index) -> UnitTest:
     item.keys.allow("tags")
     model = name_in(dataset, item.keys)
     if tested := index.find(model, action):
-        model = model._replace(text=tested.item.heading.id)
+        model = model._replace(text=tested.id)
     given = []
     for text, sql in action.definition.inputs.items():
         name = Mention(text, sql)

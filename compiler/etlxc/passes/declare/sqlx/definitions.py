@@ -53,16 +53,11 @@ class Definition:
     is_plain_sql: bool = False
 
 
-def read_definitions(file: SqlxFile | ActionsFile, workspace: Workspace) -> Iterator[Definition]:
+def read_definitions(file: ActionsFile, workspace: Workspace) -> Iterator[Definition]:
     """A fault in one action is reported, and the others are still read."""
     host, report = workspace.javascript, workspace.report
     with report:
-        if isinstance(file, SqlxFile):
-            for block in file.overridden:
-                label = f"Dataform runs only the last `{block.name}` block of a file"
-                report.add(codes.UNUSED, block, label, "move this into that block, or remove it")
-            yield _from_sqlx(file, host)
-        elif file.file.path.lower().endswith(".js"):
+        if file.file.path.lower().endswith(".js"):
             for action in host.define(file.file):
                 with report:
                     yield _from_call(action, file.file, host)
@@ -76,9 +71,12 @@ def _stem(path: str) -> str:
     return posixpath.splitext(posixpath.basename(path))[0]
 
 
-def _from_sqlx(file: SqlxFile, host: Host) -> Definition:
+def read_sqlx(file: SqlxFile, workspace: Workspace) -> Definition:
+    for block in file.overridden:
+        label = f"Dataform runs only the last `{block.name}` block of a file"
+        workspace.report.add(codes.UNUSED, block, label, "move this into that block, or remove it")
     start = file.config.start if file.config else 0
-    config = _evaluated(file.config, host) if file.config else {}
+    config = _evaluated(file.config, workspace.javascript) if file.config else {}
     return Definition(
         str(config.get("name") or _stem(file.file.path)),
         Span(file.file, start, start + 1),
@@ -98,7 +96,6 @@ def _evaluated(config: Block, host: Host) -> dict[str, Any]:
     if literal is None and (twice := repeated_key(config.text)):
         label = f"`{twice['key']}` is given twice"
         raise Problem(codes.BAD_METADATA, config.span(*twice.span("key")), label, "remove one")
-    host.read_includes()
     if literal is not None:
         return plain_values(literal, config)
     code = Code(host, (config._replace(text=f"const config = {config.text}"),))

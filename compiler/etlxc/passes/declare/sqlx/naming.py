@@ -4,9 +4,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from msgspec import Struct
+
 from etlxc.diagnostics import Problem, codes
+from etlxc.ir.deferred import Deferred
 from etlxc.ir.mentions import Mention
-from etlxc.ir.targets import ActionName, Reference, Target
+from etlxc.ir.questions import Questions, digest
+from etlxc.ir.targets import ActionName, PlainTarget, Reference, Target
 from etlxc.passes.declare.item import Item
 from etlxc.passes.declare.keys import Entry, Keys
 from etlxc.passes.declare.models.declare import manage
@@ -41,6 +45,38 @@ class Named:
     def name(self) -> ActionName:
         assert self.target.action
         return self.target.action
+
+
+class Naming(Struct, array_like=True):
+    """What other actions need to know of a `Named`, as a record holds it."""
+
+    title: str
+    type: str
+    runs: bool
+    is_dataform: bool
+    target: PlainTarget
+    # The names that Dataform gives the checks under its `assertions`.
+    checks: list[str]
+
+    @staticmethod
+    def of(named: Named) -> "Naming":
+        title, target = named.item.heading.title, named.target.without_places()
+        checks = [*_names_of_checks(named)]
+        return Naming(title, named.type, named.runs, named.is_dataform, target, checks)
+
+
+class Action:
+    """An action among the others."""
+
+    __slots__ = ("file", "id", "named", "naming")
+
+    def __init__(self, file: str, named: Deferred[Named], naming: Naming) -> None:
+        self.file, self.named, self.naming = file, named, naming
+        self.id = naming.title
+
+    @property
+    def target(self) -> Target:
+        return self.naming.target.with_places(lambda: self.named.get().target)
 
 
 def place(action: Named) -> None:
@@ -79,15 +115,15 @@ def _with_affixes(name: Name, settings: Keys) -> Name:
     return Name(*("_".join(filter(None, pair)) for pair in parts))
 
 
-def give_ids(actions: Sequence[Named]) -> None:
+def give_ids(actions: Sequence[Action]) -> None:
     """A node's id is its name, with as many of its parts as tell it from the others."""
-    running = [action for action in actions if action.runs]
+    running = [action for action in actions if action.naming.runs]
     for parts in (2, 3):
-        counts = Counter(action.item.heading.id for action in running)
+        counts = Counter(action.id for action in running)
         for action in running:
-            if counts[(heading := action.item.heading).id] > 1:
-                name = action.name.written._replace(name=heading.title)
-                heading.id = ".".join(filter(None, name[-parts:]))
+            if counts[action.id] > 1 and (name := action.naming.target.action):
+                written = name.written._replace(name=action.naming.title)
+                action.id = ".".join(filter(None, written[-parts:]))
 
 
 def name_in(entry: Entry, keys: Keys) -> Mention:
@@ -103,19 +139,29 @@ def name_in(entry: Entry, keys: Keys) -> Mention:
 class Index:
     """Finds actions by the names that `dependencies` and tests give them."""
 
-    def __init__(self, actions: Sequence[Named]) -> None:
-        named = [action for action in actions if action.type != "test"]
+    def __init__(self, actions: Sequence[Action], questions: Questions) -> None:
+        named = [action for action in actions if action.naming.type != "test"]
         self._matches = matcher(named, lambda action: action.target.keys())
         # Dataform makes an action of each check under `assertions`. Here they are in the model.
-        self._by_check = {name: action for action in named for name in _names_of_checks(action)}
+        self._by_check = {name: action for action in named for name in action.naming.checks}
+        self._questions = questions
+        questions.answerers["action"] = self._digest_of
 
-    def find(self, name: Mention, asking: Named) -> Named | None:
-        found = self._matches(name.text)
-        found = [action for action in found if action.runs and action is not asking] or found
+    def find(self, name: Mention, asking: Named) -> Action | None:
+        self._questions.note(("action", name.text))
+        found, own = self._candidates(name.text), asking.runs and asking.item.heading.id
+        found = [each for each in found if each.naming.runs and each.id != own] or found
         if len(found) > 1:
             host = asking.item.workspace.javascript
             raise host.unknown(name.text, [action.target for action in found], name)
-        return found[0] if found else self._by_check.get(name.text.rpartition(".")[2])
+        return found[0] if found else None
+
+    def _candidates(self, name: str) -> list[Action]:
+        owner = self._by_check.get(name.rpartition(".")[2])
+        return self._matches(name) or ([owner] if owner else [])
+
+    def _digest_of(self, name: str) -> bytes:
+        return digest([(action.id, action.naming) for action in self._candidates(name)])
 
     def dependencies(self, action: Named) -> Iterator[Reference | Mention]:
         """A name that no running action has may be a Markdown item's: the link pass looks."""
@@ -126,9 +172,9 @@ class Index:
             if parts and parts.entry("includeDependentAssertions"):
                 waits = parts.flag("includeDependentAssertions")
             if needed := self.find(name, action):
-                target = needed.target._replace(node=needed.item.heading.id * needed.runs)
+                target = needed.target._replace(node=needed.id * needed.naming.runs)
                 yield Reference(target, True, False, name, waits)
-            if not (needed and (needed.runs or action.is_dataform)):
+            if not (needed and (needed.naming.runs or action.is_dataform)):
                 yield parts.required("name") if parts and not action.is_dataform else name
 
 

@@ -10,7 +10,7 @@ from sqlglot import exp
 from sqlglot.tokenizer_core import Token
 
 from etlx_plan.filling import quote_identifier
-from etlxc.cache.records import Record
+from etlxc.cache.records import recall
 from etlxc.diagnostics import Report, Span, codes
 from etlxc.ir.scope import Scope
 from etlxc.ir.statements import Statement
@@ -66,18 +66,24 @@ class Translator:
         self._located: list[tuple[list[str], Name]] = []
 
     def statements(self, sql: SqlText, scope: Scope) -> SqlText:
-        record = Record(_Recorded, "translation", sql.text, self._declared)
-        if not (parts := self._replay(record.get(), sql, scope)):
-            self._located.clear()
-            written = without_idle(split(sql))
-            parts = [each for part in written for each in self._statement(*part, scope)]
-            if (
-                parts
-                and self._may_record
-                and not any(e.untranslated or e.declares or e.written is not sql for e in parts)
-            ):
-                record.put(_Recorded([each.marked for each in parts], self._located))
+        work = partial(self._translate, sql, scope)
+        summarise = partial(self._summary, sql)
+        inputs = sql.text, self._declared, scope.default_project
+        translated, known = recall(_Recorded, work, summarise, b"translation", *inputs)
+        parts = [] if translated.is_done else self._replay(known, sql, scope)
+        parts = parts or translated.get()
         return SqlText.join(";\n", map(SqlText.of, parts)) if parts else sql.slice(0, 0)
+
+    def _translate(self, sql: SqlText, scope: Scope) -> list[Translation]:
+        self._located.clear()
+        written = without_idle(split(sql))
+        return [each for part in written for each in self._statement(*part, scope)]
+
+    def _summary(self, sql: SqlText, parts: list[Translation]) -> _Recorded | None:
+        is_plain = not any(e.untranslated or e.declares or e.written is not sql for e in parts)
+        if not (parts and is_plain and self._may_record):
+            return None
+        return _Recorded([each.marked for each in parts], [*self._located])
 
     def _built_columns(self) -> set[str]:
         """The columns that the model's query names, which an assertion would mean."""

@@ -8,6 +8,7 @@ from etlxc.diagnostics import Problem, codes
 from etlxc.ir.document import Block
 from etlxc.ir.jobs import Lowering, Script
 from etlxc.ir.mentions import Mention
+from etlxc.ir.questions import UNRECORDABLE
 from etlxc.ir.scope import unknown_name
 from etlxc.load.disk import TEMPLATE_SUFFIXES
 from etlxc.passes.declare.item import Item
@@ -46,6 +47,7 @@ def declare_template(item: Item, key: str) -> Template:
         _check_syntax(source)
     if re.search(r"""[."`]conf\b""", source.text):
         item.workspace.needs_conf = True
+        item.workspace.project.questions.note(UNRECORDABLE)
     values = dict(item.keys.nested(data).values) if data else {}
     return Template(_with_holes(source.text), queries, values)
 
