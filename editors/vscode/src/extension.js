@@ -2,7 +2,7 @@
 
 const { commands, window, workspace } = require("vscode");
 const { LanguageClient } = require("vscode-languageclient/node");
-const { findProgram } = require("./program");
+const { checkStarts, findProgram } = require("./program");
 
 // By name, since another extension may claim `.sqlx` for a language of its own.
 const SOURCES = [{ scheme: "file", pattern: "**/*.{md,markdown,sqlx,sql,js,yaml}" }];
@@ -36,9 +36,10 @@ async function start(cwd, outputChannel) {
   const command = findProgram(settings.get("path"), process.env.PATH ?? "", untrusted);
   const args = settings
     .get("arguments")
-    .map((argument) => argument.replaceAll("${workspaceFolder}", () => folders[0]));
+    .map((argument) => argument.replaceAll("${workspaceFolder}", () => folders[0] ?? cwd));
   outputChannel.info(`Starting ${command}`);
   const server = { command, args: ["lsp", ...args], options: { cwd } };
+  await checkStarts(server);
   client = new LanguageClient("etlxc", server, { documentSelector: SOURCES, outputChannel });
   await client.start();
 }

@@ -1,10 +1,12 @@
 // Finds the `etlxc` to start. The workspace may be a stranger's, so it has no say in this.
 
+const { execFile } = require("node:child_process");
 const fs = require("node:fs");
 const os = require("node:os");
 const path = require("node:path");
 
 const NAME = process.platform === "win32" ? "etlxc.exe" : "etlxc";
+const LONGEST_START_MS = 60_000;
 
 /**
  * Returns the program's full path, or throws an error that tells the user what to do.
@@ -49,4 +51,19 @@ function holds(folder, file) {
   return false;
 }
 
-module.exports = { findProgram };
+/**
+ * Runs the server with no input, and throws its own complaint, such as a missing extra.
+ * The language client would only say that the connection was lost.
+ */
+function checkStarts({ command, args, options }) {
+  return new Promise((resolve, reject) => {
+    const finish = (error, _, stderr) => {
+      if (!error) return resolve();
+      const complaint = stderr.trim().split("\n").at(-1) || error.message;
+      reject(new Error(`${command} did not start. ${complaint}`));
+    };
+    execFile(command, args, { ...options, timeout: LONGEST_START_MS }, finish).stdin.end();
+  });
+}
+
+module.exports = { checkStarts, findProgram };

@@ -4,7 +4,7 @@ const os = require("node:os");
 const path = require("node:path");
 const { after, test } = require("node:test");
 const manifest = require("../package.json");
-const { findProgram } = require("../src/program");
+const { checkStarts, findProgram } = require("../src/program");
 
 const root = fs.mkdtempSync(path.join(os.tmpdir(), "etlxc-"));
 const at = (name) => path.join(root, name);
@@ -47,6 +47,13 @@ for (const workspace of ["shop", "link-to-shop"]) {
     });
   }
 }
+
+test("a server that cannot start is reported in its own words", async () => {
+  const check = (script) => checkStarts({ command: "/bin/sh", args: ["-c", script] });
+  await check("cat");
+  const failing = "echo Usage >&2; echo 'Error: no extra' >&2; exit 2";
+  await assert.rejects(check(failing), { message: "/bin/sh did not start. Error: no extra" });
+});
 
 test("no workspace sets the program, and only a trusted one sets anything else", () => {
   const { "etlxc.path": program, ...others } = manifest.contributes.configuration.properties;
