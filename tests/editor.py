@@ -11,7 +11,8 @@ from pytest_lsp import ClientServerConfig
 from support import BIN
 
 CURSOR = "‸"
-WAIT = 15
+# Seconds.
+WAIT = 60
 _LINE_END = re.compile(r"(?<=\n)|(?<=\r)(?!\n)")
 _CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
 

@@ -60,7 +60,7 @@ class Repair:
         self._fields = self._documented(self._before)
         after = self._run()
         self._check_result(after)
-        self._write_edits()
+        self._write_edits(after)
         # The QueryDoc fields whose column has the new name.
         self.fields = [
             field
@@ -249,10 +249,17 @@ class Repair:
             if name.parent and isinstance(name.parent.parent, exp.Struct):
                 raise refusal("a struct's member takes its name from the column", sql, name)
 
-    def _write_edits(self) -> None:
+    def _write_edits(self, trace: Trace) -> None:
         new = self._change.new
         for sql, name, was in self._renamed.values():
             self.edits |= {Range.of(span): new for span in _places(sql, name, was)}
+        for item in trace.items:
+            statement = item.sql.effects.statement
+            if statement.translations and item.identifier and item.identifier.name == new:
+                from etlxc.lsp.worker.rename.translated import uses_of_alias
+
+                spans = uses_of_alias(statement, self._change.old)
+                self.edits |= {Range.of(span): new for span in spans}
         for sql, alias in self._aliases:
             for span in _places(sql, alias.this.this, self._change.old):
                 quote = text_of(span._replace(start=span.end, end=span.end + 1))
