@@ -141,6 +141,9 @@ def cast(value: Value, to: str, *, is_safe: bool = False) -> Value:
         rounded = f"{verb}(round(CAST({{0}} AS DOUBLE)) AS BIGINT)"
         branches.append(f"WHEN typeof({{0}}) IN ('DOUBLE', 'FLOAT') THEN {rounded}")
     plain = f"{verb}({{0}} AS {to})"
+    if value.type == v.COMPUTED:
+        # To lineage it is a computed value with or without the cast.
+        plain = f"«{verb}(»{{0}}« AS {to})»"
     if to == v.TIME and value.type != v.STRING:
         plain = f"{verb}(regexp_extract({_TEXT}, '{_TIME}') AS TIME)"
     return fill(f"«CASE {' '.join(branches)} ELSE »{plain}« END»" if branches else plain, to, value)

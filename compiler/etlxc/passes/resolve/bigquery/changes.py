@@ -10,6 +10,7 @@ from etlxc.passes.resolve.bigquery.printer import Printer, items_of, require_onl
 from etlxc.passes.resolve.bigquery.set_operations import with_fields_of
 from etlxc.passes.resolve.bigquery.tables import no_such_columns
 from etlxc.passes.resolve.bigquery.values import UntranslatedError, Value, listed
+from etlxc.sql.translation import WRAPPER
 
 _MANY_MATCHES = "UPDATE/MERGE must match at most one source row for each target row"
 
@@ -17,21 +18,16 @@ _MANY_MATCHES = "UPDATE/MERGE must match at most one source row for each target 
 @rule("this expression", exp.Insert)
 def _insert(printer: Printer, node: exp.Insert) -> str:
     target, query = printer.sql(node.this), printer.sql(node.expression)
-    if not _may_store_struct(node.expression):
+    # DuckDB would match the fields of a struct with the table's by name.
+    if not any(map(guards.may_hold_struct, items_of(node.expression) or [Value("")])):
         return f"INSERT INTO {target}\n{query}"
     has_columns = isinstance(node.this, exp.Schema)
     columns = printer.each(node.this.expressions) if has_columns else "*"
     table = printer.sql(node.this.this) if has_columns else target
-    stored = f"SELECT {columns} FROM {table}"
-    rows = with_fields_of("_target", f"SELECT * FROM ({query})")
-    return f"INSERT INTO {target}\nWITH _target AS ({stored})\n{rows}"
-
-
-def _may_store_struct(rows: exp.Expr) -> bool:
-    """Whether DuckDB may match the fields of a struct with the table's by name."""
-    if not isinstance(rows, exp.Values):
-        return any(map(guards.may_hold_struct, items_of(rows) or [Value("")]))
-    return rows.find(exp.Column, exp.Select) is not None
+    # These name the table, so the compiler parses them. A diff skips them.
+    stored = f"WITH _target AS (SELECT {columns} FROM {table})".join(WRAPPER)
+    rows = "SELECT * FROM (".join(WRAPPER) + query + ")".join(WRAPPER)
+    return f"INSERT INTO {target}\n{stored}\n{with_fields_of('_target', rows)}"
 
 
 @rule("this expressions", exp.Schema)
@@ -41,7 +37,9 @@ def _table_and_columns(printer: Printer, node: exp.Schema) -> str:
 
 @rule("expressions", exp.Values)
 def _rows(printer: Printer, node: exp.Values) -> str:
-    return "VALUES " + ", ".join(_row(printer, row) for row in node.expressions)
+    rows = [[_stored(printer, each) for each in row.expressions] for row in node.expressions]
+    node.meta["items"] = [value for row in rows for value in row]
+    return "VALUES " + ", ".join(f"({listed(row)})" for row in rows)
 
 
 def _row(printer: Printer, row: exp.Expr) -> str:
@@ -49,6 +47,7 @@ def _row(printer: Printer, row: exp.Expr) -> str:
 
 
 def _stored(printer: Printer, node: exp.Expr) -> Value:
+    """A struct that is built here has no names, so it takes those of its column."""
     is_built = isinstance(node, exp.Struct | exp.Tuple | exp.Array)
     return Value(by_position(printer, node)) if is_built else printer.value(node)
 

@@ -9,14 +9,21 @@ from etlxc.passes.resolve.bigquery.aggregates import aggregate
 from etlxc.passes.resolve.bigquery.parsing import name_of
 from etlxc.passes.resolve.bigquery.printer import Printer, quoted, require_only
 from etlxc.passes.resolve.bigquery.values import UntranslatedError, string
+from etlxc.sql.vocabulary import word_set
 
 # These skip a NULL, so a row that belongs to another column can be given to them as one.
 _SKIPPING = ("COUNT", "SUM", "AVG", "MIN", "MAX", "ANY_VALUE", "LOGICAL_AND", "LOGICAL_OR")
+# All but the first five are sqlglot's own notes on the names of the columns.
+_ARGUMENTS = word_set("""
+    expressions fields unpivot include_nulls alias columns value_columns_first
+    identify_pivot_strings prefixed_pivot_columns pivot_column_naming
+""")
 
 
 def pivoted(printer: Printer, node: exp.Expr, source: str) -> str:
     """`source` is the translation of the node without its PIVOT or UNPIVOT, if it has one."""
     for pivot in node.args.get("pivots") or ():
+        require_only(pivot, _ARGUMENTS)
         if len(pivot.fields) != 1:
             raise UntranslatedError("this PIVOT")
         query = (_unpivot if pivot.unpivot else _pivot)(printer, pivot, source)
@@ -25,20 +32,12 @@ def pivoted(printer: Printer, node: exp.Expr, source: str) -> str:
 
 
 def _unpivot(printer: Printer, node: exp.Pivot, source: str) -> str:
-    require_only(
-        node,
-        {"expressions", "fields", "unpivot", "include_nulls", "alias", "columns"}
-        | {"value_columns_first"},
-    )
     [values], [choice] = node.expressions, node.fields
     if isinstance(values, exp.Tuple) or isinstance(choice.this, exp.Tuple):
         raise UntranslatedError("UNPIVOT into several columns")
     columns = []
     for each in choice.expressions:
-        column, label = (
-            each.unalias() if not isinstance(each, exp.PivotAlias) else each.this,
-            each.args.get("alias"),
-        )
+        column, label = each.unalias(), each.args.get("alias")
         if not isinstance(column, exp.Column) or (label and not label.is_string):
             raise UntranslatedError("UNPIVOT with a label that is not a string")
         columns.append(f"{printer.sql(column.this)} AS {string((label or column).name).sql}")
@@ -49,18 +48,6 @@ def _unpivot(printer: Printer, node: exp.Pivot, source: str) -> str:
 
 
 def _pivot(printer: Printer, node: exp.Pivot, source: str) -> str:
-    require_only(
-        node,
-        {
-            "expressions",
-            "fields",
-            "alias",
-            "columns",
-            "identify_pivot_strings",
-            "prefixed_pivot_columns",
-            "pivot_column_naming",
-        },
-    )
     [choice] = node.fields
     used = [
         column for each in (choice.this, *node.expressions) for column in each.find_all(exp.Column)

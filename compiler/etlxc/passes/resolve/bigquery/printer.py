@@ -118,7 +118,7 @@ class Printer:
 
 
 def items_of(query: exp.Expr) -> list[Value]:
-    """The items of a SELECT that has been translated. Any other query has none."""
+    """The items of a SELECT, or the cells of a VALUES, once translated. Other nodes have none."""
     return cast(list[Value], query.meta.get("items", []))
 
 

@@ -45,6 +45,7 @@ def _select(printer: Printer, node: exp.Select) -> str:
         windows = f"\nWINDOW {printer.each(args['windows'])}" if args.get("windows") else ""
     # After WHERE, BigQuery prefers an alias to a column, and DuckDB a column to an alias.
     aliases = {name.lower(): value for name, value in zip(names, values, strict=True) if name}
+    aliases |= node.meta.get("replaced", {})
     with printer.seeing(aliases):
         rest += printer.clause("\nGROUP BY ", args.get("group"))
         rest += _having(printer, node) + windows
@@ -106,10 +107,11 @@ def _columns(printer: Printer, node: exp.Select, names: list[str], values: list[
 @rule("except_ replace", exp.Star)
 def _star(printer: Printer, node: exp.Star) -> str:
     left_out = [column.name for column in node.args.get("except_") or ()]
-    replaced = {
-        each.alias.lower(): f"{printer.value(each.this).sql} AS {quote_identifier(each.alias)}"
-        for each in node.args.get("replace") or ()
-    }
+    new = {each.alias: printer.value(each.this) for each in node.args.get("replace") or ()}
+    replaced = {name.lower(): f"{it.sql} AS {quote_identifier(name)}" for name, it in new.items()}
+    if new and (select := node.parent_select):
+        # Later clauses see these as they see aliases.
+        select.meta.setdefault("replaced", {}).update({k.lower(): it for k, it in new.items()})
     # BigQuery puts the columns of USING first.
     joins = node.parent.args.get("joins") or () if isinstance(node.parent, exp.Select) else ()
     keys = {
