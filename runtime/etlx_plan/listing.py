@@ -151,6 +151,8 @@ class _Lister:
             yield "-- end"
 
     def _sql(self, statement: Sql) -> Iterator[str]:
+        if statement.is_guard and not self._translated:
+            return
         if statement.written and not self._translated:
             yield "\n".join(statement.written) + ";"
             return

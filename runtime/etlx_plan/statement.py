@@ -30,3 +30,7 @@ class Sql(BaseOperation, frozen=True, tag="sql"):
     untranslated: tuple[str, ...] = ()
     # For the query of a check or a report: the stored datasets that it reads. None in format 1.
     reads: tuple[str, ...] | None = None
+    # It only fails where BigQuery would refuse the translation that follows it.
+    is_guard: bool = False
+    # The table that a translation writes. Its NULL arrays are then made empty, as in BigQuery.
+    empty_arrays: Lines = ()

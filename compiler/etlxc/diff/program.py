@@ -172,7 +172,9 @@ def _entries(record: Record, path: Path, holder: Entry | None) -> Iterator[Entry
             _sort_out(getattr(record, name), (name,), entry.settings, inner)
     yield entry
     for child, steps in inner:
-        yield from _entries(child, path + steps, entry)
+        # A guard follows from the statement after it.
+        if not (isinstance(child, Sql) and child.is_guard):
+            yield from _entries(child, path + steps, entry)
 
 
 def _sort_out(

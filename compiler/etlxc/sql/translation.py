@@ -57,6 +57,7 @@ class Translation:
         untranslated: tuple[str, ...] = (),
         declares: Mapping[str, Declared] | None = None,
         is_main: bool = False,
+        is_guard: bool = False,
     ) -> None:
         parts = _POSITION.sub("", marked.replace(TABLE, "")).split(GUARD)
         self.text = "".join(parts)
@@ -67,8 +68,10 @@ class Translation:
         self.untranslated = untranslated
         # By lower-case name, which for a function ends in `()`.
         self.declares = declares or {}
-        # It stands for all of the author's statement, and is not a check that runs before it.
+        # It stands for all of the author's statement.
         self.is_main = is_main
+        # It is a statement that runs before that one, and fails where BigQuery would.
+        self.is_guard = is_guard
         self.marked = marked
 
     @property

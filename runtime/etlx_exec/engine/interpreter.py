@@ -10,6 +10,7 @@ import msgspec
 from etlx_exec.engine import assertions, checks, generated, relations
 from etlx_exec.engine.context import Deliver, DeliveryContext
 from etlx_exec.engine.failing_rows import sample_of
+from etlx_exec.engine.link import SessionLink
 from etlx_exec.engine.models import ModelBuild
 from etlx_exec.engine.session import Rows, Session
 from etlx_exec.engine.stores import Stores
@@ -19,6 +20,7 @@ from etlx_plan import operations as ops
 from etlx_plan.events import Validation
 from etlx_plan.row_copies import InsertExactly, ReadExactly
 from etlx_plan.statement import Sql
+from etlx_stores.arrays import empty_null_arrays
 
 
 class Skip(Exception):
@@ -118,11 +120,9 @@ class Interpreter:
             raise
         self.changed |= lasts
         self.succeeded.append(statement)
-        # A model's writer sees to its own query.
-        if statement.written and statement is not self._model_query:
-            from etlx_exec.engine.arrays import empty_stored_arrays
-
-            empty_stored_arrays(self.session, statement)
+        if statement.empty_arrays:
+            table = self.attempt.values.fill_lines(statement.empty_arrays)
+            empty_null_arrays(SessionLink(self.session), table)
         if commits_itself:
             self.session.outputs.publish()
         if statement.counted and (rows := _row_count(result, first)) is not None:

@@ -46,7 +46,7 @@ class OnCopy:
         if (changed := renamed(redirected, self._table, self._copy)) is None:
             raise self._refusal(f"`{' '.join(sql.split()[:3])} ...`")
         lines = tuple(map(attempt.mask.with_holes, changed.split("\n")))
-        return replace(statement, sql=lines)
+        return replace(statement, sql=lines, empty_arrays=())
 
     def _refusal(self, what: str) -> Refused:
         return Refused(

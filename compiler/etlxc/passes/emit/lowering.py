@@ -204,7 +204,11 @@ class ScriptLowering:
                 self._sql(effects, parts[1], transient=transient, counted=counted),
                 DROP_STAGED,
             ]
-        return [self._sql(effects, sql, transient=transient, counted=counted)]
+        operation = self._sql(effects, sql, transient=transient, counted=counted)
+        for write in effects.writes if operation.written else ():
+            if write.kind == "table" and write.change not in ("drop", "clear"):
+                operation = replace(operation, empty_arrays=holes.to_lines(write.spelling))
+        return [operation]
 
     def _sql(
         self, effects: Effects, sql: SqlText, *, transient: bool, counted: bool = False
@@ -220,6 +224,7 @@ class ScriptLowering:
             effects.unanalysed,
             tuple(statement.written.splitlines()) if statement.translations else (),
             tuple(statement.untranslated) if statement.translations else (),
+            is_guard=any(each.is_guard for each in statement.translations),
         )
 
 

@@ -96,7 +96,7 @@ class Translator:
         if not known or any(self._locate(scope, parts) != name for parts, name in known.located):
             return []
         *checks, main = known.texts
-        return [*(Translation(c, sql) for c in checks), Translation(main, sql, is_main=True)]
+        return _after_checks(checks, Translation(main, sql, is_main=True))
 
     def expression(self, sql: SqlText, scope: Scope) -> SqlText:
         """An expression or a table's name, to stand in the compiler's own SQL."""
@@ -137,7 +137,7 @@ class Translator:
         main = Translation(
             marked, sql, untranslated=untranslated, declares=printer.declares, is_main=True
         )
-        return [*(Translation(check, sql) for check in printer.checks if not untranslated), main]
+        return _after_checks([] if untranslated else printer.checks, main)
 
     def _printer(self, sql: SqlText, scope: Scope) -> Printer:
         return Printer(
@@ -188,6 +188,10 @@ class Translator:
             advice = "the node keeps its place in the plan, but cannot run here"
             self._report.add(codes.UNTRANSLATED, _span(sql, node), label, advice)
         return tuple(sorted(first))
+
+
+def _after_checks(checks: list[str], main: Translation) -> list[Translation]:
+    return [*(Translation(check, main.written, is_guard=True) for check in checks), main]
 
 
 def _span(sql: SqlText, node: exp.Expr | None) -> Span:

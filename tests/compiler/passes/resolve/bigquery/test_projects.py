@@ -65,6 +65,21 @@ def test_a_merge_is_ordered_by_its_tables(shop):
     assert project.query("SELECT sum(amount) FROM shop.orders", "warehouse.duckdb") == [(50,)]
 
 
+def test_the_diff_of_a_change_of_rows_shows_no_guard(shop):
+    script = (
+        'config { type: "operations" }\nMERGE ${ref("orders")} o USING (SELECT 1 AS id) s ON FALSE'
+        " WHEN MATCHED THEN DELETE WHEN NOT MATCHED THEN INSERT (id, params) VALUES (id, %s);\n"
+        'INSERT ${ref("orders")} (id, params) SELECT id + %s, params FROM ${ref("orders")}'
+    )
+    project = shop(fix=script % ("NULL", 1))
+    project.compile()
+    (project.root / "plan.json").rename(project.root / "old.json")
+    shop(fix=script % ("[]", 2)).compile()
+    said = project.command("etlxc", "diff", "old.json", "plan.json").stdout
+    assert "id + 2" in said and "[])" in said
+    assert "typeof" not in said and '"id"' not in said, said
+
+
 def test_lineage_sees_through_the_translation(shop):
     plan = shop(
         report="""config { type: "view" }
