@@ -15,10 +15,11 @@ working
 42
 """
 
+import operator
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, reduce
 from typing import Any, NamedTuple, TypeVar, cast
 
 from msgspec import DecodeError, Raw, msgpack
@@ -43,15 +44,12 @@ class Records:
         # What `to_bytes` gave last.
         self._saved = shelves[0] if shelves else {}
         # The records of the last compile that ended well.
-        self._good = {key: record for shelf in shelves for key, record in shelf.items()}
+        self._good = reduce(operator.or_, shelves, Shelf())
         # Those, and the records of the last compile if it failed.
         self._earlier = self._good
         self._used: Shelf = {}
         # What this compile has recorded itself, oldest first.
         self.made: list[tuple[bytes, Raw]] = []
-
-    def __contains__(self, key: bytes) -> bool:
-        return key in self._earlier
 
     def get(self, key: bytes) -> Raw | None:
         if (record := self._used.get(key)) is None and (record := self._earlier.get(key)):

@@ -52,7 +52,7 @@ def describe(project: Project, diagnostics: Sequence[Diagnostic], logs: list[str
     """What `Results.keep` needs to know of a compile, besides its output."""
     answers = project.disk.answers
     manifest = _Manifest([*answers], project.has_read_clock)
-    digest = _digest([*answers.values()])
+    digest = digest_of([*answers.values()])
     return _encode(_Description(manifest, digest, project.is_repeatable, (*diagnostics,), logs))
 
 
@@ -61,11 +61,6 @@ def as_compiled(description: bytes, output: bytes, root: Path) -> Compiled:
     described = _decode(description)
     found = tuple(replace(each, root=each.root and str(root)) for each in described.diagnostics)
     return Compiled(output, found, described.logs)
-
-
-def records_name(root: Path, target: str) -> str:
-    """The file that holds the `Records` of a pipeline's last compile."""
-    return _digest([installation(), str(root), target])
 
 
 class Results:
@@ -84,14 +79,16 @@ class Results:
             load(project, target, Report())
         # Which files count as definitions also depends on the path to the project.
         placing = project.root.name == "definitions", "definitions" in project.root.parts
-        documents = [*project.disk.answers.items()]
-        self._key = _digest([installation(), sorted(call.items()), placing, documents])
+        # The look-ups that found the documents, which the compile need not repeat.
+        self.answers = dict(project.disk.answers)
+        documents = [*self.answers.items()]
+        self._key = digest_of([installation(), sorted(call.items()), placing, documents])
 
     def find(self) -> Compiled | None:
         if not (listed := self._folder.read(self._key)):
             return None
         manifest = msgspec.convert(json.loads(listed), _Manifest)
-        answers = _digest(self._project.disk.ask(manifest.questions))
+        answers = digest_of(self._project.disk.ask(manifest.questions))
         name = self._name(manifest, answers)
         description, output = self._folder.read(name), self._folder.read(name + _OUTPUT)
         if description is None or output is None:
@@ -108,7 +105,7 @@ class Results:
 
     def _name(self, manifest: _Manifest, answers: str) -> str:
         clock = manifest.has_read_clock and str(self._now)
-        return _digest([self._key, manifest.questions, answers, clock])
+        return digest_of([self._key, manifest.questions, answers, clock])
 
 
 def _encode(value: object) -> bytes:
@@ -120,6 +117,6 @@ def _decode(description: bytes) -> _Description:
     return msgspec.convert(json.loads(description), _Description)
 
 
-def _digest(value: object) -> str:
+def digest_of(value: object) -> str:
     """`marshal` is much faster than JSON, and in this version equal values give equal bytes."""
     return sha256(marshal.dumps(msgspec.to_builtins(value), 2)).hexdigest()

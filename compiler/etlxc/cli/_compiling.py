@@ -1,6 +1,6 @@
 """How commands compile: from the cache if nothing has changed, and otherwise in the sandbox.
 
-Only this process uses the cache's folder. The locked child gets the records in memory.
+Only this process writes the cache's folder. The child reads its records before it is locked.
 """
 
 import gc
@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from etlxc.cli._locked import Encoder, compile_locked, in_child, shows_logs
+from etlxc.cli._locked import Encoder, compile_locked, in_child, load_compiler, shows_logs
 from etlxc.cli._shared import WrongCall, locate_project, print_diagnostics
 
 if TYPE_CHECKING:
@@ -74,13 +74,12 @@ def compile_in_child(
 def compile_and_lock(path: str | None, *, no_cache: bool, **options: Any) -> "Compilation":
     """Compile in this process. It can read the cache's records first, but write nothing after."""
     from etlxc.cache.folder import open_folder
-    from etlxc.cache.records import Records
-    from etlxc.cache.results import records_name
+    from etlxc.cache.saved import SavedRecords
 
     project, target = locate_project(path, options.get("project"))
     folder = None if no_cache else open_folder(project.root)
-    name = records_name(project.root, project.name_of(target))
-    return compile_locked(path, records=folder and Records(folder.read(name)), **options)
+    saved = SavedRecords(folder, project.root, project.name_of(target)) if folder else None
+    return compile_locked(path, records=load_compiler(saved), **options)
 
 
 def _plan_json(compilation: "Compilation") -> bytes:
@@ -114,12 +113,14 @@ def _compile(
 ) -> "Compiled":
     """`copy_of` is the project's folder, if this compiles a temporary copy of it."""
     from etlxc.cache.folder import open_folder
-    from etlxc.cache.results import Results, as_compiled, records_name
+    from etlxc.cache.results import Results, as_compiled
+    from etlxc.cache.saved import SavedRecords
+    from etlxc.load.disk import Disk
 
     project, target = locate_project(path, options.get("project"))
     root, home = project.root, copy_of or project.root
     if no_cache or not (folder := open_folder(home)):
-        reply = in_child(path, encode, preload, options | {"records": None})
+        reply = in_child(path, encode, preload, options)
         return as_compiled(reply.description, reply.output, root)
     call = _call(path, encode, root, options)
     results = Results(folder, project, target, call, options.get("now"))
@@ -127,12 +128,10 @@ def _compile(
         for line in compiled.logs if shows_logs(options["diagnostics"]) else ():
             print(line, file=sys.stderr)
         return compiled
-    from etlxc.cache.records import Records
-
-    name = records_name(home, project.name_of(target))
-    reply = in_child(path, encode, preload, options | {"records": Records(folder.read(name))})
+    saved = SavedRecords(folder, home, project.name_of(target))
+    reply = in_child(path, encode, preload, options | {"disk": Disk(root, results.answers)}, saved)
     results.keep(reply.description, reply.output)
-    folder.write(name, reply.records)
+    saved.write(reply.records, reply.changed_records)
     folder.trim()
     return as_compiled(reply.description, reply.output, root)
 

@@ -4,6 +4,7 @@ import gc
 import os
 import signal
 import sys
+import threading
 from collections.abc import Callable
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
@@ -15,6 +16,8 @@ from etlxc.cli._shared import WrongCall, print_diagnostics
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection
 
+    from etlxc.cache.records import Records
+    from etlxc.cache.saved import SavedRecords
     from etlxc.compiler import Compilation
 
 Encoder = Callable[["Compilation"], bytes]
@@ -26,6 +29,20 @@ class Reply(NamedTuple):
     description: bytes
     output: bytes
     records: bytes
+    changed_records: bytes
+
+
+def load_compiler(saved: "SavedRecords | None") -> "Records | None":
+    """Import the compiler, while another core reads the records. No thread is left after it."""
+    gc.disable()
+    stored: list[bytes | None] = []
+    reading = threading.Thread(target=lambda: stored.extend(saved.read() if saved else ()))
+    reading.start()
+    import_module("etlxc.compiler")
+    from etlxc.cache.records import Records
+
+    reading.join()
+    return Records(*stored) if saved else None
 
 
 def compile_locked(path: str | None, *, diagnostics: str, **options: Any) -> "Compilation":
@@ -55,7 +72,13 @@ def shows_logs(diagnostics: str) -> bool:
     return diagnostics != "json"
 
 
-def in_child(path: str | None, encode: Encoder, preload: str, options: dict[str, Any]) -> Reply:
+def in_child(
+    path: str | None,
+    encode: Encoder,
+    preload: str,
+    options: dict[str, Any],
+    saved: "SavedRecords | None" = None,
+) -> Reply:
     """While it waits, this process imports the module `preload`."""
     import multiprocessing
 
@@ -63,7 +86,7 @@ def in_child(path: str | None, encode: Encoder, preload: str, options: dict[str,
     context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
     reader, writer = context.Pipe(duplex=False)
     child = context.Process(
-        target=_child, args=(reader, writer, path, encode, options), daemon=True
+        target=_child, args=(reader, writer, path, encode, options, saved), daemon=True
     )
     child.start()
     writer.close()
@@ -88,11 +111,13 @@ def _child(
     path: str | None,
     encode: Encoder,
     options: dict[str, Any],
+    saved: "SavedRecords | None",
 ) -> None:
-    gc.disable()
+    records = load_compiler(saved)
     import logging
 
     from etlxc.cache.results import describe
+    from etlxc.cache.saved import to_save
     from etlxc.compiler import CompileError
 
     reader.close()  # or a write would wait forever after the parent has died
@@ -105,11 +130,12 @@ def _child(
 
     logging.getLogger("etlxc.javascript").addFilter(remember)
     try:
-        compilation = compile_locked(path, **options)
+        compilation = compile_locked(path, records=records, **options)
         output = encode(compilation)
         writer.send_bytes(describe(compilation.project, compilation.diagnostics, logs))
         writer.send_bytes(output)
-        writer.send_bytes(options["records"].to_bytes() if options["records"] else b"")
+        for part in to_save(records) if records else (b"", b""):
+            writer.send_bytes(part)
     except CompileError as error:  # from `encode`
         print_diagnostics(error.diagnostics, options["diagnostics"])
         exit_at_once(1)

@@ -9,7 +9,7 @@ import os
 import posixpath
 from collections.abc import Callable, Iterable, Mapping
 from fnmatch import fnmatchcase
-from functools import cache, wraps
+from functools import wraps
 from pathlib import Path
 from stat import S_ISREG
 from typing import Any, NamedTuple, TypeVar, cast
@@ -64,11 +64,12 @@ def _recorded(method: _Method) -> _Method:
 class Disk:
     """Names are relative to the root, with forward slashes."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, answers: Mapping[Question, object] | None = None) -> None:
+        """`answers` are those that another `Disk` has just got."""
         self.root = root
-        self.answers: dict[Question, object] = {}
+        self.answers = dict(answers or {})
         self._prefix = os.path.join(root, "")  # noqa: PTH118
-        self._real_folder = cache(os.path.realpath)
+        self._real_folders: dict[str, str] = {}
 
     def ask(self, questions: Iterable[Question]) -> list[object]:
         return [getattr(self, method)(*arguments) for method, *arguments in questions]
@@ -144,10 +145,12 @@ class Disk:
 
     def _follow_links(self, name: str) -> tuple[str, os.stat_result]:
         """`Path.resolve` for each file would take longer than reading it."""
-        path = os.path.join(self._prefix, name)  # noqa: PTH118
+        path = name if os.path.isabs(name) else self._prefix + name  # noqa: PTH117
         if S_ISREG((status := os.lstat(path)).st_mode):
             folder, file = os.path.split(path)
-            return os.path.join(self._real_folder(folder), file), status  # noqa: PTH118
+            if folder not in self._real_folders:
+                self._real_folders[folder] = os.path.realpath(folder)
+            return f"{self._real_folders[folder].rstrip(os.sep)}{os.sep}{file}", status
         return os.path.realpath(path), os.stat(path)  # noqa: PTH116
 
 
