@@ -53,6 +53,11 @@ def test_a_change_on_disk_is_found_without_a_notification(shop):
         ("customer_id, cents /", "customer_id, cnts /", None),
         ('ref("orders")', 'ref("ordrs")', None),
         ("[recent.amount]", "[recent.amont]", None),
+        ("[recent.amount]", "[customers.country]", None),
+        ("[recent.amount]", "[recent.amount, customers.country]", None),
+        (" [recent.amount]", " customers.country", None),
+        (" [recent.amount]", "\n  - x.y\n  - recent.amount\n  - x.z", "\n  - recent.amount"),
+        ("[recent.amount]", '["x.y"]', '["recent.amount"]'),
     ],
 )
 def test_a_fix_removes_its_problem(shop, old, wrong, right):
@@ -60,6 +65,17 @@ def test_a_fix_removes_its_problem(shop, old, wrong, right):
     shop.replace(SALES, old, wrong)
     found = next(each for each in shop.diagnostics[SALES] if shop.fixes(SALES, each.range))
     assert shop.edited(shop.fixes(SALES, found.range)[0].edit) == {SALES: expected}
+
+
+def test_derived_from_gains_an_input_or_loses_all(shop):
+    for sql, listed in {
+        "sum(r.amount * r.order_id)": "recent.amount, recent.order_id",
+        "1": "",
+    }.items():
+        shop.edit(SALES, (shop.root / SALES).read_text().replace("sum(r.amount)", sql))
+        [fix] = shop.fixes(SALES, shop.diagnostics[SALES][0].range)
+        shop.edit(SALES, shop.edited(fix.edit)[SALES])
+        assert f"derived_from: [{listed}]" in shop.text(SALES) and shop.codes() == {}
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-32"])

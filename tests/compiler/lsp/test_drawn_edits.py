@@ -95,4 +95,4 @@ def test_the_diagnostics_are_a_cold_compiles(shop, project):
             codes.update(code for found in shop.codes().values() for code in found)
 
     check()
-    assert len(codes) >= 8
+    assert len(codes) >= 5

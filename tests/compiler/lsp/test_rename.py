@@ -218,3 +218,11 @@ ORDER BY qty"""
         texts = editor.rename("definitions/b.sqlx", '"‸a"', "z")
         assert texts["definitions/c.sqlx"].endswith("`shop.sales.z`")
         assert "qty" in editor.complete("definitions/c.sqlx", "SELECT ‸qty")
+
+
+def test_maintenance_sql_of_another_item_follows(shop):
+    clean = "DELETE FROM a WHERE n IN (SELECT amount FROM recent)"
+    own = item("a", load_sql="CREATE TABLE a AS SELECT 1 AS n", clean_sql=clean)
+    shop.edit(MORE, etl(own, connection="duckdb:warehouse.duckdb"))
+    assert "SELECT euros FROM recent" in shop.rename(SALES, "AS am‸ount", "euros")[MORE]
+    assert "SELECT amount FROM late" in shop.rename(SALES, "## rec‸ent", "late")[MORE]

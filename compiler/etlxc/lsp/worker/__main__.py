@@ -1,4 +1,4 @@
-"""A worker's two threads: one compiles, and one reads requests and answers the quick ones.
+"""A worker's threads: one reads requests, one answers the quick ones, and the main one compiles.
 
 The process is locked before it reads a request, and can then open none of the project's files. It
 asks the server for them, which reads only what a compile may.
@@ -26,7 +26,7 @@ from etlxc.lsp.messages import Answers, RefusalError, Request, Start
 from etlxc.lsp.worker.service import Service
 
 _Call = tuple[int, Request[Any]]
-# A full collection stops both threads, so it waits until memory has grown by this factor.
+# A full collection stops every thread, so it waits until memory has grown by this factor.
 _GROWTH = 1.15
 
 
@@ -54,6 +54,7 @@ class _Worker:
         start: Start = channel.receive()
         self._service = Service(start, lambda: _ServersDisk(start, self._look_up))
         self._calls: SimpleQueue[_Call] = SimpleQueue()
+        self._quick_calls: SimpleQueue[_Call] = SimpleQueue()
         self._answers: dict[Question, object] = {}
         self._answered = threading.Condition()
 
@@ -64,13 +65,15 @@ class _Worker:
                 if isinstance(message, Answers):
                     with self._answered:
                         self._answers |= message.answers
-                        self._answered.notify()
-                elif message[1].is_quick:
-                    self._reply(*message)
+                        self._answered.notify_all()
                 else:
-                    self._calls.put(message)
+                    (self._quick_calls if message[1].is_quick else self._calls).put(message)
         finally:
             os._exit(0)  # the server has gone
+
+    def answer_quickly(self) -> NoReturn:
+        while True:
+            self._reply(*self._quick_calls.get())
 
     def work(self) -> NoReturn:
         in_use = 0
@@ -116,7 +119,8 @@ def main() -> NoReturn:
     worker = _Worker(_Channel())
     sys.setswitchinterval(0.001)
     threading.stack_size(2**24)  # for sqlglot's parser
-    threading.Thread(target=worker.listen, daemon=True).start()
+    for task in (worker.listen, worker.answer_quickly):
+        threading.Thread(target=task, daemon=True).start()
     worker.work()
 
 

@@ -116,7 +116,8 @@ class _Completion:
             case "table" | "table.column":
                 return self._tables()
             case "node":
-                return [Candidate(name, "item") for name in self._snapshot.node_names()]
+                jobs = (each.job for each in self._snapshot.footprints)
+                return [Candidate(job.item or job.id, "item") for job in jobs]
         if meaning.key is None or meaning.below or scalar.is_key:
             return ()
         kinds = {kind: name for name, kind in reversed(KINDS.items()) if kind.section}
@@ -180,7 +181,7 @@ def _keys(site: Site, typed: Scalar, part: Part) -> Iterator[Candidate]:
 
 def _statement_of(block: Block, part: Part, parts: list[Part]) -> tuple[Source, Part]:
     """The block; or, for a fragment, the SQL that it is put in."""
-    if part.site is Site.FIELD and part.querydoc:
+    if part.is_field and part.querydoc:
         # Another field's `select` may insert this one, which fails while it is unfinished.
         fields = (
             field

@@ -76,7 +76,7 @@ class DocumentNames:
         """Those whose reads give a table's name its meaning. For a test, the tested ones."""
         part = self._part
         if not self._is_test:
-            return self._snapshot.jobs_using(part.section or part if part.querydoc else part)
+            return self._snapshot.jobs_using(part)
         named = [s for s in part.scalars if s.path in (("dataset",), ("dataset", "name"))]
         model = part.value("model") or (part.section.value("model") if part.section else "")
         return self._jobs_named(named[-1].text if named else model)
@@ -87,7 +87,7 @@ class DocumentNames:
             return self._snapshot.own_tables(self._part)
         built = [dataset for job in self._jobs for dataset in tables_of(job)]
         output = self._part.value("output")
-        return [each.id for each in self._snapshot.tables_named(output)] if output else built
+        return self._snapshot.tables_named(output) if output else built
 
     def tables_under(self, meaning: Meaning) -> list[str]:
         """Whose columns a key names."""
@@ -160,7 +160,7 @@ class DocumentNames:
                 yield from self._qualified_column(span, text)
             case "node" if self._is_test or scalar.path[0] != "dataset":
                 yield from self._node(words_in(span, last)[-1:], text)
-            case "self" if self._part.site is Site.FIELD:
+            case "self" if self._part.is_field:
                 title = title_of(self._part.heading.span, self._part.heading.title)
                 yield from _uses(words_in(span, text), Written(Range.of(title)))
             case "self" if len(scalar.path) == 1 and not self._is_test:
@@ -229,7 +229,7 @@ class DocumentNames:
             yield from _uses(spans, document)
         else:
             for dataset in self._snapshot.tables_named(name):
-                yield from _uses(spans, Table(dataset.id))
+                yield from _uses(spans, Table(dataset))
 
     def _document_named(self, name: str) -> object:
         with suppress(Problem):
@@ -243,12 +243,12 @@ class DocumentNames:
         if isinstance(document := self._document_named(name), QueryDoc):
             parts = snapshot.parts(document.place.file)
             return next(snapshot.jobs_using(p) for p in parts if p.heading.id == document.name)
-        return [job for each in snapshot.tables_named(name) for job in snapshot.writers(each.id)]
+        return [job for each in snapshot.tables_named(name) for job in snapshot.writers(each)]
 
     def tables_named(self, name: str) -> list[str]:
         reads = [(r.relation, r.spelling) for job in self._jobs for r in job.reads.values()]
         found = [relation.id for relation in reads_named(name, reads)]
-        return list(dict.fromkeys(found)) or [d.id for d in self._snapshot.tables_named(name)]
+        return list(dict.fromkeys(found)) or self._snapshot.tables_named(name)
 
 
 def _uses(spans: list[Span], symbol: Symbol | None) -> Iterator[Occurrence]:

@@ -14,7 +14,6 @@ from etlxc.lsp.worker.sql_names import SqlNames
 from etlxc.lsp.worker.symbols import Column, Node, Occurrence, Symbol, Table, Written
 from etlxc.lsp.worker.tracing import Item
 from etlxc.lsp.worker.words import holds, text_of
-from etlxc.passes.declare.sites import Site
 from etlxc.sql.names import fold_case
 
 _WORD = re.compile(r"\w+")
@@ -54,7 +53,7 @@ class Navigator:
 
     def outside_sql(self, part: Part, word: str) -> Iterator[Occurrence]:
         for each in DocumentNames(part, self.snapshot).occurrences(word):
-            if part.site is Site.FIELD and each.symbol == self._field_of(part):
+            if part.is_field and each.symbol == self._field_of(part):
                 yield from (each._replace(symbol=column) for column in self._columns_of(part))
             yield each
 
@@ -81,7 +80,7 @@ class Navigator:
             case Node(name):
                 return [_heading_of(job) for job in self.snapshot.jobs_named(name)]
             case Table(dataset):
-                sources = self.snapshot.describer(dataset)
+                sources = self.snapshot.describers(dataset)
                 places = (title_of(each.place.locate(), each.title) for each in sources)
                 return [*map(_heading_of, self.builders(symbol))] or [*map(Range.of, places)]
         column = self.first_named(symbol)
@@ -100,7 +99,7 @@ class Navigator:
             yield from (
                 e for e in self.sql_names(job).occurrences(column.key.lower()) if e.is_definition
             )
-        for source in self.snapshot.describer(column.dataset):
+        for source in self.snapshot.describers(column.dataset):
             span = source.place.locate()
             if part := part_at(self.snapshot.parts(span.file), span.start):
                 yield from self.outside_sql(part, column.key.lower())
@@ -147,7 +146,7 @@ class Navigator:
     def _downstream(self, column: Column) -> set[Column]:
         """With the columns of the same name that have its value unchanged."""
         readers: dict[str, list[str]] = {}
-        for dataset in self.snapshot.datasets.values():
+        for dataset in self.snapshot.plan.datasets:
             for each in dataset.columns:
                 for source in each.inputs if fold_case(each.name) == column.key else ():
                     if source.kind == "identity" and fold_case(source.column) == column.key:
@@ -161,14 +160,16 @@ class Navigator:
         datasets = {each.dataset for each in symbols if isinstance(each, Table | Column)}
         files = {each.at.file for each in symbols if isinstance(each, Written)}
         found: list[Occurrence] = []
-        jobs = [j for j in self.snapshot.jobs if not datasets.isdisjoint([*j.reads, *j.writes])]
+        jobs = self.snapshot.jobs_touching(datasets) if with_sql else []
         for file in self.snapshot.files_with(*words):
             for part in self.snapshot.parts(file):
                 text = text_of(part.extent).lower()
                 for word in (word for word in words if word in text):
                     found += self.outside_sql(part, word)
-                    jobs += self.snapshot.jobs_using(part) if file.path in files else ()
-        for job in dict.fromkeys(jobs) if with_sql else ():
+                    jobs += (
+                        self.snapshot.jobs_using(part) if with_sql and file.path in files else ()
+                    )
+        for job in dict.fromkeys(jobs):
             for word in words:
                 found += self.sql_names(job).occurrences(word)
         return (each for each in found if each.symbol in symbols)

@@ -1,5 +1,6 @@
 """A file as the parse pass reads it, divided into the parts that a cursor can be in."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -40,6 +41,29 @@ class Part:
     def is_whole_file(self) -> bool:
         return not self.heading.id
 
+    @property
+    def is_querydoc(self) -> bool:
+        return self.site is Site.QUERYDOC
+
+    @property
+    def is_field(self) -> bool:
+        return self.site is Site.FIELD
+
+    @property
+    def shared_names(self) -> list[str]:
+        """What other parts call its SQL."""
+        if self.is_querydoc:
+            return [self.heading.title]
+        if self.is_whole_file:
+            return [self.heading.title] if self.blocks and not self.site else []
+        return [] if self.section else [block.name for block in self.blocks]
+
+    def mentions(self, name: str) -> bool:
+        """Whether its own SQL or metadata has the word."""
+        blocks = filter(None, (self.heading.metadata_block, *self.blocks))
+        texts = (block.text for block in blocks if name in block.text)
+        return any(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text) for text in texts)
+
     @cached_property
     def scalars(self) -> list[Scalar]:
         block = self.heading.metadata_block
@@ -54,7 +78,7 @@ class Part:
         if self.section:
             return self.section.querydoc
         with suppress(Problem):
-            if self.site is Site.QUERYDOC:
+            if self.is_querydoc:
                 fields = [item for item in self.heading.items if is_active(item)]
                 return declare_querydoc(self.heading, fields, Report())
         return None

@@ -114,6 +114,8 @@ class Service:
 
     def _is_prose(self, snapshot: Snapshot) -> bool:
         """A `pipeline.md` or a `definitions/` may be meant for people, or for another tool."""
+        if snapshot.footprints:
+            return False
         for file in snapshot.files.values():
             parts = snapshot.parts(file)
             # A file that does not parse at present is what it was before.

@@ -151,7 +151,7 @@ def qualifiers_of(table: exp.Table) -> Iterator[exp.Expr]:
 
 
 def _calls_of_ref(effects: Effects, job: AnalysedJob) -> Iterator[Occurrence]:
-    datasets = {read.spelling: dataset for dataset, read in job.reads.items()}
+    datasets = {read.spelling: read.relation.id for read in (*job.reads.values(), *effects.reads)}
     for reference in effects.statement.references:
         target, place = reference.target, reference.place.locate()
         if dataset := datasets.get(reference.spelling):

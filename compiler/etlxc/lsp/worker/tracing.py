@@ -83,7 +83,7 @@ def _declare(
     catalog: Catalog, relation: Relation, snapshot: Snapshot, names: Mapping[Source, str]
 ) -> None:
     """Give the catalog a table's columns. `names` has new names for some."""
-    if dataset := snapshot.datasets.get(relation.id):
+    if dataset := snapshot.dataset(relation.id):
         spelt = (names.get((dataset.id, fold_case(c.name)), c.name) for c in dataset.columns)
         catalog.declare(relation, [Field(name, CONSTANT) for name in spelt], is_open=dataset.open)
 

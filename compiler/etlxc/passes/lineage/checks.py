@@ -11,6 +11,7 @@ from etlxc.dataflow.catalog import Catalog
 from etlxc.dataflow.context import Missing, TracedSelect
 from etlxc.dataflow.values import UNKNOWN, Source
 from etlxc.diagnostics import Report, codes, did_you_mean
+from etlxc.diagnostics.fixes import NewList
 from etlxc.ir.effects import Effects
 from etlxc.ir.mentions import Mention
 from etlxc.ir.querydoc import UsedQueryDoc
@@ -126,19 +127,24 @@ class DocumentationCheck:
         self, found: FieldColumn, influences: set[Source], select: TracedSelect
     ) -> None:
         inputs = found.column.value.inputs
-        omitted = set(inputs)
-        for mention in found.field.derived_from:
+        omitted, unused = set(inputs), []
+        entries = found.field.derived_from
+        for mention in entries:
             meant = self._sources_meant(mention.text, inputs, influences, select)
             if meant is None:
                 omitted.clear()
             elif meant:
                 omitted.difference_update(meant)
             elif not self._may_hide(mention.text, [*inputs, *influences]):
-                self._report_unused(mention, found, omitted)
-        if names := self._spelt(omitted):
+                unused.append(mention)
+        names = self._spelt(omitted)
+        wanted = [*(mention.text for mention in entries if mention not in unused), *names]
+        for mention in unused:
+            self._report_unused(mention, found, names, wanted)
+        if names:
             label = f"`{found.field.name}` is also computed from {_listing(names)}"
-            place = found.field.derived_from[0]
-            self._report.add(codes.DERIVATION_OMITTED, place, label, "add that to `derived_from`")
+            advice = NewList("add that to `derived_from`", entries, wanted)
+            self._report.add(codes.DERIVATION_OMITTED, entries[0], label, advice)
 
     def _sources_meant(
         self, text: str, inputs: Mapping[Source, int], influences: set[Source], select: TracedSelect
@@ -172,11 +178,14 @@ class DocumentationCheck:
         frames = [self._catalog.current(dataset) for dataset in self._datasets(table)]
         return not frames or any(key in frame.columns or frame.rest for frame in frames)
 
-    def _report_unused(self, mention: Mention, found: FieldColumn, omitted: set[Source]) -> None:
+    def _report_unused(
+        self, mention: Mention, found: FieldColumn, omitted: list[str], wanted: list[str]
+    ) -> None:
         names = self._spelt(found.column.value.inputs)
-        otherwise = f"it is computed from {_listing(names) or 'no column'}"
+        inputs = f"it is computed from {_listing(names) or 'no column'}"
+        otherwise = NewList(inputs, found.field.derived_from, wanted)
         label = f"`{found.field.name}` does not use `{mention.text}`"
-        advice = did_you_mean(mention.text, self._spelt(omitted), otherwise)
+        advice = did_you_mean(mention.text, omitted, otherwise)
         self._report.add(codes.DERIVATION_NOT_USED, mention, label, advice)
 
     def _spelt(self, sources: Iterable[Source]) -> list[str]:

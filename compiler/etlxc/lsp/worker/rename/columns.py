@@ -6,9 +6,9 @@ from etlxc.lsp.messages import RefusalError
 from etlxc.lsp.worker.document_names import symbol_of
 from etlxc.lsp.worker.navigation import Navigator
 from etlxc.lsp.worker.rename.change import Change, keeps_rows
-from etlxc.lsp.worker.rename.doubts import check_visible, touches
+from etlxc.lsp.worker.rename.doubts import check_visible, unlisted_statements
 from etlxc.lsp.worker.rename.repair import Repair
-from etlxc.lsp.worker.snapshot import Snapshot, statements_of
+from etlxc.lsp.worker.snapshot import Snapshot
 from etlxc.lsp.worker.symbols import Column, Symbol
 from etlxc.lsp.worker.words import text_of
 from etlxc.sql.names import fold_case
@@ -17,14 +17,14 @@ from etlxc.sql.names import fold_case
 def rename_column(column: Column, change: Change, navigator: Navigator) -> None:
     snapshot = navigator.snapshot
     repairs: dict[AnalysedJob, Repair] = {}
-    found = {column.dataset}
+    found, mentioning = {column.dataset}, snapshot.jobs_mentioning(change.old)
     while found:
         tables = [table for table in map(snapshot.dataset, sorted(found)) if table]
         for table in tables:
             _add(table, change, snapshot)
-        for job in snapshot.jobs:
-            if touches(job, found) or _mentions(job, tables, change.old):
-                repairs[job] = Repair(job, change, snapshot)
+        others = (job for job in mentioning if _mentions(job, tables, change.old))
+        for job in dict.fromkeys([*snapshot.jobs_touching(found), *others]):
+            repairs[job] = Repair(job, change, snapshot)
         found = {dataset for each in repairs.values() for dataset in each.spread} - change.tables
     symbols: set[Symbol] = {Column(dataset, column.key) for dataset in change.tables}
     for job, repair in repairs.items():
@@ -51,10 +51,5 @@ def _add(table: Dataset, change: Change, snapshot: Snapshot) -> None:
 
 
 def _mentions(job: AnalysedJob, tables: list[Dataset], column: str) -> bool:
-    """CREATE INDEX and COMMENT ON neither read nor write a table's rows."""
-    texts = (
-        effects.statement.sql.text.lower()
-        for effects in statements_of(job)
-        if not (effects.reads or effects.writes)
-    )
+    texts = (effects.statement.sql.text.lower() for effects in unlisted_statements(job))
     return any(column.lower() in text and t.name.lower() in text for text in texts for t in tables)

@@ -1,13 +1,11 @@
 """Refuse a rename where SQL may use a table in a way that the analysis does not follow."""
 
-from collections.abc import Collection
-
 from sqlglot import exp
 
 from etlx_plan.changes import ANY_STORE
 from etlx_plan.datasets import Dataset
 from etlxc.dataflow.stars import is_star
-from etlxc.ir.effects import AnalysedJob
+from etlxc.ir.effects import AnalysedJob, Effects
 from etlxc.lsp.messages import RefusalError
 from etlxc.lsp.worker.rename.change import refusal
 from etlxc.lsp.worker.snapshot import Snapshot, statements_of
@@ -18,7 +16,7 @@ def check_visible(table: Dataset, snapshot: Snapshot) -> None:
     """That every statement which reads the table names it."""
     if table.may_be:
         raise RefusalError(f"`{table.name}` may be the same table as `{table.may_be[0]}`")
-    for job in snapshot.jobs:
+    for job in snapshot.jobs_where(lambda each: each.unusual):
         for effects in statements_of(job):
             if table.store in effects.barriers or ANY_STORE in effects.barriers:
                 reason = (
@@ -53,5 +51,7 @@ def _picks_by_name(node: exp.Expr) -> bool:
     return node.args.get("method") == "NATURAL" or (isinstance(node, exp.Binary) and is_star(node))
 
 
-def touches(job: AnalysedJob, datasets: Collection[str]) -> bool:
-    return any(dataset in job.reads or dataset in job.writes for dataset in datasets)
+def unlisted_statements(job: AnalysedJob) -> list[Effects]:
+    """Those that may name a table which is not among the job's reads and writes."""
+    chores = (effects for script in job.maintenance.values() for effects in script)
+    return [*(e for e in job.statements() if not (e.reads or e.writes)), *chores]

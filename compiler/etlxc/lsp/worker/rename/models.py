@@ -10,7 +10,7 @@ from etlxc.lsp.messages import Range, RefusalError
 from etlxc.lsp.worker.navigation import Navigator
 from etlxc.lsp.worker.parts import Part
 from etlxc.lsp.worker.rename.change import Change, copied_steps, keeps_rows, refusal
-from etlxc.lsp.worker.rename.doubts import check_understood, check_visible, touches
+from etlxc.lsp.worker.rename.doubts import check_understood, check_visible, unlisted_statements
 from etlxc.lsp.worker.snapshot import Snapshot
 from etlxc.lsp.worker.sql_names import qualifiers_of
 from etlxc.lsp.worker.symbols import Occurrence, Table
@@ -27,7 +27,11 @@ def rename_model(
     if snapshot.tables_named(change.new) or snapshot.jobs_named(change.new):
         raise RefusalError(f"the pipeline already has a `{change.new}`")
     symbols, _ = navigator.same_as(occurrence)
-    uses = navigator.everywhere(symbols, {change.old.lower()}, with_sql=True)
+    word = change.old.lower()
+    mentioning = [*filter(unlisted_statements, snapshot.jobs_mentioning(word))]
+    uses = [*navigator.everywhere(symbols, {word}, with_sql=True)]
+    for job in mentioning:
+        uses += (use for use in navigator.sql_names(job).occurrences(word) if use.symbol in symbols)
     change.replace(use.span for use in uses if fold_case(text_of(use.span)) == old)
     for job in navigator.builders(occurrence.symbol):
         for part in snapshot.parts(job.job.place.file)[:1]:
@@ -37,15 +41,14 @@ def rename_model(
         # The item's heading and its table may have different names.
         if table and fold_case(table.name) == old:
             check_visible(table, snapshot)
-            for job in snapshot.jobs:
-                if touches(job, [table.id]):
-                    _rename_in_sql(job, table.id, change)
+            for job in dict.fromkeys([*snapshot.jobs_touching([table.id]), *mentioning]):
+                _rename_in_sql(job, table.id, change)
             if keeps_rows(table.id, snapshot.writers(table.id)):
                 change.notes.append(
                     f"`{table.name}` keeps its rows between runs. Before the next run, rename the "
                     f"stored table too: ALTER TABLE {table.name} RENAME TO {change.new}"
                 )
-    _check_no_other_mention(change, snapshot)
+    _check_no_other_mention(change, mentioning if change.expected else [])
 
 
 def _rename_file(part: Part, change: Change, snapshot: Snapshot, can_move: bool) -> None:
@@ -79,9 +82,9 @@ def _rename_table(table: exp.Table, sql: Sql, change: Change) -> None:
         name.set("this", change.new)
 
 
-def _check_no_other_mention(change: Change, snapshot: Snapshot) -> None:
+def _check_no_other_mention(change: Change, jobs: list[AnalysedJob]) -> None:
     """CREATE INDEX and COMMENT ON neither read nor write a table's rows."""
-    for job in snapshot.jobs if change.expected else ():
+    for job in jobs:
         for sql in (
             each for step in change.expected.get(job.job.id) or steps_of(job) for each in step
         ):

@@ -24,18 +24,23 @@ def verify(change: Change, before: Snapshot, after: Snapshot) -> None:
         known[each.code] -= 1
         if known[each.code] < 0:
             raise RefusalError(f"{each.file}:{each.line} would have a new problem: {each.label}")
-    jobs = {each.job.id: each for each in after.jobs}
-    node_id = _new_ids(change, [each.job.id for each in before.jobs], jobs)
-    for job in before.jobs:
-        _check_sql(job, jobs[node_id(job.job.id)], change)
-    needs = {node.id: set(node.needs) for node in after.nodes}
-    for node in before.nodes:
+    stamps, new_stamps = before.stamps(), after.stamps()
+    node_id = _new_ids(change, stamps, new_stamps)
+    changed = {name for name, stamp in stamps.items() if not stamp or stamp != new_stamps.get(name)}
+    changed.update(change.expected)
+    new_names = set(map(node_id, changed))
+    edited = {job.job.id: job for job in after.jobs_where(lambda each: each.job.id in new_names)}
+    for job in before.jobs_where(lambda each: each.job.id in changed):
+        _check_sql(job, edited[node_id(job.job.id)], change)
+    needs = {node.id: set(node.needs) for node in after.plan.nodes}
+    for node in before.plan.nodes:
         if set(map(node_id, node.needs)) != needs.get(node_id(node.id)):
             raise RefusalError(f"`{node.id}` would wait for other nodes")
-    dataset_id = _new_ids(change, before.datasets, after.datasets)
-    for table in before.datasets.values():
+    tables = {table.id: table for table in after.plan.datasets}
+    dataset_id = _new_ids(change, [table.id for table in before.plan.datasets], tables)
+    for table in before.plan.datasets:
         expected = _lineage(table, dataset_id, change)
-        if expected != _lineage(after.datasets[dataset_id(table.id)], str, Change("", "")):
+        if expected != _lineage(tables[dataset_id(table.id)], str, Change("", "")):
             raise RefusalError(f"the lineage of `{table.name}` would change")
 
 
