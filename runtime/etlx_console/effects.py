@@ -1,8 +1,8 @@
 """What running an item does to the data, as far as its plan says."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from datetime import date, datetime, time
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from etlx_plan.changes import DEFINITION, SEQUENCE, WHOLE, Change, in_a_row
 from etlx_plan.events import NodeEnded
@@ -17,8 +17,10 @@ UNKNOWN = "?"
 
 
 class Effects:
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: Node, rebuilt: Container[str]) -> None:
+        """`rebuilt` are the datasets that an earlier item builds anew for every date."""
         self._node = node
+        self._extends_a_build = bool(self.unsafe) and all(id in rebuilt for id in self.unsafe)
 
     @cached_property
     def unsafe(self) -> dict[str, Change]:
@@ -29,7 +31,7 @@ class Effects:
         return {id: change for id, change in changes.items() if change in ("appends", "updates")}
 
     @cached_property
-    def replaced(self) -> dict[str, set[str]]:
+    def replaced(self) -> dict[str, frozenset[str]]:
         """The datasets whose old rows it removes, each with the date formats in its name."""
         changes = in_a_row(step.writes for step in self._node.steps)
         outputs = self._node.freshness.outputs if self._node.freshness else ()
@@ -45,7 +47,7 @@ class Effects:
     @property
     def holds_one_date(self) -> bool:
         """Whether a run for one date overwrites what a run for another wrote."""
-        return not all(self.replaced.values())
+        return self._extends_a_build or not all(self.replaced.values())
 
     def has_written(self, ended: NodeEnded) -> bool:
         """A node that failed counts only if a step that is unsafe to repeat has committed."""
@@ -55,8 +57,13 @@ class Effects:
         )
 
     def is_same_load(self, one: date, other: date) -> bool:
-        """SQL that names only the month loads the same rows on every day of that month."""
-        return self._agree(self._load_formats, one, other) if self._load_formats else one == other
+        """SQL that names only the month loads the same rows on every day of that month.
+
+        SQL with no date in it loads once for each date, or once for each build of its table.
+        """
+        if self._load_formats or self._extends_a_build:
+            return self._agree(self._load_formats, one, other)
+        return one == other
 
     def overwrites(self, dataset: str, ran_for: date, day: date) -> bool:
         """Whether a run for one date replaces the dataset that a run for `day` wrote to."""
@@ -68,14 +75,26 @@ class Effects:
         return self._agree(_formats_in([step] if step else []), ran_for, day)
 
     @cached_property
-    def _load_formats(self) -> set[str]:
+    def _load_formats(self) -> frozenset[str]:
         return _formats_in(self._node.steps)
 
-    def _agree(self, formats: set[str], *days: date) -> bool:
-        if self._node.date:  # the item ignores the run date
-            return True
-        moments = [datetime.combine(day, time()) for day in days]
-        return all(len({format_date(at, format) for at in moments}) == 1 for format in formats)
+    def _agree(self, formats: frozenset[str], one: date, other: date) -> bool:
+        """An item with a date of its own ignores the run date."""
+        return bool(self._node.date) or _spelt(formats, one) == _spelt(formats, other)
+
+
+@lru_cache(maxsize=16384)
+def _spelt(formats: frozenset[str], day: date) -> list[str]:
+    return [format_date(datetime.combine(day, time()), format) for format in sorted(formats)]
+
+
+def effects_of(nodes: Iterable[Node]) -> dict[str, Effects]:
+    """The nodes are in the order of a run."""
+    effects, rebuilt = {}, set[str]()
+    for node in nodes:
+        effects[node.id] = own = Effects(node, rebuilt)
+        rebuilt.update(id for id, formats in own.replaced.items() if not formats)
+    return effects
 
 
 def _writes(step: Step) -> dict[str, Change]:
@@ -88,9 +107,9 @@ def _writes(step: Step) -> dict[str, Change]:
     return writes | ({UNKNOWN: "updates"} if any(step.unanalysed.values()) else {})
 
 
-def _formats_in(steps: Iterable[Step]) -> set[str]:
+def _formats_in(steps: Iterable[Step]) -> frozenset[str]:
     return _formats([(step.connect, step.main) for step in steps])
 
 
-def _formats(within: object) -> set[str]:
-    return {hole.format for hole in find_all(DateHole, within)}
+def _formats(within: object) -> frozenset[str]:
+    return frozenset(hole.format for hole in find_all(DateHole, within))

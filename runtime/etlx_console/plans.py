@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 from etlx_console import tools
-from etlx_console.effects import UNKNOWN, Effects
+from etlx_console.effects import UNKNOWN, Effects, effects_of
 from etlx_console.errors import NotFound, Refused
 from etlx_console.registry.pipelines import Pipeline, Pipelines
 from etlx_console.registry.runs import Order
@@ -58,7 +58,7 @@ class Workflow:
 
     @cached_property
     def effects(self) -> dict[str, Effects]:
-        return {id: Effects(node) for id, node in self.nodes.items()}
+        return effects_of(self.nodes_in_order)
 
     @cached_property
     def writers(self) -> dict[str, list[str]]:

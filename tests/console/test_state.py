@@ -58,6 +58,16 @@ def test_the_runtime_says_what_is_stale(site, project):
     assert asks(site, "item:S.b")
 
 
+def test_a_table_that_every_date_replaces_follows_the_other_dates_too(site, project):
+    total = "CREATE OR REPLACE TABLE n AS SELECT count(*) AS n, now() AS at FROM t"
+    site.add(project, etl(a=APPEND, n=total))
+    site.run(1)
+    site.run(1, target="item:S.a", date="2024-05-16")
+    assert states(site) == {"a": "ok", "n": "stale"}
+    site.run(1, target="item:S.n", date="2024-05-16")
+    assert states(site) == {"a": "ok", "n": "ok"}
+
+
 def test_the_check_of_what_is_stale_gives_way_to_a_run(site, project):
     site.add(project, etl(a="CREATE OR REPLACE TABLE a AS SELECT 1 AS x"), in_folder=True)
     site.run(1)
@@ -160,6 +170,15 @@ def test_resume_loads_again_what_was_rebuilt_since(site, project):
     project.write("late.csv", "n\n1\n")
     assert site.statuses(site.finish(site.create("/runs/1/resume")).id).keys() == {"S.b", "S.c"}
     assert project.query("FROM c") == [(DAY, 1)]
+
+
+def test_an_append_to_a_rebuilt_table_belongs_to_the_build_and_not_to_a_date(site, project):
+    site.add(project, etl(a="CREATE OR REPLACE TABLE t (x INT)", b="INSERT INTO t VALUES (1)"))
+    site.run(1)
+    assert asks(site, "item:S.b", "2024-05-16")
+    site.run(1, target="item:S.a", date="2024-05-16")
+    assert states(site)["b"] == "stale"
+    assert not asks(site, "item:S.b")
 
 
 def test_jobs_state_and_old_runs_follow_a_rename(site, project):

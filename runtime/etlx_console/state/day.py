@@ -1,6 +1,6 @@
 """Work out the state of each of a pipeline's items for one date."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -31,11 +31,25 @@ class ItemState:
         return self.status in DONE
 
 
-class _Change(NamedTuple):
-    """The last thing of one kind that happened to an item, or to any item that it uses."""
-
+class _Event(NamedTuple):
     run: int = 0
     text: str = ""
+
+
+class _Upstream(NamedTuple):
+    """The last event of each kind, among an item and all the items that it uses."""
+
+    # For the date.
+    undone: _Event = _Event()
+    written: _Event = _Event()
+    # A write, a clean or a drop, for any date.
+    changed: _Event = _Event()
+    # One of them that is stale.
+    stale: str = ""
+
+
+def _latest(each: Iterable[_Upstream]) -> _Upstream:
+    return _Upstream._make(map(max, zip(_Upstream(), *each, strict=True)))
 
 
 class Day:
@@ -52,27 +66,13 @@ class Day:
     def items(self) -> dict[str, ItemState]:
         """In the order of a run."""
         items: dict[str, ItemState] = {}
-        writes = self._last(self.date, wrote=True)
-        undone: dict[str, _Change] = {}
-        written: dict[str, _Change] = {}
-        # For each item, the stale item that it is, or that it uses.
-        behind: dict[str, str] = {}
+        passed_on: dict[str, _Upstream] = {}
         for node in self.workflow.nodes_in_order:
-            id, used = node.id, [e.node for e in node.edges if e.reason not in _ORDER_ONLY]
-            undone[id] = max((undone[each] for each in used), default=_Change())
-            written[id] = max((written[each] for each in used), default=_Change())
-            behind[id] = max((behind[each] for each in used), default="")
-            if node.is_gate:
-                continue
-            items[id] = state = self.recorded(id)
-            if state.is_done and state.result and not node.saves_records:
-                reason = self._why_stale(state.result, undone[id], written[id], behind[id])
-                if reason:
-                    items[id], behind[id] = ItemState("stale", state.result, reason), id
-            if undo := self._undo(id, self.date):
-                undone[id] = max(undone[id], _Change(undo.run, f"{id} was {_UNDONE[undo.mode]}"))
-            if id in writes and self.workflow.effects[id].changes_data:
-                written[id] = max(written[id], _Change(writes[id].run, f"{id} ran"))
+            used = (edge.node for edge in node.edges if edge.reason not in _ORDER_ONLY)
+            passed_on[node.id] = upstream = _latest(map(passed_on.__getitem__, used))
+            if not node.is_gate:
+                items[node.id] = state = self._judged(node.id, upstream)
+                passed_on[node.id] = _latest((upstream, self._own_events(node.id, state)))
         return items
 
     def next_step(self, passed_over: Collection[str] = ()) -> str | None:
@@ -117,7 +117,7 @@ class Day:
         return {
             count.item: count
             for count in self._registry.results.latest(self.workflow.pipeline, wanted, mode="rows")
-            if count.rows is not None and count.run > self._last_change(count.item)
+            if count.rows is not None and count.run >= (self._last_change(count.item) or count).run
         }
 
     def work(self, id: str) -> Result | None:
@@ -143,11 +143,18 @@ class Day:
             return ItemState(_UNDONE[undo.mode], undo)
         return ItemState(result.status, result)
 
-    def _why_stale(self, result: Result, undone: _Change, written: _Change, behind: str) -> str:
+    def _judged(self, id: str, upstream: _Upstream) -> ItemState:
+        state = self.recorded(id)
+        if not (state.result and state.is_done) or self.workflow.nodes[id].saves_records:
+            return state
+        reason = self._why_stale(state.result, upstream)
+        return ItemState("stale", state.result, reason) if reason else state
+
+    def _why_stale(self, result: Result, upstream: _Upstream) -> str:
         """The runtime's word counts where it has one. Elsewhere the order of the runs decides."""
-        id = result.item
-        if undone.run > result.run:
-            return f"{undone.text} after it, in run #{undone.run}"
+        id, effects = result.item, self.workflow.effects[result.item]
+        if upstream.undone.run > result.run:
+            return upstream.undone.text
         verdict = self.verdicts.get(id)
         if verdict == ():
             return ""
@@ -155,11 +162,30 @@ class Day:
             return "; ".join(found)
         if (edited := self.workflow.edited.get(id, 0)) > result.version:
             return f"it was changed in version {edited}"
-        if written.run > result.run:
-            return f"{written.text} after it, in run #{written.run}"
-        if behind and not self.workflow.effects[id].unsafe:
-            return f"it uses {behind}, which is out of date"
+        if upstream.written.run > result.run:
+            return upstream.written.text
+        # A table that every date replaces must follow its inputs, whichever date changed them.
+        runs = (result, self.last_results[id], self.last_writes.get(id))
+        built = max(each.run for each in runs if each and each.status in DONE)
+        if effects.holds_one_date and upstream.changed.run > built:
+            return upstream.changed.text
+        if upstream.stale and not effects.unsafe:
+            return f"it uses {upstream.stale}, which is out of date"
         return ""
+
+    def _own_events(self, id: str, state: ItemState) -> _Upstream:
+        def event(result: Result | None) -> _Event:
+            if result is None or not self.workflow.effects[id].changes_data:
+                return _Event()
+            verb = "ran" if result.mode == "run" else f"was {_UNDONE[result.mode]}"
+            return _Event(result.run, f"{id} {verb} after it, in run #{result.run}")
+
+        return _Upstream(
+            undone=event(self._undo(id, self.date)),
+            written=event(self._writes.get(id)),
+            changed=event(self._last_change(id)),
+            stale=id if state.status == "stale" else "",
+        )
 
     def _stands(self, load: Result) -> bool:
         if (undo := self._undo(load.item, load.date)) and undo.run > load.run:
@@ -186,9 +212,13 @@ class Day:
                 return undo
         return None
 
-    def _last_change(self, id: str) -> int:
-        changes = (self.last_writes.get(id), self._undo(id, None))
-        return max((each.run for each in changes if each), default=0)
+    def _last_change(self, id: str) -> Result | None:
+        changes = filter(None, (self.last_writes.get(id), self._undo(id, None)))
+        return max(changes, key=lambda change: change.run, default=None)
+
+    @cached_property
+    def _writes(self) -> dict[str, Result]:
+        return self._last(self.date, wrote=True)
 
     @cached_property
     def _undos(self) -> dict[str, list[Result]]:
