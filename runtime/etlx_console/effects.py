@@ -9,6 +9,7 @@ from etlx_plan.events import NodeEnded
 from etlx_plan.filling import format_date
 from etlx_plan.operations import Rule
 from etlx_plan.plan import Node, Step
+from etlx_plan.statement import Sql
 from etlx_plan.text import DateHole
 from etlx_plan.walk import find_all
 
@@ -71,8 +72,21 @@ class Effects:
 
     def undoes(self, mode: str, ran_for: date, day: date) -> bool:
         """Whether a clean or a drop removes the rows of `day`. With no date in it, it takes all."""
+        return self._agree(_formats_in(self._maintenance(mode)), ran_for, day)
+
+    def empties(self, mode: str, other: "Effects") -> bool:
+        """Whether this item's clean or drop also removes all that the other item wrote.
+
+        The default SQL, which has no origin in the document, takes the item's whole table.
+        """
+        steps = self._maintenance(mode)
+        is_default = not any(sql.origin for sql in find_all(Sql, [step.main for step in steps]))
+        written = {id for step in other._node.steps for id in _writes(step)}
+        return bool(steps and is_default and written) and written <= {*self._node.writes}
+
+    def _maintenance(self, mode: str) -> list[Step]:
         step = self._node.maintenance_step("clean" if mode == "clean" else "drop")
-        return self._agree(_formats_in([step] if step else []), ran_for, day)
+        return [step] if step else []
 
     @cached_property
     def _load_formats(self) -> frozenset[str]:

@@ -106,4 +106,4 @@ def _harm(workflow: Workflow, item: str, dataset: str) -> str:
         return "runs SQL that cannot be analysed"
     name = workflow.dataset_names.get(dataset, dataset)
     appends = workflow.effects[item].unsafe[dataset] == "appends"
-    return f"appends to {name}" if appends else f"changes {name} in place"
+    return f"appends to {name}" if appends else f"changes {name}"

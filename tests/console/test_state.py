@@ -157,6 +157,14 @@ def test_a_month_is_one_load_and_a_clean_removes_only_its_own(site, project):
     assert states(site, "2024-06-15") == {"t": "dropped"}
 
 
+def test_dropping_a_table_undoes_every_item_that_loads_it(site, project):
+    site.add(project, etl(a=APPEND, b=APPEND))
+    site.run(1)
+    site.run(1, "drop", "item:S.b", confirmed="yes")
+    assert states(site) == {"a": "dropped", "b": "dropped"}
+    assert not asks(site)
+
+
 def test_resume_loads_again_what_was_rebuilt_since(site, project):
     items = {
         "a": "CREATE OR REPLACE TABLE t (day TEXT)",

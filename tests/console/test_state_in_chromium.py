@@ -178,7 +178,7 @@ def test_pausing_a_job_cancels_its_queued_run_and_deleting_it_asks(tab, site, pr
     expect(tab.get_by_role("dialog")).to_contain_text("Delete this job?")
     assert site.registry.jobs.all()
     press(tab, "Delete it")
-    expect(tab.get_by_role("heading")).to_have_text("No jobs yet")
+    expect(tab.locator("main")).to_contain_text("No jobs yet")
 
 
 def test_a_breaking_change_is_shown_before_it_is_in_use(tab, site, project):

@@ -1,7 +1,6 @@
 """What became of each node in each run."""
 
 import datetime as dt
-from collections import defaultdict
 from collections.abc import Iterable
 from typing import Literal
 
@@ -162,18 +161,15 @@ class Results:
             mode=mode,
         )
 
-    def undos(self, pipeline: int) -> dict[str, list[Result]]:
-        """Each item's cleans and drops that succeeded, newest first."""
-        found = defaultdict(list)
-        for result in self._db.all(
+    def undos(self, pipeline: int) -> list[Result]:
+        """The cleans and drops that succeeded, newest first."""
+        return self._db.all(
             Result,
             f"SELECT {_COLUMNS} FROM results WHERE status = 'ok' AND run IN"
             " (SELECT id FROM runs WHERE pipeline = :pipeline AND mode IN ('clean', 'drop'))"
             " ORDER BY run DESC",
             pipeline=pipeline,
-        ):
-            found[result.item].append(result)
-        return dict(found)
+        )
 
     def _update(self, run: Run, node: str, **values: object) -> None:
         self._db.update("results", {"run": run.id, "node": node}, **values)

@@ -1,5 +1,6 @@
 """Work out the state of each of a pipeline's items for one date."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import date
@@ -178,7 +179,7 @@ class Day:
             if result is None or not self.workflow.effects[id].changes_data:
                 return _Event()
             verb = "ran" if result.mode == "run" else f"was {_UNDONE[result.mode]}"
-            return _Event(result.run, f"{id} {verb} after it, in run #{result.run}")
+            return _Event(result.run, f"{result.item} {verb} after it, in run #{result.run}")
 
         return _Upstream(
             undone=event(self._undo(id, self.date)),
@@ -205,10 +206,10 @@ class Day:
         )
 
     def _undo(self, id: str, day: date | None) -> Result | None:
-        """The item's last clean or drop that removed the rows of that date, or of any."""
-        undoes = self.workflow.effects[id].undoes
+        """The last clean or drop that removed the item's rows of that date, or of any."""
+        effects = self.workflow.effects
         for undo in self._undos.get(id, ()):
-            if day is None or undoes(undo.mode, undo.date, day):
+            if day is None or effects[undo.item].undoes(undo.mode, undo.date, day):
                 return undo
         return None
 
@@ -222,7 +223,18 @@ class Day:
 
     @cached_property
     def _undos(self) -> dict[str, list[Result]]:
-        return self._registry.results.undos(self.workflow.pipeline)
+        """By item, newest first: its own cleans and drops, and others' that emptied its table."""
+        workflow, found = self.workflow, defaultdict(list)
+        for undo in self._registry.results.undos(workflow.pipeline):
+            if node := workflow.nodes.get(undo.item):
+                empties = workflow.effects[node.id].empties
+                others = {id for each in node.writes for id in workflow.writers[each]}
+                for id in {
+                    node.id,
+                    *(id for id in others if empties(undo.mode, workflow.effects[id])),
+                }:
+                    found[id].append(undo)
+        return found
 
     @cached_property
     def _results(self) -> dict[str, Result]:

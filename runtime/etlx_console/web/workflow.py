@@ -72,7 +72,7 @@ def item(id: int) -> str:
         day = console().states.on(id, date, ask=True)
         state, shown = day.items[node.id], day.work(node.id)
         result = results.full(shown.run, shown.node) if shown else None
-    history = results.of_item(id, result.item if result else node.id, charts.BARS)
+    history = results.of_item(id, result.item if run and result else node.id, charts.BARS)
     ran = [each for each in history if each.mode == "run" and each.duration is not None]
     return render_template(
         "item.html",
