@@ -3,6 +3,7 @@
 const { commands, window, workspace } = require("vscode");
 const { LanguageClient } = require("vscode-languageclient/node");
 const { checkStarts, findProgram } = require("./program");
+const { keepRefusals } = require("./rename");
 
 // By name, since another extension may claim `.sqlx` for a language of its own.
 const SOURCES = [{ scheme: "file", pattern: "**/*.{md,markdown,sqlx,sql,js,yaml}" }];
@@ -40,7 +41,11 @@ async function start(cwd, outputChannel) {
   outputChannel.info(`Starting ${command}`);
   const server = { command, args: ["lsp", ...args], options: { cwd } };
   await checkStarts(server);
-  client = new LanguageClient("etlxc", server, { documentSelector: SOURCES, outputChannel });
+  client = new LanguageClient("etlxc", server, {
+    documentSelector: SOURCES,
+    middleware: { sendRequest: keepRefusals(window.showErrorMessage) },
+    outputChannel,
+  });
   await client.start();
 }
 
