@@ -5,6 +5,8 @@ from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 
+from etlxc.cache.versions import installation
+
 MOST_BYTES = 512 * 2**20
 # A small file counts as this much, which bounds the number of files too.
 _LEAST_FILE_BYTES = 128 * 2**10
@@ -16,6 +18,8 @@ class Folder:
 
     def __init__(self, path: Path) -> None:
         self._path = path
+        # Part of every name, since another compiler may give another result.
+        self.installation = installation()
 
     def read(self, name: str) -> bytes | None:
         path = self._path / name

@@ -17,7 +17,6 @@ from typing import NamedTuple
 import msgspec
 
 from etlxc.cache.folder import Folder
-from etlxc.cache.versions import installation
 from etlxc.diagnostics import Diagnostic, Report
 from etlxc.load import NoPipelineError, load
 from etlxc.load.disk import Question
@@ -82,7 +81,7 @@ class Results:
         # The look-ups that found the documents, which the compile need not repeat.
         self.answers = dict(project.disk.answers)
         documents = [*self.answers.items()]
-        self._key = digest_of([installation(), sorted(call.items()), placing, documents])
+        self._key = digest_of([folder.installation, sorted(call.items()), placing, documents])
 
     def find(self) -> Compiled | None:
         if not (listed := self._folder.read(self._key)):

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 from etlxc.cache.folder import Folder
 from etlxc.cache.results import digest_of
-from etlxc.cache.versions import installation
 
 if TYPE_CHECKING:
     from etlxc.cache.records import Records
@@ -20,7 +19,7 @@ _CHANGES = "-changes"
 class SavedRecords:
     def __init__(self, folder: Folder, root: Path, target: str) -> None:
         self._folder = folder
-        self._name = digest_of([installation(), str(root), target])
+        self._name = digest_of([folder.installation, str(root), target])
 
     def read(self) -> list[bytes | None]:
         """The arguments of `Records`."""

@@ -4,13 +4,11 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
 from importlib.util import find_spec
 
 _OWN_PACKAGES = ("etlxc", "etlx_plan", "etlx_stores", "etlx_exec")
 
 
-@cache
 def installation() -> list[object]:
     """Our own files count one by one, since an install from git keeps its version number."""
     specs = filter(None, map(find_spec, _OWN_PACKAGES))

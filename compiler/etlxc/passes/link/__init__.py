@@ -22,9 +22,10 @@ def link(analysis: Analysis, report: Report) -> Links:
     dag = Dag(analysis.footprints)
     usage = Usage(analysis)
     declared = add_declared(dag, usage, analysis.pipeline, report)
-    stated = dag.copy()
+    stated = dag.copy() if any(each.job.states_its_order for each in dag.jobs) else None
     timelines = order_by_access(dag, usage, declared, report)
-    prefer_stated_order(dag, stated)
+    if stated:
+        prefer_stated_order(dag, stated)
     if dag.report_cycles(report):
         order = list(range(len(analysis.footprints)))
     else:

@@ -93,7 +93,7 @@ class _Ordering:
             seen = self._writers_seen_by(reader) if self._writers else 0
             timeline.readers[seen].append(reader)
             if seen and self.dataset in self._declared.needed[reader]:
-                for writer in (self._writers[0], self._writers[seen - 1]):
+                for writer in _first_and_last(self._writers, seen):
                     self._dag.add(reader, writer, "declared", self.dataset)
         return timeline
 
@@ -147,11 +147,15 @@ def _add_edges(timeline: Timeline, dag: Dag, usage: Usage) -> None:
         )
     for seen, readers in enumerate(timeline.readers):
         for reader in readers:
-            # The writers between these two follow from their own chain.
-            for writer in (writers[0], writers[seen - 1]) if seen else ():
+            for writer in _first_and_last(writers, seen):
                 dag.add(reader, writer, "reads", dataset)
             if seen < len(writers) and dataset in usage.reads[reader]:
                 dag.add(writers[seen], reader, "overwrites", dataset)
+
+
+def _first_and_last(writers: list[int], count: int) -> list[int]:
+    """Of the first so many writers. Those between these two follow from their own chain."""
+    return [writers[0], writers[count - 1]] if count > 1 else writers[:count]
 
 
 def schema_creators(dag: Dag) -> dict[str, tuple[int, Relation]]:

@@ -34,7 +34,7 @@ class Aliases:
         """The indexed datasets, other than this one, that it may be or overlap."""
         relation = access.relation
         is_file = relation.store == FILE_STORE
-        if not is_file and self._are_plain and self._is_plain(relation):
+        if self._are_plain and self._is_plain(relation):
             return []
         key = key_of_access(access)
         if key not in self._found:
@@ -71,9 +71,10 @@ class Aliases:
         return Shortlist([_keys(access.relation) for access in self._tables])
 
     def _is_plain(self, relation: Relation) -> bool:
-        """Whether it has no hole, and its store and schema have one spelling."""
-        is_fixed = relation.full_name[1:] == (relation.schema, relation.name)
-        return is_fixed and relation.store not in self._store_aliases and not _in_mysql(relation)
+        """Whether it is a table with no hole, whose store and schema have one spelling."""
+        _, name, schema, store, (_, full_schema, full_name), _ = relation
+        is_fixed = full_name == name and full_schema == schema and store != FILE_STORE
+        return is_fixed and store not in self._store_aliases and not store.startswith("mysql:")
 
     def _schemas(self, relation: Relation) -> list[Pattern]:
         schema = fold_case(relation.full_name.schema)

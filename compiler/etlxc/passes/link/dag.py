@@ -41,11 +41,12 @@ class Dag:
 
     def add(self, job: int, needed: int, reason: EdgeReason, dataset: str = "") -> None:
         """A declared edge replaces the opposite one, so add those first."""
-        if job == needed or (reason != "declared" and self.is_declared(needed, job)):
-            return
-        reasons = self.needs[job].setdefault(needed, [])
-        if all(dataset != known for _, known in reasons):
-            reasons.append((reason, dataset))
+        reasons = self.needs[job].get(needed, ())
+        for _, known in reasons:
+            if known == dataset:
+                return
+        if job != needed and (reason == "declared" or not self.is_declared(needed, job)):
+            self.needs[job].setdefault(needed, []).append((reason, dataset))
 
     def bundle(self, nodes: list[int], reason: EdgeReason, dataset: str = "") -> list[int]:
         """What to follow in order to follow all of these: themselves, or one gate if many."""

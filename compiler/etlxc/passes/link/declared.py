@@ -29,11 +29,12 @@ def add_declared(dag: Dag, usage: Usage, pipeline: Pipeline, report: Report) -> 
     _add_assertions(dag)
     declarations = Declarations([], [])
     for position, job in enumerate(dag.jobs):
-        reads = usage.all_reads(position) if job.reads_previous else {}
-        previous = _previous(job, reads, find_written, report)
-        needed = _needed(job, find_written, report)
+        previous, needed = set(), _needed(job, find_written, report)
+        if job.reads_previous:
+            previous = _previous(job, usage.all_reads(position), find_written, report)
+            needed = {d: place for d, place in needed.items() if d not in previous}
         declarations.previous.append(previous)
-        declarations.needed.append({d: place for d, place in needed.items() if d not in previous})
+        declarations.needed.append(needed)
     return declarations
 
 
@@ -43,8 +44,6 @@ def prefer_stated_order(dag: Dag, stated: Dag) -> None:
     Dataform may run them in any order that keeps the `stated` edges, so any such order is right.
     """
     free = {position for position, job in enumerate(dag.jobs) if job.job.states_its_order}
-    if not free:
-        return
     for job, needs in dag.needs.items():
         fixed = {needed: needs[needed] for needed in needs if not {job, needed} <= free}
         stated.needs.setdefault(job, {}).update(fixed)

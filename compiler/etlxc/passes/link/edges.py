@@ -20,9 +20,7 @@ def edges_and_gates(dag: Dag) -> tuple[list[tuple[Edge, ...]], list[Gate]]:
         taken.add(ids[-1])
     edges = [
         tuple(
-            Edge(ids[needed], reason, dataset)
-            for needed in sorted(needs)
-            for reason, dataset in sorted(needs[needed])
+            [Edge(ids[needed], *why) for needed in sorted(needs) for why in sorted(needs[needed])]
         )
         for needs in dag.needs.values()
     ]

@@ -71,6 +71,8 @@ class Usage:
     def all_reads(self, position: int) -> dict[str, Read]:
         """What a job certainly reads, and the written datasets that it may read."""
         possible = self.possible[position].reads
+        if not possible:
+            return self.reads[position]
         return self.reads[position] | {d: r for d, r in possible.items() if d in self.written}
 
     def indirect(self, position: int) -> Indirect:
@@ -79,8 +81,9 @@ class Usage:
         for dataset, read in self.reads[position].items():
             reads.update(self._bases.get(dataset, ()))
             # A job that attaches two stores and copies a table between them means two stores.
-            aliases = (alias.relation for alias in self.aliases.of(read))
-            reads.update(alias.id for alias in aliases if alias.store == read.relation.store)
+            for alias in self.aliases.of(read):
+                if alias.relation.store == read.relation.store:
+                    reads.add(alias.relation.id)
         return Indirect(
             reads & job.writes.keys(),
             (possible.writes & self.written.keys()) - job.writes.keys(),
@@ -155,7 +158,9 @@ class Usage:
                     # Follow a view's bases, but not an alias's own aliases, which may differ.
                     pending += [found[name] for name in new if name != dataset]
         for writes in job.writes.values():
-            possible.writes.update(a.relation.id for w in writes for a in self.aliases.of(w))
+            possible.writes.update([a.relation.id for w in writes for a in self.aliases.of(w)])
+        if not (job.unusual or self._declarations or self._run_by_reading):
+            return possible
         declarations = [
             effects
             for dataset in (*job.writes, *sorted(possible.writes))
