@@ -11,7 +11,7 @@ from pathlib import Path
 
 from etlx_plan.plan import Plan
 from etlxc.cache.records import Records
-from etlxc.cache.workers import workers
+from etlxc.cache.workers import meanwhile, workers
 from etlxc.diagnostics import Diagnostic, Report
 from etlxc.ir.footprints import Analysis
 from etlxc.ir.links import Links
@@ -25,6 +25,7 @@ from etlxc.passes.analyse.jobs import analyse
 from etlxc.passes.declare.item import OtherPasses
 from etlxc.passes.declare.pipeline import declare
 from etlxc.passes.emit import emit
+from etlxc.passes.emit.nodes import Nodes
 from etlxc.passes.lineage import trace_columns
 from etlxc.passes.link import link
 from etlxc.passes.link.relationships import with_late_checks
@@ -112,7 +113,11 @@ def compile_pipeline(
         if with_more_jobs := with_late_checks(analysis, resolution):
             analysis = analyse(pipeline, with_more_jobs, report)
         links = link(analysis, report)
-        pieces = emit(analysis, links, trace_columns(analysis, links, report), report)
+        nodes = Nodes(analysis, links)
+        # Lineage goes from one job to the next, so a process often has to wait for another.
+        with meanwhile(nodes.record, len(analysis.jobs)):
+            datasets = trace_columns(analysis, links, report)
+        pieces = emit(nodes, datasets, report)
         found = file_errors or report.diagnostics
         compilation = Compilation(pieces, found, analysis, links, sources)
         if report.failed:

@@ -50,6 +50,8 @@ class Records:
         self._used: Shelf = {}
         # What this compile has recorded itself, oldest first.
         self.made: list[tuple[bytes, Raw]] = []
+        # How often work has left no record. Work within other work does not count.
+        self.unrecorded = 0
 
     def get(self, key: bytes) -> Raw | None:
         if (record := self._used.get(key)) is None and (record := self._earlier.get(key)):
@@ -114,10 +116,10 @@ def recall(
     is no summary, and the result has no stamp, if `stamp` is empty, if the work reports a
     diagnostic, or if `summarise` declines.
     """
-    compile_ = _current.get()
-    if not (compile_ and stamp and (key := digest(stamp, inputs))):
+    if (compile_ := _current.get()) is None:
         return Deferred.of(work()), None
     records, questions, report = compile_
+    key = stamp and digest(stamp, inputs)
     if record := records.get(key):
         stamp, answers, summary = _decoder(cast(Any, kind))(record)
         if not answers or all(questions.answer(asked) == was for asked, was in answers):
@@ -125,14 +127,17 @@ def recall(
             questions.asked += [asked for asked, _ in answers]
             return Deferred(work, stamp), summary
     reported, first = report.count, len(questions.asked)
-    value = work()
-    answers = [(asked, questions.answer(asked)) for asked in dict.fromkeys(questions.asked[first:])]
-    is_repeatable = report.count == reported and all(answer for _, answer in answers)
+    unrecorded, value = records.unrecorded, work()
+    new = dict.fromkeys(questions.asked[first:] if key else ())
+    answers = [(asked, questions.answer(asked)) for asked in new]
+    is_repeatable = key and report.count == reported and all(answer for _, answer in answers)
     if is_repeatable and (summary := summarise(value)) is not None:
         with suppress(UnicodeEncodeError):  # an argument or a file's name that is not UTF-8
             stamp = digest(key, answers) if answers else key
             records.put(key, Raw(_encode((stamp, answers, summary))))
+            records.unrecorded = unrecorded
             return Deferred.of(value, stamp), summary
+    records.unrecorded = unrecorded + 1
     return Deferred.of(value), None
 
 

@@ -11,9 +11,11 @@ import select
 import signal
 import struct
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
+from functools import partial
 from typing import NoReturn
 
 from msgspec import msgpack
@@ -30,6 +32,7 @@ _POLL_SECONDS = 0.0005
 _HEADER = struct.Struct("=Qqq")
 _END = sys.maxsize
 
+Errands = deque[Callable[[], None]]
 Progress = tuple[int, int]
 _team: ContextVar["_Team | None"] = ContextVar("team", default=None)
 
@@ -70,6 +73,18 @@ def turns_in_order(positions: Sequence[int], count: int) -> Iterable[int]:
     return team.take(positions, count, in_order=True) if team else positions
 
 
+@contextmanager
+def meanwhile(work: Callable[[int], None], count: int) -> Iterator[None]:
+    """Within the block, a process that has to wait does this work on its own items instead."""
+    if team := _team.get():
+        team.errands.extend(partial(work, each) for each in team.share_of(count))
+    try:
+        yield
+    finally:
+        if team:
+            team.errands.clear()
+
+
 class _Log:
     """The messages of one process, in a file in memory. Writing there never has to wait."""
 
@@ -88,13 +103,15 @@ class _Log:
         with open(self._file, "wb", closefd=False) as file:
             file.write(_HEADER.pack(len(body), *progress) + body)
 
-    def read_until(self, progress: Progress, records: Records) -> None:
+    def read_until(self, progress: Progress, records: Records, errands: Errands) -> None:
         has_ended = False
         while self.progress < progress:
             if self._read_message(records):
                 continue
             if has_ended:
                 self.progress = _END, _END
+            elif errands:
+                errands.popleft()()
             else:
                 has_ended = bool(select.select([self._ended], [], [], _POLL_SECONDS)[0])
 
@@ -118,8 +135,17 @@ class _Team:
         self._logs: list[_Log] = []
         # This process's. The compile itself is 0.
         self.number = 0
+        self.errands: Errands = deque()
         self._records = records
         self._loop = 0
+
+    def share_of(self, count: int) -> list[int]:
+        return [
+            each for each in range(count) if self._logs and self._owner(each, count) == self.number
+        ]
+
+    def _owner(self, position: int, count: int) -> int:
+        return position * len(self._logs) // count
 
     def _fork(self, size: int) -> None:
         self._logs = [_Log(self.running) for _ in range(size)]
@@ -155,14 +181,18 @@ class _Team:
 
     def _share(self, positions: Sequence[int], count: int, *, in_order: bool) -> Iterator[int]:
         self._loop = loop = self._loop + 1
-        order = [(p * len(self._logs) // count, turn, p) for turn, p in enumerate(positions, 1)]
+        order = [(self._owner(p, count), turn, p) for turn, p in enumerate(positions, 1)]
         if not in_order:
             order.sort(key=lambda each: each[0] != self.number)
+        # Each process has to do the work that leaves no record, and to hold its results.
+        most_unrecorded = self._records.unrecorded + count // (2 * len(self._logs) - 2)
         for owner, turn, position in order:
+            if self.number and self._records.unrecorded > most_unrecorded:
+                self.leave()
             if owner != self.number and self._logs[owner].progress < (loop, turn):
                 # Each process tells before it waits, so no two can wait for each other.
                 self._tell(loop, turn if in_order else _END)
-                self._logs[owner].read_until((loop, turn), self._records)
+                self._logs[owner].read_until((loop, turn), self._records, self.errands)
             yield position
             if in_order and owner == self.number:
                 self._tell(loop, turn)
