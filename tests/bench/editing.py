@@ -11,7 +11,7 @@ import psutil
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
-from compiles import FORMS, edit_first_source
+from compiles import FORMS, edit
 from timing import Command, header, measure, row
 
 from editor import Editor
@@ -56,11 +56,11 @@ class _Typist:
         files = sorted(path for path in editor.root.glob("definitions/**/*.*"))
         self._name = files[len(files) // 2].relative_to(editor.root).as_posix()
         self._text = editor.text(self._name)
-        self._column, *_, self._last = re.finditer(r"\b\w+\.(\w+)(?= [-+*] )", self._text)
+        self._column = re.search(r"\b\w+\.(id)(?= AS id)", self._text)
 
     def _next_text(self, typed="{}"):
         self._count += 1
-        end = self._last.end()
+        end = self._column.end()
         return f"{self._text[:end]} + {typed.format(self._count)}{self._text[end:]}"
 
     def edit(self, typed="{}"):
@@ -78,9 +78,7 @@ class _Typist:
 
 def time_editing(workshop, models, edits):
     peer = workshop.project("sqlbuild", models)
-    compile_one_edit = Command(
-        [workshop.sqlbuild, "compile"], peer, partial(edit_first_source, peer)
-    )
+    compile_one_edit = Command([workshop.sqlbuild, "compile"], peer, partial(edit, peer))
     measure(compile_one_edit)
     cases = ("Diagnostics", "With an error", "Hover", "Completion")
     header(

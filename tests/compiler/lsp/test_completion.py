@@ -34,6 +34,7 @@ def offered(shop, file, old, new):
         (BEST, '"view", ', '"view", uniq‸ ', {"uniqueKey"}, {"unique_key", "type"}),
         (BEST, '"view"', '"‸"', {"view", "operations"}, set()),
         (BEST, 'ref("totals")}', 'ref("‸', {"totals", "raw_orders"}, set()),
+        (BEST, "FROM ranked", "FROM ranke‸", {"ranked"}, {"ranke"}),
         (BEST, "FROM ranked", "FROM ‸", {"ranked", "totals"}, {"spent"}),
     ],
 )

@@ -27,6 +27,7 @@ AMOUNT = "SELECT /* 🛒 */ id AS order_id, customer_id, cents / 100 AS «amount
         (SALES, '"am‸ount >= 0"', (SALES, AMOUNT)),
         (SALES, "🛒 */ i‸d AS", (SALES, "- {name: «id», type: INTEGER}")),
         (BEST, '"sp‸ent"', (SALES, "sum(r.amount) AS «spent»")),
+        (BEST, "SELECT sp‸ent, bonus", (SALES, "sum(r.amount) AS «spent»")),
         (BEST, 'ref("to‸tals")', (SALES, "## «totals»")),
         (BEST, '["cust‸omers"]', (CUSTOMERS, "config «{»")),
         (TESTS, "am‸ount: 3", (SALES, AMOUNT)),

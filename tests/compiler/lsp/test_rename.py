@@ -47,8 +47,9 @@ def test_a_column_is_renamed_in_sql_keys_assertions_documentation_and_tests(shop
     assert "ALTER TABLE orders RENAME amount TO euros" in shop.client.messages[-1].message
 
 
-def test_a_field_is_renamed_with_its_column(shop):
-    assert new_lines(shop, shop.rename(SALES, "## sp‸ent", "paid")) == {
+@pytest.mark.parametrize("place", [(SALES, "## sp‸ent"), (BEST, "SELECT sp‸ent, bonus")])
+def test_a_field_is_renamed_with_its_column(shop, place):
+    assert new_lines(shop, shop.rename(*place, "paid")) == {
         SALES: ["## paid", "sum(r.amount) AS paid", "@paid * 2 AS doubled"],
         BEST: [
             'WITH ranked AS (SELECT "paid", doubled - paid AS bonus FROM ${ref("totals")})',

@@ -14,7 +14,6 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable
-from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import Any, NoReturn
 
@@ -26,8 +25,9 @@ from etlxc.lsp.messages import Answers, RefusalError, Request, Start
 from etlxc.lsp.worker.service import Service
 
 _Call = tuple[int, Request[Any]]
-# A full collection stops every thread, so it waits until memory has grown by this factor.
-_GROWTH = 1.15
+# A collection stops every thread, so it waits for a pause if it can. These count objects.
+_GARBAGE_IN_A_PAUSE, _GARBAGE_WHILE_BUSY = 50_000, 500_000
+_PAUSE_SECONDS = 2
 
 
 class _Channel:
@@ -78,9 +78,12 @@ class _Worker:
     def work(self) -> NoReturn:
         in_use = 0
         while True:
-            with suppress(Empty):
-                self._reply(*self._calls.get(timeout=5))
-            if sys.getallocatedblocks() > in_use * _GROWTH:
+            try:
+                self._reply(*self._calls.get(timeout=_PAUSE_SECONDS))
+                allowed = _GARBAGE_WHILE_BUSY
+            except Empty:
+                allowed = _GARBAGE_IN_A_PAUSE
+            if sys.getallocatedblocks() > in_use + allowed:
                 gc.collect()
                 in_use = sys.getallocatedblocks()
 
@@ -116,6 +119,7 @@ def main() -> NoReturn:
     logging.getLogger("etlxc.javascript").disabled = True
     # The kernel's lock holds only for threads that start after it.
     Sandbox().confine(None)
+    gc.freeze()  # collections need not look at the modules
     worker = _Worker(_Channel())
     sys.setswitchinterval(0.001)
     threading.stack_size(2**24)  # for sqlglot's parser

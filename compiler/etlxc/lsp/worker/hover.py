@@ -43,11 +43,12 @@ def hover(file: SourceFile, offset: int, snapshot: Snapshot) -> HoverText | None
 
 
 def _shift(text: str, earlier: str, offset: int) -> int | None:
-    """How far a line has moved; `None` if it may have changed."""
+    """How far a word has moved; `None` if it may have changed."""
     if text == earlier:
         return 0
-    start, end = text.rfind("\n", 0, offset) + 1, text.find("\n", offset) + 1 or len(text)
-    if end <= len(os.path.commonprefix([text, earlier])):  # noqa: RUF071
+    start = offset - len(re.split(r"\W", text[max(offset - 200, 0) : offset])[-1])
+    end = offset + len(re.split(r"\W", text[offset : offset + 200])[0])
+    if end < len(os.path.commonprefix([text, earlier])):  # noqa: RUF071
         return 0
     return len(earlier) - len(text) if earlier.endswith(text[max(start - 1, 0) :]) else None
 

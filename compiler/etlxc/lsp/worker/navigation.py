@@ -73,6 +73,21 @@ class Navigator:
                         if holds(field.extent, sql.span(start, start).start):
                             yield column
 
+    def definitions_at(self, path: str, offset: int) -> list[Range]:
+        """A name in USING or in a shared block may have several."""
+        here = self.at(path, offset)
+        meant = [each.symbol for each in here if not each.is_definition]
+        originals = [each for each in meant if not self._copies(each, meant)]
+        symbols = originals or [each.symbol for each in here[:1]]
+        return list({place: None for each in symbols for place in self.definitions(each)})
+
+    def _copies(self, symbol: Symbol, others: list[Symbol]) -> bool:
+        column = (
+            self.snapshot.column(symbol.dataset, symbol.key) if isinstance(symbol, Column) else None
+        )
+        inputs = column.inputs if column else ()
+        return any(Column(each.dataset, fold_case(each.column)) in others for each in inputs)
+
     def definitions(self, symbol: Symbol) -> list[Range]:
         match symbol:
             case Written(at):
@@ -160,8 +175,10 @@ class Navigator:
         datasets = {each.dataset for each in symbols if isinstance(each, Table | Column)}
         files = {each.at.file for each in symbols if isinstance(each, Written)}
         found: list[Occurrence] = []
-        jobs = self.snapshot.jobs_touching(datasets) if with_sql else []
-        for file in self.snapshot.files_with(*words):
+        jobs = self.snapshot.jobs_touching(datasets)
+        is_column = any(isinstance(each, Column) for each in symbols)
+        near = self._files_near(jobs, datasets) if is_column else self.snapshot.files
+        for file in (each for each in self.snapshot.files_with(*words) if each.path in near):
             for part in self.snapshot.parts(file):
                 text = text_of(part.extent).lower()
                 for word in (word for word in words if word in text):
@@ -169,10 +186,24 @@ class Navigator:
                     jobs += (
                         self.snapshot.jobs_using(part) if with_sql and file.path in files else ()
                     )
-        for job in dict.fromkeys(jobs):
+        for job in dict.fromkeys(jobs) if with_sql else ():
             for word in words:
                 found += self.sql_names(job).occurrences(word)
         return (each for each in found if each.symbol in symbols)
+
+    def _files_near(self, jobs: list[AnalysedJob], datasets: set[str]) -> set[str]:
+        """Any file may have an `id`. These name the tables, or the jobs that use them."""
+        documents = [
+            used.document
+            for job in jobs
+            for e in job.statements()
+            for used in e.statement.querydocs
+        ]
+        names = {table.name for table in map(self.snapshot.dataset, datasets) if table}
+        names |= {*(job.job.item or job.job.id for job in jobs), *(each.name for each in documents)}
+        own = [*(job.job.place.file for job in jobs), *(each.place.file for each in documents)]
+        sources = (s.place.locate().file for d in datasets for s in self.snapshot.describers(d))
+        return {file.path for file in (*own, *sources, *self.snapshot.files_with(*names))}
 
 
 def _order(occurrence: Occurrence) -> tuple[Range, bool]:

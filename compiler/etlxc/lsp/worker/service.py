@@ -62,11 +62,7 @@ class Service:
             case messages.Search(query):
                 return search(query, snapshot)
             case messages.Definition(file, offset):
-                here = navigator.at(file, offset)
-                meant = [each for each in here if not each.is_definition] or here[:1]
-                return list(
-                    {at: None for each in meant for at in navigator.definitions(each.symbol)}
-                )
+                return navigator.definitions_at(file, offset)
             case messages.References(file, offset, with_definition):
                 here = navigator.at(file, offset)[:1]
                 found = (each for one in here for each in navigator.references(one))

@@ -31,7 +31,6 @@ class _Head(msgspec.Struct):
     id: str
     name: str = ""
     schema: str = ""
-    kind: str = ""
 
 
 _decode_head = msgspec.json.Decoder(_Head).decode
@@ -103,7 +102,11 @@ class Snapshot:
         return found
 
     def table_names(self) -> list[str]:
-        stored = (head.name for head, _ in self._heads.values() if head.kind != "file")
+        """Those that are built or described. Any other may be a name that is half typed."""
+        written = (
+            writes[0].relation for each in self.footprints for writes in each.writes.values()
+        )
+        stored = (each.name for each in written if each.store != FILE_STORE)
         return sorted({*stored, *(source.table or source.title for source in self._sources)})
 
     def columns_of(self, name: str) -> tuple[str, list[str]]:

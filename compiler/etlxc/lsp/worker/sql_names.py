@@ -60,19 +60,20 @@ class SqlNames:
         return [Written(Range.of(span)) for span in spans[:1]]
 
     def _meant(self, namer: Item | Source) -> Iterator[Symbol]:
+        """An item with no alias means what it selects, and then any column that it defines."""
         if not isinstance(namer, Item):
             yield Column(*namer)
-        elif own := self._defined_by(namer):
-            yield from own
-        else:
+            return
+        if type(namer.node) is not exp.Alias:
             for inner in self.trace.definers(namer.column.value, namer.column.name):
                 if not isinstance(inner, Item):
                     yield Column(*inner)
-                elif own := self._defined_by(inner):
-                    yield from own
-                else:
-                    stored = self.trace.namers(inner.column.value, inner.column.name)
-                    yield from (Column(*each) for each in stored if not isinstance(each, Item))
+                    continue
+                selected = self.trace.namers(inner.column.value, inner.column.name)
+                if type(inner.node) is not exp.Alias:
+                    yield from (Column(*each) for each in selected if not isinstance(each, Item))
+                yield from self._defined_by(inner)
+        yield from self._defined_by(namer)
 
     def _listed_columns(self, traced: Traced) -> Iterator[Occurrence]:
         for relation, _ in traced.outputs[:1]:
