@@ -227,3 +227,10 @@ def test_maintenance_sql_of_another_item_follows(shop):
     shop.edit(MORE, etl(own, connection="duckdb:warehouse.duckdb"))
     assert "SELECT euros FROM recent" in shop.rename(SALES, "AS am‸ount", "euros")[MORE]
     assert "SELECT amount FROM late" in shop.rename(SALES, "## rec‸ent", "late")[MORE]
+
+
+def test_only_the_right_name_inside_javascript_changes(shop):
+    newer = "${when(incremental(), `AND customer_id > (SELECT max(customer_id) FROM ${self()})`)}"
+    shop.replace(SALES, "[[paid]]", f"[[paid]] {newer}")
+    text = shop.rename(SALES, "order_id, cust‸omer_id", "buyer")[SALES]
+    assert "AND customer_id > (SELECT max(buyer) FROM" in text

@@ -9,7 +9,7 @@ from etlxc.ir.effects import MAKES, AnalysedJob
 from etlxc.lsp.messages import Range
 from etlxc.lsp.worker.document_names import DocumentNames, title_of
 from etlxc.lsp.worker.parts import Part, part_at
-from etlxc.lsp.worker.snapshot import Snapshot
+from etlxc.lsp.worker.snapshot import Snapshot, tables_of
 from etlxc.lsp.worker.sql_names import SqlNames
 from etlxc.lsp.worker.symbols import Column, Node, Occurrence, Symbol, Table, Written
 from etlxc.lsp.worker.tracing import Item
@@ -97,15 +97,22 @@ class Navigator:
             case Table(dataset):
                 sources = self.snapshot.describers(dataset)
                 places = (title_of(each.place.locate(), each.title) for each in sources)
-                return [*map(_heading_of, self.builders(symbol))] or [*map(Range.of, places)]
+                builders = [*map(_heading_of, self.builders(symbol))]
+                return (
+                    builders
+                    or [*map(Range.of, places)]
+                    or [*map(_heading_of, self.snapshot.writers(dataset))]
+                )
         column = self.first_named(symbol)
         found = [Range.of(each.span) for each in self._defining(column) if each.symbol == column]
         return list(dict.fromkeys(found)) or self.definitions(Table(column.dataset))
 
     def builders(self, symbol: Symbol) -> list[AnalysedJob]:
-        """The jobs that create it."""
+        """The jobs that create it, unless it is in a file."""
         if isinstance(symbol, Table | Column):
-            jobs = self.snapshot.writers(symbol.dataset)
+            jobs = (
+                j for j in self.snapshot.writers(symbol.dataset) if symbol.dataset in tables_of(j)
+            )
             return [j for j in jobs if any(w.change in MAKES for w in j.writes[symbol.dataset])]
         return self.snapshot.jobs_named(symbol.id) if isinstance(symbol, Node) else []
 

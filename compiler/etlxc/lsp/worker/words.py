@@ -10,7 +10,7 @@ from etlxc.ir.document import Block
 from etlxc.ir.mentions import KeyPlace, Mention
 from etlxc.lsp.worker.metadata import scalars_in
 from etlxc.sql.names import fold_case
-from etlxc.sql.text import Piece, SqlText
+from etlxc.sql.text import Piece, SqlText, Written
 from etlxc.sql.translation import Translation
 from etlxc.sql.vocabulary import RESERVED
 
@@ -46,36 +46,47 @@ def words_in(span: Span, name: str, *, is_string: bool = False) -> list[Span]:
 
 
 def written_at(sql: SqlText, name: exp.Expr, text: str = "") -> list[Span]:
-    """An identifier's place. If `${...}` made it, these are its namesakes in that code.
+    """An identifier's place. If `${...}` made it, that may be any of its namesakes in the code.
 
     `text` is its name as written, if the tree has been changed since.
     """
     if "start" not in name.meta:
         return []
-    text, start, end = text or name.name, name.meta["start"], name.meta["end"] + 1
+    text, start = text or name.name, name.meta["start"]
     index, inside = sql.piece_at(start)
     piece = sql.pieces[index]
     if not isinstance(piece.source, Translation):
-        return _in_piece(piece.cut(inside, inside + end - start), text)
-    # A translation knows only where a dotted name starts.
+        return _in_piece(piece, inside, inside + name.meta["end"] + 1 - start, text)
+    # A translation knows only where a dotted name starts and ends.
     parts = name.parent.parts if isinstance(name.parent, exp.Column | exp.Table) else [name]
-    first = parts[0].meta.get("start", start)
-    bounds = piece.source.written_bounds(piece.offset + inside - (start - first))
-    pieces = piece.source.written.slice(*bounds).pieces if bounds else ()
-    found = [span for each in pieces for span in _in_piece(each, text)]
-    if any(each.stands_for for each in pieces):
-        return found
-    return found[-1:] if name is parts[-1] else found[:1]
+    first, written = parts[0].meta.get("start", start), piece.source.written
+    bounds = piece.source.written_bounds(piece.offset + inside - (start - first)) or (0, 0)
+    for word in words_in(Span(whole(written.text).file, *bounds), text)[
+        :: -1 if name is parts[-1] else 1
+    ]:
+        index, inside = written.piece_at(word.start)
+        return _in_piece(written.pieces[index], inside, inside + len(text), text)
+    return []
 
 
-def _in_piece(piece: Piece, name: str) -> list[Span]:
-    source, start = piece.source, piece.offset
-    end = start + (len(piece.text) if piece.stands_for is None else piece.stands_for)
+def _in_piece(piece: Piece, start: int, end: int, name: str) -> list[Span]:
+    """`start` and `end` are in the piece's own text."""
+    if piece.stands_for is None:
+        return _in_source(piece.source, piece.offset + start, piece.offset + end, name)
+    in_code = _in_source(piece.source, piece.offset, piece.offset + piece.stands_for, name)
+    return _same_words(piece.text, in_code, name, start, end) or in_code
+
+
+def _in_source(source: Written, start: int, end: int, name: str) -> list[Span]:
     if not isinstance(source, Mention):
         return words_in(source.span(start, end), name)
-    # Quotes, escapes and indentation shift a value's text, but its words keep their order.
-    read = words_in(whole(source.text), name)
-    written = words_in(_value_of(source), name) if read else []
+    written = words_in(_value_of(source), name) if source.text else []
+    return _same_words(source.text, written, name, start, end)
+
+
+def _same_words(text: str, written: list[Span], name: str, start: int, end: int) -> list[Span]:
+    """Quotes, escapes and code shift a text from its source, but its words keep their order."""
+    read = words_in(whole(text), name)
     pairs = zip(read, written, strict=True) if len(read) == len(written) else ()
     return [place for word, place in pairs if start <= word.start < end]
 

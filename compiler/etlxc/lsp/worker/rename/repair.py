@@ -201,7 +201,9 @@ class Repair:
             if is_strict:
                 whose = f"`{target.name}`" if target else "the result"
                 column = f"`{earlier.name}`" if earlier.name else "a column"
-                raise refusal(f"{column} of {whose} needs an alias of its own first", sql)
+                raise refusal(
+                    f"{column} of {whose} needs an alias first, in a list with no `*`", sql
+                )
         return False
 
     def _wanted_name(self, was: str, now: str, target: Relation | None, sql: Sql) -> str:
