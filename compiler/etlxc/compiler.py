@@ -32,6 +32,7 @@ from etlxc.passes.link.relationships import with_late_checks
 from etlxc.passes.parse.files import parse_all
 from etlxc.passes.parse.outline import parse
 from etlxc.passes.resolve.statements import resolve, resolve_script
+from etlxc.sql.relations import file_relation
 
 StrPath = str | os.PathLike[str]
 
@@ -45,10 +46,17 @@ class Compilation:
     analysis: Analysis
     links: Links
     project: Project
+    records: Records | None = None
 
     @cached_property
     def plan(self) -> Plan:
         return self.pieces.to_plan()
+
+    def log_files(self) -> set[str]:
+        """The dataset ids of the files in which a run hands over its log records."""
+        loggers = {node.id for node in self.plan.nodes if node.saves_records}
+        jobs = self.analysis.jobs_where(lambda footprint: footprint.job.id in loggers)
+        return {file_relation(s.log_file).id for job in jobs for s in job.job.steps if s.log_file}
 
 
 class CompileError(Exception):
@@ -119,7 +127,7 @@ def compile_pipeline(
             datasets = trace_columns(analysis, links, report)
         pieces = emit(nodes, datasets, report)
         found = file_errors or report.diagnostics
-        compilation = Compilation(pieces, found, analysis, links, sources)
+        compilation = Compilation(pieces, found, analysis, links, sources, records)
         if report.failed:
             raise CompileError(found, compilation)
     return compilation

@@ -17,14 +17,16 @@ class Watchdog:
         self._deadlines: dict[duckdb.DuckDBPyConnection, float] = {}
         self._lock, self._closed = threading.Lock(), threading.Event()
         self._thread = threading.Thread(target=self._watch, daemon=True)
-        self._thread.start()
 
     def close(self) -> None:
         self._closed.set()
-        self._thread.join()
+        if self._thread.ident:
+            self._thread.join()
 
     @contextmanager
     def limit(self, cursor: duckdb.DuckDBPyConnection, seconds: float) -> Iterator[None]:
+        if not self._thread.ident:  # no sooner, so that the process can fork until then
+            self._thread.start()
         with self._lock:
             self._deadlines[cursor] = time.monotonic() + seconds
         try:

@@ -31,6 +31,8 @@ from etlxc.ir.questions import Question, Questions, digest
 Value = TypeVar("Value")
 Summary = TypeVar("Summary")
 Shelf = dict[bytes, Raw]
+# Starts the key of a record that is made after the compile, by a check.
+LATER = b"after the compile:"
 
 _encode = msgpack.Encoder().encode
 
@@ -52,6 +54,9 @@ class Records:
         self.made: list[tuple[bytes, Raw]] = []
         # How often work has left no record. Work within other work does not count.
         self.unrecorded = 0
+
+    def __contains__(self, key: bytes) -> bool:
+        return key in self._earlier
 
     def get(self, key: bytes) -> Raw | None:
         if (record := self._used.get(key)) is None and (record := self._earlier.get(key)):
@@ -81,12 +86,25 @@ class Records:
         token = _current.set(_Compile(self, questions, report))
         try:
             yield
-            self._good = self._earlier = self._used
+            later = {key: each for key, each in self._good.items() if key.startswith(LATER)}
+            self._good = self._earlier = later | self._used
         except Exception:
             self._earlier = self._good | self._used
             raise
         finally:
             _current.reset(token)
+            self._used, self.made = {}, []
+
+    @contextmanager
+    def in_later_use(self) -> Iterator[None]:
+        """As `in_use`, for the keys that start with `LATER`."""
+        try:
+            yield
+            self._good, self._earlier = (
+                {key: each for key, each in shelf.items() if not key.startswith(LATER)} | self._used
+                for shelf in (self._good, self._earlier)
+            )
+        finally:
             self._used, self.made = {}, []
 
 

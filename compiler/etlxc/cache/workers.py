@@ -67,6 +67,18 @@ def turns(count: int) -> Iterable[int]:
     return team.take(range(count), count, in_order=False) if team else range(count)
 
 
+def start_workers(items: int) -> None:
+    """Fork now, for a caller that is about to start a thread, and knows how much work is new."""
+    if team := _team.get():
+        team.start(items)
+
+
+def turns_of_few(count: int) -> Iterable[int]:
+    """As `turns`, for a short loop of slow items. Only `start_workers` forks for it."""
+    team = _team.get()
+    return team.take_few(count) if team else range(count)
+
+
 def turns_in_order(positions: Sequence[int], count: int) -> Iterable[int]:
     """For items whose work depends on the items before them."""
     team = _team.get()
@@ -162,6 +174,13 @@ class _Team:
         for log in self._logs:
             if log is not self._logs[self.number]:
                 log.lifeline.close()
+
+    def start(self, items: int) -> None:
+        if (size := min(self._most, items // LEAST_ITEMS)) > 1:
+            self._fork(size)
+
+    def take_few(self, count: int) -> Iterable[int]:
+        return self._share(range(count), count, in_order=False) if self._logs else range(count)
 
     def take(self, positions: Sequence[int], count: int, *, in_order: bool) -> Iterator[int]:
         done, made = 0, self._records.made

@@ -35,7 +35,8 @@ def _check(strict: bool, verbose: bool, compilation: "Compilation") -> "Verdict"
     from etlxc.binding.check import check_pipeline
     from etlxc.binding.check.findings import summary
     from etlxc.binding.verdict import Verdict
+    from etlxc.cache.workers import usable_cores
 
-    result = check_pipeline(compilation, strict=strict)
+    result = check_pipeline(compilation, strict=strict, processes=usable_cores())
     text = summary(result.statements, result.unchecked, in_full=verbose)
     return Verdict(result.diagnostics, text, result.failed, not result.unchecked)

@@ -38,7 +38,9 @@ def command(source: str | None, output: str, title: str | None, **options: Any) 
 def document(compilation: "Compilation") -> "Documented":
     """Runs in the sandbox. A statement that `check` refuses only leaves its types unknown."""
     from etlxc.binding.check import check_pipeline
+    from etlxc.cache.workers import usable_cores
     from etlxc.views.docs.documented import Documented
     from etlxc.views.docs.prose import passages_of
 
-    return Documented(compilation.plan, passages_of(compilation), check_pipeline(compilation).types)
+    types = check_pipeline(compilation, processes=usable_cores()).types
+    return Documented(compilation.plan, passages_of(compilation), types)

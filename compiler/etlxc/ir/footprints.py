@@ -1,6 +1,6 @@
 """What other jobs can see of a job. The passes over the whole pipeline read nothing else."""
 
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 
 from msgspec import Struct
@@ -77,3 +77,7 @@ class Analysis:
     sqlite_files: frozenset[str]
     # The table of each outside source that has a connection.
     source_tables: dict[OutsideSource, Relation]
+
+    def jobs_where(self, is_wanted: Callable[[Footprint], object]) -> Iterator[AnalysedJob]:
+        """This compiles no other job."""
+        return (self.jobs[n] for n, footprint in enumerate(self.footprints) if is_wanted(footprint))

@@ -1,6 +1,6 @@
 """Turn the TEXT of `etlxc query` into a query: a model's, a QueryDoc's, or the SQL itself."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from msgspec.structs import replace as replace_fields
@@ -9,6 +9,7 @@ from etlxc.compiler import Compilation, CompileError
 from etlxc.diagnostics import Problem, Report, codes, did_you_mean
 from etlxc.ir.document import Block
 from etlxc.ir.effects import AnalysedJob, AnalysedStep, Effects
+from etlxc.ir.footprints import Footprint
 from etlxc.ir.jobs import Script, StepSpec
 from etlxc.ir.querydoc import QueryDoc
 from etlxc.ir.sources import OutsideSource
@@ -75,16 +76,20 @@ class _Preparer:
     def _models(self, text: str) -> list[tuple[AnalysedJob, AnalysedStep, Effects]]:
         """By node id or heading, else by the table's name. A dataset's id means its stored rows."""
         tables = {t.relation.id for t in self._tables.find(text) if t.relation.id != text}
-        found = [
+        named = self._queries(lambda job: key_of(text) in map(key_of, (job.job.id, job.job.item)))
+        return named or self._queries(lambda job: not tables.isdisjoint(job.writes))
+
+    def _queries(
+        self, is_wanted: Callable[[Footprint], bool]
+    ) -> list[tuple[AnalysedJob, AnalysedStep, Effects]]:
+        return [
             (job, step, effects)
-            for job in self._analysis.jobs
+            for job in self._analysis.jobs_where(lambda job: job.job.managed and is_wanted(job))
             for step in job.steps[-1:]
             for script, statements in step.scripts.items()
             for effects in statements
-            if job.job.managed and effects.statement.is_wrapped and not script.alternative
+            if effects.statement.is_wrapped and not script.alternative
         ]
-        named = [m for m in found if key_of(text) in map(key_of, (m[0].job.id, m[0].job.item))]
-        return named or [m for m in found if not tables.isdisjoint(m[0].writes)]
 
     def _document(self, document: QueryDoc | Block) -> Query:
         """It runs on the connection of the first step that uses it, after that step's hooks."""
@@ -111,7 +116,7 @@ class _Preparer:
     def _stored_rows(self, text: str) -> str:
         """The query for a source, a table, a hand-written item or a file that `text` names."""
         sources = self._analysis.pipeline.declared(OutsideSource)
-        jobs = [job for job in self._analysis.jobs if text in (job.job.id, job.job.item)]
+        jobs = [job for job in self._analysis.footprints if text in (job.job.id, job.job.item)]
         found = self._tables.find(text) or [
             table
             for job in jobs
@@ -133,7 +138,7 @@ class _Preparer:
         if has_file_suffix(text):
             return f"FROM '{text}'"
         known = [
-            *(job.job.item for job in self._analysis.jobs if job.job.managed),
+            *(job.job.item for job in self._analysis.footprints if job.job.managed),
             *(table.relation.name for table in self._tables.tables),
             *(source.title for source in sources),
             *self._scope.library.names(),
@@ -156,7 +161,7 @@ class _Preparer:
         }
         step, query = self._analyse(script, connection, [statement])
         for read in query.all_reads():
-            if view := self._tables.view_steps.get(read.relation.id):
+            if view := self._tables.view_step(read.relation.id):
                 taken = {each.key for each in step.attachments()}
                 step.borrowed.extend(a for a in view.attachments() if a.key not in taken)
         return lower_query(step, query, self._tables, secrets=list(secrets.values()))

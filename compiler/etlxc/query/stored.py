@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from etlx_plan.datasets import Store
-from etlxc.ir.effects import AnalysedStep, Effects
+from etlxc.ir.effects import AnalysedStep, Effects, Write
 from etlxc.ir.footprints import Analysis
 from etlxc.sql.attachments import Attachment, read_attach
 from etlxc.sql.names import Keys, keys_of, matcher
@@ -47,22 +47,20 @@ class StoredTables(TableIndex):
     """Each store has the alias that the project first gives it."""
 
     def __init__(self, analysis: Analysis) -> None:
-        self._stores = analysis.stores
+        self._analysis = analysis
         self.attachments = {}
         # By dataset id: the node that first writes it.
         self.builders: dict[str, str] = {}
-        # By dataset id: the step that creates a view. Its stores are those that the view reads.
-        self.view_steps: dict[str, AnalysedStep] = {}
-        self._steps: dict[str, AnalysedStep] = {}
         relations: dict[str, Relation] = {}
-        for job in analysis.jobs:
-            for step in job.steps:
-                self._add_step(step)
+        for job in analysis.footprints:
+            for each in job.attachments:
+                if each.store:
+                    self.attachments.setdefault(each.store.id, each)
             for dataset, writes in job.writes.items():
                 self.builders.setdefault(dataset, job.job.id)
                 relations.setdefault(dataset, writes[0].relation)
         built = Counter(relation.store for relation in relations.values())
-        for job in analysis.jobs:
+        for job in analysis.footprints:
             for dataset, read in job.reads.items():
                 relations.setdefault(dataset, read.relation)
         for source, relation in analysis.source_tables.items():
@@ -74,20 +72,29 @@ class StoredTables(TableIndex):
 
     def store(self, store: Store) -> Store:
         """With what the whole project says of it."""
-        return self._stores.get(store.id, store)
+        return self._analysis.stores.get(store.id, store)
 
     def secrets_for(self, attachment: Attachment) -> list[Effects]:
         """The CREATE SECRET statements of the step that first attaches a store."""
-        step = self._steps.get(attachment.store.id) if attachment.store else None
+
+        if not attachment.store:
+            return []
+        store = attachment.store.id
+
+        def attaches(attachments: Iterable[Attachment]) -> bool:
+            return any(each.store and each.store.id == store for each in attachments)
+
+        jobs = self._analysis.jobs_where(lambda job: attaches(job.attachments))
+        step = next((s for job in jobs for s in job.steps if attaches(s.attachments())), None)
         statements = step.statements() if step else ()
         return [e for e in statements if e.category == "setup" and "SECRET" in e.statement.words]
 
-    def _add_step(self, step: AnalysedStep) -> None:
-        for attachment in step.attachments():
-            if attachment.store and attachment.store.id not in self.attachments:
-                self.attachments[attachment.store.id] = attachment
-                self._steps[attachment.store.id] = step
-        for effects in step.statements():
-            for write in effects.writes:
-                if write.kind == "view":
-                    self.view_steps[write.relation.id] = step
+    def view_step(self, dataset: str) -> AnalysedStep | None:
+        """The last step that creates a view. Its stores are those that the view reads."""
+
+        def creates(writes: Iterable[Write]) -> bool:
+            return any(each.kind == "view" and each.relation.id == dataset for each in writes)
+
+        jobs = self._analysis.jobs_where(lambda job: creates(job.writes.get(dataset, ())))
+        steps = [s for job in jobs for s in job.steps for e in s.statements() if creates(e.writes)]
+        return steps[-1] if steps else None

@@ -1,7 +1,7 @@
 """List the outside tables and files of a project. This touches no data."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, count
 from typing import NamedTuple
 
@@ -13,8 +13,7 @@ from etlx_plan.statement import Sql
 from etlx_plan.text import CredentialHole, ScratchHole
 from etlxc.compiler import Compilation
 from etlxc.dataflow.table_functions import default_alias
-from etlxc.ir.effects import MAKES, AnalysedStep, Effects, Read, Write
-from etlxc.ir.footprints import Analysis
+from etlxc.ir.effects import MAKES, AnalysedJob, AnalysedStep, Effects, Read, Write
 from etlxc.ir.mentions import Mention
 from etlxc.ir.sources import OutsideSource, Warehouse
 from etlxc.ir.targets import Connection
@@ -53,21 +52,20 @@ class _Surveyor:
     def __init__(self, compilation: Compilation) -> None:
         self._analysis = analysis = compilation.analysis
         self._tables = StoredTables(analysis)
-        self._uses = _first_uses(analysis)
-        statements = [effects for job in analysis.jobs for effects in job.statements()]
-        made = {w.relation.id for e in statements for w in e.writes if w.change in MAKES}
-        steps = [step.spec for job in analysis.jobs for step in job.steps]
-        made |= {file_relation(step.log_file).id for step in steps if step.log_file}
+        writes = (w for job in analysis.footprints for each in job.writes.values() for w in each)
+        made = {w.relation.id for w in writes if w.change in MAKES} | compilation.log_files()
         # A glob over the project's own exports is no source.
         aliases = compilation.links.aliases
         self._made = made | {d for d in aliases if d.startswith("file:") and made & {*aliases[d]}}
-        self._referred = {r.target.file for job in analysis.jobs for r in job.references}
+        users = list(analysis.jobs_where(lambda job: {*job.reads, *job.writes} - made))
+        self._uses = _first_uses(users)
+        self._referred = {r.target.file for job in users for r in job.references}
         # The names that `ref()` knows, or may.
         declared = analysis.pipeline.declared(OutsideSource)
         self._taken = {fold(name) for each in declared for name in (each.title, each.table)}
         # The declarations' names, which their own items may take.
         self._declared = {fold(each.title) for each in declared if not each.item}
-        self._taken |= {fold(job.job.item) for job in analysis.jobs}
+        self._taken |= {fold(job.job.item) for job in analysis.footprints}
         self._taken |= {fold(t.relation.name) for t in self._tables.tables if t.relation.id in made}
 
     def sources(self) -> Iterator[Outside]:
@@ -188,10 +186,10 @@ class _Surveyor:
         return holes.display(next(found).sql)
 
 
-def _first_uses(analysis: Analysis) -> dict[str, _Use]:
+def _first_uses(jobs: Iterable[AnalysedJob]) -> dict[str, _Use]:
     """A table that is only appended to has columns that the project does not know, too."""
     uses: dict[str, _Use] = {}
-    for job in analysis.jobs:
+    for job in jobs:
         for step in job.steps:
             for effects in step.statements():
                 changed = (w for w in effects.writes if w.kind == "table" and w.change != "drop")

@@ -1,12 +1,16 @@
 """`etlxc check`: bind every statement, in the order of a run, against empty tables."""
 
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
-from etlxc.binding.check.checker import Checker
+import duckdb
+
 from etlxc.binding.check.findings import Findings, Unchecked
+from etlxc.binding.check.order import record_key, shared_out
+from etlxc.binding.check.reuse import Jobs
 from etlxc.binding.check.uncheckable import TOO_COSTLY
 from etlxc.binding.scratch_database import Columns, ScratchDatabase
+from etlxc.cache.workers import start_workers, workers
 from etlxc.compiler import Compilation
 from etlxc.diagnostics import Diagnostic, Report
 
@@ -25,15 +29,28 @@ class CheckResult:
         return any(diagnostic.severity == "error" for diagnostic in self.diagnostics)
 
 
-def check_pipeline(compilation: Compilation, *, strict: bool = False) -> CheckResult:
+def check_pipeline(
+    compilation: Compilation, *, strict: bool = False, processes: int = 1
+) -> CheckResult:
+    """`processes` is as for `compile_pipeline`, whose records the check uses and adds to."""
     findings = Findings(Report(strict=strict))
-    with closing(ScratchDatabase()) as scratch:
-        checker = Checker(compilation, scratch, findings)
-        for position in compilation.links.order:
-            job = compilation.analysis.jobs[position]
-            checker.bind(job.job, job.steps, job.maintenance.values())
+    analysis, order = compilation.analysis, compilation.links.order
+    with ExitStack() as checking:
+        scratch = checking.enter_context(closing(ScratchDatabase()))
+        jobs = Jobs(compilation, scratch, findings)
+        if records := compilation.records:
+            checking.enter_context(records.in_later_use())
+            checking.enter_context(workers(records, processes))
+            if processes > 1:
+                # Importing DuckDB starts threads, and none may run at a fork. A worker inherits the
+                # scratch database, because the sandbox does not let it start one.
+                duckdb.execute("SET threads = 1")
+                keys = (record_key(analysis, position) for position in order)
+                start_workers(sum(key not in records for key in keys if key))
+        for position in shared_out(analysis, order):
+            jobs.bind(position)
     diagnostics = tuple(sorted((*compilation.diagnostics, *findings.report.diagnostics)))
     if any(each.reason == TOO_COSTLY for each in findings.unchecked):
         compilation.project.is_repeatable = False
-    types = checker.shapes.certain_columns()
+    types = jobs.checker.shapes.certain_columns()
     return CheckResult(diagnostics, findings.statements, tuple(findings.unchecked), types)

@@ -22,7 +22,7 @@ from etlxc.ir.jobs import Job, Recovery, Script
 _STEP_SECONDS = 30
 # The optimiser would evaluate constant expressions, which can take any amount of time.
 _SETUP = f"{ERRORS_AS_JSON}; PRAGMA disable_optimizer"
-_PLAIN_STATEMENTS = (exp.Query, exp.Create, exp.Insert, exp.Update, exp.Delete, exp.Merge, exp.Copy)
+_ON_ROWS = (exp.Query, exp.Insert, exp.Update, exp.Delete, exp.Merge, exp.Copy)
 
 
 class Checker:
@@ -31,13 +31,14 @@ class Checker:
     ) -> None:
         self.shapes = Shapes(compilation, scratch)
         self._scratch, self._findings = scratch, findings
-        statements = (effects for job in compilation.analysis.jobs for effects in job.statements())
-        self._known_names = KnownNames(set(map(defined_name, statements)) - {""})
+        unusual = (effects for job in compilation.analysis.footprints for effects in job.unusual)
+        self._known_names = KnownNames(set(map(defined_name, unusual)) - {""})
 
     def bind(
         self, job: Job, steps: Sequence[AnalysedStep], maintenance: Collection[list[Effects]] = ()
     ) -> None:
         for step in steps:
+            self._known_names.defined.update(filter(None, map(defined_name, step.statements())))
             try:
                 self._bind_step(job, step, maintenance if step is steps[-1] else ())
             except duckdb.Error as error:
@@ -52,23 +53,29 @@ class Checker:
     def _bind_step(
         self, job: Job, step: AnalysedStep, maintenance: Collection[list[Effects]]
     ) -> None:
-        is_plain = all(map(_leaves_no_trace, chain(step.statements(), *maintenance)))
-        with self._scratch.step(step, _STEP_SECONDS, _SETUP, leaves_no_trace=is_plain) as cursor:
+        is_reusable = all(map(_leaves_no_trace, chain(step.statements(), *maintenance)))
+        with self._scratch.step(step, _STEP_SECONDS, _SETUP, leaves_no_trace=is_reusable) as cursor:
             binder = Binder(cursor, self._scratch, self.shapes)
             _StepWalk(StepChecker(job, step, binder, self._known_names, self._findings)).bind(
                 maintenance
             )
 
 
-def _leaves_no_trace(effects: Effects) -> bool:
-    """Whether binding it changes nothing that belongs to the connection, such as a TEMP table."""
+def is_plain(effects: Effects) -> bool:
+    """Whether binding it uses only the tables that it names, and changes only their shapes."""
     if not has_stand_in(effects):
         return True
     tree = effects.statement.tree
-    if effects.category != "work" or effects.unanalysed or not isinstance(tree, _PLAIN_STATEMENTS):
+    if effects.category != "work" or effects.unanalysed:
         return False
-    is_definition = isinstance(tree, exp.Create) and not effects.writes
-    return not (is_definition or any(write.relation.local for write in effects.writes))
+    if isinstance(tree, exp.Create):
+        return bool(effects.writes) and isinstance(tree.expression, exp.Query)
+    return bool(effects.writes) if isinstance(tree, exp.Drop) else isinstance(tree, _ON_ROWS)
+
+
+def _leaves_no_trace(effects: Effects) -> bool:
+    """Whether binding it changes nothing that belongs to the connection, such as a TEMP table."""
+    return is_plain(effects) and not any(write.relation.local for write in effects.writes)
 
 
 class _StepWalk:

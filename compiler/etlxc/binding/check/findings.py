@@ -24,6 +24,10 @@ class Findings:
     statements: int = 0
     unchecked: list[Unchecked] = field(default_factory=list)
 
+    @property
+    def problems(self) -> int:
+        return self.report.count + len(self.unchecked)
+
 
 def summary(statements: int, unchecked: Sequence[Unchecked], *, in_full: bool = False) -> str:
     """List the statements that were not checked, grouped by cause."""

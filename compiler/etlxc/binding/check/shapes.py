@@ -1,7 +1,7 @@
 """What is known of each table and file at one point of a run."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple, get_type_hints
 
 import duckdb
@@ -13,7 +13,7 @@ from etlxc.binding.scratch_database import Columns, Cursor, ScratchDatabase
 from etlxc.binding.types import family_of
 from etlxc.compiler import Compilation
 from etlxc.ir.effects import MAKES
-from etlxc.sql.relations import Relation, file_relation
+from etlxc.sql.relations import Relation
 
 SNIFFED = "the types in `{}` depend on its data"
 _USUAL_TYPES = {"number": "DOUBLE", "text": "VARCHAR", "datetime": "TIMESTAMP"}
@@ -29,24 +29,57 @@ class Shape(NamedTuple):
     definition: str = ""
 
 
+class Change(NamedTuple):
+    dataset: str
+    shape: Shape
+    makes_stand_in: bool
+
+
 class Shapes:
     def __init__(self, compilation: Compilation, scratch: ScratchDatabase) -> None:
         self._scratch = scratch
         self._datasets = {dataset.id: dataset for dataset in compilation.plan.datasets}
-        jobs = compilation.analysis.jobs
-        writes = (write for job in jobs for each in job.writes.values() for write in each)
+        analysis = compilation.analysis
+        writes = (
+            write for job in analysis.footprints for each in job.writes.values() for write in each
+        )
         self._made = {w.relation.id for w in writes if w.change in MAKES and w.kind != "file"}
-        steps = (step for job in jobs for step in job.job.steps)
-        self._logs = {file_relation(step.log_file).id for step in steps if step.log_file}
+        self._logs = compilation.log_files()
         self._known: dict[str, Shape] = {}
         self._local: dict[str, Shape] = {}
         # For each store, the ids of the datasets whose shape has no caveat.
         self._certain: dict[str, set[str]] = defaultdict(set)
+        # What has been noted, for the caller to record.
+        self.changes: list[Change] = []
+        # The stand-ins of jobs that were not bound. Each is made when something needs it.
+        self._unmade: dict[str, tuple[Relation, Columns]] = {}
 
     def forget(self) -> None:
         """Call this after clearing the scratch database."""
         self._known.clear()
         self._certain.clear()
+        self._unmade.clear()
+
+    def state_of(self, dataset: str) -> object:
+        """All that decides the shape of a dataset at this point, as plain data."""
+        if dataset in self._known:
+            return self._known[dataset]
+        described = self._datasets.get(dataset)
+        types = described and (described.open, [(c.name, c.type) for c in described.columns])
+        return dataset in self._logs, dataset in self._made, types, None
+
+    def repeat(self, changes: Iterable[Change], relations: Mapping[str, Relation]) -> None:
+        for dataset, shape, makes_stand_in in changes:
+            self.note(relations[dataset], shape)
+            if makes_stand_in and shape.columns:
+                self._unmade[dataset] = relations[dataset], shape.columns
+
+    def make_stand_ins(self) -> None:
+        """Before SQL that may use a table that it does not name."""
+        if self._unmade:
+            with self._scratch.cursor() as cursor:
+                while self._unmade:
+                    self._scratch.create(cursor, *self._unmade.popitem()[1])
 
     def end_step(self) -> None:
         self._local.clear()
@@ -60,6 +93,8 @@ class Shapes:
         if relation.local:
             unknown = Shape(None, f"it is not known what makes `{relation.name}`")
             return self._local.get(relation.id, unknown)
+        if unmade := self._unmade.pop(relation.id, None):
+            self._scratch.create(cursor, *unmade)
         if relation.id not in self._known:
             self.create(cursor, relation, self._described(cursor, relation))
         return self._known[relation.id]
@@ -71,9 +106,12 @@ class Shapes:
     def create(self, cursor: Cursor, relation: Relation, shape: Shape) -> None:
         if shape.columns:
             self._scratch.create(cursor, relation, shape.columns)
-        self.note(relation, shape)
+            self._unmade.pop(relation.id, None)
+        self.note(relation, shape, makes_stand_in=True)
 
-    def note(self, relation: Relation, shape: Shape) -> None:
+    def note(self, relation: Relation, shape: Shape, *, makes_stand_in: bool = False) -> None:
+        if not relation.local:
+            self.changes.append(Change(relation.id, shape, makes_stand_in))
         (self._local if relation.local else self._known)[relation.id] = shape
         if not shape.caveat and not relation.local:
             self._certain[relation.store].add(relation.id)

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from etlx_plan.graph import needs_of, reachable
-from etlxc.binding.check.checker import Checker
 from etlxc.binding.check.findings import Findings
+from etlxc.binding.check.reuse import Jobs
 from etlxc.binding.check.shapes import Shape
 from etlxc.binding.scratch_database import ScratchDatabase
 from etlxc.binding.splicing import defined_name
@@ -44,7 +44,8 @@ class Upstream:
         self.datasets = {dataset.id: dataset for dataset in compilation.plan.datasets}
         self.prerequisites: dict[Subject, Prerequisites] = {}
         self._scratch = scratch
-        self._checker = Checker(compilation, scratch, Findings())
+        jobs = Jobs(compilation, scratch, Findings())
+        self._checker = jobs.checker
         self._definitions: list[Definition] = []
         at: dict[int | None, list[Subject]] = defaultdict(list)
         for subject in subjects:
@@ -53,13 +54,14 @@ class Upstream:
         needed = (need for position in at if position is not None for need in nodes[position].needs)
         wanted = reachable(needs_of(nodes), needed)
         for position in compilation.links.order:
-            job = compilation.analysis.jobs[position]
+            footprint = compilation.analysis.footprints[position]
             self.prerequisites |= {
                 subject: self._prerequisites(subject) for subject in at.get(position, ())
             }
-            if job.job.id in wanted or None in at:
-                self._checker.bind(job.job, job.steps)
-                self._definitions += _definitions_in(job)
+            if footprint.job.id in wanted or None in at:
+                jobs.bind(position, with_maintenance=False)
+                if footprint.unusual:
+                    self._definitions += _definitions_in(compilation.analysis.jobs[position])
         self.prerequisites |= {
             subject: self._prerequisites(subject) for subject in at.get(None, ())
         }

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from etlx_plan.datasets import FILE_STORE
 from etlx_plan.delivery import Delivery
@@ -46,19 +47,25 @@ class Subjects:
         self._nodes = compilation.plan.nodes
         self._by_heading: dict[str, list[int]] = defaultdict(list)
         self._by_table: dict[str, list[int]] = defaultdict(list)
-        # For each QueryDoc's name, the jobs that use it.
-        self._by_document: dict[str, list[int]] = defaultdict(list)
-        for position, analysed in enumerate(self._analysis.jobs):
-            job, written = analysed.job, [each[0].relation for each in analysed.writes.values()]
+        for position, footprint in enumerate(self._analysis.footprints):
+            job, written = footprint.job, [each[0].relation for each in footprint.writes.values()]
             tables = [r for r in written if r.store != FILE_STORE and job.loads]
-            documents = (u.document for e in analysed.statements() for u in e.statement.querydocs)
             for index, names in (
                 (self._by_heading, {job.id, job.item}),
                 (self._by_table, {n for r in tables for n in (r.name, f"{r.schema}.{r.name}")}),
-                (self._by_document, {document.name for document in documents}),
             ):
                 for name in {name.lower() for name in names if name}:
                     index[name].append(position)
+
+    @cached_property
+    def _by_document(self) -> dict[str, list[int]]:
+        """For each QueryDoc's name, the jobs that use it. To find that out compiles them all."""
+        users = defaultdict(list)
+        for position, job in enumerate(self._analysis.jobs):
+            used = (each for e in job.statements() for each in e.statement.querydocs)
+            for name in {each.document.name.lower() for each in used}:
+                users[name].append(position)
+        return users
 
     def find(self, test: UnitTest, report: Report) -> Subject:
         name, scope = test.model.text.lower(), test.scope
@@ -72,7 +79,7 @@ class Subjects:
             case [*several]:
                 ids = " or ".join(f"`{self._analysis.jobs[i].job.id}`" for i in several[:5])
                 raise Problem(AMBIGUOUS, test.model, f"this may mean {ids}", "write one of these")
-        jobs = [analysed.job for analysed in self._analysis.jobs]
+        jobs = [footprint.job for footprint in self._analysis.footprints]
         known = [n for job in jobs for n in (job.id, job.item)]
         advice = did_you_mean(name, [*known, *(scope.library.names() if scope else ())])
         label = "no active item, model or QueryDoc has this name"
