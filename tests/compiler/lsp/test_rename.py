@@ -126,6 +126,11 @@ def test_hand_written_statements_follow_and_a_file_keeps_its_header(shop):
             "mean something else",
         ),
         ("CREATE TABLE a AS SELECT (SELECT max(amount) FROM outside) AS m FROM orders", "not sure"),
+        (
+            "CREATE TABLE a AS SELECT 1 AS n FROM orders WHERE EXISTS"
+            " (FROM (SELECT * RENAME (amount AS euros) FROM orders) WHERE amount > order_id)",
+            "mean something else",
+        ),
         ("CREATE TABLE a AS SELECT * FROM orders, outside", "not all known"),
         ("CREATE TABLE a AS SELECT to_json(o) AS j FROM orders o", "whole row"),
         ("CREATE TABLE a AS SELECT struct_pack(amount) AS s FROM orders", "member"),

@@ -52,8 +52,9 @@ class Use(NamedTuple):
     value: Value
     # The index in `path` of the column's name. Before it are tables, and after it members.
     column: int
-    # The alias of the table that has it, if that is plain.
+    # The alias of the table that has it, if any; and how many scopes further out that is.
     table: str
+    depth: int
 
     @property
     def identifier(self) -> exp.Expr:
@@ -138,11 +139,8 @@ class Trace:
         names = {self.name_of(source) for source in value.inputs}
         matching = [at for at, part in enumerate(path) if fold_case(part.name) in names]
         column = next((at for at in matching if at), matching[0] if matching else len(path) - 1)
-        key = fold_case(path[column].name)
-        tables = (
-            b.alias for b in scope.bindings if (f := b.frame.columns.get(key)) and f.value is value
-        )
-        self.uses.append(Use(path, self.statements[-1].sql, value, column, next(tables, "")))
+        table, depth = _table_with(fold_case(path[column].name), value, scope)
+        self.uses.append(Use(path, self.statements[-1].sql, value, column, table, depth))
 
     def name_of(self, source: Source) -> str:
         return fold_case(self.items[int(source[1])].column.name) if source[0] == ITEM else source[1]
@@ -171,6 +169,16 @@ class Trace:
                 else:
                     found.append(each)
         return found
+
+
+def _table_with(key: str, value: Value, scope: QueryScope | None) -> tuple[str, int]:
+    depth = 0
+    while scope:
+        for binding in scope.bindings:
+            if (found := binding.frame.columns.get(key)) and found.value is value:
+                return binding.alias, depth
+        scope, depth = scope.outer, depth + 1
+    return "", -1
 
 
 def _marked(value: Value, mark: Source) -> Value:

@@ -4,7 +4,6 @@ The job is traced against the new names. The first name that now means something
 and it is traced again, until nothing differs. So the rules of SQL are those of `dataflow` alone.
 """
 
-from collections import Counter
 from collections.abc import Iterator, Set
 from typing import NamedTuple
 
@@ -12,17 +11,15 @@ from sqlglot import exp
 
 from etlx_plan.datasets import FILE_STORE
 from etlxc.dataflow.values import Field, Source, Value
-from etlxc.diagnostics import Span
 from etlxc.ir.effects import MAKES, AnalysedJob
 from etlxc.ir.querydoc import Field as DocumentedField
-from etlxc.lsp.messages import Range
 from etlxc.lsp.worker.rename.change import Change, copied_steps, refusal
 from etlxc.lsp.worker.rename.doubts import check_names_are_not_data, check_understood
+from etlxc.lsp.worker.rename.respelling import Respelling
 from etlxc.lsp.worker.rename.using import UsingClause
 from etlxc.lsp.worker.snapshot import Snapshot
 from etlxc.lsp.worker.sql_names import listed_columns
 from etlxc.lsp.worker.tracing import NOT_KNOWN, Item, Sql, Trace, Traced, Use, origins
-from etlxc.lsp.worker.words import text_of, written_at
 from etlxc.passes.lineage.querydocs import find_querydoc
 from etlxc.sql.names import fold_case
 from etlxc.sql.relations import Relation
@@ -37,8 +34,8 @@ _OTHER_NAMES = (exp.Table, exp.TableAlias, exp.Alias, exp.PropertyEQ, exp.Lambda
 
 class _Meaning(NamedTuple):
     use: Use
-    # A name in USING has two.
-    origins: list[_Origins]
+    # Each is its origins, and the table that it is read from. A name in USING has two.
+    origins: list[tuple[_Origins, tuple[int, str]]]
 
 
 class Repair:
@@ -46,21 +43,16 @@ class Repair:
         self._job, self._change, self._snapshot = job, change, snapshot
         self._old, self._new = fold_case(change.old), fold_case(change.new)
         self.steps = copied_steps(job)
-        self.edits: dict[Range, str] = {}
         # The tables that the job makes, and that now have the column under its new name.
         self.spread: set[str] = set()
-        # By `id()`: the identifiers that have the new name, and how often each was respelt.
-        self._renamed: dict[int, tuple[Sql, exp.Expr, str]] = {}
-        self._attempts: Counter[int] = Counter()
-        self._aliases: list[tuple[Sql, exp.Expr]] = []
-        self._joins: list[UsingClause] = []
+        self._spelling = Respelling(change.old, change.new)
         self._before = Trace(self.steps, snapshot)
         self._meanings = self._meanings_in(self._before)
         self._unexplained = [pair for each in self._before.statements for pair in self._check(each)]
         self._fields = self._documented(self._before)
         after = self._run()
         self._check_result(after)
-        self._write_edits(after)
+        self.edits = dict(self._spelling.edits(after.items))
         # The QueryDoc fields whose column has the new name.
         self.fields = [
             field
@@ -77,13 +69,9 @@ class Repair:
         if sql.effects.reads:
             check_understood(sql)
             check_names_are_not_data(sql, self._job, self._snapshot)
-        for use in uses:
-            if fold_case(use.identifier.name) in (self._old, self._new) and NOT_KNOWN in origins(
-                use.value
-            ):
-                raise refusal(
-                    f"it is not sure which table has `{use.identifier.name}`", sql, use.identifier
-                )
+        for use in (use for use in uses if NOT_KNOWN in origins(use.value)):
+            if fold_case((name := use.identifier).name) in (self._old, self._new):
+                raise refusal(f"it is not sure which table has `{name.name}`", sql, name)
         known = {id(part) for use in uses for part in use.path}
         listed = {id(name) for name in listed_columns(sql)}
         is_renamed = any(write.relation.id in self._change.tables for write in sql.effects.writes)
@@ -93,7 +81,7 @@ class Repair:
                 continue
             if id(name) in listed:
                 if is_renamed:
-                    self._respell(sql, name)
+                    self._spelling.toggle(sql, name)
             elif isinstance(name.parent, _OTHER_NAMES) or name.arg_key == "table":
                 yield sql, name
             else:
@@ -110,6 +98,9 @@ class Repair:
         """With the renamed columns under their old name."""
         return frozenset((s[0], self._old) if self._was_renamed(s) else s for s in origins(value))
 
+    def _meaning(self, use: Use) -> tuple[_Origins, tuple[int, str]]:
+        return self._origins(use.value), (use.depth, use.table)
+
     def _was_renamed(self, source: Source) -> bool:
         dataset, key = source
         table = self._snapshot.dataset(dataset) if key == self._new else None
@@ -121,7 +112,7 @@ class Repair:
             # The names of a NATURAL join are made afresh for each trace.
             key = id(use.path[0]) if use.path[0].parent else ("natural", id(use.sql))
             meanings = found.setdefault(key, _Meaning(use, [])).origins
-            if (meaning := self._origins(use.value)) not in meanings:
+            if (meaning := self._meaning(use)) not in meanings:
                 meanings.append(meaning)
         return found
 
@@ -135,46 +126,35 @@ class Repair:
             name = use.identifier
             if not (before and name.parent):
                 raise refusal("the columns that are matched by name would change", use.sql)
-            if self._attempts[id(name)] == 1 and (clause := UsingClause.around(use, self._before)):
+            if self._spelling.attempts[id(name)] == 1 and (
+                clause := UsingClause.around(use, self._before)
+            ):
                 self._join_on(clause)
-            elif self._attempts[id(name)] < 2 and self._is_respellable(name):
-                self._respell(use.sql, name)
+            elif self._spelling.attempts[id(name)] < 2 and self._is_respellable(name):
+                self._spelling.toggle(use.sql, name)
             else:
                 raise refusal(f"`{name.name}` would mean something else", use.sql, name)
             return True
         return False
 
     def _is_respellable(self, name: exp.Expr) -> bool:
-        return id(name) in self._renamed or fold_case(name.name) == self._old
-
-    def _respell(self, sql: Sql, name: exp.Expr) -> None:
-        """Give it the new name, or else its old one back."""
-        self._attempts[id(name)] += 1
-        if id(name) in self._renamed:
-            name.set("this", self._renamed.pop(id(name))[2])
-        else:
-            self._renamed[id(name)] = sql, name, name.name
-            name.set("this", self._change.new)
+        return id(name) in self._spelling.renamed or fold_case(name.name) == self._old
 
     def _join_on(self, clause: UsingClause) -> None:
         """Only one side of a USING has the new name, so the join needs an ON."""
+        self._spelling.replace_using(clause)
         for name in clause.names:
-            if id(name) in self._renamed:
-                self._respell(clause.sql, name)
             del self._meanings[id(name)]
         for use in clause.rewrite():
-            self._meanings[id(use.path[0])] = _Meaning(use, [self._origins(use.value)])
-        self._joins.append(clause)
+            self._meanings[id(use.path[0])] = _Meaning(use, [self._meaning(use)])
 
     def _repair_output(self, trace: Trace) -> bool:
         for before, after in zip(self._before.statements, trace.statements, strict=True):
             for (target, was), (_, now) in zip(before.outputs, after.outputs, strict=False):
-                if [self._origins(f.value) for f in was] != [self._origins(f.value) for f in now]:
-                    if self._name_column(target, was, now, trace, after.sql):
-                        return True
-                    raise refusal("the query would give other columns", after.sql)
                 if self._name_column(target, was, now, trace, after.sql):
                     return True
+                if [self._origins(f.value) for f in was] != [self._origins(f.value) for f in now]:
+                    raise refusal("the query would give other columns", after.sql)
         return False
 
     def _name_column(
@@ -219,27 +199,19 @@ class Repair:
     def _has_renamed(self, field: Field, trace: Trace) -> bool:
         """DuckDB names an item that has no alias after its text."""
         items = (each for each in trace.namers(field.value, "") if isinstance(each, Item))
-        return any(id(node) in self._renamed for item in items for node in item.node.walk())
+        return any(
+            id(node) in self._spelling.renamed for item in items for node in item.node.walk()
+        )
 
     def _name_items(self, items: list[Item], wanted: str, sql: Sql) -> bool:
-        named = [(item, item.identifier) for item in items if item.identifier]
-        for item, name in named:
-            if self._attempts[id(item.node)]:
-                return False
-            self._attempts[id(item.node)] += 1
-            if type(item.node) is exp.Alias:
-                self._respell(item.sql, name)
-            else:
-                alias = exp.Alias(alias=exp.Identifier(this=wanted, quoted=name.args.get("quoted")))
-                item.node.replace(alias)
-                alias.set("this", item.node)
-                self._aliases.append((item.sql, alias))
+        if items:
+            results = [self._spelling.name_item(item, wanted) for item in items]
+            return any(results)
         # The name may be one of `AS t(a, b)`, or that of a star's RENAME.
         others = [name for own, name in self._unexplained if own is sql and _names_a_column(name)]
-        if not named and len(others) == 1 and not self._attempts[id(others[0])]:
-            self._respell(sql, others[0])
-            return True
-        return bool(named)
+        if is_found := len(others) == 1 and not self._spelling.attempts[id(others[0])]:
+            self._spelling.toggle(sql, others[0])
+        return is_found
 
     def _check_result(self, trace: Trace) -> None:
         for before, after in zip(self._before.statements, trace.statements, strict=True):
@@ -247,30 +219,9 @@ class Repair:
                 raise refusal(f"`{self._change.new}` would be ambiguous or missing", after.sql)
             if _row_names(before, self._before) != _row_names(after, trace):
                 raise refusal("this takes a whole row, with its columns' names", after.sql)
-        for sql, name, _ in self._renamed.values():
+        for sql, name, _ in self._spelling.renamed.values():
             if name.parent and isinstance(name.parent.parent, exp.Struct):
                 raise refusal("a struct's member takes its name from the column", sql, name)
-
-    def _write_edits(self, trace: Trace) -> None:
-        new = self._change.new
-        for sql, name, was in self._renamed.values():
-            self.edits |= {Range.of(span): new for span in _places(sql, name, was)}
-        for item in trace.items:
-            statement = item.sql.effects.statement
-            if statement.translations and item.identifier and item.identifier.name == new:
-                from etlxc.lsp.worker.rename.translated import uses_of_alias
-
-                spans = uses_of_alias(statement, self._change.old)
-                self.edits |= {Range.of(span): new for span in spans}
-        for sql, alias in self._aliases:
-            for span in _places(sql, alias.this.this, self._change.old):
-                quote = text_of(span._replace(start=span.end, end=span.end + 1))
-                quote = (
-                    quote if quote in ('"', "`") and span.file.text[span.start - 1] == quote else ""
-                )
-                end = span.end + len(quote)
-                self.edits[Range(span.file.path, end, end)] = f" AS {quote}{alias.alias}{quote}"
-        self.edits |= dict(edit for clause in self._joins for edit in clause.edits())
 
     def _documented(self, trace: Trace, key: str = "") -> dict[tuple[int, str], DocumentedField]:
         """The fields whose column has the old name, or else this one."""
@@ -284,10 +235,6 @@ class Repair:
                     if fold_case(each.column.name) == (key or self._old):
                         found[id(traced.sql), each.field.id] = each.field
         return found
-
-
-def _places(sql: Sql, name: exp.Expr, was: str) -> list[Span]:
-    return written_at(sql.effects.statement.sql, name, was)
 
 
 def _names_a_column(name: exp.Expr) -> bool:
