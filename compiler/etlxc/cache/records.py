@@ -20,7 +20,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache, reduce
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar
 
 from msgspec import DecodeError, Raw, msgpack
 
@@ -50,6 +50,7 @@ class Records:
         # Those, and the records of the last compile if it failed.
         self._earlier = self._good
         self._used: Shelf = {}
+        self._decoded: dict[bytes, tuple[Raw, Any]] = {}
         # What this compile has recorded itself, oldest first.
         self.made: list[tuple[bytes, Raw]] = []
         # How often work has left no record. Work within other work does not count.
@@ -62,6 +63,14 @@ class Records:
         if (record := self._used.get(key)) is None and (record := self._earlier.get(key)):
             self._used[key] = record
         return record
+
+    def read(self, key: bytes, kind: Any) -> Any:
+        """The record, decoded. An editor compiles many times, and decodes each record only once."""
+        if (record := self.get(key)) is None:
+            return None
+        if (known := self._decoded.get(key)) is None or known[0] is not record:
+            self._decoded[key] = known = record, _decoder(kind)(record)
+        return known[1]
 
     def put(self, key: bytes, record: Raw) -> None:
         self._used[key] = record
@@ -93,6 +102,8 @@ class Records:
             raise
         finally:
             _current.reset(token)
+            for key in self._decoded.keys() - self._earlier.keys():
+                del self._decoded[key]
             self._used, self.made = {}, []
 
     @contextmanager
@@ -132,17 +143,15 @@ def recall(
 
     `stamp` and `inputs` name the work, and hold all that it depends on besides its questions. There
     is no summary, and the result has no stamp, if `stamp` is empty, if the work reports a
-    diagnostic, or if `summarise` declines.
+    diagnostic, or if `summarise` declines. A summary may be given again, so do not change it.
     """
     if (compile_ := _current.get()) is None:
         return Deferred.of(work()), None
     records, questions, report = compile_
     key = stamp and digest(stamp, inputs)
-    if record := records.get(key):
-        stamp, answers, summary = _decoder(cast(Any, kind))(record)
-        if not answers or all(questions.answer(asked) == was for asked, was in answers):
-            # Work that contains this one depends on the same answers.
-            questions.asked += [asked for asked, _ in answers]
+    if record := records.read(key, kind):
+        stamp, answers, summary = record
+        if not answers or questions.have_same(answers):
             return Deferred(work, stamp), summary
     reported, first = report.count, len(questions.asked)
     unrecorded, value = records.unrecorded, work()

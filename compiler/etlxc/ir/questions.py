@@ -1,6 +1,6 @@
 """What the work on one item asks of the rest of the project."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from hashlib import sha256
 
 from msgspec import msgpack
@@ -35,3 +35,11 @@ class Questions:
     def answer(self, question: Question) -> bytes:
         answerer = self.answerers.get(question[0])
         return answerer(*question[1:]) if answerer else b""
+
+    def have_same(self, answers: Iterable[tuple[Question, bytes]]) -> bool:
+        """Ask again. Work that contains a recorded piece of work depends on these answers too."""
+        for question, answer in answers:
+            self.asked.append(question)
+            if self.answer(question) != answer:
+                return False
+        return True

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 from etlx_plan.graph import run_order
@@ -35,9 +36,8 @@ class Writers:
 
     def count_before(self, job: int, *, wants_previous: bool = False) -> int:
         """In its own file a job keeps its place. With no writer there, it follows them all."""
-        own = self._by_file.get(self._dag.file_of(job), [])
-        if wants_previous and not own:
-            return 0
+        if not (own := self._by_file.get(self._dag.file_of(job))):
+            return 0 if wants_previous else len(self.ordered)
         above = bisect_left(own, job)
         count = self.rank[own[above]] if above < len(own) else len(self.ordered)
         return max(count, self.rank[own[above - 1]] + 1) if above else count
@@ -68,10 +68,14 @@ class _Ordering:
         self.dataset = dataset
         self._dag, self._usage, self._declared, self._report = dag, usage, declared, report
         writers = usage.writers.get(dataset, [])
-        self._loader = next((w for w in writers if usage.is_loader(w, dataset)), None)
         self._writers = self._in_order(writers) if len(writers) > 1 else writers
         self._places = Writers(dag, self._writers)
         self._rank = self._places.rank
+
+    @cached_property
+    def _loader(self) -> int | None:
+        writers = self._usage.writers.get(self.dataset, ())
+        return next((w for w in writers if self._usage.is_loader(w, self.dataset)), None)
 
     def _in_order(self, positions: list[int]) -> list[int]:
         """Files that load the dataset come first, then path order; declared edges override both."""
@@ -100,8 +104,8 @@ class _Ordering:
     def _writers_seen_by(self, reader: int) -> int:
         wants_previous = self.dataset in self._declared.previous[reader]
         seen = self._places.count_before(reader, wants_previous=wants_previous)
-        named = [self._rank[w] + 1 for w in self._dag.needs[reader] if w in self._rank]
-        seen = max([seen, *named])
+        for needed in self._dag.needs[reader] if seen < len(self._writers) else ():
+            seen = max(seen, self._rank.get(needed, -1) + 1)
         if seen or wants_previous:
             return seen
         if self._loader is not None and self._dag.jobs[reader].job.managed:

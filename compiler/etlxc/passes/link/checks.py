@@ -11,7 +11,7 @@ from etlxc.passes.link.dag import FAN, Dag
 
 def order_after_checks(dag: Dag, timelines: Iterable[Timeline]) -> None:
     """Later writers already follow a check, so only readers of the same version need an edge."""
-    for timeline in timelines:
+    for timeline in timelines if any(each.job.checks_data for each in dag.jobs) else ():
         for readers in timeline.readers:
             checks = [position for position in readers if dag.jobs[position].job.checks_data]
             others = [position for position in readers if not only_checks(dag.jobs[position])]
