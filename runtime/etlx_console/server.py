@@ -4,11 +4,15 @@ import logging
 import signal
 import socket
 from contextlib import ExitStack, suppress
+from copy import copy
 from pathlib import Path
 
 import click
 from flask import Flask
+from waitress.channel import HTTPChannel
+from waitress.parser import HTTPRequestParser
 from waitress.server import BaseWSGIServer, create_server
+from werkzeug import Request
 
 from etlx_console.console import open_console
 from etlx_console.errors import Refused
@@ -16,6 +20,9 @@ from etlx_console.folder import DataFolder
 from etlx_console.uploads import LARGEST_UPLOAD
 from etlx_console.web.app import LARGEST_REQUEST, create_app
 from etlx_console.web.guard import Access, public_url
+
+# Enough for a form whose sign-in has run out to get the sign-in page, and kept in memory.
+_LARGEST_ANONYMOUS = 2**18
 
 
 def serve(
@@ -52,9 +59,26 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def web_server(app: Flask, listener: socket.socket) -> BaseWSGIServer:
-    # waitress reads a whole body before we check the token, so limit the size here too.
-    server = create_server(
-        app, sockets=[listener], threads=8, max_request_body_size=LARGEST_UPLOAD + LARGEST_REQUEST
-    )
+    """waitress reads a whole body before the application sees it, so its headers set the limit."""
+
+    class Parser(HTTPRequestParser):
+        def parse_header(self, header_plus: bytes) -> None:
+            super().parse_header(header_plus)
+            sent = Request({f"HTTP_{name}": value for name, value in self.headers.items()})
+            self.adj = copy(self.adj)
+            self.adj.max_request_body_size = _largest_body(app, sent, self.path)
+
+    class Channel(HTTPChannel):
+        parser_class = Parser
+
+    server = create_server(app, sockets=[listener], threads=8)
     assert isinstance(server, BaseWSGIServer)
+    server.channel_class = Channel
     return server
+
+
+def _largest_body(app: Flask, sent: Request, path: str) -> int:
+    if not app.extensions["access"].is_signed_in(sent):
+        return _LARGEST_ANONYMOUS
+    # The margin lets the application explain a limit that is only just passed.
+    return LARGEST_REQUEST + (LARGEST_UPLOAD if path.endswith("/upload") else LARGEST_REQUEST)

@@ -3,9 +3,12 @@
 import io
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from http.client import HTTPConnection
 
 import pytest
 
+from console_browser import served
 from support import Project, etl, item
 
 pytestmark = pytest.mark.extra
@@ -165,3 +168,35 @@ def test_an_upload_replaces_no_source_store_or_secret(site, tmp_path, monkeypatc
     monkeypatch.setattr("etlx_console.uploads.LARGEST_UPLOAD", 1000)
     assert "An upload has at most" in upload(site, id, "*", "x.csv", 422, b"x" * 20_000)
     assert (contents(project.root), contents(tmp_path / "elsewhere")) == before
+
+
+def test_only_a_signed_in_upload_may_be_large(site, project):
+    from werkzeug.datastructures import FileStorage
+    from werkzeug.test import encode_multipart
+
+    id = site.add(project, etl(**reading("in.csv")))
+
+    def announce(port, path, size, token):
+        """The status, which must come although no byte of the body is sent."""
+        with closing(HTTPConnection("127.0.0.1", port, timeout=30)) as client:
+            headers = {"Content-Length": size, "Authorization": f"Bearer {token}"}
+            client.request("POST", f"/pipelines/{id}/{path}", headers=headers)
+            return client.getresponse().status
+
+    with served(site.app) as port:
+        assert announce(port, "upload", 2**20, "wrong") == 413
+        assert announce(port, "edit", 40 * 2**20, site.token) == 413
+        assert announce(port, "upload", 300 * 2**20, site.token) == 413
+        file = FileStorage(io.BytesIO(content := b"1\n" * 20 * 2**20), "in.csv")
+        boundary, body = encode_multipart({"file": file, "dataset": "file:in.csv", "date": DAY})
+        with closing(HTTPConnection("127.0.0.1", port)) as client:
+            client.request("GET", f"/?token={site.token}")
+            (signed_in := client.getresponse()).read()
+            headers = {
+                "Cookie": signed_in.headers["Set-Cookie"].partition(";")[0],
+                "Origin": f"http://127.0.0.1:{port}",
+                "Content-Type": f'multipart/form-data; boundary="{boundary}"',
+            }
+            client.request("POST", f"/pipelines/{id}/upload", body, headers)
+            assert client.getresponse().status == 303
+    assert (site.data / f"pipelines/{id}/in.csv").read_bytes() == content

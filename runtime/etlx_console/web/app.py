@@ -23,7 +23,7 @@ class _Id(IntegerConverter):
 
 def create_app(console: Console, access: Access) -> Flask:
     app = Flask(__name__)
-    app.extensions["console"] = console
+    app.extensions.update(console=console, access=access)
     app.config.update(MAX_CONTENT_LENGTH=LARGEST_REQUEST, MAX_FORM_MEMORY_SIZE=LARGEST_REQUEST)
     app.url_map.converters["int"] = _Id
     app.jinja_options = {"trim_blocks": True, "lstrip_blocks": True}

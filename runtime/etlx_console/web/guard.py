@@ -6,7 +6,7 @@ from datetime import timedelta
 from urllib.parse import quote, urlencode, urlsplit
 
 from flask import abort, redirect, request, url_for
-from werkzeug import Response
+from werkzeug import Request, Response
 
 from etlx_console.errors import Refused
 
@@ -54,15 +54,18 @@ class Access:
             abort(403, "The console does not go by this host name. Start it with --url.")
         if _is_from_another_origin(host):
             abort(403, "Requests from other sites are refused.")
-        if request.endpoint == "static" or self._has_bearer_token():
+        if request.endpoint == "static" or self._has_bearer_token(request):
             return None
         if "token" in request.args and request.method == "GET":
             return self._sign_in(request.args["token"])
-        if not _same(request.cookies.get(self._cookie_name, ""), self._derived("cookie")):
+        if not self._has_cookie(request):
             abort(401, "Open the link that the console printed when it started.")
         if request.method not in ("GET", "HEAD") and "Origin" not in request.headers:
             abort(403, "A change needs an Origin header, or the token as a bearer token.")
         return None
+
+    def is_signed_in(self, sent: Request) -> bool:
+        return self._has_bearer_token(sent) or self._has_cookie(sent)
 
     def sign_out(self) -> Response:
         response = redirect(url_for("pipelines.index"), 303)
@@ -73,8 +76,11 @@ class Access:
     def _is_secure(self) -> bool:
         return self.url.startswith("https:") and _host_name(request.host) not in _LOOPBACK
 
-    def _has_bearer_token(self) -> bool:
-        given = request.authorization
+    def _has_cookie(self, sent: Request) -> bool:
+        return _same(sent.cookies.get(self._cookie_name, ""), self._derived("cookie"))
+
+    def _has_bearer_token(self, sent: Request) -> bool:
+        given = sent.authorization
         return bool(given and given.type == "bearer" and _same(given.token or "", self.token))
 
     def _sign_in(self, typed: str) -> Response:
