@@ -7,6 +7,7 @@ functions that run SQL on a store or show a connection string, so those are refu
 import glob
 import json
 import os
+import re
 import sys
 from collections.abc import Container, Iterator
 from contextlib import contextmanager
@@ -14,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from etlx_exec.engine.session import Session
+from etlx_exec.engine.waiting import is_waited_for
 from etlx_exec.errors import StepError
 from etlx_exec.state.folder import is_running, last_claim
 from etlx_exec.stopping import Stop
@@ -35,19 +37,23 @@ _TABLE_FUNCTIONS = {
 # These show settings and connection strings, or bind SQL that is given as text.
 _OTHER_FUNCTIONS = {"current_setting", "getenv", "json_serialize_plan"}
 _SYSTEM_VIEWS = {"duckdb_databases", "pragma_database_list", "pg_settings", "duckdb_logs"}
+_CLOSED_FILE = re.compile(r'Permission Error: Cannot access file (".*") - file system operations.*')
 
 
 class RunBegins(Stop):
-    """Stops the query when a run has the working folder, so that the run finds its stores free."""
+    """Stops the query when a run has the working folder, or waits for one of the query's stores."""
 
     def __init__(self) -> None:
         super().__init__()
         self._claim = last_claim()
         self._was_running = is_running(Path(), "")
+        self.stores: tuple[str, ...] = ()
+        self._is_wanted = False
 
     @property
     def reason(self) -> str:
-        is_in_use = self._was_running or last_claim() != self._claim
+        self._is_wanted = self._is_wanted or any(map(is_waited_for, self.stores))
+        is_in_use = self._is_wanted or self._was_running or last_claim() != self._claim
         return "a run is using the pipeline's data; try again when it ends" if is_in_use else ""
 
 
@@ -62,10 +68,9 @@ def limit_process_memory() -> None:
 
 
 @contextmanager
-def confining(session: Session, query: Query) -> Iterator[None]:
+def confining(session: Session, query: Query, run_begins: RunBegins) -> Iterator[None]:
     """Check the query, let the block attach the stores, and then close everything else."""
     assert query.reach
-    session.attempt.stop.check()
     files = PlanFiles(query.reach.plan, Path(), os.environ, list(map(Path, query.reach.hidden)))
     _check_sql(session, session.attempt.values.fill_lines(query.sql.sql))
     attached = {each.store for each in query.setup if isinstance(each, Attach)}
@@ -79,6 +84,8 @@ def confining(session: Session, query: Query) -> Iterator[None]:
         if dataset.id in query.reach.viewed and dataset.store.startswith("sqlite:"):
             session.instance.load("sqlite")
             paths.add(_own_store(session, files, with_holes(dataset.store.partition(":")[2])))
+    run_begins.stores = tuple(paths)
+    session.attempt.stop.check()
     session.cursor.execute(_LIMITS)
     yield
     if not query.reach.is_table:
@@ -87,6 +94,12 @@ def confining(session: Session, query: Query) -> Iterator[None]:
     for setting, allowed in (("allowed_paths", paths), ("allowed_directories", folders)):
         session.cursor.execute(f"SET {setting} = [{', '.join(map(quote_string, allowed))}]")
     session.cursor.execute("SET enable_external_access = false")
+
+
+def explained(message: str) -> str:
+    """DuckDB blames its configuration for a file that is out of reach."""
+    cause = r"Permission denied: \1 is not one of the pipeline's files, or does not exist"
+    return _CLOSED_FILE.sub(cause, message)
 
 
 def _own_store(session: Session, files: PlanFiles, path: Text) -> str:

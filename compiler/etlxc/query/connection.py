@@ -155,14 +155,15 @@ def connect(query: Query, where: Where, others: Sequence[Sql] = ()) -> Iterator[
     request = StepRequest(run=facts, node="", step=step, timeout=where.timeout)
     with ExitStack() as stack:
         stack.enter_context(working_in(Path(where.directory), {}))
-        stop = Stop(confinement.RunBegins() if query.reach else None)
+        run_begins = confinement.RunBegins() if query.reach else None
+        stop = Stop(run_begins)
         attempt = Attempt(request, stop, lambda _: None)
         stack.enter_context(stopping_on_signals(stop))
         session = stack.enter_context(_session(attempt, where))
         connection = Connection(stack.enter_context(closing(session)), query)
         is_set_up = False
         try:
-            with confinement.confining(session, query) if query.reach else nullcontext():
+            with confinement.confining(session, query, run_begins) if run_begins else nullcontext():
                 connection.set_up(in_environment=where.env is not None)
             is_set_up = True
             yield connection
@@ -170,6 +171,7 @@ def connect(query: Query, where: Where, others: Sequence[Sql] = ()) -> Iterator[
             lacks_table = isinstance(error, SqlError) and (is_set_up or "Catalog" in error.message)
             message = connection.unbuilt_parents() if lacks_table else ""
             cause = attempt.mask(error.message)
+            cause = confinement.explained(cause) if query.reach else cause
             place = "" if isinstance(error, Stopped) else error.where
             message = message or "\n".join(filter(None, (cause, place)))
             raise QueryError(message, is_interruption=bool(stop.reason)) from None

@@ -199,6 +199,13 @@ class Instance:
             if not self._users[alias] and not (keep and self._attached[alias].path):
                 self._detach(alias)
 
+    def reopen(self, file: Attachment) -> None:
+        """Leaves alone a file that other steps are using, since none of them writes it."""
+        with self._lock:
+            if self._users.get(file.alias, 1) == 1:
+                self._connection.execute(f"DETACH DATABASE {quote_identifier(file.alias)}")
+                self._connection.execute(file.sql)
+
     def detach_idle(self) -> None:
         with self._lock:
             for alias in self._idle():

@@ -69,6 +69,11 @@ def is_locked(error: SqlError) -> bool:
     return bool(re.search(pattern, error.message))
 
 
+def is_blocked_commit(error: SqlError) -> bool:
+    """A reader of a SQLite file was in the way."""
+    return '"COMMIT": database is locked' in error.message
+
+
 def is_open_twice(error: SqlError) -> bool:
     """A detached file stays open while any transaction that has listed its tables lasts."""
     return "Unique file handle conflict" in error.message

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
@@ -16,6 +16,7 @@ from etlx_exec.engine.described_files import with_workbook_epochs
 from etlx_exec.engine.exact import ExactConnection
 from etlx_exec.engine.instance import MEMORY, Attachment, Instance
 from etlx_exec.engine.outputs import Outputs
+from etlx_exec.engine.waiting import WaitingSigns
 from etlx_exec.errors import SqlError, StepError, Stopped
 from etlx_plan.filling import quote_identifier
 from etlx_plan.statement import Sql
@@ -170,8 +171,16 @@ class Session:
             return True
         return False
 
-    def retry_while_locked(self, action: Callable[[], Result]) -> Result:
+    def retry_while_locked(
+        self, action: Callable[[], Result], attaching: Attachment | None = None
+    ) -> Result:
         """Repeat an all-or-nothing action for as long as someone else is in its way."""
+        with closing(WaitingSigns()) as signs:
+            return self._retry(action, attaching, signs)
+
+    def _retry(
+        self, action: Callable[[], Result], attaching: Attachment | None, signs: WaitingSigns
+    ) -> Result:
         deadline, pause = None, 0.02
         while True:
             # Another step of this run is waited for as long as it works.
@@ -185,11 +194,16 @@ class Session:
                 in_use = company and messages.is_open_twice(error)
                 if error.in_doubt or not (locked or in_use or messages.is_conflict(error)):
                     raise
+                if messages.is_blocked_commit(error):
+                    self._reopen_sqlite()
                 if deadline is None or (company and not locked):
                     deadline = time.monotonic() + self._lock_wait
                 if time.monotonic() >= deadline and (locked or not company):
                     error.message = self._gave_up(error.message) if locked else error.message
                     raise
+                if locked and self.attempt.request.run.run_id:  # a query has no id
+                    wanted = [attaching] if attaching else self.attached.values()
+                    signs.put_up(each.path for each in wanted)
             self.waiting = True
             self.attempt.stop.sleep(pause)
             self.waiting = False
@@ -247,10 +261,18 @@ class Session:
             self.instance.note(error)
             failure = CommitError(f"the commit failed: {error}")
             # A server may have committed, and gone away before it could say so.
+            is_refused = messages.is_conflict(failure) or messages.is_blocked_commit(failure)
             failure.in_doubt = isinstance(error, duckdb.FatalException) or (
-                self.uses_server and not messages.is_conflict(failure)
+                self.uses_server and not is_refused
             )
             raise failure from error
+
+    def _reopen_sqlite(self) -> None:
+        """After a failed commit, DuckDB keeps the file locked, even against us, until a DETACH."""
+        for alias, kind in self.exact.attached.items():
+            if kind == "sqlite" and (file := self.attached.get(alias.lower())):
+                with self.reporting(Sql((f"ATTACH {file.label}",))):
+                    self.instance.reopen(file)
 
     def _gave_up(self, cause: str) -> str:
         # DuckDB's message names the file, and SQLite's does not.

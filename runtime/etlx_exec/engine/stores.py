@@ -43,7 +43,7 @@ class Stores:
         if not (held and (held == wanted or operation.if_absent) and self._exists(held.alias)):
             if held and not self._private:
                 raise SqlError(f"this step already has a database named {wanted.alias}")
-            session.retry_while_locked(attach)
+            session.retry_while_locked(attach, wanted)
             session.attached[wanted.alias] = wanted
             if has_views and wanted.alias not in map(str.lower, session.exact.attached):
                 with session.reporting(statement):

@@ -1,6 +1,7 @@
 """`etlxc query --plan`: what a confined query can reach, and that it gives way to runs."""
 
 import json
+import os
 import sqlite3
 import subprocess
 import time
@@ -86,7 +87,7 @@ def test_it_reads_the_plans_data_with_no_source_at_hand(shop, text, rows):
         ("FROM read_csv('any/prod.env')", "Permission"),
         ("FROM read_csv('any/*')", "Permission"),
         ("FROM 'any/link.csv'", "Permission"),
-        ("FROM 'notes.csv'", "Permission"),
+        ("FROM 'notes.csv'", "not one of the pipeline's files"),
         ("FROM '*.csv'", "Permission"),
         ("FROM 'in/../../near.csv'", "Permission"),
         ("FROM read_csv('in/' || '../.env')", "Permission"),
@@ -238,18 +239,31 @@ def test_time_and_size_are_limited(shop):
 
 @pytest.mark.extra
 @pytest.mark.parametrize("kind", ["duckdb", pytest.param("sqlite", marks=pytest.mark.extension)])
-def test_a_slow_query_gives_way_to_a_run(project, kind):
+@pytest.mark.parametrize("folder", [".", "elsewhere"])
+def test_a_slow_query_gives_way_to_a_run(project, kind, folder):
     import psutil
 
     load = "CREATE OR REPLACE TABLE t AS SELECT range AS n FROM range(9000)"
-    assert project.run(etl(t=load, connection=f"{kind}:w.db")).exit_status == 0
+    text = etl(t=load, connection=f"{kind}:{project.root}/w.db")
+    assert project.run(text).exit_status == 0
     command = [BIN / "etlxc", "query", "--plan=plan.json", ENDLESS]
     with subprocess.Popen(command, cwd=project.root, stderr=subprocess.PIPE, text=True) as query:
         try:
             while not any(f.path.endswith("w.db") for f in psutil.Process(query.pid).open_files()):
                 assert query.poll() is None
                 time.sleep(0.02)
-            assert project.run().exit_status == 0
+            assert Project(project.root / folder).run(text).exit_status == 0
             assert "a run is using" in query.communicate(timeout=60)[1]
+            assert not list(project.root.glob(".*.waiting"))
         finally:
             query.kill()
+
+
+def test_only_a_run_that_still_waits_stops_a_query(project):
+    assert project.run(etl(t="CREATE TABLE t AS SELECT 1")).exit_status == 0
+    (sign := project.root / ".w.duckdb.waiting").touch()
+    os.utime(sign, (soon := time.time() + 5, soon))
+    with pytest.raises(QueryError, match="a run is using"):
+        page(project, "FROM t")
+    os.utime(sign, (0, 0))
+    assert page(project, "FROM t").total == 1

@@ -4,6 +4,7 @@ import json
 import random
 import resource
 import sqlite3
+import time
 from contextlib import closing
 
 import duckdb
@@ -87,6 +88,29 @@ def test_a_locked_sqlite_file_is_waited_for_and_then_named(project, sqlite, star
             pass
     assert patient.process.wait() == 0
     assert sqlite("SELECT * FROM t") == [(1,)]
+
+
+@pytest.mark.extension
+@pytest.mark.parametrize(
+    "load",
+    [
+        item("a", load_sql="INSERT INTO t VALUES (1)"),
+        item("a", load_before_sql="SET threads = 1", load_sql="INSERT INTO t VALUES (1)"),
+        item("t", materialize="table", query="SELECT 1 AS n"),
+    ],
+    ids=["shared", "private", "model"],
+)
+def test_a_commit_that_a_sqlite_reader_blocked_is_made_once(project, sqlite, start, load):
+    sqlite("CREATE TABLE t (n INTEGER)")
+    store = "ATTACH 's.db' AS s (TYPE sqlite, BUSY_TIMEOUT 50)"
+    project.compile(etl(load, b="INSERT INTO t VALUES (2)", connection=store))
+    with closing(sqlite3.connect(project.root / "s.db", isolation_level=None)) as reader:
+        reader.executescript("BEGIN; SELECT * FROM t")
+        run = start("--lock-wait", "60")
+        while run.process.poll() is None and not (project.root / ".s.db.waiting").exists():
+            time.sleep(0.01)
+    assert run.finish()[0] == 0
+    assert sqlite("SELECT * FROM t") == [(1,), (2,)]
 
 
 def test_a_missing_extension_says_how_to_get_it(project):
