@@ -55,10 +55,13 @@ def command(
         except tracing.UnknownColumnError as error:
             raise WrongCall(str(error)) from error
         datasets = (tracing.downstream if downstream else tracing.upstream)(opened, start)
+    # No column is among these sources, so none of them is downstream of one.
+    whole = {} if downstream else tables.sources_without_columns(opened)
     if form == "json":
         from etlx_plan.storage import to_json
 
-        click.echo(to_json({"datasets": datasets}), nl=False)
+        reads = {each.id: whole[each.id] for each in datasets if whole.get(each.id)}
+        click.echo(to_json({"datasets": datasets, **({"reads": reads} if reads else {})}), nl=False)
     elif form == "openlineage":
         from etlxc.views.lineage import events
 
@@ -71,8 +74,6 @@ def command(
         sys.stdout.buffer.writelines(lines)
     else:
         draw = drawing.as_text if form == "text" else drawing.as_mermaid
-        # No column is among these sources, so none of them is downstream of one.
-        whole = {} if downstream else tables.sources_without_columns(opened)
         text = draw(datasets, labels(opened.datasets), whole)
         click.echo(text, nl=False)
         if form == "mermaid" and is_too_large(text):

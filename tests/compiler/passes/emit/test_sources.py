@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from etlx_plan.operations import Guard
@@ -64,3 +66,5 @@ def test_a_check_of_a_staging_table_reads_what_that_was_filled_from(project):
 def test_lineage_names_a_table_that_is_only_counted(project):
     project.compile(etl(t=f"CREATE TABLE t AS {COUNT} a"))
     assert "(rows)  <- a (read)" in project.command("etlxc", "lineage", "plan.json").stdout
+    printed = project.command("etlxc", "lineage", "plan.json", "--format=json").stdout
+    assert json.loads(printed)["reads"] == {"duckdb:w.duckdb#main.t": ["duckdb:w.duckdb#main.a"]}
