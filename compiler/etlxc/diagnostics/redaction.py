@@ -27,6 +27,13 @@ def redact(text: str) -> str:
     return _mask(_IN_SQL, masked, MASK) if _CONNECTING.search(text) else masked
 
 
+def credentials_in(text: str) -> set[str]:
+    """The values that `redact` masks, less any quote or punctuation that follows them."""
+    patterns = (_IN_ADDRESS, _IN_SQL) if _CONNECTING.search(text) else (_IN_ADDRESS,)
+    found = {match[match.lastgroup or 0] for each in patterns for match in each.finditer(text)}
+    return {value.rstrip("\"'`).,") for value in found if not _is_variable(value)}
+
+
 def redact_line(line: str) -> str:
     """A line of a document, with any credential masked and every column in its place."""
     return _mask(_IN_SOURCE, _mask(_IN_ADDRESS, line, ""), "")

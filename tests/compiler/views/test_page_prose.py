@@ -155,16 +155,55 @@ def test_the_command_shows_prose_that_the_plan_does_not_hold(project):
 
 @pytest.mark.parametrize(
     "text",
-    ["# of orders", "> 0", "1. Quarter", "- 5 or less", "from ~5 to ~10", "a_b * c_d", "[a]: b"],
+    [
+        *("# of orders", "> 0", "1. Quarter", "- 5 or less", "from ~5 to ~10", "a_b * c_d"),
+        *("[a]: b", "price*qty*rate", "count(*) over count(*)", "in/*.csv or in/**/*.gz"),
+        *("t.*, u.*", "a=1&region=2&notes;"),
+    ],
 )
 def test_a_description_of_one_line_keeps_its_signs(text):
     [[_, *parts]] = description_tree(text)
     assert "".join(parts) == text
 
 
-def test_markup_that_is_nested_too_deep_stays_text():
-    text = "*a **b " * 700 + "c" + " b** a*" * 700
-    assert prose_tree(text) == [["p", text]]
+def test_emphasis_and_addresses_are_kept():
+    [[_, *parts]] = prose_tree("(*a*) **b.** [c](https://x.example/?a=1&region=2&amp;d) &lt;")
+    assert parts[:4] == ["(", ["em", "a"], ") ", ["strong", "b."]]
+    assert (parts[5][1]["href"], parts[6]) == ("https://x.example/?a=1&region=2&d", " <")
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["*a **b " * 700 + "c" + " b** a*" * 700, ">" * 40 + " a", "- " * 40 + "a", "*a _b c* " * 200],
+    ids=["emphasis", "quotes", "lists", "signs"],
+)
+def test_markup_of_absurd_shape_stays_text(text):
+    assert prose_tree(f"{text.strip()}<!-- private -->") == [["p", text.strip()]]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "kept <!-- private\n\nprivate --> too",
+        "kept <!-- private\n- private\n-->",
+        "<div>kept\n<!-- private\n\nprivate -->",
+        "kept\n\n<!-- private, and never closed",
+        "kept ` <!-- private\n```\nprivate\n```\n-->",
+        "`<!-- kept -->` <!-- private -->",
+        "```html\n<!-- kept -->\n```\n<!-- private -->",
+        "- ```html\n  <b>kept\n  ```\n\n<!-- private -->",
+    ],
+)
+def test_a_comment_is_left_out_unless_it_is_code(text):
+    shown = json.dumps(prose_tree(text))
+    assert "kept" in shown
+    assert "private" not in shown
+
+
+def test_a_password_is_masked_wherever_prose_repeats_it(project):
+    text = SHOP.replace("Sent each night.", "Sign in to postgres with made-up-1.")
+    text += '\n# Notes\n\nUse "host=db password=made-up-1" or `password=postgres here`.'
+    assert passages(project, text)["orders"].tree == [["p", "Sign in to postgres with ***."]]
 
 
 @pytest.mark.extra

@@ -7,12 +7,17 @@ Raw HTML stays text, an image becomes a link to it, and only web, mail and `#` l
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from html import unescape
+from html.entities import html5
 from typing import Any
 
-from marko import Parser
+from marko import Parser, block, inline
 from marko.ext.gfm import elements as gfm
+from marko.source import Source
+
+from etlxc.diagnostics.limits import MARKDOWN_DEPTH
 
 # Text, or a list of a tag, optional attributes and the children.
 Tree = str | list[Any]
@@ -29,7 +34,19 @@ _TAGS = {
 }
 _MAY_HAVE_MARKUP = re.compile(r"[*`\[<\\&~\n@]|(?<![^\W_])_|://|www\.")
 _SAFE_LINK = re.compile(r"(?i)https?://|mailto:|#")
-_COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
+_COMMENT_OR_CODE = re.compile(
+    r"""<!--.*?(?:-->|\Z)
+    | (?P<code>
+        ^[-+*>\d.) \t]* (?P<fence>`{3,}+(?![^\n]*`)|~{3,}+) .*? (?:^[ \t>]*(?P=fence)|\Z)
+        | (?<![`\\]) (?P<ticks>`++) [^\n]{1,500}? (?<!`)(?P=ticks)(?!`)
+    )""",
+    re.DOTALL | re.MULTILINE | re.VERBOSE,
+)
+_ENTITY = re.compile(r"&#?\w+;")
+# marko's time grows with the square of the nesting, and of the signs in one paragraph.
+_TOO_DEEP = re.compile(rf"(?m)^(?:[ \t]*+(?:>|[-+*][ \t]|\d+[.)][ \t])){{{MARKDOWN_DEPTH + 1}}}")
+_SIGN = re.compile(r"[*`\[<~]|\b_|_\b")
+_MOST_SIGNS = 500
 # Stands before a single line, so that "# of orders" is no heading and "> 0" no quote.
 _LINE_START = "x "
 
@@ -38,6 +55,23 @@ class Strikethrough(gfm.Strikethrough):
     """Needs two tildes, because marko would strike out part of "from ~5 to ~10"."""
 
     pattern = re.compile(r"(?<!~)(~~)([^~]+)~~(?!~)")
+
+
+class Asterisk(inline.InlineElement):
+    """One that means itself, as in `price*qty*rate`, `count(*)`, `in/*.csv` or `t.*, u.*`."""
+
+    priority = 6
+    pattern = re.compile(
+        r"(?a)((?<=[\w)])\*(?=[\w(])|(?<=\()\*(?=\))|(?<=[/_])\*+(?=[./])|(?<=\w\.)\*(?=,))"
+    )
+
+
+class _Parser(Parser):
+    def parse_inline(self, element: block.BlockElement, source: Source) -> None:
+        if len(_SIGN.findall(element.inline_body)) > _MOST_SIGNS:
+            element.children = [inline.RawText(element.inline_body)]
+        else:
+            super().parse_inline(element, source)
 
 
 def has_markup(text: str) -> bool:
@@ -50,21 +84,24 @@ def description_tree(text: str) -> list[Tree]:
     if "\n" in (text := text.strip()):
         return prose_tree(text)
     paragraph = list(prose_tree(_LINE_START + text)[0])
-    paragraph[1] = paragraph[1].removeprefix(_LINE_START)
+    paragraph[1] = paragraph[1].removeprefix(_LINE_START.strip()).lstrip()
     return [paragraph]
 
 
 def prose_tree(text: str) -> list[Tree]:
-    try:
-        return _children(_parser().parse(text))
-    except RecursionError:  # markup that is nested hundreds deep
-        return [["p", text]]
+    if "<!--" in text:
+        # Not left to marko, which shows a comment that begins in one paragraph and ends in another.
+        text = _COMMENT_OR_CODE.sub(lambda found: found["code"] or "", text)
+    if not _TOO_DEEP.search(text):
+        with suppress(RecursionError):  # markup that is nested hundreds deep
+            return _children(_parser().parse(text))
+    return [["p", text]]
 
 
 @cache
 def _parser() -> Parser:
-    parser = Parser()
-    for element in (Strikethrough, gfm.Url, gfm.Table, gfm.TableRow, gfm.TableCell):
+    parser = _Parser()
+    for element in (Asterisk, Strikethrough, gfm.Url, gfm.Table, gfm.TableRow, gfm.TableCell):
         parser.add_element(element)
     return parser
 
@@ -76,14 +113,11 @@ def _children(element: Any) -> list[Tree]:
 def _trees(element: Any) -> Iterator[Tree]:
     match kind := type(element).__name__:
         case "RawText":
-            yield unescape(element.children)
-        case "Literal":
+            yield _decoded(element.children)
+        case "Literal" | "Asterisk" | "InlineHTML":
             yield element.children
-        case "InlineHTML":
-            yield _COMMENT.sub("", element.children)
         case "HTMLBlock":
-            if text := _COMMENT.sub("", element.body).strip():
-                yield ["p", text]
+            yield ["p", element.body.strip()]
         case "LineBreak":
             yield "\n" if element.soft else ["br"]
         case "CodeSpan":
@@ -100,9 +134,18 @@ def _trees(element: Any) -> Iterator[Tree]:
         case "TableCell":
             yield ["th" if element.header else "td", *_children(element)]
         case "Link" | "AutoLink" | "Url" | "Image":
-            yield from _link(unescape(element.dest), _children(element))
+            yield from _link(_decoded(element.dest), _children(element))
         case _ if kind in _TAGS:
             yield [_TAGS[kind], *_children(element)]
+
+
+def _decoded(text: str) -> str:
+    """`html.unescape` also takes a name with no `;`, and so turns `&region=` into `®ion=`."""
+
+    def character(entity: re.Match[str]) -> str:
+        return unescape(entity[0]) if "#" in entity[0] else html5.get(entity[0][1:], entity[0])
+
+    return _ENTITY.sub(character, text)
 
 
 def _link(address: str, label: list[Tree]) -> list[Tree]:

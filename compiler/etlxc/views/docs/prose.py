@@ -4,12 +4,14 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import filterfalse
 from typing import NamedTuple
 
 from etlx_plan.plan import Plan
+from etlx_plan.text import MASK
 from etlxc.compiler import Compilation
 from etlxc.diagnostics import Problem, SourceFile, Span
-from etlxc.diagnostics.redaction import redact, redact_line
+from etlxc.diagnostics.redaction import credentials_in, redact, redact_line
 from etlxc.ir.document import Block, Document, Heading
 from etlxc.ir.effects import AnalysedJob
 from etlxc.ir.footprints import Analysis
@@ -28,6 +30,8 @@ _DOCUMENTS = (".md", ".markdown", ".ipynb")
 _FENCE = re.compile("```|~~~")
 _LINK_DEFINITION = re.compile(r"(?m)^ {0,3}\[([^\[\]\n]+)\]: *\S.*")
 _LINK_LABEL = re.compile(r"\[([^\[\]\n]+)\]")
+# To mask a password such as `postgres` wherever that word stands would only give it away.
+_ORDINARY_WORD = re.compile(r"[A-Za-z][a-z]{,11}|.{,5}")
 
 
 class _Position(NamedTuple):
@@ -43,17 +47,21 @@ def passages_of(compilation: Compilation) -> list[Passage]:
     """In document order: each active heading that has prose, and the section above it."""
     subjects = _subjects(compilation.analysis, compilation.plan)
     declaring = {position.file for position in subjects}
+    typed = {each for file in compilation.project.files for each in credentials_in(file.text)}
+    credentials = sorted(filterfalse(_ORDINARY_WORD.fullmatch, typed), key=lambda s: (-len(s), s))
     passages: list[Passage] = []
     for file in compilation.project.files:
         # The template of a mail or a report may be a `.md` file too, and need not parse.
         is_template = file.path not in declaring and "{{" in file.text
         if file.path.lower().endswith(_DOCUMENTS) and not is_template:
             with suppress(Problem):
-                passages += _passages(parse(file), subjects)
+                passages += _passages(parse(file), subjects, credentials)
     return passages
 
 
-def _passages(document: Document, subjects: dict[_Position, Passage]) -> Iterator[Passage]:
+def _passages(
+    document: Document, subjects: dict[_Position, Passage], credentials: list[str]
+) -> Iterator[Passage]:
     file, front_matter = document.file, document.front_matter_block
     sections = [document.preamble, *document.sections]
     headings = [heading for section in sections for heading in (section, *section.items)]
@@ -70,7 +78,8 @@ def _passages(document: Document, subjects: dict[_Position, Passage]) -> Iterato
         text = _without(() if is_commentary else filter(None, own), file, start, end_of[heading])
         found = (level and subjects.get(_position(heading.span))) or Passage()
         found.file, found.title, found.level = file.path, heading.title, level
-        found.tree = _trimmed(prose_tree(_masked(_with_links(text, definitions)))) if text else []
+        text = _masked(_with_links(text, definitions), credentials)
+        found.tree = _trimmed(prose_tree(text)) if text else []
         found.is_commentary = is_commentary
         return found
 
@@ -108,13 +117,17 @@ def _with_links(text: str, definitions: dict[str, str]) -> str:
     return "\n\n".join([text, *(definitions[label] for label in labels if label in definitions)])
 
 
-def _masked(text: str) -> str:
+def _masked(text: str, credentials: list[str]) -> str:
     """A fenced example may have a line such as `password: x`. In a sentence that is no secret."""
     lines, in_fence = [], False
     for line in redact(text).split("\n"):
         in_fence ^= bool(_FENCE.match(line.lstrip(" >")))
         lines.append(redact_line(line) if in_fence else line)
-    return "\n".join(lines)
+    text = "\n".join(lines)
+    # Prose may repeat the password of a connection with nothing around it that says what it is.
+    for credential in credentials:
+        text = text.replace(credential, MASK)
+    return text
 
 
 def _subjects(analysis: Analysis, plan: Plan) -> dict[_Position, Passage]:
