@@ -95,3 +95,12 @@ def test_upload_run_look_and_download(tab, site, address, project):  # noqa: F81
     field(tab, "Query").first.fill("SELECT count(note) FROM orders;")
     tab.keyboard.press("Control+Enter")
     expect(column(1)).to_have_text(["149"])
+
+
+def test_a_cell_hides_no_character_and_fills_no_screen(tab, site, address, project):  # noqa: F811
+    id = site.add(project, etl(t="CREATE TABLE t AS SELECT 1"))
+    sql = "SELECT concat('<a', chr(0), 'b', chr(13), chr(160)), repeat('x' || chr(10), 900)"
+    tab.goto(f"{address}/pipelines/{id}/query?sql={sql}")
+    expect(tab.locator("td").first).to_have_text("<aU+0000bU+000DU+00A0")
+    expect(tab.locator("td .mark")).to_have_count(3)
+    assert tab.locator("tbody tr").bounding_box()["height"] < 200

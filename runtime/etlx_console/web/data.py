@@ -1,11 +1,13 @@
 """A pipeline's data: rows, failing rows, a query, downloads and uploads."""
 
+import re
 from collections.abc import Callable
 from datetime import date
 from functools import partial
 from typing import Any
 
 from flask import Blueprint, render_template, request, send_file, url_for
+from markupsafe import Markup, escape
 from werkzeug import Response
 from werkzeug.exceptions import RequestEntityTooLarge
 
@@ -34,6 +36,17 @@ _IN_ADDRESS = (
     *("dataset", "run", "node", "sql", "version", "date"),
     *("sort", "descending", "offset", "count"),
 )
+# A browser drops these, shows them as something else, or lets them reorder the text.
+_UNSEEN = re.compile(
+    r"[\x00-\x08\x0b-\x1f\x7f-\xa0\xad\u200b\u200e\u200f\u2028-\u202e\u2060\u2066-\u2069\ufeff]"
+)
+
+
+@pages.app_template_filter()
+def visible(value: str) -> Markup:
+    """The text, with a mark such as `U+000D` for each character that could not be seen."""
+    marked = _UNSEEN.sub(lambda each: f'<i class="mark">U+{ord(each[0]):04X}</i>', escape(value))
+    return Markup(marked)
 
 
 @pages.app_template_global()
