@@ -39,9 +39,8 @@ class Session:
         self.version = 0
         # Set while `diagnostics` are those of the present text.
         self.is_current = asyncio.Event()
-        self._start = Start(
-            pipeline.root, None if pipeline.is_default else pipeline.target, options
-        )
+        path = None if pipeline.is_default else pipeline.target
+        self._start = Start(pipeline.root, path, options)
         # A fault in it must not end the loop that compiles.
         self._on_result = partial(asyncio.get_running_loop().call_soon, on_result)
         self._texts: dict[str, str] = {}

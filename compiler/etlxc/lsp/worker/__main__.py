@@ -28,6 +28,7 @@ _Call = tuple[int, Request[Any]]
 # A collection stops every thread, so it waits for a pause if it can. These count objects.
 _GARBAGE_IN_A_PAUSE, _GARBAGE_WHILE_BUSY = 50_000, 500_000
 _PAUSE_SECONDS = 2
+_SHORT_TURN_SECONDS, _LONG_TURN_SECONDS = 0.0005, 0.03
 
 
 class _Channel:
@@ -72,8 +73,12 @@ class _Worker:
             os._exit(0)  # the server has gone
 
     def answer_quickly(self) -> NoReturn:
+        """Threads take short turns, but a request that is being answered gets a long one."""
         while True:
-            self._reply(*self._quick_calls.get())
+            sys.setswitchinterval(_SHORT_TURN_SECONDS)
+            call = self._quick_calls.get()
+            sys.setswitchinterval(_LONG_TURN_SECONDS)
+            self._reply(*call)
 
     def work(self) -> NoReturn:
         in_use = 0
@@ -121,7 +126,6 @@ def main() -> NoReturn:
     Sandbox().confine(None)
     gc.freeze()  # collections need not look at the modules
     worker = _Worker(_Channel())
-    sys.setswitchinterval(0.001)
     threading.stack_size(2**24)  # for sqlglot's parser
     for task in (worker.listen, worker.answer_quickly):
         threading.Thread(target=task, daemon=True).start()
