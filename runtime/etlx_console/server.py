@@ -62,6 +62,8 @@ def web_server(app: Flask, listener: socket.socket) -> BaseWSGIServer:
     """waitress reads a whole body before the application sees it, so its headers set the limit."""
 
     class Parser(HTTPRequestParser):
+        path: str
+
         def parse_header(self, header_plus: bytes) -> None:
             super().parse_header(header_plus)
             sent = Request({f"HTTP_{name}": value for name, value in self.headers.items()})
