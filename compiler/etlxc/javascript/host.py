@@ -37,6 +37,7 @@ class Host:
         self._modules: dict[str, Module] | None = None
         # Whether `digest` has covered them.
         self._are_modules_digested = False
+        self._have_includes_run = False
         self._engine: Engine | None = None
         self.tables = Tables(self.targets, project.questions)
         # The item that was evaluated last, and its scopes. The engine keeps no other item's state.
@@ -62,7 +63,7 @@ class Host:
             for path, module in sorted((self._modules or {}).items())
             if module.is_code or module.requires or module.data is not None
         ]
-        return digest(repr(self._settings), modules, self.may_run_anywhere)
+        return digest(repr(self._settings), modules, self.may_run_anywhere, self._have_includes_run)
 
     def _read_clock(self) -> bytes:
         self._project.note_clock_read()
@@ -71,6 +72,7 @@ class Host:
     def run_includes(self) -> None:
         """As Dataform does first, for the globals that they may set."""
         self.read_includes()
+        self._have_includes_run = True
         for path in include_names(self._modules or ()).values():
             self._call({"share": path}, Span(self._project.read(path)), ())
 

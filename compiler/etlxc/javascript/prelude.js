@@ -60,7 +60,9 @@
     const table = tables[best[0]];
     const isForeign = table.store !== own().store;
     scope.references.push([best[0], depends, isForeign, given[0]?.includeDependentAssertions]);
-    return spell(table, isForeign);
+    const sql = spell(table, isForeign);
+    scope.spells ||= sql.includes("undefined");
+    return sql;
   }
 
   const builtIns = {
@@ -191,7 +193,7 @@
     const call = parse(request);
     if (!call.explain) asked.clear();
     const spells = request.includes("undefined") && spellsUndefined(request);
-    if (call.settings || call.tables) allowsUndefined ||= spells;
+    if (call.settings) allowsUndefined ||= spells;
     if (call.settings) start(call);
     for (const table of call.tables ?? []) tables.push(table);
     for (const [key, best] of call.matches ?? []) matches.set(key, best);

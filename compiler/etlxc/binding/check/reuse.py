@@ -39,12 +39,15 @@ class Jobs:
         self._scratch, self._findings = scratch, findings
         # The datasets whose stand-ins may have more than a shape shows, such as an index.
         self._altered: set[str] = set()
+        # A digest of the definitions so far, since a source's column may have such a type.
+        self._definitions = b""
 
     def bind(self, position: int, *, with_maintenance: bool = True) -> None:
         footprint, shapes = self._analysis.footprints[position], self.checker.shapes
         relations, key = _relations_of(footprint), record_key(self._analysis, position)
         records = self._records if key and self._altered.isdisjoint(footprint.writes) else None
-        inputs = digest(duckdb.__version__, [*map(shapes.state_of, relations)]) if records else b""
+        states = map(shapes.state_of, relations)
+        inputs = digest(duckdb.__version__, self._definitions, [*states]) if records else b""
         if records and (raw := records.get(key)) and (bound := _decode(raw)).inputs == inputs:
             for schema in footprint.schemas:
                 self._scratch.name(schema)
@@ -57,6 +60,8 @@ class Jobs:
         if not is_simple:
             shapes.make_stand_ins()
             self._altered |= relations.keys()
+            for name in filter(None, (each.defines for each in footprint.unusual)):
+                self._definitions = digest(self._definitions, name)
         problems, counted = self._findings.problems, self._findings.statements
         shapes.changes = []
         self.checker.bind(job.job, job.steps, job.maintenance.values() if with_maintenance else ())

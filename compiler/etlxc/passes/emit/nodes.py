@@ -41,6 +41,7 @@ class Nodes:
         self._surroundings = freshness.surroundings_of(analysis.footprints, summaries, links)
         aliases = {name: sorted(others) for name, others in facts.store_aliases.items()}
         self._shared = digest(facts.stores, aliases)
+        self._all_tables = digest(sorted(facts.tables))
 
     def lower(self, position: int, report: Report) -> Node | StoredNode:
         reported = report.count
@@ -65,7 +66,10 @@ class Nodes:
         """All that `_lower` takes from other jobs. A job that drops a schema has no record."""
         links, tables = self.links, self._facts.tables
         rereads, writes, calls, _, stores = links.indirect[position]
-        reads = [(dataset, dataset in tables) for dataset in links.reads[position]]
+        job = self.analysis.footprints[position]
+        # A footprint does not list what `clean_sql` and the like read.
+        kinds = self._all_tables if job.maintained_stores else [d in tables for d in job.reads]
+        reads = [*links.reads[position]], kinds
         indirect = sorted(rereads), sorted(writes), calls, stores
         return self._shared, links.edges[position], reads, indirect, self._surroundings[position]
 

@@ -77,7 +77,7 @@ class Datasets:
         stamp, reads = self._recorded.get(own, (b"", {}))
         above = [self._digest(dataset) for dataset in reads if dataset != own]
         work = partial(self._dataset, relation, is_view, may_be)
-        inputs = "dataset", own, may_be, above
+        inputs = "dataset", relation, may_be, above
         built, stored = recall(_Stored, work, self._summary, stamp * all(above), *inputs)
         self._digests[own] = stored.digest if stored else b""
         if not built.is_done:

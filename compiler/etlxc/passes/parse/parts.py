@@ -114,7 +114,9 @@ def _parse(part: _Part, within: str, *, is_whole: bool) -> None:
         text = file.text[start : part.end]
         # Whether one of its own keys is used depends on the whole file.
         stamp = b"" if "has_placeholders" in text else b"markdown"
-        outline, title = recall(_Title, work, summarise, stamp, file.path, within, text)
+        # An unclosed comment or tag is harmless only in the last part.
+        inputs = file.path, within, text, part.end == len(file.text)
+        outline, title = recall(_Title, work, summarise, stamp, *inputs)
         if title:
             parsed = Deferred(partial(_only_heading, outline), outline.stamp)
             span = Span(file, start, start + title.length)
