@@ -93,7 +93,7 @@ class Engine:
         context.set_memory_limit(limits.JAVASCRIPT_BYTES)
         context.set_time_limit(limits.JAVASCRIPT_SECONDS)
         context.set_max_stack_size(2**20)
-        prelude, *parts = (_script(name) for name in ("prelude", "clock", "realms", "actions"))
+        prelude, *parts = map(_script, ("prelude", "clock", "realms", "actions", "changes"))
         self._call = context.eval(f"({prelude})({', '.join(parts)})")
         self._exhausted: Problem | None = None
         code = [Block(m.file, 0, m.file.text, "js") for m in modules.values() if m.is_code]

@@ -1,6 +1,6 @@
-// The built-ins. Given the three other scripts, this gives the one function that the compiler calls.
+// The built-ins. Given the four other scripts, this gives the one function that the compiler calls.
 // With a time limit set QuickJS cannot call Python, so everything passes as JSON.
-(setClock, makeRealms, makeActions) => {
+(setClock, makeRealms, makeActions, watchChanges) => {
   const { parse, stringify } = JSON;
   const globalEval = (0, eval);
   const actions = makeActions();
@@ -90,7 +90,7 @@
   function newRealm() {
     const projectConfig = parse(settings);
     const dataform = { ...actions.api, projectConfig, resolve: builtIns.resolve };
-    return realms.create({ dataform, vars: projectConfig.vars });
+    return realms.create({ dataform, vars: projectConfig.vars, require: null });
   }
 
   // `ctx.sql(path, n)` is the SQL that a file of definitions gave an action.
@@ -107,11 +107,12 @@
     settings = stringify(call.settings);
     // Dataform allows it, and real projects rely on that.
     allowsUndefined ||= call.settings.warehouse === "bigquery";
-    realms = makeRealms(call.modules, actions.aroundLoad);
+    const changes = watchChanges();
+    realms = makeRealms(call.modules, actions.aroundLoad, changes);
     Object.assign(globalThis, builtIns, actions.api, { ctx, global: globalThis });
     globalThis.getContents = (path) => globalThis.require(`./${path}`).contents;
     for (const [name, path] of Object.entries(call.includes)) realms.expose(name, path);
-    realms.share();
+    changes.accept();
   }
 
   function run(path, inRealm) {
@@ -125,7 +126,7 @@
   function share(path) {
     run(path, newRealm());
     settings = stringify(globalThis.dataform.projectConfig);
-    realms.share();
+    realms.share(path);
   }
 
   function define(path) {

@@ -1,26 +1,66 @@
 // A realm is one file's or item's own globals and loaded modules, so that nothing that it changes
 // reaches another. `sources` has each module by path, as `Engine` describes it.
-(sources, aroundLoad) => {
+(sources, aroundLoad, changes) => {
   const globalEval = (0, eval);
   const compiled = new Map();
-  let shared = {};
-  let current = { modules: new Map(), globals: {} };
+  const exposed = new Set();
+  let current = create({});
+  // An object that an include puts in a global may hold state, so each realm makes its own. These
+  // are such globals as they were before, the includes that make them, and all that those load.
+  const replaced = new Map();
+  const makers = [];
+  const makersModules = new Set();
 
-  // Put the globals back as they were shared, and keep what the realm changed.
-  function leave() {
-    for (const name of Object.keys(globalThis)) {
-      if (Object.hasOwn(shared, name) && Object.is(shared[name], globalThis[name])) continue;
+  function create(globals) {
+    for (const name in globals) if (exposed.has(name)) delete globals[name];
+    return { modules: new Map(), globals, changes: [], hasObjects: false };
+  }
+
+  // What the realm has changed, besides the globals that it was created with.
+  function changed() {
+    for (const name of Object.keys(current.globals)) {
       current.globals[name] = globalThis[name];
-      if (Object.hasOwn(shared, name)) globalThis[name] = shared[name];
-      else delete globalThis[name];
+      delete globalThis[name];
     }
+    return changes.find();
   }
 
   function enter(realm) {
     if (realm === current) return;
-    leave();
+    current.changes = changed();
+    changes.undo(current.changes);
     current = realm;
     Object.assign(globalThis, realm.globals);
+    changes.redo(realm.changes);
+  }
+
+  function makeObjects() {
+    if (current.hasObjects) return;
+    current.hasObjects = true;
+    changes.undo(replaced.values());
+    const outer = globalThis.require;
+    for (const path of makers) {
+      globalThis.require = requireFrom(path);
+      load(path);
+    }
+    globalThis.require = outer;
+  }
+
+  // Every realm starts with the globals as this include, which has just run, has left them.
+  function share(path) {
+    const globals = changed().filter(({ object }) => object === globalThis);
+    const made = globals.filter(({ after }) => changes.isObject(after?.value));
+    if (made.length || current.hasObjects) {
+      makers.push(path);
+      for (const loaded of current.modules.keys()) makersModules.add(loaded);
+    }
+    for (const change of made) if (!replaced.has(change.key)) replaced.set(change.key, change);
+    for (const key of replaced.keys()) {
+      const get = () => (makeObjects(), globalThis[key]);
+      const set = (value) => (makeObjects(), (globalThis[key] = value));
+      Object.defineProperty(globalThis, key, { get, set, configurable: true });
+    }
+    changes.accept();
   }
 
   function within(realm, work) {
@@ -42,6 +82,7 @@
   }
 
   function load(path) {
+    if (makersModules.has(path)) makeObjects();
     const { modules } = current;
     if (!modules.has(path)) {
       const module = { exports: {} };
@@ -88,11 +129,11 @@
     within,
     load,
     requireFrom,
-    create: (globals) => ({ modules: new Map(), globals }),
-    // Every realm starts with the globals as they are now.
-    share: () => (shared = { ...globalThis }),
+    create,
+    share,
     // A name that loads a module when it is first used.
     expose(name, path) {
+      exposed.add(name);
       const access = { get: () => load(path), set() {}, enumerable: false, configurable: true };
       Object.defineProperty(globalThis, name, access);
     },

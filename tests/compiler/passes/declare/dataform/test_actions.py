@@ -88,6 +88,38 @@ def test_no_action_sees_what_another_changed(project):
     assert list(built(project).values()) == [[(1, 1, 1)]] * 4
 
 
+DATAFORM = "defaultProject: p\ndefaultDataset: d\n"
+LAST = "Object.defineProperty(Array.prototype, 'last', {get() { return this.at(-1) }})"
+
+
+@pytest.mark.parametrize(
+    ("includes", "expression"),
+    [
+        ({}, "Math.n = (Math.n ?? 0) + 1"),
+        ({}, "ctx.n = (ctx.n ?? 0) + 1"),
+        ({}, "[escape('1'), escape = () => 2][0]"),
+        ({}, "['a'.n ?? 1, String.prototype.n = 2][0]"),
+        ({}, f"[[2].last ?? 1, {LAST}][0]"),
+        ({"k": LAST}, "[k, 1].last"),
+        ({"k": "global.seen = []"}, "seen.push(0)"),
+        ({"k": "let n = 0; global.next = () => ++n"}, "next()"),
+        ({"k": "global.seen = []; exports.add = () => seen.push(0)"}, "k.add()"),
+        ({"k": "global.all = new Set()", "z": "all.add(0)"}, "all.add(name()).size - 1"),
+        ({"k": "global.n = []", "z": "n = 1"}, "n++"),
+        ({"k": "global.n = [require('./z').f()]", "z": "global.o = {}; exports.f = () => 1"}, "n"),
+        ({"k": "const old = when; global.when = (a, b) => old(a, b - 1)"}, "when(true, 2)"),
+        ({"vars": "exports.n = 0"}, "++vars.n"),
+    ],
+)
+def test_built_ins_and_shared_objects_are_new_for_each_action(project, includes, expression):
+    config = {"type": "table", "dialect": "duckdb"}
+    sqlx = f"config {config} SELECT ${{{expression}}}"
+    script = f"publish('b', {config}).query(({{name}}) => `SELECT ${{{expression}}}`)"
+    files = {"a.sqlx": sqlx, "b.js": script, "c.sqlx": sqlx, "workflow_settings.yaml": DATAFORM}
+    write(project, files | {f"includes/{name}.js": text for name, text in includes.items()})
+    assert list(built(project).values()) == [[(1,)]] * 3
+
+
 def test_a_files_own_globals_reach_its_queries_and_a_shared_file_defines_once(project):
     files = {
         "a.js": "n = require('./z').n; publish('a', {type: 'table'}).query(() => `SELECT ${n}`)",
