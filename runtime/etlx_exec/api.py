@@ -43,6 +43,7 @@ def run_plan(
     only: Names = (),
     skip: Names = (),
     steps: Names = (),
+    start_at: Names = (),
     file: str | os.PathLike[str] | None = None,
     clean: bool = False,
     drop: bool = False,
@@ -86,6 +87,7 @@ def run_plan(
         assume_done=_names(assume_done),
         repeat=_names(repeat),
         steps=tuple(name.strip() for names in _names(steps) for name in names.split(",")),
+        start_at=_names(start_at),
         file=None if file is None else _file_name(file),
         maintenance=_maintenance({"clean": clean, "drop": drop, "rows": rows}),
         full_refresh=full_refresh,
@@ -94,6 +96,10 @@ def run_plan(
     )
     if call.maintenance and (call.steps or full_refresh):
         raise UsageError(f"--{call.maintenance} takes neither --steps nor --full-refresh")
+    if call.start_at and (call.maintenance or old or env is not None):
+        raise UsageError(
+            "--start-at does not go with --changed-since, --env, --clean, --drop or --rows"
+        )
     if call.maintenance and stale:
         raise UsageError(f"--{call.maintenance} does not go with --stale")
     if (clean or drop) and not (call.only or all_items or resume):

@@ -28,6 +28,8 @@ class Call(Struct, frozen=True, kw_only=True, omit_defaults=True):
     assume_done: tuple[str, ...] = ()
     repeat: tuple[str, ...] = ()
     steps: tuple[str, ...] = ()
+    # Each is `ID=STEP`: that node's earlier steps are left out.
+    start_at: tuple[str, ...] = ()
     file: str | None = None
     maintenance: Maintenance | None = None
     full_refresh: bool = False

@@ -47,6 +47,9 @@ _RUN_OPTIONS = (
     ),
     click.option("--skip", metavar="A,B", multiple=True, help="Leave these out."),
     click.option("--steps", metavar="A,B", multiple=True, help="Run only steps of these names."),
+    click.option(
+        "--start-at", metavar="ID=STEP", multiple=True, help="Leave out a node's earlier steps."
+    ),
     click.option("--file", metavar="F", help="The file for the one selected item that takes one."),
     click.option("--changed-since", metavar="OLD", help="Run what a change from OLD affects."),
     click.option("--full-refresh", is_flag=True, help="Rebuild incremental tables."),
@@ -67,11 +70,11 @@ _RUN_OPTIONS = (
     click.option("--json", "as_json", is_flag=True, help="Print events as JSON, one a line."),
     click.option(
         "--history",
-        metavar="[RUN]",
+        metavar="[A,B]",
         is_flag=False,
         flag_value="",
         default=None,
-        help="List earlier runs, or show one (an id, or `last`).",
+        help="List earlier runs, or show these (ids, or `last`).",
     ),
     click.option("--limit", metavar="N", type=click.IntRange(1), default=50, help="Runs to list."),
     click.option(
@@ -191,8 +194,9 @@ def _show_history(directory: Path, run: str, limit: int, as_json: bool) -> None:
         raise UsageError(f"the working folder {directory} does not exist")
     if run:
         show = terminal.print_json if as_json else terminal.Report(sys.stdout, hints=False).event
-        for event in run_events(directory, run):
-            show(event)
+        for name in run.split(","):
+            for event in run_events(directory, name):
+                show(event)
         return
     runs = list_runs(directory, limit)
     for summary in runs:

@@ -38,6 +38,8 @@ class RunStarted(BaseEvent, frozen=True, tag="run_start"):
 
 class NodeStarted(BaseEvent, frozen=True, tag="node_start"):
     node: str
+    # The ids of the datasets that it writes.
+    writes: tuple[str, ...] = ()
 
 
 class Validation(msgspec.Struct, frozen=True):

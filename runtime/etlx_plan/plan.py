@@ -8,8 +8,9 @@ from msgspec.structs import replace
 from etlx_plan.changes import Change
 from etlx_plan.datasets import Dataset, Store
 from etlx_plan.freshness import Freshness
-from etlx_plan.operations import Guard, Operations
+from etlx_plan.operations import Guard, Operations, RunGenerated
 from etlx_plan.record import Record
+from etlx_plan.statement import Sql
 from etlx_plan.text import Text
 
 FORMAT = 2
@@ -39,6 +40,19 @@ class Work(Record, frozen=True):
     operations: Operations = ()
     closing: Operations = ()
     on_error: "Fallback | None" = None
+
+    def without_writes(self) -> "Work":
+        """Only what sets up the connection, such as ATTACH, SET and TEMP tables."""
+
+        def setup(operations: Operations) -> Operations:
+            return tuple(
+                operation
+                for operation in operations
+                if not isinstance(operation, RunGenerated)
+                and (not isinstance(operation, Sql) or operation.transient)
+            )
+
+        return Work(setup(self.opening), setup(self.operations), setup(self.closing))
 
 
 class Fallback(Record, frozen=True):
@@ -86,8 +100,8 @@ class Step(Record, frozen=True):
     writes: dict[str, Change] = {}
     # The datasets that it builds whole under `--full-refresh`, though not otherwise.
     rebuilds: tuple[str, ...] = ()
-    # The datasets that its hooks write, which a rollback of the main part does not restore.
-    hooks_write: tuple[str, ...] = ()
+    # How its hooks change datasets, which a rollback of the main part does not restore.
+    hooks_write: dict[str, Change] = {}
     # The stores in which it may read more than is listed, and whether it may also write more.
     unanalysed: dict[str, bool] = {}
     # It is a `db_2_db`: it runs in little memory, and no value may change even in a DuckDB table.

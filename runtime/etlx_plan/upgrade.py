@@ -43,6 +43,10 @@ def _add_changes(step: Json, datasets: list[str]) -> None:
     """The old plan does not say what a step builds whole, so no step is relied on for that."""
     repeatable = step.get("repeatable", False)
     step["writes"] = dict.fromkeys(datasets, "merges" if repeatable else "updates")
+    hooks = (step.get(hook) or {} for hook in ("before", "after"))
+    parts = (hook.get(part, ()) for hook in hooks for part in ("opening", "operations", "closing"))
+    if any(each["op"] == "sql" and not each.get("transient") for part in parts for each in part):
+        step["hooks_write"] = step["writes"]
     text = msgspec.json.encode(step)
     if b'"unanalysed":' in text or b'"op":"run_generated"' in text:
         step["unanalysed"] = {ANY_STORE: not repeatable}

@@ -16,9 +16,7 @@ from etlx_exec.executor import Phase, Progress, StepResult
 from etlx_exec.stopping import Stop
 from etlx_plan.delivery import Delivery
 from etlx_plan.events import Status
-from etlx_plan.operations import Operations, RunGenerated
 from etlx_plan.plan import Work
-from etlx_plan.statement import Sql
 
 
 def run_step(
@@ -108,9 +106,10 @@ class _StepRun:
         step, hooks_only = self._step, self._attempt.request.hooks_only
         if step.before:
             with self._phase("Before"):
-                run_work(interpreter, _setup_only(step.before) if hooks_only else step.before)
+                # After the commit, a DELETE in the hook would undo the main part.
+                run_work(interpreter, step.before.without_writes() if hooks_only else step.before)
         if hooks_only:
-            run_work(interpreter, _setup_only(Work(opening=step.main.opening)))
+            run_work(interpreter, Work(opening=step.main.opening).without_writes())
             interpreter.run(step.main.closing)
             return
         if step.guards:
@@ -179,17 +178,3 @@ def _describe(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     return str(error) or type(error).__name__
-
-
-def _setup_only(hook: Work) -> Work:
-    """A before hook without its writes. A DELETE in it would undo the committed main part."""
-
-    def setup(operations: Operations) -> Operations:
-        return tuple(
-            operation
-            for operation in operations
-            if not isinstance(operation, RunGenerated)
-            and (not isinstance(operation, Sql) or operation.transient)
-        )
-
-    return Work(setup(hook.opening), setup(hook.operations), setup(hook.closing))

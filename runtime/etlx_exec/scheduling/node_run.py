@@ -56,7 +56,8 @@ class NodeRun:
         run, node, step = self._run, self.node, self._left[0]
         if self._began is None:
             self._began = datetime.now(UTC)
-            run.emit(NodeStarted(run_id=run.facts.run_id, at=timestamp(self._began), node=node.id))
+            at = timestamp(self._began)
+            run.emit(NodeStarted(run_id=run.facts.run_id, at=at, node=node.id, writes=node.writes))
         unsaved = []
         if node.saves_records:
             self._records_seen = len(run.journal.records)

@@ -128,6 +128,8 @@ def select(plan: Plan, call: Call) -> list[Node]:
     nodes = [node for node in plan.nodes if node.id in chosen and node.steps]
     if call.maintenance:
         return _for_maintenance(nodes, call.maintenance)
+    if call.start_at:
+        nodes = _from_later_steps(nodes, call.start_at)
     if call.steps:
         nodes = _with_steps(plan, nodes, call.steps)
     if call.file is not None:
@@ -152,6 +154,18 @@ def _with_steps(plan: Plan, nodes: list[Node], names: tuple[str, ...]) -> list[N
     if not narrowed:
         raise UsageError(f"no selected node has a step named {' or '.join(names)}")
     return narrowed
+
+
+def _from_later_steps(nodes: list[Node], starts: tuple[str, ...]) -> list[Node]:
+    shortened = {
+        f"{node.id}={step.name}": replace(node, steps=node.steps[at:])
+        for node in nodes
+        for at, step in enumerate(node.steps)
+    }
+    if unknown := set(starts) - shortened.keys():
+        raise UsageError(f"--start-at: no selected node has the step `{min(unknown)}`")
+    chosen = {shortened[start].id: shortened[start] for start in starts}
+    return [chosen.get(node.id, node) for node in nodes]
 
 
 def check_one_file_user(nodes: list[Node]) -> None:
@@ -186,7 +200,7 @@ def _writes_file(step: Step) -> bool:
 def _for_maintenance(nodes: list[Node], task: Maintenance) -> list[Node]:
     """Items that cannot do the task stay, with no steps, so that the run says why."""
     items = [node for node in nodes if node.maintenance is not None]
-    steps = [node.maintenance_step(task) for node in items]
+    steps = [_maintenance_step(node, task) for node in items]
     # With no edges, since each item is tried even if another fails.
     ready = [
         replace(node, steps=(step,) if step else (), needs=(), edges=())
@@ -196,6 +210,17 @@ def _for_maintenance(nodes: list[Node], task: Maintenance) -> list[Node]:
         reasons = [f"\n  {node.id}: {why_not_maintained(node, task)}" for node in items[:10]]
         raise UsageError(f"--{task} applies to no selected item{''.join(reasons)}")
     return ready
+
+
+def _maintenance_step(node: Node, task: Maintenance) -> Step | None:
+    """A hook that clears the table for a load would remove the rows that are to be counted."""
+    step = node.maintenance_step(task)
+    if step is None or task != "rows":
+        return step
+    if not (node.steps[-1].hooks_write or any(node.steps[-1].unanalysed.values())):
+        return step
+    before, after = (hook and hook.without_writes() for hook in (step.before, step.after))
+    return replace(step, before=before, after=after)
 
 
 def why_not_maintained(node: Node, task: Maintenance) -> str:

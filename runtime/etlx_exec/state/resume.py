@@ -22,6 +22,7 @@ _FLAGS = {
     "every": "--every",
     "only": "--only",
     "steps": "--steps",
+    "start_at": "--start-at",
     "file": "--file",
     "maintenance": "--clean, --drop or --rows",
     "full_refresh": "--full-refresh",

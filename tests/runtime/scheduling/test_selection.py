@@ -187,3 +187,35 @@ def test_changed_since_renders_a_page_again_when_the_documents_that_it_reads_cha
     old = project.compile(CHAIN + pages)
     result = project.run(CHAIN.replace("raw", "new") + pages, changed_since=old, skip="LOG")
     assert statuses(result) == {"dictionary": "ok"}
+
+
+@pytest.mark.parametrize(
+    "hooks",
+    [
+        {"load_before_sql": "DELETE FROM t WHERE n = 1"},
+        {"load_before_sql": "DROP TABLE t; CREATE TABLE t (n INT)"},
+        {"load_before_sql": "INSERT INTO t VALUES (2)"},
+        {"load_before_sql": "get_dyn_queries[SELECT 'DELETE FROM t' AS query]"},
+        {"load_after_sql": "UPDATE t SET n = n + 1"},
+    ],
+)
+def test_counting_rows_changes_none(project, hooks):
+    project.query("CREATE TABLE t (n INT)")
+    keys = {"load_sql": "INSERT INTO t VALUES (1)", "rows_sql": "SELECT count(*) FROM t"}
+    assert project.run(etl(item("t", **keys, **hooks))).exit_status == 0
+    loaded = project.query("FROM t")
+    assert project.run(rows=True).nodes["S.t"].rows == len(loaded) > 0
+    assert project.query("FROM t") == loaded
+
+
+def test_one_node_starts_at_a_later_step(project):
+    project.query("CREATE TABLE t (step TEXT)")
+    steps = ("extract", "transform", "load")
+    items = [
+        item(name, **{f"{step}_sql": f"INSERT INTO t VALUES ('{name}{step[0]}')" for step in steps})
+        for name in "ab"
+    ]
+    project.run(etl(*items), start_at="S.a=transform")
+    assert [step for [step] in project.query("FROM t")] == ["at", "al", "be", "bt", "bl"]
+    with pytest.raises(UsageError, match=r"no selected node has the step `S\.a=main`"):
+        project.run(start_at="S.a=main")

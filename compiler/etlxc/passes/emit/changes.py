@@ -17,6 +17,7 @@ from etlx_plan.changes import (
     WHOLE,
     Change,
     followed_by,
+    in_a_row,
     least_certain,
 )
 from etlx_plan.plan import Step
@@ -70,7 +71,8 @@ def _step(step: Step, analysed: AnalysedStep, job: Job, indirect: Indirect, seen
     may_skip = spec.skipped_with or any(check.otherwise == "skip" for check in spec.checks)
     unsure = set(writes) if may_skip or not job.loads else set()
     if alternatives:
-        unsure |= _written(analysed, spec.main_scripts()) - set().union(*alternatives)
+        in_main = {write.relation.id for write in _writes(analysed, spec.main_scripts())}
+        unsure |= in_main.difference(*alternatives)
     if spec.recovery:
         unsure |= writes.keys() - usual.keys()
     writes |= {dataset: least_certain(writes[dataset], "merges") for dataset in unsure}
@@ -81,7 +83,7 @@ def _step(step: Step, analysed: AnalysedStep, job: Job, indirect: Indirect, seen
         repeatable=walk.is_repeatable and indirect.rereads.isdisjoint(writes),
         writes=dict(sorted((_with_side_effects(indirect, writes)).items())),
         rebuilds=tuple(d for d in usual if refreshable and usual[d] == "builds" != writes[d]),
-        hooks_write=tuple(sorted(_written(analysed, hooks, besides="ensure"))),
+        hooks_write=_hook_changes(analysed, hooks),
     )
 
 
@@ -162,9 +164,16 @@ class _Walk:
             self._read_by_step.add(dataset)
 
 
-def _written(step: AnalysedStep, scripts: Iterable[Script], besides: str = "") -> set[str]:
+def _writes(step: AnalysedStep, scripts: Iterable[Script]) -> list[Write]:
     writes = (w for script in scripts for effects in step.scripts[script] for w in effects.writes)
-    return {w.relation.id for w in writes if not w.relation.local and w.change != besides}
+    return [write for write in writes if not write.relation.local]
+
+
+def _hook_changes(step: AnalysedStep, hooks: Iterable[Script]) -> Changes:
+    """CREATE TABLE IF NOT EXISTS is left out, since it changes no rows."""
+    writes = (write for write in _writes(step, hooks) if write.change != "ensure")
+    changes = in_a_row({w.relation.id: _CHANGES.get(w.change, "updates")} for w in writes)
+    return dict(sorted(changes.items()))
 
 
 def _with_side_effects(indirect: Indirect, writes: Changes) -> Changes:
