@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -64,6 +65,13 @@ class Project:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(text if isinstance(text, bytes) else text.encode())
         return path
+
+    def replace_files(self, files):
+        """Leave only these files. One whose text is empty is left out."""
+        shutil.rmtree(self.root)
+        self.root.mkdir()
+        for name in filter(files.get, files):
+            self.write(name, files[name])
 
     def compilation(self, text=None, path=None, **options):
         from etlxc import compile_pipeline

@@ -270,3 +270,12 @@ def test_a_config_loses_no_value(project, config, expected):
 )
 def test_an_unset_variable_is_not_joined_into_a_text(project, expression, expected):
     assert project.codes(model(query=f"SELECT '${{{expression}}}' AS id")) == expected
+
+
+@pytest.mark.parametrize(
+    ("expression", "expected"), [("'v' + vars.evn", ["E502"]), ("ref('undefi' + 'ned_rows')", [])]
+)
+def test_a_table_with_undefined_in_its_name_excuses_only_its_readers(project, expression, expected):
+    project.write("definitions/undefined_rows.sqlx", 'config { type: "table" } SELECT 1 AS a')
+    project.write("definitions/b.sqlx", f'config {{ type: "table" }} FROM ${{{expression}}}')
+    assert project.codes() == expected
