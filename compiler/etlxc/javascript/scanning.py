@@ -43,6 +43,16 @@ def end_of_code(text: str, position: int, closer: str = "}") -> int | None:
     return None
 
 
+def strings_in(text: str, position: int, end: int) -> Iterator[tuple[int, int]]:
+    """Where each string or template of some JavaScript starts and ends."""
+    while match := _KEY_OR_CODE.search(text, position, end):
+        position = match.end()
+        if match[0] == "`":
+            position = (end_of_code(text, position, "`") or end) + 1
+        if match[0][0] in "\"'`":
+            yield match.start(), position
+
+
 def repeated_key(text: str) -> re.Match[str] | None:
     """The first key that an object has twice. JavaScript would keep only its last value."""
     objects: list[set[str]] = [set()]

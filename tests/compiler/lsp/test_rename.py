@@ -134,6 +134,11 @@ def test_hand_written_statements_follow_and_a_file_keeps_its_header(shop):
         ("CREATE TABLE a AS SELECT * FROM orders, outside", "not all known"),
         ("CREATE TABLE a AS SELECT to_json(o) AS j FROM orders o", "whole row"),
         ("CREATE TABLE a AS SELECT struct_pack(amount) AS s FROM orders", "member"),
+        ("CREATE TABLE a AS SELECT struct_insert({a: 1}, (amount)) AS s FROM orders", "member"),
+        ("CREATE TABLE a AS SELECT amount.alias() AS s FROM orders", "takes its name"),
+        ("CREATE TABLE a AS SELECT amount AS x FROM orders, outside", "qualify the name"),
+        ("CREATE TABLE a AS SELECT amount FROM orders; COPY a FROM 'a.json'", "from outside"),
+        ("CREATE TABLE a AS FROM orders; INSERT INTO a BY NAME FROM outside", "from outside"),
         ("CREATE TABLE a AS SELECT COLUMNS('^am') FROM orders", "other columns"),
         ("CREATE TABLE a AS SELECT sum(amount) FROM orders", "needs an alias"),
         ("CREATE TABLE a AS SELECT round(amount) FROM orders", "needs an alias"),
@@ -153,10 +158,41 @@ def test_what_is_not_sure_is_refused(shop, sql, reason):
     assert re.search(reason, refusal(shop, SALES, "100 AS am‸ount", "euros"))
 
 
-def test_sql_that_javascript_puts_together_is_refused(shop):
-    query = "SELECT ${'amo' + 'unt'} AS x FROM orders"
+@pytest.mark.parametrize(
+    ("query", "place", "reason"),
+    [
+        ("SELECT ${'amo' + 'unt'} AS x FROM orders", "AS am‸ount", "there is no column `amount`"),
+        ("FROM orders ${when(false, 'WHERE amount > 0')}", "AS am‸ount", "other variables"),
+        ("SELECT 1 AS x FROM ${true ? 'orders' : ref(`recent`)}", "## rec‸ent", "other variables"),
+        (
+            "SELECT amount FROM ${true ? '(SELECT 1 AS amount)' : ref('orders')}",
+            "AS am‸ount",
+            "other variables",
+        ),
+    ],
+)
+def test_sql_that_javascript_puts_together_or_holds_back_is_refused(shop, query, place, reason):
     shop.edit(MORE, section("M", item("a", materialize="view", query=query), runs_as="ETL"))
-    assert "there is no column `amount`" in refusal(shop, SALES, "100 AS am‸ount", "euros")
+    assert reason in refusal(shop, SALES, place, "euros")
+
+
+def test_rows_that_are_matched_by_position_do_not_stop_a_rename(shop):
+    loads = "COPY a FROM 'a.csv'; INSERT INTO a FROM outside"
+    add(shop, a=f"CREATE TABLE a AS SELECT o.amount FROM orders o, outside; {loads}")
+    assert "SELECT o.euros FROM" in shop.rename(SALES, "AS am‸ount", "euros")[MORE]
+
+
+def test_an_asof_join_stays_one(shop):
+    join = "orders o ASOF JOIN (SELECT 1 AS order_id, 2 AS amount) p USING (order_id, amount)"
+    add(shop, a=f"CREATE TABLE a AS SELECT customer_id FROM {join}")
+    text = shop.rename(SALES, "100 AS am‸ount", "euros")[MORE]
+    assert "ON o.order_id = p.order_id AND o.euros >= p.amount" in text
+
+
+def test_a_model_that_a_template_looks_up_is_refused(shop):
+    page = item("page", path="a.txt", text_template=True, template="{{ .conf.Sales.recent }}")
+    shop.edit(MORE, section("EXPORTS", page))
+    assert "may look up `recent`" in refusal(shop, SALES, "## rec‸ent", "late")
 
 
 @pytest.mark.parametrize(
@@ -179,6 +215,9 @@ def test_an_item_that_is_switched_off_is_pointed_out(shop):
     shop.edit(MORE, section("M", off, runs_as="ETL"))
     assert MORE not in shop.rename(CUSTOMERS, "AS coun‸try", "land")
     assert f"switched off: {MORE}:11" in shop.client.messages[-1].message
+    shop.edit(BEST, 'config {type: "view", disabled: 1 < 2}\nSELECT country FROM customers')
+    shop.rename(CUSTOMERS, "AS coun‸try", "land")
+    assert f"{BEST}:2" in shop.client.messages[-1].message
 
 
 def test_sql_inside_toml_javascript_and_escaped_yaml(shop):
@@ -208,8 +247,8 @@ def test_a_dataform_project_in_bigquery_sql(project):
     from editor import Editor
 
     project.write("workflow_settings.yaml", "defaultProject: shop\ndefaultDataset: sales\n")
-    first = """config {type: "table", assertions: {rowConditions: ["qty > 0"]}}
-SELECT x AS id, SAFE_DIVIDE(x, 2) AS qty FROM UNNEST([1, 2]) AS x"""
+    first = """config {type: "table", clusterBy: ["qty"], assertions: {rowConditions: ["qty > 0"]}}
+SELECT x AS id, SAFE_DIVIDE(x, 2) AS qty, 1 AS `hash` FROM UNNEST([1, 2]) AS x"""
     second = """config {type: "incremental", uniqueKey: ["id"], bigquery: {partitionBy: "qty"}}
 SELECT a.id, `qty`, IF(a.qty > 1, 'qty', "b") AS kind FROM ${ref("a")} AS a
 ${when(incremental(), `WHERE qty > (SELECT MAX(qty) FROM ${self()})`)}
@@ -223,7 +262,9 @@ ORDER BY qty"""
         assert texts["definitions/b.sqlx"] == second.replace("qty", "n").replace("'n'", "'qty'")
         texts = editor.rename("definitions/b.sqlx", '"‸a"', "z")
         assert texts["definitions/c.sqlx"].endswith("`shop.sales.z`")
-        assert "qty" in editor.complete("definitions/c.sqlx", "SELECT ‸qty")
+        assert "quotes in BigQuery" in refusal(editor, "definitions/b.sqlx", "a.q‸ty", "lookup")
+        offered = editor.complete("definitions/c.sqlx", "SELECT ‸qty")
+        assert [offered[name].text_edit.new_text for name in ("qty", "hash")] == ["qty", "`hash`"]
 
 
 def test_maintenance_sql_of_another_item_follows(shop):

@@ -52,6 +52,9 @@ def test_only_pipelines_get_diagnostics(editor):
         editor.write(name, text)
         editor.edit(name) if "/" in name else editor.type(name)
     editor.edit("notes.md")
+    editor.write("set/workflow_settings.yaml", "dialect: duckdb")
+    editor.write("set/notes.md", prose)
+    editor.edit("set/notes.md")
     editor.edit("any.md")
     assert editor.codes() == {"any.md": ["E203"]}
     assert editor.hover("README.md", "runs‸_as") is None

@@ -28,6 +28,7 @@ from etlxc.sql import holes
 from etlxc.sql.names import fold_case
 
 _MOST_OFFERED = 100
+_END_OF_OPEN_FENCE = re.compile(r"\n(?=#+ |```\w)|\Z")
 _IN_CALL_OF_REF = re.compile(r"""\b(?:ref|resolve)\((?:\s*["'][^"']*["']\s*,)*\s*["']$""")
 
 
@@ -61,8 +62,12 @@ class _Completion:
 
     def _parts(self, inserted: str) -> list[Part]:
         text = self._file.text
-        changed = text[: self._start] + inserted + text[self._end :]
-        return self._snapshot.parts(SourceFile(self._file.path, changed))
+        before, after = text[: self._start] + inserted, text[self._end :]
+        # The cursor's fence may not be closed yet.
+        for rest in (after, _END_OF_OPEN_FENCE.sub("\n```\n", after, count=1)):
+            if parts := self._snapshot.parts(SourceFile(self._file.path, before + rest)):
+                return parts
+        return []
 
     def candidates(self, before: str) -> Iterable[Candidate]:
         """`before` is the line up to the word."""
@@ -109,7 +114,7 @@ class _Completion:
                 return self._blocks(part)
             case "sql":
                 return self._in_sql(Mention(scalar.text, scalar.span), part)
-            case "column":
+            case "column" | "condition":
                 return self._columns(names.tables_under(meaning))
             case "table.column" if table:
                 return self._columns(names.tables_named(table))
@@ -126,13 +131,15 @@ class _Completion:
 
     def _in_sql(self, source: Source, part: Part) -> Iterator[Candidate]:
         with suppress(Problem):
-            sql = Expander(part, self._snapshot.jobs_using(part), self._snapshot).whole(source)
-            if self._snapshot.dialect == "bigquery":
+            expander = Expander(part, self._snapshot.jobs_using(part), self._snapshot)
+            sql, dialect = expander.whole(source), expander.dialect
+            if dialect == "bigquery":
                 sql = re.sub("`([^`]*)`", lambda name: '"' + name[1].replace(".", '"."') + '"', sql)
             if (statement := Unfinished(sql, self._snapshot)).is_name:
                 for each in self._in_statement(statement):
-                    quoted = holes.identifier(each.label) if needs_quotes(each.label) else ""
-                    yield Candidate(each.label, each.kind, each.detail, quoted)
+                    yield Candidate(
+                        each.label, each.kind, each.detail, _quoted(each.label, dialect)
+                    )
 
     def _in_statement(self, statement: Unfinished) -> Iterator[Candidate]:
         if statement.wants_table:
@@ -165,6 +172,13 @@ class _Completion:
     def _blocks(self, part: Part) -> Iterator[Candidate]:
         own = (name for each in (part, part.section) if each for name in each.heading.blocks)
         return (Candidate(name, "block") for name in (*own, *self._snapshot.library.names()))
+
+
+def _quoted(name: str, dialect: str) -> str:
+    """Empty if it needs no quotes. To BigQuery, a name in double quotes is a string."""
+    if not needs_quotes(name, dialect):
+        return ""
+    return f"`{name}`" if dialect == "bigquery" else holes.identifier(name)
 
 
 def _keys(site: Site, typed: Scalar, part: Part) -> Iterator[Candidate]:

@@ -38,6 +38,7 @@ class Expander:
             for sql in authors_texts(effects.statement.sql):
                 self._note_values(sql)
         known = next((script.scope for job in jobs for script in job.job.scripts()), None)
+        self.dialect = known.dialect if known else snapshot.dialect
         own = tuple(each.heading.blocks for each in (part, part.section) if each)
         self._scope = Scope(
             part.heading.title,

@@ -11,7 +11,7 @@ from etlxc.diagnostics.redaction import redact
 from etlxc.ir.mentions import Mention
 from etlxc.lsp.messages import HoverText, Range
 from etlxc.lsp.worker.expanding import Expander, interpolations
-from etlxc.lsp.worker.metadata import meaning_of, referent
+from etlxc.lsp.worker.metadata import meaning_of
 from etlxc.lsp.worker.navigation import Navigator
 from etlxc.lsp.worker.parts import Part, part_at
 from etlxc.lsp.worker.snapshot import Snapshot, tables_of
@@ -77,15 +77,7 @@ def _compiled(file: SourceFile, offset: int, snapshot: Snapshot) -> tuple[Span, 
 
 
 def _expansion(part: Part, offset: int, snapshot: Snapshot) -> tuple[Span, list[str]] | None:
-    inline = (
-        s.span
-        for s in part.scalars
-        if referent(meaning_of(s.path, part.site), is_key=s.is_key) == "sql"
-    )
-    blocks = [span for span in map(extent_of, part.blocks) if holds(span, offset)]
-    if (
-        sql := next(iter(blocks), None) or next((s for s in inline if holds(s, offset)), None)
-    ) is None:
+    if (sql := next((each for each in part.sql_extents() if holds(each, offset)), None)) is None:
         return None
     text = text_of(sql)
     placeholders = ((found.start, found.end) for found in find_placeholders(text))

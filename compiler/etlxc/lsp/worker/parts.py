@@ -11,7 +11,8 @@ from etlxc.diagnostics import Problem, Report, SourceFile, Span
 from etlxc.ir.document import Block, DeferredSqlx, Document, Heading, SqlxFile
 from etlxc.ir.querydoc import QueryDoc
 from etlxc.load.project import OLD_SETTINGS_FILE, SETTINGS_FILE
-from etlxc.lsp.worker.metadata import Scalar, scalars_in
+from etlxc.lsp.worker.metadata import Scalar, meaning_of, referent, scalars_in
+from etlxc.lsp.worker.words import extent_of
 from etlxc.passes.declare.key_table import asks_for_work
 from etlxc.passes.declare.keys import is_active
 from etlxc.passes.declare.kinds import kind_of
@@ -68,6 +69,13 @@ class Part:
     def scalars(self) -> list[Scalar]:
         block = self.heading.metadata_block
         return scalars_in(block) if block else []
+
+    def sql_extents(self) -> Iterator[Span]:
+        """Its blocks, and then the values of its keys that take SQL."""
+        yield from map(extent_of, self.blocks)
+        for each in self.scalars:
+            if referent(meaning_of(each.path, self.site), is_key=each.is_key) == "sql":
+                yield each.span
 
     def value(self, key: str) -> str:
         return next((s.text for s in self.scalars if s.path == (key,) and not s.is_key), "")

@@ -8,6 +8,7 @@ from etlxc.compiler import Compilation, CompileError, compile_pipeline
 from etlxc.diagnostics import SourceFile
 from etlxc.load import NoPipelineError
 from etlxc.load.disk import Disk, Overlay
+from etlxc.load.project import OLD_SETTINGS_FILE, SETTINGS_FILE
 from etlxc.lsp import messages
 from etlxc.lsp.messages import Compiled, Range, RefusalError, Request, Start
 from etlxc.lsp.worker.completion import complete
@@ -112,7 +113,11 @@ class Service:
         """A `pipeline.md` or a `definitions/` may be meant for people, or for another tool."""
         if snapshot.footprints:
             return False
+        path = self._start.path
         for file in snapshot.files.values():
+            # The project's settings say nothing about a document that is compiled by itself.
+            if path and path.suffix and file.path in (SETTINGS_FILE, OLD_SETTINGS_FILE):
+                continue
             parts = snapshot.parts(file)
             # A file that does not parse at present is what it was before.
             if is_pipeline(parts) or (not parts and (self._snapshot or _has_kind(file))):

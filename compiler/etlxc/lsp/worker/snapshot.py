@@ -42,6 +42,8 @@ class Snapshot:
         self.errors = [each for each in self.diagnostics if each.severity == "error"]
         self.files = {file.path: file for file in compilation.project.files}
         self.dialect = sqlx_dialect(compilation.project)
+        # A template may read the documents themselves.
+        self.has_conf = compilation.analysis.pipeline.conf is not None
         self.footprints = compilation.analysis.footprints
         # By dataset and column: the types that `check` found, while the text is the same.
         self.checked_types: Mapping[str, Mapping[str, str]] = {}

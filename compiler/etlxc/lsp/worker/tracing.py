@@ -55,6 +55,8 @@ class Use(NamedTuple):
     # The alias of the table that has it, if any; and how many scopes further out that is.
     table: str
     depth: int
+    # Another table in that scope has columns that are not known.
+    is_beside_open: bool
 
     @property
     def identifier(self) -> exp.Expr:
@@ -69,6 +71,8 @@ class Traced:
     outputs: list[tuple[Relation | None, list[Field]]] = field(default_factory=list)
     # The values of which it takes a whole row, names included.
     whole_rows: list[Value] = field(default_factory=list)
+    # The ids of the tables that it fills by name, from rows whose columns are not known.
+    filled_by_name: list[str] = field(default_factory=list)
 
 
 def steps_of(job: AnalysedJob) -> list[list[Sql]]:
@@ -122,6 +126,8 @@ class Trace:
                 written += [
                     (write.relation, f) for f in ([table.latest] if is_made else table.writes)
                 ]
+                if not is_made and any(frame.rest for frame in table.writes):
+                    traced.filled_by_name.append(write.relation.id)
         traced.outputs = [(relation, [*frame.columns.values()]) for relation, frame in written]
 
     def item(self, node: exp.Expr, field: Field) -> Field:
@@ -139,8 +145,8 @@ class Trace:
         names = {self.name_of(source) for source in value.inputs}
         matching = [at for at, part in enumerate(path) if fold_case(part.name) in names]
         column = next((at for at in matching if at), matching[0] if matching else len(path) - 1)
-        table, depth = _table_with(fold_case(path[column].name), value, scope)
-        self.uses.append(Use(path, self.statements[-1].sql, value, column, table, depth))
+        place = _table_with(fold_case(path[column].name), value, scope)
+        self.uses.append(Use(path, self.statements[-1].sql, value, column, *place))
 
     def name_of(self, source: Source) -> str:
         return fold_case(self.items[int(source[1])].column.name) if source[0] == ITEM else source[1]
@@ -171,14 +177,15 @@ class Trace:
         return found
 
 
-def _table_with(key: str, value: Value, scope: QueryScope | None) -> tuple[str, int]:
+def _table_with(key: str, value: Value, scope: QueryScope | None) -> tuple[str, int, bool]:
     depth = 0
     while scope:
         for binding in scope.bindings:
             if (found := binding.frame.columns.get(key)) and found.value is value:
-                return binding.alias, depth
+                others = (each for each in scope.bindings if each is not binding)
+                return binding.alias, depth, any(each.frame.rest for each in others)
         scope, depth = scope.outer, depth + 1
-    return "", -1
+    return "", -1, False
 
 
 def _marked(value: Value, mark: Source) -> Value:

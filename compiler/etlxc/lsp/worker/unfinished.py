@@ -75,7 +75,20 @@ class Unfinished:
         at = self._at or 0
         while at > 1 and self._words[at - 1] == ".":
             at -= 2
+        if at > 0 and self._words[at - 1] == ",":
+            return self._clause_at(at) == "FROM"
         return at > 0 and self._words[at - 1] in _BEFORE_TABLE
+
+    def _clause_at(self, at: int) -> str:
+        """Its keyword; or a bracket, if one opens after that."""
+        depth = 0
+        for index in reversed(range(at)):
+            word = self._words[index]
+            depth += (word in (")", "]", "}")) - (word in ("(", "[", "{"))
+            is_from = word == "FROM" and self._words[index - 1] != "DISTINCT"
+            if depth < 0 or (depth == 0 and (is_from or word in _AFTER_FROM)):
+                return word
+        return ""
 
     def ctes(self) -> Iterator[tuple[str, str]]:
         """The name and the text of each one that ends before the cursor."""

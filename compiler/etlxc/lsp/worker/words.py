@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from sqlglot import exp
+from sqlglot import Dialect, exp
 
 from etlxc.diagnostics import SourceFile, Span
 from etlxc.ir.document import Block
@@ -110,8 +110,11 @@ def is_generated(sql: SqlText, name: exp.Expr) -> bool:
     return text_of(sql.span(start, start + 2)).startswith(("${", "<", "{"))
 
 
-def needs_quotes(name: str) -> bool:
+def needs_quotes(name: str, dialect: str = "") -> bool:
     """Whether a column of this name must be quoted in SQL."""
+    if dialect == "bigquery":
+        reserved = Dialect.get_or_raise(dialect).generator_class.RESERVED_KEYWORDS
+        return not re.fullmatch(r"(?a)[^\W\d]\w*", name) or fold_case(name) in reserved
     return not re.fullmatch(r"[^\W\d]\w*", name) or fold_case(name) in RESERVED
 
 

@@ -172,8 +172,8 @@ class Key(NamedTuple):
     # Another tool's key that we do not have: `meaning` says what to write instead.
     refused: bool = False
     # What an editor takes its value for: `sql` (or a block's name), `column` (of the item's own
-    # table), `table`, `table.column`, `node`, or `self` (the item's own table). In `column: x`,
-    # the value is a mapping from columns to `x`.
+    # table), `condition` (on those columns), `table`, `table.column`, `node`, or `self` (the item's
+    # own table). In `column: x`, the value is a mapping from columns to `x`.
     refers: str = ""
 
     @property

@@ -13,6 +13,7 @@ from etlxc.lsp.worker.navigation import Navigator
 from etlxc.lsp.worker.rename.change import Change
 from etlxc.lsp.worker.rename.columns import rename_column
 from etlxc.lsp.worker.rename.models import rename_model
+from etlxc.lsp.worker.rename.unused_code import check_unused_code
 from etlxc.lsp.worker.rename.verifying import verify
 from etlxc.lsp.worker.snapshot import Snapshot
 from etlxc.lsp.worker.symbols import Column, Occurrence, Written
@@ -51,6 +52,11 @@ def rename(request: Rename, navigator: Navigator, recompile: Recompile) -> Renam
         rename_column(occurrence.symbol, change, navigator)
     else:
         rename_model(occurrence, change, navigator, can_move=request.can_move)
+    statements = (sql for steps in change.expected.values() for step in steps for sql in step)
+    is_bigquery = any(sql.effects.statement.translations for sql in statements)
+    if is_bigquery and needs_quotes(change.new, "bigquery"):
+        raise RefusalError(f"`{change.new}` would need quotes in BigQuery: choose a plain name")
+    check_unused_code(change, navigator.snapshot)
     edits = sorted(change.edits.items())
     verify(change, navigator.snapshot, recompile(_edited(change, navigator.snapshot)))
     return Renaming(edits, change.moves, [*change.notes, *_left_out(change, navigator.snapshot)])
@@ -81,7 +87,8 @@ def _left_out(change: Change, snapshot: Snapshot) -> Iterator[str]:
     found: list[Span] = []
     for file in snapshot.files_with(change.old):
         for part in snapshot.parts(file):
-            if not is_active(part.heading) or part.value("disabled") == "true":
+            is_disabled = part.value("disabled") and not snapshot.own_jobs(part)
+            if is_disabled or not is_active(part.heading):
                 found += (
                     s for s in words_in(part.extent, change.old) if Range.of(s) not in change.edits
                 )

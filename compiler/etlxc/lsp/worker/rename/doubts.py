@@ -10,6 +10,11 @@ from etlxc.lsp.messages import RefusalError
 from etlxc.lsp.worker.rename.change import refusal
 from etlxc.lsp.worker.snapshot import Snapshot, statements_of
 from etlxc.lsp.worker.tracing import Sql
+from etlxc.sql.names import fold_case
+from etlxc.sql.vocabulary import word_set
+
+# These put the name of an argument into their result.
+_NAME_TAKERS = word_set("alias struct_insert struct_pack struct_update union_value")
 
 
 def check_visible(table: Dataset, snapshot: Snapshot) -> None:
@@ -43,6 +48,18 @@ def check_names_are_not_data(sql: Sql, job: AnalysedJob, snapshot: Snapshot) -> 
             raise refusal(f"{node.key.upper()} makes values or columns from columns' names", sql)
         if has_open_table and _picks_by_name(node):
             raise refusal("this picks columns by name, and not all of them are known", sql)
+
+
+def check_name_is_not_taken(name: exp.Expr, sql: Sql) -> None:
+    """`struct_pack(x)` and `x.struct_pack()` both have a member `x`."""
+    argument = name.parent if isinstance(name.parent, exp.Column) else name
+    while isinstance(argument.parent, exp.Paren):
+        argument = argument.parent
+    call = argument.parent.expression if isinstance(argument.parent, exp.Dot) else argument.parent
+    if isinstance(call, exp.Struct) or (
+        isinstance(call, exp.Anonymous) and fold_case(call.name) in _NAME_TAKERS
+    ):
+        raise refusal("a value or a struct's member takes its name from the column", sql, name)
 
 
 def _picks_by_name(node: exp.Expr) -> bool:

@@ -16,6 +16,8 @@ from etlxc.lsp.worker.sql_names import qualifiers_of
 from etlxc.lsp.worker.symbols import Occurrence, Table
 from etlxc.lsp.worker.tracing import Sql, steps_of
 from etlxc.lsp.worker.words import text_of, whole, words_in
+from etlxc.passes.declare.kinds.exports import WriteText
+from etlxc.passes.declare.kinds.notify import Mail
 from etlxc.passes.declare.sites import Site
 from etlxc.sql.names import fold_case
 
@@ -26,6 +28,7 @@ def rename_model(
     snapshot, old = navigator.snapshot, fold_case(change.old)
     if snapshot.tables_named(change.new) or snapshot.jobs_named(change.new):
         raise RefusalError(f"the pipeline already has a `{change.new}`")
+    _check_templates(change, snapshot)
     symbols, _ = navigator.same_as(occurrence)
     word = change.old.lower()
     mentioning = [*filter(unlisted_statements, snapshot.jobs_mentioning(word))]
@@ -49,6 +52,17 @@ def rename_model(
                     f"stored table too: ALTER TABLE {table.name} RENAME TO {change.new}"
                 )
     _check_no_other_mention(change, mentioning if change.expected else [])
+
+
+def _check_templates(change: Change, snapshot: Snapshot) -> None:
+    """Under `.conf`, a template finds an item by its heading."""
+    for job in snapshot.jobs_mentioning("conf") if snapshot.has_conf else ():
+        for step in job.job.steps:
+            match step.action:
+                case WriteText(template=template) | Mail(body=template):
+                    if words_in(whole(template.text), change.old):
+                        reason = f"this template may look up `{change.old}` in `.conf`"
+                        raise RefusalError(f"{job.job.place.describe()}: {reason}")
 
 
 def _rename_file(part: Part, change: Change, snapshot: Snapshot, can_move: bool) -> None:

@@ -14,7 +14,11 @@ from etlxc.dataflow.values import Field, Source, Value
 from etlxc.ir.effects import MAKES, AnalysedJob
 from etlxc.ir.querydoc import Field as DocumentedField
 from etlxc.lsp.worker.rename.change import Change, copied_steps, refusal
-from etlxc.lsp.worker.rename.doubts import check_names_are_not_data, check_understood
+from etlxc.lsp.worker.rename.doubts import (
+    check_name_is_not_taken,
+    check_names_are_not_data,
+    check_understood,
+)
 from etlxc.lsp.worker.rename.respelling import Respelling
 from etlxc.lsp.worker.rename.using import UsingClause
 from etlxc.lsp.worker.snapshot import Snapshot
@@ -69,6 +73,8 @@ class Repair:
         if sql.effects.reads:
             check_understood(sql)
             check_names_are_not_data(sql, self._job, self._snapshot)
+        if self._change.tables.intersection(traced.filled_by_name):
+            raise refusal(f"this fills `{self._change.old}` by its name, from outside", sql)
         for use in (use for use in uses if NOT_KNOWN in origins(use.value)):
             if fold_case((name := use.identifier).name) in (self._old, self._new):
                 raise refusal(f"it is not sure which table has `{name.name}`", sql, name)
@@ -219,9 +225,12 @@ class Repair:
                 raise refusal(f"`{self._change.new}` would be ambiguous or missing", after.sql)
             if _row_names(before, self._before) != _row_names(after, trace):
                 raise refusal("this takes a whole row, with its columns' names", after.sql)
+        for use in trace.uses:
+            if use.is_beside_open and id(use.path[0]) in self._spelling.renamed:
+                reason = f"another table here may have a `{self._change.new}`: qualify the name"
+                raise refusal(reason, use.sql, use.path[0])
         for sql, name, _ in self._spelling.renamed.values():
-            if name.parent and isinstance(name.parent.parent, exp.Struct):
-                raise refusal("a struct's member takes its name from the column", sql, name)
+            check_name_is_not_taken(name, sql)
 
     def _documented(self, trace: Trace, key: str = "") -> dict[tuple[int, str], DocumentedField]:
         """The fields whose column has the old name, or else this one."""

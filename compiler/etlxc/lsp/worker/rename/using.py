@@ -39,7 +39,9 @@ class UsingClause:
             left, right = columns = [
                 exp.Column(this=_name(use.identifier.name), table=_name(use.table)) for use in pair
             ]
-            conditions.append(exp.EQ(this=left, expression=right))
+            # An ASOF join matches its last column to the nearest earlier value.
+            is_nearest = pair is self._pairs[-1] and self._join.args.get("method") == "ASOF"
+            conditions.append((exp.GTE if is_nearest else exp.EQ)(this=left, expression=right))
             for use, column in zip(pair, columns, strict=True):
                 uses.append(use._replace(path=[column.args["table"], column.this], column=1))
         self._join.set("using", None)

@@ -70,10 +70,10 @@ def _check_sql(job: AnalysedJob, edited: AnalysedJob, change: Change) -> None:
         else:
             is_same = sql.effects.statement.sql.text == statement.sql.text
         if not is_same:
-            reason = "the edits would not give the SQL that is meant"
-            raise refusal(
-                f"{reason}: JavaScript may make a part of it, or another item share it", sql
-            )
+            cause = "JavaScript or a placeholder may make a part of it, or another item share it"
+            if statement.translations:
+                cause = f"to BigQuery a name here may be an alias or a member; or {cause}"
+            raise refusal(f"the edits would not give the SQL that is meant: {cause}", sql)
     for model in models_of(edited) if not change.tables.isdisjoint(job.writes) else ():
         history = (*model.history.track, model.history.updated_at) if model.history else ()
         words = re.findall(r"\w+", " ".join((*model.unique_key, *model.partition_by, *history)))
