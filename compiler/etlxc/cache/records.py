@@ -27,6 +27,7 @@ from msgspec import DecodeError, Raw, msgpack
 from etlxc.diagnostics import Report
 from etlxc.ir.deferred import Deferred
 from etlxc.ir.questions import Question, Questions, digest
+from etlxc.ir.recorded import RecordedWork
 
 Value = TypeVar("Value")
 Summary = TypeVar("Summary")
@@ -152,7 +153,7 @@ def recall(
     if record := records.read(key, kind):
         stamp, answers, summary = record
         if not answers or questions.have_same(answers):
-            return Deferred(work, stamp), summary
+            return RecordedWork(work, stamp), summary
     reported, first = report.count, len(questions.asked)
     unrecorded, value = records.unrecorded, work()
     new = dict.fromkeys(questions.asked[first:] if key else ())

@@ -15,6 +15,7 @@ import quickjs
 from etlxc.diagnostics import Place, Problem, Span, codes, limits
 from etlxc.diagnostics.redaction import redact
 from etlxc.ir.document import Block
+from etlxc.ir.recorded import is_repeating
 from etlxc.load.modules import Module, include_names
 
 # `console.log`. With no handler set up, Python prints each line to standard error.
@@ -126,7 +127,7 @@ class Engine:
     def call(self, request: Mapping[str, Any], place: Place, blocks: Sequence[Block] = ()) -> Reply:
         """Send a request. An error outside every block and module is reported at `place`."""
         # Stop after one timeout, or an endless loop that every model calls would time out in each.
-        if self._exhausted:
+        if self._exhausted and not is_repeating.get():
             raise self._exhausted
         try:
             return self._exchange(request)

@@ -7,6 +7,7 @@ import pytest
 
 from etlxc.cache import records as records_module
 from etlxc.cache.records import Records
+from etlxc.diagnostics import limits
 from etlxc.passes.resolve import reading
 from outcomes import outcome
 from reaching_edits import EDITS, versions
@@ -53,6 +54,17 @@ def test_an_edit_parses_only_what_it_reaches(project, parsed, edited, reached):
     parsed.clear()
     project.compilation("Prose moves every line.\n\n" + chain(edited), records=records)
     assert parsed == reached
+
+
+def test_recorded_javascript_runs_again_after_another_item_has_timed_out(project, monkeypatch):
+    monkeypatch.setattr(limits, "JAVASCRIPT_SECONDS", 0.2)
+    queries = {"a": "SELECT 1 AS x", "b": "SELECT ${'y'} FROM a", "c": "SELECT 1 AS z"}
+    records = Records()
+    for last in (queries["c"], "SELECT ${(() => { while (true); })()}"):
+        for name, query in (queries | {"c": last}).items():
+            project.write(f"definitions/{name}.sqlx", f'config {{type: "view"}}\n{query}')
+        found = outcome(project, records=records)
+    assert [each["code"] for each in found[1]] == ["E003"]
 
 
 def test_records_outlast_a_failed_compile_and_do_not_pile_up(project, parsed):
