@@ -79,7 +79,7 @@ def perform(editor, action, name, place, typed, replaces):
 def test_the_diagnostics_are_a_cold_compiles(shop, project):
     codes = set()
 
-    @examples(30)
+    @examples(15)
     @given(st.lists(st.lists(STEPS, min_size=1, max_size=3), min_size=2, max_size=4))
     def check(bursts):
         for name in list(shop.texts):

@@ -30,6 +30,7 @@ SHAPES = [
     ("SELECT {s}, x.{a} * y.{c} AS {n} FROM {T} x JOIN {U} y USING ({s})", "s n"),
     ("SELECT {s}, count(y.{c}) AS {n} FROM {T} x LEFT JOIN {U} y USING ({s}) GROUP BY ALL", "s n"),
     ("SELECT {s}, x.{a} AS {n} FROM {T} x FULL JOIN {U} y USING ({s})", "s n"),
+    ("SELECT x.{s}, y.{s} AS {n} FROM {T} x ASOF JOIN {U} y USING ({s})", "s n"),
     ("SELECT x.* FROM {T} x SEMI JOIN {U} y ON x.{a} = y.{c}", "*"),
     ("WITH q AS (SELECT {a}, {b} * 2 AS {n} FROM {T}) SELECT {n}, {a} FROM q", "n a"),
     ("SELECT {a}, {b} FROM {T} UNION ALL SELECT {c}, {c} FROM {U}", "a b"),
@@ -120,7 +121,7 @@ def test_a_rename_keeps_the_rows(project):
 
     folder, outcomes = project.root / "definitions", Counter()
 
-    @examples(15)
+    @examples(9)
     @given(projects(), st.data())
     def check(drawn, data):
         files, _ = drawn

@@ -119,10 +119,10 @@ def test_a_killed_worker_is_replaced(editor):
 
 
 def test_a_slow_compile_delays_neither_a_hover_nor_a_newer_edit(editor):
-    """The loops would take 2 s each, and the editor waits for 60 s."""
+    """Each loop stays within JavaScript's time limit. Together they outlast the editor's wait."""
     name, sound = "four/pipeline.md", etl(a="CREATE TABLE a AS SELECT 1 AS x")
-    loop = "${(() => { while (true); })()}"
-    loops = (item(f"m{n}", materialize="view", query=f"SELECT {loop}") for n in range(100))
+    loop = "${(() => { let n = 0; while (++n < 3e7); return n })()}"
+    loops = (item(f"m{n}", materialize="view", query=f"SELECT {loop}") for n in range(400))
     editor.write(name, sound)
     editor.edit(name)
     editor.type(name, sound + "".join(loops))

@@ -30,16 +30,14 @@ _MARKUP = re.compile(r"[\\`*_\[\]<>|&!#~]")
 
 def hover(file: SourceFile, offset: int, snapshot: Snapshot) -> HoverText | None:
     """The file may have changed since the snapshot. What has not is still described."""
-    if (part := part_at(snapshot.parts(file), offset)) and (key := _key(part, offset)):
-        return key
     compiled = snapshot.files.get(file.path)
-    if compiled is None or (shift := _shift(file.text, compiled.text, offset)) is None:
-        return None
-    if found := _compiled(compiled, offset + shift, snapshot):
+    shift = _shift(file.text, compiled.text, offset) if compiled else None
+    if compiled and shift is not None and (found := _compiled(compiled, offset + shift, snapshot)):
         span, paragraphs = found
         markdown = "\n\n".join(filter(None, paragraphs))
         return HoverText(Range(file.path, span.start - shift, span.end - shift), markdown)
-    return None
+    part = part_at(snapshot.parts(file), offset)
+    return _key(part, offset) if part else None
 
 
 def _shift(text: str, earlier: str, offset: int) -> int | None:
