@@ -14,6 +14,7 @@ join them again. Each key takes a line. So does each line of SQL, column, edge a
 """
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -24,7 +25,8 @@ from etlx_plan.plan import Node, Plan
 
 _ENCODER = msgspec.json.Encoder()
 _encode = _ENCODER.encode
-_NESTED = (dict, list, tuple)
+_Buffer = bytes | memoryview
+_NESTED = frozenset((dict, list, tuple))
 # Each member of these lists takes one line, whatever it holds.
 _ROWS = frozenset(("sql", "written", "fields", "edges", "connect", "locks", "inputs", "outputs"))
 
@@ -44,14 +46,15 @@ def dataset_piece(dataset: Dataset) -> bytes:
     return _lay_out(fields)
 
 
-def join_pieces(plan: Plan, nodes: Iterable[bytes], datasets: Iterable[bytes]) -> bytes:
+def join_pieces(plan: Plan, nodes: Iterable[_Buffer], datasets: Iterable[_Buffer]) -> bytes:
     """The plan's file, with these pieces in place of the plan's own nodes and datasets."""
     pieces = {"nodes": nodes, "datasets": datasets}
-    parts = [b"{\n"]
+    parts: list[_Buffer] = [b"{\n"]
     for key, value in msgspec.to_builtins(replace(plan, nodes=(), datasets=())).items():
         parts += _encode(key), b": "
         if key in pieces:
-            parts += b"[", b",".join(pieces[key]), b"]"
+            # One join for all, since a copy of this much text takes time.
+            parts += b"[", *[part for piece in pieces[key] for part in (b",", piece)][1:], b"]"
         else:
             parts.append(_lay_out(value))
         parts.append(b",\n")
@@ -65,11 +68,19 @@ def _lay_out(value: Any, margin: bytes = b"", key: str = "") -> bytes:
         return _encode(value)
     inner = margin + b" " if len(value) > 1 else margin
     if type(value) is dict:
-        members = [b"%b: %b" % (_encode(k), _lay_out(each, inner, k)) for k, each in value.items()]
+        members = [
+            _label(k) + (_lay_out(each, inner, k) if type(each) in _NESTED else _encode(each))
+            for k, each in value.items()
+        ]
         return _enclose(b"{", members, b"}", margin)
     if key in _ROWS:
         return _rows(value, margin)
     return _enclose(b"[", [_lay_out(each, inner) for each in value], b"]", margin)
+
+
+@lru_cache(maxsize=1024)
+def _label(key: str) -> bytes:
+    return _encode(key) + b": "
 
 
 def _rows(values: Sequence[object], margin: bytes) -> bytes:

@@ -1,7 +1,7 @@
 """The results of whole compiles, which are found without importing the compiler.
 
-The call and the pipeline's documents name a manifest. It lists every question that the last such
-compile asked of the disk. Today's answers to those questions name the result.
+The call and the pipeline's documents name a manifest. It lists every other question that the last
+such compile asked of the disk. Today's answers to those questions name the result.
 """
 
 import json
@@ -49,7 +49,7 @@ class _Description(msgspec.Struct):
 
 def describe(project: Project, diagnostics: Sequence[Diagnostic], logs: list[str]) -> bytes:
     """What `Results.keep` needs to know of a compile, besides its output."""
-    answers = project.disk.answers
+    answers = project.disk.own_answers()
     manifest = _Manifest([*answers], project.has_read_clock)
     digest = digest_of([*answers.values()])
     return _encode(_Description(manifest, digest, project.is_repeatable, (*diagnostics,), logs))

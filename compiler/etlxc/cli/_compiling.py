@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from etlxc.cli._locked import Encoder, compile_locked, in_child, load_compiler, shows_logs
+from etlxc.cli._locked import Encoder, Reply, compile_locked, in_child, load_compiler, shows_logs
 from etlxc.cli._shared import WrongCall, locate_project, print_diagnostics
 
 if TYPE_CHECKING:
@@ -129,10 +129,14 @@ def _compile(
             print(line, file=sys.stderr)
         return compiled
     saved = SavedRecords(folder, home, project.name_of(target))
-    reply = in_child(path, encode, preload, options | {"disk": Disk(root, results.answers)}, saved)
-    results.keep(reply.description, reply.output)
-    saved.write(reply.records, reply.changed_records)
-    folder.trim()
+
+    def keep(reply: Reply) -> None:
+        results.keep(reply.description, reply.output)
+        saved.write(reply.records, reply.changed_records)
+        folder.trim()
+
+    options["disk"] = Disk(root, results.answers)
+    reply = in_child(path, encode, preload, options, saved, keep)
     return as_compiled(reply.description, reply.output, root)
 
 

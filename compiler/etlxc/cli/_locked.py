@@ -78,8 +78,9 @@ def in_child(
     preload: str,
     options: dict[str, Any],
     saved: "SavedRecords | None" = None,
+    keep: Callable[[Reply], None] = lambda reply: None,
 ) -> Reply:
-    """While it waits, this process imports the module `preload`."""
+    """This imports the module `preload` while it waits, and calls `keep` while the child ends."""
     import multiprocessing
 
     # Forking saves starting Python again. It is safe on Linux while there is only one thread.
@@ -94,12 +95,15 @@ def in_child(
         import_module(preload)
     try:
         with reader:
-            return Reply(*(reader.recv_bytes() for _ in Reply._fields))
+            reply = Reply(*(reader.recv_bytes() for _ in Reply._fields))
     except (EOFError, OSError):
         child.join()
         if child.exitcode < 0:
             raise click.ClickException(f"signal {-child.exitcode} ended the compile") from None
         raise SystemExit(child.exitcode or 1) from None
+    else:
+        keep(reply)
+        return reply
     finally:
         child.kill()
         child.join()

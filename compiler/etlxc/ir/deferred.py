@@ -1,7 +1,9 @@
 """Values that a compile works out only if something needs them."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Generic, NamedTuple, TypeVar, overload
+from typing import Generic, TypeVar, overload
+
+from msgspec import Struct
 
 from etlxc.diagnostics import Place, Span
 
@@ -54,7 +56,7 @@ class DeferredList(Sequence[Value]):
         return self.members[index].get()
 
 
-class DeferredPlace(NamedTuple):
+class DeferredPlace(Struct, frozen=True):
     """Records hold no places, since any edit above an item moves them. So the work is done."""
 
     find: Callable[[], Place]

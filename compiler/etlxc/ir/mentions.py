@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from etlxc.diagnostics import Place, Span
 from etlxc.diagnostics.places import find_in_yaml
 from etlxc.ir.document import Block
@@ -10,7 +12,7 @@ from etlxc.ir.document import Block
 METADATA_LANGUAGES = frozenset({"yaml", "yml", "toml", "json"})
 
 
-class KeyPlace(NamedTuple):
+class KeyPlace(Struct, frozen=True):
     """A value in a metadata block, or its key."""
 
     block: Block

@@ -10,13 +10,15 @@ from etlx_plan.layout import dataset_piece, join_pieces, node_piece
 from etlx_plan.plan import Node, Plan
 
 Part = TypeVar("Part", Node, Dataset)
+# JSON that stays where its record has it. Copies would take as much memory as the plan.
+Json = memoryview
 
 
 class Pieces(NamedTuple):
     # All but the nodes and datasets.
     rest: Plan
-    nodes: list[Node | bytes]
-    datasets: list[Dataset | bytes]
+    nodes: list[Node | Json]
+    datasets: list[Dataset | Json]
 
     def to_plan(self) -> Plan:
         nodes = tuple([decoded(each, Node) for each in self.nodes])
@@ -29,5 +31,5 @@ class Pieces(NamedTuple):
         return join_pieces(self.rest, nodes, datasets)
 
 
-def decoded(piece: Part | bytes, kind: type[Part]) -> Part:
-    return msgspec.json.decode(piece, type=kind) if isinstance(piece, bytes) else piece
+def decoded(piece: Part | Json, kind: type[Part]) -> Part:
+    return msgspec.json.decode(piece, type=kind) if isinstance(piece, Json) else piece

@@ -10,6 +10,7 @@ import posixpath
 from collections.abc import Callable, Iterable, Mapping
 from fnmatch import fnmatchcase
 from functools import wraps
+from itertools import islice
 from pathlib import Path
 from stat import S_ISREG
 from typing import Any, NamedTuple, TypeVar, cast
@@ -68,8 +69,13 @@ class Disk:
         """`answers` are those that another `Disk` has just got."""
         self.root = root
         self.answers = dict(answers or {})
+        self._given = len(self.answers)
         self._prefix = os.path.join(root, "")  # noqa: PTH118
         self._real_folders: dict[str, str] = {}
+
+    def own_answers(self) -> dict[Question, object]:
+        """All but those that it was given."""
+        return dict(islice(self.answers.items(), self._given, None))
 
     def ask(self, questions: Iterable[Question]) -> list[object]:
         return [getattr(self, method)(*arguments) for method, *arguments in questions]

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from typing import NamedTuple, Protocol
 
+from msgspec import Struct
+
 from etlxc.diagnostics import Span
 
 
@@ -19,7 +21,7 @@ class Written(Protocol):
     def locate(self) -> Span: ...
 
 
-class Piece(NamedTuple):
+class Piece(Struct, frozen=True):
     text: str
     source: Written
     offset: int
@@ -129,7 +131,8 @@ class SqlText:
     def fields_by_line(self) -> tuple[str, ...]:
         """For each line, the first QueryDoc field that has text on it; nothing if none has."""
         fields = [""]
-        for text, _, _, field, _ in self.pieces:
+        for piece in self.pieces:
+            text, field = piece.text, piece.field
             if field and not fields[-1]:
                 fields[-1] = field
             fields += [field] * text.count("\n")

@@ -11,6 +11,8 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from etlxc.diagnostics import Span
 from etlxc.sql.text import SqlText
 
@@ -104,7 +106,7 @@ def without_guards(sql: SqlText) -> SqlText:
     if not translations_in(sql):
         return sql
     pieces = [
-        p._replace(text=p.source.unguarded[p.offset : p.offset + len(p.text)])
+        replace(p, text=p.source.unguarded[p.offset : p.offset + len(p.text)])
         if isinstance(p.source, Translation) and p.stands_for is None
         else p
         for p in sql.pieces

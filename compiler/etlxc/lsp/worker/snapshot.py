@@ -17,7 +17,7 @@ from etlxc.compiler import Compilation
 from etlxc.diagnostics import Diagnostic, SourceFile
 from etlxc.ir.effects import AnalysedJob, Effects
 from etlxc.ir.footprints import Footprint
-from etlxc.ir.pieces import decoded
+from etlxc.ir.pieces import Json, decoded
 from etlxc.ir.scope import Library
 from etlxc.ir.sources import OutsideSource
 from etlxc.load.settings import sqlx_dialect
@@ -77,9 +77,9 @@ class Snapshot:
         return self._compilation.analysis.pipeline.declared(OutsideSource)
 
     @cached_property
-    def _heads(self) -> dict[str, tuple[_Head | Dataset, Dataset | bytes]]:
+    def _heads(self) -> dict[str, tuple[_Head | Dataset, Dataset | Json]]:
         pieces = self._compilation.pieces.datasets
-        heads = (_decode_head(each) if isinstance(each, bytes) else each for each in pieces)
+        heads = (_decode_head(each) if isinstance(each, Json) else each for each in pieces)
         return {head.id: (head, piece) for head, piece in zip(heads, pieces, strict=True)}
 
     def _find(self, name: str) -> list[str]:
@@ -169,8 +169,9 @@ class Snapshot:
     def jobs_mentioning(self, word: str) -> list[AnalysedJob]:
         """Those whose node has the word anywhere, in any case."""
         nodes = self._compilation.pieces.nodes
-        pieces = (each if isinstance(each, bytes) else node_piece(each) for each in nodes)
-        ids = {_decode_head(each).id for each in pieces if word.lower() in each.decode().lower()}
+        pieces = (each if isinstance(each, Json) else node_piece(each) for each in nodes)
+        word = word.lower()
+        ids = {_decode_head(each).id for each in pieces if word in str(each, "utf-8").lower()}
         return self.jobs_where(lambda each: each.job.id in ids)
 
     def own_jobs(self, part: Part) -> list[AnalysedJob]:

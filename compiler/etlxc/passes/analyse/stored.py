@@ -5,7 +5,7 @@ again by compiling the job, if a diagnostic comes to need it.
 """
 
 from collections.abc import Iterable
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from msgspec import Struct
 
@@ -41,7 +41,7 @@ class StoredFootprint(Struct, array_like=True):
     maintained_stores: set[str]
 
 
-class _Numbered(NamedTuple):
+class _Numbered(Struct, frozen=True):
     job: Deferred[AnalysedJob]
     number: int
 

@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
+
+from msgspec import Struct
 
 from etlxc.diagnostics import Problem, codes, did_you_mean
 from etlxc.ir.document import Block, Heading
@@ -29,7 +31,7 @@ _COMMON_KEYS = frozenset({"name", "description"})
 _HEADING_KEYS = ("active", "has_placeholders", "runs_as", "is_query")
 
 
-class Entry(NamedTuple):
+class Entry(Struct, frozen=True):
     value: Any
     place: KeyPlace
 
@@ -161,7 +163,7 @@ class Keys:
 
     def mention(self, *names: str) -> Mention | None:
         entry = self.entry(*names)
-        return entry and self._filled(entry.as_mention())
+        return self._filled(entry.as_mention()) if entry else None
 
     def mentions(self, *names: str) -> tuple[Mention, ...]:
         found = map(Entry.as_mention, self.entries(*names))

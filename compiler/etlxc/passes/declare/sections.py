@@ -84,11 +84,11 @@ def _check_fences(section: Heading, usage: BlockUsage, report: Report) -> None:
         problems += usage.unused(section, kind.section)
     for problem in problems:
         report.record(problem)
-    if kind and kind.section:
-        # A QueryDoc is itself an item of a loop over `turns`.
-        count = len(section.items)
-        for position in range(count) if kind is _QUERYDOC else turns(count):
-            item = section.items[position]
+    if kind is _QUERYDOC:  # it is recorded as a whole
+        for item in section.items:
+            _check_item(item, kind, usage, report)
+    elif kind and kind.section:
+        for item in map(section.items.__getitem__, turns(len(section.items))):
             check = partial(_check_item, item, kind, usage, report)
             recall(bool, check, bool, item.stamp, "fences", kind.item.value)
 

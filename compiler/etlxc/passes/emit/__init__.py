@@ -13,11 +13,11 @@ from etlx_plan.walk import variables_of
 from etlxc.cache.workers import turns
 from etlxc.diagnostics import Report
 from etlxc.ir.links import Gate
-from etlxc.ir.pieces import Pieces
+from etlxc.ir.pieces import Json, Pieces
 from etlxc.passes.emit.nodes import Nodes, StoredNode
 
 
-def emit(jobs: Nodes, datasets: list[Dataset | bytes], report: Report) -> Pieces:
+def emit(jobs: Nodes, datasets: list[Dataset | Json], report: Report) -> Pieces:
     """A job with an error is reported and left out."""
     analysis, links = jobs.analysis, jobs.links
     lowered: dict[int, Node | StoredNode] = {}
@@ -27,7 +27,7 @@ def emit(jobs: Nodes, datasets: list[Dataset | bytes], report: Report) -> Pieces
     gates = defaultdict(list)
     for gate in links.gates:
         gates[gate.after].append(_gate(gate, analysis.footprints[gate.after].job.file))
-    nodes: list[Node | bytes] = []
+    nodes: list[Node | Json] = []
     variables: set[str] = set()
     for position in sorted(lowered):
         node = lowered[position]

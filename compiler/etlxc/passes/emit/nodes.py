@@ -15,6 +15,7 @@ from etlxc.ir.deferred import Deferred
 from etlxc.ir.effects import AnalysedJob
 from etlxc.ir.footprints import Analysis
 from etlxc.ir.links import Links
+from etlxc.ir.pieces import Json
 from etlxc.ir.questions import digest
 from etlxc.passes.emit import freshness
 from etlxc.passes.emit.changes import with_changes
@@ -25,7 +26,7 @@ from etlxc.passes.emit.steps import lower_step
 
 
 class StoredNode(NamedTuple):
-    piece: bytes
+    piece: Json
     variables: tuple[str, ...]
 
 
@@ -94,7 +95,8 @@ def _traits(
 
 
 def _stored(node: Node) -> StoredNode:
-    return StoredNode(node_piece(node), variables_of(node))
+    piece = node_piece(node)
+    return StoredNode(Json(piece), variables_of(node) if b'"env"' in piece else ())
 
 
 def _node(analysed: AnalysedJob, position: int, links: Links, facts: Facts) -> Node:

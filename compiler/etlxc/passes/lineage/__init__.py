@@ -15,6 +15,7 @@ from etlxc.diagnostics import Report
 from etlxc.ir.effects import MAKES
 from etlxc.ir.footprints import Analysis
 from etlxc.ir.links import Links
+from etlxc.ir.pieces import Json
 from etlxc.passes.lineage.datasets import Datasets
 from etlxc.passes.lineage.declared import declared_inputs
 from etlxc.passes.lineage.described import misdescribed
@@ -25,7 +26,7 @@ from etlxc.passes.lineage.tracing import Tracer
 from etlxc.sql.relations import Relation
 
 
-def trace_columns(analysis: Analysis, links: Links, report: Report) -> list[Dataset | bytes]:
+def trace_columns(analysis: Analysis, links: Links, report: Report) -> list[Dataset | Json]:
     """The datasets by id. One that has a record comes as its piece of the plan's file."""
     relations, views, writers = _datasets(analysis, links)
     # After an error, jobs are missing, and a finding here might only follow from that.

@@ -137,6 +137,8 @@ class DocumentationCheck:
                 omitted.difference_update(meant)
             elif not self._may_hide(mention.text, [*inputs, *influences]):
                 unused.append(mention)
+        if not (omitted or unused):
+            return
         names = self._spelt(omitted)
         wanted = [*(mention.text for mention in entries if mention not in unused), *names]
         for mention in unused:

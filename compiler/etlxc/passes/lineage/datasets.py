@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Literal, NamedTuple
 
-from msgspec import msgpack
+from msgspec import Struct, msgpack
 
 from etlx_plan.datasets import FILE_STORE, Column, Dataset, Influence, Input
 from etlx_plan.layout import dataset_piece
 from etlxc.cache.records import recall
 from etlxc.dataflow.values import IDENTITY, KINDS, TRANSFORMATION, UNKNOWN, Field, Source, reasons
 from etlxc.diagnostics.redaction import redact
+from etlxc.ir.pieces import Json
 from etlxc.ir.questions import digest
 from etlxc.passes.lineage.notes import ColumnNote, Notes
 from etlxc.passes.lineage.reuse import Recorded
@@ -19,7 +20,7 @@ from etlxc.sql import holes
 from etlxc.sql.relations import Relation
 
 
-class _Described(NamedTuple):
+class _Described(Struct, frozen=True, array_like=True):
     """What the columns that are made from a column take from it."""
 
     name: str
@@ -28,9 +29,9 @@ class _Described(NamedTuple):
 
 
 class _Stored(NamedTuple):
-    piece: bytes
+    piece: Json
     # Its `_Described` columns by key, which are decoded only for a reader that is built anew.
-    columns: bytes
+    columns: memoryview
     digest: bytes
 
 
@@ -71,7 +72,7 @@ class Datasets:
         # For each dataset that is built, a digest of its `_Described` columns once that is needed.
         self._digests: dict[str, bytes] = {}
 
-    def build(self, relation: Relation, is_view: bool, may_be: tuple[str, ...]) -> Dataset | bytes:
+    def build(self, relation: Relation, is_view: bool, may_be: tuple[str, ...]) -> Dataset | Json:
         """The dataset, or its piece of the plan's file."""
         own = relation.id
         stamp, reads = self._recorded.get(own, (b"", {}))
@@ -93,7 +94,7 @@ class Datasets:
 
     def _summary(self, dataset: Dataset) -> _Stored:
         columns = msgpack.encode(self._columns[dataset.id])
-        return _Stored(dataset_piece(dataset), columns, digest(columns))
+        return _Stored(Json(dataset_piece(dataset)), memoryview(columns), digest(columns))
 
     def _dataset(self, relation: Relation, is_view: bool, may_be: tuple[str, ...]) -> Dataset:
         summary, note = self._summary_of(relation.id), self._notes[relation.id]

@@ -47,7 +47,7 @@ class _Made(Struct, array_like=True):
     # A digest of what its readers see. It is empty if its lineage is not all known.
     face: bytes
     # `_Content`, which is decoded only if the table is looked at.
-    content: bytes
+    content: memoryview
 
 
 class _Trace(Struct, array_like=True):
@@ -168,7 +168,8 @@ class ReusingTracer:
             for frame in frames
         )
         content = _Content(table.shape.label, [*map(_rows, frames)], self._tracer.notes[dataset])
-        return _Made(dataset, _face_of(table) if is_known else b"", msgpack.encode(content))
+        face = _face_of(table) if is_known else b""
+        return _Made(dataset, face, memoryview(msgpack.encode(content)))
 
     def _replay(self, trace: _Trace, job: Deferred[AnalysedJob], footprint: Footprint) -> None:
         catalog = self._catalog

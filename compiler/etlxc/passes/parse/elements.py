@@ -1,9 +1,9 @@
 """The parts of a Markdown file that matter to a pipeline. Positions are offsets in the file."""
 
-from typing import NamedTuple
+from msgspec import Struct
 
 
-class Title(NamedTuple):
+class Title(Struct):
     level: int
     text: str
     start: int
@@ -11,7 +11,7 @@ class Title(NamedTuple):
     may_be_prose: bool
 
 
-class Fence(NamedTuple):
+class Fence(Struct):
     opening: int
     language: str
     name: str
@@ -19,7 +19,7 @@ class Fence(NamedTuple):
     text: str
 
 
-class Unfenced(NamedTuple):
+class Unfenced(Struct):
     """A paragraph, quote or indented block that starts as metadata does."""
 
     start: int

@@ -92,7 +92,7 @@ class Outline:
         self._current.asides += (Aside(block, block.locate(), is_fenced=False),)
 
     def _add_fence(self, fence: Fence) -> None:
-        _, language, name, start, text = fence
+        language, name, start, text = fence.language, fence.name, fence.start, fence.text
         if language in METADATA_LANGUAGES:
             name = name or "metadata"
         elif language == "sql" and not name and (comment := _NAME_COMMENT.match(text)):

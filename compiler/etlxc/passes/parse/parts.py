@@ -4,7 +4,7 @@ The text is cut where a line looks like a heading. That is only a guess, which t
 a part counts only if a heading could follow it. A file whose parts do not is parsed as a whole.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -160,7 +160,7 @@ def _outline(part: _Part, within: str) -> Outline:
     return Outline(part.file, _elements(part), within)
 
 
-def _elements(part: _Part) -> Iterator[Element]:
+def _elements(part: _Part) -> list[Element]:
     file, shift = part.file, part.start
     text = file.text[shift : part.end]
     is_last = part.end == len(file.text)
@@ -170,9 +170,9 @@ def _elements(part: _Part) -> Iterator[Element]:
         if not (isinstance(following, Title) and following.start == len(text)):
             raise _CutError
     for each in elements:
+        each.start += shift
         if isinstance(each, Fence):
-            yield Fence(
-                each.opening + shift, each.language, each.name, each.start + shift, each.text
-            )
+            each.opening += shift
         else:
-            yield each._replace(start=each.start + shift, end=each.end + shift)
+            each.end += shift
+    return elements

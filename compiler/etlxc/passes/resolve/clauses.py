@@ -16,8 +16,6 @@ class _Grammar(NamedTuple):
     separators: tuple[str, ...]
 
 
-# The position of each fragment that stays, and its edits.
-
 _COMMA, _LOGIC = (",",), ("AND", "OR")
 _GRAMMARS = {
     "cte": _Grammar("WITH", _COMMA),
@@ -34,6 +32,8 @@ _JOIN_WORDS = frozenset(
     {"JOIN", "INNER", "LEFT", "RIGHT", "FULL", "CROSS", "NATURAL", "ASOF", "POSITIONAL", "SEMI"}
     | {"ANTI", "ON", "USING", "AND", "OR", "WHERE", "PIVOT", "UNPIVOT"}
 )
+
+_UNSURE_MARKS = ('"', "$", "\\", "--", "/*", "#", ";")
 
 
 class _Fragment:
@@ -83,7 +83,20 @@ def join_clause(clause: str, texts: Sequence[SqlText]) -> list[SqlText]:
     """The fragments, edited so that they make one clause when each is put on its own line."""
     if clause == "join":
         return [_as_join(text) for text in texts]
-    return [each.sql.edit(each.edits) for each in _joined(clause, texts)]
+    # Of a run of plain items only the first bears on its neighbours, or may need an edit.
+    plain = [clause == "select" and _is_plain_item(text.text) for text in texts]
+    done = {n: texts[n] for n in range(1, len(texts)) if plain[n] and plain[n - 1]}
+    positions = {id(text): n for n, text in enumerate(texts) if n not in done}
+    for each in _joined(clause, [texts[n] for n in positions.values()]):
+        done[positions[id(each.sql)]] = each.sql.edit(each.edits)
+    return [done[n] for n in sorted(done)]
+
+
+def _is_plain_item(text: str) -> bool:
+    """Whether it is sure, with no tokens, that a comma starts it and nothing is left open."""
+    text = text.strip()
+    is_closed = text.count("'") % 2 == 0 and not any(mark in text for mark in _UNSURE_MARKS)
+    return is_closed and text.startswith(",") and not text.endswith(",")
 
 
 def _joined(clause: str, texts: Sequence[SqlText]) -> list[_Fragment]:

@@ -5,7 +5,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from etlx_plan.text import Context
 from etlxc.diagnostics import Place, Problem, Report, codes, limits
@@ -37,7 +39,7 @@ if TYPE_CHECKING:
 _BLOCK_NAME = re.compile(r"(?!(?i:null|true|false)$)[^\W\d]\w*(\.sql)?")
 
 
-class _Site(NamedTuple):
+class _Site(Struct, frozen=True):
     """Where a text is being expanded."""
 
     scope: Scope

@@ -43,6 +43,18 @@ def test_keywords_and_commas_may_be_left_out_or_repeated(project, seed):
     assert rows_of(project, item("a", first), item("b", second)) == [(0, 1), (2, 1), (1, 0), (2, 0)]
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_fields_that_bring_their_own_commas_mix_with_others(project, seed):
+    rng = random.Random(seed)
+    spellings = [", '{0},' AS c{0}"] * 5 + [
+        "'{0},' c{0},",
+        ", '{0},' c{0}, -- it's",
+        ", '{0},' c{0};",
+    ]
+    fields = [item(f"c{n}", {"select": rng.choice(spellings).format(n)}) for n in range(8)]
+    assert rows_of(project, *fields) == [tuple(f"{n}," for n in range(8))]
+
+
 def test_a_condition_that_we_join_keeps_its_own_or(project):
     first = {"select": "i", "from": "range(9) AS r(i)", "where": "WHERE i = 1 OR i = 2"}
     rest = {"where": "WHERE i = 2"}, {"where": "OR i = 7"}

@@ -140,7 +140,7 @@ def _from_entry(entry: Entry, workspace: Workspace) -> Definition:
             place = entry.place.child(kind)
         case _:
             raise entry.wrong("entries such as `- table: {filename: orders.sql}`")
-    span = place._replace(on_key=True).locate()
+    span = entry.place.child(kind, on_key=True).locate()
     if kind not in _TYPES:
         raise Problem(codes.UNKNOWN_KEY, span, "no such action", did_you_mean(kind, _TYPES))
     filename = str(config.get("filename") or "")
