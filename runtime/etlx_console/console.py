@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from typing import Protocol
 
 from etlx_console.clock import Clock, system_clock
 from etlx_console.folder import DataFolder
@@ -15,6 +16,7 @@ from etlx_console.scheduler import Scheduler
 from etlx_console.state.staleness import Staleness
 from etlx_console.state.states import States
 from etlx_console.supervisor import Supervisor
+from etlx_console.terminal_runs import TerminalRuns
 
 _TICK_SECONDS = 0.25
 _PAUSE_AFTER_FAULT = 5
@@ -30,7 +32,8 @@ class Console:
         self.readers = Readers(registry, self.workflows, folder)
         self.staleness = Staleness(self.readers, clock)
         self.states = States(registry, self.workflows, self.staleness, clock)
-        self.orders = Orders(registry, self.workflows, self.states, clock)
+        self.terminal_runs = TerminalRuns(registry, self.workflows)
+        self.orders = Orders(registry, self.workflows, self.states, self.terminal_runs, clock)
         self.scheduler = Scheduler(registry, clock)
         self.supervisor = Supervisor(
             registry, self.workflows, self.orders, self.readers, folder, clock, max_runs
@@ -46,7 +49,7 @@ class Console:
         """Schedule and supervise runs in the background. Leaving the block stops no run."""
         stop = threading.Event()
         # The check of what is stale waits for a process, and must not hold up the runs.
-        shares = ((self.scheduler, self.supervisor), (self.staleness,))
+        shares = ((self.terminal_runs, self.scheduler, self.supervisor), (self.staleness,))
         threads = [threading.Thread(target=_work, args=(parts, stop)) for parts in shares]
         for thread in threads:
             thread.start()
@@ -58,7 +61,11 @@ class Console:
                 thread.join()
 
 
-def _work(parts: Sequence[Scheduler | Supervisor | Staleness], stop: threading.Event) -> None:
+class _Part(Protocol):
+    def tick(self) -> None: ...
+
+
+def _work(parts: Sequence[_Part], stop: threading.Event) -> None:
     while not stop.wait(_TICK_SECONDS):
         for part in parts:
             try:

@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 from etlx_plan.changes import DEFINITION, SEQUENCE, WHOLE, Change, in_a_row
 from etlx_plan.events import NodeEnded
 from etlx_plan.filling import format_date
-from etlx_plan.operations import Rule
+from etlx_plan.operations import Rule, RunGenerated
 from etlx_plan.plan import Node, Step
 from etlx_plan.statement import Sql
 from etlx_plan.text import DateHole
@@ -50,12 +50,28 @@ class Effects:
         """Whether a run for one date overwrites what a run for another wrote."""
         return self._extends_a_build or not all(self.replaced.values())
 
-    def has_written(self, ended: NodeEnded) -> bool:
-        """A node that failed counts only if a step that is unsafe to repeat has committed."""
+    def has_written(self, ended: NodeEnded, tried: Iterable[str]) -> bool:
+        """A node that fell short counts only if work that is unsafe to repeat has committed."""
         steps = (step for step in self._node.steps if step.name in ended.committed)
-        return ended.status in ("ok", "warned") or any(
-            self.unsafe.keys() & _writes(s) for s in steps
+        return (
+            ended.status in ("ok", "warned")
+            or any(self.unsafe.keys() & _writes(step) for step in steps)
+            or any(map(self.unsafe_in_hooks, tried))
         )
+
+    def unsafe_in_hooks(self, name: str) -> frozenset[str]:
+        """Those of `unsafe` that the step's hooks change, whatever becomes of its main part.
+
+        A DELETE that only clears the way for the main part's INSERT is not among them.
+        """
+        changes: dict[str, Change] = {}
+        for step in (step for step in self._node.steps if step.name == name):
+            hooks = (step.before, step.after)
+            hidden = (sql.unanalysed and not sql.transient for sql in find_all(Sql, hooks))
+            changes |= step.hooks_write
+            if any(hidden) or any(find_all(RunGenerated, hooks)):
+                changes[UNKNOWN] = "updates"
+        return frozenset(id for id, how in changes.items() if self.unsafe.get(id) == how)
 
     def is_same_load(self, one: date, other: date) -> bool:
         """SQL that names only the month loads the same rows on every day of that month.
@@ -73,6 +89,10 @@ class Effects:
     def undoes(self, mode: str, ran_for: date, day: date) -> bool:
         """Whether a clean or a drop removes the rows of `day`. With no date in it, it takes all."""
         return self._agree(_formats_in(self._maintenance(mode)), ran_for, day)
+
+    def kept_by(self, mode: str) -> set[str]:
+        """The datasets that its clean or drop leaves as they are."""
+        return {id for step in self._maintenance(mode) for id in step.keeps}
 
     def empties(self, mode: str, other: "Effects") -> bool:
         """Whether this item's clean or drop also removes all that the other item wrote.

@@ -1,20 +1,22 @@
 """Take requests for runs. Refuse those that no longer make sense, and ask before one does harm."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import date
 from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from etlx_console import cron, repeats
+from etlx_console import cron, repeats, tools
 from etlx_console.clock import Clock
 from etlx_console.errors import Choice, Conflict, Refused, Unconfirmed
 from etlx_console.plans import Workflows
 from etlx_console.registry import Registry
 from etlx_console.registry.runs import Order, Resumption, Run
-from etlx_console.repeats import Earlier, History, Repeat
+from etlx_console.repeats import Earlier, Repeat
 from etlx_console.state.states import States
+from etlx_console.terminal_runs import TerminalRuns
 from etlx_plan.graph import invert, needs_of, reachable
 
 
@@ -28,17 +30,23 @@ class Answer(NamedTuple):
 
 class Orders:
     def __init__(
-        self, registry: Registry, workflows: Workflows, states: States, clock: Clock
+        self,
+        registry: Registry,
+        workflows: Workflows,
+        states: States,
+        terminal_runs: TerminalRuns,
+        clock: Clock,
     ) -> None:
         self._registry = registry
         self._workflows = workflows
         self._states = states
+        self._terminal_runs = terminal_runs
         self._clock = clock
 
     def place(self, order: Order, answer: Answer) -> int:
         """Queue a run, and return its id. One transaction, so two requests cannot both pass."""
         self._workflows.get(order.pipeline, order.version).select(order.target)
-        elsewhere = self._done_elsewhere(order)
+        self._catch_up(order.pipeline)
         with self._registry.database.transaction():
             latest = self._registry.pipelines.get(order.pipeline).version
             if order.version != latest:
@@ -47,7 +55,7 @@ class Orders:
             for run in active:
                 if _as_order(run) == order and not run.stop:
                     raise Conflict(f"Run {run.id} is doing just that already.")
-            found = self._repeats(order, elsewhere, active)
+            found = self._repeats(order, active)
             is_answered = all(each.run < answer.before for each in found)
             # While other runs are under way, nobody can tell what would be left as it is.
             if found and (not is_answered or (answer.leave_out and active)):
@@ -60,6 +68,8 @@ class Orders:
 
     def repeat(self, run: Run, day: date, answer: Answer) -> int:
         """The same again, with the latest version."""
+        if run.from_terminal:
+            raise Refused("It was started from a terminal, so its options are not known.")
         if run.mode in ("clean", "drop"):
             raise Refused("Cleaning and dropping need a new confirmation.")
         return self.place(replace(self._renewed(run), date=day), answer)
@@ -72,6 +82,7 @@ class Orders:
         The runtime can continue only the last run in its folder. After other runs, the items'
         states say what is left.
         """
+        self._catch_up(run.pipeline)
         if not self._states.can_resume(run):
             raise Conflict(f"Run {run.id} has nothing left to resume.")
         order, runs = self._renewed(run), self._registry.runs
@@ -82,15 +93,41 @@ class Orders:
         if unknown := {*assume_done, *repeat} - nodes.keys():
             raise Conflict(f"The pipeline has no item “{min(unknown)}”.")
         resumes = Resumption(run.id, run.runtime_id, tuple(assume_done), tuple(repeat))
-        last = runs.last_to_change_data(run.pipeline)
-        if active or not last or last.runtime_id != run.runtime_id:
-            if not (left := self._unfinished(run)):
+        if active or not self._is_last_in_folder(run):
+            left, starts = self._unfinished(run)
+            if not left:
                 raise Conflict(f"Run {run.id} has nothing left to resume.")
             order = replace(order, items=left)
-            resumes = Resumption(run.id, run.runtime_id)
+            resumes = Resumption(run.id, run.runtime_id, starts=starts)
         return self.place(replace(order, resumes=resumes), answer)
 
-    def check_scheduled(self, run: Run) -> None:
+    def check_at_start(self, run: Run, folder: Path) -> None:
+        """Refuse a run if others have done some of its work since it was asked for."""
+        if self._catch_up(run.pipeline):
+            raise Refused("A run from a terminal is using the folder.")
+        chosen = self._workflows.get(run.pipeline, run.version).chosen(run)
+        own = {node.id for node in chosen if not node.reports}
+        for other in self._registry.runs.from_terminal_since(run):
+            if run.mode != "rows" and own.intersection(other.items):
+                raise Refused(f"Run {other.id}, from a terminal, came first while this one waited.")
+        resumes = run.resumes if run.continues_journal else None
+        if resumes and tools.run_to_resume(folder) != resumes.runtime_id:
+            raise Refused(f"Another run has used the folder since run {resumes.run}.")
+        self._check_scheduled(run)
+
+    def _catch_up(self, pipeline: int) -> bool:
+        """This may take a process, so hold no lock."""
+        return self._terminal_runs.catch_up(self._registry.pipelines.get(pipeline))
+
+    def _is_last_in_folder(self, run: Run) -> bool:
+        last = self._registry.runs.last_to_change_data(run.pipeline)
+        if not last or last.runtime_id != run.runtime_id:
+            return False
+        # Other pipelines may run in a project folder.
+        folder = self._registry.pipelines.get(run.pipeline).folder
+        return not folder or tools.run_to_resume(Path(folder)) == run.runtime_id
+
+    def _check_scheduled(self, run: Run) -> None:
         """Refuse a job's run if a person has done by hand what the job does only once.
 
         A job that is due several times for the same load is meant to run again.
@@ -104,43 +141,54 @@ class Orders:
         others = cron.dates_beside(self._registry.jobs.get(run.job), run.due_at)
         by_hand = [
             each.text
-            for each in self._repeats(order, self._done_elsewhere(order), [])
-            if not (each.run and self._registry.runs.get(each.run).job)
+            for each in self._repeats(order, [])
+            if not self._registry.runs.get(each.run).job
             and not any(workflow.effects[each.item].is_same_load(run.date, day) for day in others)
         ]
         if by_hand:
             raise Refused("\n".join(("It would repeat what was run by hand.", *by_hand)))
 
-    def _unfinished(self, run: Run) -> tuple[str, ...]:
-        """The run's items that are not done for its date, and those of them that come after."""
+    def _unfinished(self, run: Run) -> tuple[tuple[str, ...], tuple[tuple[str, str], ...]]:
+        """The run's items that are not done for its date, and those of them that come after.
+
+        Also those that go on at a later step, which none does if its input is written again.
+        """
         day = self._states.on(run.pipeline, run.date)
         own = [node.id for node in self._states.items_of(run)]
         left = [id for id in own if not day.items[id].is_done]
-        after = reachable(invert(needs_of(day.workflow.plan.nodes)), left)
-        return tuple(id for id in own if id in after)
+        dependants = invert(needs_of(day.workflow.plan.nodes))
+        after = reachable(dependants, [other for id in left for other in dependants[id]])
+        starts = ((id, day.items[id].resumes_at) for id in left if id not in after)
+        items = tuple(id for id in own if id in after or not day.items[id].is_done)
+        return items, tuple((id, step) for id, step in starts if step)
 
-    def _repeats(
-        self, order: Order, elsewhere: dict[str, Earlier], ahead: list[Run]
-    ) -> list[Repeat]:
-        if not order.chooses_its_work:
+    def _repeats(self, order: Order, ahead: list[Run]) -> list[Repeat]:
+        if order.mode != "run":
             return []
         day = self._states.on(order.pipeline, order.date)
-        earlier = elsewhere | repeats.committed(day)
+        items = day.workflow.chosen(order)
+        if order.continues_journal:  # The runtime asks about all but the hooks.
+            items = [node for node in items if not day.items[node.id].is_done]
+            return repeats.find(day.workflow, items, repeats.in_hooks(day, (n.id for n in items)))
+        going_on = dict(order.resumes.starts if order.resumes else ())
+        earlier = [work for work in repeats.committed(day) if work.item not in going_on]
+        earlier += repeats.in_hooks(day, going_on)
+        earlier += repeats.moved(day, self._registry, self._workflows)
+        earlier += self._done_by_neighbours(order)
         for run in ahead:
             if run.mode == "run":
-                earlier |= repeats.under_way(
+                earlier += repeats.under_way(
                     day.workflow, run, self._states.items_of(run), order.date
                 )
-        return repeats.find(day.workflow, order, earlier)
+        return repeats.find(day.workflow, items, earlier)
 
-    def _done_elsewhere(self, order: Order) -> dict[str, Earlier]:
-        """Only a project folder is used from a terminal. This takes a process, so hold no lock."""
-        pipeline = self._registry.pipelines.get(order.pipeline)
-        if not (pipeline.folder and order.chooses_its_work):
-            return {}
-        workflow = self._workflows.get(order.pipeline, order.version)
-        own = self._registry.runs.runtime_ids(order.pipeline)
-        return History(workflow, Path(pipeline.folder), own).done_by_others(order)
+    def _done_by_neighbours(self, order: Order) -> Iterator[Earlier]:
+        """A project folder may have been added twice."""
+        pipelines = self._registry.pipelines
+        for other in pipelines.in_folder(pipelines.get(order.pipeline).folder):
+            if other.id != order.pipeline:
+                with suppress(Refused):  # Its plan cannot be read.
+                    yield from repeats.committed(self._states.on(other.id, order.date))
 
     def _renewed(self, run: Run) -> Order:
         pipelines = self._registry.pipelines

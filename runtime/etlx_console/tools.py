@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Struct
 
 from etlx_console.errors import Refused
-from etlx_plan.events import Event, NodeEnded, NodeStarted
+from etlx_plan.events import Event, NodeEnded
 
 SECONDS_ALLOWED = 300
 _RUNS_LOOKED_BACK = 100
@@ -80,7 +80,9 @@ class PlanDiff(Struct, frozen=True):
 
 class PastRun(Struct, frozen=True):
     run_id: str
-    mode: str
+    mode: Literal["run", "clean", "drop", "rows"]
+    status: str
+    resumed: int
     # A run from a terminal may have a time too.
     date: str
 
@@ -158,14 +160,17 @@ def history(folder: Path) -> list[PastRun]:
     )
 
 
-def past_nodes(folder: Path, run_id: str) -> dict[str, NodeEnded | None]:
-    """How each node of an earlier run ended. None for one that began, and never ended."""
-    events = _events(_output(*ETLX_EXEC, "-C", str(folder), f"--history={run_id}", "--json"))
-    return {
-        event.node: event if isinstance(event, NodeEnded) else None
-        for event in events
-        if isinstance(event, NodeStarted | NodeEnded)
-    }
+def history_stamp(folder: Path) -> tuple[int, ...]:
+    """It changes whenever a run starts or resumes in the folder, and is empty before the first."""
+    try:
+        return tuple((folder / ".etlx" / name).stat().st_mtime_ns for name in ("owner", "runs"))
+    except OSError:
+        return ()
+
+
+def past_events(folder: Path, run_ids: Iterable[str]) -> list[Event]:
+    runs = f"--history={','.join(run_ids)}"
+    return _events(_output(*ETLX_EXEC, "-C", str(folder), runs, "--json"))
 
 
 def run_to_resume(folder: Path) -> str | None:

@@ -106,6 +106,8 @@ class Step(Record, frozen=True):
     unanalysed: dict[str, bool] = {}
     # It is a `db_2_db`: it runs in little memory, and no value may change even in a DuckDB table.
     copies_rows: bool = False
+    # For a clean or a drop: the datasets that the node adds to or changes, and this leaves alone.
+    keeps: tuple[str, ...] = ()
 
 
 class Edge(Record, frozen=True):

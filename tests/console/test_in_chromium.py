@@ -84,7 +84,7 @@ def test_dropping_asks_first_and_a_refusal_is_shown_in_place(tab, site, project)
     field(tab, "More for S.a").click()
     press(tab, "Drop…")
     expect(tab.locator("main")).to_contain_text("DROP TABLE")
-    assert site.registry.runs.newest(9) == []
+    assert all(run.from_terminal for run in site.registry.runs.newest(9))
     press(tab, "Drop 1 item")
     expect(tab.locator(".facts")).to_contain_text("succeeded")
     assert project.query("SHOW TABLES") == []

@@ -147,14 +147,6 @@ def test_a_step_in_doubt_waits_for_a_decision(site, project):
     assert project.query("FROM t") == [(1,)]
 
 
-def test_resume_never_continues_a_run_from_a_terminal(site, project):
-    failed = site.run(site.add(project, etl(b="SELECT error('no')"), in_folder=True))
-    project.run()
-    resumed = site.finish(site.create(f"/runs/{failed.id}/resume"))
-    assert (resumed.status, resumed.runtime_id) == ("refused", "")
-    assert "Another run has used the folder" in resumed.message
-
-
 def test_a_restart_picks_up_the_run_and_the_queue(site, project, gated):
     going = start_and_hold(site, gated)
     waiting = site.order(gated, "rows", "item:S.g")

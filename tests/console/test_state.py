@@ -1,36 +1,11 @@
 """An item's state, and the question before work is repeated."""
 
-import re
-
 import pytest
 
+from console_state import APPEND, DAY, QUESTION, TABLE, asks, states
 from support import etl, item
 
 pytestmark = pytest.mark.extra
-
-DAY = "2024-05-15"
-TABLE = "CREATE TABLE IF NOT EXISTS t (day TEXT); "
-APPEND = TABLE + "INSERT INTO t VALUES ('{YYYY-MM-DD}')"
-QUESTION = "Load this date twice?"
-
-
-def states(site, date=DAY):
-    """As the page shows them, once the runtime has said what is stale."""
-    site.read("/pipelines/1", date=date)
-    site.console.staleness.tick()
-    page = site.client.get("/pipelines/1", query_string={"date": date}).text
-    return dict(re.findall(r'data-item="S\.(\w+)" data-status="(\w*)"', page))
-
-
-def asks(site, target="all", date=DAY):
-    """Whether a run would be asked about. If not, it is cancelled before it starts."""
-    form = {"target": target, "date": date, "version": site.registry.pipelines.get(1).version}
-    response = site.client.post("/pipelines/1/run", data=form)
-    if response.status_code == 303:
-        site.post(f"{response.location}/cancel")
-        return False
-    assert QUESTION in response.text
-    return True
 
 
 def test_the_runtime_says_what_is_stale(site, project):
@@ -115,16 +90,6 @@ def test_a_job_that_is_due_several_times_for_a_load_runs_each_time(site, project
     site.clock.advance(hours=1)
     site.console.scheduler.tick()
     assert site.finish(2).status == "ok"
-
-
-def test_an_append_from_a_terminal_is_asked_about_too(site, project):
-    site.add(project, etl(t=APPEND), in_folder=True)
-    project.run(date=DAY)
-    assert (asks(site), asks(site, date="2024-05-16")) == (True, False)
-    site.run(1, leave_out=1)
-    assert project.query("FROM t") == [(DAY,)]
-    project.run(date=DAY, drop=True, all_items=True)
-    assert not asks(site)
 
 
 def test_only_an_append_that_committed_is_asked_about(site, project):
@@ -222,3 +187,12 @@ def test_an_edited_item_is_out_of_date_and_an_earlier_date_hides_no_failure(site
     assert "failed S.a in #1" in site.read("/")
     site.post("/pipelines/1/edit", source=text.replace("= '15'", "= '16'"), base=1)
     assert "it was changed in version 2" in site.read("/pipelines/1", date="2024-05-14")
+
+
+def test_an_earlier_date_does_not_hide_that_the_latest_is_cleaned(site, project):
+    clean = "DELETE FROM t WHERE day = '{YYYY-MM-DD}'"
+    site.add(project, etl(item("t", load_sql=APPEND, clean_sql=clean)))
+    site.run(1)
+    site.run(1, "clean", confirmed="yes")
+    site.run(1, date="2024-05-14")
+    assert "cleaned S.t in #2" in site.read("/")

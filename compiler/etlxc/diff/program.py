@@ -33,7 +33,7 @@ BRANCHES = (IfExists, ByExtension)
 # These say where SQL came from and how it is scheduled, not what it does. SQL is compared apart.
 _NO_SETTINGS: dict[type, set[str]] = {
     Step: {"name", "atomic", "repeatable", "private", "locks", "file"}
-    | {"writes", "rebuilds", "hooks_write", "unanalysed"},
+    | {"writes", "rebuilds", "hooks_write", "unanalysed", "keeps"},
     Sql: set(Sql.__struct_fields__),
     Attach: {"sql", "read_only"},
     Guard: {"may_be_missing", "show_rows", "where_line", "subject", "key"},

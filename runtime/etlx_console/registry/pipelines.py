@@ -57,6 +57,10 @@ class Pipelines:
         found = self._db.all(Pipeline, "SELECT * FROM pipelines")
         return sorted(found, key=lambda pipeline: pipeline.name.casefold())
 
+    def in_folder(self, folder: str) -> list[Pipeline]:
+        sql = "SELECT * FROM pipelines WHERE folder = nullif(:folder, '')"
+        return self._db.all(Pipeline, sql, folder=folder)
+
     def names(self) -> dict[int, str]:
         return {pipeline.id: pipeline.name for pipeline in self.all()}
 

@@ -14,12 +14,16 @@ from etlx_plan.events import NodeEnded, NodeStarted, RunStarted, Status, Validat
 ResultStatus = Status | Literal["queued", "running", "interrupted", "cancelled"]
 DONE: tuple[ResultStatus, ...] = ("ok", "warned", "fresh", "skipped")
 
-_COLUMNS = "run, version, node, item, mode, date, status, at, duration, rows, message"
+_COLUMNS = (
+    "run, pipeline, version, node, item, mode, date, status, at, duration, rows, message,"
+    " rolled_back"
+)
 _LEFT_AS_IT_IS = "Left as it is, by choice"
 
 
 class Result(Struct, frozen=True):
     run: int
+    pipeline: int
     version: int
     # The node's id in that version, and in the latest one.
     node: str
@@ -31,6 +35,8 @@ class Result(Struct, frozen=True):
     duration: float | None
     rows: int | None
     message: str
+    # The step that failed, if its main part had no effect.
+    rolled_back: str
 
     @property
     def headline(self) -> str:
@@ -74,11 +80,10 @@ class Results:
         """If the process dies now, there is no telling whether the node has committed."""
         self._update(run, event.node, status="running", at=event.at, wrote=True)
 
-    def end_node(self, run: Run, event: NodeEnded, *, wrote: bool) -> None:
+    def end_node(self, run: Run, event: NodeEnded, *, wrote: bool, rolled_back: str) -> None:
         fields = ("status", "at", "duration", "rows", "message", "validations", "sql")
-        self._update(
-            run, event.node, wrote=wrote, **{name: getattr(event, name) for name in fields}
-        )
+        told = {name: getattr(event, name) for name in fields}
+        self._update(run, event.node, wrote=wrote, rolled_back=rolled_back, **told)
         if event.interrupted and run.stop:
             self._update(run, event.node, status="interrupted")
 

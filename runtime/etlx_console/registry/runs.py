@@ -1,6 +1,7 @@
 """Runs: the queue and the history in one table."""
 
 import datetime as dt
+from collections import Counter
 from typing import Literal
 
 from msgspec import Struct
@@ -8,6 +9,7 @@ from msgspec.structs import asdict
 
 from etlx_console.errors import NotFound
 from etlx_console.registry.database import Database
+from etlx_console.registry.pipelines import Pipeline
 from etlx_plan.events import Refusal
 
 Mode = Literal["run", "clean", "drop", "rows"]
@@ -45,6 +47,8 @@ class Resumption(Struct, frozen=True):
     # What the person decided about nodes whose steps are in doubt.
     assume_done: tuple[str, ...] = ()
     repeat: tuple[str, ...] = ()
+    # Items whose first steps need not run again, each with the step that it starts at.
+    starts: tuple[tuple[str, str], ...] = ()
 
 
 class Order(Struct, frozen=True, kw_only=True):
@@ -60,16 +64,13 @@ class Order(Struct, frozen=True, kw_only=True):
     items: tuple[str, ...] = ()
     # Items that a person chose not to repeat.
     left_out: tuple[str, ...] = ()
+    # The console only recorded it. Its plan and its options are not known.
+    from_terminal: bool = False
 
     @property
     def continues_journal(self) -> bool:
         """Whether the runtime resumes it, and so decides what is left to do."""
         return self.resumes is not None and not self.items
-
-    @property
-    def chooses_its_work(self) -> bool:
-        """Whether the console decides which items load, and so must ask about repeating them."""
-        return self.mode == "run" and not self.continues_journal
 
     @property
     def left_as_they_are(self) -> tuple[str, ...]:
@@ -180,9 +181,24 @@ class Runs:
         )
         return {dt.date.fromisoformat(day): id for day, id in rows}
 
-    def runtime_ids(self, pipeline: int) -> set[str]:
+    def runtime_ids(self, pipeline: int) -> Counter[str]:
+        """How often each was started or resumed."""
         sql = "SELECT runtime_id FROM runs WHERE pipeline = :pipeline"
-        return {id for [id] in self._db.execute(sql, pipeline=pipeline)}
+        return Counter(id for [id] in self._db.execute(sql, pipeline=pipeline))
+
+    def started_by_others(self, pipeline: Pipeline) -> set[str]:
+        """The runtime's ids of the runs that the console started for others in the same folder."""
+        rows = self._db.execute(
+            "SELECT runtime_id FROM runs WHERE NOT from_terminal AND pipeline IN"
+            " (SELECT id FROM pipelines WHERE folder = :folder AND id != :id)",
+            folder=pipeline.folder,
+            id=pipeline.id,
+        )
+        return {id for [id] in rows}
+
+    def from_terminal_since(self, run: Run) -> list[Run]:
+        sql = "SELECT * FROM runs WHERE pipeline = :pipeline AND id > :id AND from_terminal"
+        return self._db.all(Run, sql, pipeline=run.pipeline, id=run.id)
 
     def last_to_change_data(self, pipeline: int) -> Run | None:
         return self._db.first(

@@ -15,6 +15,7 @@ from etlx_console.state.staleness import Verdicts
 ItemStatus = ResultStatus | Literal["", "cleaned", "dropped", "stale"]
 # These edges only keep an order: the later item uses nothing that the earlier one makes.
 _ORDER_ONLY = ("waits", "overwrites")
+_UNLOADED = ("stale", "cleaned", "dropped")
 _UNDONE: dict[str, ItemStatus] = {"clean": "cleaned", "drop": "dropped"}
 
 
@@ -26,6 +27,8 @@ class ItemState:
     result: Result | None = None
     # Why it is stale.
     reason: str = ""
+    # If it failed after earlier steps whose work stands: the step that Resume starts at.
+    resumes_at: str = ""
 
     @property
     def is_done(self) -> bool:
@@ -79,7 +82,8 @@ class Day:
     def next_step(self, passed_over: Collection[str] = ()) -> str | None:
         """The first item that needs to run. A load whose rows are in is not one, unless stale."""
         for id, state in self.items.items():
-            is_loaded = id in self.committed and state.status != "stale"
+            load = self.committed.get(id)
+            is_loaded = load and load.status in DONE and state.status not in _UNLOADED
             if not (state.is_done or is_loaded or id in passed_over):
                 return id
         return None
@@ -99,7 +103,16 @@ class Day:
             if effects[id].is_same_load(day, other)
         ]
         loads = results.latest(self.workflow.pipeline, wanted, wrote=True)
-        return {load.item: load for load in loads if self._stands(load)}
+        return {load.item: load for load in loads if self.standing(load)}
+
+    def standing(self, load: Result) -> frozenset[str]:
+        """The datasets that still hold what a run did to them, and would get it a second time."""
+        effects = self.workflow.effects
+        unsafe = set(effects[load.item].unsafe)
+        for undo in self._undos.get(load.item, ()):
+            if undo.run > load.run and effects[undo.item].undoes(undo.mode, undo.date, load.date):
+                unsafe &= effects[undo.item].kept_by(undo.mode)
+        return frozenset(id for id in unsafe if not self._is_overwritten(id, load))
 
     @cached_property
     def last_results(self) -> dict[str, Result]:
@@ -146,10 +159,24 @@ class Day:
 
     def _judged(self, id: str, upstream: _Upstream) -> ItemState:
         state = self.recorded(id)
+        if state.result and self._can_go_on(state.result, upstream):
+            return ItemState(state.status, state.result, resumes_at=state.result.rolled_back)
         if not (state.result and state.is_done) or self.workflow.nodes[id].saves_records:
             return state
         reason = self._why_stale(state.result, upstream)
         return ItemState("stale", state.result, reason) if reason else state
+
+    def _can_go_on(self, result: Result, upstream: _Upstream) -> bool:
+        """Whether it would be harmful to repeat the steps before the failed one, and needless."""
+        id = result.item
+        return (
+            bool(result.rolled_back)
+            and id in self.committed
+            and result == self.last_results[id]
+            and self.workflow.edited.get(id, 0) <= result.version
+            and upstream.changed.run <= result.run
+            and not any(self._is_overwritten(d, result) for d in self.workflow.nodes[id].writes)
+        )
 
     def _why_stale(self, result: Result, upstream: _Upstream) -> str:
         """The runtime's word counts where it has one. Elsewhere the order of the runs decides."""
@@ -187,12 +214,6 @@ class Day:
             changed=event(self._last_change(id)),
             stale=id if state.status == "stale" else "",
         )
-
-    def _stands(self, load: Result) -> bool:
-        if (undo := self._undo(load.item, load.date)) and undo.run > load.run:
-            return False
-        unsafe = self.workflow.effects[load.item].unsafe
-        return not all(self._is_overwritten(dataset, load) for dataset in unsafe)
 
     def _is_overwritten(self, dataset: str, load: Result) -> bool:
         workflow = self.workflow

@@ -15,8 +15,10 @@ from etlx_console.state.staleness import Question, Staleness
 from etlx_plan.plan import Node
 
 # A pipeline has the first of these that any of its items has.
-_TROUBLES = ("failed", "interrupted", "cancelled", "blocked")
-_WORST_FIRST = (*_TROUBLES, "dropped", "cleaned", "stale", "", "warned")
+_WORST_FIRST = (
+    *("failed", "interrupted", "cancelled", "blocked"),
+    *("dropped", "cleaned", "stale", "", "warned"),
+)
 
 
 class Standing(NamedTuple):
@@ -56,7 +58,8 @@ class States:
 
     def made_up(self, run: Run) -> dict[date, int]:
         """The dates of a run that fell short or was missed, each with the run that finished it."""
-        if run.mode != "run" or run.status not in (*FELL_SHORT, "refused", "missed"):
+        is_short = run.status in (*FELL_SHORT, "refused", "missed")
+        if run.mode != "run" or run.from_terminal or not is_short:
             return {}
         later = self._registry.runs.dates(run.pipeline, after=run.id)
         try:
@@ -66,7 +69,7 @@ class States:
         return {day: id for day, id in found.items() if id > run.id}
 
     def can_resume(self, run: Run) -> bool:
-        fell_short = run.mode == "run" and run.status in FELL_SHORT
+        fell_short = run.mode == "run" and run.status in FELL_SHORT and not run.from_terminal
         return bool(fell_short and run.runtime_id and not self.made_up(run))
 
     def run_to_resume(self, pipeline: int, day: date) -> Run | None:
@@ -97,8 +100,8 @@ class States:
         states = [(id, current[id] if current[id].result else it) for id, it in last.items.items()]
         # Making up an earlier date must not hide what went wrong on the latest one.
         if latest := max((day for day in dates if day <= today), default=None):
-            items = self._recorded(pipeline.id, latest).items
-            states += [(id, state) for id, state in items.items() if state.status in _TROUBLES]
+            items = self.on(pipeline.id, latest).items
+            states += [(id, state) for id, state in items.items() if state.result]
         id, worst = min(states, key=lambda pair: _rank(pair[1]), default=("", ItemState()))
         if worst.status not in _WORST_FIRST:
             return Standing("ok", runs.get(max(dates.values())))

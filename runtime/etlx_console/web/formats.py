@@ -71,6 +71,8 @@ def status_name(status: str) -> str:
 
 
 def order_name(order: Order) -> str:
+    if order.from_terminal:
+        return f"{_VERBS[order.mode]} from a terminal"
     return (
         f"{'Resume' if order.resumes else _VERBS[order.mode]} {targets.target_name(order.target)}"
     )

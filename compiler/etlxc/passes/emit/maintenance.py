@@ -29,8 +29,21 @@ def lower_maintenance(job: AnalysedJob, last: Step, facts: Facts) -> dict[Mainte
         if task == "rows" and operations and isinstance(operations[-1], Sql):
             operations = (*operations[:-1], msgspec.structs.replace(operations[-1], counted=True))
         main = Work(opening, operations, work.closing)
-        steps[task] = Step(task, main=main, atomic=is_atomic(sql.enclosed), private=True)
+        kept = () if task == "rows" else _kept(job, statements)
+        steps[task] = Step(
+            task, main=main, atomic=is_atomic(sql.enclosed), private=True, keeps=kept
+        )
     return {task: step for task, step in steps.items() if task == "rows" or not job.job.protected}
+
+
+def _kept(job: AnalysedJob, statements: list[Effects]) -> tuple[str, ...]:
+    """What the job adds to or changes in place, and these statements are known not to touch."""
+    if any(any(effects.barriers.values()) for effects in statements):
+        return ()
+    touched = {write.relation.id for effects in statements for write in effects.writes}
+    return tuple(
+        id for id, writes in job.writes.items() if id not in touched and not _is_rebuilt(writes)
+    )
 
 
 def _defaults(job: AnalysedJob, facts: Facts) -> dict[Maintenance, Work]:
