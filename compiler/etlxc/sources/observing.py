@@ -94,7 +94,9 @@ class _Observer:
         name = name if self._form == "json" else spelt  # only JSON's keys are case-sensitive
         own = [(name, declared)] if is_duckdb_type(declared) else []
         # DuckDB takes a sheet's types from its first row alone, and DOUBLE for a very long id.
-        text = [(name, "VARCHAR")] if self._form == "xlsx" or real == "DOUBLE" else []
+        # It also guesses the format of `1/13/2024`, which a typed file does not.
+        is_guess = self._form == "xlsx" or real == "DOUBLE" or not own
+        text = [(name, "VARCHAR")] if is_guess else []
         return [*own, (name, self._as_declared(name, real)[1]), *text]
 
     def _misfit(self, columns: Columns) -> str:

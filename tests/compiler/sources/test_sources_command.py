@@ -119,6 +119,18 @@ def test_a_declared_type_of_a_file_stays_while_its_values_fit(project):
     assert drift(project) == ["`n` is now DOUBLE, not SMALLINT", "  may break m.n"]
 
 
+def test_a_guessed_type_that_a_run_would_refuse_is_written_as_text(project):
+    project.write("s.csv", "us,n\n1/13/2024,1\n1/2/2024,1\n")
+    source = item("seed", file="s.csv")
+    project.write(
+        "pipeline.md", section("Sources", source) + etl(model("m", 'SELECT us FROM ${ref("seed")}'))
+    )
+    write(project)
+    project.compile()
+    assert project.run().exit_status == 0
+    assert project.query("FROM m") == [("1/13/2024",), ("1/2/2024",)]
+
+
 def test_a_source_that_cannot_be_read_fails_and_the_others_are_written(project):
     project.write("a.csv", "1|x\n")
     query = "FROM read_csv('a.csv', names = ['n', 's'], filename = true), 'absent.csv'"
