@@ -211,6 +211,8 @@ class Write(BaseOperation, frozen=True, tag="write", kw_only=True):
     window: Window | None = None
     # As in BigQuery, a NULL array is stored as an empty one.
     empty_arrays: bool = False
+    # The structs of new rows must have the stored fields in order. BigQuery goes by position.
+    same_fields: bool = False
 
 
 Operation = (

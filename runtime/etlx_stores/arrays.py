@@ -16,6 +16,12 @@ def empty_null_arrays(link: Link, table: str) -> None:
         link.fetch(f"UPDATE {table} SET {name} = {value} WHERE {name} IS DISTINCT FROM {value}")
 
 
+def fields_of(link: Link, type: str) -> list[Column]:
+    """Empty if the type is not a struct."""
+    is_struct = type.startswith("STRUCT(")
+    return describe(link, f"SELECT unnest(CAST(NULL AS {type}))") if is_struct else []
+
+
 def _emptied(link: Link, value: str, type: str, depth: int) -> str:
     """Empty if the type has no array."""
     if type.endswith("[]"):
@@ -26,7 +32,7 @@ def _emptied(link: Link, value: str, type: str, depth: int) -> str:
     if not (type.startswith("STRUCT(") and "[]" in type):
         return ""
     fields = []
-    for field in describe(link, f"SELECT unnest(CAST(NULL AS {type}))"):
+    for field in fields_of(link, type):
         old = f"({value}).{field.quoted}"
         fields.append(f"{field.quoted} := {_emptied(link, old, field.type, depth) or old}")
     return f"CASE WHEN {value} IS NOT NULL THEN struct_pack({', '.join(fields)}) END"

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from etlx_plan.operations import SchemaChange
-from etlx_stores.link import Column, Refused
+from etlx_stores.arrays import fields_of
+from etlx_stores.link import Column, Link, Refused
 
 
 class Change(NamedTuple):
@@ -19,12 +20,34 @@ class Change(NamedTuple):
 
     def enforce(self, policy: SchemaChange, *, protected: bool) -> None:
         """Refuse what an incremental model's `on_schema_change` does not allow."""
-        remedy = "alter the table by hand" if protected else "rebuild the table with --full-refresh"
+        remedy = _remedy(protected)
         if self.added and policy == "fail":
             name = self.added[0].name
             raise Refused(f"the query has a new column `{name}`: set on_schema_change, or {remedy}")
         if self.lost and policy not in ("ignore", "synchronize"):
             raise Refused(f"the query no longer has the column `{self.lost[0].name}`: {remedy}")
+
+    def require_same_fields(self, link: Link, *, protected: bool) -> None:
+        """Refuse a struct whose fields have other names, or another order, than those stored."""
+        for stored, new in self.kept:
+            paths = _paths(link, new.type) if stored.type != new.type else []
+            if paths and paths != _paths(link, stored.type):
+                raise Refused(
+                    f"the column `{stored.name}` is {stored.type} and the query now gives "
+                    f"{new.type}: keep the fields' names and order, or {_remedy(protected)}"
+                )
+
+
+def _remedy(protected: bool) -> str:
+    return "alter the table by hand" if protected else "rebuild the table with --full-refresh"
+
+
+def _paths(link: Link, type: str) -> list[tuple[str, ...]]:
+    """The path to each field of a type, at any depth."""
+    paths = []
+    for field in fields_of(link, type.rstrip("[]")):
+        paths += [(field.name.lower(), *rest) for rest in _paths(link, field.type) or [()]]
+    return paths
 
 
 def compare(stored: Sequence[Column], new: Sequence[Column]) -> Change:

@@ -148,6 +148,8 @@ class Writer:
         """Apply `on_schema_change`. The columns that are still `added` must be created."""
         change = columns.compare(self.store.columns(self.build, self.table), new)
         change.enforce(self.write.on_schema_change, protected=self.write.protected)
+        if self.write.same_fields:
+            change.require_same_fields(self.build, protected=self.write.protected)
         if self.write.on_schema_change not in ("ignore", "ignore_new"):
             return change
         self.rows.leave_out(change.added)

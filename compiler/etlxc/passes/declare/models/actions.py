@@ -168,6 +168,7 @@ class BuildModel(AssertAll):
             history=self.history,
             window=self._window(sql, full.form, incremental.form) if incremental else None,
             empty_arrays=self.full.build.scope.is_bigquery and not is_view,
+            same_fields=self.full.build.scope.is_bigquery and incremental is not None,
         )
         if incremental and incremental.closing != full.closing:
             label = "what runs after the commit cannot depend on `incremental()`"

@@ -65,6 +65,23 @@ def test_incremental_tables(google, config, second, rows):
     assert rows_after(google, config, STORED, second) == rows
 
 
+@pytest.mark.parametrize("config", ["", KEY])
+@pytest.mark.parametrize(
+    ("fields", "is_refused"),
+    [
+        ("3 AS b, 4 AS a", True),
+        ("3 AS a", True),
+        ("3 AS a, 4 AS c", True),
+        ("3 AS A, 4 AS b", False),
+    ],
+)
+def test_a_struct_keeps_its_fields_in_order(google, config, fields, is_refused):
+    row = "{} AS k, STRUCT([STRUCT({})] AS items) AS s".format
+    rows = rows_after(google, config, [row(1, "1 AS a, 2.5 AS b")], [row(2, fields)])
+    stored = [(1, {"items": [{"a": 1, "b": 2.5}]}), (2, {"items": [{"a": 3, "b": 4.0}]})]
+    assert rows == (1 if is_refused else stored)
+
+
 def test_insert_overwrite_in_duckdbs_own_sql(project):
     project.write("workflow_settings.yaml", "defaultDataset: d")
     config = OVERWRITE + ', bigquery: { partitionBy: "k" }'
