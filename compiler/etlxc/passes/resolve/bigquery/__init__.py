@@ -12,7 +12,7 @@ with DuckDB's meaning. Here each kind of node needs a rule, and each function a 
 | `queries`, `set_operations`, `ordering`, `tables`, `pivots` | The rules for queries |
 | `expressions`, `comparisons`, `calls` | The rules for expressions |
 | `functions`, `aggregates` | The tables of functions |
-| `numbers`, `casts`, `dates`, `strings`, `json_text` | Forms that depend on a type or a literal |
+| `numbers`, `floats`, `casts`, `dates`, `strings`, `json_text` | Forms that go by type or text |
 | `fingerprint` | FarmHash in SQL |
 | `guards` | The checks for NaN and for the fields of structs |
 

@@ -5,7 +5,7 @@ import re
 from sqlglot import exp
 
 from etlx_plan.filling import quote_identifier
-from etlxc.passes.resolve.bigquery import dates, guards
+from etlxc.passes.resolve.bigquery import dates, floats, guards
 from etlxc.passes.resolve.bigquery import values as v
 from etlxc.passes.resolve.bigquery.parsing import name_of
 from etlxc.passes.resolve.bigquery.values import UntranslatedError, Value, fill
@@ -28,9 +28,10 @@ _TEXT = "CAST({0} AS VARCHAR)"
 _DOUBLE = "CAST({0} AS DOUBLE)"
 # By the first letters of DuckDB's name for the type.
 _AS_STRING = {
+    # Adding 0 takes the sign off a negative zero.
     "DOUB": (
         f"printf(if(CAST(printf('%.15g', {_DOUBLE}) AS DOUBLE) = {_DOUBLE},"
-        f" '%.15g', '%.17g'), {_DOUBLE})"
+        f" '%.15g', '%.17g'), {_DOUBLE} + 0)"
     ),
     "DECI": rf"regexp_replace({_TEXT}, '\.0*$|(\.\d*?)0+$', '\1')",
     # A fraction of a second has three digits or six.
@@ -58,7 +59,7 @@ _SPELLINGS = {
     v.DATE: _DATE,
     v.TIME: _TIME,
     v.DATETIME: f"{_DATE}([ t]{_TIME})?",
-    v.TIMESTAMP: rf"{_DATE}([ t]{_TIME}( ?(z|[+-]\d\d?(:?\d\d)?)| [a-z][\w/+-]+)?)?",
+    v.TIMESTAMP: rf"{_DATE}([ t]{_TIME}( ?(z|[+-](0?\d|1[0-4])(:?[0-5]\d)?)| [a-z][\w/+-]+)?)?",
 }
 # DuckDB takes no sign or space with these.
 _HEXADECIMAL = (
@@ -122,7 +123,7 @@ def cast(value: Value, to: str, *, is_safe: bool = False) -> Value:
         return fill("encode({0})", to, value)
     if to not in _SPELLINGS:
         raise UntranslatedError("a cast to an array, a struct or a type with parameters")
-    if to == v.NUMERIC and value.type == v.FLOAT64:
+    if to == v.NUMERIC and value.type == v.FLOAT64 and value.literal:
         return Value(f"{verb}({_exact(value)} AS {to})", to)
     branches = []
     is_valid = value.string and re.fullmatch(_SPELLINGS[to], value.string, re.I | re.ASCII)
@@ -140,6 +141,8 @@ def cast(value: Value, to: str, *, is_safe: bool = False) -> Value:
         # DuckDB's cast rounds a half to the even number.
         rounded = f"{verb}(round(CAST({{0}} AS DOUBLE)) AS BIGINT)"
         branches.append(f"WHEN typeof({{0}}) IN ('DOUBLE', 'FLOAT') THEN {rounded}")
+    if to == v.NUMERIC and value.type in (*v.UNKNOWN, v.FLOAT64):
+        branches.append(f"WHEN typeof({{0}}) = 'DOUBLE' THEN {verb}({floats.EXACT_TEXT} AS {to})")
     plain = f"{verb}({{0}} AS {to})"
     if value.type == v.COMPUTED:
         # To lineage it is a computed value with or without the cast.

@@ -3,6 +3,8 @@
 As in BigQuery, `DATE_ADD`, `DATETIME_ADD` and `TIMESTAMP_ADD` go by the type of their argument.
 """
 
+import itertools
+import math
 import re
 
 from sqlglot import exp
@@ -10,7 +12,7 @@ from sqlglot import exp
 from etlxc.passes.resolve.bigquery import values as v
 from etlxc.passes.resolve.bigquery.parsing import name_of
 from etlxc.passes.resolve.bigquery.printer import DATE_PARTS
-from etlxc.passes.resolve.bigquery.values import UntranslatedError, Value, fill, refusing
+from etlxc.passes.resolve.bigquery.values import UntranslatedError, Value, failure, fill, refusing
 
 _WEEKDAYS = ("MONDAY", "SUNDAY", "SATURDAY", "FRIDAY", "THURSDAY", "WEDNESDAY", "TUESDAY")
 _MICROSECONDS = {"MICROSECOND": 1, "MILLISECOND": 10**3, "SECOND": 10**6, "MINUTE": 60 * 10**6}
@@ -21,6 +23,7 @@ _OFFSET = r"^(UTC|GMT)?[+-]"
 NO_ZONE = (
     "(?i)^(A[CEGRS]T|B[ES]T|C[ANST]T|E[AC]T|I[ES]T|JST|MIT|N[ES]T|P[LNRS]T|[SV]ST|SystemV/.*)$"
 )
+_OUT_OF_RANGE = "{0} NOT BETWEEN '0001-01-01' AND '9999-12-31 23:59:59.999999'"
 _EARLIER = "timezone({1}, {0} - to_hours(24)) + to_hours(24)"
 # A local time that occurs twice is the first instant in BigQuery, and the second in DuckDB.
 FIRST_INSTANT = (
@@ -41,6 +44,8 @@ _PARSED = {f"%{letter}": f"%{letter}" for letter in "YymdHMSbB%"}
 _PARSED |= {"%F": "%Y-%m-%d", "%T": "%H:%M:%S", "%E4Y": "%Y"}
 _READ = _PARSED | {"%R": "%H:%M", "%e": "%d", "%I": "%I", "%l": "%I", "%p": "%p"}
 _READ |= {"%E*S": "%S.%f", "%Ez": "%z"}
+_CHOICES = {" ": (" ", ""), ".%f": (".%f", ""), "%b": ("%b", "%B"), "%B": ("%B", "%b")}
+_MOST_SPELLINGS = 128
 _FORMATTED = _PARSED | {f"%{letter}": f"%{letter}" for letter in "aAjIpUWVGuw"}
 _FORMATTED |= {"%R": "%H:%M", "%D": "%m/%d/%y", "%E6S": "%S.%f", "%E3S": "%S.%g"}
 
@@ -87,6 +92,14 @@ def instant(moment: Value, name: Value) -> Value:
     return fill(FIRST_INSTANT, v.TIMESTAMP, moment, name)
 
 
+def in_range(moment: Value, otherwise: str = "") -> Value:
+    """BigQuery fails outside the years 1 to 9999, as when milliseconds are taken for seconds."""
+    otherwise = otherwise or failure("a year outside 1 to 9999", moment.type)
+    return fill(
+        f"«CASE WHEN {_OUT_OF_RANGE} THEN {otherwise} ELSE »{{0}}« END»", moment.type, moment
+    )
+
+
 def _like(moment: Value, template: str, *others: Value) -> Value:
     """DuckDB's date arithmetic gives a timestamp, where BigQuery's keeps the type."""
     form = f"CAST({template} AS {moment.type})"
@@ -95,11 +108,11 @@ def _like(moment: Value, template: str, *others: Value) -> Value:
 
 
 def add(moment: Value, step: Value) -> Value:
-    return _like(moment, "{0} + {1}", step)
+    return in_range(_like(moment, "{0} + {1}", step))
 
 
 def subtract(moment: Value, step: Value) -> Value:
-    return _like(moment, "{0} - {1}", step)
+    return in_range(_like(moment, "{0} - {1}", step))
 
 
 def _start(operand: str, unit: str) -> str:
@@ -161,6 +174,11 @@ def extract(unit: Value, moment: Value) -> Value:
     return fill(_EXTRACTED[name], v.INT64, moment)
 
 
+def date_format(pattern: Value) -> Value:
+    """BigQuery leaves an element such as `%H` as it stands."""
+    return _format(pattern, {k: e for k, e in _FORMATTED.items() if not re.search("[HIMSp]", e)})
+
+
 def output_format(pattern: Value) -> Value:
     return _format(pattern, _FORMATTED)
 
@@ -178,14 +196,23 @@ def parsed(parser: str, to: str, pattern: Value, text: Value, *name: Value) -> V
         if name or to != v.TIMESTAMP or not form.endswith("%z"):
             raise UntranslatedError("%Ez other than at the end of a timestamp with no other zone")
         cleaned = rf"regexp_replace({cleaned}, '[Zz]\s*$', '+00')"
-    formats = "{1}"
     if "%f" in elements:
         cleaned = rf"regexp_replace({cleaned}, '(:\d\d?\.\d\d\d\d\d\d)\d+', '\1')"
-        formats = "[{1}, {2}]"
-    forms = v.string(form), v.string(form.replace(".%f", ""))
-    if not name:
-        return fill(f"CAST({parser}({cleaned}, {formats}) AS {to})", to, text, *forms)
-    return instant(fill(f"{parser}({cleaned}, {formats})", v.DATETIME, text, *forms), *name)
+    first, *others = map(v.string, _spellings(form))
+    formats = Value(f"[{v.listed([first, *others])}]", literal=form) if others else first
+    template = f"{parser}({cleaned}, {{1}})"
+    template = template if name else f"CAST({template} AS {to})"
+    moment = fill(template, v.DATETIME if name else to, text, formats)
+    moment = in_range(moment, "" if parser == "strptime" else "NULL")
+    return instant(moment, *name) if name else moment
+
+
+def _spellings(form: str) -> list[str]:
+    """DuckDB's formats for one of BigQuery's, in which a space or a fraction may be missing."""
+    choices = [_CHOICES.get(each, (each,)) for each in re.findall(r"(?s)\.%f|%.|.", form)]
+    if math.prod(map(len, choices)) > _MOST_SPELLINGS:
+        raise UntranslatedError("a format with so many spaces")
+    return ["".join(each) for each in itertools.product(*choices)]
 
 
 def _format(pattern: Value, elements: dict[str, str]) -> Value:

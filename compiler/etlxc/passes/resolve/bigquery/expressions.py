@@ -130,12 +130,21 @@ def _connector(printer: Printer, node: exp.Connector) -> Value:
 
 @rule("this expression", exp.Add, exp.Sub)
 def _sum(printer: Printer, node: exp.Expr) -> Value:
-    return numbers.add(*operands_of(printer, node), "+" if isinstance(node, exp.Add) else "-")
+    sign = "+" if isinstance(node, exp.Add) else "-"
+    return _checked(node, numbers.add(*operands_of(printer, node), sign))
 
 
 @rule("this expression", exp.Mul)
 def _product(printer: Printer, node: exp.Mul) -> Value:
-    return numbers.multiply(*operands_of(printer, node))
+    return _checked(node, numbers.multiply(*operands_of(printer, node)))
+
+
+def _checked(node: exp.Expr, result: Value) -> Value:
+    """Against overflow, unless the operator around it will be."""
+    around = node.parent
+    while isinstance(around, exp.Paren):
+        around = around.parent
+    return result if isinstance(around, exp.Add | exp.Sub | exp.Mul) else numbers.checked(result)
 
 
 @rule("this expression", exp.Div)

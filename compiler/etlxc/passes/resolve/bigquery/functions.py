@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from etlxc.passes.resolve.bigquery import casts, dates, guards, json_text, numbers, strings
+from etlxc.passes.resolve.bigquery import casts, dates, floats, guards, json_text, numbers, strings
 from etlxc.passes.resolve.bigquery.fingerprint import fingerprint
 from etlxc.passes.resolve.bigquery.values import (
     BOOL,
@@ -41,8 +41,16 @@ def _size(value: Value) -> Value:
     return refusing("{0} < 0", "a length must not be negative", value)
 
 
+def _below(limit: int, value: Value) -> Value:
+    """DuckDB has an hour 24 and a second 60."""
+    if value.integer is not None and value.integer < limit:
+        return value
+    return refusing(f"{{0}} >= {limit}", f"this part of a time must be less than {limit}", value)
+
+
 def _step(value: Value) -> Value:
-    return value if value.integer else refusing("{0} = 0", "a step must not be 0", value)
+    zero = "to_days(0)" if value.type == "INTERVAL" else "0"
+    return value if value.integer else refusing(f"{{0}} = {zero}", "a step must not be 0", value)
 
 
 PARAMETERS: dict[str, Callable[[Value], Value]] = {
@@ -52,12 +60,16 @@ PARAMETERS: dict[str, Callable[[Value], Value]] = {
     "ordered": guards.ordered,
     "size": _size,
     "step": _step,
+    "hour": partial(_below, 24),
+    "second": partial(_below, 60),
     "digits": lambda value: casts.coerced(value, "INTEGER"),
     "date": _literal_as(DATE),
     "datetime": _literal_as(DATETIME),
     "timestamp": _literal_as(TIMESTAMP),
     "zone": dates.zone,
-    "output_format": dates.output_format,
+    "date_format": dates.date_format,
+    "datetime_format": dates.output_format,
+    "timestamp_format": dates.output_format,
     "path": json_text.path,
     "old_path": json_text.old_path,
 }
@@ -106,6 +118,10 @@ def _in_zone(to: str) -> _Build:
     return lambda moment, zone: casts.coerced(dates.local(moment, zone), to)
 
 
+def _in_range(to: str, template: str) -> _Build:
+    return lambda *values: dates.in_range(fill(template, to, *values))
+
+
 def _date(value: Value) -> Value:
     """Unlike a cast, it takes a string that has a time."""
     is_text = value.type in ("", STRING)
@@ -130,9 +146,9 @@ _ROWS: dict[str, tuple[str, str] | _Build] = {
     "ABS(x)": (COMPUTED, "abs({0})"),
     "SIGN(x)": (COMPUTED, _SIGN),
     "ROUND(x)": (COMPUTED, "round({0})"),
-    "ROUND(x, digits)": (COMPUTED, "round({0}, {1})"),
+    "ROUND(x, digits)": partial(floats.to_digits, "round"),
     "TRUNC(x)": (COMPUTED, "trunc({0})"),
-    "TRUNC(x, digits)": (COMPUTED, "trunc({0}, {1})"),
+    "TRUNC(x, digits)": partial(floats.to_digits, "trunc"),
     "CEIL(x)": (COMPUTED, "ceil({0})"),
     "CEILING(x)": (COMPUTED, "ceil({0})"),
     "FLOOR(x)": (COMPUTED, "floor({0})"),
@@ -186,7 +202,7 @@ _ROWS: dict[str, tuple[str, str] | _Build] = {
     "REGEXP_REPLACE(x, x, x)": (STRING, "regexp_replace({0}, {1}, {2}, 'g')"),
     "REGEXP_EXTRACT(x, x)": strings.first_match,
     "REGEXP_SUBSTR(x, x)": strings.first_match,
-    "REGEXP_EXTRACT_ALL(x, x)": strings.matches,
+    "REGEXP_EXTRACT_ALL(x, x)": strings.all_matches,
     "MD5(x)": (BYTES, "unhex(md5({0}))"),
     "SHA1(x)": (BYTES, "unhex(sha1({0}))"),
     "SHA256(x)": (BYTES, "unhex(sha256({0}))"),
@@ -205,7 +221,7 @@ _ROWS: dict[str, tuple[str, str] | _Build] = {
     "GENERATE_ARRAY(x, x)": ("", "generate_series({0}, {1})"),
     "GENERATE_ARRAY(x, x, step)": ("", "generate_series({0}, {1}, {2})"),
     "GENERATE_DATE_ARRAY(date, date)": ("", _DATES % "to_days(1)"),
-    "GENERATE_DATE_ARRAY(date, date, x)": ("", _DATES % "{2}"),
+    "GENERATE_DATE_ARRAY(date, date, step)": ("", _DATES % "{2}"),
 
     "CURRENT_DATE()": (DATE, "CAST(now() AS DATE)"),
     "CURRENT_DATE(zone)": (DATE, "CAST(timezone({0}, now()) AS DATE)"),
@@ -214,27 +230,28 @@ _ROWS: dict[str, tuple[str, str] | _Build] = {
     "CURRENT_TIMESTAMP()": (TIMESTAMP, "now()"),
     "DATE(x)": _date,
     "DATE(x, zone)": _in_zone(DATE),
-    "DATE(x, x, x)": (DATE, "make_date({0}, {1}, {2})"),
+    "DATE(x, x, x)": _in_range(DATE, "make_date({0}, {1}, {2})"),
     "DATETIME(x)": partial(casts.cast, to=DATETIME),
     "DATETIME(x, zone)": dates.local,
-    "DATETIME(x, x, x, x, x, x)": (DATETIME, "make_timestamp({0}, {1}, {2}, {3}, {4}, {5})"),
+    "DATETIME(x, x, x, hour, x, second)":
+        _in_range(DATETIME, "make_timestamp({0}, {1}, {2}, {3}, {4}, {5})"),
     "TIME(x)": (TIME, "CAST(CAST({0} AS TIMESTAMP) AS TIME)"),
     "TIME(x, zone)": _in_zone(TIME),
-    "TIME(x, x, x)": (TIME, "make_time({0}, {1}, {2})"),
+    "TIME(hour, x, second)": (TIME, "make_time({0}, {1}, {2})"),
     "TIMESTAMP(x)": partial(casts.cast, to=TIMESTAMP),
     "TIMESTAMP(x, zone)": lambda x, zone: dates.instant(casts.cast(x, DATETIME), zone),
-    "TIMESTAMP_SECONDS(x)": (TIMESTAMP, "make_timestamptz(CAST({0} AS BIGINT) * 1000000)"),
-    "TIMESTAMP_MILLIS(x)": (TIMESTAMP, "make_timestamptz(CAST({0} AS BIGINT) * 1000)"),
-    "TIMESTAMP_MICROS(x)": (TIMESTAMP, "make_timestamptz(CAST({0} AS BIGINT))"),
+    "TIMESTAMP_SECONDS(x)": _in_range(TIMESTAMP, "make_timestamptz(CAST({0} AS BIGINT) * 1000000)"),
+    "TIMESTAMP_MILLIS(x)": _in_range(TIMESTAMP, "make_timestamptz(CAST({0} AS BIGINT) * 1000)"),
+    "TIMESTAMP_MICROS(x)": _in_range(TIMESTAMP, "make_timestamptz(CAST({0} AS BIGINT))"),
     "UNIX_SECONDS(timestamp)": (INT64, "(epoch_us(date_trunc('second', {0})) // 1000000)"),
     "UNIX_MILLIS(timestamp)": (INT64, "(epoch_us(date_trunc('millisecond', {0})) // 1000)"),
     "UNIX_MICROS(timestamp)": (INT64, "epoch_us({0})"),
     "UNIX_DATE(date)": (INT64, "({0} - DATE '1970-01-01')"),
-    "DATE_FROM_UNIX_DATE(digits)": (DATE, "(DATE '1970-01-01' + {0})"),
+    "DATE_FROM_UNIX_DATE(digits)": _in_range(DATE, "(DATE '1970-01-01' + {0})"),
     "LAST_DAY(date)": lambda moment: dates.last_day(moment, string("MONTH")),
     "LAST_DAY(date, part)": dates.last_day,
     "TIMESTAMP_TRUNC(timestamp, part, zone)": dates.truncate_in_zone,
-    "FORMAT_TIMESTAMP(output_format, timestamp, zone)":
+    "FORMAT_TIMESTAMP(timestamp_format, timestamp, zone)":
         (STRING, "strftime(timezone({2}, CAST({1} AS TIMESTAMPTZ)), {0})"),
     "PARSE_TIMESTAMP(x, x, zone)": partial(dates.parsed, "strptime", TIMESTAMP),
     "SAFE.PARSE_TIMESTAMP(x, x, zone)": partial(dates.parsed, "try_strptime", TIMESTAMP),
@@ -256,7 +273,7 @@ for _name, _type in (("DATE", DATE), ("DATETIME", DATETIME), ("TIMESTAMP", TIMES
         f"{_name}_SUB({_x}, x)": dates.subtract,
         f"{_name}_TRUNC({_x}, part)": dates.truncate,
         f"{_name}_DIFF({_x}, {_x}, part)": dates.difference,
-        f"FORMAT_{_name}(output_format, {_x})": (STRING, "strftime({1}, {0})"),
+        f"FORMAT_{_name}({_x}_format, {_x})": (STRING, "strftime({1}, {0})"),
         f"PARSE_{_name}(x, x)": partial(dates.parsed, "strptime", _type),
         f"SAFE.PARSE_{_name}(x, x)": partial(dates.parsed, "try_strptime", _type),
     }

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
-from etlxc.passes.resolve.bigquery import guards
+from msgspec.structs import replace
+
+from etlxc.passes.resolve.bigquery import dates, floats, guards
 from etlxc.passes.resolve.bigquery.values import (
     COMPUTED,
     DATE,
@@ -32,6 +34,8 @@ _ANY_QUOTIENT = (
 # Rounding to 400 decimals leaves a double or an integer as it is.
 _ANY_PRODUCT = "«round(»{0} * {1}«, CASE WHEN typeof(%s) ^@ 'DEC' THEN 9 ELSE 400 END)»"
 _DIVISION_BY_ZERO = "error('division by zero')"
+# Added to the greatest double, it is rounded away.
+_TOO_SMALL_TO_ADD = 1e290
 _WIDEST_FIRST = (FLOAT64, NUMERIC, INT64)
 
 
@@ -85,36 +89,57 @@ def _result(left: Value, right: Value) -> str:
 def add(left: Value, right: Value, operator: str) -> Value:
     if operator == "-" and right.type == DATE:
         raise UntranslatedError("one date minus another")
+    operands = left, right
     if operator == "-" and left.type in UNKNOWN and right.type in UNKNOWN and right.sql != "NULL":
         # BigQuery gives an interval, and DuckDB a number.
         right = refusing("typeof({0}) = 'DATE'", "one date minus another: use DATE_DIFF", right)
     if left.type == DATE and right.type in (*UNKNOWN, INT64):
         # DuckDB adds only 32 bits of days to a date.
         days = right.operand if right.integer is not None else f"CAST({right.sql} AS INTEGER)"
-        return Value(f"{left.operand} {operator} {days}", DATE, operator)
+        return dates.in_range(Value(f"{left.operand} {operator} {days}", DATE, operator))
     left, right = unified([left, right])
     if right.integer is not None:
         left = widened(left)
     sql = f"{left.bare_if('+', '-', '*')} {operator} {right.bare_if('*')}"
-    return Value(sql, _result(left, right), operator)
+    is_safe = _is_below(left, _TOO_SMALL_TO_ADD) or _is_below(right, _TOO_SMALL_TO_ADD)
+    return _with_terms(Value(sql, _result(left, right), operator), *operands, is_safe=is_safe)
 
 
 def multiply(left: Value, right: Value) -> Value:
     # With a literal such as `1.5`, the other operand alone decides the type.
     decides = "{1}" if left.literal else "{0}" if right.literal else "{0} * {1}"
-    left, right = map(widened, unified([left, right]))
-    if {left.type, right.type} & {INT64, FLOAT64}:
-        return Value(f"{left.bare_if('*')} * {right.operand}", _result(left, right), "*")
-    return fill(_ANY_PRODUCT % decides, _result(left, right), left, right)
+    first, second = map(widened, unified([left, right]))
+    if {first.type, second.type} & {INT64, FLOAT64}:
+        product = Value(f"{first.bare_if('*')} * {second.operand}", _result(first, second), "*")
+    else:
+        product = fill(_ANY_PRODUCT % decides, _result(first, second), first, second)
+    return _with_terms(product, left, right, is_safe=_is_below(left, 1) or _is_below(right, 1))
+
+
+def _is_below(value: Value, limit: float) -> bool:
+    is_number = value.literal and value.type in (INT64, FLOAT64)
+    return bool(is_number) and abs(float(value.literal or 0)) <= limit
+
+
+def _with_terms(result: Value, left: Value, right: Value, *, is_safe: bool) -> Value:
+    """An infinity outlasts `+`, `-` and `*`, so only the last of them needs to be `checked`."""
+    if is_safe and not (left.terms or right.terms):
+        return result
+    return replace(result, terms=(left.terms or (left,)) + (right.terms or (right,)))
+
+
+def checked(value: Value) -> Value:
+    return floats.finite(replace(value, terms=()), value.terms) if value.terms else value
 
 
 def total(argument: Value, sum_: str, one: str) -> Value:
     """A SUM. DuckDB's has 128 bits, where BigQuery's fails past 64. `one` gives a single value."""
-    if argument.type in (FLOAT64, NUMERIC):
-        return Value(sum_, argument.type)
     if argument.type == INT64:
         return Value(guarded("CAST(", sum_, f" AS {INT64})"), INT64)
-    return Value(guarded("cast_to_type(", sum_, f", {one} + CAST(0 AS {INT64}))"), COMPUTED)
+    result = Value(sum_, argument.type)
+    if argument.type not in (FLOAT64, NUMERIC):
+        result = Value(guarded("cast_to_type(", sum_, f", {one} + CAST(0 AS {INT64}))"), COMPUTED)
+    return floats.finite(result, [Value(one)])
 
 
 def floating(value: Value) -> Value:
@@ -134,12 +159,15 @@ def widened(value: Value) -> Value:
 
 
 def quotient(left: Value, right: Value, *, by_zero: str = _DIVISION_BY_ZERO) -> Value:
-    """`by_zero` is the result when `right` is 0, where DuckDB would give infinity."""
+    """`by_zero` is the result where DuckDB would give infinity, as when `right` is 0."""
     operands = unified([left, right])
     result = _result(*operands)
     forms = {COMPUTED: _ANY_QUOTIENT, NUMERIC: _EXACT_QUOTIENT}
     template = _unless_zero(right, forms.get(result, "({0} / {1})"), by_zero)
-    return fill(template, result if result in forms else FLOAT64, *operands)
+    value = fill(template, result if result in forms else FLOAT64, *operands)
+    if right.type == INT64 or (right.literal and not _is_below(right, 1)):
+        return value
+    return floats.finite(value, [left, right], "" if by_zero == _DIVISION_BY_ZERO else by_zero)
 
 
 def whole_quotient(left: Value, right: Value) -> Value:

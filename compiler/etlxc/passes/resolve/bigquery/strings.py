@@ -58,8 +58,8 @@ def substring(text: Value, start: Value, *length: Value) -> Value:
     return fill(template, v.STRING, text, start, *length)
 
 
-def matches(text: Value, pattern: Value) -> Value:
-    """Each match of the pattern's group, or of the whole pattern if it has none."""
+def _group(pattern: Value) -> int:
+    """What to extract: the pattern's group, or the whole match if it has none."""
     if pattern.string is None:
         raise UntranslatedError("extraction by a pattern that is not a literal")
     try:
@@ -69,9 +69,21 @@ def matches(text: Value, pattern: Value) -> Value:
         raise UntranslatedError("this regular expression") from error
     if groups > 1:
         raise UntranslatedError("extraction by a pattern with several groups")
-    return fill(f"regexp_extract_all({{0}}, {{1}}, {groups})", "", text, pattern)
+    return groups
+
+
+def all_matches(text: Value, pattern: Value) -> Value:
+    """After an empty match the two engines go on differently. An unused group is ''."""
+    template = (
+        "«CASE WHEN {0} <> '' AND list_contains(regexp_extract_all({0}, {1}), '')"
+        " THEN error('REGEXP_EXTRACT_ALL matched no characters: write + in place of *')"
+        f" ELSE list_transform(»regexp_extract_all({{0}}, {{1}}, {_group(pattern)})«,"
+        " lambda _m: coalesce(_m, '')) END»"
+    )
+    return fill(template, "", text, pattern)
 
 
 def first_match(text: Value, pattern: Value) -> Value:
     """DuckDB's `regexp_extract` gives '' where nothing matches."""
-    return fill("list_extract({0}, 1)", v.STRING, matches(text, pattern))
+    template = f"list_extract(regexp_extract_all({{0}}, {{1}}, {_group(pattern)}), 1)"
+    return fill(template, v.STRING, text, pattern)

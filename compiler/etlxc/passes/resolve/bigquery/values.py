@@ -39,6 +39,8 @@ class Value(Struct, frozen=True, gc=False):
     literal: str | None = None
     # A shorter expression whose structs have the same fields, if one is known.
     sample: str = ""
+    # Of `+`, `-` and `*` that may yet overflow: the values that they start from.
+    terms: "tuple[Value, ...]" = ()
 
     @property
     def operand(self) -> str:
@@ -150,6 +152,16 @@ def _needs_name(value: Value, copies: int) -> bool:
         return False
     room = _LONGEST_COPIES // copies
     return value.is_volatile or (len(value.sql) > room and len(without_marks(value.sql)) > room)
+
+
+def failure(message: str, type: str) -> str:
+    """For a template whose `{0}` has this type: a cast that fails.
+
+    Unlike `error()`, DuckDB 2 takes it in the ORDER BY of a window.
+    """
+    if type in UNKNOWN:
+        return f"cast_to_type('{message}', {{0}})"
+    return f"CAST('{message}' AS {type})"
 
 
 def refusing(condition: str, message: str, value: Value) -> Value:
