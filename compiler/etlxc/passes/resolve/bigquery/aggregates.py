@@ -73,6 +73,10 @@ _MODIFIERS: dict[type[exp.Expr], str] = {
 
 
 def aggregate(printer: Printer, name: str, nodes: list[exp.Expr], over: str = "") -> Value:
+    match name, nodes:
+        case "ANY_VALUE", [exp.HavingMax() as having]:
+            name = "MAX_BY" if having.args.get("max") else "MIN_BY"
+            nodes = [having.this, having.expression]
     row = AGGREGATES[name]
     nodes, modifiers = _without_modifiers(nodes)
     if len(nodes) not in row.counts or modifiers.keys() - row.modifiers.split():

@@ -19,6 +19,7 @@ _MICROSECONDS = {"MICROSECOND": 1, "MILLISECOND": 10**3, "SECOND": 10**6, "MINUT
 _MICROSECONDS |= {"HOUR": 3600 * 10**6, "DAY": 86400 * 10**6}
 _UNITS = {*_MICROSECONDS, "WEEK", "MONTH", "QUARTER", "YEAR"}
 _OFFSET = r"^(UTC|GMT)?[+-]"
+_WHOLE_HOURS = r"(?:UTC)?([+-](?:0?[0-9]|1[0-2]))(?::00)?"
 # DuckDB knows these from Java. They are not in the tz database, so BigQuery refuses them.
 NO_ZONE = (
     "(?i)^(A[CEGRS]T|B[ES]T|C[ANST]T|E[AC]T|I[ES]T|JST|MIT|N[ES]T|P[LNRS]T|[SV]ST|SystemV/.*)$"
@@ -44,6 +45,8 @@ _PARSED = {f"%{letter}": f"%{letter}" for letter in "YymdHMSbB%"}
 _PARSED |= {"%F": "%Y-%m-%d", "%T": "%H:%M:%S", "%E4Y": "%Y"}
 _READ = _PARSED | {"%R": "%H:%M", "%e": "%d", "%I": "%I", "%l": "%I", "%p": "%p"}
 _READ |= {"%E*S": "%S.%f", "%Ez": "%z"}
+# DuckDB reads `epoch` and `infinity` in any format, as a day in 1900.
+_NO_WORDS = r"regexp_replace({0}, '(?i)epoch|infinity', '(\0)')"
 _CHOICES = {" ": (" ", ""), ".%f": (".%f", ""), "%b": ("%b", "%B"), "%B": ("%B", "%b")}
 _MOST_SPELLINGS = 128
 _FORMATTED = _PARSED | {f"%{letter}": f"%{letter}" for letter in "aAjIpUWVGuw"}
@@ -79,8 +82,11 @@ def zone(name: Value) -> Value:
         return refusing(is_wrong, "give the time zone a name such as Asia/Tokyo", name)
     if re.match(NO_ZONE, name.string):
         raise UntranslatedError(f"the time zone {name.string}")
+    if whole := re.fullmatch(_WHOLE_HOURS, name.string):
+        # The tz database gives these zones the opposite sign.
+        return v.string(f"Etc/GMT{-int(whole[1]):+}")
     if re.match(_OFFSET, name.string):
-        raise UntranslatedError("a time zone given as an offset")
+        raise UntranslatedError("a time zone given as this offset")
     return name
 
 
@@ -190,8 +196,7 @@ def parsed(parser: str, to: str, pattern: Value, text: Value, *name: Value) -> V
     # The year that is assumed otherwise differs, and so does the hour 12.
     if not elements & {"%Y", "%y"} or ("%I" in elements) != ("%p" in elements):
         raise UntranslatedError("a format with no year, or with half of a 12-hour time")
-    # DuckDB reads `epoch` and `infinity` in any format, as a day in 1900.
-    cleaned = r"regexp_replace({0}, '(?i)epoch|infinity', '(\0)')"
+    cleaned = _NO_WORDS
     if "%z" in elements:
         if name or to != v.TIMESTAMP or not form.endswith("%z"):
             raise UntranslatedError("%Ez other than at the end of a timestamp with no other zone")
@@ -205,6 +210,15 @@ def parsed(parser: str, to: str, pattern: Value, text: Value, *name: Value) -> V
     moment = fill(template, v.DATETIME if name else to, text, formats)
     moment = in_range(moment, "" if parser == "strptime" else "NULL")
     return instant(moment, *name) if name else moment
+
+
+def cast_by_format(text: Value, pattern: Value, *, is_safe: bool) -> Value:
+    """`CAST(text AS DATE FORMAT 'YYYYMMDD')`, whose format sqlglot has respelt as `%Y%m%d`."""
+    pieces = re.findall("%.|.", pattern.string or "")
+    if sorted(each for each in pieces if each not in "-/.") != ["%Y", "%d", "%m"]:
+        raise UntranslatedError("a cast to DATE by a FORMAT other than YYYY, MM and DD")
+    template = f"CAST({'try_' * is_safe}strptime({_NO_WORDS}, {{1}}) AS DATE)"
+    return in_range(fill(template, v.DATE, text, pattern), "NULL" * is_safe)
 
 
 def _spellings(form: str) -> list[str]:

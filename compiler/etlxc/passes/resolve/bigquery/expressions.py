@@ -7,7 +7,7 @@ import re
 
 from sqlglot import exp
 
-from etlxc.passes.resolve.bigquery import casts, guards, numbers, strings
+from etlxc.passes.resolve.bigquery import casts, dates, guards, numbers, strings
 from etlxc.passes.resolve.bigquery import values as v
 from etlxc.passes.resolve.bigquery.calls import stored_call
 from etlxc.passes.resolve.bigquery.parsing import name_of
@@ -77,6 +77,9 @@ def _literal(_: Printer, node: exp.Expr) -> Value:
         return v.string(text)
     if text.isdecimal():
         return v.integer(int(text))
+    # sqlglot takes `1e6-1` for one number.
+    if re.search(r"\d[+-]", text):
+        raise UntranslatedError("a + or - with no space after an exponent")
     return Value(text if "e" in text.lower() else f"{text}e0", v.FLOAT64, literal=text)
 
 
@@ -194,6 +197,12 @@ def _cast(printer: Printer, node: exp.Cast) -> Value:
     if isinstance(node.this, exp.Struct | exp.Array | exp.Tuple):
         return casts.coerced(Value(by_position(printer, node.this)), to)
     return casts.cast(printer.value(node.this), to, is_safe=isinstance(node, exp.TryCast))
+
+
+@rule("this format safe", exp.StrToDate)
+def _cast_with_format(printer: Printer, node: exp.StrToDate) -> Value:
+    text, pattern = printer.values([node.this, node.args["format"]])
+    return dates.cast_by_format(text, pattern, is_safe=bool(node.args.get("safe")))
 
 
 def by_position(printer: Printer, node: exp.Expr) -> str:

@@ -45,7 +45,7 @@ def to_digits(function: str, number: Value, digits: Value) -> Value:
         f"{function}(«CASE WHEN typeof({{0}}) = 'DOUBLE'"
         f" AND abs({{0}} * pow(10, {{1}})) % 1 = {fraction}"
         f" AND substr(split_part({EXACT_TEXT}, '.', 2), greatest({{1}}, 0) + 1, 1) = '{below}'"
-        " THEN cast_to_type(nextafter(CAST({0} AS DOUBLE) * 0.9999999999999998e0, 0), {0})"
+        " THEN cast_to_type(nextafter(CAST({0} AS DOUBLE) * 0.9999999999999998e0, 0), abs({0}))"
         " ELSE »{0}« END», {1})"
     )
     return fill(template, COMPUTED, number, digits)

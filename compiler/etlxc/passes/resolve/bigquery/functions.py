@@ -70,6 +70,7 @@ PARAMETERS: dict[str, Callable[[Value], Value]] = {
     "date_format": dates.date_format,
     "datetime_format": dates.output_format,
     "timestamp_format": dates.output_format,
+    "pattern": strings.valid_pattern,
     "path": json_text.path,
     "old_path": json_text.old_path,
 }
@@ -122,6 +123,12 @@ def _in_range(to: str, template: str) -> _Build:
     return lambda *values: dates.in_range(fill(template, to, *values))
 
 
+def _timestamp_text(value: Value) -> Value:
+    """STRING also takes a JSON value."""
+    is_other = "typeof({0}) <> 'TIMESTAMP WITH TIME ZONE'"
+    return casts.as_string(refusing(is_other, "STRING takes only a TIMESTAMP here", value))
+
+
 def _date(value: Value) -> Value:
     """Unlike a cast, it takes a string that has a time."""
     is_text = value.type in ("", STRING)
@@ -155,6 +162,7 @@ _ROWS: dict[str, tuple[str, str] | _Build] = {
     "DIV(x, x)": numbers.whole_quotient,
     "MOD(x, x)": numbers.remainder,
     "SAFE_DIVIDE(x, x)": partial(numbers.quotient, by_zero="NULL"),
+    "IEEE_DIVIDE(x, x)": (FLOAT64, "(CAST({0} AS DOUBLE) / CAST({1} AS DOUBLE))"),
     "SQRT(float)": _finite("sqrt({0})"),
     "POW(float, float)": _finite("pow({0}, {1})"),
     "POWER(float, float)": _finite("pow({0}, {1})"),
@@ -199,8 +207,10 @@ _ROWS: dict[str, tuple[str, str] | _Build] = {
     "SPLIT(x)": ("", "string_split({0}, ',')"),
     "SPLIT(x, x)": ("", "CASE WHEN {1} IS NOT NULL THEN string_split({0}, {1}) END"),
     "REGEXP_CONTAINS(x, x)": (BOOL, "regexp_matches({0}, {1})"),
+    "SAFE.REGEXP_CONTAINS(x, pattern)": (BOOL, "regexp_matches({0}, {1})"),
     "REGEXP_REPLACE(x, x, x)": (STRING, "regexp_replace({0}, {1}, {2}, 'g')"),
     "REGEXP_EXTRACT(x, x)": strings.first_match,
+    "SAFE.REGEXP_EXTRACT(x, x)": strings.first_match,
     "REGEXP_SUBSTR(x, x)": strings.first_match,
     "REGEXP_EXTRACT_ALL(x, x)": strings.all_matches,
     "MD5(x)": (BYTES, "unhex(md5({0}))"),
@@ -240,6 +250,7 @@ _ROWS: dict[str, tuple[str, str] | _Build] = {
     "TIME(hour, x, second)": (TIME, "make_time({0}, {1}, {2})"),
     "TIMESTAMP(x)": partial(casts.cast, to=TIMESTAMP),
     "TIMESTAMP(x, zone)": lambda x, zone: dates.instant(casts.cast(x, DATETIME), zone),
+    "STRING(timestamp)": _timestamp_text,
     "TIMESTAMP_SECONDS(x)": _in_range(TIMESTAMP, "make_timestamptz(CAST({0} AS BIGINT) * 1000000)"),
     "TIMESTAMP_MILLIS(x)": _in_range(TIMESTAMP, "make_timestamptz(CAST({0} AS BIGINT) * 1000)"),
     "TIMESTAMP_MICROS(x)": _in_range(TIMESTAMP, "make_timestamptz(CAST({0} AS BIGINT))"),

@@ -101,6 +101,10 @@ class Printer:
         return translate(self, node)
 
     def describe(self, node: exp.Expr) -> str:
+        if isinstance(node, exp.NetFunc):
+            return f"NET.{self.describe(node.this)}"
+        if isinstance(node, exp.StrToTime):
+            return "CAST with FORMAT"
         name = self.written(node) if isinstance(node, exp.Func) else ""
         return name.upper() or _words(type(node).__name__)
 

@@ -58,16 +58,25 @@ def substring(text: Value, start: Value, *length: Value) -> Value:
     return fill(template, v.STRING, text, start, *length)
 
 
-def _group(pattern: Value) -> int:
-    """What to extract: the pattern's group, or the whole match if it has none."""
+def _count_groups(pattern: Value) -> int:
     if pattern.string is None:
-        raise UntranslatedError("extraction by a pattern that is not a literal")
+        raise UntranslatedError("a pattern that is not a literal")
     try:
         with warnings.catch_warnings(action="ignore"):
-            groups = re.compile(pattern.string.replace(r"\p", "p").replace(r"\P", "P")).groups
+            return re.compile(pattern.string.replace(r"\p", "p").replace(r"\P", "P")).groups
     except re.error as error:
         raise UntranslatedError("this regular expression") from error
-    if groups > 1:
+
+
+def valid_pattern(pattern: Value) -> Value:
+    """With it a function cannot fail, so its `SAFE.` form is the same."""
+    _count_groups(pattern)
+    return pattern
+
+
+def _group(pattern: Value) -> int:
+    """What to extract: the pattern's group, or the whole match if it has none."""
+    if (groups := _count_groups(pattern)) > 1:
         raise UntranslatedError("extraction by a pattern with several groups")
     return groups
 
