@@ -86,6 +86,8 @@ class Context:
     selects: list[TracedSelect] = field(default_factory=list)
     # The nodes that name a stored table or a file, in the order in which they were read.
     reads: list[exp.Expr] = field(default_factory=list)
+    # The branches of each UNION BY NAME.
+    unions_by_name: list[list[Frame]] = field(default_factory=list)
 
     def match_by_position(self, verb: str, rows: Frame, target: Frame) -> None:
         surplus, text = len(rows.columns) - len(target.columns), f"{verb} the columns by position"

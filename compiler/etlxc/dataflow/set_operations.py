@@ -21,6 +21,8 @@ def trace_set_operation(node: exp.Expr, scope: QueryScope) -> Frame:
         for other in () if by_name else others:
             scope.context.match_by_position("unions", other, frame)
         branches = [frame, *(other if by_name else aligned(other, frame) for other in others)]
+        if by_name:
+            scope.context.unions_by_name.append(branches)
         frame = stacked(branches)
         if kind is exp.Union:
             # A UNION without ALL also takes the repeats out of all that stands before it.

@@ -140,10 +140,20 @@ def test_hand_written_statements_follow_and_a_file_keeps_its_header(shop):
         ("CREATE TABLE a AS SELECT amount FROM orders; COPY a FROM 'a.json'", "from outside"),
         ("CREATE TABLE a AS FROM orders; INSERT INTO a BY NAME FROM outside", "from outside"),
         ("CREATE TABLE a AS SELECT COLUMNS('^am') FROM orders", "other columns"),
+        ("CREATE TABLE a AS SELECT 1 AS n FROM (SELECT * LIKE 'am%' FROM orders)", "other columns"),
+        (
+            "CREATE TABLE a AS SELECT count(*) AS n FROM"
+            " (SELECT DISTINCT * FROM orders LEFT JOIN (SELECT 1 AS amount) p USING (amount))",
+            "other columns",
+        ),
         ("CREATE TABLE a AS SELECT sum(amount) FROM orders", "needs an alias"),
         ("CREATE TABLE a AS SELECT round(amount) FROM orders", "needs an alias"),
         ("CREATE TABLE a AS UNPIVOT orders ON amount, order_id", "names"),
         ("CREATE TABLE a AS FROM orders NATURAL JOIN (SELECT 1 AS amount)", "matched by name"),
+        *(
+            (f"CREATE TABLE a AS SELECT 1 AS n FROM (FROM orders UNION BY NAME {other})", "by name")
+            for other in ("SELECT 1 AS amount", "SELECT 1 AS euros", "FROM outside")
+        ),
         ("CREATE TABLE a AS FROM query_table('orders')", "through a macro or a string"),
         ("COPY (FROM orders) TO 'a.csv'", "needs an alias"),
         ("COPY orders TO 'a.csv'", "needs an alias"),
@@ -180,6 +190,17 @@ def test_rows_that_are_matched_by_position_do_not_stop_a_rename(shop):
     loads = "COPY a FROM 'a.csv'; INSERT INTO a FROM outside"
     add(shop, a=f"CREATE TABLE a AS SELECT o.amount FROM orders o, outside; {loads}")
     assert "SELECT o.euros FROM" in shop.rename(SALES, "AS am‸ount", "euros")[MORE]
+
+
+def test_a_table_that_only_a_fallback_creates_keeps_its_rows(shop):
+    fallback = {
+        "load_on_err_match_patt": "exist",
+        "load_on_err_match_sql": "CREATE TABLE a (k INT)",
+    }
+    own = item("a", load_sql="INSERT INTO a VALUES (1)", **fallback)
+    shop.edit(MORE, etl(own, connection="duckdb:warehouse.duckdb"))
+    shop.rename(MORE, "INTO ‸a", "b")
+    assert "ALTER TABLE a RENAME TO b" in shop.client.messages[-1].message
 
 
 def test_an_asof_join_stays_one(shop):

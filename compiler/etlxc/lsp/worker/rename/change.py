@@ -54,5 +54,6 @@ def models_of(job: AnalysedJob) -> list[BuildModel]:
 
 def keeps_rows(dataset: str, writers: list[AnalysedJob]) -> bool:
     """Whether a run adds to the table, and does not make it afresh."""
-    is_made = any(w.change in ("create", "replace") for job in writers for w in job.writes[dataset])
+    # A fallback's CREATE comes after the INSERT that it stands in for.
+    is_made = writers[0].writes[dataset][0].change in ("create", "replace", "drop")
     return not is_made or any(model.incremental for job in writers for model in models_of(job))

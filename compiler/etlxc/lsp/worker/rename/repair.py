@@ -4,7 +4,7 @@ The job is traced against the new names. The first name that now means something
 and it is traced again, until nothing differs. So the rules of SQL are those of `dataflow` alone.
 """
 
-from collections.abc import Iterator, Set
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -20,6 +20,7 @@ from etlxc.lsp.worker.rename.doubts import (
     check_understood,
 )
 from etlxc.lsp.worker.rename.respelling import Respelling
+from etlxc.lsp.worker.rename.shapes import MATCHED_OTHERWISE, check_same_shape
 from etlxc.lsp.worker.rename.using import UsingClause
 from etlxc.lsp.worker.snapshot import Snapshot
 from etlxc.lsp.worker.sql_names import listed_columns
@@ -131,7 +132,7 @@ class Repair:
             use = (before or now[key]).use
             name = use.identifier
             if not (before and name.parent):
-                raise refusal("the columns that are matched by name would change", use.sql)
+                raise refusal(MATCHED_OTHERWISE, use.sql)
             if self._spelling.attempts[id(name)] == 1 and (
                 clause := UsingClause.around(use, self._before)
             ):
@@ -221,10 +222,7 @@ class Repair:
 
     def _check_result(self, trace: Trace) -> None:
         for before, after in zip(self._before.statements, trace.statements, strict=True):
-            if _failures(after) > _failures(before):
-                raise refusal(f"`{self._change.new}` would be ambiguous or missing", after.sql)
-            if _row_names(before, self._before) != _row_names(after, trace):
-                raise refusal("this takes a whole row, with its columns' names", after.sql)
+            check_same_shape(before, after, (self._before, trace), self._change.new)
         for use in trace.uses:
             if use.is_beside_open and id(use.path[0]) in self._spelling.renamed:
                 reason = f"another table here may have a `{self._change.new}`: qualify the name"
@@ -248,11 +246,3 @@ class Repair:
 
 def _names_a_column(name: exp.Expr) -> bool:
     return name.arg_key == "columns" or type(name.parent) is exp.Alias
-
-
-def _failures(traced: Traced) -> int:
-    return sum(risk.outcome == "fails" for risk in traced.context.risks) if traced.context else 0
-
-
-def _row_names(traced: Traced, trace: Trace) -> Set[str]:
-    return {trace.name_of(source) for value in traced.whole_rows for source in origins(value)}
