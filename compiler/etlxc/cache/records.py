@@ -51,7 +51,9 @@ class Records:
         # Those, and the records of the last compile if it failed.
         self._earlier = self._good
         self._used: Shelf = {}
+        # An editor compiles many times. From its second compile on, it decodes a record only once.
         self._decoded: dict[bytes, tuple[Raw, Any]] = {}
+        self._is_reused = False
         # What this compile has recorded itself, oldest first.
         self.made: list[tuple[bytes, Raw]] = []
         # How often work has left no record. Work within other work does not count.
@@ -66,9 +68,11 @@ class Records:
         return record
 
     def read(self, key: bytes, kind: Any) -> Any:
-        """The record, decoded. An editor compiles many times, and decodes each record only once."""
+        """The record, decoded."""
         if (record := self.get(key)) is None:
             return None
+        if not self._is_reused:
+            return _decoder(kind)(record)
         if (known := self._decoded.get(key)) is None or known[0] is not record:
             self._decoded[key] = known = record, _decoder(kind)(record)
         return known[1]
@@ -105,6 +109,7 @@ class Records:
             _current.reset(token)
             for key in self._decoded.keys() - self._earlier.keys():
                 del self._decoded[key]
+            self._is_reused = True
             self._used, self.made = {}, []
 
     @contextmanager

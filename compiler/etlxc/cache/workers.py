@@ -6,6 +6,7 @@ Workers hand over nothing but records, so neither their number nor the end of on
 """
 
 import logging
+import mmap
 import os
 import select
 import signal
@@ -28,9 +29,11 @@ LEAST_ITEMS = 60
 NEW_RECORDS = 8
 _MOST_PROCESSES = 8
 _POLL_SECONDS = 0.0005
-# A message's length, and how far its sender has come: a loop's number, and a turn in that loop.
+# Where a message's body ends, and how far its sender has come: a loop's number, and a turn in it.
 _HEADER = struct.Struct("=Qqq")
 _END = sys.maxsize
+# A file of bodies is longer than what it holds, so that it is seldom mapped anew.
+_SPARE_BYTES = 2**26
 
 Errands = deque[Callable[[], None]]
 Progress = tuple[int, int]
@@ -98,22 +101,33 @@ def meanwhile(work: Callable[[int], None], count: int) -> Iterator[None]:
 
 
 class _Log:
-    """The messages of one process, in a file in memory. Writing there never has to wait."""
+    """The messages of one process, in files in memory. Writing there never has to wait.
+
+    Every process maps the bodies, so all of them together hold each record once.
+    """
 
     def __init__(self, running: ExitStack) -> None:
-        self._file = os.memfd_create("records")
-        running.callback(os.close, self._file)
+        self._headers, self._bodies = os.memfd_create("headers"), os.memfd_create("records")
         # Only the owner keeps `lifeline` open, so the others see when it has ended.
         self._ended, lifeline = os.pipe()
-        running.callback(os.close, self._ended)
+        for file in (self._headers, self._bodies, self._ended):
+            running.callback(os.close, file)
         self.lifeline = running.enter_context(os.fdopen(lifeline, "wb"))
-        self._read = 0
+        self._mapped = memoryview(b"")
+        # How many messages this process has read, and where the last one's body ends.
+        self._count = self._end = 0
         self.progress: Progress = (0, 0)
 
-    def write(self, progress: Progress, records: Shelf) -> None:
-        body = msgpack.encode(records)
-        with open(self._file, "wb", closefd=False) as file:
-            file.write(_HEADER.pack(len(body), *progress) + body)
+    def write(self, progress: Progress, records: Records) -> None:
+        """Hand over the new records."""
+        body = msgpack.encode(dict(records.made))
+        records.made.clear()
+        if (end := self._end + len(body)) > len(self._mapped):
+            os.ftruncate(self._bodies, end + _SPARE_BYTES)
+        with open(self._bodies, "wb", closefd=False) as file:
+            file.write(body)
+        os.write(self._headers, _HEADER.pack(end, *progress))
+        self._read_message(records)
 
     def read_until(self, progress: Progress, records: Records, errands: Errands) -> None:
         has_ended = False
@@ -128,15 +142,14 @@ class _Log:
                 has_ended = bool(select.select([self._ended], [], [], _POLL_SECONDS)[0])
 
     def _read_message(self, records: Records) -> bool:
-        header = os.pread(self._file, _HEADER.size, self._read)
+        header = os.pread(self._headers, _HEADER.size, self._count * _HEADER.size)
         if len(header) < _HEADER.size:
             return False
-        size, loop, turn = _HEADER.unpack(header)
-        if len(body := os.pread(self._file, size, self._read + _HEADER.size)) < size:
-            return False
-        records.take_in(msgpack.decode(body, type=Shelf))
-        self._read += _HEADER.size + size
-        self.progress = loop, turn
+        end, loop, turn = _HEADER.unpack(header)
+        if end > len(self._mapped):
+            self._mapped = memoryview(mmap.mmap(self._bodies, 0, access=mmap.ACCESS_READ))
+        records.take_in(msgpack.decode(self._mapped[self._end : end], type=Shelf))
+        self._count, self._end, self.progress = self._count + 1, end, (loop, turn)
         return True
 
 
@@ -225,11 +238,12 @@ class _Team:
 
     def _tell(self, loop: int, turn: int) -> None:
         """Hand over the new records, and say that this process is past its items up to here."""
-        own, made = self._logs[self.number], self._records.made
-        if own.progress < (loop, turn):
-            own.progress = loop, turn
-            own.write(own.progress, dict(made))
-            made.clear()
+        if (own := self._logs[self.number]).progress < (loop, turn):
+            try:
+                own.write((loop, turn), self._records)
+            except OSError:  # a limit on the size of files; the others now do this work too
+                own.progress = _END, _END
+                own.lifeline.close()
 
 
 def _stop(worker: int) -> None:

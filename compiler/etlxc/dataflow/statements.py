@@ -1,6 +1,7 @@
 """What one statement does to the columns of its target."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Final
 
 from sqlglot import exp
@@ -45,6 +46,16 @@ class UntraceableError(Exception):
     """Its message says what kind of SQL the statement is."""
 
 
+def _read(
+    catalog: Catalog,
+    relations: Mapping[int, Sequence[Relation]],
+    reads: list[exp.Expr],
+    node: exp.Expr,
+) -> list[Frame]:
+    reads.append(node)
+    return [catalog.table(relation).frame for relation in relations.get(id(node), ())]
+
+
 class StatementTracer:
     def __init__(
         self,
@@ -59,8 +70,11 @@ class StatementTracer:
         self.catalog = catalog
         self.relations = relations
         self.certain = certain
+        # Not a method, since that would be a cycle, and a compile collects no garbage.
+        reads: list[exp.Expr] = []
+        read = partial(_read, catalog, relations, reads)
         self.context = Context(
-            self._read, trace_query, catalog.macros, catalog.variables, marker, observer
+            read, trace_query, catalog.macros, catalog.variables, marker, observer, reads=reads
         )
         self.scope = QueryScope(self.context)
         # The result of the query of a CREATE ... AS.
@@ -96,10 +110,6 @@ class StatementTracer:
         elif isinstance(tree, (*QUERIES, exp.Values)):
             return trace_query(tree, self.scope)
         return None
-
-    def _read(self, node: exp.Expr) -> list[Frame]:
-        self.context.reads.append(node)
-        return [self.catalog.table(relation).frame for relation in self.relations.get(id(node), ())]
 
     def _relation(self, node: exp.Expr) -> Relation | None:
         named = self.relations.get(id(node.this if type(node) is exp.Schema else node))
@@ -173,7 +183,8 @@ class StatementTracer:
             if file is not None:
                 self._export(tree.this, names, file, options)
         elif target := self._relation(tree.this):
-            rows = self._read(files[0])[0] if file else unknown_frame("the file is not known")
+            read = self.context.read
+            rows = read(files[0])[0] if file else unknown_frame("the file is not known")
             format_ = options.get("format")
             is_json = fold_case(format_.name) == "json" if format_ else _is_json(files[0].name)
             table = self.catalog.table(target)

@@ -56,6 +56,8 @@ def test_workers_take_over_work_and_change_nothing(chain):
     assert with_four < with_two < parsed
     assert output == again == alone
     assert compile_on(chain, 3, "os.kill(os.getpid(), signal.SIGKILL)") == (11, alone)
+    no_room = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))"
+    assert compile_on(chain, 3, no_room) == (11, alone)
 
 
 @pytest.mark.parametrize("code", ["open('a.md')", "socket.socket()"])
