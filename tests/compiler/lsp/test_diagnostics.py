@@ -35,6 +35,8 @@ def test_a_save_adds_those_of_check_and_an_edit_takes_them_away(shop):
     shop.save(BEST)
     shop.wait(lambda: shop.diagnostics)
     assert shop.codes() == {BEST: ["E601"]}
+    shop.edit("definitions/tests.md")  # this only opens it
+    assert shop.codes() == {BEST: ["E601"]}
     shop.replace(BEST, "no_such_function", "abs")
     assert shop.codes() == {}
 

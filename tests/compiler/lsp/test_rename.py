@@ -274,6 +274,7 @@ SELECT x AS id, SAFE_DIVIDE(x, 2) AS qty, 1 AS `hash` FROM UNNEST([1, 2]) AS x""
 SELECT a.id, `qty`, IF(a.qty > 1, 'qty', "b") AS kind FROM ${ref("a")} AS a
 ${when(incremental(), `WHERE qty > (SELECT MAX(qty) FROM ${self()})`)}
 ORDER BY qty"""
+    half_typed = """SELECT "q", 'a\\'s', # it's\n`q FROM ${ref({name: "a", schema: "sales"})}"""
     project.write("definitions/a.sqlx", first)
     project.write("definitions/b.sqlx", second)
     project.write("definitions/c.sqlx", 'config {type: "view"}\nSELECT qty FROM `shop.sales.a`')
@@ -286,6 +287,9 @@ ORDER BY qty"""
         assert "quotes in BigQuery" in refusal(editor, "definitions/b.sqlx", "a.q‸ty", "lookup")
         offered = editor.complete("definitions/c.sqlx", "SELECT ‸qty")
         assert [offered[name].text_edit.new_text for name in ("qty", "hash")] == ["qty", "`hash`"]
+        editor.edit("definitions/c.sqlx", f"config {{}}\n{half_typed}")
+        assert "qty" in editor.complete("definitions/c.sqlx", "`q‸ FROM")
+        assert not editor.complete("definitions/c.sqlx", '"‸q"')
 
 
 def test_maintenance_sql_of_another_item_follows(shop):

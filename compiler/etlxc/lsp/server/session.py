@@ -81,10 +81,16 @@ class Session:
         return SourceFile(name, text if isinstance(text, str) else "")
 
     def set_texts(self, texts: dict[str, str]) -> None:
-        """The files that are open."""
-        if texts != self._texts:
-            self._texts = texts
+        """The files that are open. To open or close a saved one changes nothing."""
+        earlier, self._texts = self._texts, texts
+        if any(texts[name] != earlier[name] for name in texts.keys() & earlier.keys()) or not all(
+            self._is_saved(name, (earlier | texts)[name]) for name in texts.keys() ^ earlier.keys()
+        ):
             self._changed()
+
+    def _is_saved(self, name: str, text: str) -> bool:
+        known = self._disk.answers.get(("text", name, False))
+        return plain_text(text) == (known or Disk(self.pipeline.root).text(name, True))
 
     def refresh(self) -> None:
         """Look for changes on disk."""

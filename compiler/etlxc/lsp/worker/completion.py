@@ -19,12 +19,11 @@ from etlxc.lsp.worker.hover import type_of
 from etlxc.lsp.worker.metadata import Meaning, Scalar, meaning_of, referent
 from etlxc.lsp.worker.parts import Part, part_at
 from etlxc.lsp.worker.snapshot import Snapshot
-from etlxc.lsp.worker.unfinished import CURSOR, Unfinished
-from etlxc.lsp.worker.words import extent_of, holds, needs_quotes
+from etlxc.lsp.worker.unfinished import CURSOR, Unfinished, from_bigquery
+from etlxc.lsp.worker.words import extent_of, holds, needs_quotes, quoted
 from etlxc.passes.declare.key_table import keys_at
 from etlxc.passes.declare.kinds import KINDS
 from etlxc.passes.declare.sites import Site, with_models
-from etlxc.sql import holes
 from etlxc.sql.names import fold_case
 
 _MOST_OFFERED = 100
@@ -74,8 +73,8 @@ class _Completion:
         if _IN_CALL_OF_REF.search(before):
             return self._tables()
         line = before + self._file.text[self._end :].partition("\n")[0]
-        is_quoted = before.count('"') % 2 == 1
-        parts = self._parts(cursor := CURSOR + '"' * (is_quoted and line.count('"') % 2))
+        quote = next((each for each in '"`' if before.count(each) % 2), "")
+        parts = self._parts(cursor := CURSOR + quote * (line.count(quote) % 2))
         if (part := part_at(parts, self._start)) is None:
             return ()
         if before.rstrip().endswith("[["):
@@ -90,11 +89,7 @@ class _Completion:
             return next(filter(None, map(self._in_metadata, endings)), ())
         block = next((each for each in part.blocks if CURSOR in each.text), None)
         found = self._in_sql(*_statement_of(block, part, parts)) if block else ()
-        return (
-            [Candidate(each.label, each.kind, each.detail) for each in found]
-            if is_quoted
-            else found
-        )
+        return [Candidate(each.label, each.kind, each.detail) for each in found] if quote else found
 
     def _in_metadata(self, inserted: str) -> list[Candidate]:
         part = part_at(self._parts(inserted), self._start)
@@ -134,12 +129,11 @@ class _Completion:
             expander = Expander(part, self._snapshot.jobs_using(part), self._snapshot)
             sql, dialect = expander.whole(source), expander.dialect
             if dialect == "bigquery":
-                sql = re.sub("`([^`]*)`", lambda name: '"' + name[1].replace(".", '"."') + '"', sql)
+                sql = from_bigquery(sql)
             if (statement := Unfinished(sql, self._snapshot)).is_name:
                 for each in self._in_statement(statement):
-                    yield Candidate(
-                        each.label, each.kind, each.detail, _quoted(each.label, dialect)
-                    )
+                    text = quoted(each.label, dialect) if needs_quotes(each.label, dialect) else ""
+                    yield Candidate(each.label, each.kind, each.detail, text)
 
     def _in_statement(self, statement: Unfinished) -> Iterator[Candidate]:
         if statement.wants_table:
@@ -172,13 +166,6 @@ class _Completion:
     def _blocks(self, part: Part) -> Iterator[Candidate]:
         own = (name for each in (part, part.section) if each for name in each.heading.blocks)
         return (Candidate(name, "block") for name in (*own, *self._snapshot.library.names()))
-
-
-def _quoted(name: str, dialect: str) -> str:
-    """Empty if it needs no quotes. To BigQuery, a name in double quotes is a string."""
-    if not needs_quotes(name, dialect):
-        return ""
-    return f"`{name}`" if dialect == "bigquery" else holes.identifier(name)
 
 
 def _keys(site: Site, typed: Scalar, part: Part) -> Iterator[Candidate]:

@@ -12,13 +12,12 @@ from etlxc.ir.targets import Reference
 from etlxc.javascript.scanning import end_of_code
 from etlxc.lsp.worker.parts import Part
 from etlxc.lsp.worker.snapshot import Snapshot, statements_of
-from etlxc.lsp.worker.words import authors_texts
+from etlxc.lsp.worker.words import authors_texts, quoted
 from etlxc.passes.resolve.expansion import Expansion
-from etlxc.sql import holes
 from etlxc.sql.text import Edit, SqlText
 
 _CALL_OF_REF = re.compile(r"\$\{\s*(?:ctx\.)?(?:ref|resolve)\(([^()]*)\)\s*\}")
-_STRING = re.compile(r"""["'`]([^"'`]*)["'`]""")
+_STRING = re.compile(r"""(?:(?P<key>\w+)\s*:\s*)?["'`](?P<text>[^"'`]*)["'`]""")
 
 
 def interpolations(text: str) -> Iterator[tuple[int, int]]:
@@ -76,5 +75,7 @@ class Expander:
         if code in self.values:
             return self.values[code][0]
         if call := _CALL_OF_REF.fullmatch(code):
-            return ".".join(map(holes.identifier, _STRING.findall(call[1])))
-        return holes.identifier(self._part.heading.title) if "self()" in code[:12] else ""
+            # In `ref({name: "t", schema: "s"})` the name may come first.
+            parts = sorted(_STRING.finditer(call[1]), key=lambda part: part["key"] == "name")
+            return ".".join(quoted(part["text"], self.dialect) for part in parts)
+        return quoted(self._part.heading.title, self.dialect) if "self()" in code[:12] else ""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sqlglot import exp
 from sqlglot.errors import TokenError
-from sqlglot.tokenizer_core import Token
+from sqlglot.tokenizer_core import Token, TokenType
 
 from etlxc.dataflow.bindings import Binding
 from etlxc.dataflow.catalog import Catalog
@@ -14,11 +14,12 @@ from etlxc.dataflow.scope import QueryScope
 from etlxc.dataflow.statements import StatementTracer, UntraceableError
 from etlxc.dataflow.values import CONSTANT, Field, Value
 from etlxc.lsp.worker.snapshot import Snapshot
+from etlxc.sql import holes
 from etlxc.sql.names import Name, fold_case
 from etlxc.sql.parsing import parse_tree, too_deep_at
 from etlxc.sql.references import name_of, referenced_tables
 from etlxc.sql.relations import Relation, table_relation
-from etlxc.sql.tokens import closing_bracket, tokens_of, top_level, words_of
+from etlxc.sql.tokens import QUOTED, closing_bracket, tokens_of, top_level, words_of
 
 # It stands for the name that is being typed.
 CURSOR = "etlxc_cursor"
@@ -172,6 +173,21 @@ class Unfinished:
         relation = local._replace(id=dataset or local.id, local=False)
         catalog.declare(relation, [Field(column, CONSTANT) for column in columns], is_open=False)
         return relation
+
+
+def from_bigquery(sql: str) -> str:
+    """The same words and names in DuckDB's quotes. Strings are emptied, and comments left out."""
+    from etlxc.passes.resolve.bigquery import parsing
+
+    words = []
+    with suppress(TokenError):
+        for token in parsing.tokens_of(sql):
+            if token.token_type is TokenType.IDENTIFIER:
+                words.append(".".join(map(holes.identifier, token.text.split("."))))
+            else:
+                is_string = token.token_type in QUOTED or token.token_type is TokenType.RAW_STRING
+                words.append("''" if is_string else token.text)
+    return " ".join(words)
 
 
 def _tables_in(scope: QueryScope | None) -> Iterator[Binding]:

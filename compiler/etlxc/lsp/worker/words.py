@@ -9,6 +9,7 @@ from etlxc.diagnostics import SourceFile, Span
 from etlxc.ir.document import Block
 from etlxc.ir.mentions import KeyPlace, Mention
 from etlxc.lsp.worker.metadata import scalars_in
+from etlxc.sql import holes
 from etlxc.sql.names import fold_case
 from etlxc.sql.text import Piece, SqlText, Written
 from etlxc.sql.translation import Translation
@@ -116,6 +117,11 @@ def needs_quotes(name: str, dialect: str = "") -> bool:
         reserved = Dialect.get_or_raise(dialect).generator_class.RESERVED_KEYWORDS
         return not re.fullmatch(r"(?a)[^\W\d]\w*", name) or fold_case(name) in reserved
     return not re.fullmatch(r"[^\W\d]\w*", name) or fold_case(name) in RESERVED
+
+
+def quoted(name: str, dialect: str) -> str:
+    """To BigQuery, a name in double quotes is a string."""
+    return f"`{name}`" if dialect == "bigquery" else holes.identifier(name)
 
 
 def authors_texts(sql: SqlText) -> Iterator[SqlText]:
