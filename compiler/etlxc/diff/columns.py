@@ -54,7 +54,7 @@ def describe(
     edits: Sequence[ColumnEdit],
     versions: Sequence[tuple[Dataset | None, Dataset]],
 ) -> None:
-    """A column that a select list loses breaks readers only if a dataset loses it too."""
+    """A column that a select list loses is breaking if a dataset loses it, or its values."""
     by_key = {(edit.change, edit.key): edit for edit in edits}
     told = set()
     for before, dataset in versions:
@@ -68,9 +68,18 @@ def describe(
                 gone = f"column {code(name)} of {code(dataset.name)} is gone"
                 finding.say("breaking", edit.cause.text if edit and edit.change != fate else gone)
                 told.add(edit and edit.cause)
+            elif fate == "recomputed" and (lost := _no_longer_inserted(edits, key)):
+                unfilled = f"{code(name)} is no longer loaded into {code(dataset.name)}"
+                finding.say("breaking", f"{unfilled}: new rows get NULL, or its default")
+                told.add(lost.cause)
             elif fate == "added" and not edit:
                 finding.say("additive", f"new column {code(name)}")
     finding.causes += [edit.cause for edit in edits if edit.cause not in told]
+
+
+def _no_longer_inserted(edits: Sequence[ColumnEdit], key: str) -> ColumnEdit | None:
+    own = [edit for edit in edits if edit.key == key and edit.is_inserted]
+    return own[0] if own and all(edit.change == "removed" for edit in own) else None
 
 
 def _fates(delta: Delta) -> dict[str, ColumnFate]:

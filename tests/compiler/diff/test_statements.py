@@ -3,7 +3,7 @@
 import duckdb
 import pytest
 
-from compiler.diff.compared import TABLES, classes, compare, pipeline, said
+from compiler.diff.compared import TABLES, classes, compare, edited, pipeline, said
 
 COSMETIC = [
     ("FROM a", "SELECT * FROM a"),
@@ -298,3 +298,21 @@ def test_a_change_in_a_cte_reaches_only_the_columns_that_use_it(project):
     query = "WITH s AS (SELECT x + {} AS v, y FROM a) SELECT v * 2 AS w, y FROM s"
     [change] = compare(project, *(pipeline(m=query.format(n)) for n in (1, 2))).changes
     assert [(column.column, column.change) for column in change.columns] == [("w", "recomputed")]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "class_"),
+    [
+        ("BY NAME SELECT x, y FROM a", "BY NAME SELECT x FROM a", "breaking"),
+        ("(x, y) SELECT x, y FROM a", "(x) SELECT x FROM a", "breaking"),
+        ("BY NAME FROM (SELECT x, y FROM a)", "BY NAME FROM (SELECT x FROM a)", "breaking"),
+        (
+            "BY NAME SELECT x, y FROM (SELECT x, y FROM a)",
+            "BY NAME SELECT x, 0 AS y FROM (SELECT x FROM a)",
+            "data",
+        ),
+    ],
+)
+def test_a_column_that_an_insert_no_longer_fills(project, old, new, class_):
+    load = f"CREATE TABLE IF NOT EXISTS m (x INT, y INT); INSERT INTO m {old}"
+    assert classes(edited(project, pipeline(m=load), old, new)) == {"m": class_}

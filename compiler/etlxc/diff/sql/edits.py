@@ -23,6 +23,8 @@ class ColumnEdit(NamedTuple):
     key: str
     name: str
     cause: Cause
+    # The list gives the rows of an INSERT, which goes on without a column that it loses.
+    is_inserted: bool = False
 
 
 @dataclass
@@ -75,6 +77,12 @@ def _has_star(tree: exp.Expr) -> bool:
     return is_whole_table or any(not isinstance(star.parent, exp.Count) for star in stars)
 
 
+def _is_inserted(select: exp.Expr) -> bool:
+    insert = select.find_ancestor(exp.Insert)
+    is_outermost = select.find_ancestor(exp.Select, exp.CTE) is None
+    return insert is not None and (is_outermost or _has_star(insert))
+
+
 def _compare_definitions(old: exp.Expr, new: exp.Expr, edit: Edit) -> None:
     """The types in `CREATE TABLE t (x INTEGER)`."""
     before = {fold_case(column.name): column.kind for column in old.find_all(exp.ColumnDef)}
@@ -125,7 +133,8 @@ class _Lists:
 
     def _note(self, change: ColumnFate, item: Item, class_: Class, text: str) -> None:
         cause = Cause(class_, self._place + text)
-        self._edit.columns.append(ColumnEdit(change, item.key, phrases.name_of(item), cause))
+        name, is_inserted = phrases.name_of(item), _is_inserted(self._new.select)
+        self._edit.columns.append(ColumnEdit(change, item.key, name, cause, is_inserted))
 
     def _describe_change(self, old: Item, new: Item) -> None:
         is_named = not (self._by_position or is_star(new.node))
