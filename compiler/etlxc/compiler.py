@@ -4,7 +4,7 @@ import gc
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +13,7 @@ from etlx_plan.plan import Plan
 from etlxc.cache.records import Records
 from etlxc.cache.workers import meanwhile, workers
 from etlxc.diagnostics import Diagnostic, Report
+from etlxc.ir.document import Document
 from etlxc.ir.footprints import Analysis
 from etlxc.ir.links import Links
 from etlxc.ir.pieces import Pieces
@@ -47,6 +48,8 @@ class Compilation:
     links: Links
     project: Project
     records: Records | None = None
+    # The Markdown files that were compiled, by path.
+    documents: Mapping[str, Document] = field(default_factory=dict)
 
     @cached_property
     def plan(self) -> Plan:
@@ -127,7 +130,8 @@ def compile_pipeline(
             datasets = trace_columns(analysis, links, report)
         pieces = emit(nodes, datasets, report)
         found = file_errors or report.diagnostics
-        compilation = Compilation(pieces, found, analysis, links, sources, records)
+        markdown = {each.file.path: each for each in documents if isinstance(each, Document)}
+        compilation = Compilation(pieces, found, analysis, links, sources, records, markdown)
         if report.failed:
             raise CompileError(found, compilation)
     return compilation

@@ -42,5 +42,7 @@ def document(compilation: "Compilation") -> "Documented":
     from etlxc.views.docs.documented import Documented
     from etlxc.views.docs.prose import passages_of
 
+    # First, since the check ends by keeping only the records that were used after the compile.
+    passages = passages_of(compilation)
     types = check_pipeline(compilation, processes=usable_cores()).types
-    return Documented(compilation.plan, passages_of(compilation), types)
+    return Documented(compilation.plan, passages, types)

@@ -6,6 +6,8 @@ import pytest
 
 from browser import expect
 from compiler.views.pages import first_cells, page_of_project
+from etlxc.cache.records import Records
+from etlxc.cli.docs import document
 from etlxc.views.docs.markdown import description_tree, prose_tree
 from etlxc.views.docs.prose import passages_of
 from support import etl, item, section
@@ -262,3 +264,36 @@ def test_markdown_holds_no_html_no_script_and_loads_nothing(page, project):
         assert set(tags) == {"p", "strong", "a"}
         assert set(links) == {"https://host.example/chart.png", f"{url}#tables"}
     assert requests == [url]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("Between the blocks.", "Between the [blocks][g]."),
+        ("# Overview\n", "# Overview\n\nA line that moves all below it.\n"),
+        ("# Build\n", "# Make\n"),
+        ("https://", "https://www."),
+        ("CREATE TABLE revenue", "CREATE TABLE income"),
+    ],
+)
+def test_after_an_edit_the_prose_is_that_of_a_first_compile(project, old, new):
+    assert old in SHOP
+    records = Records()
+    document(project.compilation(SHOP, records=records))
+    edited = document(project.compilation(SHOP.replace(old, new), records=records))
+    assert edited.passages == passages_of(project.compilation())
+
+
+def test_after_an_edit_the_page_compiles_no_other_item(project):
+    items = [item(name, load_sql=f"CREATE TABLE {name} AS SELECT 1 AS x") for name in "abc"]
+    text, records = etl(*(each + "Some prose.\n\n" for each in items)), Records()
+    document(project.compilation(text, records=records))
+    compilation = project.compilation(
+        text.replace("b AS SELECT 1", "b AS SELECT 2"), records=records
+    )
+    assert [each.nodes for each in document(compilation).passages[1:]] == [
+        ["S.a"],
+        ["S.b"],
+        ["S.c"],
+    ]
+    assert [job.is_done for job in compilation.analysis.jobs.members] == [False, True, False]

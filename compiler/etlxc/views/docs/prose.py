@@ -1,30 +1,27 @@
 """Collect the prose under each heading of a project. The plan holds none of it."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import filterfalse
 from typing import NamedTuple
 
-from etlx_plan.plan import Plan
 from etlx_plan.text import MASK
+from etlxc.cache.records import Records
 from etlxc.compiler import Compilation
-from etlxc.diagnostics import Problem, SourceFile, Span
+from etlxc.diagnostics import Problem, SourceFile
 from etlxc.diagnostics.redaction import credentials_in, redact, redact_line
 from etlxc.ir.document import Block, Document, Heading
-from etlxc.ir.effects import AnalysedJob
-from etlxc.ir.footprints import Analysis
-from etlxc.ir.querydoc import QueryDoc
-from etlxc.ir.sources import OutsideSource
+from etlxc.ir.questions import digest
 from etlxc.passes.declare.keys import is_active
 from etlxc.passes.declare.kinds import kind_of
 from etlxc.passes.declare.querydoc import is_querydoc
 from etlxc.passes.parse.outline import parse
-from etlxc.sql.names import dataset_keys, fold_case, matcher
-from etlxc.sql.relations import file_relation
 from etlxc.views.docs.documented import Passage
 from etlxc.views.docs.markdown import Tree, prose_tree
+from etlxc.views.docs.reuse import recalled
+from etlxc.views.docs.subjects import Address, Subjects
 
 _DOCUMENTS = (".md", ".markdown", ".ipynb")
 _FENCE = re.compile("```|~~~")
@@ -34,62 +31,114 @@ _LINK_LABEL = re.compile(r"\[([^\[\]\n]+)\]")
 _ORDINARY_WORD = re.compile(r"[A-Za-z][a-z]{,11}|.{,5}")
 
 
-class _Position(NamedTuple):
-    file: str
-    offset: int
-
-
-def _position(heading: Span) -> _Position:
-    return _Position(heading.file.path, heading.start)
+class _Prose(NamedTuple):
+    heading: Address
+    title: str
+    level: int
+    tree: list[Tree]
+    is_commentary: bool
 
 
 def passages_of(compilation: Compilation) -> list[Passage]:
     """In document order: each active heading that has prose, and the section above it."""
-    subjects = _subjects(compilation.analysis, compilation.plan)
-    declaring = {position.file for position in subjects}
-    typed = {each for file in compilation.project.files for each in credentials_in(file.text)}
-    credentials = sorted(filterfalse(_ORDINARY_WORD.fullmatch, typed), key=lambda s: (-len(s), s))
+    credentials = _credentials(compilation)
+    documents = {document.file.path: document for document in _documents(compilation)}
+    sections = [
+        section
+        for document in documents.values()
+        for section in _Reader(document, credentials, compilation.records).sections()
+    ]
+    with_prose = {each.heading for section in sections for each in section if each.tree}
+    if not with_prose:
+        return []
+    subjects = Subjects(compilation, documents).by_heading(with_prose)
+    declaring = {heading.file for heading in subjects}
+
+    def passage(prose: _Prose) -> Passage:
+        found = (prose.level and subjects.get(prose.heading)) or Passage()
+        found.file, found.title, found.level = prose.heading.file, prose.title, prose.level
+        found.tree, found.is_commentary = prose.tree, prose.is_commentary
+        return found
+
     passages: list[Passage] = []
-    for file in compilation.project.files:
-        # The template of a mail or a report may be a `.md` file too, and need not parse.
-        is_template = file.path not in declaring and "{{" in file.text
-        if file.path.lower().endswith(_DOCUMENTS) and not is_template:
-            with suppress(Problem):
-                passages += _passages(parse(file), subjects, credentials)
+    for section in (each for each in sections if any(prose.tree for prose in each)):
+        first, *items = map(passage, section)
+        # The template of a mail or a report may be a `.md` file too.
+        if first.file in declaring or "{{" not in documents[first.file].file.text:
+            first.nodes += (node for item in items for node in item.nodes)
+            passages += (first, *(item for item in items if item.tree))
     return passages
 
 
-def _passages(
-    document: Document, subjects: dict[_Position, Passage], credentials: list[str]
-) -> Iterator[Passage]:
-    file, front_matter = document.file, document.front_matter_block
-    sections = [document.preamble, *document.sections]
-    headings = [heading for section in sections for heading in (section, *section.items)]
-    ends = [*(heading.span.start for heading in headings[1:]), len(file.text)]
-    end_of = dict(zip(headings, ends, strict=True))
-    definitions = {match[1].lower(): match[0] for match in _LINK_DEFINITION.finditer(file.text)}
+def _credentials(compilation: Compilation) -> list[str]:
+    """Longest first. The search is slow, so a record says which sections hold none."""
+    typed = set[str]()
+    for text in (each for file in compilation.project.files for each in file.text.split("\n# ")):
+        if recalled(compilation.records, bool, partial(_has_credentials, text), digest(text)):
+            typed |= credentials_in(text)
+    return sorted(filterfalse(_ORDINARY_WORD.fullmatch, typed), key=lambda s: (-len(s), s))
 
-    def passage(heading: Heading, level: int, is_commentary: bool) -> Passage:
-        start = heading.span.end
+
+def _has_credentials(text: str) -> bool:
+    return bool(credentials_in(text))
+
+
+def _documents(compilation: Compilation) -> Iterator[Document]:
+    """An imported file is parsed again, and a template need not parse."""
+    for file in compilation.project.files:
+        if file.path.lower().endswith(_DOCUMENTS):
+            with suppress(Problem):
+                yield compilation.documents.get(file.path) or parse(file)
+
+
+class _Reader:
+    """Reads a document's prose. It looks into no heading that has a record."""
+
+    def __init__(self, document: Document, credentials: list[str], records: Records | None) -> None:
+        self._document, self._file = document, document.file
+        self._credentials, self._records = credentials, records
+        links = _LINK_DEFINITION.finditer(self._file.text)
+        self._definitions = {match[1].lower(): match[0] for match in links}
+        self._shared = digest(credentials, self._definitions)
+
+    def sections(self) -> Iterator[list[_Prose]]:
+        """For each active section: its own prose, and then that of its active items."""
+        sections = [self._document.preamble, *self._document.sections]
+        for section, end in _with_ends(sections, len(self._file.text)):
+            work = partial(self._section, section, end)
+            if found := recalled(
+                self._records, list[_Prose], work, section.whole_stamp, self._shared
+            ):
+                yield found
+
+    def _section(self, section: Heading, end: int) -> list[_Prose]:
+        if not is_active(section):
+            return []
+        is_commentary = not (kind_of(section) or is_querydoc(section))
+        found = []
+        for heading, until in _with_ends([section, *section.items], end):
+            if heading.stamp or is_active(heading):
+                work = partial(self._prose, section, heading, until, is_commentary)
+                inputs = self._shared, is_commentary
+                found.append(recalled(self._records, _Prose, work, heading.stamp, *inputs))
+        return found
+
+    def _prose(self, section: Heading, heading: Heading, end: int, is_commentary: bool) -> _Prose:
+        level = 2 if heading is not section else int(section is not self._document.preamble)
+        start, front_matter = heading.span.end, self._document.front_matter_block
         if level == 0 and front_matter:
             start = front_matter.start + len(front_matter.text) + len("---")
         # In commentary, a fence is an example. Elsewhere it is the pipeline's own.
         own = [heading.metadata_block, *heading.blocks.values(), *heading.code]
-        text = _without(() if is_commentary else filter(None, own), file, start, end_of[heading])
-        found = (level and subjects.get(_position(heading.span))) or Passage()
-        found.file, found.title, found.level = file.path, heading.title, level
-        text = _masked(_with_links(text, definitions), credentials)
-        found.tree = _trimmed(prose_tree(text)) if text else []
-        found.is_commentary = is_commentary
-        return found
+        text = _without(() if is_commentary else filter(None, own), self._file, start, end)
+        text = text and _masked(_with_links(text, self._definitions), self._credentials)
+        tree = _trimmed(prose_tree(text)) if text else []
+        address = Address.of(section.title, heading.span)
+        return _Prose(address, heading.title, level, tree, is_commentary)
 
-    for section in filter(is_active, sections):
-        is_commentary = not (kind_of(section) or is_querydoc(section))
-        first = passage(section, int(section is not document.preamble), is_commentary)
-        items = [passage(item, 2, is_commentary) for item in section.items if is_active(item)]
-        if (with_prose := [item for item in items if item.tree]) or first.tree:
-            first.nodes += (node for item in items for node in item.nodes)
-            yield from (first, *with_prose)
+
+def _with_ends(headings: list[Heading], end: int) -> Iterator[tuple[Heading, int]]:
+    return zip(headings, [*(each.span.start for each in headings[1:]), end], strict=True)
 
 
 def _without(blocks: Iterable[Block], file: SourceFile, start: int, end: int) -> str:
@@ -128,41 +177,3 @@ def _masked(text: str, credentials: list[str]) -> str:
     for credential in credentials:
         text = text.replace(credential, MASK)
     return text
-
-
-def _subjects(analysis: Analysis, plan: Plan) -> dict[_Position, Passage]:
-    """For each heading that declares something, a passage that lists it and has no text yet."""
-    subjects: dict[_Position, Passage] = defaultdict(Passage)
-    datasets = {dataset.id: dataset for dataset in plan.datasets}
-    for job in analysis.jobs:
-        own = subjects[_position(job.job.place)]
-        own.nodes.append(job.job.id)
-        own.datasets += job.writes if job.job.loads else ()
-        for document, written in _querydocs(job):
-            subjects[_position(document.place)].nodes.append(job.job.id)
-            subjects[_position(document.place)].datasets += written
-            for dataset in written:
-                columns = {fold_case(each.name): each for each in datasets[dataset].columns}
-                for field in document.fields:
-                    column = columns.get(fold_case(field.name))
-                    # SQL around the QueryDoc may give the name to another column.
-                    if column and redact(field.description) in ("", column.description):
-                        subjects[_position(field.place)].columns.append((dataset, column.name))
-    find = matcher(plan.datasets, dataset_keys)
-    for source in analysis.pipeline.declared(OutsideSource):
-        relation = file_relation(source.file) if source.file else analysis.source_tables.get(source)
-        name = ".".join(filter(None, (source.schema, source.table)))
-        found = [relation.id] if relation else [dataset.id for dataset in find(name)]
-        subjects[_position(source.place.locate())].datasets += found
-    return subjects
-
-
-def _querydocs(job: AnalysedJob) -> Iterator[tuple[QueryDoc, list[str]]]:
-    """Each QueryDoc that a job uses, with the ids of the datasets that get its rows."""
-    if job.job.query_doc:
-        yield job.job.query_doc, list(job.writes)
-    for effects in job.statements():
-        targets = [write.relation for write in effects.writes]
-        is_staged = any(target.local for target in targets)
-        written = list(job.writes) if is_staged else [target.id for target in targets]
-        yield from ((used.document, written) for used in effects.statement.querydocs)
