@@ -15,6 +15,7 @@ from etlxc.passes.resolve.bigquery.tables import (
     joins_of,
     no_such_columns,
     packs_struct,
+    pseudo_columns,
     stands_alone,
 )
 from etlxc.passes.resolve.bigquery.values import UntranslatedError, Value
@@ -107,6 +108,7 @@ def _columns(printer: Printer, node: exp.Select, names: list[str], values: list[
 @rule("except_ replace", exp.Star)
 def _star(printer: Printer, node: exp.Star) -> str:
     left_out = [column.name for column in node.args.get("except_") or ()]
+    left_out += pseudo_columns(node)
     new = {each.alias: printer.value(each.this) for each in node.args.get("replace") or ()}
     replaced = {name.lower(): f"{it.sql} AS {quote_identifier(name)}" for name, it in new.items()}
     if new and (select := node.parent_select):

@@ -13,6 +13,8 @@ from etlxc.passes.resolve.bigquery.printer import Printer, mark, require_only, r
 from etlxc.passes.resolve.bigquery.values import UntranslatedError, Value, wrapper
 from etlxc.sql.translation import TABLE
 
+_PSEUDO_COLUMNS = ("_TABLE_SUFFIX", "_PARTITIONTIME", "_PARTITIONDATE")
+
 
 @rule("this db catalog alias joins pivots", exp.Table)
 def _table(printer: Printer, node: exp.Table) -> str:
@@ -67,6 +69,27 @@ def packs_struct(node: exp.Expr | None) -> bool:
 def table_names(select: exp.Expr | None) -> set[str]:
     sources = [select.args.get("from_"), *(select.args.get("joins") or ())] if select else []
     return {_name_in_query(each.this).lower() for each in sources if each}
+
+
+def pseudo_columns(star: exp.Star) -> list[str]:
+    """The ones that its query reads. Local data has them as columns, but no `*` gives them."""
+    item = star.parent if isinstance(star.parent, exp.Column) else star
+    select = item.parent
+    if not isinstance(select, exp.Select):
+        return []
+    owners = {item.text("table").lower()} if item is not star else table_names(select)
+    nodes = select.walk(prune=lambda each: each is not select and isinstance(each, exp.Query))
+    read = {
+        each.name.upper()
+        for each in nodes
+        if isinstance(each, exp.Column)
+        and each.name.upper() in _PSEUDO_COLUMNS
+        and owners >= ({each.table.lower()} if each.table else table_names(select))
+    }
+    # A subquery or a CTE has one only as a column that it has named so.
+    sources = [select.args.get("from_"), *(select.args.get("joins") or ())]
+    is_stored = any(each and each.this.args.get("db") for each in sources)
+    return sorted(read) if is_stored else []
 
 
 def _name_in_query(table: exp.Expr) -> str:

@@ -62,6 +62,7 @@ def run(tmp_path_factory):
     database.execute("INSERT INTO d.t VALUES ('a', 1), ('a', 2), ('B', NULL), (NULL, 4)")
     database.execute("CREATE TABLE d.f (x DOUBLE, s STRUCT(a BIGINT, b BIGINT))")
     database.execute("INSERT INTO d.f VALUES (1, (1, 2)), ('nan', (3, NULL))")
+    database.execute("""CREATE TABLE d."e_*" AS SELECT 1 AS n, '2024' AS _table_suffix""")
 
     def run(sql):
         script = Script((Mention(sql, model.place),), scope, model.place)
