@@ -12,7 +12,7 @@ from sqlglot import exp
 from etlxc.passes.resolve.bigquery import values as v
 from etlxc.passes.resolve.bigquery.parsing import name_of
 from etlxc.passes.resolve.bigquery.printer import DATE_PARTS
-from etlxc.passes.resolve.bigquery.values import UntranslatedError, Value, failure, fill, refusing
+from etlxc.passes.resolve.bigquery.values import UntranslatedError, Value, fill, refusing
 
 _WEEKDAYS = ("MONDAY", "SUNDAY", "SATURDAY", "FRIDAY", "THURSDAY", "WEDNESDAY", "TUESDAY")
 _MICROSECONDS = {"MICROSECOND": 1, "MILLISECOND": 10**3, "SECOND": 10**6, "MINUTE": 60 * 10**6}
@@ -98,12 +98,11 @@ def instant(moment: Value, name: Value) -> Value:
     return fill(FIRST_INSTANT, v.TIMESTAMP, moment, name)
 
 
-def in_range(moment: Value, otherwise: str = "") -> Value:
+def in_range(moment: Value, *, is_safe: bool = False) -> Value:
     """BigQuery fails outside the years 1 to 9999, as when milliseconds are taken for seconds."""
-    otherwise = otherwise or failure("a year outside 1 to 9999", moment.type)
-    return fill(
-        f"«CASE WHEN {_OUT_OF_RANGE} THEN {otherwise} ELSE »{{0}}« END»", moment.type, moment
-    )
+    if is_safe:
+        return v.unless(_OUT_OF_RANGE, "NULL", moment)
+    return v.failing(_OUT_OF_RANGE, "a year outside 1 to 9999", moment)
 
 
 def _like(moment: Value, template: str, *others: Value) -> Value:
@@ -208,7 +207,7 @@ def parsed(parser: str, to: str, pattern: Value, text: Value, *name: Value) -> V
     template = f"{parser}({cleaned}, {{1}})"
     template = template if name else f"CAST({template} AS {to})"
     moment = fill(template, v.DATETIME if name else to, text, formats)
-    moment = in_range(moment, "" if parser == "strptime" else "NULL")
+    moment = in_range(moment, is_safe=parser != "strptime")
     return instant(moment, *name) if name else moment
 
 
@@ -218,7 +217,7 @@ def cast_by_format(text: Value, pattern: Value, *, is_safe: bool) -> Value:
     if sorted(each for each in pieces if each not in "-/.") != ["%Y", "%d", "%m"]:
         raise UntranslatedError("a cast to DATE by a FORMAT other than YYYY, MM and DD")
     template = f"CAST({'try_' * is_safe}strptime({_NO_WORDS}, {{1}}) AS DATE)"
-    return in_range(fill(template, v.DATE, text, pattern), "NULL" * is_safe)
+    return in_range(fill(template, v.DATE, text, pattern), is_safe=is_safe)
 
 
 def _spellings(form: str) -> list[str]:

@@ -4,48 +4,69 @@ BigQuery rounds the exact value of a double. DuckDB first multiplies it by a pow
 makes 267.5 of 2.675, although that double is 2.67499999999999982.
 """
 
+import sys
 from collections.abc import Sequence
 
 from etlxc.passes.resolve.bigquery.values import (
-    COMPUTED,
     FLOAT64,
+    NUMERIC,
     UNKNOWN,
     Value,
-    failure,
+    failing,
     fill,
+    unless,
 )
 
 # With enough digits to settle how any later rounding goes.
 EXACT_TEXT = "printf('%.60f', CAST({0} AS DOUBLE))"
+_OVERFLOW = "floating point overflow"
+# Anything less, added to the greatest double, is rounded away.
+_HUGE = 1e290
 _IS_FINITE = "isfinite(CAST({%d} AS DOUBLE))"
 # For each function: the fraction at which it steps, and the next digit of a value just below that.
 _STEPS = {"round": ("0.5", "4"), "trunc": ("0", "9")}
 
 
-def finite(result: Value, operands: Sequence[Value], otherwise: str = "") -> Value:
+def may_be_float(value: Value) -> bool:
+    return value.type in (*UNKNOWN, FLOAT64)
+
+
+def finite(result: Value, operands: Sequence[Value], *, is_safe: bool = False) -> Value:
     """BigQuery fails where finite operands give no finite result, and DuckDB gives infinity."""
-    if result.type not in (*UNKNOWN, FLOAT64):
+    if not may_be_float(result):
         return result
-    unknown = [
-        each for each in operands if each.literal is None and each.type in (*UNKNOWN, FLOAT64)
-    ]
+    unknown = [each for each in operands if each.literal is None and may_be_float(each)]
     tests = [] if result.type == FLOAT64 else ["typeof({0}) = 'DOUBLE'"]
     tests += ["NOT " + _IS_FINITE % 0, *(_IS_FINITE % n for n in range(1, len(unknown) + 1))]
-    otherwise = otherwise or failure("floating point overflow", result.type)
-    template = f"«CASE WHEN {' AND '.join(tests)} THEN {otherwise} ELSE »{{0}}« END»"
-    return fill(template, result.type, result, *unknown)
+    if is_safe:
+        return unless(" AND ".join(tests), "NULL", result, *unknown)
+    return failing(" AND ".join(tests), _OVERFLOW, result, *unknown)
 
 
-def to_digits(function: str, number: Value, digits: Value) -> Value:
+def finite_sum(result: Value, left: Value, right: Value) -> Value:
+    """It overflows only if both operands are huge, so the guard need only repeat the shorter."""
+    if not (may_be_float(left) and may_be_float(right)):
+        return result
+    shorter = min(left, right, key=lambda each: (each.literal is None, len(each.sql)))
+    if shorter.literal and abs(float(shorter.literal)) < _HUGE:
+        return result
+    if shorter.is_volatile:
+        return finite(result, [left, right])
+    size = "abs(CAST({1} AS DOUBLE))"
+    is_huge = f"typeof({{1}}) = 'DOUBLE' AND {size} BETWEEN {_HUGE} AND {sys.float_info.max}"
+    return failing(is_huge, _OVERFLOW, result, shorter)
+
+
+def to_digits(function: str, number: Value, digits: Value) -> str:
     """ROUND or TRUNC. A double that lies just below a step is moved further down first."""
-    if number.type not in (*UNKNOWN, FLOAT64):
-        return fill(f"{function}({{0}}, {{1}})", COMPUTED, number, digits)
     fraction, below = _STEPS[function]
+    # The type of the first branch also makes a double of an integer.
     template = (
-        f"{function}(«CASE WHEN typeof({{0}}) = 'DOUBLE'"
-        f" AND abs({{0}} * pow(10, {{1}})) % 1 = {fraction}"
+        f"«CASE WHEN typeof({{0}}) = 'DOUBLE' AND abs({{0}} * pow(10, {{1}})) % 1 = {fraction}"
         f" AND substr(split_part({EXACT_TEXT}, '.', 2), greatest({{1}}, 0) + 1, 1) = '{below}'"
-        " THEN cast_to_type(nextafter(CAST({0} AS DOUBLE) * 0.9999999999999998e0, 0), abs({0}))"
-        " ELSE »{0}« END», {1})"
+        " THEN cast_to_type(nextafter(CAST({0} AS DOUBLE) * 0.9999999999999998e0, 0),"
+        " coalesce({0} + ceil({0}), 0)) ELSE »{0}« END»"
     )
-    return fill(template, COMPUTED, number, digits)
+    moved = number if number.type == NUMERIC else fill(template, "", number, digits)
+    # Of a NUMERIC, DuckDB takes only constant digits, which `fill` might hide behind a name.
+    return f"{function}({moved.sql}, {digits.sql})"

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from etlxc.passes.resolve.bigquery import casts, dates, floats, guards, json_text, numbers, strings
+from etlxc.passes.resolve.bigquery import casts, dates, guards, json_text, numbers, strings
 from etlxc.passes.resolve.bigquery.fingerprint import fingerprint
 from etlxc.passes.resolve.bigquery.values import (
     BOOL,
@@ -62,7 +62,7 @@ PARAMETERS: dict[str, Callable[[Value], Value]] = {
     "step": _step,
     "hour": partial(_below, 24),
     "second": partial(_below, 60),
-    "digits": lambda value: casts.coerced(value, "INTEGER"),
+    "digits": lambda value: value if value.integer else casts.coerced(value, "INTEGER"),
     "date": _literal_as(DATE),
     "datetime": _literal_as(DATETIME),
     "timestamp": _literal_as(TIMESTAMP),
@@ -152,13 +152,13 @@ _ROWS: dict[str, tuple[str, str] | _Build] = {
 
     "ABS(x)": (COMPUTED, "abs({0})"),
     "SIGN(x)": (COMPUTED, _SIGN),
-    "ROUND(x)": (COMPUTED, "round({0})"),
-    "ROUND(x, digits)": partial(floats.to_digits, "round"),
-    "TRUNC(x)": (COMPUTED, "trunc({0})"),
-    "TRUNC(x, digits)": partial(floats.to_digits, "trunc"),
-    "CEIL(x)": (COMPUTED, "ceil({0})"),
-    "CEILING(x)": (COMPUTED, "ceil({0})"),
-    "FLOOR(x)": (COMPUTED, "floor({0})"),
+    "ROUND(x)": partial(numbers.rounded, "round"),
+    "ROUND(x, digits)": partial(numbers.rounded, "round"),
+    "TRUNC(x)": partial(numbers.rounded, "trunc"),
+    "TRUNC(x, digits)": partial(numbers.rounded, "trunc"),
+    "CEIL(x)": partial(numbers.rounded, "ceil"),
+    "CEILING(x)": partial(numbers.rounded, "ceil"),
+    "FLOOR(x)": partial(numbers.rounded, "floor"),
     "DIV(x, x)": numbers.whole_quotient,
     "MOD(x, x)": numbers.remainder,
     "SAFE_DIVIDE(x, x)": partial(numbers.quotient, by_zero="NULL"),

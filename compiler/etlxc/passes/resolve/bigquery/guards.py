@@ -8,15 +8,7 @@ Each guard asks for a type first, so DuckDB drops it from the plan where it cann
 
 from collections.abc import Sequence
 
-from etlxc.passes.resolve.bigquery.values import (
-    FLOAT64,
-    UNKNOWN,
-    Value,
-    failure,
-    fill,
-    guarded,
-    refusing,
-)
+from etlxc.passes.resolve.bigquery.values import FLOAT64, UNKNOWN, Value, fill, guarded, refusing
 
 IS_NAN = "typeof({0}) IN ('DOUBLE', 'FLOAT') AND isnan(CAST({0} AS DOUBLE))"
 _NO_NAN = "NaN cannot be compared or sorted: replace it with NULL"
@@ -45,7 +37,8 @@ def ordered(value: Value) -> Value:
 
 
 def ordered_in_window(value: Value) -> Value:
-    template = f"«CASE WHEN {IS_NAN} THEN {failure(_NO_NAN, value.type)} ELSE »{{0}}« END»"
+    """DuckDB 2 does not take `error()` there, so the message is a cast that fails."""
+    template = f"«CASE WHEN {IS_NAN} THEN cast_to_type('{_NO_NAN}', {{0}}) ELSE »{{0}}« END»"
     return fill(template, value.type, value) if may_be_nan(value) else value
 
 

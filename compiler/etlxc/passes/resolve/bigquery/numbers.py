@@ -34,8 +34,6 @@ _ANY_QUOTIENT = (
 # Rounding to 400 decimals leaves a double or an integer as it is.
 _ANY_PRODUCT = "«round(»{0} * {1}«, CASE WHEN typeof(%s) ^@ 'DEC' THEN 9 ELSE 400 END)»"
 _DIVISION_BY_ZERO = "error('division by zero')"
-# Added to the greatest double, it is rounded away.
-_TOO_SMALL_TO_ADD = 1e290
 _WIDEST_FIRST = (FLOAT64, NUMERIC, INT64)
 
 
@@ -101,8 +99,10 @@ def add(left: Value, right: Value, operator: str) -> Value:
     if right.integer is not None:
         left = widened(left)
     sql = f"{left.bare_if('+', '-', '*')} {operator} {right.bare_if('*')}"
-    is_safe = _is_below(left, _TOO_SMALL_TO_ADD) or _is_below(right, _TOO_SMALL_TO_ADD)
-    return _with_terms(Value(sql, _result(left, right), operator), *operands, is_safe=is_safe)
+    result = Value(sql, _result(left, right), operator)
+    if any(each.terms for each in operands):
+        return _with_terms(result, *operands)
+    return floats.finite_sum(result, *operands)
 
 
 def multiply(left: Value, right: Value) -> Value:
@@ -113,18 +113,17 @@ def multiply(left: Value, right: Value) -> Value:
         product = Value(f"{first.bare_if('*')} * {second.operand}", _result(first, second), "*")
     else:
         product = fill(_ANY_PRODUCT % decides, _result(first, second), first, second)
-    return _with_terms(product, left, right, is_safe=_is_below(left, 1) or _is_below(right, 1))
+    is_safe = (_is_fraction(left) or _is_fraction(right)) and not (left.terms or right.terms)
+    return product if is_safe else _with_terms(product, left, right)
 
 
-def _is_below(value: Value, limit: float) -> bool:
+def _is_fraction(value: Value) -> bool:
     is_number = value.literal and value.type in (INT64, FLOAT64)
-    return bool(is_number) and abs(float(value.literal or 0)) <= limit
+    return bool(is_number) and abs(float(value.literal or 0)) <= 1
 
 
-def _with_terms(result: Value, left: Value, right: Value, *, is_safe: bool) -> Value:
+def _with_terms(result: Value, left: Value, right: Value) -> Value:
     """An infinity outlasts `+`, `-` and `*`, so only the last of them needs to be `checked`."""
-    if is_safe and not (left.terms or right.terms):
-        return result
     return replace(result, terms=(left.terms or (left,)) + (right.terms or (right,)))
 
 
@@ -140,6 +139,22 @@ def total(argument: Value, sum_: str, one: str) -> Value:
     if argument.type not in (FLOAT64, NUMERIC):
         result = Value(guarded("cast_to_type(", sum_, f", {one} + CAST(0 AS {INT64}))"), COMPUTED)
     return floats.finite(result, [Value(one)])
+
+
+def rounded(function: str, number: Value, *digits: Value) -> Value:
+    """The result is a FLOAT64, or a NUMERIC with its nine decimals.
+
+    DuckDB's has fewer, and it would round the other values of a CASE or a UNION to those.
+    """
+    if digits:
+        sql = floats.to_digits(function, number, *digits)
+    else:
+        # `ceil` makes a double of an integer.
+        sql = guarded("ceil(", f"{function}({number.sql})", ")")
+    if number.type == FLOAT64:
+        return Value(sql, FLOAT64)
+    result = NUMERIC if number.type == NUMERIC else FLOAT64 if number.type == INT64 else COMPUTED
+    return Value(guarded("(", sql, f" + CAST(0 AS {NUMERIC}))"), result)
 
 
 def floating(value: Value) -> Value:
@@ -165,9 +180,9 @@ def quotient(left: Value, right: Value, *, by_zero: str = _DIVISION_BY_ZERO) -> 
     forms = {COMPUTED: _ANY_QUOTIENT, NUMERIC: _EXACT_QUOTIENT}
     template = _unless_zero(right, forms.get(result, "({0} / {1})"), by_zero)
     value = fill(template, result if result in forms else FLOAT64, *operands)
-    if right.type == INT64 or (right.literal and not _is_below(right, 1)):
+    if right.type == INT64 or (right.literal and not _is_fraction(right)):
         return value
-    return floats.finite(value, [left, right], "" if by_zero == _DIVISION_BY_ZERO else by_zero)
+    return floats.finite(value, [left, right], is_safe=by_zero == "NULL")
 
 
 def whole_quotient(left: Value, right: Value) -> Value:

@@ -18,7 +18,7 @@ from etlxc.passes.resolve.bigquery.tables import (
     pseudo_columns,
     stands_alone,
 )
-from etlxc.passes.resolve.bigquery.values import UntranslatedError, Value
+from etlxc.passes.resolve.bigquery.values import INT64, UntranslatedError, Value
 
 _GROUPINGS: dict[type[exp.Expr], str] = {
     exp.Rollup: "ROLLUP",
@@ -136,6 +136,13 @@ def _group(printer: Printer, node: exp.Expr) -> str:
         return "ALL"
     keys = ", ".join([_group_key(printer, each) for each in node.expressions])
     return f"{_GROUPINGS[type(node)]} ({keys})" if type(node) in _GROUPINGS else keys
+
+
+@rule("expressions", exp.Grouping)
+def _grouping(printer: Printer, node: exp.Grouping) -> Value:
+    if len(node.expressions) != 1:
+        raise UntranslatedError("this form of GROUPING")
+    return Value(f"grouping({printer.value(node.expressions[0]).sql})", INT64)
 
 
 def _group_key(printer: Printer, node: exp.Expr) -> str:

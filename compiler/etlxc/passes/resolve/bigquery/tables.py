@@ -33,10 +33,14 @@ def _table(printer: Printer, node: exp.Table) -> str:
 
 
 def _is_array(node: exp.Table) -> bool:
-    """In `(SELECT ... FROM t.items)`, `t` may be a table of an enclosing query."""
+    """In `t.items`, `t` may be an earlier table of the query, or one of an enclosing query."""
     if node.meta.get("quoted_table"):
         return False
     query = node.parent_select
+    if isinstance(join := node.parent, exp.Join) and query and join.parent is query:
+        earlier = [query.args["from_"], *query.args["joins"][: join.index]]
+        if node.parts[0].name.lower() in {_name_in_query(each.this).lower() for each in earlier}:
+            return True
     while query and not stands_alone(query) and (query := query.parent_select):
         if node.parts[0].name.lower() in table_names(query):
             return True

@@ -11,7 +11,7 @@ from etlxc.sql.translation import GUARD, TABLE, WRAPPER, without_marks
 
 # If an argument's copies would be longer than this, it is evaluated once and given a name.
 # Otherwise nesting would multiply the text.
-_LONGEST_COPIES = 600
+_LONGEST_COPIES = 1200
 # A slot that needs no brackets, since it is a whole argument of a call, or else any slot.
 _SLOT = re.compile(
     r"(?:(?<=\()|(?<=, )|(?<=\(»)|(?<=, »))\{(\d+)\}(?=«?(?:[,)]| AS ))|(?<!\{)\{(\d+)\}"
@@ -154,17 +154,19 @@ def _needs_name(value: Value, copies: int) -> bool:
     return value.is_volatile or (len(value.sql) > room and len(without_marks(value.sql)) > room)
 
 
-def failure(message: str, type: str) -> str:
-    """For a template whose `{0}` has this type: a cast that fails.
+def failing(condition: str, message: str, result: Value, *others: Value) -> Value:
+    """A number or a date, or an error if a condition on it (`{0}`) and the others holds.
 
-    Unlike `error()`, DuckDB 2 takes it in the ORDER BY of a window.
+    The message fails to be cast, since DuckDB 2 takes no `error()` in the ORDER BY of a window.
     """
-    if type in UNKNOWN:
-        return f"cast_to_type('{message}', {{0}})"
-    return f"CAST('{message}' AS {type})"
+    return unless(condition, string(message).sql, result, *others)
+
+
+def unless(condition: str, instead: str, result: Value, *others: Value) -> Value:
+    template = f"«CASE WHEN {condition} THEN {instead} ELSE »{{0}}« END»"
+    return fill(template, result.type, result, *others)
 
 
 def refusing(condition: str, message: str, value: Value) -> Value:
     """The value, or an error at run time where DuckDB would not give BigQuery's result."""
-    template = f"«CASE WHEN {condition} THEN error('{message}') ELSE »{{0}}« END»"
-    return fill(template, value.type, value)
+    return unless(condition, f"error('{message}')", value)
