@@ -186,5 +186,5 @@ def test_signing_in_and_out_behind_a_tls_proxy(chromium, site, project, tmp_path
             press(tab, "Run S.a")
             expect(tab.get_by_role("region", name="Result")).to_contain_text("succeeded")
             press(tab, "Sign out")
-            expect(tab.get_by_role("heading")).to_have_text("Sign in")
+            expect(tab.get_by_role("heading", name="Sign in")).to_be_visible()
             assert context.cookies() == []

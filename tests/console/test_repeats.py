@@ -39,6 +39,7 @@ def test_resume_asks_before_it_repeats_a_hooks_append(site, project):
     assert "S.a appends to t, and run #1" in site.refusal("/runs/1/resume", 409)
     site.finish(site.create("/runs/1/resume", leave_out=2))
     assert project.query("FROM t") == [(DAY,)]
+    assert states(site) == {"a": "failed"}
 
 
 def test_after_other_runs_resume_goes_on_at_the_step_that_failed(site, project):

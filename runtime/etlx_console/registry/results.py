@@ -57,6 +57,10 @@ class Results:
     def begin_run(self, run: Run, event: RunStarted, renamed_since: list[Renames]) -> None:
         statuses = dict.fromkeys(event.nodes, "queued")
         left = dict.fromkeys((id for id in run.left_as_they_are if id not in statuses), "skipped")
+        # To leave an item as it is does not finish a step that is known to have had no effect.
+        for load in self.latest(run.pipeline, [(id, run.date) for id in left], wrote=True):
+            if load.rolled_back:
+                del left[load.item]
         for node, status in (left | statuses).items():
             item = node
             for renames in renamed_since:
