@@ -142,7 +142,7 @@ def cast(value: Value, to: str, *, is_safe: bool = False) -> Value:
         rounded = f"{verb}(round(CAST({{0}} AS DOUBLE)) AS BIGINT)"
         branches.append(f"WHEN typeof({{0}}) IN ('DOUBLE', 'FLOAT') THEN {rounded}")
     if to == v.NUMERIC and value.type in (*v.UNKNOWN, v.FLOAT64):
-        branches.append(f"WHEN typeof({{0}}) = 'DOUBLE' THEN {verb}({floats.EXACT_TEXT} AS {to})")
+        branches.append(f"WHEN typeof({{0}}) = 'DOUBLE' THEN {floats.as_numeric(verb)}")
     plain = f"{verb}({{0}} AS {to})"
     if value.type == v.COMPUTED:
         # To lineage it is a computed value with or without the cast.

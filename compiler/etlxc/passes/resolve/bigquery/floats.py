@@ -17,14 +17,14 @@ from etlxc.passes.resolve.bigquery.values import (
     unless,
 )
 
-# With enough digits to settle how any later rounding goes.
-EXACT_TEXT = "printf('%.60f', CAST({0} AS DOUBLE))"
 _OVERFLOW = "floating point overflow"
 # Anything less, added to the greatest double, is rounded away.
 _HUGE = 1e290
 _IS_FINITE = "isfinite(CAST({%d} AS DOUBLE))"
-# For each function: the fraction at which it steps, and the next digit of a value just below that.
-_STEPS = {"round": ("0.5", "4"), "trunc": ("0", "9")}
+# The fraction at which each function steps to its next result.
+_STEPS = {"round": 0.5, "trunc": 0}
+# The upper 26 bits of `_x`. Its product with a power of ten up to 10^11 is exact.
+_UPPER = "(_x * 134217729 - (_x * 134217729 - _x))"
 
 
 def may_be_float(value: Value) -> bool:
@@ -57,16 +57,34 @@ def finite_sum(result: Value, left: Value, right: Value) -> Value:
     return failing(is_huge, _OVERFLOW, result, shorter)
 
 
+def _is_just_below(step: float, number: str, scale: str) -> str:
+    """Whether a double times `scale` lands on a step only by being rounded up.
+
+    The product's error is found by Dekker's method, which is far quicker than printing digits.
+    """
+    error = f"{_UPPER} * {scale} - _x * {scale} + (_x - {_UPPER}) * {scale}"
+    test = f"_x * {scale} % 1 = {step} AND {error} < 0"
+    return f"list_transform([abs({number})], lambda _x: {test})[1]"
+
+
 def to_digits(function: str, number: Value, digits: Value) -> str:
     """ROUND or TRUNC. A double that lies just below a step is moved further down first."""
-    fraction, below = _STEPS[function]
+    is_below = _is_just_below(_STEPS[function], "CAST({0} AS DOUBLE)", "pow(10, {1})")
     # The type of the first branch also makes a double of an integer.
     template = (
-        f"«CASE WHEN typeof({{0}}) = 'DOUBLE' AND abs({{0}} * pow(10, {{1}})) % 1 = {fraction}"
-        f" AND substr(split_part({EXACT_TEXT}, '.', 2), greatest({{1}}, 0) + 1, 1) = '{below}'"
+        f"«CASE WHEN typeof({{0}}) = 'DOUBLE' AND {{1}} BETWEEN 1 AND 11 AND {is_below}"
         " THEN cast_to_type(nextafter(CAST({0} AS DOUBLE) * 0.9999999999999998e0, 0),"
         " coalesce({0} + ceil({0}), 0)) ELSE »{0}« END»"
     )
     moved = number if number.type == NUMERIC else fill(template, "", number, digits)
     # Of a NUMERIC, DuckDB takes only constant digits, which `fill` might hide behind a name.
     return f"{function}({moved.sql}, {digits.sql})"
+
+
+def as_numeric(verb: str) -> str:
+    """A template that casts a double. Its whole part and its fraction are each exact."""
+    is_below = _is_just_below(_STEPS["round"], "_d % 1", "1e9")
+    billionths = f"{verb}(round(_d % 1 * 1e9) - if({is_below}, sign(_d), 0) AS INTEGER)"
+    whole = f"{verb}({verb}(trunc(_d) AS HUGEINT) AS {NUMERIC})"
+    both = f"{whole} + {billionths} * 0.000000001"
+    return f"list_transform([CAST({{0}} AS DOUBLE)], lambda _d: {both})[1]"
