@@ -5,6 +5,7 @@ case, or "" for a quoted one.
 """
 
 from collections.abc import Iterable, Iterator
+from itertools import islice
 
 QUERY_WORDS = frozenset({"SELECT", "FROM", "WITH", "VALUES", "PIVOT", "UNPIVOT", "TABLE"}) | {
     "PIVOT_WIDER",
@@ -30,10 +31,10 @@ def query_start(words: list[str]) -> int | None:
     """The index at which the query of a `CREATE ... AS` or an INSERT starts."""
     is_create, has_target = words[:1] == ["CREATE"], False
     for index, word in outer_words(words):
-        opens_query = is_query(words[i] for i in range(index + is_create, len(words)))
         if is_create and word == "AS":
-            return index + 1 if opens_query else None
-        if has_target and opens_query and words[index - 1] not in ("INTO", ".", "DEFAULT"):
+            return index + 1 if is_query(islice(words, index + 1, None)) else None
+        may_start = has_target and words[index - 1] not in ("INTO", ".", "DEFAULT")
+        if may_start and is_query(words[i] for i in range(index, len(words))):
             return index
         has_target |= word == "INTO" and not is_create
     return None

@@ -1,6 +1,7 @@
 """What the resolve pass gives: the final text and tree of each statement."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from sqlglot import exp
@@ -10,13 +11,15 @@ from etlxc.ir.jobs import Job, Script
 from etlxc.ir.querydoc import UsedQueryDoc
 from etlxc.ir.targets import Reference
 from etlxc.sql import holes
+from etlxc.sql.references import branches_of
+from etlxc.sql.stability import STABLE, Stability
 from etlxc.sql.text import SqlText
 from etlxc.sql.translation import Translation
 
 DEFINED = frozenset({"MACRO", "FUNCTION", "SEQUENCE", "TYPE"})
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(frozen=True, eq=False)
 class Statement:
     sql: SqlText
     # `None` where sqlglot does not understand it. Offsets count from `sql`'s start.
@@ -33,6 +36,12 @@ class Statement:
     is_wrapped: bool = False
     # The parts of `sql` that were written in another dialect.
     translations: tuple[Translation, ...] = ()
+    stability: Stability = STABLE
+
+    @cached_property
+    def branches(self) -> list[exp.Expr]:
+        """The nodes of its tree, as `branches_of` gives them."""
+        return branches_of(self.tree) if self.tree else []
 
     @property
     def written(self) -> str:

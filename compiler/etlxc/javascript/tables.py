@@ -32,6 +32,7 @@ class Tables:
         self._indexed = self._sent = 0
         # The positions of the targets, by the last part of each name that they answer to.
         self._by_last_part: defaultdict[str, list[int]] = defaultdict(list)
+        self._keys = cache(lambda position: targets[position].keys())
 
     def find(self, key: str) -> list[int]:
         """The positions of the targets that a name in lower case means.
@@ -59,7 +60,7 @@ class Tables:
         ranked = [
             (2 * form + self._targets[position].is_hand_written, position)
             for position in self._ending_in(key.rpartition(".")[2])
-            if (form := self._targets[position].keys().get(key)) is not None
+            if (form := self._keys(position).get(key)) is not None
         ]
         best = min(ranked, default=(0, 0))[0]
         return [position for rank, position in ranked if rank == best]

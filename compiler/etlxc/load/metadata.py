@@ -21,13 +21,16 @@ def read_metadata(block: Block) -> dict[str, Any]:
     return value or {}
 
 
-def plain_values(value: dict[str, Any], block: Block) -> dict[str, Any]:
+def plain_values(
+    value: dict[str, Any], block: Block, *, is_literal: bool = False
+) -> dict[str, Any]:
     """Check metadata that JavaScript computed, by the same rules as written metadata."""
     try:
         plain = {key: _plain(inner, 1) for key, inner in value.items()}
     except RecursionError:
         raise _too_deep(block) from None
-    _check_escapes(plain, block)
+    if not is_literal or "\\" in block.text:
+        _check_escapes(plain, block)
     return plain
 
 

@@ -15,7 +15,7 @@ from etlxc.sql import holes
 from etlxc.sql.lossless import parse_whole
 from etlxc.sql.shapes import as_sqlglot_reads
 from etlxc.sql.text import SqlText
-from etlxc.sql.tokens import CLOSERS, DIALECT, OPENERS, span_of
+from etlxc.sql.tokens import CLOSERS, OPENERS, parser, span_of
 
 if TYPE_CHECKING:
     import duckdb
@@ -38,7 +38,7 @@ def parse_tree(sql: str, tokens: list[Token]) -> exp.Expr | None:
 def _parse(sql: str, tokens: list[Token]) -> exp.Expr | None:
     # sqlglot's function builders can fail in any way on arguments that they do not expect.
     with suppress(Exception):
-        tree = DIALECT.parser().parse(as_sqlglot_reads(tokens), sql)[0]
+        tree = parser().parse(as_sqlglot_reads(tokens), sql)[0]
         return None if isinstance(tree, _NOT_STATEMENTS) else tree
     return None
 
@@ -108,7 +108,7 @@ def _fault(sql: SqlText, tokens: list[Token], message: str) -> Span:
     stop = tokens[-1] if "end of input" in message else tokens[0]
     with suppress(Exception):
         try:
-            DIALECT.parser().parse(tokens, sql.text)
+            parser().parse(tokens, sql.text)
         except ParseError as error:
             position = error.errors[0]["line"], error.errors[0]["col"]
             stop = next((token for token in tokens if (token.line, token.col) == position), stop)

@@ -1,6 +1,6 @@
 """Find what a statement's tree refers to: tables, files and table functions."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -71,7 +71,11 @@ _SOURCES = with_subclasses(exp.Table, exp.CTE, exp.Lateral, exp.Summarize)
 
 def sources_in(tree: exp.Expr) -> Iterator[exp.Expr]:
     """The tables, files and table functions in a tree. References to CTEs are left out."""
-    found = [node for node in branches_of(tree) if type(node) in _SOURCES]
+    return sources_among(branches_of(tree))
+
+
+def sources_among(branches: Iterable[exp.Expr]) -> Iterator[exp.Expr]:
+    found = [node for node in branches if type(node) in _SOURCES]
     ctes = {fold_case(node.alias) for node in found if isinstance(node, exp.CTE)}
     for node in found:
         may_name_cte = ctes and isinstance(node, exp.Table) and fold_case(node.name) in ctes

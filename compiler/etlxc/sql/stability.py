@@ -1,13 +1,13 @@
 """What a statement's result depends on, besides the values in the columns that it names."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Final, NamedTuple
 
 from sqlglot import exp
-from sqlglot.tokenizer_core import TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from etlxc.sql.names import fold_case
-from etlxc.sql.references import branches_of, with_subclasses
+from etlxc.sql.references import with_subclasses
 from etlxc.sql.tokens import tokens_of, word, words_of
 from etlxc.sql.vocabulary import AGGREGATES, word_set
 
@@ -69,16 +69,20 @@ class Stability(NamedTuple):
     collates: bool = False
 
 
-def stability_of(sql: str) -> Stability:
-    """
+STABLE: Final = Stability()
+
+
+def stability_of(sql: str, tokens: Sequence[Token] = ()) -> Stability:
+    """Pass its `tokens` if they are at hand.
+
     >>> stability_of("SELECT now() FROM t LIMIT 1")
     Stability(unstable='now()', ordered=True, collates=False)
     """
     # Tokenizing is slow, and most statements have none of the words, even in a comment.
     words = sql.encode(errors="replace").translate(_ONLY_WORDS).decode().lower().split()
     if _OF_INTEREST.isdisjoint(words):
-        return Stability()
-    tokens = tokens_of(sql)
+        return STABLE
+    tokens = tokens or tokens_of(sql)
     unstable, ordered = "", False
     for index, token in enumerate(tokens):
         name = token.text.lower()
@@ -95,9 +99,8 @@ def stability_of(sql: str) -> Stability:
     return Stability(unstable, ordered, "collate" in words and "COLLATE" in words_of(tokens))
 
 
-def uses_whole_rows(tree: exp.Expr, sources: Collection[int]) -> bool:
-    """Whether it may use a column that it does not name. `sources` has the `id()` of its tables."""
-    nodes = branches_of(tree)
+def uses_whole_rows(nodes: Sequence[exp.Expr], sources: Collection[int]) -> bool:
+    """Whether a tree may use a column that it does not name. `sources` has its tables' `id()`."""
     names = {node.name for node in nodes if type(node) in _COLUMNS}
     relations, passes_on, has_column_list = set(), False, False
     for node in [node for node in nodes if type(node) in _NAMING]:

@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from sqlglot.dialects.duckdb import DuckDB
 from sqlglot.errors import TokenError
+from sqlglot.parser import Parser
 from sqlglot.tokenizer_core import Token, TokenType
 
 from etlx_plan.outline import is_query, outer_words
@@ -31,10 +32,11 @@ class _Tokenizer(DuckDB.Tokenizer):
 
 
 class _PerThread(threading.local):
-    """One tokenizer for each thread, because making one is slower than tokenizing a short text."""
+    """Making a tokenizer or a parser is slower than using it on a short text."""
 
     def __init__(self) -> None:
         self.tokenizer = _Tokenizer(DIALECT)
+        self.parser = DIALECT.parser()
 
 
 _reused = _PerThread()
@@ -42,6 +44,10 @@ _reused = _PerThread()
 
 def tokens_of(sql: str) -> list[Token]:
     return _reused.tokenizer.tokenize(sql)
+
+
+def parser() -> Parser:
+    return _reused.parser
 
 
 def tokenize(sql: SqlText) -> list[Token]:

@@ -39,7 +39,9 @@ def record_reads(tree: exp.Expr, accesses: Accesses) -> None:
     if isinstance(tree, exp.Show):
         _read_catalog(accesses)
         return
-    for node in references.sources_in(tree):
+    statement = accesses.effects.statement
+    branches = statement.branches if tree is statement.tree else references.branches_of(tree)
+    for node in references.sources_among(branches):
         inner = node.this
         if id(node) in accesses.claimed or inner is None:
             continue

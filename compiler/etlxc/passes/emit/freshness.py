@@ -20,7 +20,7 @@ from etlxc.ir.effects import AnalysedJob, Effects, Read, Write
 from etlxc.ir.footprints import Footprint
 from etlxc.ir.links import Links
 from etlxc.sql import holes
-from etlxc.sql.stability import Stability, stability_of, uses_whole_rows
+from etlxc.sql.stability import Stability, uses_whole_rows
 
 # The functions of any other extension may be anything.
 _KNOWN_EXTENSIONS = frozenset(
@@ -155,7 +155,7 @@ def freshness_of(
 def _traits(effects: Effects) -> StatementTraits:
     reads = effects.all_reads()
     return StatementTraits(
-        stability_of(effects.statement.sql.text),
+        effects.statement.stability,
         _addresses(reads),
         [*effects.calls, *(read.relation.id for read in reads)],
         effects.new_views(),
@@ -213,14 +213,13 @@ def _writes_more(effects: Effects) -> bool:
 
 
 def _uses_whole_rows(effects: Effects) -> bool:
-    tree = effects.statement.tree
     if not effects.all_reads():
         return False
-    if tree is None or effects.indirect_reads:
+    if effects.statement.tree is None or effects.indirect_reads:
         return True
     read = {each.relation.id for each in effects.reads}
     sources = [node for node, found in effects.relations.items() if read & {r.id for r in found}]
-    return uses_whole_rows(tree, sources)
+    return uses_whole_rows(effects.statement.branches, sources)
 
 
 def _addresses(accesses: Iterable[Read | Write]) -> tuple[Address, ...]:

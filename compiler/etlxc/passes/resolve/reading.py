@@ -11,9 +11,10 @@ from etlxc.diagnostics import Report
 from etlxc.sql.credentials import credential_edits
 from etlxc.sql.nesting import nesting_edits
 from etlxc.sql.parsing import parse_statement
+from etlxc.sql.stability import Stability, stability_of
 from etlxc.sql.text import SqlText
 from etlxc.sql.tokens import starts_query, tokenize, word
-from etlxc.sql.translation import without_guards
+from etlxc.sql.translation import translations_in, without_guards
 
 _OPENING_WORDS = 6
 
@@ -27,6 +28,7 @@ class Reading(NamedTuple):
     sql: SqlText
     tree: exp.Expr | None
     words: tuple[str, ...]
+    stability: Stability
 
 
 def _tokenize(sql: SqlText) -> list[Token]:
@@ -67,4 +69,7 @@ class Reader:
         words = tuple([word(tokens, index) for index in range(_OPENING_WORDS)])
         # sqlglot has no tree for LOAD, and it is too common to wake DuckDB for.
         is_load = words[0] == "LOAD" and len(tokens) == 2
-        return Reading(final, None if is_load else parse_statement(final, tokens), words)
+        tree = None if is_load else parse_statement(final, tokens)
+        # The tokens of a translation lack its guards.
+        stability = stability_of(final.text, () if translations_in(final) else tokens)
+        return Reading(final, tree, words, stability)

@@ -107,7 +107,7 @@ def _statements(
     for part in parts:
         is_wrapped = part is wrapped
         whole = part.sql.wrap(*wrap) if wrap and is_wrapped else part.sql
-        sql, tree, words = reader.read(whole, is_generator=is_generator)
+        sql, tree, words, stability = reader.read(whole, is_generator=is_generator)
         used = _querydocs_in(sql, expansion.querydocs) if len(parts) > 1 else expansion.querydocs
         origin, references = _origin(source, script), tuple(expansion.references)
         statements.append(
@@ -120,6 +120,7 @@ def _statements(
                 references,
                 is_wrapped=is_wrapped,
                 translations=translations_in(sql),
+                stability=stability,
             )
         )
     return statements

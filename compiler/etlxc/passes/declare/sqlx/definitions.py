@@ -97,7 +97,7 @@ def _evaluated(config: Block, host: Host) -> dict[str, Any]:
         label = f"`{twice['key']}` is given twice"
         raise Problem(codes.BAD_METADATA, config.span(*twice.span("key")), label, "remove one")
     if literal is not None:
-        return plain_values(literal, config)
+        return plain_values(literal, config, is_literal=True)
     code = Code(host, (config._replace(text=f"const config = {config.text}"),))
     return plain_values(host.evaluate(code, config, expression="config", raw=True).value, config)
 
