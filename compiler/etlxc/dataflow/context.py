@@ -1,7 +1,6 @@
 """What all parts of one statement share, and what the analysis notes besides lineage."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, Protocol
 
 from msgspec import Struct
@@ -66,8 +65,7 @@ class Marker(Protocol):
 Observer = Callable[[Sequence[exp.Expr], Value, "QueryScope"], None]
 
 
-@dataclass(frozen=True, slots=True)
-class Context:
+class Context(Struct, frozen=True):
     """What all the scopes of one statement share."""
 
     # The stored tables and files that a node names.
@@ -80,14 +78,14 @@ class Context:
     marker: Marker | None = None
     # Only an editor has one.
     observer: Observer | None = None
-    risks: list[Risk] = field(default_factory=list)
-    missing: list[Missing] = field(default_factory=list)
+    risks: list[Risk] = []
+    missing: list[Missing] = []
     # Each SELECT, after those inside it.
-    selects: list[TracedSelect] = field(default_factory=list)
+    selects: list[TracedSelect] = []
     # The nodes that name a stored table or a file, in the order in which they were read.
-    reads: list[exp.Expr] = field(default_factory=list)
+    reads: list[exp.Expr] = []
     # The branches of each UNION BY NAME.
-    unions_by_name: list[list[Frame]] = field(default_factory=list)
+    unions_by_name: list[list[Frame]] = []
 
     def match_by_position(self, verb: str, rows: Frame, target: Frame) -> None:
         surplus, text = len(rows.columns) - len(target.columns), f"{verb} the columns by position"

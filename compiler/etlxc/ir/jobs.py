@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
+from msgspec import Struct
 from sqlglot import exp
 
 from etlx_plan.operations import Operations
@@ -234,8 +235,7 @@ class Job:
         yield from (self.maintenance or {}).values()
 
 
-@dataclass(frozen=True)
-class Pipeline:
+class Pipeline(Struct, frozen=True):
     jobs: DeferredList[Job]
     # What kinds that run nothing declare, such as outside tables and unit tests.
     others: tuple[object, ...]

@@ -1,7 +1,8 @@
 """What the link pass gives: the DAG."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from etlx_plan.plan import Edge
 from etlxc.ir.effects import Effects, Read
@@ -31,8 +32,7 @@ class Indirect(NamedTuple):
     stores: list[str]
 
 
-@dataclass(frozen=True)
-class Links:
+class Links(Struct, frozen=True):
     # This, `reads` and `indirect` have an entry for each of the analysis's jobs.
     edges: list[tuple[Edge, ...]]
     gates: list[Gate]

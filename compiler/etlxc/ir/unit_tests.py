@@ -1,9 +1,10 @@
 """A unit test: made-up input rows, and the rows that they must give."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from etlxc.diagnostics import Place
 from etlxc.ir.jobs import Script
@@ -26,8 +27,7 @@ class Given(NamedTuple):
     rows: Rows | Script
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class UnitTest:
+class UnitTest(Struct, frozen=True, eq=False, kw_only=True):
     id: str
     place: Place
     # A node's id, an item's heading, a table that one item writes, or a QueryDoc.
@@ -39,6 +39,6 @@ class UnitTest:
     # If `None`, the order of rows is compared only if the query sorts.
     ordered: bool | None = None
     date: datetime | None = None
-    environment: Mapping[str, str] = field(default_factory=dict)
+    environment: Mapping[str, str] = {}
     # Where a QueryDoc that no item uses is looked up.
     scope: Scope | None = None

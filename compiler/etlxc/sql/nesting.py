@@ -6,10 +6,10 @@ doubled twice. A string may also hold a connection string, a URL or a path with 
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 from sqlglot.errors import TokenError
 from sqlglot.tokenizer_core import Token
@@ -49,8 +49,7 @@ _QUERY_WORDS = frozenset({"SELECT", "FROM", "WITH"})
 _TAKES_FROM = frozenset({"EXTRACT", "OVERLAY", "SUBSTRING", "TRIM"})
 
 
-@dataclass
-class _Expression:
+class _Expression(Struct):
     """Operands joined by `||`, such as `'DROP TABLE ' || name`."""
 
     # The word before each bracket that it is in, outermost first.
@@ -59,7 +58,7 @@ class _Expression:
     # The index of its statement's first token.
     statement: int = 0
     # The index of each operand's first token.
-    operands: list[int] = field(default_factory=list)
+    operands: list[int] = []
 
 
 class _Hit(NamedTuple):

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import date
 from functools import cached_property
 from typing import Any, NamedTuple, get_args
+
+from msgspec import Struct
 
 from etlx_plan.plan import Maintenance
 from etlx_plan.text import DateHole, ScratchHole, TmpHole
@@ -41,8 +43,7 @@ class OtherPasses(NamedTuple):
     resolve_script: Callable[[Script, Report], tuple[Statement, ...]]
 
 
-@dataclass
-class Workspace:
+class Workspace(Struct):
     """What every section of a compile can reach."""
 
     project: Project
@@ -57,8 +58,7 @@ class Workspace:
     stamp: bytes = b""
 
 
-@dataclass(frozen=True)
-class Section:
+class Section(Struct, frozen=True):
     heading: Heading
     keys: Keys
     # The active ones.

@@ -2,9 +2,10 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+
+from msgspec import Struct
 
 from etlx_plan.graph import run_order
 from etlxc.diagnostics import Report, codes
@@ -14,8 +15,7 @@ from etlxc.passes.link.usage import Usage
 from etlxc.sql.relations import Relation
 
 
-@dataclass(frozen=True)
-class Timeline:
+class Timeline(Struct, frozen=True):
     """A dataset's writers in order. `readers[n]` are those that see it after n writers."""
 
     dataset: str

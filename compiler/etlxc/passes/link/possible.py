@@ -6,8 +6,9 @@ unless the certain edges demand the opposite.
 
 from bisect import bisect_left
 from collections import defaultdict
-from dataclasses import dataclass, field
 from itertools import pairwise
+
+from msgspec import Struct
 
 from etlx_plan.plan import EdgeReason
 from etlxc.passes.link.access import Timeline, Writers, schema_creators
@@ -18,17 +19,16 @@ from etlxc.passes.link.declared import Declarations
 from etlxc.passes.link.usage import Usage
 
 
-@dataclass
-class _Conflict:
+class _Conflict(Struct):
     """The users of one dataset, or of a macro, sequence or schema, for which `dataset` is empty."""
 
     dataset: str = ""
     # The jobs that write it, and those that check it, by this very name.
-    writers: list[int] = field(default_factory=list)
-    checks: list[int] = field(default_factory=list)
+    writers: list[int] = []
+    checks: list[int] = []
     # The jobs that may read it, and those that may write it, by another name.
-    readers: list[int] = field(default_factory=list)
-    rivals: list[int] = field(default_factory=list)
+    readers: list[int] = []
+    rivals: list[int] = []
 
 
 def order_possible_conflicts(

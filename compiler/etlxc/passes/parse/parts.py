@@ -6,10 +6,11 @@ a part counts only if a heading could follow it. A file whose parts do not is pa
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from etlxc.cache.records import recall
 from etlxc.cache.workers import turns
@@ -32,8 +33,7 @@ class _Title(NamedTuple):
     length: int
 
 
-@dataclass(slots=True)
-class _Part:
+class _Part(Struct):
     file: SourceFile
     start: int
     end: int

@@ -3,7 +3,8 @@
 import csv
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from etlx_plan.assertions import FAILED, AssertionKind
 from etlx_plan.operations import VALID_TO
@@ -54,8 +55,7 @@ def column_names(entries: list[Entry]) -> tuple[str, ...]:
     )
 
 
-@dataclass(frozen=True)
-class _Group:
+class _Group(Struct, frozen=True):
     item: Item
     keys: Keys
     # A condition for the rows that are checked, if not all are.

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from msgspec import Struct
 
@@ -21,8 +20,7 @@ from etlxc.sql.placeholders import Style
 MODELS = ("table", "view", "incremental", "snapshot")
 
 
-@dataclass
-class Named:
+class Named(Struct):
     """A definition whose type and names are known."""
 
     definition: Definition
