@@ -5,6 +5,7 @@ from contextlib import ExitStack, contextmanager
 
 import duckdb
 
+from etlx_exec.engine import optimizers
 from etlx_plan.datasets import FILE_STORE
 from etlx_plan.filling import quote_identifier, quote_name
 from etlxc.binding.watchdog import Watchdog
@@ -29,6 +30,7 @@ _UTC = "SET GLOBAL TimeZone = 'UTC'"
 _OPTIMISER = () if duckdb.__version__.startswith("1.") else ("enable_optimizer",)
 _SETUP = (
     _UTC,
+    optimizers.disabling(),
     "SET memory_limit = '2GB'",
     f"SET allowed_configs = {[*SETTINGS, 'errors_as_json', *_OPTIMISER]}",
 )

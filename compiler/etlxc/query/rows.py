@@ -9,6 +9,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from etlx_exec.engine import optimizers
 from etlx_plan.filling import quote_identifier, quote_string
 from etlxc.query.connection import Connection, Where, connect
 from etlxc.query.request import Query
@@ -21,7 +22,7 @@ _TIE_BREAKERS = (
     " THEN encode(COLUMNS(*)::VARCHAR) END"
 )
 # Threads race to give their rows, and `top_n` orders ties by how many rows are asked for.
-_SAME_ORDER_EACH_TIME = "SET threads = 1; SET disabled_optimizers = 'top_n'"
+_SAME_ORDER_EACH_TIME = f"SET threads = 1; {optimizers.disabling('top_n')}"
 _CHUNK_BYTES = 2**20
 # DuckDB writes these numbers bare, which JSON does not allow.
 _STRING_OR_NOT_FINITE = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"|(NaN|-?Infinity)')

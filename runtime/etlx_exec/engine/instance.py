@@ -10,7 +10,7 @@ from typing import Any
 
 import duckdb
 
-from etlx_exec.engine import extensions, messages
+from etlx_exec.engine import extensions, messages, optimizers
 from etlx_exec.engine.custody import Custody
 from etlx_exec.engine.notes import Notes
 from etlx_exec.errors import StepError
@@ -101,7 +101,7 @@ class Instance:
         if settings.memory_limit:
             config["memory_limit"] = settings.memory_limit
         self._connection = duckdb.connect(":memory:", config=config)
-        self._connection.execute("SET GLOBAL TimeZone = 'UTC'")
+        self._connection.execute(f"SET GLOBAL TimeZone = 'UTC'; {optimizers.disabling()}")
         self.folder.mkdir(parents=True)
         extensions.configure(self._connection, self.folder)
 

@@ -41,6 +41,13 @@ def test_inputs_take_the_types_that_the_pipeline_gives_them(passes):
     passes(etl(ORDERS, model), "m", [{"t": "DECIMAL(9,2)", "d": "2024-02-29"}], given)
 
 
+def test_a_join_does_not_filter_the_rows_before_a_limit(passes):
+    sql = """CREATE TEMP TABLE t AS SELECT range::VARCHAR AS v FROM range(10);
+        CREATE TEMP TABLE u AS SELECT '5' AS v;
+        CREATE TABLE m AS SELECT count(*) AS n FROM (FROM t LIMIT 3) JOIN u USING (v)"""
+    passes(etl(m=sql), "m", [{"n": 0}])
+
+
 def test_other_inputs_take_their_types_from_the_rows(passes):
     sql = (
         "SELECT year(d) y, hour(t) h, p * 2 AS p, zip || '' AS zip, upper(gone) g, l[1].a a FROM x"

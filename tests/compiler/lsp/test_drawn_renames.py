@@ -107,8 +107,7 @@ def run(project):
     """The names of the columns, and the rows, of each table."""
     (project.root / "warehouse.duckdb").unlink(missing_ok=True)
     project.compile()
-    # With more threads, DuckDB 1.5 may apply a join's filter before a subquery's LIMIT.
-    assert project.run(threads=1).exit_status == 0
+    assert project.run().exit_status == 0
 
     with duckdb.connect(project.root / "warehouse.duckdb") as store:
         names = [name for (name,) in store.sql("SHOW TABLES").fetchall()]

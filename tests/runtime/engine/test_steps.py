@@ -22,6 +22,13 @@ def test_a_failed_node_blocks_its_dependants_and_no_others(project):
     assert result.exit_status == 1
 
 
+def test_a_join_does_not_filter_the_rows_before_a_limit(project):
+    project.query("CREATE TABLE t AS SELECT range::VARCHAR AS v FROM range(10)")
+    project.query("CREATE TABLE u AS SELECT '5' AS v; CREATE VIEW first AS FROM t LIMIT 3")
+    assert project.run(etl(a="CREATE TABLE a AS FROM first JOIN u USING (v)")).exit_status == 0
+    assert project.query("FROM a") == []
+
+
 def test_main_commits_whole_or_not_at_all_and_the_after_hook_still_runs(project):
     project.query("CREATE TABLE t AS SELECT 1 AS n")
     main = "DELETE FROM t; INSERT INTO t VALUES (2); SELECT error('late')"
