@@ -224,6 +224,9 @@ ORDER_AND_STORES = {
         section("ETL", item("b", load_sql="DELETE FROM u"), connection="duckdb:«v|@ENV.DB»"),
     ),
     "an edge": steps(a="«SELECT 1|FROM b»", b=made("b", "SELECT 1"), c="FROM b"),
+    "an inactive dependency": document(
+        etl(item("a", load_sql=ONE, depends_on="b")), f"«{item('b', active=False)}|»"
+    ),
     "a table or a view in SQLite": steps(
         a="CREATE «TABLE|VIEW» a AS SELECT 1 AS x", b="INSERT INTO b FROM a", connection=SQLITE
     ),

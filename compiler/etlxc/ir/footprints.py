@@ -62,6 +62,8 @@ class Footprint(Struct, eq=False, kw_only=True):
     # The statements that do more than read and write the datasets that they name.
     unusual: Sequence[Effects] = ()
     has_relationships: bool = False
+    # A digest of all this but the places, if a record can hold it.
+    stamp: bytes = b""
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,11 @@
-"""What the link pass gives: the DAG."""
+"""What the link pass gives: the DAG. It is plain data, so that a record can hold it."""
 
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from etlx_plan.plan import Edge
-from etlxc.ir.effects import Effects, Read
+from etlxc.sql.relations import Relation
 
 
 class Gate(NamedTuple):
@@ -17,6 +17,13 @@ class Gate(NamedTuple):
     edges: tuple[Edge, ...]
 
 
+class Input(Struct, frozen=True, array_like=True):
+    """A `Read` without its place."""
+
+    relation: Relation
+    spelling: str
+
+
 class Indirect(NamedTuple):
     """What a job may touch through a view, a macro, a column's default or another name."""
 
@@ -26,8 +33,8 @@ class Indirect(NamedTuple):
     writes: set[str]
     # The names of the macros, sequences and types that it uses. True if it advances a sequence.
     calls: dict[str, bool]
-    # For each of its statements that drops a schema whole, the datasets in that schema.
-    dropped: dict[Effects, list[str]]
+    # For the id of each schema that it drops whole, the datasets in that schema.
+    dropped: dict[str, list[str]]
     # The stores of which a view that it reads may read any table.
     stores: list[str]
 
@@ -37,7 +44,7 @@ class Links(Struct, frozen=True):
     edges: list[tuple[Edge, ...]]
     gates: list[Gate]
     # With what they read through views, and the written datasets that their reads may be.
-    reads: list[dict[str, Read]]
+    reads: list[dict[str, Input]]
     indirect: list[Indirect]
     # The jobs' positions, in the order of a serial run.
     order: list[int]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from functools import partial
 
-from etlxc.cache.records import recall
+from etlxc.cache.records import is_recording, recall
 from etlxc.cache.workers import turns
 from etlxc.diagnostics import Report
 from etlxc.ir.deferred import Deferred, DeferredList
@@ -58,7 +58,8 @@ def _each_job(
                 work = partial(_analyse_job, resolved, sqlite_files, definitions, report)
                 stamp = shared and resolved.stamp
                 job, stored = recall(StoredFootprint, work, _summary, stamp, "analyse", shared)
-                found[position] = job, restore(stored, job) if stored else footprint_of(job.get())
+                footprint = restore(stored, job) if stored else _unrecorded_footprint(job.get())
+                found[position] = job, footprint
     in_order = [found[position] for position in sorted(found)]
     return [job for job, _ in in_order], [footprint for _, footprint in in_order]
 
@@ -90,7 +91,17 @@ def _summary(job: AnalysedJob) -> StoredFootprint | None:
     lends_stores = footprint.views and any(step.borrowed for step in job.steps)
     if footprint.unusual or footprint.has_relationships or lends_stores or any(whole_files(job)):
         return None
-    return store(footprint, [])
+    stored = store(footprint, [])
+    stored.stamp = digest(stored)
+    return stored
+
+
+def _unrecorded_footprint(job: AnalysedJob) -> Footprint:
+    """A job with a warning has no record, but its links may have one."""
+    footprint = footprint_of(job)
+    if is_recording() and (stored := _summary(job)):
+        footprint.stamp = stored.stamp
+    return footprint
 
 
 def _settle(

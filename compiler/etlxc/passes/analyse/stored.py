@@ -39,6 +39,7 @@ class StoredFootprint(Struct, array_like=True):
     attachments: list[Attachment]
     written_stores: set[str]
     maintained_stores: set[str]
+    stamp: bytes = b""
 
 
 class _Numbered(Struct, frozen=True):
@@ -115,4 +116,5 @@ def restore(stored: StoredFootprint, job: Deferred[AnalysedJob]) -> Footprint:
         attachments=stored.attachments,
         written_stores=stored.written_stores,
         maintained_stores=stored.maintained_stores,
+        stamp=stored.stamp,
     )

@@ -94,7 +94,7 @@ class _Walk:
     """
 
     def __init__(
-        self, step: AnalysedStep, seen: set[str], dropped: Mapping[Effects, list[str]]
+        self, step: AnalysedStep, seen: set[str], dropped: Mapping[str, list[str]]
     ) -> None:
         # The changes of the usual statements, and of each script that may run in their place.
         self.usual: Changes = {}
@@ -129,7 +129,7 @@ class _Walk:
         for write in effects.writes:
             if not write.relation.local:
                 self._write(write, effects, path)
-        for dataset in self._dropped.get(effects, ()):
+        for dataset in self._dropped.get(effects.dropped_schema, ()):
             self._change(dataset, "builds", path)
         if effects.defines:
             prefix = SEQUENCE if "SEQUENCE" in words[:5] else DEFINITION

@@ -17,6 +17,7 @@ from etlxc.dataflow.values import Field, Influences, Value, is_unknown
 from etlxc.ir.deferred import Deferred
 from etlxc.ir.effects import AnalysedJob, Effects, Read
 from etlxc.ir.footprints import Footprint
+from etlxc.ir.links import Input
 from etlxc.ir.questions import digest
 from etlxc.passes.lineage.described import misdescribed
 from etlxc.passes.lineage.notes import DatasetNote
@@ -74,7 +75,7 @@ class ReusingTracer:
         self._recorded: dict[str, Recorded] = {}
 
     def trace_job(
-        self, job: Deferred[AnalysedJob], footprint: Footprint, all_reads: Mapping[str, Read]
+        self, job: Deferred[AnalysedJob], footprint: Footprint, all_reads: Mapping[str, Input]
     ) -> bool:
         """Returns whether the trace has a record."""
         seen = self._inputs(footprint, all_reads) if job.stamp else None
@@ -102,7 +103,7 @@ class ReusingTracer:
     def _is_intact(self, dataset: str) -> bool:
         return dataset in self._faces and dataset not in self._tracer.changed
 
-    def _inputs(self, job: Footprint, all_reads: Mapping[str, Read]) -> list[bytes] | None:
+    def _inputs(self, job: Footprint, all_reads: Mapping[str, Input]) -> list[bytes] | None:
         """What it will see of each table that it reads; `None` if it cannot have a record."""
         if any(map(self._catalog.knows, job.writes)):
             return None
@@ -119,7 +120,7 @@ class ReusingTracer:
         return _face_of(versions[-1]) if versions else _UNSEEN
 
     def _trace(
-        self, job: Deferred[AnalysedJob], footprint: Footprint, all_reads: Mapping[str, Read]
+        self, job: Deferred[AnalysedJob], footprint: Footprint, all_reads: Mapping[str, Input]
     ) -> dict[str, int] | None:
         """How many columns each table that it reads had before; `None` if it may not be kept."""
         catalog = self._catalog

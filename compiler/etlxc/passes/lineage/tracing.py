@@ -12,6 +12,7 @@ from etlxc.dataflow.frames import stacked, unknown_frame
 from etlxc.dataflow.statements import StatementTracer, UntraceableError
 from etlxc.diagnostics import Report
 from etlxc.ir.effects import MAKES, AnalysedJob, AnalysedStep, Effects, Read
+from etlxc.ir.links import Input
 from etlxc.ir.questions import digest
 from etlxc.passes.lineage.checks import DocumentationCheck, report_missing
 from etlxc.passes.lineage.doubts import Doubts
@@ -40,7 +41,7 @@ class Tracer:
         self.macros = b""
         self._has_missed = False
 
-    def trace_job(self, analysed: AnalysedJob, all_reads: Mapping[str, Read]) -> bool:
+    def trace_job(self, analysed: AnalysedJob, all_reads: Mapping[str, Input]) -> bool:
         """Returns whether it found nothing amiss."""
         reported, self._has_missed = self._report.count, False
         self.changed.update(
@@ -176,7 +177,7 @@ class Tracer:
             elif use.writes and step.spec.action.scripts():
                 self.catalog.create(relation, unknown_frame("it is not written by SQL"))
 
-    def _follow_globs(self, analysed: AnalysedJob, all_reads: Mapping[str, Read]) -> None:
+    def _follow_globs(self, analysed: AnalysedJob, all_reads: Mapping[str, Input]) -> None:
         """A path that matches files of the pipeline's own has their columns, and perhaps more."""
         matches: dict[str, list[Relation]] = defaultdict(list)
         for dataset, read in all_reads.items():

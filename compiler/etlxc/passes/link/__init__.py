@@ -5,9 +5,12 @@
 [[], [('S.a', 'reads')]]
 """
 
+from functools import partial
+
+from etlxc.cache.records import recall
 from etlxc.diagnostics import Report
 from etlxc.ir.footprints import Analysis
-from etlxc.ir.links import Links
+from etlxc.ir.links import Input, Links
 from etlxc.passes.link.access import order_by_access
 from etlxc.passes.link.barriers import order_around_barriers, order_waiters
 from etlxc.passes.link.checks import order_after_checks
@@ -19,6 +22,19 @@ from etlxc.passes.link.usage import Usage
 
 
 def link(analysis: Analysis, report: Report) -> Links:
+    """Most edits leave every footprint as it was, and then the links are the same too."""
+
+    def summary(links: Links) -> Links | None:
+        # No footprint has the names of the items that do not run.
+        return None if analysis.pipeline.dormant.is_done else links
+
+    stamps = [footprint.stamp for footprint in analysis.footprints]
+    stamp = b"".join(stamps) if all(stamps) else b""
+    links, stored = recall(Links, partial(_link, analysis, report), summary, stamp, "link")
+    return stored or links.get()
+
+
+def _link(analysis: Analysis, report: Report) -> Links:
     dag = Dag(analysis.footprints)
     usage = Usage(analysis)
     declared = add_declared(dag, usage, analysis.pipeline, report)
@@ -36,5 +52,9 @@ def link(analysis: Analysis, report: Report) -> Links:
             order_around_barriers(dag, usage, dag.order(preferred), report)
         order = dag.order()
     positions = range(len(analysis.footprints))
-    reads, indirect = map(usage.all_reads, positions), map(usage.indirect, positions)
-    return Links(*edges_and_gates(dag), [*reads], [*indirect], order, usage.aliases.pairs())
+    reads = [
+        {dataset: Input(read.relation, read.spelling) for dataset, read in each.items()}
+        for each in map(usage.all_reads, positions)
+    ]
+    indirect = [*map(usage.indirect, positions)]
+    return Links(*edges_and_gates(dag), reads, indirect, order, usage.aliases.pairs())

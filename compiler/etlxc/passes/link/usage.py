@@ -88,7 +88,7 @@ class Usage:
             reads & job.writes.keys(),
             (possible.writes & self.written.keys()) - job.writes.keys(),
             possible.calls,
-            {e: self._in_schema[e.dropped_schema] for e in job.unusual if e.dropped_schema},
+            {s: self._in_schema[s] for e in job.unusual if (s := e.dropped_schema)},
             [store for store in possible.barriers if store not in job.barriers],
         )
 
