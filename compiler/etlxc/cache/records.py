@@ -32,7 +32,7 @@ from etlxc.ir.recorded import RecordedWork
 Value = TypeVar("Value")
 Summary = TypeVar("Summary")
 Shelf = dict[bytes, Raw]
-# Starts the key of a record that is made after the compile, by a check.
+# Starts the key of a record that is made after the compile, as by a check.
 LATER = b"after the compile:"
 
 _encode = msgpack.Encoder().encode
@@ -113,12 +113,12 @@ class Records:
             self._used, self.made = {}, []
 
     @contextmanager
-    def in_later_use(self) -> Iterator[None]:
-        """As `in_use`, for the keys that start with `LATER`."""
+    def in_later_use(self, prefix: bytes) -> Iterator[None]:
+        """As `in_use`, for the keys with this prefix, which itself starts with `LATER`."""
         try:
             yield
             self._good, self._earlier = (
-                {key: each for key, each in shelf.items() if not key.startswith(LATER)} | self._used
+                {key: old for key, old in shelf.items() if not key.startswith(prefix)} | self._used
                 for shelf in (self._good, self._earlier)
             )
         finally:

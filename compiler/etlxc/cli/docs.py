@@ -1,4 +1,5 @@
 import gc
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -41,8 +42,9 @@ def document(compilation: "Compilation") -> "Documented":
     from etlxc.cache.workers import usable_cores
     from etlxc.views.docs.documented import Documented
     from etlxc.views.docs.prose import passages_of
+    from etlxc.views.docs.reuse import PROSE
 
-    # First, since the check ends by keeping only the records that were used after the compile.
-    passages = passages_of(compilation)
+    with records.in_later_use(PROSE) if (records := compilation.records) else nullcontext():
+        passages = passages_of(compilation)
     types = check_pipeline(compilation, processes=usable_cores()).types
     return Documented(compilation.plan, passages, types)

@@ -241,6 +241,13 @@ def test_an_item_that_is_switched_off_is_pointed_out(shop):
     assert f"{BEST}:2" in shop.client.messages[-1].message
 
 
+def test_an_include_that_holds_the_old_name_is_named(shop):
+    shop.edit("includes/only.js", "exports.home = vars.home ? `WHERE country = 'NL'` : ''")
+    shop.edit(BEST, 'config {type: "view"}\nSELECT country FROM customers ${only.home}')
+    shop.rename(CUSTOMERS, "AS coun‸try", "land")
+    assert "other variables: includes/only.js:1" in shop.client.messages[-1].message
+
+
 def test_sql_inside_toml_javascript_and_escaped_yaml(shop):
     items = r"""## a
 ```toml

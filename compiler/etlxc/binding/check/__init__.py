@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import duckdb
 
 from etlxc.binding.check.findings import Findings, Unchecked
-from etlxc.binding.check.order import record_key, shared_out
+from etlxc.binding.check.order import CHECKED, record_key, shared_out
 from etlxc.binding.check.reuse import Jobs
 from etlxc.binding.check.uncheckable import TOO_COSTLY
 from etlxc.binding.scratch_database import Columns, ScratchDatabase
@@ -39,7 +39,7 @@ def check_pipeline(
         scratch = checking.enter_context(closing(ScratchDatabase()))
         jobs = Jobs(compilation, scratch, findings)
         if records := compilation.records:
-            checking.enter_context(records.in_later_use())
+            checking.enter_context(records.in_later_use(CHECKED))
             checking.enter_context(workers(records, processes))
             if processes > 1:
                 # Importing DuckDB starts threads, and none may run at a fork. A worker inherits the

@@ -6,11 +6,13 @@ from etlxc.cache.records import LATER
 from etlxc.cache.workers import turns_of_few
 from etlxc.ir.footprints import Analysis
 
+CHECKED = LATER + b"check"
+
 
 def record_key(analysis: Analysis, position: int) -> bytes:
     """It is empty for a job that can have no record."""
     stamp = analysis.jobs.members[position].stamp
-    return stamp and LATER + stamp
+    return stamp and CHECKED + stamp
 
 
 def shared_out(analysis: Analysis, order: Sequence[int]) -> Iterator[int]:

@@ -9,6 +9,7 @@ from etlxc.cache.records import LATER, Records
 from etlxc.ir.questions import digest
 
 Value = TypeVar("Value")
+PROSE = LATER + b"prose"
 
 
 def recalled(
@@ -19,10 +20,10 @@ def recalled(
     *inputs: object,
 ) -> Value:
     """`stamp` and `inputs` hold all that the work depends on. With no stamp, there is no record."""
-    if records is None or not (name := stamp and digest("docs", stamp, inputs)):
+    if records is None or not (name := stamp and digest(stamp, inputs)):
         return work()
-    if record := records.get(LATER + name):
+    if record := records.get(PROSE + name):
         return msgpack.decode(record, type=kind)
     value = work()
-    records.put(LATER + name, Raw(msgpack.encode(value)))
+    records.put(PROSE + name, Raw(msgpack.encode(value)))
     return value

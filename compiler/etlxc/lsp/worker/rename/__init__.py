@@ -5,20 +5,19 @@ what it did. The edits to the text are then compiled in memory, and must give ex
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 
-from etlxc.diagnostics import Span
 from etlxc.lsp.messages import Range, RefusalError, Rename, Renaming
 from etlxc.lsp.worker.navigation import Navigator
 from etlxc.lsp.worker.rename.change import Change
 from etlxc.lsp.worker.rename.columns import rename_column
+from etlxc.lsp.worker.rename.left_out import left_out
 from etlxc.lsp.worker.rename.models import rename_model
 from etlxc.lsp.worker.rename.unused_code import check_unused_code
 from etlxc.lsp.worker.rename.verifying import verify
 from etlxc.lsp.worker.snapshot import Snapshot
 from etlxc.lsp.worker.symbols import Column, Occurrence, Written
-from etlxc.lsp.worker.words import needs_quotes, text_of, words_in
-from etlxc.passes.declare.keys import is_active
+from etlxc.lsp.worker.words import needs_quotes, text_of
 from etlxc.sql.names import fold_case
 
 # Compiles the project with these files replaced or removed.
@@ -59,7 +58,7 @@ def rename(request: Rename, navigator: Navigator, recompile: Recompile) -> Renam
     check_unused_code(change, navigator.snapshot)
     edits = sorted(change.edits.items())
     verify(change, navigator.snapshot, recompile(_edited(change, navigator.snapshot)))
-    return Renaming(edits, change.moves, [*change.notes, *_left_out(change, navigator.snapshot)])
+    return Renaming(edits, change.moves, [*change.notes, *left_out(change, navigator.snapshot)])
 
 
 def _edited(change: Change, snapshot: Snapshot) -> dict[str, str | None]:
@@ -80,18 +79,3 @@ def _edited(change: Change, snapshot: Snapshot) -> dict[str, str | None]:
         texts[name] = None
         texts[change.moves.get(name, name)] = "".join(parts) + text[done:]
     return texts
-
-
-def _left_out(change: Change, snapshot: Snapshot) -> Iterator[str]:
-    """The compiler does not read what is switched off."""
-    found: list[Span] = []
-    for file in snapshot.files_with(change.old):
-        for part in snapshot.parts(file):
-            is_disabled = part.value("disabled") and not snapshot.own_jobs(part)
-            if is_disabled or not is_active(part.heading):
-                found += (
-                    s for s in words_in(part.extent, change.old) if Range.of(s) not in change.edits
-                )
-    if found:
-        places = ", ".join(dict.fromkeys(span.describe() for span in found[:5]))
-        yield f"`{change.old}` is unchanged in items that are switched off: {places}"
