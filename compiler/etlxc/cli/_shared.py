@@ -153,11 +153,12 @@ def selected(plan: "Plan", selectors: Sequence[str]) -> set[str] | None:
 @contextmanager
 def output_to(path: str | None) -> Iterator[IO[bytes]]:
     """Standard output, or a file that replaces `path` only if the block raises no error."""
-    if path is None or path == "-":
+    if path is None or path == "-" or _is_standard_output(path):
         yield sys.stdout.buffer
         return
-    target = Path(path).resolve()
-    is_device = target.exists() and not target.is_file()
+    # A link to a pipe, such as `/dev/fd/63`, resolves to no path.
+    is_device = os.path.exists(path) and not os.path.isfile(path)
+    target = Path(path) if is_device else Path(path).resolve()
     draft = target if is_device else target.with_name(f".{target.name}.{os.getpid()}")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -170,3 +171,11 @@ def output_to(path: str | None) -> Iterator[IO[bytes]]:
     finally:
         if not is_device and draft.exists():
             draft.unlink()
+
+
+def _is_standard_output(path: str) -> bool:
+    """As `/dev/stdout` is. Replacing its file would lose what `>>` was to append to."""
+    try:
+        return os.path.samestat(os.stat(path), os.fstat(sys.stdout.fileno()))
+    except OSError:
+        return False

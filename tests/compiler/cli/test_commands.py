@@ -38,6 +38,14 @@ def test_a_failed_compile_writes_no_plan_and_keeps_the_old_one(project):
     assert sorted(path.name for path in project.root.iterdir()) == ["pipeline.md", "plan.json"]
 
 
+@pytest.mark.parametrize("stream", ["stdout", "stderr"])
+def test_the_output_may_be_a_link_to_a_pipe(project, stream):
+    project.write("pipeline.md", WARNING)
+    result = etlxc(project, "graph", "-o", f"/dev/{stream}")
+    assert result.returncode == 0
+    assert etlxc(project, "graph").stdout in getattr(result, stream) != ""
+
+
 def test_strict_makes_warnings_errors(project):
     project.write("config.md", WARNING)
     assert etlxc(project, "compile").returncode == 0
