@@ -2,11 +2,14 @@
 // `Math`, and their prototypes. A change has a property's descriptors `before` and `after`.
 () => {
   const { ownKeys, getOwnPropertyDescriptor: describe, defineProperty, deleteProperty } = Reflect;
+  const { apply, get: read, set: write } = Reflect;
   const { is } = Object;
   const root = globalThis;
   const isObject = (value) => typeof value === "function" || (typeof value === "object" && value);
   let watched = new Set();
   let baseline = [];
+  // The getters of the properties that `defer` has made.
+  const deferring = new WeakSet();
 
   // A new property of these objects must be configurable, or it could not be removed again.
   const loose = (object, key, given) =>
@@ -23,7 +26,8 @@
   function snapshot(object) {
     const descriptors = new Map(ownKeys(object).map((key) => [key, describe(object, key)]));
     const keys = [...descriptors.keys()].filter((key) => descriptors.get(key).writable);
-    const lazy = object === root ? ownKeys(root).filter((key) => descriptors.get(key).get) : [];
+    const isLazy = ({ get }) => get && (object === root || deferring.has(get));
+    const lazy = [...descriptors.keys()].filter((key) => isLazy(descriptors.get(key)));
     return { object, descriptors, keys, values: keys.map((key) => object[key]), lazy };
   }
 
@@ -60,8 +64,22 @@
   }
 
   return {
-    isObject,
     find,
+    // Whether the change has put an object or a function there, either of which may hold state.
+    holdsState: ({ after }) => after && (isObject(after.value) || after.get || after.set),
+    // Make the changed property call `make` when it is used. That replaces it, or returns false.
+    defer({ object, key, after }, make) {
+      function get() {
+        if (make()) return read(object, key, this);
+        return after.get ? apply(after.get, this, []) : after.value;
+      }
+      function set(value) {
+        if (make()) write(object, key, value, this);
+        else defineProperty(this, key, { value, writable: true, enumerable: true, configurable: true });
+      }
+      deferring.add(get);
+      defineProperty(object, key, { get, set, enumerable: after.enumerable, configurable: true });
+    },
     undo: (changes) => put(changes, "before"),
     redo: (changes) => put(changes, "after"),
     // From now on, changes are those from the present state.

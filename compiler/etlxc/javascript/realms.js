@@ -5,11 +5,13 @@
   const compiled = new Map();
   const exposed = new Set();
   let current = create({});
-  // An object that an include puts in a global may hold state, so each realm makes its own. These
-  // are such globals as they were before, the includes that make them, and all that those load.
-  const replaced = new Map();
+  // An object or a function that an include puts in a global or a built-in may hold state, so each
+  // realm makes its own. These are such changes, the includes that make them, and all those load.
+  const replaced = [];
   const makers = [];
   const makersModules = new Set();
+  // An include may have replaced a built-in that this file uses between two realms.
+  let isBetween = false;
 
   function create(globals) {
     for (const name in globals) if (exposed.has(name)) delete globals[name];
@@ -27,40 +29,43 @@
 
   function enter(realm) {
     if (realm === current) return;
+    isBetween = true;
     current.changes = changed();
     changes.undo(current.changes);
     current = realm;
     Object.assign(globalThis, realm.globals);
     changes.redo(realm.changes);
+    isBetween = false;
   }
 
   function makeObjects() {
-    if (current.hasObjects) return;
+    if (current.hasObjects || isBetween) return false;
     current.hasObjects = true;
-    changes.undo(replaced.values());
+    changes.undo(replaced);
     const outer = globalThis.require;
     for (const path of makers) {
       globalThis.require = requireFrom(path);
       load(path);
     }
     globalThis.require = outer;
+    return true;
   }
 
   // Every realm starts with the globals as this include, which has just run, has left them.
   function share(path) {
-    const globals = changed().filter(({ object }) => object === globalThis);
-    const made = globals.filter(({ after }) => changes.isObject(after?.value));
+    isBetween = true;
+    const made = changed().filter(changes.holdsState);
     if (made.length || current.hasObjects) {
       makers.push(path);
       for (const loaded of current.modules.keys()) makersModules.add(loaded);
     }
-    for (const change of made) if (!replaced.has(change.key)) replaced.set(change.key, change);
-    for (const key of replaced.keys()) {
-      const get = () => (makeObjects(), globalThis[key]);
-      const set = (value) => (makeObjects(), (globalThis[key] = value));
-      Object.defineProperty(globalThis, key, { get, set, configurable: true });
+    for (const change of made) {
+      const isSame = ({ object, key }) => object === change.object && key === change.key;
+      if (!replaced.some(isSame)) replaced.push(change);
     }
+    for (const change of replaced) changes.defer(change, makeObjects);
     changes.accept();
+    isBetween = false;
   }
 
   function within(realm, work) {

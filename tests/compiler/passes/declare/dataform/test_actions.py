@@ -90,6 +90,7 @@ def test_no_action_sees_what_another_changed(project):
 
 DATAFORM = "defaultProject: p\ndefaultDataset: d\n"
 LAST = "Object.defineProperty(Array.prototype, 'last', {get() { return this.at(-1) }})"
+WRAPPED = "const o = %s, k = '%s', f = o[k]; o[k] = function (...a) { return f.apply(this, a) }"
 
 
 @pytest.mark.parametrize(
@@ -108,6 +109,12 @@ LAST = "Object.defineProperty(Array.prototype, 'last', {get() { return this.at(-
         ({"k": "global.n = []", "z": "n = 1"}, "n++"),
         ({"k": "global.n = [require('./z').f()]", "z": "global.o = {}; exports.f = () => 1"}, "n"),
         ({"k": "const old = when; global.when = (a, b) => old(a, b - 1)"}, "when(true, 2)"),
+        ({"k": "let n = 0; String.prototype.next = () => ++n"}, "''.next()"),
+        ({"k": "let n = 0; Math.next = () => ++n", "z": "Math.z = Math.next"}, "Math.z()"),
+        ({"k": "let n = 0; Object.defineProperty(Array.prototype, 'n', {get: () => ++n})"}, "[].n"),
+        ({"k": "Array.prototype.seen = []"}, "[].seen.push(0)"),
+        ({"k": WRAPPED % ("Object", "assign")}, "Object.assign({}, {n: 1}).n"),
+        ({"k": WRAPPED % ("Array.prototype", "filter")}, "[0, 1].filter(Boolean)"),
         ({"vars": "exports.n = 0"}, "++vars.n"),
     ],
 )
