@@ -10,6 +10,7 @@ with DuckDB's meaning. Here each kind of node needs a rule, and each function a 
 | `printer`, `values` | The table of rules, and translated expressions |
 | `statements`, `changes`, `routines`, `blocks` | The rules for statements |
 | `queries`, `set_operations`, `ordering`, `tables`, `pivots` | The rules for queries |
+| `scopes`, `pseudo_columns` | What a name or a `*` stands for in a query |
 | `expressions`, `comparisons`, `calls` | The rules for expressions |
 | `functions`, `aggregates` | The tables of functions |
 | `numbers`, `floats`, `casts`, `dates`, `strings`, `json_text` | Forms that go by type or text |

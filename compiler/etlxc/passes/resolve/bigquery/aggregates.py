@@ -82,10 +82,10 @@ def aggregate(printer: Printer, name: str, nodes: list[exp.Expr], over: str = ""
     if len(nodes) not in row.counts or modifiers.keys() - row.modifiers.split():
         raise UntranslatedError(f"this form of {name}")
     arguments = printer.values(nodes)
-    if name in ("LAG", "LEAD") and arguments[2:] and arguments[2].type not in (INT64, STRING):
+    if name in ("LAG", "LEAD") and arguments[2:]:
         # DuckDB casts the default to the value's type, and BigQuery both to the wider one.
         value, default = numbers.unified(arguments[::2])
-        arguments[::2] = Value(f"if(TRUE, {value.sql}, {default.sql})"), default
+        arguments[::2] = numbers.as_wide_as(default, numbers.widened(value)), default
     if name in _COMPARING:
         at = 1 if name.endswith("_BY") else 0
         arguments[at] = guards.ordered(arguments[at])

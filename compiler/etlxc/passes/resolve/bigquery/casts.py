@@ -48,6 +48,7 @@ _ANY_AS_STRING = (
 # DuckDB also has a year 0 and an hour 24.
 _DATE = r"([1-9]\d\d\d|0[1-9]\d\d|00[1-9]\d|000[1-9])-\d\d?-\d\d?"
 _TIME = r"([01]?\d|2[0-3]):\d\d?:\d\d?(\.\d\d?\d?\d?\d?\d?)?"
+_LEAP = r":[0-5]?\d:60"
 _ZONE = r" ([A-Za-z][\w/+-]+)$"
 _DIGITS = r"(\d+\.?\d*|\.\d+)(e[+-]?\d+)?"
 # The strings that BigQuery casts to each type.
@@ -133,6 +134,10 @@ def cast(value: Value, to: str, *, is_safe: bool = False) -> Value:
             f"WHEN typeof({{0}}) = 'VARCHAR' AND NOT regexp_full_match({_TEXT}, "
             f"'(?i){_SPELLINGS[to]}') THEN {verb}('invalid: ' || {_TEXT} AS {to})"
         )
+    may_leap = value.type in ("", v.STRING) and ":60" in (value.string or ":60")
+    if is_safe and may_leap and to in (v.TIME, v.DATETIME, v.TIMESTAMP):
+        has_leap = f"regexp_matches({_TEXT}, '{_LEAP}')"
+        branches.append(f"WHEN typeof({{0}}) = 'VARCHAR' AND {has_leap} THEN {dates.NO_LEAP}")
     if to == v.INT64 and value.type in ("", v.STRING) and "x" in (value.string or "x").lower():
         branches.append(_HEXADECIMAL.replace("VERB", verb))
     if to == v.TIMESTAMP and value.type in ("", v.STRING):
@@ -144,7 +149,7 @@ def cast(value: Value, to: str, *, is_safe: bool = False) -> Value:
     if to == v.NUMERIC and value.type in (*v.UNKNOWN, v.FLOAT64):
         branches.append(f"WHEN typeof({{0}}) = 'DOUBLE' THEN {floats.as_numeric(verb)}")
     plain = f"{verb}({{0}} AS {to})"
-    if value.type == v.COMPUTED:
+    if value.type in (v.COMPUTED, v.SHIFTED):
         # To lineage it is a computed value with or without the cast.
         plain = f"«{verb}(»{{0}}« AS {to})»"
     if to == v.TIME and value.type != v.STRING:

@@ -7,8 +7,8 @@ from etlxc.passes.resolve.bigquery import guards
 from etlxc.passes.resolve.bigquery.expressions import by_position
 from etlxc.passes.resolve.bigquery.parsing import name_of
 from etlxc.passes.resolve.bigquery.printer import Printer, items_of, require_only, rule
+from etlxc.passes.resolve.bigquery.scopes import no_such_columns
 from etlxc.passes.resolve.bigquery.set_operations import with_fields_of
-from etlxc.passes.resolve.bigquery.tables import no_such_columns
 from etlxc.passes.resolve.bigquery.values import UntranslatedError, Value, listed
 from etlxc.sql.translation import WRAPPER
 

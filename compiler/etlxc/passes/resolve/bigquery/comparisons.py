@@ -35,7 +35,7 @@ def _ordering(printer: Printer, node: exp.Expr) -> Value:
     operator = _ORDERINGS[type(node)]
     greater, less = operands_of(printer, node)[:: 1 if ">" in operator else -1]
     operator = operator.replace("<", ">")
-    if less.type not in ("", v.COMPUTED, v.FLOAT64, v.INT64, v.NUMERIC):
+    if less.type not in (*v.UNKNOWN, v.FLOAT64, v.INT64, v.NUMERIC):
         return _compared(greater, operator, less)
     if less.literal and guards.may_be_nan(greater):
         template = f"«(»{{0}} {operator} {{1}}« AND NOT ({guards.IS_NAN}))»"

@@ -25,6 +25,9 @@ NO_ZONE = (
     "(?i)^(A[CEGRS]T|B[ES]T|C[ANST]T|E[AC]T|I[ES]T|JST|MIT|N[ES]T|P[LNRS]T|[SV]ST|SystemV/.*)$"
 )
 _OUT_OF_RANGE = "{0} NOT BETWEEN '0001-01-01' AND '9999-12-31 23:59:59.999999'"
+_NO_SUCH_YEAR = "a year outside 1 to 9999"
+# BigQuery takes the second 60 for the next minute. DuckDB's safe forms would give NULL.
+NO_LEAP = "error('the second 60 has no translation')"
 _EARLIER = "timezone({1}, {0} - to_hours(24)) + to_hours(24)"
 # A local time that occurs twice is the first instant in BigQuery, and the second in DuckDB.
 FIRST_INSTANT = (
@@ -102,7 +105,13 @@ def in_range(moment: Value, *, is_safe: bool = False) -> Value:
     """BigQuery fails outside the years 1 to 9999, as when milliseconds are taken for seconds."""
     if is_safe:
         return v.unless(_OUT_OF_RANGE, "NULL", moment)
-    return v.failing(_OUT_OF_RANGE, "a year outside 1 to 9999", moment)
+    return v.failing(_OUT_OF_RANGE, _NO_SUCH_YEAR, moment)
+
+
+def shifted(operand: Value, result: Value) -> Value:
+    """`operand` plus or minus an integer. If it is a date, a wrong year makes its text longer."""
+    is_outside = "typeof({1}) = 'DATE' AND length(CAST({0} AS VARCHAR)) > 10"
+    return v.failing(is_outside, _NO_SUCH_YEAR, result, operand)
 
 
 def _like(moment: Value, template: str, *others: Value) -> Value:
@@ -204,9 +213,15 @@ def parsed(parser: str, to: str, pattern: Value, text: Value, *name: Value) -> V
         cleaned = rf"regexp_replace({cleaned}, '(:\d\d?\.\d\d\d\d\d\d)\d+', '\1')"
     first, *others = map(v.string, _spellings(form))
     formats = Value(f"[{v.listed([first, *others])}]", literal=form) if others else first
+    arguments = [text, formats]
     template = f"{parser}({cleaned}, {{1}})"
+    if parser != "strptime" and "%S" in elements:
+        leaps = v.listed([v.string(each.replace("%S", "60")) for each in _spellings(form)])
+        is_leap = f"contains({{0}}, '60') AND {parser}({cleaned}, {{2}}) IS NOT NULL"
+        template = f"«coalesce(»{template}«, CASE WHEN {is_leap} THEN {NO_LEAP} END)»"
+        arguments.append(Value(f"[{leaps}]", literal=form))
     template = template if name else f"CAST({template} AS {to})"
-    moment = fill(template, v.DATETIME if name else to, text, formats)
+    moment = fill(template, v.DATETIME if name else to, *arguments)
     moment = in_range(moment, is_safe=parser != "strptime")
     return instant(moment, *name) if name else moment
 

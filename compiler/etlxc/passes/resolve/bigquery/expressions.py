@@ -12,7 +12,7 @@ from etlxc.passes.resolve.bigquery import values as v
 from etlxc.passes.resolve.bigquery.calls import stored_call
 from etlxc.passes.resolve.bigquery.parsing import name_of
 from etlxc.passes.resolve.bigquery.printer import Printer, mark, quoted, rule
-from etlxc.passes.resolve.bigquery.tables import table_names
+from etlxc.passes.resolve.bigquery.scopes import table_names
 from etlxc.passes.resolve.bigquery.values import UntranslatedError, Value, fill, listed
 from etlxc.sql.translation import WRAPPER
 
@@ -40,6 +40,8 @@ def _column(printer: Printer, node: exp.Column) -> Value:
     if known is None or (
         parts[1:] and name in printer.aliases and name in table_names(node.parent_select)
     ):
+        if len(parts) == 1:
+            printer.bare_names.add(name)
         path = [parts[0], *parts] if name in printer.elements else parts
         return Value(mark(parts[0], parts[-1]) + ".".join([quoted(p.name) for p in path]))
     if known.is_volatile:

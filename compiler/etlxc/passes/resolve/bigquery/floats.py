@@ -11,6 +11,7 @@ from etlxc.passes.resolve.bigquery.values import (
     FLOAT64,
     NUMERIC,
     UNKNOWN,
+    UntranslatedError,
     Value,
     failing,
     fill,
@@ -21,10 +22,8 @@ _OVERFLOW = "floating point overflow"
 # Anything less, added to the greatest double, is rounded away.
 _HUGE = 1e290
 _IS_FINITE = "isfinite(CAST({%d} AS DOUBLE))"
-# The fraction at which each function steps to its next result.
-_STEPS = {"round": 0.5, "trunc": 0}
-# The upper 26 bits of `_x`. Its product with a power of ten up to 10^11 is exact.
-_UPPER = "(_x * 134217729 - (_x * 134217729 - _x))"
+# A greater power of ten is no exact double.
+_MOST_DIGITS = 22
 
 
 def may_be_float(value: Value) -> bool:
@@ -57,34 +56,73 @@ def finite_sum(result: Value, left: Value, right: Value) -> Value:
     return failing(is_huge, _OVERFLOW, result, shorter)
 
 
-def _is_just_below(step: float, number: str, scale: str) -> str:
-    """Whether a double times `scale` lands on a step only by being rounded up.
+def _let(name: str, value: str, body: str) -> str:
+    return f"list_transform([{value}], lambda {name}: {body})[1]"
 
-    The product's error is found by Dekker's method, which is far quicker than printing digits.
-    """
-    error = f"{_UPPER} * {scale} - _x * {scale} + (_x - {_UPPER}) * {scale}"
-    test = f"_x * {scale} % 1 = {step} AND {error} < 0"
-    return f"list_transform([abs({number})], lambda _x: {test})[1]"
+
+def _product_error(a: str, b: str) -> str:
+    """What the product of two doubles lacks of the exact one, by Dekker's method."""
+    high_a, high_b = (f"({x} * 134217729 - ({x} * 134217729 - {x}))" for x in (a, b))
+    low_a, low_b = f"({a} - {high_a})", f"({b} - {high_b})"
+    products = f"{high_a} * {low_b} + {low_a} * {high_b} + {low_a} * {low_b}"
+    return f"{high_a} * {high_b} - {a} * {b} + {products}"
+
+
+def _whole(function: str, scale: str) -> str:
+    """`_x` times `scale`, exactly, as a whole number. `_e` is the error of that product."""
+    product = f"_x * {scale}"
+    if function == "round":
+        return f"(floor({product}) + if({product} % 1 - 0.5 + _e >= 0, 1, 0))"
+    return f"(floor({product}) - if({product} % 1 = 0 AND _e < 0, 1, 0))"
+
+
+def _to_decimals(function: str) -> str:
+    """Of `_x`, which is not negative, and the scale `_s`. Past 2^53 a product has no fraction."""
+    coarse = "_x" if function == "round" else "_x - (_e - floor(_e)) / _s"
+    result = f"if(_x * _s < {2**53}, {_whole(function, '_s')} / _s, {coarse})"
+    return f"if(_x * _s < 1e30, {_let('_e', _product_error('_x', '_s'), result)}, _x)"
+
+
+def _to_tens(function: str) -> str:
+    """The remainder of two doubles is exact."""
+    down = "_x - _x % _s"
+    result = f"if(_x % _s * 2 < _s, {down}, _x + (_s - _x % _s))" if function == "round" else down
+    return f"if(isfinite(_x), {result}, _x)"
 
 
 def to_digits(function: str, number: Value, digits: Value) -> str:
-    """ROUND or TRUNC. A double that lies just below a step is moved further down first."""
-    is_below = _is_just_below(_STEPS[function], "CAST({0} AS DOUBLE)", "pow(10, {1})")
+    """ROUND or TRUNC."""
+    # Of a NUMERIC, DuckDB takes only constant digits. `fill` gives a literal no name.
+    constant = Value(digits.sql, digits.type, digits.operator, "")
+    if number.type == NUMERIC:
+        return f"{function}({number.sql}, {digits.sql})"
+    if digits.is_volatile:
+        raise UntranslatedError("a random number of digits")
+    if digits.integer is None:
+        size = f"if({{1}} < 0, {_to_tens(function)}, {_to_decimals(function)})"
+    else:
+        size = _to_tens(function) if digits.integer < 0 else _to_decimals(function)
+    signed = _let(
+        "_x", "abs(_d)", _let("_s", "pow(10, abs({1}))", f"if(signbit(_d), -1, 1) * {size}")
+    )
+    exact = _let("_d", "CAST({0} AS DOUBLE)", signed)
+    if digits.integer is None or abs(digits.integer) > _MOST_DIGITS:
+        message = f"cannot round a FLOAT64 to more than {_MOST_DIGITS} digits"
+        exact = f"if(abs({{1}}) > {_MOST_DIGITS}, '{message}', {exact})"
     # The type of the first branch also makes a double of an integer.
     template = (
-        f"«CASE WHEN typeof({{0}}) = 'DOUBLE' AND {{1}} BETWEEN 1 AND 11 AND {is_below}"
-        " THEN cast_to_type(nextafter(CAST({0} AS DOUBLE) * 0.9999999999999998e0, 0),"
-        " coalesce({0} + ceil({0}), 0)) ELSE »{0}« END»"
+        f"«CASE WHEN NOT typeof({{0}}) ^@ 'DEC' AND {{1}} IS NOT NULL"
+        f" THEN cast_to_type({exact}, coalesce({{0}} + ceil({{0}}), 0))"
+        f" ELSE »{function}({{0}}, {{1}})« END»"
     )
-    moved = number if number.type == NUMERIC else fill(template, "", number, digits)
-    # Of a NUMERIC, DuckDB takes only constant digits, which `fill` might hide behind a name.
-    return f"{function}({moved.sql}, {digits.sql})"
+    return fill(template, "", number, constant).sql
 
 
 def as_numeric(verb: str) -> str:
     """A template that casts a double. Its whole part and its fraction are each exact."""
-    is_below = _is_just_below(_STEPS["round"], "_d % 1", "1e9")
-    billionths = f"{verb}(round(_d % 1 * 1e9) - if({is_below}, sign(_d), 0) AS INTEGER)"
+    size = _let(
+        "_x", "abs(_d % 1)", _let("_e", _product_error("_x", "1e9"), _whole("round", "1e9"))
+    )
     whole = f"{verb}({verb}(trunc(_d) AS HUGEINT) AS {NUMERIC})"
-    both = f"{whole} + {billionths} * 0.000000001"
-    return f"list_transform([CAST({{0}} AS DOUBLE)], lambda _d: {both})[1]"
+    billionths = f"{verb}(sign(_d) * {size} AS INTEGER)"
+    return _let("_d", "CAST({0} AS DOUBLE)", f"{whole} + {billionths} * 0.000000001")

@@ -62,7 +62,7 @@ PARAMETERS: dict[str, Callable[[Value], Value]] = {
     "step": _step,
     "hour": partial(_below, 24),
     "second": partial(_below, 60),
-    "digits": lambda value: value if value.integer else casts.coerced(value, "INTEGER"),
+    "digits": lambda value: casts.coerced(value, "INTEGER" if value.integer is None else ""),
     "date": _literal_as(DATE),
     "datetime": _literal_as(DATETIME),
     "timestamp": _literal_as(TIMESTAMP),
@@ -87,10 +87,10 @@ def _if(condition: Value, *results: Value) -> Value:
 
 
 def _null_if(value: Value, other: Value) -> Value:
-    return Value(
-        f"nullif({guards.equated(value, [other]).sql}, {other.sql})",
-        value.type if value.type == other.type else "",
-    )
+    """DuckDB's has the type of its first argument, and BigQuery's the wider of both."""
+    value, other = numbers.unified([value, other])
+    first = numbers.as_wide_as(other, guards.equated(value, [other]))
+    return Value(f"nullif({first.sql}, {other.sql})", first.type)
 
 
 def _array_concat(*arrays: Value) -> Value:
@@ -208,7 +208,7 @@ _ROWS: dict[str, tuple[str, str] | _Build] = {
     "SPLIT(x, x)": ("", "CASE WHEN {1} IS NOT NULL THEN string_split({0}, {1}) END"),
     "REGEXP_CONTAINS(x, x)": (BOOL, "regexp_matches({0}, {1})"),
     "SAFE.REGEXP_CONTAINS(x, pattern)": (BOOL, "regexp_matches({0}, {1})"),
-    "REGEXP_REPLACE(x, x, x)": (STRING, "regexp_replace({0}, {1}, {2}, 'g')"),
+    "REGEXP_REPLACE(x, x, x)": strings.replaced,
     "REGEXP_EXTRACT(x, x)": strings.first_match,
     "SAFE.REGEXP_EXTRACT(x, x)": strings.first_match,
     "REGEXP_SUBSTR(x, x)": strings.first_match,

@@ -11,6 +11,8 @@ from etlxc.passes.resolve.bigquery.values import (
     FLOAT64,
     INT64,
     NUMERIC,
+    SHIFTED,
+    STRING,
     UNKNOWN,
     UntranslatedError,
     Value,
@@ -66,7 +68,9 @@ def common_type(values: Sequence[Value]) -> str:
         return types.pop()
     if FLOAT64 in types or types <= {*_WIDEST_FIRST}:
         return next((each for each in _WIDEST_FIRST if each in types), "")
-    return "" if types.isdisjoint({COMPUTED, *_WIDEST_FIRST}) else COMPUTED
+    if types.isdisjoint({COMPUTED, *_WIDEST_FIRST}):
+        return SHIFTED if SHIFTED in types else ""
+    return COMPUTED
 
 
 def one_of(sql: str, values: Sequence[Value]) -> Value:
@@ -77,6 +81,14 @@ def one_of(sql: str, values: Sequence[Value]) -> Value:
     # Of whatever type they are, the fields of the first are those of all.
     first = next((each for each in values if guards.may_hold_struct(each)), result)
     return Value(result.sql, sample=first.sample or first.sql)
+
+
+def as_wide_as(other: Value, value: Value) -> Value:
+    """The value, in the type that it has in common with another."""
+    is_same = value.known_type and value.type == other.type
+    if is_same or other.type in (INT64, STRING) or other.sql == "NULL":
+        return value
+    return fill("«if(TRUE, »{0}«, {1})»", common_type([value, other]), value, other)
 
 
 def _result(left: Value, right: Value) -> str:
@@ -91,6 +103,8 @@ def add(left: Value, right: Value, operator: str) -> Value:
     if operator == "-" and left.type in UNKNOWN and right.type in UNKNOWN and right.sql != "NULL":
         # BigQuery gives an interval, and DuckDB a number.
         right = refusing("typeof({0}) = 'DATE'", "one date minus another: use DATE_DIFF", right)
+    if right.type == DATE and left.type == INT64:
+        return add(right, left, operator)
     if left.type == DATE and right.type in (*UNKNOWN, INT64):
         # DuckDB adds only 32 bits of days to a date.
         days = right.operand if right.integer is not None else f"CAST({right.sql} AS INTEGER)"
@@ -102,6 +116,11 @@ def add(left: Value, right: Value, operator: str) -> Value:
     result = Value(sql, _result(left, right), operator)
     if any(each.terms for each in operands):
         return _with_terms(result, *operands)
+    if (left.type == "INTERVAL") != (right.type == "INTERVAL"):
+        return dates.in_range(result)
+    other = left if right.type == INT64 else right if left.type == INT64 else None
+    if other and other.type in ("", SHIFTED):
+        return dates.shifted(other, Value(sql, SHIFTED, operator))
     return floats.finite_sum(result, *operands)
 
 
@@ -146,7 +165,7 @@ def rounded(function: str, number: Value, *digits: Value) -> Value:
 
     DuckDB's has fewer, and it would round the other values of a CASE or a UNION to those.
     """
-    if digits:
+    if digits and digits[0].integer != 0:
         sql = floats.to_digits(function, number, *digits)
     else:
         # `ceil` makes a double of an integer.
@@ -190,7 +209,8 @@ def whole_quotient(left: Value, right: Value) -> Value:
     return fill(_unless_zero(right, "(«(»{0}« | 0)» // «(»{1}« | 0)»)"), INT64, left, right)
 
 
-def remainder(left: Value, right: Value) -> Value:
+def remainder(*operands: Value) -> Value:
+    left, right = unified(operands)
     if right.integer:
         return Value(f"{left.bare_if('*')} % {right.operand}", _result(left, right), "*")
     return fill(_unless_zero(right, "({0} % {1})"), _result(left, right), left, right)

@@ -63,6 +63,8 @@ class Printer:
         self.checks: list[str] = []
         # The script's variables that the current query uses.
         self.variables: dict[str, None] = {}
+        # The names without a table that the current query uses.
+        self.bare_names: set[str] = set()
         # The SELECT aliases that hide columns in the current clause.
         self.aliases: Mapping[str, Value] = {}
         # The elements of UNNEST that hide their own arrays in the current query.

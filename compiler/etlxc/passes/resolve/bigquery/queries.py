@@ -3,21 +3,14 @@
 from sqlglot import exp
 
 from etlx_plan.filling import quote_identifier
-from etlxc.passes.resolve.bigquery import numbers
+from etlxc.passes.resolve.bigquery import numbers, pseudo_columns
 from etlxc.passes.resolve.bigquery.calls import has_aggregate, is_aggregate
 from etlxc.passes.resolve.bigquery.expressions import column_name, implicit_name, struct_of
 from etlxc.passes.resolve.bigquery.ordering import AROUND, closing, not_a_position
 from etlxc.passes.resolve.bigquery.pivots import pivoted
 from etlxc.passes.resolve.bigquery.printer import Printer, require_only, rule
-from etlxc.passes.resolve.bigquery.tables import (
-    hiding_elements,
-    is_table,
-    joins_of,
-    no_such_columns,
-    packs_struct,
-    pseudo_columns,
-    stands_alone,
-)
+from etlxc.passes.resolve.bigquery.scopes import no_such_columns, only_rows, row_names, stands_alone
+from etlxc.passes.resolve.bigquery.tables import hiding_elements, is_table, joins_of, packs_struct
 from etlxc.passes.resolve.bigquery.values import INT64, UntranslatedError, Value
 
 _GROUPINGS: dict[type[exp.Expr], str] = {
@@ -35,6 +28,7 @@ def _select(printer: Printer, node: exp.Select) -> str:
     args = node.args
     opening = printer.clause("", args.get("with_"))
     outer, printer.variables = printer.variables, {}
+    outer_names, printer.bare_names = printer.bare_names, set()
     elements, printer.elements = printer.elements, hiding_elements(node)
     with printer.seeing({}):
         names = [implicit_name(each) for each in node.expressions]
@@ -53,9 +47,13 @@ def _select(printer: Printer, node: exp.Select) -> str:
         rest += printer.clause("\nQUALIFY ", args.get("qualify"))
         before, after = closing(printer, node)
     printer.elements = elements
-    source += no_such_columns(printer.variables) if source else ""
+    rows = printer.bare_names and printer.bare_names & row_names(printer, node)
+    source += no_such_columns(printer.variables) + only_rows(rows) if source else ""
     # An enclosing query's columns are in scope, unless this one is a table of its own.
-    printer.variables = outer if stands_alone(node) else outer | printer.variables
+    if not stands_alone(node):
+        outer |= printer.variables
+        outer_names |= printer.bare_names - rows
+    printer.variables, printer.bare_names = outer, outer_names
 
     if distinct := args.get("distinct"):
         require_only(distinct, set())
@@ -108,7 +106,7 @@ def _columns(printer: Printer, node: exp.Select, names: list[str], values: list[
 @rule("except_ replace", exp.Star)
 def _star(printer: Printer, node: exp.Star) -> str:
     left_out = [column.name for column in node.args.get("except_") or ()]
-    left_out += pseudo_columns(node)
+    left_out += pseudo_columns.left_out_of(printer, node)
     new = {each.alias: printer.value(each.this) for each in node.args.get("replace") or ()}
     replaced = {name.lower(): f"{it.sql} AS {quote_identifier(name)}" for name, it in new.items()}
     if new and (select := node.parent_select):

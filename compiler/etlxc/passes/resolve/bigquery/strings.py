@@ -58,6 +58,17 @@ def substring(text: Value, start: Value, *length: Value) -> Value:
     return fill(template, v.STRING, text, start, *length)
 
 
+def replaced(text: Value, pattern: Value, rewrite: Value) -> Value:
+    """BigQuery fails on a wrong escape or a missing group, where DuckDB replaces nothing."""
+    template = "regexp_replace({0}, {1}, {2}, 'g')"
+    if rewrite.string is None or "\\" in rewrite.string:
+        # This pattern matches the empty text, so a sound rewrite changes it.
+        is_wrong = "{0} IS NOT NULL AND regexp_replace('', '|' || {1}, 'x' || {2}) = ''"
+        fault = "error('the replacement has a wrong escape, or names a missing group')"
+        template = f"«CASE WHEN {is_wrong} THEN {fault} ELSE »{template}« END»"
+    return fill(template, v.STRING, text, pattern, rewrite)
+
+
 def _count_groups(pattern: Value) -> int:
     if pattern.string is None:
         raise UntranslatedError("a pattern that is not a literal")

@@ -1,7 +1,5 @@
 """Rules for what stands in FROM: tables, subqueries, UNNEST and joins."""
 
-from collections.abc import Iterable
-
 from sqlglot import exp
 
 from etlx_plan.filling import quote_identifier
@@ -10,10 +8,10 @@ from etlxc.passes.resolve.bigquery.calls import stored_call
 from etlxc.passes.resolve.bigquery.parsing import name_of
 from etlxc.passes.resolve.bigquery.pivots import pivoted
 from etlxc.passes.resolve.bigquery.printer import Printer, mark, require_only, rule
+from etlxc.passes.resolve.bigquery.pseudo_columns import without_unread
+from etlxc.passes.resolve.bigquery.scopes import name_in_query, stands_alone, table_names
 from etlxc.passes.resolve.bigquery.values import UntranslatedError, Value, wrapper
 from etlxc.sql.translation import TABLE
-
-_PSEUDO_COLUMNS = ("_TABLE_SUFFIX", "_PARTITIONTIME", "_PARTITIONDATE")
 
 
 @rule("this db catalog alias joins pivots", exp.Table)
@@ -27,9 +25,10 @@ def _table(printer: Printer, node: exp.Table) -> str:
     alias = printer.clause(" AS ", node.args.get("alias"))
     if isinstance(node.this, exp.Anonymous):
         source = stored_call(printer, [each for each in (node.catalog, node.db) if each], node.this)
+        source += alias
     else:
-        source = table_name(printer, node)
-    return pivoted(printer, node, source + alias) + joins_of(printer, node)
+        source = without_unread(printer, node, table_name(printer, node) + alias)
+    return pivoted(printer, node, source) + joins_of(printer, node)
 
 
 def _is_array(node: exp.Table) -> bool:
@@ -39,20 +38,12 @@ def _is_array(node: exp.Table) -> bool:
     query = node.parent_select
     if isinstance(join := node.parent, exp.Join) and query and join.parent is query:
         earlier = [query.args["from_"], *query.args["joins"][: join.index]]
-        if node.parts[0].name.lower() in {_name_in_query(each.this).lower() for each in earlier}:
+        if node.parts[0].name.lower() in {name_in_query(each.this).lower() for each in earlier}:
             return True
     while query and not stands_alone(query) and (query := query.parent_select):
         if node.parts[0].name.lower() in table_names(query):
             return True
     return False
-
-
-def stands_alone(query: exp.Expr) -> bool:
-    """Whether it is a CTE or a subquery in FROM, which do not see their own query's tables."""
-    around = query.parent
-    while isinstance(around, exp.Subquery | exp.SetOperation):
-        query, around = around, around.parent
-    return isinstance(around, exp.CTE | exp.From | exp.Join) and query.arg_key == "this"
 
 
 def is_table(query: exp.Expr) -> bool:
@@ -68,37 +59,6 @@ def packs_struct(node: exp.Expr | None) -> bool:
     if not isinstance(node, exp.Select) or node.args.get("kind") != "STRUCT":
         return False
     return not (node.is_star or node.args.get("group") or is_table(node))
-
-
-def table_names(select: exp.Expr | None) -> set[str]:
-    sources = [select.args.get("from_"), *(select.args.get("joins") or ())] if select else []
-    return {_name_in_query(each.this).lower() for each in sources if each}
-
-
-def pseudo_columns(star: exp.Star) -> list[str]:
-    """The ones that its query reads. Local data has them as columns, but no `*` gives them."""
-    item = star.parent if isinstance(star.parent, exp.Column) else star
-    select = item.parent
-    if not isinstance(select, exp.Select):
-        return []
-    owners = {item.text("table").lower()} if item is not star else table_names(select)
-    nodes = select.walk(prune=lambda each: each is not select and isinstance(each, exp.Query))
-    read = {
-        each.name.upper()
-        for each in nodes
-        if isinstance(each, exp.Column)
-        and each.name.upper() in _PSEUDO_COLUMNS
-        and owners >= ({each.table.lower()} if each.table else table_names(select))
-    }
-    # A subquery or a CTE has one only as a column that it has named so.
-    sources = [select.args.get("from_"), *(select.args.get("joins") or ())]
-    is_stored = any(each and each.this.args.get("db") for each in sources)
-    return sorted(read) if is_stored else []
-
-
-def _name_in_query(table: exp.Expr) -> str:
-    pivots = table.args.get("pivots")
-    return pivots[-1].alias if pivots else table.alias_or_name
 
 
 def joins_of(printer: Printer, node: exp.Expr) -> str:
@@ -147,7 +107,7 @@ def _with_guarded_keys(printer: Printer, table: exp.Expr, keys: list[exp.Expr]) 
         isinstance(table, exp.Subquery) and isinstance(table.unnest(), exp.Table)
     ):
         raise UntranslatedError("USING after a join in brackets")
-    sql, name = printer.sql(table), _name_in_query(table) or "".join(table.alias_column_names)
+    sql, name = printer.sql(table), name_in_query(table) or "".join(table.alias_column_names)
     names = [quote_identifier(name_of(key)) for key in keys]
     columns = ", ".join([f"{guards.equated(Value(each)).sql} AS {each}" for each in names])
     alias = f" AS {quote_identifier(name)}" if name else ""
@@ -205,16 +165,3 @@ def _may_name_fields(select: exp.Select, known: set[str]) -> bool:
 def _is_tested_for_null(select: exp.Select, name: str) -> bool:
     tested = (each.this for each in select.find_all(exp.Is))
     return any(isinstance(c, exp.Column) and not c.table and c.name.lower() == name for c in tested)
-
-
-def no_such_columns(variables: Iterable[str]) -> str:
-    """A join that changes no row, and is ambiguous if a column has the name of a variable.
-
-    BigQuery would use the column, where the translation has used the variable.
-    """
-    names = [quote_identifier(name) for name in variables]
-    if not names:
-        return ""
-    columns = ", ".join(f"NULL AS {name}" for name in names)
-    condition = " AND ".join(f"{name} IS NULL" for name in names)
-    return f"\nSEMI JOIN (SELECT {columns}) AS script_variables ON {condition}"

@@ -62,13 +62,12 @@ class Translator:
         self._earlier = earlier
         self._references = references
         self._report = report
-        self._may_record = True
         self._located: list[tuple[list[str], Name]] = []
 
     def statements(self, sql: SqlText, scope: Scope) -> SqlText:
         work = partial(self._translate, sql, scope)
         summarise = partial(self._summary, sql)
-        inputs = sql.text, self._declared, scope.default_project
+        inputs = sql.text, self._declared, scope.default_project, self._built()
         translated, known = recall(_Recorded, work, summarise, b"translation", *inputs)
         parts = [] if translated.is_done else self._replay(known, sql, scope)
         parts = parts or translated.get()
@@ -81,7 +80,7 @@ class Translator:
 
     def _summary(self, sql: SqlText, parts: list[Translation]) -> _Recorded | None:
         is_plain = not any(e.untranslated or e.declares or e.written is not sql for e in parts)
-        if not (parts and is_plain and self._may_record):
+        if not (parts and is_plain):
             return None
         return _Recorded([each.marked for each in parts], [*self._located])
 
@@ -148,11 +147,12 @@ class Translator:
         )
 
     def _find_action(self, scope: Scope, parts: Sequence[str]) -> Name | None:
-        # The answer is not part of a record's question.
-        self._may_record = False
         name = self._locate(scope, parts)
-        built = (each.target for each in self._references if each.target.node)
-        return name if [name.schema, name.name] in [t.parts()[-2:] for t in built] else None
+        return name if [name.schema, name.name] in self._built() else None
+
+    def _built(self) -> list[list[str]]:
+        """What `ref()` has named that an action builds."""
+        return [each.target.parts()[-2:] for each in self._references if each.target.node]
 
     def _locate(self, scope: Scope, parts: Sequence[str]) -> Name:
         name = scope.local_name(parts, self._references)

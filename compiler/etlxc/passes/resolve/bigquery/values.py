@@ -22,7 +22,9 @@ STRING, BYTES, BOOL = "VARCHAR", "BLOB", "BOOLEAN"
 DATE, TIME, DATETIME, TIMESTAMP = "DATE", "TIME", "TIMESTAMP", "TIMESTAMPTZ"
 # The type of a result of arithmetic on unknown types. It is at least not a string.
 COMPUTED = "computed"
-UNKNOWN = ("", COMPUTED)
+# That of `x + 1`, which may also be a date.
+SHIFTED = "shifted"
+UNKNOWN = ("", COMPUTED, SHIFTED)
 
 
 class UntranslatedError(Exception):
@@ -52,7 +54,7 @@ class Value(Struct, frozen=True, gc=False):
 
     @property
     def known_type(self) -> str:
-        return "" if self.type == COMPUTED else self.type
+        return "" if self.type in UNKNOWN else self.type
 
     @property
     def string(self) -> str | None:

@@ -1,9 +1,13 @@
 """Translations run on DuckDB, against the results that BigQuery's reference specifies."""
 
+import itertools
+import math
 import operator
+import random
 import re
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
+from fractions import Fraction
 from pathlib import Path
 
 import duckdb
@@ -36,6 +40,15 @@ RESULTS = {
     "UNTRANSLATED": "UNTRANSLATED",
 }
 STATEMENT = re.compile(r"SELECT|ASSERT|\(SELECT 1 UNION|[A-Z]+ (?!['(«]|CASE|WHEN)")
+# DuckDB's names for BigQuery's types. An INTEGER changes no value that shares a column with it.
+TYPES = {"BIGINT", "INTEGER", "DOUBLE", "DECIMAL(38,9)", "VARCHAR", "BLOB", "BOOLEAN"}
+TYPES |= {"DATE", "TIME", "TIMESTAMP", "TIMESTAMP WITH TIME ZONE"}
+
+
+def scalar_types(kind):
+    if kind.id not in ("list", "struct"):
+        return {str(kind)}
+    return set().union(*(scalar_types(child) for _, child in kind.children))
 
 
 def names_in(tree):
@@ -75,12 +88,15 @@ def run(tmp_path_factory):
         with database.cursor() as cursor:
             cursor.begin()
             try:
-                return [cursor.execute(each.sql.text).fetchall() for each in statements][-1]
+                rows = [cursor.execute(each.sql.text).fetchall() for each in statements][-1]
             except duckdb.ParserException:
                 raise
             except duckdb.Error as error:
                 print(error)
                 return "ERROR"
+            # Another type, such as a shorter DECIMAL, would change the rest of a CASE or a UNION.
+            assert all(scalar_types(column[1]) <= TYPES for column in cursor.description)
+            return rows
 
     return run
 
@@ -110,6 +126,58 @@ def test_case(run, sql, result):
         return
     for query in queries(sql):
         assert typed(run(query)) == typed(expected if result in RESULTS else [(expected,)]), query
+
+
+# An argument, as a column and where the compiler knows its type. `None` is a literal's type, which
+# is NUMERIC beside a NUMERIC and otherwise FLOAT64.
+NUMBERS = {"i": int, "f": float, "n": Decimal, "2": int, "1.5": None}
+NUMBERS |= {"CAST(i AS INT64)": int, "CAST(f AS FLOAT64)": float, "NUMERIC '1.25'": Decimal}
+# The result's type where the widest argument is an INT64, a NUMERIC and a FLOAT64. `None` marks a
+# type that the function does not take.
+RESULT_TYPES = {
+    (int, Decimal, float): """
+        -{0}; ABS({0}); SIGN({0}); SUM({0}) OVER (); MIN({0}) OVER (); {0} + {1}; {0} - {1};
+        {0} * {1}; COALESCE({0}, {1}); IF(i > 0, {0}, {1}); CASE i WHEN 3 THEN {0} ELSE {1} END;
+        NULLIF({0}, -{1}); GREATEST({0}, {1}); LEAST({0}, {1}); LAG({0}, 1, {1}) OVER ();
+        [{0}, {1}][0]""",
+    (float, Decimal, float): """
+        ROUND({0}); ROUND({0}, 1); TRUNC({0}); TRUNC({0}, -1); CEIL({0}); FLOOR({0});
+        AVG({0}) OVER (); {0} / {1}; SAFE_DIVIDE({0}, {1})""",
+    (int, Decimal, None): "MOD({0}, {1})",
+    (int, None, None): "DIV({0}, {1}); ~{0}; {0} & {1}; {0} | {1}; {0} ^ {1}",
+    (float, None, float): """
+        SQRT({0}); EXP({0}); LN({0}); LOG10({0}); LOG({0}, {1}); POW({0}, {1});
+        IEEE_DIVIDE({0}, {1}); VAR_POP({0}) OVER (); PERCENTILE_CONT({0}, 0.5) OVER ()""",
+}
+
+
+@pytest.mark.parametrize("pair", [*itertools.product(NUMBERS, repeat=2)], ids=" and ".join)
+def test_a_number_has_bigquerys_type(run, pair):
+    kinds = [NUMBERS[each] for each in pair]
+    ranks = [
+        (int, Decimal, float).index(k or (Decimal if Decimal in kinds else float)) for k in kinds
+    ]
+    expected = {
+        template.strip().format(*pair): results[max(ranks)]
+        for results, templates in RESULT_TYPES.items()
+        for template in templates.split(";")
+        if all(results[rank] for rank in ranks) and ("{1}" in template or pair[0] == pair[1])
+    }
+    columns = "3 AS i, 2.5 AS f, NUMERIC '1.25' AS n"
+    [row] = run(f"SELECT {', '.join(expected)} FROM (SELECT {columns})")
+    assert dict(zip(expected, map(type, row), strict=True)) == expected
+
+
+@pytest.mark.parametrize("digits", [-5, -1, 2, 9, 15, 22])
+def test_a_double_is_rounded_by_its_exact_value(run, digits):
+    draw, scale = random.Random(digits), Fraction(10) ** digits
+    # Next to a step of each function, and at each size up to where a double has no such digit.
+    steps = [draw.randrange(10**size) for size in range(1, 20) for _ in range(4)]
+    numbers = [float(Fraction(2 * step + half, 2) / scale) for step in steps for half in (0, 1)]
+    rows = run(f"SELECT ROUND(x, {digits}), TRUNC(-x, {digits}) FROM UNNEST({numbers}) AS x")
+    exact = [Fraction(number) * scale for number in numbers]
+    rounded = [(math.floor(each + Fraction(1, 2)), -math.floor(each)) for each in exact]
+    assert rows == [(float(a / scale), float(b / scale)) for a, b in rounded]
 
 
 def test_each_letter_changes_case_as_unicode_says_or_fails(run):
