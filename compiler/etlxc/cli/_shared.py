@@ -157,7 +157,7 @@ def output_to(path: str | None) -> Iterator[IO[bytes]]:
         yield sys.stdout.buffer
         return
     # A link to a pipe, such as `/dev/fd/63`, resolves to no path.
-    is_device = os.path.exists(path) and not os.path.isfile(path)
+    is_device = Path(path).exists() and not Path(path).is_file()
     target = Path(path) if is_device else Path(path).resolve()
     draft = target if is_device else target.with_name(f".{target.name}.{os.getpid()}")
     try:
@@ -176,6 +176,6 @@ def output_to(path: str | None) -> Iterator[IO[bytes]]:
 def _is_standard_output(path: str) -> bool:
     """As `/dev/stdout` is. Replacing its file would lose what `>>` was to append to."""
     try:
-        return os.path.samestat(os.stat(path), os.fstat(sys.stdout.fileno()))
+        return os.path.samestat(Path(path).stat(), os.fstat(sys.stdout.fileno()))
     except OSError:
         return False

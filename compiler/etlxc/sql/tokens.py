@@ -4,10 +4,12 @@ import threading
 from collections.abc import Iterable, Iterator, Sequence
 from typing import ClassVar
 
+from sqlglot.dialects.dialect import Dialect
 from sqlglot.dialects.duckdb import DuckDB
 from sqlglot.errors import TokenError
 from sqlglot.parser import Parser
 from sqlglot.tokenizer_core import Token, TokenType
+from sqlglot.tokens import Tokenizer
 
 from etlx_plan.outline import is_query, outer_words
 from etlxc.diagnostics import Problem, Span, codes
@@ -31,15 +33,15 @@ class _Tokenizer(DuckDB.Tokenizer):
     COMMANDS: ClassVar[set[TokenType]] = set()
 
 
-class _PerThread(threading.local):
+class PerThread(threading.local):
     """Making a tokenizer or a parser is slower than using it on a short text."""
 
-    def __init__(self) -> None:
-        self.tokenizer = _Tokenizer(DIALECT)
-        self.parser = DIALECT.parser()
+    def __init__(self, dialect: Dialect, tokenizer: type[Tokenizer]) -> None:
+        self.tokenizer = tokenizer(dialect)
+        self.parser = dialect.parser()
 
 
-_reused = _PerThread()
+_reused = PerThread(DIALECT, _Tokenizer)
 
 
 def tokens_of(sql: str) -> list[Token]:

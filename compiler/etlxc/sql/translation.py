@@ -23,16 +23,22 @@ TABLE = "\ufdd5"
 # A guard that wraps a whole query stands between these in the plan, so that a diff can skip it.
 WRAPPER = "/* guard */", "/* end */"
 _WRAPPER = re.compile(".*?".join(map(re.escape, WRAPPER)), re.DOTALL)
-_POSITION = re.compile("\ufdd2([0-9]+),([0-9]+);")
+# Stands at both ends of a position mark.
+_MARK = "\ufdd2"
+_POSITION = re.compile(f"{_MARK}([0-9]+),([0-9]+){_MARK}")
 
 
 def position_mark(start: int, end: int) -> str:
     """Goes before the translation of the name that the author wrote from `start` to `end`."""
-    return f"\ufdd2{start},{end};"
+    return f"{_MARK}{start},{end}{_MARK}"
 
 
 def without_marks(marked: str) -> str:
-    return _POSITION.sub("", _with_positions_only(marked))
+    return _without_positions(_with_positions_only(marked))
+
+
+def _without_positions(marked: str) -> str:
+    return "".join(marked.split(_MARK)[::2])
 
 
 def _with_positions_only(marked: str) -> str:
@@ -61,7 +67,7 @@ class Translation:
         is_main: bool = False,
         is_guard: bool = False,
     ) -> None:
-        parts = _POSITION.sub("", marked.replace(TABLE, "")).split(GUARD)
+        parts = _without_positions(marked).replace(TABLE, "").split(GUARD)
         self.text = "".join(parts)
         parts[1::2] = [" " * len(guard) for guard in parts[1::2]]
         self.unguarded = "".join(parts)

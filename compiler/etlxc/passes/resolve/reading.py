@@ -14,7 +14,7 @@ from etlxc.sql.parsing import parse_statement
 from etlxc.sql.stability import Stability, stability_of
 from etlxc.sql.text import SqlText
 from etlxc.sql.tokens import starts_query, tokenize, word
-from etlxc.sql.translation import translations_in, without_guards
+from etlxc.sql.translation import without_guards
 
 _OPENING_WORDS = 6
 
@@ -70,6 +70,6 @@ class Reader:
         # sqlglot has no tree for LOAD, and it is too common to wake DuckDB for.
         is_load = words[0] == "LOAD" and len(tokens) == 2
         tree = None if is_load else parse_statement(final, tokens)
-        # The tokens of a translation lack its guards.
-        stability = stability_of(final.text, () if translations_in(final) else tokens)
+        # A guard only repeats what the rest of a translation has.
+        stability = stability_of(without_guards(final).text, tokens)
         return Reading(final, tree, words, stability)

@@ -4,6 +4,7 @@ An operand that has an operator of its own is put in brackets, unless both diale
 """
 
 import re
+from functools import lru_cache
 
 from sqlglot import exp
 
@@ -23,6 +24,7 @@ _BITWISE_OPERATORS: dict[type[exp.Expr], str] = {
     exp.BitwiseXor: "xor({0}, {1})",
 }
 _NAMED = (exp.Alias, exp.PropertyEQ)
+_PATHS = (exp.Column, exp.Dot)
 _RESERVED = re.compile(f"[\0\ufdd0-\ufdef]|{re.escape(WRAPPER[0])}")
 _NOT_TEXT = "typeof({0}) <> typeof({1}) AND regexp_matches(typeof({0}) || typeof({1}), '%s')"
 
@@ -30,9 +32,10 @@ _NOT_TEXT = "typeof({0}) <> typeof({1}) AND regexp_matches(typeof({0}) || typeof
 @rule("this table db catalog", exp.Column)
 def _column(printer: Printer, node: exp.Column) -> Value:
     parts = node.parts
-    name = parts[0].name.lower()
-    if isinstance(parts[-1], exp.Star):
+    first, last = parts[0], parts[-1]
+    if type(last) is exp.Star:
         return _star_of(printer, node)
+    name = first.name.lower()
     known = printer.aliases.get(name)
     if known is None and (variable := printer.declared.get(name)):
         printer.variables[name] = None
@@ -40,10 +43,12 @@ def _column(printer: Printer, node: exp.Column) -> Value:
     if known is None or (
         parts[1:] and name in printer.aliases and name in table_names(node.parent_select)
     ):
-        if len(parts) == 1:
+        if first is last:
             printer.bare_names.add(name)
-        path = [parts[0], *parts] if name in printer.elements else parts
-        return Value(mark(parts[0], parts[-1]) + ".".join([quoted(p.name) for p in path]))
+        sql = quoted(first.name)
+        for part in parts if name in printer.elements else parts[1:]:
+            sql = f"{sql}.{quoted(part.name)}"
+        return Value(mark(first, last) + sql)
     if known.is_volatile:
         raise UntranslatedError("a further use of the alias of a random value")
     return Value(".".join([f"({known.sql})", *map(printer.sql, parts[1:])])) if parts[1:] else known
@@ -72,8 +77,12 @@ def _field(printer: Printer, node: exp.Dot) -> str:
 
 @rule("this is_string", exp.Literal, exp.RawString)
 def _literal(_: Printer, node: exp.Expr) -> Value:
-    text = node.args["this"]
-    if node.args.get("is_string", True):
+    return _constant(node.args["this"], is_string=node.args.get("is_string", True))
+
+
+@lru_cache(maxsize=4096)
+def _constant(text: str, *, is_string: bool) -> Value:
+    if is_string:
         if _RESERVED.search(text):
             raise UntranslatedError("a string with a NUL, a noncharacter or `/* guard */`")
         return v.string(text)
@@ -225,7 +234,7 @@ def implicit_name(node: exp.Expr) -> str:
     """The name that BigQuery gives a column or a field; empty if it has none."""
     if isinstance(node, _NAMED):
         return name_of(node.args.get("alias") or node.this)
-    return node.name if isinstance(node, exp.Column | exp.Dot) and not node.is_star else ""
+    return node.name if isinstance(node, _PATHS) and not node.is_star else ""
 
 
 def column_name(node: exp.Expr) -> str:

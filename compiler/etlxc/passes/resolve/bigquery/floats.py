@@ -60,20 +60,25 @@ def _let(name: str, value: str, body: str) -> str:
     return f"list_transform([{value}], lambda {name}: {body})[1]"
 
 
+def _halves(x: str) -> tuple[str, str]:
+    """A double's upper 26 bits and its rest. The product of two such halves is exact."""
+    high = f"({x} * 134217729 - ({x} * 134217729 - {x}))"
+    return high, f"({x} - {high})"
+
+
 def _product_error(a: str, b: str) -> str:
     """What the product of two doubles lacks of the exact one, by Dekker's method."""
-    high_a, high_b = (f"({x} * 134217729 - ({x} * 134217729 - {x}))" for x in (a, b))
-    low_a, low_b = f"({a} - {high_a})", f"({b} - {high_b})"
+    (high_a, low_a), (high_b, low_b) = _halves(a), _halves(b)
     products = f"{high_a} * {low_b} + {low_a} * {high_b} + {low_a} * {low_b}"
     return f"{high_a} * {high_b} - {a} * {b} + {products}"
 
 
-def _whole(function: str, scale: str) -> str:
-    """`_x` times `scale`, exactly, as a whole number. `_e` is the error of that product."""
+def _whole(function: str, scale: str, error: str = "_e") -> str:
+    """`_x` times `scale`, exactly, as a whole number. `error` is that of the product."""
     product = f"_x * {scale}"
     if function == "round":
-        return f"(floor({product}) + if({product} % 1 - 0.5 + _e >= 0, 1, 0))"
-    return f"(floor({product}) - if({product} % 1 = 0 AND _e < 0, 1, 0))"
+        return f"(floor({product}) + if({product} % 1 - 0.5 + {error} >= 0, 1, 0))"
+    return f"(floor({product}) - if({product} % 1 = 0 AND {error} < 0, 1, 0))"
 
 
 def _to_decimals(function: str) -> str:
@@ -120,9 +125,10 @@ def to_digits(function: str, number: Value, digits: Value) -> str:
 
 def as_numeric(verb: str) -> str:
     """A template that casts a double. Its whole part and its fraction are each exact."""
-    size = _let(
-        "_x", "abs(_d % 1)", _let("_e", _product_error("_x", "1e9"), _whole("round", "1e9"))
-    )
+    high, low = _halves("_x")
+    # 1e9 is no longer than a half.
+    error = f"({high} * 1e9 - _x * 1e9 + {low} * 1e9)"
+    size = _let("_x", "abs(_d % 1)", _whole("round", "1e9", error))
     whole = f"{verb}({verb}(trunc(_d) AS HUGEINT) AS {NUMERIC})"
     billionths = f"{verb}(sign(_d) * {size} AS INTEGER)"
     return _let("_d", "CAST({0} AS DOUBLE)", f"{whole} + {billionths} * 0.000000001")

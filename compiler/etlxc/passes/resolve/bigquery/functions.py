@@ -57,7 +57,6 @@ PARAMETERS: dict[str, Callable[[Value], Value]] = {
     "x": lambda value: value,
     "part": lambda value: value,
     "float": numbers.floating,
-    "ordered": guards.ordered,
     "size": _size,
     "step": _step,
     "hour": partial(_below, 24),
@@ -102,7 +101,13 @@ def _extreme(name: str, *values: Value) -> Value:
     unified = numbers.unified(values)
     slots = [f"{{{n}}}" for n in range(len(values))]
     known = " AND ".join(f"{slot} IS NOT NULL" for slot in slots)
-    template = f"«CASE WHEN {known} THEN »{name}({', '.join(slots)})« END»"
+    # GREATEST gives NaN in both.
+    risks = [
+        slots[n] for n, each in enumerate(values) if name == "least" and guards.may_be_nan(each)
+    ]
+    has_nan = " OR ".join(map(guards.IS_NAN.format, risks))
+    refusal = f"WHEN {has_nan} THEN error('{guards.NO_NAN}') " if risks else ""
+    template = f"«CASE {refusal}WHEN {known} THEN »{name}({', '.join(slots)})« END»"
     return fill(template, numbers.common_type(unified), *unified)
 
 
@@ -147,7 +152,7 @@ _ROWS: dict[str, tuple[str, str] | _Build] = {
     "IF(x, x, x)": _if,
     "NULLIF(x, x)": _null_if,
     "GREATEST(x...)": partial(_extreme, "greatest"),
-    "LEAST(ordered...)": partial(_extreme, "least"),
+    "LEAST(x...)": partial(_extreme, "least"),
     "ERROR(x)": ("", "error({0})"),
 
     "ABS(x)": (COMPUTED, "abs({0})"),

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from etlxc.passes.resolve.bigquery.values import FLOAT64, UNKNOWN, Value, fill, guarded, refusing
 
 IS_NAN = "typeof({0}) IN ('DOUBLE', 'FLOAT') AND isnan(CAST({0} AS DOUBLE))"
-_NO_NAN = "NaN cannot be compared or sorted: replace it with NULL"
+NO_NAN = "NaN cannot be compared or sorted: replace it with NULL"
 OTHER_FIELDS = "the fields of these structs differ in name or order: spell them alike"
 # The names of the fields in a type, or NULL. No type begins with `w`, as `with time zone` does.
 _FIELD_NAMES = r"""nullif(regexp_extract_all(lower(%s), '[(,] ?("[^"]+"|\w+) [^w]', 1), [])"""
@@ -33,18 +33,18 @@ def ordered(value: Value) -> Value:
     """A key to sort by, or the greater side of a comparison."""
     if not may_be_nan(value):
         return value
-    return refusing(IS_NAN, _NO_NAN, value)
+    return refusing(IS_NAN, NO_NAN, value)
 
 
 def ordered_in_window(value: Value) -> Value:
     """DuckDB 2 does not take `error()` there, so the message is a cast that fails."""
-    template = f"«CASE WHEN {IS_NAN} THEN cast_to_type('{_NO_NAN}', {{0}}) ELSE »{{0}}« END»"
+    template = f"«CASE WHEN {IS_NAN} THEN cast_to_type('{NO_NAN}', {{0}}) ELSE »{{0}}« END»"
     return fill(template, value.type, value) if may_be_nan(value) else value
 
 
 def without_nan(result: Value, greatest: Value) -> Value:
     """The result of sorting values, of which NaN would be the greatest."""
-    before = f"CASE WHEN {IS_NAN.format(greatest.sql)} THEN error('{_NO_NAN}') ELSE "
+    before = f"CASE WHEN {IS_NAN.format(greatest.sql)} THEN error('{NO_NAN}') ELSE "
     return Value(guarded(before, result.sql, " END"), result.type)
 
 

@@ -41,7 +41,7 @@ _WIDEST_FIRST = (FLOAT64, NUMERIC, INT64)
 
 def unified(values: Sequence[Value]) -> list[Value]:
     """Values that must have one type. Next to a NUMERIC, a literal such as `1.5` is one too."""
-    if not any(each.literal and each.type == FLOAT64 for each in values):
+    if FLOAT64 not in [each.type for each in values if each.literal]:
         return list(values)
     others = [each for each in values if each.literal is None and each.sql != "NULL"]
     peers = [each for each in others if each.type in (*UNKNOWN, NUMERIC)]
@@ -187,9 +187,9 @@ def floating(value: Value) -> Value:
 
 def widened(value: Value) -> Value:
     """DuckDB gives a small literal 32 bits."""
-    return (
-        value if value.integer is None else Value(guarded("CAST(", value.sql, " AS BIGINT)"), INT64)
-    )
+    if value.literal is None or value.type != INT64:
+        return value
+    return Value(guarded("CAST(", value.sql, " AS BIGINT)"), INT64)
 
 
 def quotient(left: Value, right: Value, *, by_zero: str = _DIVISION_BY_ZERO) -> Value:

@@ -7,14 +7,14 @@ from typing import ClassVar
 from sqlglot import exp
 from sqlglot.dialects.bigquery import BigQuery
 from sqlglot.errors import TokenError
+from sqlglot.parsers.bigquery import BigQueryParser
 from sqlglot.tokenizer_core import Token, TokenType
 
 from etlxc.diagnostics import Problem, codes
 from etlxc.sql.parsing import too_deep_at
 from etlxc.sql.text import SqlText
-from etlxc.sql.tokens import QUOTED, word, words_of
+from etlxc.sql.tokens import QUOTED, PerThread, word, words_of
 
-_DIALECT = BigQuery()
 # sqlglot rewrites the arguments of the functions that it knows. With this suffix it knows none.
 _DISGUISE = "\ufdd3"
 
@@ -23,9 +23,13 @@ class _Tokenizer(BigQuery.Tokenizer):
     COMMANDS: ClassVar[set[TokenType]] = set()
 
 
+_reused = PerThread(BigQuery(), _Tokenizer)
+
+
 def split(sql: SqlText) -> Iterator[tuple[SqlText, list[Token]]]:
     tokens = _tokenize(sql)
-    ends = [token.start for token in tokens if token.token_type == TokenType.SEMICOLON]
+    candidates = tokens if ";" in sql.text else ()
+    ends = [token.start for token in candidates if token.token_type == TokenType.SEMICOLON]
     if not ends:
         yield from [(sql, tokens)] if tokens else []
         return
@@ -42,7 +46,7 @@ def split(sql: SqlText) -> Iterator[tuple[SqlText, list[Token]]]:
 
 
 def tokens_of(sql: str) -> list[Token]:
-    return _Tokenizer(_DIALECT).tokenize(sql)
+    return _reused.tokenizer.tokenize(sql)
 
 
 def _tokenize(sql: SqlText) -> list[Token]:
@@ -65,14 +69,26 @@ def parse(sql: str, tokens: list[Token], functions: Container[str] = ()) -> exp.
     with suppress(Exception):
         if word(tokens, 0) == "ASSERT":
             return _assertion(sql, tokens)
-        return _DIALECT.parser().parse(tokens, sql)[0]
+        return _trees(tokens, sql)[0]
     return None
+
+
+def _trees(tokens: list[Token], sql: str) -> list[exp.Expr | None]:
+    """sqlglot would copy each FROM clause to look for arrays, which `unnest_paths` finds.
+
+    The switch is on a compiled class, which can have no subclass.
+    """
+    BigQueryParser.SUPPORTS_IMPLICIT_UNNEST = False
+    try:
+        return _reused.parser.parse(tokens, sql)
+    finally:
+        BigQueryParser.SUPPORTS_IMPLICIT_UNNEST = True
 
 
 def _assertion(sql: str, tokens: list[Token]) -> exp.Expr:
     """`ASSERT condition [AS 'message']`, as a query that fails."""
     has_message = word(tokens, len(tokens) - 2) == "AS"
-    [condition] = _DIALECT.parser().parse(tokens[1 : -2 if has_message else None], sql)
+    [condition] = _trees(tokens[1 : -2 if has_message else None], sql)
     message = exp.Literal.string(tokens[-1].text if has_message else "an ASSERT failed")
     fails = exp.Not(this=exp.Is(this=exp.Paren(this=condition), expression=exp.true()))
     error = exp.Anonymous(this="ERROR", expressions=[message])

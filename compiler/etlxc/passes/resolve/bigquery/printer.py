@@ -19,19 +19,15 @@ PLACEHOLDER = "not_translated"
 _Function = TypeVar("_Function", bound=Callable[["Printer", Any], Value | str])
 
 
-class _Rule(NamedTuple):
-    translate: Callable[["Printer", Any], Value | str]
-    arguments: frozenset[str]
-
-
-_RULES: dict[type[exp.Expr], _Rule] = {}
+# For each kind of node, its translation and the arguments that it may have.
+_RULES: dict[type[exp.Expr], tuple[Callable[["Printer", Any], Value | str], frozenset[str]]] = {}
 
 
 def rule(arguments: str, *kinds: type[exp.Expr]) -> Callable[[_Function], _Function]:
     """Register the translation of nodes that have no other `arguments` than these."""
 
     def register(function: _Function) -> _Function:
-        _RULES.update(dict.fromkeys(kinds, _Rule(function, frozenset(arguments.split()))))
+        _RULES.update(dict.fromkeys(kinds, (function, frozenset(arguments.split()))))
         return function
 
     return register
@@ -88,16 +84,16 @@ class Printer:
             self.gaps.append(Gap(str(error), node))
             inputs = [self.value(each).sql for each in _inputs(node)]
             return Value(f"{PLACEHOLDER}({', '.join(inputs)})")
-        return Value(result) if isinstance(result, str) else result
+        return result if isinstance(result, Value) else Value(result)
 
     def values(self, nodes: Iterable[exp.Expr]) -> list[Value]:
         return [self.value(node) for node in nodes]
 
     def _apply(self, node: exp.Expr) -> Value | str:
-        found = _RULES.get(type(node))
-        if found is None:
-            raise UntranslatedError(self.describe(node))
-        translate, arguments = found
+        try:
+            translate, arguments = _RULES[type(node)]
+        except KeyError:
+            raise UntranslatedError(self.describe(node)) from None
         if not arguments.issuperset(node.args):
             require_only(node, arguments)
         return translate(self, node)
@@ -164,8 +160,10 @@ def position(node: exp.Expr) -> tuple[int, int] | None:
 
 
 def mark(first: exp.Expr, last: exp.Expr) -> str:
-    start, end = first.meta.get("start"), last.meta.get("end")
-    return "" if start is None or end is None else position_mark(start, end + 1)
+    try:
+        return position_mark(first.meta["start"], last.meta["end"] + 1)
+    except KeyError:
+        return ""
 
 
 @lru_cache(maxsize=4096)
@@ -174,5 +172,5 @@ def quoted(name: str) -> str:
 
 
 @rule("this quoted", exp.Identifier)
-def _identifier(_: Printer, node: exp.Identifier) -> str:
+def identifier(_: Printer, node: exp.Identifier) -> str:
     return mark(node, node) + quoted(name_of(node))

@@ -27,8 +27,8 @@ def left_out_of(printer: Printer, star: exp.Star) -> list[str]:
 
 def without_unread(printer: Printer, table: exp.Table, source: str) -> str:
     """`source` is the table's name and its alias."""
-    select = table.parent_select
-    if not (select and table.db and (select.is_star or table.args.get("pivots"))):
+    select = table.parent_select if table.db else None
+    if not (select and (select.is_star or table.args.get("pivots"))):
         return source
     if printer.find_action([*map(name_of, table.parts)]):
         return source

@@ -8,7 +8,7 @@ from etlxc.passes.resolve.bigquery.calls import has_aggregate, is_aggregate
 from etlxc.passes.resolve.bigquery.expressions import column_name, implicit_name, struct_of
 from etlxc.passes.resolve.bigquery.ordering import AROUND, closing, not_a_position
 from etlxc.passes.resolve.bigquery.pivots import pivoted
-from etlxc.passes.resolve.bigquery.printer import Printer, require_only, rule
+from etlxc.passes.resolve.bigquery.printer import Printer, identifier, require_only, rule
 from etlxc.passes.resolve.bigquery.scopes import no_such_columns, only_rows, row_names, stands_alone
 from etlxc.passes.resolve.bigquery.tables import hiding_elements, is_table, joins_of, packs_struct
 from etlxc.passes.resolve.bigquery.values import INT64, UntranslatedError, Value
@@ -96,7 +96,7 @@ def _columns(printer: Printer, node: exp.Select, names: list[str], values: list[
     for each, name, value in zip(node.expressions, names, values, strict=True):
         sql = numbers.widened(value).sql
         if isinstance(each, exp.Alias):
-            sql += f" AS {printer.sql(each.args['alias'])}"
+            sql += f" AS {identifier(printer, each.args['alias'])}"
         elif name and (isinstance(each, exp.Dot) or "getvariable(" in sql):
             sql += f" AS {quote_identifier(name)}"
         columns.append(sql)

@@ -1,5 +1,7 @@
 """Rules for what stands in FROM: tables, subqueries, UNNEST and joins."""
 
+from typing import Any
+
 from sqlglot import exp
 
 from etlx_plan.filling import quote_identifier
@@ -7,21 +9,24 @@ from etlxc.passes.resolve.bigquery import guards
 from etlxc.passes.resolve.bigquery.calls import stored_call
 from etlxc.passes.resolve.bigquery.parsing import name_of
 from etlxc.passes.resolve.bigquery.pivots import pivoted
-from etlxc.passes.resolve.bigquery.printer import Printer, mark, require_only, rule
+from etlxc.passes.resolve.bigquery.printer import Printer, mark, rule
 from etlxc.passes.resolve.bigquery.pseudo_columns import without_unread
-from etlxc.passes.resolve.bigquery.scopes import name_in_query, stands_alone, table_names
+from etlxc.passes.resolve.bigquery.scopes import (
+    name_in_query,
+    sources_of,
+    stands_alone,
+    table_names,
+)
 from etlxc.passes.resolve.bigquery.values import UntranslatedError, Value, wrapper
 from etlxc.sql.translation import TABLE
+
+_PATH = frozenset({"this", "db", "catalog", "alias"})
 
 
 @rule("this db catalog alias joins pivots", exp.Table)
 def _table(printer: Printer, node: exp.Table) -> str:
-    if node.db and isinstance(node.this, exp.Identifier) and _is_array(node):
-        require_only(node, {"this", "db", "catalog", "alias", "joins"})
-        name = exp.to_identifier(node.alias_or_name)
-        path = exp.Column(this=node.this, table=node.args["db"], db=node.args.get("catalog"))
-        unnest = exp.Unnest(expressions=[path], alias=exp.TableAlias(columns=[name]))
-        return printer.sql(node.replace(unnest)) + joins_of(printer, node)
+    if _is_array(node):
+        raise UntranslatedError("this use of an array as a table")
     alias = printer.clause(" AS ", node.args.get("alias"))
     if isinstance(node.this, exp.Anonymous):
         source = stored_call(printer, [each for each in (node.catalog, node.db) if each], node.this)
@@ -31,19 +36,34 @@ def _table(printer: Printer, node: exp.Table) -> str:
     return pivoted(printer, node, source) + joins_of(printer, node)
 
 
+def unnest_paths(nodes: list[exp.Expr]) -> None:
+    """Turn `FROM t, t.items` into `FROM t, UNNEST(t.items) AS items`."""
+    for node in [each for each in nodes if type(each) is exp.Table]:
+        if _is_array(node) and _PATH.issuperset(key for key, it in node.args.items() if it):
+            parts: list[Any] = node.parts
+            name = node.args["alias"].this if node.alias else parts[-1].copy()
+            path = exp.column(*parts[3::-1], fields=parts[4:])
+            node.replace(exp.Unnest(expressions=[path], alias=exp.TableAlias(columns=[name])))
+
+
 def _is_array(node: exp.Table) -> bool:
     """In `t.items`, `t` may be an earlier table of the query, or one of an enclosing query."""
-    if node.meta.get("quoted_table"):
+    if node.meta.get("quoted_table") or not node.db or isinstance(node.this, exp.Func):
         return False
-    query = node.parent_select
+    query, first = node.parent_select, node.parts[0].name.lower()
     if isinstance(join := node.parent, exp.Join) and query and join.parent is query:
         earlier = [query.args["from_"], *query.args["joins"][: join.index]]
-        if node.parts[0].name.lower() in {name_in_query(each.this).lower() for each in earlier}:
+        if any(first == _own_name(each.this).lower() for each in earlier):
             return True
     while query and not stands_alone(query) and (query := query.parent_select):
-        if node.parts[0].name.lower() in table_names(query):
+        if any(first == _own_name(each).lower() for each in sources_of(query)):
             return True
     return False
+
+
+def _own_name(table: exp.Expr) -> str:
+    """Its alias, or that of the element of an UNNEST."""
+    return name_in_query(table) or "".join(table.alias_column_names)
 
 
 def is_table(query: exp.Expr) -> bool:
@@ -107,7 +127,7 @@ def _with_guarded_keys(printer: Printer, table: exp.Expr, keys: list[exp.Expr]) 
         isinstance(table, exp.Subquery) and isinstance(table.unnest(), exp.Table)
     ):
         raise UntranslatedError("USING after a join in brackets")
-    sql, name = printer.sql(table), name_in_query(table) or "".join(table.alias_column_names)
+    sql, name = printer.sql(table), _own_name(table)
     names = [quote_identifier(name_of(key)) for key in keys]
     columns = ", ".join([f"{guards.equated(Value(each)).sql} AS {each}" for each in names])
     alias = f" AS {quote_identifier(name)}" if name else ""

@@ -29,7 +29,7 @@ from etlxc.passes.resolve.bigquery.blocks import without_idle
 from etlxc.passes.resolve.bigquery.calls import CALLS
 from etlxc.passes.resolve.bigquery.parsing import parse, split
 from etlxc.passes.resolve.bigquery.printer import PLACEHOLDER, Gap, Printer, position
-from etlxc.passes.resolve.bigquery.tables import table_name
+from etlxc.passes.resolve.bigquery.tables import table_name, unnest_paths
 from etlxc.passes.resolve.bigquery.values import UntranslatedError
 from etlxc.sql.names import Name
 from etlxc.sql.references import branches_of
@@ -63,6 +63,8 @@ class Translator:
         self._references = references
         self._report = report
         self._located: list[tuple[list[str], Name]] = []
+        # Of the tree that was parsed last.
+        self._nodes: list[exp.Expr] = []
 
     def statements(self, sql: SqlText, scope: Scope) -> SqlText:
         work = partial(self._translate, sql, scope)
@@ -132,7 +134,7 @@ class Translator:
             marked = self._outline(printer, tree)
         self._declared |= printer.declares
         untranslated = self._warn(sql, printer.gaps)
-        _release(tree)
+        _release(self._nodes)
         main = Translation(
             marked, sql, untranslated=untranslated, declares=printer.declares, is_main=True
         )
@@ -161,7 +163,10 @@ class Translator:
 
     def _parse(self, sql: SqlText, tokens: list[Token]) -> exp.Expr | None:
         own = {key.removesuffix("()").upper() for key in self._declared if key.endswith("()")}
-        return parse(sql.text, tokens, CALLS | own if own else CALLS)
+        tree = parse(sql.text, tokens, CALLS | own if own else CALLS)
+        self._nodes = branches_of(tree) if tree else []
+        unnest_paths(self._nodes)
+        return tree
 
     def _outline(self, printer: Printer, tree: exp.Expr | None) -> str:
         """A query with unknown columns, which reads and writes the statement's tables."""
@@ -199,7 +204,8 @@ def _span(sql: SqlText, node: exp.Expr | None) -> Span:
     return sql.span(*found) if found else sql.locate()
 
 
-def _release(tree: exp.Expr | None) -> None:
-    """Break its cycles. A compile collects no garbage, and reused memory is faster than new."""
-    for node in branches_of(tree) if tree else ():
+def _release(nodes: list[exp.Expr]) -> None:
+    """Break their cycles. A compile collects no garbage, and reused memory is faster than new."""
+    for node in nodes:
         node.args.clear()
+    nodes.clear()

@@ -101,8 +101,8 @@ def guarded(before: str, sql: str, after: str) -> str:
 class _Template(NamedTuple):
     # For `format`. Each argument has four slots: bare and as an operand, and both in a guard.
     text: str
-    # How often it has each argument.
-    copies: dict[int, int]
+    # Each argument that it has more than once, and how often.
+    repeated: list[tuple[int, int]]
 
 
 @cache
@@ -115,7 +115,8 @@ def _prepared(template: str) -> _Template:
         is_in_guard = before.count("«") > before.count("»")
         return f"{{{4 * position + 2 * is_in_guard + bool(found[2])}}}"
 
-    return _Template(_SLOT.sub(slot, template).replace("«", GUARD).replace("»", GUARD), copies)
+    text = _SLOT.sub(slot, template).replace("«", GUARD).replace("»", GUARD)
+    return _Template(text, [each for each in copies.items() if each[1] > 1])
 
 
 def fill(template: str, result: str, *arguments: Value) -> Value:
@@ -123,8 +124,11 @@ def fill(template: str, result: str, *arguments: Value) -> Value:
 
     Its guards stand between `«` and `»`. What is left must be SQL that has each argument.
     """
-    text, copies = _prepared(template)
-    if not any(_needs_name(each, copies.get(n, 0)) for n, each in enumerate(arguments)):
+    text, repeated = _prepared(template)
+    for position, count in repeated:
+        if _needs_name(arguments[position], count):
+            break
+    else:
         return Value(_format(text, arguments), result)
     named = {n: each for n, each in enumerate(arguments) if each.literal is None}
     body = _format(
@@ -150,7 +154,7 @@ def _format(text: str, arguments: Sequence[Value]) -> str:
 
 
 def _needs_name(value: Value, copies: int) -> bool:
-    if copies < 2 or value.literal is not None:
+    if value.literal is not None:
         return False
     room = _LONGEST_COPIES // copies
     return value.is_volatile or (len(value.sql) > room and len(without_marks(value.sql)) > room)
