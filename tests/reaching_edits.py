@@ -201,6 +201,11 @@ JAVASCRIPT = {
         SETTINGS: DATAFORM,
         A: table("pre_operations { DECLARE «n|m» DEFAULT 1 }\nSELECT n FROM d.t"),
     },
+    "untranslated SQL": {
+        SETTINGS: DATAFORM + "vars: {f: «BIT_COUNT|ABS|ST_X»}",
+        A: table("«||\n»SELECT ${dataform.projectConfig.vars.f}(1) AS x"),
+        B: table('SELECT BIT_COUNT(x) AS y FROM ${ref("a")}'),
+    },
     "a stored function": {
         SETTINGS: DATAFORM,
         A: "config { «hasOutput: true|type: 'declaration'» }\n"

@@ -119,7 +119,7 @@ def compile_pipeline(
         report_left_out(sources, target, report, is_default=not path)
         confine(None)
 
-        resolution = resolve(pipeline, report)
+        resolution = resolve(pipeline, report, str(sources.root))
         analysis = analyse(pipeline, resolution, report)
         if with_more_jobs := with_late_checks(analysis, resolution):
             analysis = analyse(pipeline, with_more_jobs, report)

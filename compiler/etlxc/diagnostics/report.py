@@ -60,15 +60,12 @@ class Report:
         index = file.line_at(start)
         first, last = file.line_bounds(index)
         end_line, end_column = file.position(start + max(len(file.text[start:end].rstrip()), 1))
-        is_error = code.id.startswith("E")
-        self.errors += is_error
-        self.count += 1
         diagnostic = Diagnostic(
             file=file.path,
             line=index + 1,
             column=max(start - first, 0) + 1,
             code=code.id,
-            severity="error" if is_error else "warning",
+            severity="error" if code.id.startswith("E") else "warning",
             headline=code.headline,
             label=label,
             help=str(help),
@@ -79,6 +76,12 @@ class Report:
             end_column=end_column,
             fix=fix_of(help, span),
         )
+        self.take(diagnostic)
+
+    def take(self, diagnostic: Diagnostic) -> None:
+        """Add one that is complete, as from another report that is not strict."""
+        self.errors += diagnostic.severity == "error"
+        self.count += 1
         self._found.add(replace(diagnostic, severity="error") if self._strict else diagnostic)
 
     def record(self, problem: Problem) -> None:

@@ -5,6 +5,7 @@ from datetime import datetime
 
 import pytest
 
+from etlxc import CompileError, compile_pipeline
 from etlxc.cache import records as records_module
 from etlxc.cache.records import Records
 from etlxc.diagnostics import limits
@@ -85,6 +86,18 @@ def test_a_translation_is_reused_only_while_its_names_mean_the_same(project):
         plans.append(outcome(project, records=records)[0])
         assert plans[-1] == outcome(project)[0]
     assert plans[0] == plans[1] != plans[2]
+
+
+def test_a_model_with_untranslated_sql_is_recorded_with_its_warning(project):
+    project.write("workflow_settings.yaml", "defaultProject: p\ndefaultDataset: d")
+    project.write("definitions/a.sqlx", 'config { type: "table" }\nSELECT BIT_COUNT(1) AS x')
+    records = Records()
+    first, again = (compile_pipeline(project=project.root, records=records) for _ in range(2))
+    assert not any(job.is_done for job in again.analysis.jobs.members)
+    assert again.diagnostics == first.diagnostics
+    assert [(each.code, each.root) for each in again.diagnostics] == [("W212", str(project.root))]
+    with pytest.raises(CompileError, match="W212"):
+        compile_pipeline(project=project.root, records=records, strict=True)
 
 
 @pytest.mark.parametrize("name", EDITS)

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+from msgspec import Struct
+
 from etlxc.cache.records import recall
 from etlxc.cache.workers import turns
-from etlxc.diagnostics import Problem, Report, codes
+from etlxc.diagnostics import Diagnostic, Problem, Report, codes
 from etlxc.ir.deferred import Deferred
 from etlxc.ir.document import Block
 from etlxc.ir.jobs import Generator, Job, Pipeline, Script
@@ -21,15 +23,23 @@ from etlxc.sql.text import SqlText
 from etlxc.sql.translation import translations_in
 
 
-def resolve(pipeline: Pipeline, report: Report) -> Resolution:
+class _Summary(Struct, array_like=True):
+    attaches: list[str]
+    warnings: tuple[Diagnostic, ...]
+
+
+def resolve(pipeline: Pipeline, report: Report, root: str) -> Resolution:
+    """`root` is the project's folder, which a recorded warning does not name."""
     declared = pipeline.jobs.members
     jobs: dict[int, Deferred[ResolvedJob]] = {}
     attaches: set[str] = set()
     for position in turns(len(declared)):
-        job = declared[position]
-        work = partial(_resolve_job, job, report)
-        jobs[position], own = recall(list[str], work, _summary, job.stamp, "resolve")
-        attaches.update(_attaches(jobs[position].get()) if own is None else own)
+        job, found = declared[position], Report()
+        work, summarise = partial(_resolve_job, job, found), partial(_summary, found)
+        jobs[position], own = recall(_Summary, work, summarise, job.stamp, "resolve")
+        attaches.update(own.attaches if own else _attaches(jobs[position].get()))
+        for each in own.warnings if own else found.diagnostics:
+            report.take(replace(each, root=root) if own else each)
     in_order = [jobs[position] for position in range(len(jobs))]
     unrecorded = (job.get() for job in in_order if not job.stamp)
     definitions = [each for job in unrecorded for each in job.all_statements() if each.may_define]
@@ -49,9 +59,15 @@ def _resolve_job(declared: Deferred[Job], report: Report) -> ResolvedJob:
     return ResolvedJob(job, resolved)
 
 
-def _summary(job: ResolvedJob) -> list[str] | None:
+def _summary(found: Report, job: ResolvedJob) -> _Summary | None:
     """Other jobs may need the whole of a definition, so a job that has one is not recorded."""
-    return None if any(each.may_define for each in job.all_statements()) else _attaches(job)
+    if found.broken or any(each.may_define for each in job.all_statements()):
+        return None
+    warnings = tuple(replace(each, root="") for each in found.diagnostics)
+    # The stamp of a `.sqlx` file's job covers all of its text, so no place in it can move.
+    own = job.job.place.locate().file.path if warnings else ""
+    is_fixed = all(each.file == own and own.endswith(".sqlx") for each in warnings)
+    return _Summary(_attaches(job), warnings) if is_fixed else None
 
 
 def _attaches(job: ResolvedJob) -> list[str]:
