@@ -12,9 +12,10 @@ from etlxc.sql.translation import GUARD, TABLE, WRAPPER, without_marks
 # If an argument's copies would be longer than this, it is evaluated once and given a name.
 # Otherwise nesting would multiply the text.
 _LONGEST_COPIES = 1200
-# A slot that needs no brackets, since it is a whole argument of a call, or else any slot.
+# A slot that needs no brackets, as a whole argument or a guard's last branch, or else any slot.
 _SLOT = re.compile(
-    r"(?:(?<=\()|(?<=, )|(?<=\(»)|(?<=, »))\{(\d+)\}(?=«?(?:[,)]| AS ))|(?<!\{)\{(\d+)\}"
+    r"(?:(?<=\()|(?<=, )|(?<=\(»)|(?<=, »)|(?<=ELSE »))\{(\d+)\}(?=«?(?:[,)]| AS | END))"
+    r"|(?<!\{)\{(\d+)\}"
 )
 
 INT64, FLOAT64, NUMERIC = "BIGINT", "DOUBLE", "DECIMAL(38, 9)"

@@ -40,9 +40,9 @@ RESULTS = {
     "UNTRANSLATED": "UNTRANSLATED",
 }
 STATEMENT = re.compile(r"SELECT|ASSERT|\(SELECT 1 UNION|[A-Z]+ (?!['(«]|CASE|WHEN)")
-# DuckDB's names for BigQuery's types. An INTEGER changes no value that shares a column with it.
+# DuckDB's names for BigQuery's types. An INTEGER or a bare NULL changes no other value of a column.
 TYPES = {"BIGINT", "INTEGER", "DOUBLE", "DECIMAL(38,9)", "VARCHAR", "BLOB", "BOOLEAN"}
-TYPES |= {"DATE", "TIME", "TIMESTAMP", "TIMESTAMP WITH TIME ZONE"}
+TYPES |= {"DATE", "TIME", "TIMESTAMP", "TIMESTAMP WITH TIME ZONE", '"NULL"'}
 
 
 def scalar_types(kind):
