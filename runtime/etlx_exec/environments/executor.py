@@ -11,7 +11,6 @@ from msgspec.structs import replace
 
 from etlx_exec import delivery
 from etlx_exec.engine.attempt import Attempt
-from etlx_exec.engine.instance import Instance
 from etlx_exec.engine.session import Session
 from etlx_exec.engine.step import run_step
 from etlx_exec.engine.watchdog import ProgressListener, Watchdog
@@ -19,6 +18,7 @@ from etlx_exec.environments.confinement import confined
 from etlx_exec.environments.connection import OverlayConnection
 from etlx_exec.environments.files import Files, RedirectedOutputs
 from etlx_exec.environments.folder import FILES, Environment, Item
+from etlx_exec.environments.instances import Instances
 from etlx_exec.environments.interpreter import OverlayInterpreter
 from etlx_exec.environments.overlays import Overlays, RealCatalogs
 from etlx_exec.errors import StepError, UsageError
@@ -29,17 +29,14 @@ from etlx_exec.stopping import Stop
 from etlx_plan.operations import Attach, LoadExtension, WriteLog
 from etlx_plan.text import OutputHole
 from etlx_plan.walk import find_all
-from etlx_stores import adapter_for, adapters
+from etlx_stores import adapters
 
 _LOGS = "the run's log records"
 _FILES_SHOWN = 3
 
 
 class EnvironmentExecutor:
-    """It runs one step at a time, each on a DuckDB instance of its own.
-
-    So a real store is held only during the steps that use it.
-    """
+    """It runs one step at a time."""
 
     def __init__(
         self,
@@ -53,7 +50,7 @@ class EnvironmentExecutor:
         self.held_back: list[str] = []
         self._environment = environment
         self._settings = replace(settings, instances=str(environment.temporary))
-        self._tracks_progress = bool(on_progress)
+        self._instances = Instances(self._settings, tracks_progress=bool(on_progress))
         self._catalogs: RealCatalogs = {}
         self._sessions: set[Session] = set()
         self._watchdog = Watchdog(self._sessions, on_progress)
@@ -70,7 +67,7 @@ class EnvironmentExecutor:
             self.held_back.append(_LOGS)
             result = StepResult(status="skipped", progress="skipped")
         else:
-            result = self._run(attempt)
+            result = self._run(attempt, is_private=request.step.private)
         files = sorted(item.name for item in self._written or () if item.place == FILES)
         notes = [f"held back: {each}" for each in self.held_back[held_before:]]
         notes += (attempt.mask(f"wrote {self._shown(path)}") for path in files[:_FILES_SHOWN])
@@ -78,17 +75,12 @@ class EnvironmentExecutor:
         return replace(result, message="; ".join(filter(None, (result.message, *notes))))
 
     @contextmanager
-    def connect(self, attempt: Attempt, *, only_reads: bool = False) -> Iterator[Session]:
+    def connect(
+        self, attempt: Attempt, *, only_reads: bool = False, is_private: bool = True
+    ) -> Iterator[Session]:
         """Perform operations on the session with an `OverlayInterpreter`."""
-        stores = attempt.request.run.stores.values()
-        instance = Instance(
-            self._settings,
-            survives_errors=any(adapter_for(store.kind).lost_connection for store in stores),
-            tracks_progress=self._tracks_progress,
-        )
-        instance.reuses_cursors = False
         with ExitStack() as stack:
-            stack.enter_context(closing(instance))
+            instance = stack.enter_context(self._instances.lend(attempt, is_private=is_private))
             outputs = find_all(OutputHole, attempt.request.step)
             files = Files(self._environment, (attempt.values.fill(each.path) for each in outputs))
             files.remove_links()
@@ -107,11 +99,17 @@ class EnvironmentExecutor:
                 self.held_back += connection.held_back
                 with suppress(duckdb.Error):
                     self._written = set() if only_reads else overlays.written() | files.written()
+            # A file that the step has written may be the one that a store is read from next.
+            if overlays.are_slow_to_open() and not (is_private or files.written()):
+                with suppress(duckdb.Error):
+                    overlays.close()
+                    self._instances.keep()
 
     def close(self) -> None:
         self._watchdog.close()
+        self._instances.close()
 
-    def _run(self, attempt: Attempt) -> StepResult:
+    def _run(self, attempt: Attempt, *, is_private: bool) -> StepResult:
         environment, node = self._environment, attempt.request.node
         if environment.manifest.running:
             message = "an earlier step has left the environment in doubt; run it again"
@@ -119,11 +117,10 @@ class EnvironmentExecutor:
         environment.manifest.running = node
         environment.save()
         self._before_reading(attempt)
+        connection = self.connect(attempt, is_private=is_private)
         with _temporary_files_in(str(environment.temporary)):
             result = confined(
-                lambda: run_step(
-                    attempt, self.connect(attempt), delivery.perform, OverlayInterpreter
-                ),
+                lambda: run_step(attempt, connection, delivery.perform, OverlayInterpreter),
                 environment.path,
                 installs=any(find_all(LoadExtension, attempt.request.step)),
             )

@@ -26,6 +26,7 @@ _REACHES_ANY = {
     "duckdb_columns", "duckdb_constraints", "duckdb_indexes", "duckdb_functions", "duckdb_types",
     "duckdb_sequences", "query",
 }  # fmt: skip
+_MANY_TABLES = 200
 # What each real store holds, by its alias. It is read once in a run.
 RealCatalogs = dict[str, dict[Key, Definition]]
 
@@ -120,6 +121,15 @@ class Overlays:
         self.link.fetch(f"DETACH {quote_identifier(overlay.alias)}")
         if overlay.real.alias:
             self.link.fetch(f"DETACH {overlay.real.alias}")
+
+    def are_slow_to_open(self) -> bool:
+        return sum(len(self._catalogs[each.real.alias]) for each in self) > _MANY_TABLES
+
+    def close(self) -> None:
+        """Detach the overlays. The real stores stay attached."""
+        for overlay in self:
+            self.link.fetch(f"DETACH {quote_identifier(overlay.alias)}")
+        self.link.cursor.close()
 
     def may_have_macros(self) -> bool:
         may_define = self._generates_sql or not self._words.isdisjoint({"macro", "function"})

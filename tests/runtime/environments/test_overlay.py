@@ -4,10 +4,12 @@ import json
 import shutil
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import pytest
 
 from each_store import model
+from etlx_exec.environments import instances
 from etlx_exec.errors import UsageError
 from in_environment import rows_in, run_in
 from support import etl, item, section
@@ -167,6 +169,17 @@ def test_a_real_store_is_held_only_during_a_step(project):
 
     project.run(chain(3), env="dev", on_event=try_to_write)
     assert statuses == [0]
+
+
+@pytest.mark.parametrize(("is_wanted", "opened"), [(False, 1), (True, 2)])
+def test_a_large_store_stays_open_unless_a_run_waits(project, monkeypatch, is_wanted, opened):
+    project.run(chain())
+    project.query(";".join(f"CREATE TABLE other_{n} (n INT)" for n in range(201)))
+    if is_wanted:
+        (project.root / ".w.duckdb.waiting").touch()
+    monkeypatch.setattr(instances, "Instance", made := Mock(wraps=instances.Instance))
+    assert project.run(chain(3), env="dev").exit_status == 0
+    assert (made.call_count, rows_in(project, "FROM c")) == (opened, [("9",)])
 
 
 @pytest.mark.parametrize("name", ["", "..", "a/b", ".hidden", "x" * 64])
