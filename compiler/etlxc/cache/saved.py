@@ -29,6 +29,7 @@ class SavedRecords:
         if everything:
             self._folder.write(self._name, everything)
         self._folder.write(self._name + _CHANGES, changes)
+        self._folder.trim()
 
 
 def to_save(records: "Records") -> tuple[bytes, bytes]:

@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from etlxc.cli._locked import Encoder, Reply, compile_locked, in_child, load_compiler, shows_logs
+from etlxc.cli._locked import Encoder, in_child, shows_logs
 from etlxc.cli._shared import WrongCall, locate_project, print_diagnostics
 
 if TYPE_CHECKING:
@@ -71,15 +71,15 @@ def compile_in_child(
     return _decode(compiled, kind, warn, options["diagnostics"])
 
 
-def compile_and_lock(path: str | None, *, no_cache: bool, **options: Any) -> "Compilation":
-    """Compile in this process. It can read the cache's records first, but write nothing after."""
+def run_in_child(path: str | None, work: Encoder, *, no_cache: bool, **options: Any) -> bytes:
+    """Do work on the compilation inside the sandbox, every time. Only the records are kept."""
     from etlxc.cache.folder import open_folder
     from etlxc.cache.saved import SavedRecords
 
     project, target = locate_project(path, options.get("project"))
     folder = None if no_cache else open_folder(project.root)
     saved = SavedRecords(folder, project.root, project.name_of(target)) if folder else None
-    return compile_locked(path, records=load_compiler(saved), **options)
+    return in_child(path, work, "", options, saved).output
 
 
 def _plan_json(compilation: "Compilation") -> bytes:
@@ -129,14 +129,8 @@ def _compile(
             print(line, file=sys.stderr)
         return compiled
     saved = SavedRecords(folder, home, project.name_of(target))
-
-    def keep(reply: Reply) -> None:
-        results.keep(reply.description, reply.output)
-        saved.write(reply.records, reply.changed_records)
-        folder.trim()
-
     options["disk"] = Disk(root, results.answers)
-    reply = in_child(path, encode, preload, options, saved, keep)
+    reply = in_child(path, encode, preload, options, saved, results.keep)
     return as_compiled(reply.description, reply.output, root)
 
 

@@ -1,4 +1,4 @@
-"""Compile inside the sandbox. A locked process stays locked, so most commands use a child."""
+"""Compile inside the sandbox. A locked process stays locked, so the commands use a child."""
 
 import gc
 import os
@@ -45,7 +45,7 @@ def load_compiler(saved: "SavedRecords | None") -> "Records | None":
     return Records(*stored) if saved else None
 
 
-def compile_locked(path: str | None, *, diagnostics: str, **options: Any) -> "Compilation":
+def _compile_locked(path: str | None, *, diagnostics: str, **options: Any) -> "Compilation":
     """Compile in this process, or print the errors and exit with 1. The caller prints warnings."""
     gc.disable()  # a compile makes many objects and almost no garbage
     import logging
@@ -78,9 +78,9 @@ def in_child(
     preload: str,
     options: dict[str, Any],
     saved: "SavedRecords | None" = None,
-    keep: Callable[[Reply], None] = lambda reply: None,
+    keep: Callable[[bytes, bytes], None] = lambda description, output: None,
 ) -> Reply:
-    """This imports the module `preload` while it waits, and calls `keep` while the child ends."""
+    """This imports the module `preload` while it waits, and saves while the child ends."""
     import multiprocessing
 
     # Forking saves starting Python again. It is safe on Linux while there is only one thread.
@@ -102,7 +102,9 @@ def in_child(
             raise click.ClickException(f"signal {-child.exitcode} ended the compile") from None
         raise SystemExit(child.exitcode or 1) from None
     else:
-        keep(reply)
+        keep(reply.description, reply.output)
+        if saved:
+            saved.write(reply.records, reply.changed_records)
         return reply
     finally:
         child.kill()
@@ -134,7 +136,7 @@ def _child(
 
     logging.getLogger("etlxc.javascript").addFilter(remember)
     try:
-        compilation = compile_locked(path, records=records, **options)
+        compilation = _compile_locked(path, records=records, **options)
         output = encode(compilation)
         writer.send_bytes(describe(compilation.project, compilation.diagnostics, logs))
         writer.send_bytes(output)

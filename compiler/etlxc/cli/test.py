@@ -1,12 +1,14 @@
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from etlxc.cli._compiling import compile_and_lock
+from etlxc.cli._compiling import run_in_child
 from etlxc.cli._shared import WrongCall, print_diagnostics, source_options
 
 if TYPE_CHECKING:
+    from etlxc.compiler import Compilation
     from etlxc.ir.unit_tests import UnitTest
 
 
@@ -23,7 +25,12 @@ if TYPE_CHECKING:
 @source_options
 def command(path: str | None, only: Sequence[str], timeout: float, **options: Any) -> None:
     """Run the unit tests, on made-up rows in memory."""
-    compilation = compile_and_lock(path, **options)
+    if run_in_child(path, partial(_run, only, timeout, options["diagnostics"]), **options):
+        raise SystemExit(1)
+
+
+def _run(only: Sequence[str], timeout: float, form: str, compilation: "Compilation") -> bytes:
+    """Runs in the sandbox. The result is empty if all tests pass."""
     import gc
 
     from etlxc.binding.unit import run_tests
@@ -38,10 +45,9 @@ def command(path: str | None, only: Sequence[str], timeout: float, **options: An
         click.echo(outcome.describe())
         outcomes.append(outcome)
     found = {*compilation.diagnostics, *(each for o in outcomes for each in o.diagnostics)}
-    print_diagnostics(sorted(found), options["diagnostics"])
+    print_diagnostics(sorted(found), form)
     click.echo(summary(outcomes))
-    if any(outcome.status != "passed" for outcome in outcomes):
-        raise SystemExit(1)
+    return b"" if all(outcome.status == "passed" for outcome in outcomes) else b"failed"
 
 
 def _chosen(tests: list["UnitTest"], only: Sequence[str]) -> list["UnitTest"]:
