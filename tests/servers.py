@@ -132,6 +132,8 @@ class MariaDBServer:
         self._options = [
             "--no-defaults", f"--datadir={folder / 'data'}", f"--user={getpass.getuser()}",
             "--innodb-log-file-size=8M", "--innodb-flush-method=nosync", "--skip-name-resolve",
+            # A server that starts deletes the temporary tables that it finds, even another's.
+            f"--tmpdir={folder}",
         ]  # fmt: skip
         install = ["mariadb-install-db", *self._options, "--skip-test-db"]
         done = subprocess.run(install, capture_output=True, text=True)

@@ -27,4 +27,7 @@ try_as_new_user git "etlxc @ git+file://$root"
 
 uv pip install --quiet --compile-bytecode --python wheel/bin/python --group "$root/pyproject.toml:test"
 cd "$root"
-env -u ETLX_REQUIRE_SERVICES "$scratch/wheel/bin/pytest" -q -n auto -m "not extension and not extra"
+# These hardly depend on DuckDB's version, and `make test` runs them.
+left_out=(tests/compiler/{cache,javascript,views,passes/{parse,declare,link}})
+env -u ETLX_REQUIRE_SERVICES "$scratch/wheel/bin/pytest" -q -n auto -m "not extension and not extra" \
+    "${left_out[@]/#/--ignore=}"

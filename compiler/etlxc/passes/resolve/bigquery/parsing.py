@@ -1,5 +1,6 @@
 """Parse BigQuery statements, keeping each function call as the author wrote it."""
 
+import threading
 from collections.abc import Container, Iterator
 from contextlib import suppress
 from typing import ClassVar
@@ -24,6 +25,7 @@ class _Tokenizer(BigQuery.Tokenizer):
 
 
 _reused = PerThread(BigQuery(), _Tokenizer)
+_switching = threading.Lock()
 
 
 def split(sql: SqlText) -> Iterator[tuple[SqlText, list[Token]]]:
@@ -78,11 +80,12 @@ def _trees(tokens: list[Token], sql: str) -> list[exp.Expr | None]:
 
     The switch is on a compiled class, which can have no subclass.
     """
-    BigQueryParser.SUPPORTS_IMPLICIT_UNNEST = False
-    try:
-        return _reused.parser.parse(tokens, sql)
-    finally:
-        BigQueryParser.SUPPORTS_IMPLICIT_UNNEST = True
+    with _switching:
+        BigQueryParser.SUPPORTS_IMPLICIT_UNNEST = False
+        try:
+            return _reused.parser.parse(tokens, sql)
+        finally:
+            BigQueryParser.SUPPORTS_IMPLICIT_UNNEST = True
 
 
 def _assertion(sql: str, tokens: list[Token]) -> exp.Expr:
