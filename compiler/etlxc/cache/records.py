@@ -100,8 +100,9 @@ class Records:
         token = _current.set(_Compile(self, questions, report))
         try:
             yield
-            later = {key: each for key, each in self._good.items() if key.startswith(LATER)}
-            self._good = self._earlier = later | self._used
+            unused = self._good.keys() - self._used.keys()
+            self._used |= {key: self._good[key] for key in unused if key.startswith(LATER)}
+            self._good = self._earlier = self._used
         except Exception:
             self._earlier = self._good | self._used
             raise

@@ -26,7 +26,7 @@ from etlxc.lsp.worker.service import Service
 
 _Call = tuple[int, Request[Any]]
 # A collection stops every thread, so it waits for a pause if it can. These count objects.
-_GARBAGE_IN_A_PAUSE, _GARBAGE_WHILE_BUSY = 50_000, 500_000
+_GARBAGE_IN_A_PAUSE, _GARBAGE_WHILE_BUSY = 50_000, 1_200_000
 _PAUSE_SECONDS = 2
 _SHORT_TURN_SECONDS, _LONG_TURN_SECONDS = 0.0005, 0.03
 

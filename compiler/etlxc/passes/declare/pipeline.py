@@ -41,8 +41,7 @@ def declare(
     settings, host = read_settings(project, documents, variables, now, report)
     workspace = Workspace(project, Library(project.questions), host, report, passes, settings)
     running, imported = follow_imports(documents, workspace)
-    # A `.sql` file is read only once its item has a scope, so assume that it has `${` too.
-    if any("${" in each.file.text or ".sql" in each.file.text for each in (*running, *imported)):
+    if any(_may_interpolate(each.file.text) for each in (*running, *imported)):
         host.may_run_anywhere = True
         host.read_includes()
     # Every QueryDoc goes into the library before any item looks one up.
@@ -90,6 +89,12 @@ def declare(
         conf=build_conf([*running, *imported]) if workspace.needs_conf else None,
         scope=Scope("query", "", workspace.library, Code(host, is_on=True), ()),
     )
+
+
+def _may_interpolate(text: str) -> bool:
+    """A `.sql` file is read only once its item has a scope, so assume that it has `${` too."""
+    # A search for one character is much faster than one for two.
+    return ("$" in text and "${" in text) or ".sql" in text
 
 
 def _check_one_builder(targets: Iterable[Target], report: Report) -> None:

@@ -4,6 +4,7 @@ The text is cut where a line looks like a heading. That is only a guess, which t
 a part counts only if a heading could follow it. A file whose parts do not is parsed as a whole.
 """
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
@@ -65,9 +66,9 @@ def _cut(file: SourceFile, start: int, end: int, marks: str) -> list[_Part]:
     """What stands above the first heading with these marks, and then a part for each heading."""
     text, cuts = file.text, [start, *[start] * file.text.startswith(marks, start)]
     at, fences = start, 0
-    while (found := text.find(f"\n{marks}", at, end)) >= 0:
-        fences += text.count("\n```", at, found)
-        at = found + 1
+    for found in re.compile(f"\n{marks}").finditer(text, start, end):
+        fences += text.count("\n```", at, found.start())
+        at = found.start() + 1
         if fences % 2 == 0:
             cuts.append(at)
     return [_Part(file, *bounds) for bounds in pairwise([*cuts, end])]
