@@ -13,6 +13,7 @@ import signal
 import sys
 import threading
 import traceback
+from _thread import interrupt_main
 from collections.abc import Callable
 from queue import Empty, SimpleQueue
 from typing import Any, NoReturn
@@ -28,7 +29,7 @@ _Call = tuple[int, Request[Any]]
 # A collection stops every thread, so it waits for a pause if it can. These count objects.
 _GARBAGE_IN_A_PAUSE, _GARBAGE_WHILE_BUSY = 50_000, 1_200_000
 _PAUSE_SECONDS = 2
-_SHORT_TURN_SECONDS, _LONG_TURN_SECONDS = 0.0005, 0.03
+_TURN_SECONDS, _GIVE_WAY_SECONDS = 0.0005, 0.05
 
 
 class _Channel:
@@ -56,6 +57,7 @@ class _Worker:
         self._service = Service(start, lambda: _ServersDisk(start, self._look_up))
         self._calls: SimpleQueue[_Call] = SimpleQueue()
         self._quick_calls: SimpleQueue[_Call] = SimpleQueue()
+        self._answering = threading.Lock()
         self._answers: dict[Question, object] = {}
         self._answered = threading.Condition()
 
@@ -73,12 +75,16 @@ class _Worker:
             os._exit(0)  # the server has gone
 
     def answer_quickly(self) -> NoReturn:
-        """Threads take short turns, but a request that is being answered gets a long one."""
         while True:
-            sys.setswitchinterval(_SHORT_TURN_SECONDS)
             call = self._quick_calls.get()
-            sys.setswitchinterval(_LONG_TURN_SECONDS)
-            self._reply(*call)
+            with self._answering:
+                interrupt_main()  # it calls `give_way`
+                self._reply(*call)
+
+    def give_way(self, *_: object) -> None:
+        """Halt the compile for a quick request. Not for long: that may need one of its locks."""
+        if self._answering.acquire(timeout=_GIVE_WAY_SECONDS):
+            self._answering.release()
 
     def work(self) -> NoReturn:
         in_use = 0
@@ -120,12 +126,13 @@ class _ServersDisk(Disk):
 
 def main() -> NoReturn:
     gc.disable()
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    sys.setswitchinterval(_TURN_SECONDS)
     logging.getLogger("etlxc.javascript").disabled = True
     # The kernel's lock holds only for threads that start after it.
     Sandbox().confine(None)
     gc.freeze()  # collections need not look at the modules
     worker = _Worker(_Channel())
+    signal.signal(signal.SIGINT, worker.give_way)
     threading.stack_size(2**24)  # for sqlglot's parser
     for task in (worker.listen, worker.answer_quickly):
         threading.Thread(target=task, daemon=True).start()
