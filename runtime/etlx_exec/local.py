@@ -22,7 +22,7 @@ from etlx_exec.errors import UsageError
 from etlx_exec.executor import Checkpoint, StepRequest, StepResult
 from etlx_exec.settings import Settings
 from etlx_exec.stopping import POLL_SECONDS, Stop
-from etlx_stores import Link, adapter_for
+from etlx_stores import Link
 
 
 class LocalExecutor:
@@ -68,8 +68,7 @@ class LocalExecutor:
 
     @contextmanager
     def connect(self, attempt: Attempt) -> Iterator[Session]:
-        stores = attempt.request.run.stores.values()
-        survives_errors = any(adapter_for(store.kind).lost_connection for store in stores)
+        survives_errors = attempt.may_lose_connection
         with ExitStack() as stack:
             with self._replacing:
                 if self._shared.broken or (survives_errors and not self._shared.survives_errors):

@@ -32,9 +32,9 @@ class Reply(NamedTuple):
     changed_records: bytes
 
 
-def load_compiler(saved: "SavedRecords | None") -> "Records | None":
+def _load_compiler(saved: "SavedRecords | None") -> "Records | None":
     """Import the compiler, while another core reads the records. No thread is left after it."""
-    gc.disable()
+    gc.disable()  # a compile makes many objects and almost no garbage
     stored: list[bytes | None] = []
     reading = threading.Thread(target=lambda: stored.extend(saved.read() if saved else ()))
     reading.start()
@@ -47,7 +47,6 @@ def load_compiler(saved: "SavedRecords | None") -> "Records | None":
 
 def _compile_locked(path: str | None, *, diagnostics: str, **options: Any) -> "Compilation":
     """Compile in this process, or print the errors and exit with 1. The caller prints warnings."""
-    gc.disable()  # a compile makes many objects and almost no garbage
     import logging
 
     from etlxc.cache.workers import usable_cores
@@ -119,7 +118,7 @@ def _child(
     options: dict[str, Any],
     saved: "SavedRecords | None",
 ) -> None:
-    records = load_compiler(saved)
+    records = _load_compiler(saved)
     import logging
 
     from etlxc.cache.results import describe

@@ -68,9 +68,6 @@ class Catalog:
         self._deferred[dataset] = build, len(self._in_order)
         self._in_order.append(None)
 
-    def is_deferred(self, dataset: str) -> bool:
-        return dataset in self._deferred
-
     def knows(self, dataset: str) -> bool:
         return dataset in self._deferred or dataset in self._history
 

@@ -4,6 +4,7 @@ from etlx_exec.engine.masking import Mask
 from etlx_exec.executor import Checkpoint, StepRequest
 from etlx_exec.stopping import Stop
 from etlx_exec.values import Values
+from etlx_stores import adapter_for
 
 
 class Attempt:
@@ -16,6 +17,12 @@ class Attempt:
         self.statements: list[str] = []
         self._checkpoint = checkpoint
         self._in_doubt = False
+
+    @property
+    def may_lose_connection(self) -> bool:
+        """Whether a store of the run needs an instance that `survives_errors`."""
+        stores = self.request.run.stores.values()
+        return any(adapter_for(store.kind).lost_connection for store in stores)
 
     def mark_in_doubt(self) -> None:
         """Call before a write that may commit, so that the journal shows it after a crash."""

@@ -100,7 +100,8 @@ class EnvironmentExecutor:
                 with suppress(duckdb.Error):
                     self._written = set() if only_reads else overlays.written() | files.written()
             # A file that the step has written may be the one that a store is read from next.
-            if overlays.are_slow_to_open() and not (is_private or files.written()):
+            wrote_files = any(item.place == FILES for item in self._written or ())
+            if overlays.are_slow_to_open() and not (is_private or wrote_files):
                 with suppress(duckdb.Error):
                     overlays.close()
                     self._instances.keep()

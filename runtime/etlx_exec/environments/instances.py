@@ -15,7 +15,6 @@ from etlx_exec.errors import StepError
 from etlx_exec.settings import Settings
 from etlx_plan.operations import Attach
 from etlx_plan.walk import find_all
-from etlx_stores import adapter_for
 
 # The path and the SQL of each ATTACH.
 _Opened = list[tuple[str, str]]
@@ -51,10 +50,9 @@ class Instances:
             held.close()
 
     def _new(self, attempt: Attempt) -> Instance:
-        stores = attempt.request.run.stores.values()
         instance = Instance(
             self._settings,
-            survives_errors=any(adapter_for(store.kind).lost_connection for store in stores),
+            survives_errors=attempt.may_lose_connection,
             tracks_progress=self._tracks_progress,
         )
         instance.reuses_cursors = False

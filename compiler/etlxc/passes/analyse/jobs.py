@@ -86,8 +86,11 @@ def _analyse_job(
 
 
 def _summary(job: AnalysedJob) -> StoredFootprint | None:
+    return _stored(job, footprint_of(job))
+
+
+def _stored(job: AnalysedJob, footprint: Footprint) -> StoredFootprint | None:
     """`None` if other jobs, or a later part of this pass, need more of it than is stored."""
-    footprint = footprint_of(job)
     lends_stores = footprint.views and any(step.borrowed for step in job.steps)
     if footprint.unusual or footprint.has_relationships or lends_stores or any(whole_files(job)):
         return None
@@ -99,7 +102,7 @@ def _summary(job: AnalysedJob) -> StoredFootprint | None:
 def _unrecorded_footprint(job: AnalysedJob) -> Footprint:
     """A job with a warning has no record, but its links may have one."""
     footprint = footprint_of(job)
-    if is_recording() and (stored := _summary(job)):
+    if is_recording() and (stored := _stored(job, footprint)):
         footprint.stamp = stored.stamp
     return footprint
 
